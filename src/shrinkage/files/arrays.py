@@ -1,0 +1,28 @@
+"""Small Arrow tools that avoid `pa.array` and `pa.scalar`, whose first call imports pandas."""
+
+from collections.abc import Iterable
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+
+def strings(values: Iterable[str]) -> pa.Array:
+    encoded = [value.encode() for value in values]
+    offsets = np.cumsum([0, *map(len, encoded)], dtype=np.int32)
+    buffers = [None, pa.py_buffer(offsets), pa.py_buffer(b"".join(encoded))]
+    return pa.Array.from_buffers(pa.string(), len(encoded), buffers)
+
+
+def blanked(values: pa.Array, mask: pa.Array) -> pa.Array:
+    """The values, with nulls where the mask holds."""
+    return pc.if_else(mask, pa.nulls(1, values.type)[0], values)
+
+
+def first(mask: pa.Array) -> int | None:
+    """Where the mask first holds."""
+    return int(pc.indices_nonzero(mask)[0].as_py()) if mask.true_count else None
+
+
+def is_text(values: pa.Array | pa.ChunkedArray) -> bool:
+    return bool(pa.types.is_string(values.type))

@@ -1,0 +1,74 @@
+"""What a cell says as text, spelled the same whatever the format of its file."""
+
+import re
+import unicodedata
+from typing import Literal
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from shrinkage.files.arrays import blanked, is_text, strings
+
+Kind = Literal["number", "text", "date", "id", "empty", "raw"]
+
+# White space, and what exports leave unseen beside it: NUL, DOS's end of file, a byte-order mark.
+PADDING = " \t\r\n\v\f\0\x1a\xa0\u2009\u200b\u202f\u3000\ufeff"
+MISSING = (
+    *("", "NA", "N/A", "n/a", "<NA>", "NaN", "nan", "NAN", "-nan", "NaT", "NULL", "null"),
+    *("#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!", "#SPILL!", "#CALC!"),
+)
+_MISSING = strings(MISSING)
+
+
+def spelled(cells: pa.Array) -> pa.Array:
+    """Text as it is, and typed cells as a CSV file would have them."""
+    if is_text(cells):
+        return cells
+    if pa.types.is_floating(cells.type):
+        return _spelled_floats(cells)
+    if pa.types.is_boolean(cells.type):
+        return pc.utf8_capitalize(cells.cast(pa.string()))
+    if pa.types.is_timestamp(cells.type):
+        text = cells.cast(pa.timestamp(cells.type.unit)).cast(pa.string())
+        return pc.replace_substring_regex(text, r"( 00:00:00)?(\.0+)?$", "", max_replacements=1)
+    try:
+        return cells.cast(pa.string())
+    except (pa.ArrowInvalid, pa.ArrowNotImplementedError):  # lists, records and binary data
+        return blanked(strings(map(str, cells.to_pylist())), cells.is_null())
+
+
+def _spelled_floats(cells: pa.Array) -> pa.Array:
+    """Whole numbers go through integers, so that a long id gets no exponent."""
+    values = cells.cast(pa.float64())
+    whole = values.cast(pa.int64(), safe=False)
+    exact = pc.equal(whole.cast(pa.float64(), safe=False), values)
+    text = pc.if_else(exact, whole.cast(pa.string()), cells.cast(pa.string()))
+    return blanked(text, pc.is_nan(values))
+
+
+def trimmed(cells: pa.Array) -> pa.Array:
+    """The cells' text without padding, and null where it stands for a missing value."""
+    text = pc.utf8_trim(spelled(cells), PADDING)
+    return blanked(text, pc.is_in(text, _MISSING))
+
+
+def to_raw(cells: pa.Array) -> pa.Array:
+    """The cells' text untouched, and null where there is none."""
+    text = spelled(cells)
+    return blanked(text, pc.invert(pc.binary_length(text).cast(pa.bool_())))
+
+
+def to_text(cells: pa.Array, decimal: str) -> pa.Array:
+    """The cells as the levels of a factor."""
+    encoded = trimmed(cells).dictionary_encode()
+    levels = strings(_level(text, decimal) for text in encoded.dictionary.to_pylist())
+    return levels.take(encoded.indices)
+
+
+def _level(text: str, decimal: str) -> str:
+    if text.lower() in ("true", "false"):
+        return text.capitalize()
+    if number := re.fullmatch(rf"(-?\d+)[{decimal}](\d+)", text):
+        whole, fraction = number.groups()
+        return f"{whole}.{fraction}" if fraction.strip("0") else whole
+    return unicodedata.normalize("NFC", text)

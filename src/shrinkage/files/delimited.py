@@ -1,0 +1,213 @@
+"""CSV and TSV files. Every cell is read as text, so that no type rests on the first rows."""
+
+import csv
+import io
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from itertools import chain, islice
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.csv
+
+from shrinkage.errors import FileError, counted
+from shrinkage.files.cells import PADDING
+from shrinkage.files.layout import HEAD_ROWS, SKIP_REMEDY, Layout, Row, find_layout
+from shrinkage.files.numbers import Notation
+from shrinkage.files.source import Block, Options, Source, damaged
+
+_HEAD_BYTES = 1 << 20
+_SEPARATORS = "\t;|,"  # in order of preference: beside any other, a comma is a decimal mark
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]  # a few accents cannot tell other code pages apart
+_ENCODING_REMEDY = "name its encoding with --encoding (encoding= in Python)"
+_SEPARATOR_REMEDY = "name the separator with --separator (separator= in Python)"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Delimited(Source):
+    gzipped: bool
+    encoding: str
+    separator: str
+    width: int
+    lines_above: int  # more than the rows above the data, if a name has a line break in it
+
+    def blocks(self, names: Collection[str], size: int) -> Iterator[Block]:
+        if not self.rough_rows:
+            return
+        uneven: dict[int, pyarrow.csv.InvalidRow] = {}
+        row, last = self.first_row, ""
+        with _stream(self.path, self.gzipped, self.label) as stream:
+            for batch in self._reader(stream, uneven):
+                self._refuse_ragged(uneven)
+                numbers = np.arange(row, row + len(batch) + len(uneven))
+                rows = numbers[~np.isin(numbers, list(uneven))][: len(batch)]
+                if len(batch):
+                    row, last = rows[-1] + 1, batch.column(self.width - 1)[-1].as_py()
+                    cells = pa.Table.from_batches([batch]).select(list(self.positions.values()))
+                    yield Block(cells.rename_columns(list(self.positions)), rows)
+        self._refuse_ragged(uneven)
+        # Arrow lets a quotation mark in the last column swallow the rest of the file.
+        if (swallowed := last.splitlines()[1:]) and all(
+            line.count(self.separator) == self.width - 1 for line in swallowed if line
+        ):
+            raise FileError(f"{self.label}, row {row - 1}: a quotation mark is never closed.")
+
+    def _reader(
+        self, stream: pa.NativeFile, uneven: dict[int, pyarrow.csv.InvalidRow]
+    ) -> pa.RecordBatchReader:
+        def set_aside(line: pyarrow.csv.InvalidRow) -> str:
+            uneven[line.number - self.lines_above + self.first_row - 1] = line
+            return "skip"
+
+        fields = [str(position) for position in range(self.width)]
+        return pyarrow.csv.open_csv(
+            stream,
+            pyarrow.csv.ReadOptions(
+                column_names=fields,
+                skip_rows=self.lines_above,
+                encoding=self.encoding,
+                block_size=max(_HEAD_BYTES, 100 * self.row_bytes),  # Arrow reads 32 ahead
+                use_threads=False,  # with threads, lines have no numbers
+            ),
+            pyarrow.csv.ParseOptions(
+                delimiter=self.separator,
+                newlines_in_values=True,
+                ignore_empty_lines=False,
+                invalid_row_handler=set_aside,
+            ),
+            pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(fields, pa.string())),
+        )
+
+    def _refuse_ragged(self, uneven: dict[int, pyarrow.csv.InvalidRow]) -> None:
+        for row, line in uneven.items():
+            if line.text.strip(PADDING + self.separator):
+                raise FileError(
+                    f"{self.label}, row {row} has {counted(line.actual_columns, 'field')} where "
+                    f"the header has {self.width}: {line.text[:60]!r}. Unless the file is "
+                    "truncated, mend or delete that row. If the whole table is misread, "
+                    f"{_SEPARATOR_REMEDY} or {SKIP_REMEDY}."
+                )
+
+
+def open_delimited(path: Path, label: str, options: Options, *, gzipped: bool) -> Delimited:
+    head, size = _head(path, gzipped, label)
+    encoding = options.encoding or _encoding(head, label)
+    with _decoding(label):
+        text = head.decode(encoding).removeprefix("\ufeff")
+    lines = io.StringIO(text, newline="").readlines()
+    skip = options.skip or 0
+    separator = options.separator or _separator(lines[skip:])
+    rows, ends = _rows(lines, separator, skip + HEAD_ROWS, label)
+    layout = find_layout(rows, options.skip, label)
+    if not options.separator:
+        _refuse_unsplit(rows, layout, label)
+    notation = Notation.of(
+        chain.from_iterable(layout.body), options.decimal, usual=separator != ";"
+    )
+    notices = layout.notices
+    if encoding == "cp1252" and not options.encoding:
+        notices += (f"Read as Windows-1252. If letters look wrong, {_ENCODING_REMEDY}.",)
+    if notation.mark == separator and not options.decimal:
+        notices += ("Read the commas in quoted numbers as decimal marks.",)
+    unseen = size > len(head) or len(lines) > ends[-1]
+    return Delimited(
+        path=path,
+        label=label,
+        positions=layout.positions,
+        notices=notices,
+        notation=notation,
+        first_row=layout.header + 2,
+        rough_rows=len(lines) * size // len(head) if unseen else len(layout.body),
+        row_bytes=max(8 * layout.width, len(head) // len(lines)),
+        gzipped=gzipped,
+        encoding=encoding,
+        separator=separator,
+        width=layout.width,
+        lines_above=ends[layout.header],
+    )
+
+
+@contextmanager
+def _decoding(label: str) -> Iterator[None]:
+    try:
+        yield
+    except (UnicodeError, pa.ArrowInvalid) as error:
+        if isinstance(error, UnicodeError) or "UTF8" in str(error):
+            raise FileError(
+                f"{label} has bytes that are not text in the encoding tried. Save it as UTF-8, "
+                f"or {_ENCODING_REMEDY}."
+            ) from None
+        raise damaged(label, "a table with every quotation mark closed", error) from None
+
+
+@contextmanager
+def _stream(path: Path, gzipped: bool, label: str) -> Iterator[pa.NativeFile]:
+    try:
+        with _decoding(label):
+            yield pa.input_stream(path, compression="gzip" if gzipped else None)
+    except OSError as error:
+        raise damaged(label, "readable", error) from None
+
+
+def _head(path: Path, gzipped: bool, label: str) -> tuple[bytes, int]:
+    """The file's first whole lines, and roughly the size of all its text."""
+    head = b""
+    with _stream(path, gzipped, label) as stream:
+        while max(head.count(b"\n"), head.count(b"\r")) < 10:
+            head += (more := stream.read(_HEAD_BYTES))
+            if len(more) < _HEAD_BYTES:
+                return head, len(head)
+    end = max(head.rfind(b"\n"), head.rfind(b"\r")) + 1
+    size = path.stat().st_size * (4 if gzipped else 1)
+    return head[: end - end % 2], max(size, len(head) + 1)  # even, not to split UTF-16
+
+
+def _encoding(head: bytes, label: str) -> str:
+    from charset_normalizer import from_bytes
+
+    match = from_bytes(head, cp_isolation=_ENCODINGS, threshold=10).best()
+    if match is None:
+        raise FileError(
+            f"{label} is not text, Parquet or a workbook. If it is text, {_ENCODING_REMEDY}."
+        )
+    return match.encoding
+
+
+def _separator(lines: list[str]) -> str:
+    """Sniffed from lines that lie below any title."""
+    sample = [line.rstrip("\r\n") for line in lines[:60] if any(s in line for s in _SEPARATORS)]
+    count = 20 if sum(map(len, sample)) < 100_000 else 2  # the sniffer is slow on long lines
+    sniffer = csv.Sniffer()
+    sniffer.preferred = list(_SEPARATORS)
+    try:
+        return sniffer.sniff("\n".join(sample[-count:]), _SEPARATORS).delimiter
+    except csv.Error:  # a single column has none
+        return ","
+
+
+def _rows(lines: list[str], separator: str, most: int, label: str) -> tuple[list[Row], list[int]]:
+    """The first rows, trimmed, and the line on which each ends."""
+    rows: list[Row] = []
+    ends: list[int] = []
+    reader = csv.reader(lines, delimiter=separator)
+    try:
+        for row in islice(reader, most):
+            rows.append([cell.strip(PADDING) for cell in row])
+            ends.append(reader.line_num)
+    except csv.Error as error:
+        if len(rows) < 2:  # lower down, an enormous cell only ends the head early
+            raise damaged(label, "a table with every quotation mark closed", error) from None
+    return rows, ends
+
+
+def _refuse_unsplit(rows: list[Row], layout: Layout, label: str) -> None:
+    """With the wrong separator, the header is one long name, or is taken for a title."""
+    whole = "".join(row[0] for row in rows[: layout.header + 1] if len(row) == 1)
+    for sign in _SEPARATORS:
+        if sign in whole and any(sign in name for name in layout.positions):
+            raise FileError(
+                f"It is not clear whether {sign!r} separates the columns of {label}. Give every "
+                f"row the same number of fields, or {_SEPARATOR_REMEDY}."
+            )

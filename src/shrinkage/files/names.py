@@ -1,0 +1,42 @@
+"""Column names: tidying them, and finding the one that is meant."""
+
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Sequence
+
+from shrinkage.errors import ColumnError, FileError, listing, suggestion
+from shrinkage.files.cells import PADDING
+
+_PLACEHOLDER = re.compile(r"Unnamed: \d+|__index_level_\d+__|__null_dask_index__")
+
+
+def tidied(name: str) -> str:
+    return unicodedata.normalize("NFC", " ".join(name.strip(PADDING).split()))
+
+
+def folded(name: str) -> str:
+    return tidied(name).casefold()
+
+
+def named_positions(header: Sequence[str], label: str) -> dict[str, int]:
+    """Where each column stands, but for those that have no name of their own."""
+    names = ["" if _PLACEHOLDER.fullmatch(name) else name for name in map(tidied, header)]
+    if repeated := [name for name, count in Counter(names).items() if name and count > 1]:
+        raise FileError(
+            f"{label} has more than one column named {listing(repeated)}. Rename them or, if "
+            "that row is not the header, count the rows above it with --skip (skip= in Python)."
+        )
+    return {name: position for position, name in enumerate(names) if name}
+
+
+def find(name: str, columns: Sequence[str], label: str) -> str:
+    """The column of that name, or else the only one that differs just in case and spaces."""
+    if name in columns:
+        return name
+    matches = [column for column in columns if folded(column) == folded(name)]
+    if len(matches) > 1:
+        raise ColumnError(f"{name!r} could be any of {listing(matches)} in {label}. Say which.")
+    if not matches:
+        raise ColumnError(f"{label} has no column {name!r}. {suggestion(name, columns)}")
+    return matches[0]

@@ -1,0 +1,87 @@
+"""Parquet files, in runs of row groups."""
+
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import ClassVar, Self
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from shrinkage.errors import FileError
+from shrinkage.files.names import named_positions
+from shrinkage.files.numbers import Notation
+from shrinkage.files.source import Block, Options, Source, damaged
+
+PIECE_BYTES = 128_000_000  # enough work for one task of a cluster
+
+
+@dataclass(frozen=True, kw_only=True)
+class Parquet(Source):
+    typed_by_people: ClassVar[bool] = False
+
+    groups: dict[int, int]  # the rows in each row group
+
+    def blocks(self, names: Collection[str], size: int) -> Iterator[Block]:
+        row = self.first_row
+        with _opened(self.path, self.label) as file:
+            stored = file.schema_arrow.names
+            fields = [stored[self.positions[name]] for name in names]
+            for batch in file.iter_batches(size, list(self.groups), fields) if self.groups else ():
+                columns = [_simplified(batch.column(field)) for field in fields]
+                cells = pa.Table.from_arrays(columns, list(names))
+                yield Block(cells, np.arange(row, row + len(batch)))
+                row += len(batch)
+        if row - self.first_row != self.rows:
+            raise FileError(f"{self.label} is damaged, or changed while it was read.")
+
+    def pieces(self) -> Sequence[Self]:
+        pieces, run, start, rows = [], {}, self.first_row, 0
+        for group, count in self.groups.items():
+            run[group] = count
+            rows += count
+            if rows * self.row_bytes >= PIECE_BYTES or group == len(self.groups) - 1:
+                pieces.append(replace(self, groups=run, first_row=start, rows=rows))
+                run, start, rows = {}, start + rows, 0
+        return pieces
+
+
+def open_parquet(path: Path, label: str, options: Options) -> Parquet:
+    with _opened(path, label) as file:
+        names, footer = file.schema_arrow.names, file.metadata
+    positions = named_positions(names, label)
+    return Parquet(
+        path=path,
+        label=label,
+        positions=positions,
+        notices=("Ignored the unnamed index column.",) if len(positions) < len(names) else (),
+        notation=Notation.of((), options.decimal, usual=True),
+        first_row=1,
+        rough_rows=footer.num_rows,
+        row_bytes=8 * len(names),
+        rows=footer.num_rows,
+        groups={group: footer.row_group(group).num_rows for group in range(footer.num_row_groups)},
+    )
+
+
+@contextmanager
+def _opened(path: Path, label: str) -> Iterator[pq.ParquetFile]:
+    try:
+        # Buffering ahead, or not at all, would hold whole row groups, however large they are.
+        with pq.ParquetFile(
+            path, pre_buffer=False, buffer_size=1 << 16, page_checksum_verification=True
+        ) as file:
+            yield file
+    except (pa.ArrowException, OSError, UnicodeError) as error:
+        raise damaged(label, "Parquet", error) from None
+
+
+def _simplified(cells: pa.Array) -> pa.Array:
+    """Arrow has several types for text, and one will do."""
+    if pa.types.is_dictionary(cells.type):
+        cells = cells.dictionary_decode()
+    if pa.types.is_large_string(cells.type) or pa.types.is_string_view(cells.type):
+        return cells.cast(pa.string())
+    return cells

@@ -1,0 +1,87 @@
+"""A run of rows that can be read on its own, as typed batches."""
+
+from collections.abc import Callable, Collection, Iterator, Mapping
+from dataclasses import dataclass
+from functools import cache
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from shrinkage.files.arrays import first
+from shrinkage.files.cells import Kind, to_raw, to_text, trimmed
+from shrinkage.files.dates import day_comes_first, to_dates
+from shrinkage.files.names import find
+from shrinkage.files.numbers import to_numbers
+from shrinkage.files.rows import Foot, refuse_repeated_header, regrouped, without_empty_rows
+from shrinkage.files.source import BATCH_BYTES, Block, Source
+from shrinkage.files.strays import stray_cell
+
+
+@dataclass(frozen=True)
+class Part:
+    """A file, or a run of Parquet row groups. It holds no data, so it is cheap to pickle."""
+
+    source: Source
+    batch_rows: int | None
+
+    @property
+    def rows(self) -> int | None:
+        """The number of rows, if it is known without reading them."""
+        return self.source.rows
+
+    def batches(self, kinds: Mapping[str, Kind]) -> Iterator[pa.Table]:
+        """Those columns, in that order. A cell that is not of its kind raises `CellError`."""
+        names = self.own_names(kinds)
+        day_first = cache(self._day_first)
+        foot = Foot(self.source.label)
+        for block in self.blocks(set(names.values())):
+            columns = {
+                name: self._typed(block, names[name], kind, day_first)
+                for name, kind in kinds.items()
+            }
+            if self.source.typed_by_people:
+                foot.add(block, {name: columns[name] for name in kinds if kinds[name] == "number"})
+            yield pa.Table.from_arrays(list(columns.values()), list(columns))
+        foot.refuse_totals()
+
+    def own_names(self, names: Collection[str]) -> dict[str, str]:
+        """How this file spells each name."""
+        known, label = self.source.positions, self.source.label
+        return {name: name if name in known else find(name, list(known), label) for name in names}
+
+    def blocks(self, names: Collection[str]) -> Iterator[Block]:
+        """The rows that hold anything, with their cells still as the file has them."""
+        size = self.batch_rows or max(100, BATCH_BYTES // self.source.row_bytes)
+        blocks = self.source.blocks(names, size)
+        if not self.source.typed_by_people:
+            yield from filter(len, blocks)
+            return
+        for block in regrouped(map(without_empty_rows, blocks), size):
+            refuse_repeated_header(block, self.source.label)
+            yield block
+
+    def _typed(
+        self, block: Block, name: str, kind: Kind, day_first: Callable[[str], bool | None]
+    ) -> pa.Array:
+        cells = block.column(name)
+        match kind:
+            case "raw" | "id":
+                return to_raw(cells)
+            case "text":
+                return to_text(cells, self.source.notation.mark)
+            case "number":
+                values = to_numbers(cells, self.source.notation)
+            case "date":
+                values = to_dates(cells, lambda: day_first(name))
+            case "empty":
+                values = pa.nulls(len(cells), pa.float64())
+        if values.null_count > cells.null_count:
+            unread = values.is_null()
+            text = trimmed(cells.filter(unread))
+            if (index := first(text.is_valid())) is not None:
+                row = block.rows[pc.indices_nonzero(unread)[index].as_py()]
+                raise stray_cell(self.source, name, row, text[index].as_py(), kind)
+        return values
+
+    def _day_first(self, name: str) -> bool | None:
+        return day_comes_first(block.column(name) for block in self.blocks([name]))

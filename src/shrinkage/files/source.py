@@ -1,0 +1,90 @@
+"""What the readers of all formats have in common."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import ClassVar, Self
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from shrinkage.errors import FileError, SettingError
+from shrinkage.files.numbers import Notation
+
+BATCH_BYTES = 24_000_000
+
+
+@dataclass(frozen=True)
+class Options:
+    """What the user has said of the files. None leaves it to the reader."""
+
+    sheet: str | int | None
+    encoding: str | None
+    separator: str | None
+    decimal: str | None
+    skip: int | None
+
+    def __post_init__(self) -> None:
+        if self.decimal not in (None, ".", ","):
+            raise SettingError(f"The decimal mark must be '.' or ',', not {self.decimal!r}.")
+        if self.skip is not None and self.skip < 0:
+            raise SettingError(f"The rows to skip must be 0 or more, not {self.skip}.")
+        if (mark := self.separator) is not None and (len(mark.encode()) != 1 or mark in '"\r\n\0'):
+            raise SettingError(f"The separator must be 'tab' or a sign like ';', not {mark!r}.")
+        try:
+            "a".encode(self.encoding or "utf-8")
+        except LookupError:
+            raise SettingError(
+                f"There is no encoding {self.encoding!r}. Try utf-8, utf-16 or cp1252."
+            ) from None
+
+
+@dataclass(frozen=True)
+class Block:
+    """Rows as the file has them, under the file's own names."""
+
+    cells: pa.Table
+    rows: NDArray[np.int64]  # the number of each row, as a spreadsheet shows it
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def __getitem__(self, rows: slice) -> "Block":
+        return Block(self.cells[rows], self.rows[rows])
+
+    def column(self, name: str) -> pa.Array:
+        column = self.cells[name]
+        return column.chunk(0) if column.num_chunks == 1 else pa.concat_arrays(column.chunks)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Source(ABC):
+    """One file, or a run of its rows, with all that is needed to read it again elsewhere."""
+
+    typed_by_people: ClassVar[bool] = True  # and so may hold empty rows, totals and headers
+
+    path: Path
+    label: str  # what messages call the file
+    positions: Mapping[str, int]
+    notices: tuple[str, ...]
+    notation: Notation
+    first_row: int
+    rough_rows: int
+    row_bytes: int
+    rows: int | None = None
+
+    @abstractmethod
+    def blocks(self, names: Collection[str], size: int) -> Iterator[Block]:
+        """At least the named columns, in blocks that are best about `size` rows long."""
+
+    def pieces(self) -> Sequence[Self]:
+        return [self]
+
+
+def damaged(label: str, what: str, error: Exception) -> FileError:
+    reason = str(error).strip().partition("\n")[0].rstrip(".")
+    return FileError(
+        f"{label} is truncated, damaged or not {what} ({reason}). Save or copy it again."
+    )

@@ -1,0 +1,60 @@
+"""What to tell the user about a cell that is not of its column's kind."""
+
+import re
+import unicodedata
+
+from shrinkage.errors import CellError
+from shrinkage.files.cells import Kind
+from shrinkage.files.dates import date_fields
+from shrinkage.files.layout import SKIP_REMEDY
+from shrinkage.files.numbers import AMBIGUOUS, NUMBER
+from shrinkage.files.rows import TOTAL
+from shrinkage.files.source import Source
+
+_DECIMAL_REMEDY = "name the decimal mark with --decimal (decimal= in Python)"
+
+
+def stray_cell(source: Source, column: str, row: int, cell: str, kind: Kind) -> CellError:
+    if TOTAL.fullmatch(cell):
+        problem = "marks a row of totals. Delete that row."
+    elif kind == "date":
+        problem = _not_a_date(cell)
+    elif kind == "number":
+        below_header = source.typed_by_people and row == source.first_row
+        problem = _not_a_number(cell, source.notation.mark, below_header)
+    else:
+        problem = "is in a column that was taken to be empty."
+    return CellError(f"{source.label}, column {column!r}, row {row}: {cell[:60]!r} {problem}")
+
+
+def _not_a_date(cell: str) -> str:
+    if "left" in date_fields(cell):
+        return "leaves the order of day and month in doubt. Write the dates like 2024-01-31."
+    return "is not a date. Write it like 2024-01-31, or leave the cell empty."
+
+
+def _not_a_number(cell: str, mark: str, below_header: bool) -> str:
+    if AMBIGUOUS.fullmatch(cell):
+        return (
+            f"could have a thousands separator or a decimal mark. To say which, {_DECIMAL_REMEDY}."
+        )
+    if re.fullmatch(r"(?i)[+-]?(inf|infinity|∞|[\d.]+e\+?\d{3,})", cell):
+        return "is not a finite number. Correct it, or leave the cell empty."
+    if not cell.isascii() and any(c.isdecimal() and not c.isascii() for c in cell):
+        return (
+            f"has full-width or other unusual digits. Type {unicodedata.normalize('NFKC', cell)!r}."
+        )
+    if NUMBER.fullmatch(cell):
+        return (
+            f"is not a number with {mark!r} as the decimal mark. Correct it, or {_DECIMAL_REMEDY}."
+        )
+    if below_header and not any(map(str.isdecimal, cell[:1] + cell[-2:])):
+        return (
+            "is not a number. If the row holds units or more names, delete it, or "
+            f"{SKIP_REMEDY}. If the column is not numeric, name it with --categorical or --drop."
+        )
+    return (
+        "is not a number. Write the number alone, without a word, unit or sign, or leave the "
+        "cell empty. If the column is not numeric, name it with --categorical or --drop "
+        "(categorical= or drop= in Python)."
+    )

@@ -19,10 +19,5 @@ def blanked(values: pa.Array, mask: pa.Array) -> pa.Array:
     return pc.if_else(mask, pa.nulls(1, values.type)[0], values)
 
 
-def first(mask: pa.Array) -> int | None:
-    """Where the mask first holds."""
-    return int(pc.indices_nonzero(mask)[0].as_py()) if mask.true_count else None
-
-
 def is_text(values: pa.Array | pa.ChunkedArray) -> bool:
     return bool(pa.types.is_string(values.type))

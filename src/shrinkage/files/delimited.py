@@ -20,7 +20,8 @@ from shrinkage.files.source import Block, Options, Source, damaged
 
 _HEAD_BYTES = 1 << 20
 _SEPARATORS = "\t;|,"  # in order of preference: beside any other, a comma is a decimal mark
-_ENCODINGS = ["utf_8", "utf_16", "cp1252"]  # a few accents cannot tell other code pages apart
+# In order of preference too. A table has too few words to tell other code pages apart.
+_ENCODINGS = ["utf_16", "utf_8", "cp1252"]
 _ENCODING_REMEDY = "name its encoding with --encoding (encoding= in Python)"
 _SEPARATOR_REMEDY = "name the separator with --separator (separator= in Python)"
 
@@ -167,17 +168,19 @@ def _head(path: Path, gzipped: bool, label: str) -> tuple[bytes, int]:
 def _encoding(head: bytes, label: str) -> str:
     from charset_normalizer import from_bytes
 
-    match = from_bytes(head, cp_isolation=_ENCODINGS, threshold=10).best()
-    if match is None:
+    matches = from_bytes(head, cp_isolation=_ENCODINGS, threshold=10)
+    fitting = [name for match in matches for name in match.could_be_from_charset]
+    if not fitting or (head.count(0) > len(head) / 4 and "utf_16" not in fitting):
         raise FileError(
             f"{label} is not text, Parquet or a workbook. If it is text, {_ENCODING_REMEDY}."
         )
-    return match.encoding
+    return min(fitting, key=_ENCODINGS.index)
 
 
 def _separator(lines: list[str]) -> str:
     """Sniffed from lines that lie below any title."""
     sample = [line.rstrip("\r\n") for line in lines[:60] if any(s in line for s in _SEPARATORS)]
+    sample = [line for line in sample if not line.startswith("sep=")]  # Excel's hint is no row
     count = 20 if sum(map(len, sample)) < 100_000 else 2  # the sniffer is slow on long lines
     sniffer = csv.Sniffer()
     sniffer.preferred = list(_SEPARATORS)

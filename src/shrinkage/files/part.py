@@ -5,16 +5,14 @@ from dataclasses import dataclass
 from functools import cache
 
 import pyarrow as pa
-import pyarrow.compute as pc
 
-from shrinkage.files.arrays import first
-from shrinkage.files.cells import Kind, to_raw, to_text, trimmed
+from shrinkage.files.cells import Kind, to_raw, to_text
 from shrinkage.files.dates import day_comes_first, to_dates
 from shrinkage.files.names import find
 from shrinkage.files.numbers import to_numbers
 from shrinkage.files.rows import Foot, refuse_repeated_header, regrouped, without_empty_rows
 from shrinkage.files.source import BATCH_BYTES, Block, Source
-from shrinkage.files.strays import stray_cell
+from shrinkage.files.strays import first_stray
 
 
 @dataclass(frozen=True)
@@ -41,7 +39,9 @@ class Part:
             }
             if self.source.typed_by_people:
                 foot.add(block, {name: columns[name] for name in kinds if kinds[name] == "number"})
-            yield pa.Table.from_arrays(list(columns.values()), list(columns))
+            # A table keeps its length when its last column is taken away, but not if it had none.
+            table = pa.table(columns or {"": pa.nulls(len(block))})
+            yield table if columns else table.select([])
         foot.refuse_totals()
 
     def own_names(self, names: Collection[str]) -> dict[str, str]:
@@ -75,12 +75,8 @@ class Part:
                 values = to_dates(cells, lambda: day_first(name))
             case "empty":
                 values = pa.nulls(len(cells), pa.float64())
-        if values.null_count > cells.null_count:
-            unread = values.is_null()
-            text = trimmed(cells.filter(unread))
-            if (index := first(text.is_valid())) is not None:
-                row = block.rows[pc.indices_nonzero(unread)[index].as_py()]
-                raise stray_cell(self.source, name, row, text[index].as_py(), kind)
+        if stray := first_stray(self.source, block, name, values, kind):
+            raise stray
         return values
 
     def _day_first(self, name: str) -> bool | None:

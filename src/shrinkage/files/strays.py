@@ -3,18 +3,33 @@
 import re
 import unicodedata
 
+import pyarrow as pa
+import pyarrow.compute as pc
+
 from shrinkage.errors import CellError
-from shrinkage.files.cells import Kind
+from shrinkage.files.cells import Kind, trimmed
 from shrinkage.files.dates import date_fields
 from shrinkage.files.layout import SKIP_REMEDY
 from shrinkage.files.numbers import AMBIGUOUS, NUMBER
 from shrinkage.files.rows import TOTAL
-from shrinkage.files.source import Source
+from shrinkage.files.source import Block, Source
 
 _DECIMAL_REMEDY = "name the decimal mark with --decimal (decimal= in Python)"
 
 
-def stray_cell(source: Source, column: str, row: int, cell: str, kind: Kind) -> CellError:
+def first_stray(
+    source: Source, block: Block, column: str, values: pa.Array, kind: Kind
+) -> CellError | None:
+    """The error for the first cell that has no value and yet is not missing."""
+    cells = block.column(column)
+    if values.null_count == cells.null_count:
+        return None
+    unread = pc.indices_nonzero(values.is_null())
+    text = trimmed(cells.take(unread))
+    if text.null_count == len(text):
+        return None
+    index = pc.indices_nonzero(text.is_valid())[0].as_py()
+    row, cell = block.rows[unread[index].as_py()], text[index].as_py()
     if TOTAL.fullmatch(cell):
         problem = "marks a row of totals. Delete that row."
     elif kind == "date":
@@ -40,7 +55,7 @@ def _not_a_number(cell: str, mark: str, below_header: bool) -> str:
         )
     if re.fullmatch(r"(?i)[+-]?(inf|infinity|∞|[\d.]+e\+?\d{3,})", cell):
         return "is not a finite number. Correct it, or leave the cell empty."
-    if not cell.isascii() and any(c.isdecimal() and not c.isascii() for c in cell):
+    if any(sign.isdecimal() and not sign.isascii() for sign in cell):
         return (
             f"has full-width or other unusual digits. Type {unicodedata.normalize('NFKC', cell)!r}."
         )

@@ -1,5 +1,6 @@
 """Which kind each column is."""
 
+import math
 import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -9,13 +10,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from shrinkage.errors import CellError
-from shrinkage.files.arrays import first
 from shrinkage.files.cells import Kind, trimmed
 from shrinkage.files.dates import date_fields
 from shrinkage.files.numbers import to_numbers
 from shrinkage.files.part import Part
 from shrinkage.files.source import Block, Source
-from shrinkage.files.strays import stray_cell
+from shrinkage.files.strays import first_stray
 
 MOST_LEVELS = 20_000
 _ENOUGH_NUMBERS = 50
@@ -45,15 +45,11 @@ class Tally:
         values = to_numbers(cells, source.notation)
         self.numbers += pc.is_finite(values).true_count
         if len(self.different_numbers) < _ENOUGH_NUMBERS:
-            sample = values.unique()[: 2 * _ENOUGH_NUMBERS].to_pylist()
-            self.different_numbers.update(v for v in sample if v is not None and v == v)
+            sample = values.unique().drop_null()[: 2 * _ENOUGH_NUMBERS].to_pylist()
+            self.different_numbers.update(filter(math.isfinite, sample))
         if values.null_count > cells.null_count:
-            unread = values.is_null()
-            text = trimmed(cells.filter(unread))
-            if self.stray is None and (index := first(text.is_valid())) is not None:
-                row = block.rows[pc.indices_nonzero(unread)[index].as_py()]
-                self.stray = stray_cell(source, name, row, text[index].as_py(), "number")
-            self._add_words(text.drop_null())
+            self.stray = self.stray or first_stray(source, block, name, values, "number")
+            self._add_words(trimmed(cells.filter(values.is_null())).drop_null())
 
     def _add_words(self, text: pa.Array) -> None:
         self.others += len(text)

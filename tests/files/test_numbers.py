@@ -34,7 +34,7 @@ def test_what_reads_only_one_way_is_read(cells, values, column, read):
 
 @pytest.mark.parametrize(
     ("cell", "separator", "as_point", "as_comma"),
-    [("1,234", ",", 1234, 1.234), ("1,234", ";", 1234, 1.234), ("1.234", ";", 1.234, 1234)],
+    [("1,234", ",", 1234, 1.234), ("1,234", ";", 1234, 1.234), ("1.234", "\t", 1.234, 1234)],
 )
 def test_what_reads_both_ways_needs_the_mark(cell, separator, as_point, as_comma, column, read):
     path = column(["987", cell], separator)

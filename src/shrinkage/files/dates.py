@@ -91,6 +91,6 @@ def _standard(text: str, day_first: Callable[[], bool | None]) -> str:
     zone = fields.get("zone", "z").upper()
     try:
         moment = datetime.fromisoformat(f"{year:04}-{month:02}-{day:02}T{clock}{zone}")
-    except ValueError:
+        return moment.astimezone(UTC).replace(tzinfo=None).isoformat()
+    except (ValueError, OverflowError):
         return ""
-    return moment.astimezone(UTC).replace(tzinfo=None).isoformat()

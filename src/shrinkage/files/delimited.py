@@ -105,7 +105,7 @@ def open_delimited(path: Path, label: str, options: Options, *, gzipped: bool) -
     if not options.separator:
         _refuse_unsplit(rows, layout, label)
     notation = Notation.of(
-        chain.from_iterable(layout.body), options.decimal, usual=separator != ";"
+        chain.from_iterable(layout.body), options.decimal, usual=separator == ","
     )
     notices = layout.notices
     if encoding == "cp1252" and not options.encoding:

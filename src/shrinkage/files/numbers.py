@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Self
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -68,8 +69,9 @@ def to_numbers(cells: pa.Array, notation: Notation) -> pa.Array:
         values = _parsed(spelled(cells), Notation())
     elif (values := _plain(cells, notation)) is None:
         values = _parsed(cells, notation)
-    infinite = pc.is_inf(values)
-    return blanked(values, infinite) if infinite.true_count else values
+    # NumPy looks faster than Arrow. What it finds under a null only costs the second look.
+    stored = np.frombuffer(values.buffers()[1] or b"", np.float64, len(values), 8 * values.offset)
+    return blanked(values, pc.is_inf(values)) if np.isinf(stored).any() else values
 
 
 def _plain(text: pa.Array, notation: Notation) -> pa.Array | None:

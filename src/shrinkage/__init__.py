@@ -1,0 +1,96 @@
+"""Exact, fast regularised linear regression, tuned and compared on the same folds."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from shrinkage.errors import (
+    CellError,
+    ColumnError,
+    DataError,
+    DataWarning,
+    FileError,
+    GridWarning,
+    ModelFileError,
+    OptimalityWarning,
+    RankWarning,
+    RereadWarning,
+    SettingError,
+    ShrinkageError,
+    ShrinkageWarning,
+    TooLargeError,
+)
+from shrinkage.version import __version__
+
+if TYPE_CHECKING:
+    from shrinkage.conversions import from_glmnet, from_sklearn
+    from shrinkage.estimators.functions import Comparison, compare, load
+    from shrinkage.estimators.regressors import (
+        PCR,
+        PLS,
+        BayesianRidge,
+        BestSubset,
+        ElasticNet,
+        KernelRidge,
+        Lasso,
+        LeastSquares,
+        Ridge,
+        Stepwise,
+    )
+    from shrinkage.files import scan
+    from shrinkage.theory import ridge_risk
+
+__all__ = [
+    "PCR",
+    "PLS",
+    "BayesianRidge",
+    "BestSubset",
+    "CellError",
+    "ColumnError",
+    "Comparison",
+    "DataError",
+    "DataWarning",
+    "ElasticNet",
+    "FileError",
+    "GridWarning",
+    "KernelRidge",
+    "Lasso",
+    "LeastSquares",
+    "ModelFileError",
+    "OptimalityWarning",
+    "RankWarning",
+    "RereadWarning",
+    "Ridge",
+    "SettingError",
+    "ShrinkageError",
+    "ShrinkageWarning",
+    "Stepwise",
+    "TooLargeError",
+    "__version__",
+    "compare",
+    "from_glmnet",
+    "from_sklearn",
+    "load",
+    "ridge_risk",
+    "scan",
+]
+
+# Loaded on first use, so that `shrinkage --help` imports neither NumPy nor scikit-learn.
+_HOMES = {
+    "from_glmnet": "conversions",
+    "from_sklearn": "conversions",
+    "Comparison": "estimators.functions",
+    "compare": "estimators.functions",
+    "load": "estimators.functions",
+    "scan": "files",
+    "ridge_risk": "theory",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in __all__:
+        raise AttributeError(f"module 'shrinkage' has no attribute {name!r}")
+    return getattr(import_module(f"shrinkage.{_HOMES.get(name, 'estimators.regressors')}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

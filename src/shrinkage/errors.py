@@ -56,6 +56,10 @@ class OptimalityWarning(ShrinkageWarning):
     """The fit is not proved to be the optimum."""
 
 
+class RereadWarning(ShrinkageWarning):
+    """Data that is not in memory had to be read more than once."""
+
+
 def listing(names: Iterable[object], most: int = 6) -> str:
     """The first few names, and a count of the rest."""
     quoted = [repr(str(name)) for name in names]

@@ -1,0 +1,1 @@
+"""From batches of rows to the `Problem` that every method is written against."""

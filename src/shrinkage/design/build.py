@@ -1,0 +1,40 @@
+"""Choosing the route, by the bytes that each would take."""
+
+from shrinkage.arrays import is_sparse
+from shrinkage.design.base import Design
+from shrinkage.design.folds import Folds
+from shrinkage.design.rows import LARGEST_SPARSE_SPECTRUM
+from shrinkage.design.tall import TallDesign
+from shrinkage.design.wide import WideDesign
+from shrinkage.runtime import memory
+from shrinkage.table.source import Source
+
+SPARE_SUMMARIES = 8  # bundles, training sets in progress, and an eigendecomposition's workspace
+MODEST_NUMBERS = 2**25  # 256 MB
+
+
+def spectrum_affordable(source: Source) -> bool:
+    batch = source.loaded
+    return batch is None or not is_sparse(batch.X) or min(batch.X.shape) <= LARGEST_SPARSE_SPECTRUM
+
+
+def build_design(source: Source, folds: Folds, seed: int) -> Design:
+    width, batch = len(source.schema.terms), source.loaded
+    responses = 1 if batch is None else batch.Y.shape[1]
+    summaries = (folds.cells + SPARE_SUMMARIES) * width * (width + responses)
+    if batch is None:
+        memory.require(
+            2 * summaries,
+            f"The summaries of {width:,} columns in {folds.cells} folds",
+            "Use fewer columns or folds, or pass the data in memory: wide data needs no summaries.",
+        )
+        return TallDesign(source, folds, seed)
+    if is_sparse(batch.X):
+        affordable = max(3 * batch.X.nnz, 2**17)
+    else:
+        affordable = max(
+            4 * len(batch) * (width + responses), MODEST_NUMBERS * (len(batch) > 2 * width)
+        )
+    if len(batch) > width + 1 and summaries <= affordable and memory.fits(summaries):
+        return TallDesign(source, folds, seed)
+    return WideDesign(source, folds, seed)

@@ -1,0 +1,100 @@
+"""A block of rows, centred and weighted, for each kind of matrix."""
+
+from typing import Any
+
+import numpy as np
+import scipy.sparse
+
+from shrinkage.arrays import AnyMatrix, Index, Mask, Matrix, Vector
+from shrinkage.design.margins import Margins
+from shrinkage.runtime.devices import HOST, Device, to_host
+from shrinkage.runtime.jit import strict_kernel
+from shrinkage.table.matrices import dense_rows
+
+
+def centred(X: AnyMatrix, rows: Index, weights: Vector, device: Device) -> tuple[Any, Margins]:
+    """√w·(x − mean) for these rows, on the device. The margins' squares are left to the caller."""
+    if device is HOST:
+        block, anchor, offset, binary = _on_host(X, rows, weights)
+    else:
+        block, anchor, offset, binary = _on_device(device.rows(X, rows), weights, device)
+    total = float(weights.sum())
+    return block, Margins(len(rows), total, len(anchor), anchor, offset, np.empty(0), binary)
+
+
+def typical_row(X: AnyMatrix, rows: Index) -> Vector:
+    """The median of three rows: values from the data, which one outlier cannot move."""
+    first, middle, last = dense_rows(X, rows[[0, len(rows) // 2, -1]])
+    return np.maximum(np.minimum(first, middle), np.minimum(np.maximum(first, middle), last))
+
+
+def _on_host(X: AnyMatrix, rows: Index, weights: Vector) -> tuple[Matrix, Vector, Vector, Mask]:
+    if not (isinstance(X, np.ndarray) and X.dtype == np.float64 and X.flags.c_contiguous):
+        X, rows = np.ascontiguousarray(dense_rows(X, rows)), np.arange(len(rows))
+    X = X.view()
+    X.flags.writeable = False  # to Numba, read-only is another type, to be compiled again
+    anchor, block = typical_row(X, rows), np.empty((len(rows), X.shape[1]))
+    offset, strays = np.zeros((2, X.shape[1]))
+    _gather(X, np.ascontiguousarray(rows), weights, anchor, block, offset, strays)
+    offset /= weights.sum()
+    _finish(block, offset, np.sqrt(weights))
+    return block, anchor, offset, strays == 0
+
+
+@strict_kernel
+def _gather(
+    X: Matrix,
+    rows: Index,
+    weights: Vector,
+    anchor: Vector,
+    out: Matrix,
+    sums: Vector,
+    strays: Vector,
+) -> None:
+    for i in range(len(rows)):
+        row, target, weight = X[rows[i]], out[i], weights[i]
+        for j in range(len(anchor)):
+            x = row[j]
+            target[j] = x - anchor[j]
+            sums[j] += weight * (x - anchor[j])
+            strays[j] += abs(x * (x - 1.0))
+
+
+@strict_kernel
+def _finish(block: Matrix, offset: Vector, roots: Vector) -> None:
+    for i in range(len(roots)):
+        row, root = block[i], roots[i]
+        for j in range(len(offset)):
+            row[j] = (row[j] - offset[j]) * root
+
+
+def _on_device(block: Any, weights: Vector, device: Device) -> tuple[Any, Vector, Vector, Mask]:
+    anchor = typical_row(block, np.arange(len(weights)))
+    binary = to_host(device.xp.all((block == 0) | (block == 1), axis=0))
+    block = block - device.put(anchor)
+    offset = device.put(weights / weights.sum()) @ block
+    return (block - offset) * device.put(np.sqrt(weights)[:, None]), anchor, to_host(offset), binary
+
+
+def shifted(X: Any, weights: Vector) -> tuple[Any, Vector]:
+    """A sparse matrix less an anchor in each column that is mostly non-zero, and the anchors.
+
+    The other columns have means below their spread, so centring them later cancels nothing.
+    """
+    anchor = np.zeros(X.shape[1])
+    full = np.flatnonzero(weights @ with_data(X, np.ones(X.nnz)) > weights.sum() / 2)
+    if not len(full):
+        return X, anchor
+    anchor[full] = typical_row(X[:, full], np.arange(X.shape[0]))
+    ones = scipy.sparse.csr_array(np.ones((X.shape[0], 1)))
+    return (X - ones @ scipy.sparse.csr_array(anchor[None, :])).asformat(X.format), anchor
+
+
+def with_data(X: Any, data: Vector) -> Any:
+    """A sparse matrix with X's pattern, which it shares, and these entries."""
+    return type(X)((data, X.indices, X.indptr), shape=X.shape)
+
+
+def sparse_binary(X: Any) -> Mask:
+    binary: Mask = np.ones(X.shape[0]) @ with_data(X, np.abs(X.data * (X.data - 1))) == 0
+    return binary

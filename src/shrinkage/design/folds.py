@@ -1,0 +1,239 @@
+"""Which rows are held out together.
+
+Rows fall into *cells*, and a split is a choice of cells to train on and cells to test on. In
+K-fold cross-validation the cells are the folds; overlapping splits cut the rows more finely.
+"""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, replace
+from functools import partial
+from numbers import Integral
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from shrinkage.arrays import Array, Index, Mask, Vector
+from shrinkage.errors import SettingError, counted
+from shrinkage.runtime.hashing import uniform
+from shrinkage.table.batch import Batch
+from shrinkage.table.frames import plain_array
+from shrinkage.table.source import Source
+from shrinkage.table.survey import Times
+
+DEFAULT_FOLDS = 10
+
+
+class Split(NamedTuple):
+    train: Mask  # over the cells
+    test: Mask
+
+
+@dataclass(frozen=True, eq=False)
+class Folds:
+    label: Callable[[Batch], Index]  # the cell of each row
+    cells: int
+    forward: bool = False  # each cell is predicted from those before it
+    listed: tuple[Split, ...] | None = None  # otherwise each cell is held out in turn
+    least_rows: int = 0  # the number of folds, if the user chose it
+
+    def splits(self) -> Iterator[Split]:
+        if self.listed is not None:
+            return iter(self.listed)
+        cells, before = np.arange(self.cells), np.less if self.forward else np.not_equal
+        return (Split(before(cells, cell), cells == cell) for cell in range(self.cells))
+
+
+def no_folds() -> Folds:
+    return Folds(_one_cell, 1)
+
+
+def each_row(source: Source) -> Folds:
+    if source.loaded is None:
+        raise SettingError(
+            'criterion="loo" refits this method once for each row, which needs the rows in '
+            'memory. Use criterion="cv".'
+        )
+    return Folds(_own_cell, len(source.loaded))
+
+
+def make_folds(cv: Any, source: Source, seed: int) -> Folds:
+    """The folds that the `cv` argument asks for."""
+    if cv is None or isinstance(cv, Integral):
+        return _counted_folds(None if cv is None else int(cv), source, seed)
+    if source.times is not None:
+        raise SettingError("time= makes its own folds, so cv must be a number of folds or None.")
+    if hasattr(cv, "split") and hasattr(cv, "get_n_splits"):
+        folds = _from_pairs(_split_by(cv, source), source)
+    elif not isinstance(cv, Iterable) or isinstance(cv, str):
+        raise SettingError(
+            "cv must be a number of folds, a label for each row, a splitter or (train, test) "
+            f"pairs, not {cv!r}."
+        )
+    else:
+        cv = cv if hasattr(cv, "__len__") else list(cv)
+        paired = isinstance(cv, list | tuple) and len(cv) and isinstance(cv[0], list | tuple)
+        folds = _from_pairs(cv, source) if paired else _from_labels(plain_array(cv), source)
+    _require_whole_groups(folds, source)
+    return folds
+
+
+def hold_out(source: Source, share: float, seed: int) -> tuple[Source, Source]:
+    """The rows to fit, and a share of them to test on: whole groups, or the latest, or any."""
+    if not 0 < share < 1:
+        raise SettingError(f"The share to hold out must lie between 0 and 1, not {share:g}.")
+    training = source
+    if source.times is not None:
+        values, counts = source.times.values, source.times.counts
+        early = counts.cumsum() <= (1 - share) * counts.sum()
+        label = partial(_by_time, values[~early][:1])
+        training = replace(source, times=Times(values[early], counts[early]))
+    elif source.groups is not None:
+        groups = _seeded_order(source.groups, seed + 2)
+        count = max(1, round(share * len(groups)))
+        label = partial(_by_group, {group: int(i < count) for i, group in enumerate(groups)})
+        training = replace(source, groups=tuple(sorted(groups[count:])))
+    else:
+        label = partial(_one_in_each_run, share, seed + 2)
+    return training.changed(partial(_only, label, 0)), source.changed(partial(_only, label, 1))
+
+
+def _counted_folds(asked: int | None, source: Source, seed: int) -> Folds:
+    if asked is not None and asked < 2:
+        raise SettingError(f"cv must be at least 2 folds, not {asked}.")
+    count = asked or DEFAULT_FOLDS
+    if source.times is not None:
+        if source.groups is not None:
+            raise SettingError("Folds follow either groups or time. Pass only one of them.")
+        count = _within(count, asked, len(source.times.values) - 1, "later time")
+        return Folds(partial(_by_time, _cuts(source.times, count + 1)), count + 1, forward=True)
+    if source.groups is not None:
+        count = _within(count, asked, len(source.groups), "group")
+        dealt = {group: i % count for i, group in enumerate(_seeded_order(source.groups, seed))}
+        return Folds(partial(_by_group, dealt), count)
+    if source.loaded is not None:
+        _within(count, asked, len(source.loaded), "row")
+    return Folds(partial(_shuffled, count, seed), count, least_rows=asked or 0)
+
+
+def _within(count: int, asked: int | None, available: int, unit: str) -> int:
+    if asked is not None and asked > available:
+        raise too_many_folds(asked, available, unit)
+    return max(min(count, available), 1)
+
+
+def too_many_folds(asked: int, available: int, unit: str) -> SettingError:
+    return SettingError(
+        f"cv={asked} asks for more folds than there are {unit}s: the data has "
+        f"{counted(available, unit)}. Use fewer folds."
+    )
+
+
+def _seeded_order(groups: tuple[str, ...], seed: int) -> list[str]:
+    return [groups[place] for place in np.argsort(uniform(np.arange(len(groups)), seed))]
+
+
+def _cuts(times: Times, blocks: int) -> Vector:
+    """The first time of each block but the first. Rows of one time share a block."""
+    middles = times.counts.cumsum() - times.counts / 2
+    steps = np.arange(1, blocks)
+    places = np.searchsorted(middles, times.counts.sum() * steps / blocks)
+    spare = np.maximum.accumulate(np.clip(places - steps, 0, len(middles) - blocks))
+    return times.values[np.maximum(spare + steps, 0)]
+
+
+def _one_cell(batch: Batch) -> Index:
+    return np.zeros(len(batch), int)
+
+
+def _own_cell(batch: Batch) -> Index:
+    return np.arange(len(batch))
+
+
+def _shuffled(count: int, seed: int, batch: Batch) -> Index:
+    """Each run of `count` consecutive rows gets its own permutation of the folds."""
+    first, last = batch.position[0] // count * count, (batch.position[-1] // count + 1) * count
+    keys = uniform(np.arange(first, last), seed).reshape(-1, count)
+    return np.argsort(keys, axis=1).ravel()[batch.position - first]
+
+
+def _one_in_each_run(share: float, seed: int, batch: Batch) -> Index:
+    run = np.floor(batch.position * share)
+    first, after = np.ceil(run / share), np.ceil((run + 1) / share)
+    chosen: Mask = batch.position == first + np.floor(uniform(run, seed) * (after - first))
+    return chosen.astype(int)
+
+
+def _by_time(cuts: Vector, batch: Batch) -> Index:
+    assert batch.time is not None
+    return np.searchsorted(cuts, batch.time[batch.rows], side="right")
+
+
+def _by_group(dealt: dict[str, int], batch: Batch) -> Index:
+    assert batch.groups is not None
+    return np.array([dealt[group] for group in batch.groups[batch.rows].tolist()], int)
+
+
+def _by_row(cells: Index, batch: Batch) -> Index:
+    return cells[batch.origin + batch.rows]
+
+
+def _only(label: Callable[[Batch], Index], cell: int, batch: Batch) -> Batch:
+    return batch[label(batch) == cell]
+
+
+def _from_labels(labels: Array, source: Source) -> Folds:
+    length = source.row_count()
+    if labels.shape != (length,):
+        raise SettingError(
+            f"The lengths differ: X has {length:,} rows, and cv has labels of shape {labels.shape}."
+        )
+    if labels.dtype.kind == "f" and np.isnan(labels).any():
+        raise SettingError("cv has a missing (NaN) label. Give every row a fold.")
+    labels = labels.astype(str) if labels.dtype == object else labels
+    names = np.unique(labels)
+    return Folds(partial(_by_row, np.searchsorted(names, labels)), len(names))
+
+
+def _split_by(splitter: Any, source: Source) -> Iterable[tuple[Index, Index]]:
+    rows, whole = np.empty((source.row_count(), 0)), source.loaded
+    if whole is None:
+        return splitter.split(rows)  # type: ignore[no-any-return]
+    y = whole.Y[:, 0] if source.one_dimensional else whole.Y
+    groups = None if whole.groups is None else np.unique(whole.groups, return_inverse=True)[1]
+    return splitter.split(rows, y, groups)  # type: ignore[no-any-return]
+
+
+def _from_pairs(pairs: Iterable[tuple[Any, Any]], source: Source) -> Folds:
+    length = source.row_count()
+    cells, roles = np.zeros(length, int), np.empty((1, 0), np.int8)
+    for pair in pairs:
+        patterns, cells = np.unique(3 * cells + _roles(pair, length), return_inverse=True)
+        roles = np.column_stack([roles[patterns // 3], (patterns % 3).astype(np.int8)])
+    splits = tuple(Split(role == 1, role == 2) for role in roles.T)
+    return Folds(partial(_by_row, cells), len(roles), listed=splits)
+
+
+def _roles(pair: tuple[Any, Any], length: int) -> Index:
+    """1 for each row that trains, 2 for each that tests, and 0 for the rest."""
+    try:
+        train, test = (np.arange(length)[np.asarray(rows)] for rows in pair)
+    except (IndexError, ValueError) as cause:
+        raise SettingError(f"Each split in cv must be two lists of X's rows ({cause}).") from None
+    roles = np.zeros(length, int)
+    roles[train], roles[test] = 1, 2
+    if np.count_nonzero(roles) < len(train) + len(test):
+        raise SettingError("A split in cv names a row twice, or both trains and tests on it.")
+    return roles
+
+
+def _require_whole_groups(folds: Folds, source: Source) -> None:
+    whole = source.loaded
+    if whole is None or whole.groups is None:
+        return
+    cells, groups = folds.label(whole), np.unique(whole.groups[whole.rows], return_inverse=True)[1]
+    for train, test in folds.splits():
+        if np.isin(groups[test[cells]], groups[train[cells]]).any():
+            raise SettingError(
+                "cv trains and tests on rows of one group. Pass a number of folds as cv, or a "
+                "splitter that respects groups, or leave groups out."
+            )

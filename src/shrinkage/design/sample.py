@@ -1,0 +1,66 @@
+"""A seeded sample of the rows, the same however they arrive, for intervals and plots."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from shrinkage.arrays import Index, Mask, Vector, is_sparse
+from shrinkage.runtime.hashing import uniform
+from shrinkage.table.batch import Batch
+
+MOST_ROWS = 10_000
+MOST_ERRORS = 2 * 10**6  # so that thousands of responses get fewer rows each
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    """The rows whose positions hash lowest, in the order of their hashes."""
+
+    batch: Batch
+    cells: Index
+    keys: Vector
+
+    @classmethod
+    def drawn(cls, batch: Batch, cells: Index, seed: int, copy: bool = False) -> Self:
+        keys = uniform(batch.position, seed + 1)
+        # A row after i others needs a key under about size/i, so late batches offer few rows.
+        hopeful = np.flatnonzero(keys * batch.position < 1.25 * _size(batch))
+        sample = cls(batch[hopeful], cells[hopeful], keys[hopeful])._lowest()
+        return cls._copy_of([sample]) if copy else sample
+
+    def __add__(self, other: Self) -> Self:
+        return self._copy_of([self, other])._lowest()
+
+    def within(self, cells: Mask) -> Batch:
+        return self.batch[cells[self.cells]]
+
+    def _lowest(self) -> Self:
+        chosen = np.argsort(self.keys)[: _size(self.batch)]
+        return type(self)(self.batch[chosen], self.cells[chosen], self.keys[chosen])
+
+    @classmethod
+    def _copy_of(cls, samples: list[Self]) -> Self:
+        """The rows alone, so that the batches that they came from can be freed."""
+        batches = [sample.batch for sample in samples]
+        inputs = [batch.inputs() for batch in batches]
+        if is_sparse(inputs[0]):
+            from scipy.sparse import vstack
+
+            X = vstack(inputs, format="csr")
+        else:
+            X = np.concatenate(inputs)
+        batch = Batch(
+            X,
+            np.concatenate([batch.responses for batch in batches]),
+            np.concatenate([batch.row_weights for batch in batches]),
+            batches[0].terms,
+            np.arange(X.shape[0]),
+            np.concatenate([batch.position for batch in batches]),
+        )
+        cells = np.concatenate([sample.cells for sample in samples])
+        return cls(batch, cells, np.concatenate([sample.keys for sample in samples]))
+
+
+def _size(batch: Batch) -> int:
+    return int(np.clip(MOST_ERRORS // batch.Y.shape[1], 500, MOST_ROWS))

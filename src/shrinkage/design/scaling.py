@@ -1,0 +1,144 @@
+"""What each term is divided by, and which terms a method gets to see."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+
+from shrinkage.arrays import EPSILON, Index, Mask, Vector, ratio
+from shrinkage.design.margins import Margins
+from shrinkage.errors import ColumnError, DataError, SettingError, suggestion
+from shrinkage.results.units import Units
+from shrinkage.settings import Settings
+from shrinkage.table.schema import Schema
+
+
+@dataclass(frozen=True, eq=False)
+class Scaling:
+    """Settled once, from all the rows. Each training set then supplies its own means and sds."""
+
+    intercept: bool
+    standardised: Mask  # the terms whose s is their standard deviation
+    fixed: Vector  # s for the others
+    factors: Vector  # of the penalty; 1 where a term is kept or left out
+    kept: Mask
+    used: Mask
+    owners: Index  # terms with one owner enter a subset together
+
+    @classmethod
+    def plain(cls, width: int, intercept: bool) -> Self:
+        nothing, ones = np.zeros(width, bool), np.ones(width)
+        return cls(intercept, nothing, ones, ones, nothing, ~nothing, np.arange(width))
+
+    @classmethod
+    def resolve(cls, settings: Settings, schema: Schema, whole: Margins, reference: bool) -> Self:
+        _require_squarable(whole, schema)
+        scaling = cls.plain(whole.width, settings.fit_intercept)
+        standardised = np.full(whole.width, settings.scale != "none")
+        if settings.scale == "auto":
+            standardised &= ~whole.binary[: whole.width]
+        if settings.prior_scale is not None:
+            sizes = _per_term(settings.prior_scale, "prior_scale", schema, np.nan)
+            if not np.all(np.isfinite(sizes) & (sizes > 0)):
+                raise SettingError("prior_scale needs a positive, finite size for every column.")
+            scaling, standardised = replace(scaling, fixed=1 / sizes), scaling.standardised
+        factors = _per_term(settings.penalty_factor, "penalty_factor", schema, 1.0)
+        if not np.all(factors >= 0):
+            raise SettingError("penalty_factor cannot be negative or NaN.")
+        used = np.isfinite(factors)
+        if reference:
+            used &= ~schema.references(settings.fit_intercept)
+        kept = (_kept(settings.keep, schema) | (factors == 0)) & used
+        factors = np.where(used & ~kept, factors, 1.0)
+        changes = {"factors": factors, "kept": kept, "used": used, "owners": schema.owners}
+        return replace(scaling, standardised=standardised, **changes)
+
+    def same_as(self, other: Self) -> bool:
+        return all(
+            np.array_equal(a, b)
+            for a, b in zip(vars(self).values(), vars(other).values(), strict=True)
+        )
+
+    def frozen_at(self, margins: Margins) -> Self:
+        """With the scales that these rows give, whatever rows it is used on."""
+        return replace(self, standardised=np.zeros_like(self.kept), fixed=self._scales(margins))
+
+    def varying(self, margins: Margins) -> Mask:
+        """The terms that are neither constant nor left out."""
+        sizes = raw_norms(margins)
+        return self.used & (~_constant(margins) if self.intercept else sizes > 0)
+
+    def units(self, margins: Margins) -> Units:
+        """A penalty factor f is a scale √f: exactly so for θ², and with a weight √f for |θ|."""
+        seen = self.varying(margins) & ~self.kept
+        multiplier = ratio(seen, self._scales(margins) * np.sqrt(self.factors))
+        centre = margins.mean * self.intercept
+        return Units(centre[: margins.width], centre[margins.width :], multiplier)
+
+    def _scales(self, margins: Margins) -> Vector:
+        sds = np.sqrt(margins.squares[: margins.width].clip(0) / margins.weight)
+        return np.where(self.standardised & ~_constant(margins), sds, self.fixed)
+
+
+def raw_norms(margins: Margins) -> Vector:
+    """Of the uncentred columns: the sizes against which rounding is judged."""
+    squares = margins.squares.clip(0) + margins.weight * margins.mean**2
+    return np.sqrt(squares[: margins.width])
+
+
+def _constant(margins: Margins) -> Mask:
+    """Exactly so, or but for the last bits, as 0.3 is beside 0.1 + 0.2."""
+    spread = np.sqrt(margins.squares[: margins.width].clip(0))
+    return spread <= 2 * EPSILON * raw_norms(margins)
+
+
+def _require_squarable(whole: Margins, schema: Schema) -> None:
+    sizes = np.maximum(np.abs(whole.anchor), np.abs(whole.offset))
+    extreme = (
+        (sizes > 1e140)
+        | (whole.squares > 1e290)
+        | ((sizes > 0) & (sizes < 1e-140) & (whole.squares < 1e-280))
+    )
+    for place in np.flatnonzero(extreme)[:1]:
+        name = f"Column {schema.terms[place]!r}" if place < whole.width else "y"
+        raise DataError(f"{name} holds values too large or too small to square. Change its units.")
+
+
+def _per_term(given: Any, argument: str, schema: Schema, default: float) -> Vector:
+    values = np.full(len(schema.columns), default)
+    if isinstance(given, Mapping) or _is_labelled(given):
+        for name, value in given.items():
+            values[_place(name, argument, schema)] = value
+    elif given is not None:
+        if np.shape(given) != values.shape:
+            raise SettingError(
+                f"{argument} needs one entry for each of the {len(values):,} columns, or names."
+            )
+        values[:] = given
+    return values[schema.owners]
+
+
+def _is_labelled(given: Any) -> bool:
+    """A pandas series indexed by names, whose order may not be the columns'."""
+    return hasattr(given, "items") and all(isinstance(name, str) for name, _ in given.items())
+
+
+def _kept(keep: Any, schema: Schema) -> Mask:
+    if keep is not None and np.asarray(keep).dtype != bool and not isinstance(keep, Mapping):
+        names = [keep] if isinstance(keep, str | int) else list(keep)
+        if len(set(names)) < len(names):
+            raise SettingError(
+                "keep repeats a column. A mask must hold True and False, not 1 and 0."
+            )
+        keep = dict.fromkeys(names, 1.0)
+    return _per_term(keep, "keep", schema, 0.0) != 0
+
+
+def _place(name: Any, argument: str, schema: Schema) -> int:
+    if str(name) in schema.columns:
+        return schema.columns.index(str(name))
+    if isinstance(name, int | np.integer) and 0 <= name < len(schema.columns):
+        return int(name)
+    advice = suggestion(str(name), schema.columns)
+    raise ColumnError(f"{argument} names {name!r}, which is not an input column. {advice}")

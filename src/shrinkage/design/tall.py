@@ -1,0 +1,120 @@
+"""Tall data: read once into a summary for each cell, on which all the tuning then runs."""
+
+from functools import partial
+from math import isqrt
+from typing import Generic
+
+import numpy as np
+
+from shrinkage.arrays import Array, Index, Mask, Matrix, column_squares
+from shrinkage.design.base import Design
+from shrinkage.design.folds import Folds
+from shrinkage.design.gram import GramProblem
+from shrinkage.design.margins import Margins
+from shrinkage.design.moments import MOST_CONDITION, Moments, Triangle
+from shrinkage.design.problem import Problem
+from shrinkage.design.rows import RowProblem
+from shrinkage.design.sample import Sample
+from shrinkage.design.scaling import Scaling
+from shrinkage.design.summarise import Kind, Summariser, moments_of, triangle_of
+from shrinkage.results.coefficients import Coefficients, Filtered
+from shrinkage.runtime.devices import Device
+from shrinkage.runtime.threads import Once
+from shrinkage.table.source import Source
+
+
+class _Unions(Generic[Kind]):
+    """Summaries of any set of cells, from about 2√K pieces: whole bundles, and single cells."""
+
+    def __init__(self, by_cell: dict[int, Kind]) -> None:
+        self._by_cell: dict[int, Kind] = by_cell
+        cells = np.array(sorted(by_cell))
+        self._bundles: list[tuple[Index, Once[Kind]]] = [
+            (bundle, Once(partial(self._merged, [by_cell[cell] for cell in bundle])))
+            for bundle in np.array_split(cells, isqrt(len(cells)))
+        ]
+
+    def of(self, cells: Mask) -> Kind:
+        parts: list[Kind] = []
+        for bundle, whole in self._bundles:
+            chosen = bundle[cells[bundle]]
+            parts += [whole()] if len(chosen) == len(bundle) else map(self._by_cell.get, chosen)  # type: ignore[arg-type]
+        return self._merged(parts)
+
+    @staticmethod
+    def _merged(parts: list[Kind]) -> Kind:
+        return type(parts[0]).merged(parts)
+
+
+class TallDesign(Design):
+    def __init__(
+        self, source: Source, folds: Folds, seed: int, again_for: str | None = None
+    ) -> None:
+        draw = partial(Sample.drawn, seed=seed, copy=source.loaded is None)
+        summaries = source.total(Summariser(moments_of, folds.label, draw), again_for)
+        rows, weights = np.zeros(folds.cells, int), np.zeros(folds.cells)
+        for cell, moments in summaries.by_cell.items():
+            rows[cell], weights[cell] = moments.margins.rows, moments.margins.weight
+        margins, _ = Margins.merged([part.margins for part in summaries.by_cell.values()])
+        assert summaries.sample is not None
+        super().__init__(source, folds, margins, rows, weights, summaries.sample)
+        self._seed, self._device = seed, Device.of(source.loaded and source.loaded.X)
+        self._moments = _Unions(summaries.by_cell)
+        self._triangles = Once(self._read_triangles)
+
+    @property
+    def work(self) -> float:
+        return float(self.margins.width**2 * len(self.margins.anchor))
+
+    def problem(self, train: Mask, scaling: Scaling) -> Problem:
+        moments = self._moments.of(train)
+        share = self.share(moments.margins)
+
+        def from_triangle(triangle: Triangle | None = None) -> Problem:
+            return RowProblem.of_triangle(triangle or self._triangles().of(train), scaling, share)
+
+        if scaling.kept.any():  # regressing columns out of cross-products would hide what it loses
+            return from_triangle(moments.factored())
+        return GramProblem(moments, scaling, share, from_triangle, self._device)
+
+    def rss(self, problem: Problem, path: Coefficients, test: Mask) -> Matrix:
+        moments = self._moments.of(test)
+        margins = moments.margins
+        shift = margins.mean_from(problem.margins) if problem.scaling.intercept else margins.mean
+        if isinstance(path, Filtered) and path.shape[2] > 1 and problem.units.kept is None:
+            rss, size = self._rss_in_directions(moments, shift, problem, path)
+            if np.all(rss * MOST_CONDITION >= size):
+                return rss
+
+        def of_run(support: Index, beta: Array) -> Matrix:
+            bias = shift[margins.width :] - np.tensordot(shift[support], beta, 1)
+            of_mean = margins.weight * bias**2
+            rss, size = moments.squared_errors(support, beta)
+            if np.any((rss + of_mean) * MOST_CONDITION < size):
+                rss = self._triangles().of(test).squared_errors(support, beta)
+            return rss + of_mean
+
+        return np.concatenate([of_run(*problem.units.coefficients(*run)) for run in path.runs()])
+
+    def refolded(self, folds: Folds) -> Design:
+        return TallDesign(self.source, folds, self._seed, "refits without rows of high leverage")
+
+    def _rss_in_directions(
+        self, moments: Moments, shift: Array, problem: Problem, path: Filtered
+    ) -> tuple[Matrix, Matrix]:
+        """For many responses, where forming every β would cost far more. Also what cancelled."""
+        margins, product = moments.margins, self._device.product
+        basis = np.zeros((margins.width, len(path.loadings)))
+        basis[path.support] = problem.units.directions(path.support, np.asarray(path.basis))[1]
+        inputs, responses = np.split(np.sqrt(margins.weight) * shift, [margins.width])
+        form = product(basis.T, product(moments.gram + np.outer(inputs, inputs), basis))
+        linear = product(basis.T, moments.cross + np.outer(inputs, responses))
+        total = margins.squares[margins.width :] + responses**2
+        reach = column_squares(basis * np.sqrt(margins.squares[: margins.width, None]))
+        loosest = path.gains(np.array([[path.shape[1] - 1]]))[:, 0] * path.loadings
+        return total + path.quadratic(form, linear, self._device), total + reach @ loosest**2
+
+    def _read_triangles(self) -> _Unions[Triangle]:
+        job = Summariser(triangle_of, self.folds.label)
+        why = "a QR factorisation, because the columns are dependent or nearly so, or fit exactly"
+        return _Unions(self.source.total(job, why).by_cell)

@@ -1,0 +1,1 @@
+"""The scikit-learn face of the library, and its only importer."""

@@ -1,0 +1,137 @@
+"""The functions that take or give estimators."""
+
+import os
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict, replace
+from typing import TYPE_CHECKING, Any
+
+from shrinkage import store
+from shrinkage.comparison import DEFAULT_METHODS, Plan, compare_source
+from shrinkage.errors import SettingError, suggestion
+from shrinkage.estimators import regressors
+from shrinkage.estimators.base import Regressor
+from shrinkage.model import Model
+from shrinkage.recipe import Recipe
+from shrinkage.report.summary import Summary, comparison_summary
+from shrinkage.results.standings import Standings
+from shrinkage.settings import Settings
+from shrinkage.table.inputs import Inputs
+from shrinkage.table.source import with_source
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+
+class Comparison:
+    """What `compare` found. `comparison["lasso"]` is that estimator, fitted to all the rows.
+
+    Attributes:
+        table: One dict a method: `method`, `risk` (mean squared error), `stderr`, `difference`
+            from the best, its paired `difference_stderr`, `tied` and `df`.
+        best: The name of the method with the least risk.
+        notes: Which methods were replaced or left out, and why.
+    """
+
+    def __init__(self, standings: Standings, models: dict[str, Model]) -> None:
+        self._standings, self._models = standings, models
+        self._estimators = {name: _estimator_of(model) for name, model in models.items()}
+        self.table = [asdict(standing) for standing in standings.table]
+        self.best = standings.best.method
+        self.notes = list(standings.notes)
+
+    def __getitem__(self, method: str) -> Regressor:
+        if method not in self._estimators:
+            advice = " ".join([suggestion(str(method), list(self._estimators)), *self.notes])
+            raise KeyError(f"{method!r} was not compared. {advice}")
+        return self._estimators[method]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._estimators)
+
+    def __repr__(self) -> str:
+        return str(self.summary())
+
+    def _repr_html_(self) -> str:
+        return self.summary()._repr_html_()
+
+    def summary(self) -> Summary:
+        """The standings, and the coefficients side by side."""
+        return comparison_summary(self._standings, self._models)
+
+    def plot(self, ax: "Axes | None" = None) -> "Axes":
+        """Each method's paired difference from the best, fold by fold."""
+        from shrinkage.report.plots import plot_comparison
+
+        return plot_comparison(self._standings, ax)
+
+    def report(self, path: str | os.PathLike[str]) -> None:
+        """Write one self-contained HTML page about the comparison."""
+        from shrinkage.report.page import write_comparison_report
+
+        write_comparison_report(self._standings, self._models, path)
+
+
+def compare(
+    X: Any,
+    y: Any,
+    *,
+    methods: Sequence[str | Regressor] | None = None,
+    cv: Any = None,
+    rule: str = "min",
+    scale: str = "auto",
+    keep: Any = None,
+    missing: str = "error",
+    random_state: Any = 0,
+    sample_weight: Any = None,
+    groups: Any = None,
+    time: Any = None,
+) -> Comparison:
+    """Tune and judge several methods on the same folds, from one reading of the data.
+
+    Each method's error is from nested cross-validation, so tuning earns it nothing. The other
+    arguments are those of the estimators and of their `fit`.
+
+    Args:
+        methods: The command line's names, or estimators. By default least squares, a subset
+            search, ridge, the lasso, PCR and PLS. An estimator keeps the settings that it changed
+            from their defaults, except that all share the rows and the folds.
+    """
+    settings = Settings(
+        cv=cv, rule=rule, scale=scale, keep=keep, missing=missing, random_state=random_state
+    )
+    methods = methods.split(",") if isinstance(methods, str) else methods
+    plan = Plan(
+        settings,
+        DEFAULT_METHODS if methods is None else [_entry(each, settings) for each in methods],
+    )
+    inputs, seed = Inputs(X, y, sample_weight, groups, time), settings.draw_seed()
+    found = with_source(
+        inputs, missing, plan.intercept, lambda source: compare_source(plan, source, seed)
+    )
+    return Comparison(*found)
+
+
+def load(path: str | os.PathLike[str]) -> Regressor:
+    """The fitted estimator that `save` wrote. The file is plain JSON: loading runs no code."""
+    return _estimator_of(store.load(path))
+
+
+def _entry(method: object, shared: Settings) -> str | Recipe:
+    if isinstance(method, str):
+        return method.strip()
+    if not isinstance(method, Regressor):
+        raise SettingError(f"methods takes names and this library's estimators, not {method!r}.")
+    recipe, defaults = method._recipe(), vars(Settings())
+    own = {
+        name: value
+        for name, value in vars(recipe.settings).items()
+        if name not in ("cv", "missing", "random_state")
+        and (value is not None if defaults[name] is None else value != defaults[name])
+    }
+    return Recipe(recipe.method, replace(shared, **own))
+
+
+def _estimator_of(model: Model) -> Regressor:
+    arguments = dict(model.arguments)
+    kind: type[Regressor] = getattr(regressors, arguments.pop("estimator"))
+    return kind(**arguments)._adopt(model)

@@ -1,0 +1,185 @@
+"""From a recipe and data to a model."""
+
+import warnings
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from shrinkage.arrays import Array, Index, Matrix, Vector
+from shrinkage.design.workspace import Workspace
+from shrinkage.errors import ShrinkageWarning
+from shrinkage.methods.base import Chosen, Description
+from shrinkage.model import Model, Predictions, Training
+from shrinkage.recipe import Recipe
+from shrinkage.results.intervals import Covariance, ErrorQuantiles
+from shrinkage.results.path import Path
+from shrinkage.table.inputs import Inputs
+from shrinkage.table.source import Source, with_source
+from shrinkage.tuning.search import Curve, Search
+from shrinkage.tuning.trial import Trial
+
+PLOTTED_ROWS = 1000
+PLOTTED_NUMBERS = 50_000
+
+
+def fit(recipe: Recipe, inputs: Inputs) -> Model:
+    settings, seed = recipe.settings, recipe.settings.draw_seed()
+    return with_source(
+        inputs,
+        settings.missing,
+        settings.fit_intercept,
+        lambda source: fit_source(recipe, source, seed),
+    )
+
+
+def fit_source(recipe: Recipe, source: Source, seed: int) -> Model:
+    criterion = recipe.criterion(source)
+    workspace = Workspace(source, recipe.folds(criterion, source, seed), seed)
+    return assemble(
+        recipe, Search.run(recipe.method, recipe.settings, workspace, criterion), workspace
+    )
+
+
+@dataclass(frozen=True, eq=False)
+class _Fit:
+    """The chosen points of one path. With two arguments tuned, responses may choose different paths."""
+
+    trial: Trial
+    description: Description
+    coef: Matrix
+    intercept: Vector
+    each: dict[str, Array]
+    errors: Matrix  # of the design's sample
+
+    @staticmethod
+    def of(curve: Curve, points: Index) -> "_Fit":
+        trial, errors_at = curve.trial, curve.estimate.errors_at
+        assert trial is not None
+        whole, each = trial.whole, np.arange(len(points))
+        support, theta = trial.fits.coefficients.at(points[None])
+        rss = trial.rss[points, each]
+        chosen = Chosen(
+            trial.design, whole, trial.grid, trial.fits, points, support, theta[:, 0], rss
+        )
+        description = trial.method.describe(chosen)
+        if description.final is None:
+            support, beta = whole.units.coefficients(support, theta)
+            coef = np.zeros((len(points), len(whole.units.centre)))
+            coef[:, support], intercept = beta[:, 0].T, whole.units.intercepts(support, beta)[0]
+        else:
+            coef, intercept = np.ascontiguousarray(description.final[0].T), description.final[1]
+        sample = trial.design.sample.batch
+        errors = errors_at(points) if errors_at else trial.residuals(sample[:PLOTTED_ROWS], points)
+        details = {"df": trial.df[points, each], "rss": rss} | description.each
+        return _Fit(trial, description, coef + 0.0, intercept, details, errors)
+
+    def with_responses(self, other: "_Fit", taken: Array) -> "_Fit":
+        """This fit, but for some responses, which are taken from another."""
+        return replace(
+            self,
+            coef=np.where(taken[:, None], other.coef, self.coef),
+            intercept=np.where(taken, other.intercept, self.intercept),
+            each={name: np.where(taken, other.each[name], own) for name, own in self.each.items()},
+            errors=np.where(taken, other.errors, self.errors),
+            description=self.description.with_responses(other.description, taken),
+        )
+
+
+def assemble(
+    recipe: Recipe, search: Search, workspace: Workspace, more: Sequence[ShrinkageWarning] = ()
+) -> Model:
+    """The model at the point that the search chose. Any cautions are issued here, once each."""
+    chosen, paths = search.chosen, search.paths
+    curves = paths[chosen]
+    points = chosen - np.searchsorted(paths, curves)
+    first, *others = dict.fromkeys(curves.tolist())
+    found = _Fit.of(search.curves[first], points * (curves == first))
+    for curve in others:
+        taken = curves == curve
+        found = found.with_responses(_Fit.of(search.curves[curve], points * taken), taken)
+    trial, description = found.trial, found.description
+
+    raised = [*description.cautions, *trial.fits.cautions, *search.cautions(), *more]
+    cautions = list(
+        {(type(caution), str(caution)[:24]): caution for caution in reversed(raised)}.values()
+    )[::-1]
+    for caution in cautions:
+        warnings.warn(caution, stacklevel=2)
+
+    training = _training(workspace)
+    one = training.one_dimensional
+    terms = np.arange(found.coef.shape[1])
+    if trial.method.reference_coded:
+        terms = np.flatnonzero(~training.schema.references(recipe.settings.fit_intercept))
+    sample, uncertainty = _held_out(found, search.criterion)
+    axes = trial.method.axes()
+    path = Path(
+        axes[0].name if axes else "",
+        trial.grid,
+        np.array(trial.df[:, 0] if one else trial.df),
+        trial.rss[:, 0] if one else trial.rss,
+        trial.whole.units,
+        terms if description.features is None else np.arange(len(trial.whole.units.centre)),
+        trial.fits.coefficients.detached(),
+    )
+    return Model(
+        trial.method.name,
+        recipe.arguments(),
+        training,
+        terms,
+        found.coef,
+        found.intercept,
+        _details(found, terms, one),
+        path,
+        search.tuning(one),
+        sample,
+        uncertainty,
+        description.features,
+        description.projection,
+        tuple(map(str, cautions)),
+    )
+
+
+def _training(workspace: Workspace) -> Training:
+    source, margins = workspace.source, workspace.margins
+    sds = np.sqrt(margins.squares.clip(0) / margins.weight)
+    return Training(
+        source.schema,
+        source.targets,
+        source.one_dimensional,
+        margins.rows,
+        margins.weight,
+        margins.mean[: margins.width],
+        sds[: margins.width],
+        sds[margins.width :],
+        tuple(source.notes),
+    )
+
+
+def _details(found: _Fit, terms: Index, one: bool) -> dict[str, Any]:
+    description = found.description
+    each = {name: values[0].item() if one else values for name, values in found.each.items()}
+    each_by_term = {
+        name: values[terms, 0] if one else values[terms].T
+        for name, values in description.each_by_term.items()
+    }
+    by_term = {
+        name: values if len(terms) == len(values) else values[terms]
+        for name, values in description.by_term.items()
+    }
+    return each | each_by_term | by_term | description.shared
+
+
+def _held_out(
+    found: _Fit, criterion: str | None
+) -> tuple[Predictions, Covariance | ErrorQuantiles | None]:
+    tested = np.flatnonzero(np.isfinite(found.errors).all(axis=1))
+    rows, errors = found.trial.design.sample.batch[tested], found.errors[tested]
+    shown = slice(min(PLOTTED_ROWS, max(PLOTTED_NUMBERS // errors.shape[1], 20)))
+    actual = rows[shown].responses
+    sample = Predictions(actual, actual - errors[shown], held_out=criterion is not None)
+    if found.description.covariance is not None or criterion is None or len(errors) < 2:
+        return sample, found.description.covariance
+    return sample, ErrorQuantiles.of(errors, rows.row_weights)

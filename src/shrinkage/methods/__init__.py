@@ -1,0 +1,1 @@
+"""The methods. Each is written once, against `Problem`, and gives a path of fits."""

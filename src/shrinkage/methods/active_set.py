@@ -1,0 +1,234 @@
+"""The lasso on a block of G, by an exact active-set method with an updated Cholesky factor.
+
+With h = λ/2, the active columns A and their signs s, the optimum solves G_AA·θ = c_A − h·w·s.
+If that flips a sign, step to the first zero and drop that column. Otherwise admit the columns whose
+gradient passes h·w. Every change lowers the objective, so no active set comes twice.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from shrinkage.arrays import EPSILON, Index, Matrix, Vector
+from shrinkage.runtime.jit import kernel
+
+ADMITTED_AT_ONCE = 16
+MOST_ADMISSIONS = 30  # of one column at one λ: more can only be rounding going round in circles
+DEPENDENT = 1e-10  # a squared pivot, relative to the column's own squares
+GRADIENT_NOISE = 1e-13  # relative to ‖z‖·‖y‖
+
+
+class Block(NamedTuple):
+    """A working set of columns."""
+
+    gram: Matrix  # with any ridge penalty already on its diagonal
+    cross: Vector
+    weights: Vector  # of the penalty
+    norms: Vector
+    response_norm: float
+    positive: bool
+
+
+class ActiveSet(NamedTuple):
+    """Each array has room to spare, and holds the active columns in the order of their admission."""
+
+    factor: Matrix  # upper triangular, UᵀU = G_AA
+    members: Index  # places in the block
+    signs: Vector
+    theta: Vector
+    forward: Matrix  # two rows: U⁻ᵀ·c_A, and U⁻ᵀ·(w·s)
+
+    @staticmethod
+    def empty(room: int) -> "ActiveSet":
+        vectors = np.zeros(room, np.int64), np.zeros(room), np.zeros(room), np.zeros((2, room))
+        return ActiveSet(np.empty((room, room)), *vectors)
+
+    def copy(self, count: int, room: int) -> "ActiveSet":
+        other = ActiveSet.empty(room)
+        other.factor[:count, :count] = self.factor[:count, :count]
+        for mine, theirs in zip(self[1:], other[1:], strict=True):
+            theirs[..., :count] = mine[..., :count]
+        return other
+
+
+def solve(block: Block, active: ActiveSet, count: int, halves: Vector) -> tuple[Matrix, int, float]:
+    """θ at each h in turn, as (halves, block); the new count; and about 1/λ_min of the active block."""
+    size = len(block.cross)
+    thetas, tries = np.zeros((len(halves), size)), np.zeros(size, np.int64)
+    scratch, entrants = (
+        np.empty((ADMITTED_AT_ONCE + 1, size + 1)),
+        np.empty(ADMITTED_AT_ONCE, np.int64),
+    )
+    condition = 1.0
+    for half, theta in zip(halves.tolist(), thetas, strict=True):
+        count = _optimise(block, active, count, half, theta, tries, scratch, entrants)
+        pivots = active.factor.diagonal()[:count]
+        condition = max(
+            condition, ((block.norms[active.members[:count]] / pivots) ** 2).max(initial=1)
+        )
+    return thetas, count, max(condition, _inverse_norm(block, active, count, scratch))
+
+
+@kernel
+def _back_substitute(factor: Matrix, count: int, values: Vector) -> None:
+    for i in range(count - 1, -1, -1):
+        total = 0.0
+        for j in range(np.uint64(i + 1), np.uint64(count)):
+            total += factor[i, j] * values[j]
+        values[i] = (values[i] - total) / factor[i, i]
+
+
+@kernel
+def _forward_substitute(factor: Matrix, count: int, rows: Matrix, systems: int) -> None:
+    """Solve Uᵀx = b for the first few rows at once, so that U is read only once."""
+    for i in range(count):
+        inverse = 1.0 / factor[i, i]
+        for system in range(systems):
+            rows[system, i] = value = rows[system, i] * inverse
+            for j in range(np.uint64(i + 1), np.uint64(count)):
+                rows[system, j] -= value * factor[i, j]
+
+
+@kernel
+def _drop(active: ActiveSet, count: int, leaving: int) -> None:
+    """Delete a column of U, and rotate what is left back into a triangle."""
+    factor, members, signs, theta, forward = active
+    for i in range(leaving):
+        for j in range(np.uint64(leaving), np.uint64(count - 1)):
+            factor[i, j] = factor[i, j + np.uint64(1)]
+    for i in range(leaving, count - 1):
+        members[i], signs[i], theta[i] = members[i + 1], signs[i + 1], theta[i + 1]
+        norm = np.sqrt(factor[i, i + 1] ** 2 + factor[i + 1, i + 1] ** 2)
+        cosine, sine = factor[i, i + 1] / norm, factor[i + 1, i + 1] / norm
+        for j in range(np.uint64(i + 1), np.uint64(count)):
+            upper, lower = factor[i, j], factor[i + 1, j]
+            factor[i, j - np.uint64(1)] = cosine * upper + sine * lower
+            factor[i + 1, j] = cosine * lower - sine * upper
+        for row in range(2):
+            upper, lower = forward[row, i], forward[row, i + 1]
+            forward[row, i] = cosine * upper + sine * lower
+            forward[row, i + 1] = cosine * lower - sine * upper
+
+
+@kernel
+def _settle(active: ActiveSet, count: int, half: float, target: Vector) -> int:
+    """Move to the optimum over the active columns, dropping any that reach 0 on the way."""
+    factor, _, signs, theta, forward = active
+    while True:
+        for i in range(count):
+            target[i] = forward[0, i] - half * forward[1, i]
+        _back_substitute(factor, count, target)
+        step, leaving = 1.0, -1
+        for i in range(count):
+            if signs[i] * target[i] <= 0.0:
+                reach = theta[i] / (theta[i] - target[i]) if signs[i] * theta[i] > 0.0 else 0.0
+                if reach <= step:
+                    step, leaving = reach, i
+        for i in range(count):
+            theta[i] = target[i] if leaving < 0 else theta[i] + step * (target[i] - theta[i])
+        if leaving < 0:
+            return count
+        _drop(active, count, leaving)
+        count -= 1
+
+
+@kernel
+def _admit(
+    block: Block, active: ActiveSet, count: int, entrants: Index, waiting: int, scratch: Matrix
+) -> int:
+    """Add columns to the factor. An entrant is its place + 1, with the sign that it is to have."""
+    factor, members, signs, theta, forward = active
+    for entrant in range(waiting):
+        for i in range(count):
+            scratch[entrant, i] = block.gram[abs(entrants[entrant]) - 1, members[i]]
+    _forward_substitute(factor, count, scratch, waiting)
+    before = count
+    for entrant in range(waiting):
+        j, column = abs(entrants[entrant]) - 1, scratch[entrant]
+        squares, cross = block.gram[j, j], block.cross[j]
+        sign = 1.0 if entrants[entrant] > 0 else -1.0
+        penalty = sign * block.weights[j]
+        for i in range(count):
+            squares -= column[i] ** 2
+            cross -= column[i] * forward[0, i]
+            penalty -= column[i] * forward[1, i]
+        dependent = squares < DEPENDENT * block.gram[j, j]
+        if dependent and count > before:
+            continue
+        # A column in the span of the others gets a pivot of rounding size. The next solve then
+        # runs along the null direction until an old column reaches 0: the two swap.
+        pivot = np.sqrt(max(squares, 4 * EPSILON * block.gram[j, j]))
+        for later in range(entrant + 1, waiting):
+            entry = block.gram[j, abs(entrants[later]) - 1]
+            for i in range(count):
+                entry -= column[i] * scratch[later, i]
+            scratch[later, count] = entry / pivot
+        for i in range(count):
+            factor[i, count] = column[i]
+        factor[count, count], members[count], signs[count], theta[count] = pivot, j, sign, 0.0
+        forward[0, count], forward[1, count] = cross / pivot, penalty / pivot
+        count += 1
+        if dependent:
+            break
+    return count
+
+
+@kernel
+def _optimise(
+    block: Block,
+    active: ActiveSet,
+    count: int,
+    half: float,
+    theta: Vector,
+    tries: Index,
+    scratch: Matrix,
+    entrants: Index,
+) -> int:
+    """Solve for one h, into `theta`, and return the number of active columns."""
+    size, excesses = len(theta), scratch[-1]
+    for j in range(size):
+        tries[j] = 0
+    while True:
+        count = _settle(active, count, half, scratch[0])
+        noise = GRADIENT_NOISE * block.response_norm
+        for j in range(size):
+            theta[j] = 0.0
+        for i in range(count):
+            theta[active.members[i]] = active.theta[i]
+            noise += 8 * EPSILON * abs(active.theta[i]) * block.norms[active.members[i]]
+        waiting, room = 0, min(len(entrants), len(active.members) - count)
+        for j in range(size):
+            if theta[j] != 0.0 or tries[j] >= MOST_ADMISSIONS:
+                continue
+            gradient = block.cross[j]
+            for k in range(size):
+                gradient -= block.gram[j, k] * theta[k]
+            pull = gradient if block.positive else abs(gradient)
+            excess = (pull - half * block.weights[j]) / block.norms[j]
+            if excess <= noise:
+                continue
+            place = waiting  # keep the worst few, in order
+            waiting = min(waiting + 1, room)
+            while place > 0 and excesses[place - 1] < excess * (1 - 1e-12):
+                if place < room:
+                    excesses[place], entrants[place] = excesses[place - 1], entrants[place - 1]
+                place -= 1
+            if place < room:
+                excesses[place], entrants[place] = excess, j + 1 if gradient > 0 else -j - 1
+        if waiting == 0:
+            return count
+        tries[abs(entrants[0]) - 1] += 1
+        count = _admit(block, active, count, entrants, waiting, scratch)
+
+
+@kernel
+def _inverse_norm(block: Block, active: ActiveSet, count: int, scratch: Matrix) -> float:
+    """One step of inverse iteration, on the active block scaled to a unit diagonal."""
+    for i in range(count):
+        scratch[0, i] = block.norms[active.members[i]] * (2 * (i * i * 0.6180339887 % 1) - 1)
+    _forward_substitute(active.factor, count, scratch, len(scratch[:1]))
+    _back_substitute(active.factor, count, scratch[0])
+    squares = 0.0
+    for i in range(count):
+        squares += (scratch[0, i] * block.norms[active.members[i]]) ** 2
+    return np.sqrt(3 * squares)  # type: ignore[no-any-return]

@@ -1,0 +1,243 @@
+"""The exact search for the best subset of each size (Hofmann, Gatu and Kontoghiorghes, 2007).
+
+A node is a list of groups, of which the first few are fixed, with the triangular factor of the
+rest. It yields the RSS of every leading run of its list. Child j fixes the first j free groups
+and drops the next; since dropping only raises the RSS, a child that starts above the best RSS of
+every size that it can reach is never made. Each node sorts its free groups by the cost of
+dropping them, so that the largest subtrees are the likeliest to be cut.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from shrinkage.arrays import Array, Index, Matrix, Vector
+from shrinkage.runtime.jit import kernel
+from shrinkage.runtime.threads import checkpoint
+
+LARGEST_SORTED = 100  # sorting costs O(columns³), against O(columns²) for the rest of a node
+FIXED, GROUPS, COLUMNS, CHILD = range(4)
+
+
+class Tree(NamedTuple):
+    """The nodes from the root down to the current one, and the best subsets so far."""
+
+    factors: Array  # (depth, columns, columns + 1), with b as the last column in use
+    lists: Array  # (depth, groups)
+    costs: Matrix  # (depth, groups): at least this is added to the RSS by dropping each
+    counts: Array  # (depth, 4): FIXED, all GROUPS, free COLUMNS, and the next CHILD to try
+    rss: Vector
+    widths: Index  # of each group
+    best_rss: Vector  # for each size; −inf for one that is not wanted
+    best_lists: Array
+    scratch: Matrix
+
+
+def search(
+    R: Matrix,
+    b: Vector,
+    widths: Index,
+    best_rss: Vector,
+    best_lists: Array,
+    trust: float,
+    budget: int,
+) -> bool:
+    """Improve the best subsets in place, and say whether the search finished within `budget` nodes.
+
+    `trust` is the share of a cost, worked out from R⁻¹, that is safe to count on.
+    """
+    depth, columns, groups = len(best_rss) + 1, len(R), len(widths)
+    tree = Tree(
+        np.zeros((depth, columns, columns + 1)),
+        np.tile(np.arange(groups), (depth, 1)),
+        np.zeros((depth, groups)),
+        np.zeros((depth, 4), np.int64),
+        np.zeros(depth),
+        widths,
+        best_rss,
+        best_lists,
+        np.zeros((columns + 3, columns + 1)),
+    )
+    tree.factors[0] = np.column_stack([R, b])
+    tree.counts[0] = 0, groups, columns, 0
+    _visit(tree, 0, trust, True)
+    level, burst = 0, max(10**8 // columns**2 // min(columns, LARGEST_SORTED), 1)
+    while level >= 0 and budget > 0:
+        checkpoint()
+        level = _explore(tree, level, trust, min(burst, budget))
+        budget -= burst
+    return level < 0
+
+
+@kernel
+def _explore(tree: Tree, level: int, trust: float, nodes: int) -> int:
+    """Go on depth first for this many nodes. The level reached; below 0 when none is left."""
+    while level >= 0:
+        counts = tree.counts[level]
+        child = counts[CHILD]
+        if child < counts[FIXED]:
+            level -= 1
+            continue
+        ceiling = -np.inf
+        for size in range(child + 1, min(counts[GROUPS], len(tree.best_rss))):
+            ceiling = max(ceiling, tree.best_rss[size])
+        if tree.rss[level] + tree.costs[level, child] >= ceiling:
+            counts[CHILD] -= 1
+            continue
+        if nodes == 0:
+            break
+        nodes -= 1
+        counts[CHILD] -= 1
+        # The last child takes its parent's place, so the depth never passes the largest size.
+        below = level + (child > counts[FIXED])
+        _drop(tree, level, child, below)
+        if tree.rss[below] < ceiling:
+            _visit(tree, below, trust, False)
+            level = below
+        else:
+            level = below - 1
+    return level
+
+
+@kernel
+def _drop(tree: Tree, level: int, child: int, below: int) -> None:
+    """Make at `below` the child of the node at `level` that drops the group in place `child`."""
+    parent, factor, groups = tree.factors[level], tree.factors[below], tree.counts[level, GROUPS]
+    start, width = 0, tree.widths[tree.lists[level, child]]
+    for place in range(tree.counts[level, FIXED], child):
+        start += tree.widths[tree.lists[level, place]]
+    rows = tree.counts[level, COLUMNS] - start
+    columns = rows - width
+    for i in range(rows):
+        for j in range(columns + 1):
+            factor[i, j] = parent[start + i, start + width + j]
+    _triangularise(factor, rows, columns, width)
+    rss = tree.rss[level]
+    for i in range(columns, rows):
+        rss += factor[i, columns] ** 2
+    for place in range(groups - 1):
+        tree.lists[below, place] = tree.lists[level, place + (place >= child)]
+    tree.rss[below], counts = rss, tree.counts[below]
+    counts[FIXED], counts[GROUPS], counts[COLUMNS] = child, groups - 1, columns
+
+
+@kernel
+def _triangularise(factor: Matrix, rows: int, columns: int, band: int) -> None:
+    """By Givens rotations, where at most `band` entries below each diagonal one are not 0."""
+    for j in range(columns):
+        for i in range(min(j + band, rows - 1), j, -1):
+            if factor[i, j] == 0.0:
+                continue
+            norm = np.sqrt(factor[i - 1, j] ** 2 + factor[i, j] ** 2)
+            cosine, sine = factor[i - 1, j] / norm, factor[i, j] / norm
+            factor[i - 1, j], factor[i, j] = norm, 0.0
+            for k in range(np.uint64(j + 1), np.uint64(columns + 1)):
+                upper, lower = factor[i - 1, k], factor[i, k]
+                factor[i - 1, k] = cosine * upper + sine * lower
+                factor[i, k] = cosine * lower - sine * upper
+
+
+@kernel
+def _visit(tree: Tree, level: int, trust: float, root: bool) -> None:
+    """Sort a new node, and record the subsets that it yields."""
+    factor, groups, counts = tree.factors[level], tree.lists[level], tree.counts[level]
+    fixed, columns, largest = counts[FIXED], counts[COLUMNS], len(tree.best_rss) - 1
+    if fixed + 1 == largest and columns == counts[GROUPS] - fixed:
+        _try_each_alone(tree, level)
+        counts[CHILD] = fixed - 1
+        return
+    for place in range(fixed, counts[GROUPS]):
+        tree.costs[level, place] = 0.0
+    if root or columns <= LARGEST_SORTED:
+        _sort(tree, level, trust)
+    rss, row = tree.rss[level], columns
+    for size in range(counts[GROUPS], fixed, -1):
+        if size <= largest and rss < tree.best_rss[size]:
+            _record(tree, level, size, rss)
+        for _ in range(tree.widths[groups[size - 1]]):
+            row -= 1
+            rss += factor[row, columns] ** 2
+    counts[CHILD] = min(counts[GROUPS] - 2, largest - 1)
+
+
+@kernel
+def _record(tree: Tree, level: int, size: int, rss: float) -> None:
+    tree.best_rss[size] = rss
+    for place in range(size):
+        tree.best_lists[size, place] = tree.lists[level, place]
+
+
+@kernel
+def _try_each_alone(tree: Tree, level: int) -> None:
+    """With room for just one more column, one sweep does the work of a whole subtree."""
+    factor, fixed, columns = (
+        tree.factors[level],
+        tree.counts[level, FIXED],
+        tree.counts[level, COLUMNS],
+    )
+    products, squares, total = tree.scratch[0], tree.scratch[1], tree.rss[level]
+    for j in range(columns):
+        products[j] = squares[j] = 0.0
+    for i in range(columns):
+        total += factor[i, columns] ** 2
+        for j in range(np.uint64(i), np.uint64(columns)):
+            products[j] += factor[i, j] * factor[i, columns]
+            squares[j] += factor[i, j] ** 2
+    for j in range(columns):
+        if total - products[j] ** 2 / squares[j] < tree.best_rss[fixed + 1] + 1e-13 * total:
+            rss = tree.rss[level]  # again, this time without cancellation
+            for i in range(columns):
+                rss += (factor[i, columns] - factor[i, j] * products[j] / squares[j]) ** 2
+            if rss < tree.best_rss[fixed + 1]:
+                _record(tree, level, fixed + 1, rss)
+                tree.best_lists[fixed + 1, fixed] = tree.lists[level, fixed + j]
+
+
+@kernel
+def _sort(tree: Tree, level: int, trust: float) -> None:
+    """Dropping column j costs βⱼ²/‖row j of R⁻¹‖², and a group at least as much as any of its own."""
+    factor, groups, costs = tree.factors[level], tree.lists[level], tree.costs[level]
+    fixed, count, columns = (
+        tree.counts[level, FIXED],
+        tree.counts[level, GROUPS],
+        tree.counts[level, COLUMNS],
+    )
+    inverse, starts, moved = tree.scratch, tree.scratch[-1], tree.scratch[-2]
+    i = columns
+    for place in range(count - 1, fixed - 1, -1):
+        for _ in range(tree.widths[groups[place]]):
+            i -= 1
+            for j in range(np.uint64(i), np.uint64(columns)):
+                inverse[i, j] = 0.0
+            inverse[i, i], inverse[i, columns] = 1.0, factor[i, columns]  # β rides along, last
+            for k in range(np.uint64(i + 1), np.uint64(columns)):
+                entry = factor[i, k]
+                for j in range(k, np.uint64(columns + 1)):
+                    inverse[i, j] -= entry * inverse[k, j]
+            scale, squares = 1.0 / factor[i, i], 0.0
+            for j in range(np.uint64(i), np.uint64(columns)):
+                inverse[i, j] *= scale
+                squares += inverse[i, j] ** 2
+            inverse[i, columns] *= scale
+            costs[place] = max(costs[place], inverse[i, columns] ** 2 / squares)
+        starts[place - fixed] = i
+    for place in range(fixed + 1, count):  # by insertion, as the parent's order is nearly right
+        while place > fixed and costs[place] > costs[place - 1]:
+            costs[place], costs[place - 1] = costs[place - 1], costs[place]
+            groups[place], groups[place - 1] = groups[place - 1], groups[place]
+            at = place - fixed
+            starts[at], starts[at - 1] = starts[at - 1], starts[at]
+            place -= 1
+    target, band = 0, 0
+    for place in range(fixed, count):
+        costs[place] *= trust
+        for within in range(tree.widths[groups[place]]):
+            moved[target] = starts[place - fixed] + within
+            band = max(band, int(moved[target]) - target)
+            target += 1
+    for i in range(columns):
+        for j in range(columns):
+            inverse[0, j] = factor[i, j]
+        for j in range(columns):
+            factor[i, j] = inverse[0, np.uint64(moved[j])]
+    _triangularise(factor, columns, columns, band)

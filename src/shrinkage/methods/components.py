@@ -1,0 +1,75 @@
+"""What principal components and partial least squares share."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from shrinkage.arrays import Array, Index, Matrix, Vector, column_squares, ratio
+from shrinkage.design.problem import Problem
+from shrinkage.errors import RankWarning, counted
+from shrinkage.methods import axis
+from shrinkage.methods.axis import Axis
+from shrinkage.methods.base import Chosen, Description, Method
+from shrinkage.results.projection import Projection
+
+CALIBRATION_NUMBERS = 5 * 10**5  # Q's limit comes from at most this many cells, or 1,000 rows
+
+
+@dataclass(frozen=True, eq=False)
+class ComponentMethod(Method):
+    n_components: Any = None
+
+    def axes(self) -> tuple[Axis, ...]:
+        return (axis.count("n_components", self.n_components),)
+
+    def further(self, whole: Problem, grid: Array, best: Index) -> Array:
+        near_the_end = best.max() >= 0.8 * (len(grid) - 1)
+        return (
+            np.arange(grid[-1] + 1, min(2 * grid[-1], whole.most_rank) + 1)
+            if near_the_end
+            else grid[:0]
+        )
+
+
+def describe_components(
+    chosen: Chosen, rotation: Matrix, loadings: Matrix, squares: Vector
+) -> Description:
+    """`squares` are those of the scores, for the components in use."""
+    problem, asked, made = chosen.problem, chosen.grid[chosen.points], len(squares)
+    rows = problem.margins.rows
+    variances = squares / problem.margins.weight * rows / max(rows - 1, 1)
+    projection = Projection(problem.units, problem.live, rotation, loadings, variances, rows)
+    sample = chosen.design.sample.batch[: max(CALIBRATION_NUMBERS // problem.margins.width, 1000)]
+    blocks = sample.blocks(outputs=3 * problem.margins.width)
+    measures = zip(*(projection.measure(block.dense()) for block in blocks), strict=True)
+    scores, t2, q = map(np.concatenate, measures)
+    cautions: tuple[RankWarning, ...] = ()
+    if asked.max() > made:
+        message = (
+            f"n_components={asked.max()} is past the rank of the data, or past where any of y is "
+            f"left to explain. The fit stops at {counted(made, 'component')}: it is least squares."
+        )
+        cautions = (RankWarning(message),)
+    return Description(
+        each={"n_components": np.minimum(asked, made)},
+        by_term={"loadings": on_all_terms(problem, loadings)},
+        shared={"explained": ratio(squares * column_squares(loadings), problem.diagonal.sum())},
+        projection=projection.calibrated(scores, t2, q, sample.row_weights),
+        cautions=cautions,
+    )
+
+
+def on_all_terms(problem: Problem, live_values: Array) -> Array:
+    if len(live_values) == problem.margins.width:
+        return live_values
+    values = np.zeros((problem.margins.width, *live_values.shape[1:]))
+    values[problem.live] = live_values
+    return values
+
+
+def signs_of(directions: Matrix) -> Vector:
+    """±1 to make each direction's largest entry positive, so that every route agrees."""
+    if not directions.size:
+        return np.ones(directions.shape[1])
+    return np.where(directions.max(axis=0) >= -directions.min(axis=0), 1.0, -1.0)

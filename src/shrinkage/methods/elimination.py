@@ -1,0 +1,115 @@
+"""Entering groups of columns into a least-squares fit one at a time, by Gram–Schmidt."""
+
+import numpy as np
+
+from shrinkage.arrays import Array, Index, Mask, Matrix, Vector, column_squares
+from shrinkage.runtime.jit import kernel
+from shrinkage.runtime.threads import checkpoint
+
+
+class Elimination:
+    """Group g is the columns from starts[g] up to starts[g + 1]. Dependent columns get no share."""
+
+    def __init__(self, A: Matrix, b: Vector, starts: Index, noise: Vector) -> None:
+        self._columns, self._residual, self._starts = np.array(A.T, order="C"), b.copy(), starts
+        self._floors = np.maximum(noise**2, 1e-24 * column_squares(A))
+        self._rows: list[Vector] = []  # of the triangular factor, each followed by its part of b
+        self._pivots: list[int] = []
+        self.waiting = np.ones(len(starts) - 1, bool)
+        self.order: list[int] = []
+        self.ranks = [0]  # after each entry
+        self.rss = [float(b @ b)]
+
+    def offers(self, ceilings: Vector | None = None) -> tuple[Vector, Index]:
+        """For each waiting group, the fall in RSS and the rise in rank that it would bring.
+
+        A column whose squares are above its ceiling is not counted in the rank.
+        """
+        gains, ranks = np.zeros(len(self.waiting)), np.zeros(len(self.waiting), np.int64)
+        scratch = np.empty((np.diff(self._starts).max(initial=0), len(self._residual)))
+        limits = np.full(len(self._floors), np.inf) if ceilings is None else ceilings
+        state = self._columns, self._residual, self._starts, self.waiting, self._floors
+        _offers(*state, limits, scratch, gains, ranks)
+        return gains, ranks
+
+    def enter(self, group: int) -> None:
+        checkpoint()
+        for column in range(self._starts[group], self._starts[group + 1]):
+            row = np.zeros(len(self._columns) + 1)
+            if _eliminate(self._columns, self._residual, column, self._floors, row):
+                self._rows.append(row)
+                self._pivots.append(column)
+        self.waiting[group] = False
+        self.order.append(group)
+        self.ranks.append(len(self._pivots))
+        self.rss.append(float(self._residual @ self._residual))
+
+    def fits(self) -> tuple[Index, Matrix]:
+        """The columns that entered, and their coefficients after 0, 1, 2, … groups."""
+        pivots = np.array(self._pivots, int)
+        rows = np.reshape(self._rows, (len(pivots), len(self._columns) + 1))
+        steps = np.linalg.inv(rows[:, pivots]) * rows[:, -1]
+        return pivots, np.cumulative_sum(steps, axis=1, include_initial=True)[:, self.ranks]
+
+
+@kernel
+def _dot(x: Vector, y: Vector) -> float:
+    total = 0.0
+    for i in range(len(x)):
+        total += x[i] * y[i]
+    return total
+
+
+@kernel
+def _remove(target: Vector, direction: Vector, squares: float) -> float:
+    """Take from `target` its part along `direction`, and return their product."""
+    product = _dot(target, direction)
+    share = product / squares
+    for i in range(len(target)):
+        target[i] -= share * direction[i]
+    return product
+
+
+@kernel
+def _offers(
+    columns: Matrix,
+    residual: Vector,
+    starts: Index,
+    waiting: Mask,
+    floors: Vector,
+    ceilings: Vector,
+    scratch: Matrix,
+    gains: Vector,
+    ranks: Array,
+) -> None:
+    for group in range(len(waiting)):
+        if not waiting[group]:
+            continue
+        found = 0
+        for j in range(starts[group], starts[group + 1]):
+            column = scratch[found]
+            for i in range(len(residual)):
+                column[i] = columns[j, i]
+            for earlier in range(found):
+                _remove(column, scratch[earlier], _dot(scratch[earlier], scratch[earlier]))
+            squares = _dot(column, column)
+            if squares > floors[j]:
+                gains[group] += _dot(column, residual) ** 2 / squares
+                ranks[group] += squares <= ceilings[j]
+                found += 1
+
+
+@kernel
+def _eliminate(columns: Matrix, residual: Vector, pivot: int, floors: Vector, row: Vector) -> bool:
+    """Take one column out of the others and the residual, unless nothing is left of it."""
+    direction = columns[pivot]
+    squares, floor = _dot(direction, direction), floors[pivot]
+    floors[pivot] = np.inf  # marks it as entered
+    if squares <= floor:
+        return False
+    row[pivot] = norm = np.sqrt(squares)
+    for j in range(len(columns)):
+        if floors[j] < np.inf:
+            row[j] = _remove(columns[j], direction, squares) / norm
+    row[len(columns)] = _remove(residual, direction, squares) / norm
+    return True

@@ -1,0 +1,121 @@
+"""Least squares, with the smallest ‖θ‖ where the rank is short, and its classical table."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import stdtr
+
+from shrinkage.arrays import Array, Index, Mask, Matrix, column_squares, ratio
+from shrinkage.design import decompose
+from shrinkage.design.problem import Problem, Spectrum
+from shrinkage.design.scaling import raw_norms
+from shrinkage.errors import RankWarning, listing
+from shrinkage.methods.base import Chosen, Description, Fits, Method
+from shrinkage.methods.gaussian import covariance
+from shrinkage.methods.refine import refined
+from shrinkage.methods.ridge import ridge_fits
+from shrinkage.runtime.devices import HOST
+
+ALWAYS_REFINED = 10**6  # numbers in memory: up to here, two more passes cost next to nothing
+
+
+def fit_terms(problem: Problem, terms: Index) -> Matrix:
+    """The least-squares θ of these terms alone: (terms, responses)."""
+    spectrum = None
+    if len(terms) <= problem.most_rank:
+        gram = problem.block(terms, terms)
+        spectrum = decompose.from_gram(terms, gram, problem.cross[terms], problem.total, HOST)
+    if spectrum is None or not decompose.trusted(spectrum, 0.0, None):
+        spectrum = decompose.from_root(problem.root(terms), with_left=False)
+    theta: Matrix = spectrum.basis @ (spectrum.cross / spectrum.values[:, None])
+    return theta
+
+
+@dataclass(frozen=True, eq=False)
+class LeastSquares(Method):
+    name = "ols"
+    reference_coded = True
+
+    def path(self, problem: Problem, grid: Array) -> Fits:
+        return ridge_fits(problem.spectrum(), np.zeros((1, 1)))
+
+    def describe(self, chosen: Chosen) -> Description:
+        problem, spectrum = chosen.problem, chosen.problem.spectrum()
+        dof, zeros = problem.free_rows - len(spectrum.values), np.zeros_like(chosen.rss)
+        sigma2 = ratio(chosen.rss, dof, otherwise=np.nan)
+        spread = covariance(problem, spectrum, sigma2, zeros, zeros, dof)
+        factor = _inverse_factor(problem, spectrum, spread.basis)
+        dependent = _dependent(problem, spread.basis)
+        beta, intercepts = _final_fit(chosen, spectrum, factor)
+
+        unit_variance = column_squares(factor.T)
+        stderr = np.sqrt(np.where(dependent, np.nan, unit_variance)[:, None] * sigma2)
+        with np.errstate(divide="ignore", invalid="ignore"):  # an exact fit has no error
+            tvalues = beta / stderr
+        width, intercept = problem.margins.width, problem.scaling.intercept
+        norms = (
+            np.sqrt(problem.margins.squares[:width]) if intercept else raw_norms(problem.margins)
+        )
+        rank = factor.shape[1]
+        condition = np.inf if dependent.any() else np.linalg.cond(factor * norms[:, None])
+        return Description(
+            each={
+                "sigma2": sigma2,
+                "intercept_stderr": spread.of_fit(np.zeros((1, width)))[0] ** 0.5,
+            },
+            each_by_term={
+                "stderr": stderr,
+                "tvalues": tvalues,
+                "pvalues": 2 * stdtr(dof, -abs(tvalues)),
+            },
+            by_term={"vif": np.where(dependent, np.inf, unit_variance * norms**2)},
+            shared={"rank": rank, "condition": float(condition)},
+            covariance=spread if dof > 0 else None,
+            final=(beta, intercepts),
+            cautions=_rank_cautions(chosen, dependent, rank),
+        )
+
+
+def _inverse_factor(problem: Problem, spectrum: Spectrum, basis: Matrix) -> Matrix:
+    """F with F·Fᵀ the inverse of the centred XᵀWX, in the user's units: (terms, rank)."""
+    support, directions = problem.units.directions(spectrum.support, basis / spectrum.values**0.5)
+    factor = np.zeros((problem.margins.width, directions.shape[1] + problem.kept_rank))
+    factor[support, problem.kept_rank :] = directions
+    if (kept := problem.units.kept) is not None:
+        factor[kept.terms, : kept.rank] = kept.factor
+    return factor
+
+
+def _dependent(problem: Problem, basis: Matrix) -> Mask:
+    """The terms whose coefficients the data cannot tell apart from others'."""
+    dependent = problem.scaling.used.copy()
+    dependent[problem.live] = column_squares(basis.T) < 1 - 1e-10
+    if (kept := problem.units.kept) is not None:
+        dependent[kept.terms] = kept.rank < len(kept.terms)
+    return dependent
+
+
+def _final_fit(chosen: Chosen, spectrum: Spectrum, factor: Matrix) -> tuple[Matrix, Array]:
+    """β and the intercepts, refined on the rows where that is cheap or needed."""
+    problem, source = chosen.problem, chosen.design.source
+    support, values = problem.units.coefficients(chosen.support, chosen.theta[:, None])
+    beta = np.zeros((problem.margins.width, len(chosen.rss)))
+    beta[support] = values[:, 0]
+    intercepts = problem.units.intercepts(support, values)[0]
+    small = source.loaded is not None and problem.margins.rows * beta.size <= ALWAYS_REFINED
+    if small or not decompose.trusted(spectrum, 0.0, None):
+        return refined(source, problem, factor, beta, intercepts)
+    return beta, intercepts
+
+
+def _rank_cautions(chosen: Chosen, dependent: Mask, rank: int) -> tuple[RankWarning, ...]:
+    if not dependent.any():
+        return ()
+    terms = chosen.design.source.schema.terms
+    names = listing((terms[place] for place in np.flatnonzero(dependent)), most=10)
+    message = (
+        f"The {chosen.problem.scaling.used.sum():,} terms have rank {rank:,}. These are constant or "
+        f"linearly dependent: {names}. Of the equally good fits, this is the one with the smallest "
+        "coefficients. Drop some of them, or use ridge."
+    )
+    return (RankWarning(message),)

@@ -1,0 +1,77 @@
+"""A method with its settings: what an estimator and a command line both come down to."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from shrinkage.design.build import spectrum_affordable
+from shrinkage.design.folds import Folds, each_row, make_folds, no_folds
+from shrinkage.errors import SettingError, listing
+from shrinkage.methods.base import Method
+from shrinkage.settings import Settings
+from shrinkage.table.source import Source
+
+
+@dataclass(frozen=True, eq=False)
+class Recipe:
+    method: Method
+    settings: Settings
+
+    def __post_init__(self) -> None:
+        criterion, supported = self.settings.criterion, self.method.criteria
+        if criterion not in ("auto", *supported):
+            raise SettingError(
+                f'{type(self.method).__name__} cannot be tuned by criterion="{criterion}". '
+                f"Choose from {listing(supported)}."
+            )
+        if self.settings.rule == "1se" and criterion not in ("auto", "cv", "loo"):
+            raise SettingError(
+                f'rule="1se" needs standard errors, which criterion="{criterion}" does not give. '
+                'Use criterion="cv" or rule="min".'
+            )
+
+    def criterion(self, source: Source) -> str | None:
+        """What the risk is to be estimated by; None for a fit that is simply made."""
+        asked, axes = self.settings.criterion, self.method.axes()
+        fixed_by_user = any(
+            axis.values is not None and not np.isnan(axis.values[0]) for axis in axes
+        )
+        if not any(axis.tuned for axis in axes) and (asked == "auto" or fixed_by_user):
+            return None
+        structured = source.groups is not None or source.times is not None
+        if asked == "auto":
+            plain = self.settings.cv is None and not structured and spectrum_affordable(source)
+            return "loo" if self.method.leaves_one_out and plain else "cv"
+        if structured and asked != "cv":
+            raise SettingError(
+                f'criterion="{asked}" treats the rows as independent, so it would ignore groups or '
+                'time. Use criterion="cv".'
+            )
+        return asked
+
+    def folds(self, criterion: str | None, source: Source, seed: int) -> Folds:
+        if criterion == "cv":
+            return make_folds(self.settings.cv, source, seed)
+        return (
+            each_row(source)
+            if criterion == "loo" and not self.method.leaves_one_out
+            else no_folds()
+        )
+
+    def arguments(self) -> dict[str, Any]:
+        """As plain values. One that cannot be written down, such as a splitter, is left out."""
+        given = {"estimator": type(self.method).__name__} | vars(self.method) | vars(self.settings)
+        return {name: plain for name, value in given.items() if (plain := _plain(value)) is not ...}
+
+
+def _plain(value: Any) -> Any:
+    if value is None or isinstance(value, str | bool | int | float | np.generic):
+        return value.item() if isinstance(value, np.generic) else value
+    if hasattr(value, "items") and all(isinstance(key, str) for key, _ in value.items()):
+        entries = {key: _plain(entry) for key, entry in value.items()}
+        return ... if ... in entries.values() else entries
+    if isinstance(value, list | tuple | range | np.ndarray) and len(value) <= 10_000:
+        items = [_plain(item) for item in value]
+        return ... if any(item is ... or isinstance(item, list) for item in items) else items
+    return ...

@@ -1,0 +1,1 @@
+"""Models and comparisons as text, plots and a page."""

@@ -1,0 +1,68 @@
+"""The one place where a method's θ becomes the user's β."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from shrinkage.arrays import AnyMatrix, Array, Index, Matrix, Vector, is_sparse
+
+
+@dataclass(frozen=True, eq=False)
+class Kept:
+    """The unshrunk columns. They are regressed out before a method runs, and solved for after."""
+
+    terms: Index
+    on_inputs: Matrix  # (kept, terms): their coefficients for each scaled column
+    on_responses: Matrix  # (kept, responses)
+    factor: Matrix  # F with F Fᵀ the pseudo-inverse of their Gram matrix
+
+    @property
+    def rank(self) -> int:
+        return int(self.factor.shape[1])
+
+
+@dataclass(frozen=True, eq=False)
+class Units:
+    """How one training set was centred and scaled."""
+
+    centre: Vector
+    response_centre: Vector
+    multiplier: Vector  # 1/s, and 0 for a term that the method does not see
+    kept: Kept | None = None
+
+    def coefficients(self, support: Index, theta: Array) -> tuple[Index, Array]:
+        """β and its terms, from θ of shape (support, points, responses)."""
+        support, beta = self.directions(support, theta)
+        if self.kept is not None:
+            beta[np.searchsorted(support, self.kept.terms)] += self.kept.on_responses[:, None]
+        return support, beta
+
+    def directions(self, support: Index, theta: Array) -> tuple[Index, Array]:
+        """The change in β for a change in θ, whose first axis is the support."""
+        scaled = (theta.T * self.multiplier[support]).T
+        if self.kept is None:
+            return support, scaled
+        terms = np.union1d(support, self.kept.terms)
+        beta = np.zeros((len(terms), *theta.shape[1:]))
+        beta[np.searchsorted(terms, support)] = scaled
+        adjustment = np.tensordot(self.kept.on_inputs[:, support], theta, 1)
+        beta[np.searchsorted(terms, self.kept.terms)] = -adjustment
+        return terms, beta
+
+    def intercepts(self, support: Index, beta: Array) -> Matrix:
+        return self.response_centre - np.tensordot(self.centre[support], beta, 1)
+
+    def standardised(self, X: Matrix) -> Matrix:
+        """Rows as the method saw them."""
+        centred = X - self.centre
+        if self.kept is None:
+            return np.multiply(centred, self.multiplier, out=centred)
+        return centred * self.multiplier - centred[:, self.kept.terms] @ self.kept.on_inputs
+
+    def predictions(self, X: AnyMatrix, support: Index, beta: Array) -> Array:
+        """(rows, points, responses), where X holds the support's columns and may be overwritten."""
+        flat, shape = beta.reshape(len(beta), np.prod(beta.shape[1:])), (-1, *beta.shape[1:])
+        if is_sparse(X):
+            return np.reshape(X @ flat, shape) + self.intercepts(support, beta)
+        X -= self.centre[support]
+        return np.reshape(X @ flat, shape) + self.response_centre

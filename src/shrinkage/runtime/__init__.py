@@ -1,0 +1,1 @@
+"""What the computation needs of the machine: threads, compilation, memory and devices."""

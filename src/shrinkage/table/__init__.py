@@ -1,0 +1,1 @@
+"""From what the user passes to batches of numbers: columns, their encoding, and readers."""

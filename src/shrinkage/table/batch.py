@@ -1,0 +1,73 @@
+"""Encoded rows: what every pass over the data receives."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from shrinkage.arrays import AnyMatrix, Array, Index, Mask, Matrix, Vector, is_sparse, spans
+from shrinkage.errors import DataError
+from shrinkage.table.matrices import dense_rows, not_finite
+
+FILL_REMEDY = 'Pass missing="mean" to fill such cells, or missing="drop" to drop their rows.'
+
+
+@dataclass(frozen=True, eq=False)
+class Batch:
+    """Some rows of X, Y and the weights. Choosing among them copies nothing."""
+
+    X: AnyMatrix
+    Y: Matrix
+    weights: Vector  # these four hold all the rows, and `rows` says which take part
+    terms: tuple[str, ...]
+    rows: Index
+    position: Index  # of each of `rows`, among all the rows of the data that take part
+    origin: int = 0  # where X's first row stands in the data as it was given
+    groups: Array | None = None
+    time: Vector | None = None
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def __getitem__(self, chosen: Mask | Index | slice) -> Self:
+        return replace(self, rows=self.rows[chosen], position=self.position[chosen])
+
+    @property
+    def responses(self) -> Matrix:
+        return self.Y[self.rows]
+
+    @property
+    def row_weights(self) -> Vector:
+        return self.weights[self.rows]
+
+    def dense(self) -> Matrix:
+        """A new array of the inputs."""
+        return dense_rows(self.X, self.rows)
+
+    def inputs(self, terms: Index | None = None) -> AnyMatrix:
+        """A new matrix of some terms, or all, that is sparse if X is."""
+        every = terms is None or len(terms) == self.X.shape[1]
+        if is_sparse(self.X):
+            return (self.X if every else self.X[:, terms])[self.rows]
+        if isinstance(self.X, np.ndarray) and terms is not None and not every:
+            return self.X[np.ix_(self.rows, terms)].astype(np.float64, copy=False)
+        return self.dense() if every else self.dense()[:, terms]
+
+    def blocks(self, outputs: int = 0, terms: int | None = None) -> list[Self]:
+        """Runs of rows few enough to copy some terms of, or all, and make `outputs` numbers each."""
+        if terms is None:
+            terms = self.X.shape[1]
+        elif is_sparse(self.X):
+            terms = 0
+        return [self[span] for span in spans(len(self), terms + outputs)]
+
+    def fault(self) -> DataError:
+        """The reason why a sum over these rows is not finite."""
+        for block in self.blocks():
+            for values, names in ((block.dense(), self.terms), (block.responses, None)):
+                for row, column in np.argwhere(~np.isfinite(values))[:1]:
+                    where = f"Column {names[column]!r}" if names else "y"
+                    remedy = FILL_REMEDY if names else 'missing="drop" drops such rows.'
+                    row_number = self.origin + block.rows[row]
+                    return not_finite(values[row, column], where, row_number, remedy)
+        return DataError("The data holds values too large to square (over 1e150). Rescale them.")

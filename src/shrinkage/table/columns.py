@@ -1,0 +1,82 @@
+"""Arrow columns as the numbers or the levels that a regression needs."""
+
+from typing import Any, Literal, TypeAlias
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from shrinkage.arrays import Array, Index, Vector
+from shrinkage.errors import CellError
+from shrinkage.table.schema import MISSING_LEVEL
+
+Column: TypeAlias = Any  # an Arrow array, whole or in chunks
+
+NUMBER_PATTERN = r"^\s*[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?\s*$"
+
+
+def kind_of(column: Column) -> Literal["number", "text", "date"]:
+    if pa.types.is_temporal(column.type):
+        return "date"
+    numeric = (pa.types.is_integer, pa.types.is_floating, pa.types.is_decimal, pa.types.is_null)
+    return "number" if any(test(column.type) for test in numeric) else "text"
+
+
+def numbers(column: Column, name: str) -> Vector:
+    """The column in float64, with NaN where it is missing."""
+    try:
+        column = _whole(column).cast(pa.float64(), safe=False)
+    except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
+        raise stray_cell(column, name) from None
+    return _from_buffers(column, np.float64, np.nan)
+
+
+def coded(column: Column) -> tuple[Index, list[str]]:
+    """Each cell's place in the list of the column's distinct values, and that list."""
+    column = _whole(column)
+    if pa.types.is_dictionary(column.type):
+        column = column.dictionary_decode()
+    if pa.types.is_null(column.type):
+        return np.zeros(len(column), np.int32), [MISSING_LEVEL]
+    encoded = column.dictionary_encode(null_encoding="encode")
+    values = encoded.dictionary.to_pylist()
+    return _from_buffers(encoded.indices, np.int32, 0), [level_name(value) for value in values]
+
+
+def level_name(value: object) -> str:
+    """One spelling for a value however it is stored, so that 3 and 3.0 are one level."""
+    if value is None or value != value:
+        return MISSING_LEVEL
+    return str(int(value) if isinstance(value, float) and value.is_integer() else value)
+
+
+def stray_cell(column: Column, name: str) -> CellError:
+    """The error for the first cell that is not a number."""
+    if kind_of(column) == "date":
+        return CellError(f"Column {name!r} holds dates or times, and it must hold numbers.")
+    text = _whole(column).cast(pa.string())
+    row = max(pc.index(pc.match_substring_regex(text, NUMBER_PATTERN), False).as_py(), 0)
+    return CellError(
+        f"Column {name!r} should hold numbers, but row {row} (counting from 0) holds "
+        f"{text[row].as_py()!r}. Correct it and convert the column to numbers; "
+        "an input whose values are labels needs a categorical type."
+    )
+
+
+def _whole(column: Column) -> Column:
+    if not isinstance(column, pa.ChunkedArray):
+        return column
+    return column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
+
+
+def _from_buffers(column: Column, dtype: type, missing: float) -> Array:
+    """Arrow's own `to_numpy` imports pandas, which would double the time to predict."""
+    if not len(column):
+        return np.empty(0, dtype)
+    present, data = column.buffers()
+    cells = slice(column.offset, column.offset + len(column))
+    values: Array = np.frombuffer(data, dtype, cells.stop)[cells]
+    if not column.null_count:
+        return values
+    flags = np.unpackbits(np.frombuffer(present, np.uint8), bitorder="little")[cells]
+    return np.where(flags, values, missing)

@@ -1,0 +1,82 @@
+"""Turning columns into terms, the same way for fitting and for predicting."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+
+import numpy as np
+import pyarrow as pa
+
+from shrinkage.arrays import AnyMatrix, Matrix, Vector, is_sparse, spans
+from shrinkage.errors import counted, listing
+from shrinkage.runtime.devices import Device, is_on_device, to_host
+from shrinkage.table import columns
+from shrinkage.table.schema import Schema
+
+
+@dataclass
+class Repairs:
+    """The cells for which something had to stand in, counted by column."""
+
+    filled: Counter[str] = field(default_factory=Counter)
+    unseen: Counter[str] = field(default_factory=Counter)
+    unseen_example: str = ""
+
+    def fill_notices(self) -> list[str]:
+        if not self.filled:
+            return []
+        cells, names = counted(self.filled.total(), "missing cell"), listing(self.filled)
+        return [f"Filled {cells} with the column's training mean, in {names}."]
+
+    def unseen_notices(self) -> list[str]:
+        if not self.unseen:
+            return []
+        return [
+            f"Found {counted(self.unseen.total(), 'cell')} with an unseen level, such as "
+            f"{self.unseen_example!r}, in {listing(self.unseen)}. A level that is unseen in "
+            "training gets the average effect of its column; refit to learn its own."
+        ]
+
+
+def encode(table: pa.Table, schema: Schema, means: Vector, repairs: Repairs) -> Matrix:
+    """One column a term. A missing number stays NaN; an unseen level takes the terms' `means`."""
+    X = np.empty((table.num_rows, len(schema.terms)), order="F")
+    starts = schema.starts.tolist()
+    for name, start, stop in zip(schema.columns, starts, starts[1:], strict=False):
+        if name not in schema.levels:
+            X[:, start] = columns.numbers(table.column(name), name)
+            continue
+        codes, found = columns.coded(table.column(name))
+        known = {level: place for place, level in enumerate(schema.levels[name])}
+        places = np.array([known.get(level, -1) for level in found], int)[codes]
+        X[:, start:stop] = places[:, None] == np.arange(len(known))[start - stop :]
+        if len(unseen := np.flatnonzero(places < 0)):
+            X[unseen, start:stop] = means[start:stop]
+            repairs.unseen[name] += len(unseen)
+            repairs.unseen_example = repairs.unseen_example or found[codes[unseen[0]]]
+    return X
+
+
+def gaps(X: AnyMatrix) -> tuple[AnyMatrix, AnyMatrix]:
+    """The row and the column of each NaN."""
+    if is_sparse(X):
+        if not np.isnan(X.data).any():
+            return np.empty(0, int), np.empty(0, int)
+        entries = X.tocoo()
+        return entries.row[np.isnan(entries.data)], entries.col[np.isnan(entries.data)]
+    xp = Device.of(X).xp
+    found = [np.empty((0, 2), int)]
+    for span in spans(*X.shape):
+        missing = xp.isnan(X[span, ...])
+        if xp.any(missing):
+            found.append(np.argwhere(to_host(missing)) + np.array([span.start, 0]))
+    rows, terms = np.concatenate(found).T
+    return rows, terms
+
+
+def filled(X: AnyMatrix, rows: AnyMatrix, terms: AnyMatrix, means: Vector) -> AnyMatrix:
+    """A copy of X with the means in these cells, or X itself if there are none."""
+    if not len(rows):
+        return X
+    X = (to_host(X) if is_on_device(X) else X).astype(np.float64, copy=True)
+    X[rows, terms] = means[terms]
+    return X

@@ -1,0 +1,78 @@
+"""Checking that what was passed as an array is one, and holds real numbers."""
+
+from typing import Any
+
+import numpy as np
+
+from shrinkage.arrays import AnyMatrix, Array, Matrix, is_sparse
+from shrinkage.errors import DataError
+from shrinkage.runtime.devices import Device, is_on_device, to_host
+
+
+class _NotNumbersError(DataError, TypeError):
+    """scikit-learn's contract asks for a TypeError here."""
+
+
+def as_matrix(X: Any) -> AnyMatrix:
+    """X in two dimensions. Its layout and number type stay, so that nothing large is copied."""
+    if is_sparse(X):
+        _refuse_complex(X, "X")
+    elif not is_on_device(X):
+        X = real_array(X, "X")
+    if X.ndim != 2:
+        raise DataError(
+            f"X must have rows and columns, but its shape is {tuple(X.shape)}. Reshape your data: "
+            "X.reshape(-1, 1) is one column, and X.reshape(1, -1) is one row."
+        )
+    return _canonical(X) if is_sparse(X) else X
+
+
+def real_array(values: Any, name: str) -> Array:
+    """A NumPy array of any real type. None and masked entries become NaN."""
+    try:
+        masked = isinstance(values, np.ma.MaskedArray)
+        array = values.astype(np.float64).filled(np.nan) if masked else to_host(values)
+        if array.dtype.kind in "OUST":
+            array = array.astype(np.float64)
+    except (TypeError, ValueError) as cause:
+        raise _NotNumbersError(
+            f"{name} must hold only numbers ({cause}). Text inputs belong in a data frame."
+        ) from None
+    _refuse_complex(array, name)
+    if array.dtype.kind not in "biuf":
+        raise DataError(f"{name} must hold numbers, not values of type {array.dtype}.")
+    return np.asarray(array)
+
+
+def dense_rows(X: AnyMatrix, rows: Array | slice) -> Matrix:
+    """Some rows of any kind of matrix, in float64 on the host."""
+    if is_on_device(X):
+        return to_host(Device.of(X).rows(X, np.arange(X.shape[0])[rows]))
+    block = X[rows]
+    return np.asarray(block.toarray() if is_sparse(X) else block, np.float64)
+
+
+def not_finite(value: float, where: str, row: int, remedy: str = "") -> DataError:
+    if np.isnan(value):
+        return DataError(
+            f"{where} is missing (NaN) in row {row} (counting from 0). {remedy}".strip()
+        )
+    return DataError(
+        f"{where} is infinity in row {row} (counting from 0). Correct or drop the row."
+    )
+
+
+def _refuse_complex(array: Any, name: str) -> None:
+    if array.dtype.kind == "c":
+        raise DataError(f"Complex data not supported: {name} must hold real numbers.")
+
+
+def _canonical(X: Any) -> Any:
+    """CSR or CSC in float64, with each entry stored once; never the user's own object."""
+    from scipy.sparse import csc_array, csr_array
+
+    X = (csc_array if X.format == "csc" else csr_array)(X.astype(np.float64, copy=False))
+    if not X.has_canonical_format:
+        X = X.copy()
+        X.sum_duplicates()
+    return X

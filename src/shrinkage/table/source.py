@@ -1,0 +1,226 @@
+"""The training data as batches that can be passed over again: the one reduction of every route."""
+
+import warnings
+from collections import Counter
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field, replace
+from typing import TypeVar
+
+import numpy as np
+import pyarrow as pa
+
+from shrinkage.arrays import Index, Vector
+from shrinkage.errors import CellError, DataError, DataWarning, RereadWarning, listing
+from shrinkage.runtime import memory, progress
+from shrinkage.runtime.threads import checkpoint, read_ahead
+from shrinkage.table.batch import Batch
+from shrinkage.table.encode import Repairs, encode, filled, gaps
+from shrinkage.table.inputs import Inputs, Table
+from shrinkage.table.intake import open_table
+from shrinkage.table.pieces import Chunk, LocalReader, Piece, Reader, Summary, tree_sum
+from shrinkage.table.schema import Schema, in_order
+from shrinkage.table.survey import Rules, Survey, Surveyor, Times
+
+Result = TypeVar("Result")
+
+
+class _NotCleanError(Exception):
+    """Data that was taken to be complete turns out to need a survey."""
+
+
+@dataclass(frozen=True, eq=False)
+class _Encoder:
+    """Makes batches of a piece. It travels to workers, so it holds no data."""
+
+    schema: Schema
+    rules: Rules
+    means: Vector | None  # None until a survey has found them
+    starts: Index  # for each piece: the rows read before it, and those kept
+    steps: tuple[Callable[[Batch], Batch], ...] = ()
+
+    def batches(self, piece: Piece, place: int) -> Iterator[Batch]:
+        origin, position = self.starts[place].tolist()
+        for chunk in piece.chunks():
+            batch = self._batch(chunk, origin, position)
+            origin, position = origin + len(chunk), position + len(batch)
+            for step in self.steps:
+                batch = step(batch)
+            if len(batch):
+                yield batch
+
+    def _batch(self, chunk: Chunk, origin: int, position: int) -> Batch:
+        X, terms = chunk.inputs, self.schema.terms
+        means = np.zeros(len(terms)) if self.means is None else self.means
+        if isinstance(X, pa.Table):
+            X = encode(X, self.schema, means, Repairs())
+        gap_rows = np.empty(0, int)
+        if self.rules.missing != "error":
+            gap_rows, gap_terms = gaps(X)
+            X = filled(X, gap_rows, gap_terms, means)
+        live = np.ones(len(chunk), bool)
+        for dropped in self.rules.dropped(chunk, gap_rows).values():
+            live &= ~dropped
+        if self.means is None and (len(gap_rows) or not live.all()):
+            raise _NotCleanError
+        rows = np.flatnonzero(live)
+        weights = np.ones(len(chunk)) if chunk.weights is None else chunk.weights
+        places = np.arange(position, position + len(rows))
+        return Batch(X, chunk.Y, weights, terms, rows, places, origin, chunk.groups, chunk.time)
+
+
+@dataclass(frozen=True, eq=False)
+class Source:
+    """Encoded training rows, wherever they lie."""
+
+    reader: Reader
+    encoder: _Encoder
+    loaded: Batch | None  # all the rows, if they are in memory
+    length: int | None  # the rows as given, if known yet
+    targets: tuple[str, ...] | None  # the responses' names, if they have any
+    one_dimensional: bool
+    groups: tuple[str, ...] | None
+    times: Times | None
+    notes: list[str] = field(default_factory=list)  # what was done to the data
+
+    @property
+    def schema(self) -> Schema:
+        return self.encoder.schema
+
+    def total(self, job: Callable[[Batch], Summary], again_for: str | None = None) -> Summary:
+        """The sum of `job` over all the batches. `again_for` names the need for a further pass."""
+        if self.loaded is not None:
+            return job(self.loaded)
+        note = f"Read the data again for {again_for}."
+        if again_for and note not in self.notes:
+            self.notes.append(note)
+            warnings.warn(note, RereadWarning, stacklevel=2)
+        encoder, local = self.encoder, isinstance(self.reader, LocalReader)
+        with progress.stage("Reading") as advance:
+            step = advance if local else _no_step
+
+            def total_of(piece: Piece, place: int) -> Summary | None:
+                def jobs() -> Iterator[Summary]:
+                    for batch in read_ahead(encoder.batches(piece, place)):
+                        checkpoint()
+                        yield job(batch)
+                        step()
+
+                return tree_sum(jobs())
+
+            total = self.reader.total(total_of)
+        if total is None:
+            raise no_rows(self.notes)
+        return total
+
+    def row_count(self) -> int:
+        """The rows as given. Asking a stream that was not surveyed has it surveyed."""
+        if self.length is None:
+            raise _NotCleanError
+        return self.length
+
+    def changed(self, step: Callable[[Batch], Batch]) -> "Source":
+        """The same source with each batch passed through `step`."""
+        encoder = replace(self.encoder, steps=(*self.encoder.steps, step))
+        return replace(self, encoder=encoder, loaded=self.loaded and step(self.loaded))
+
+
+def _no_step() -> None:
+    return None
+
+
+def no_rows(notes: list[str]) -> DataError:
+    dropped = [note for note in notes if note.startswith("Dropped")]
+    start = "There are no rows to fit (0 samples with a target and a weight above zero)."
+    return DataError(" ".join([start, *dropped]))
+
+
+def with_source(
+    inputs: Inputs, missing: str, intercept: bool, work: Callable[[Source], Result]
+) -> Result:
+    """Run `work` on the data. A stream of numbers is taken to be clean until a row says not."""
+    table = open_table(inputs, guess=True)
+    rules = Rules(missing, inputs.drop_untargeted)
+    plain = not table.text and inputs.groups is None and inputs.time is None
+    placed = isinstance(table.reader, LocalReader) or table.reader.lengths is not None
+    try:
+        return work(
+            _open(inputs, table, rules, intercept, table.in_memory or not plain or not placed)
+        )
+    except _NotCleanError:
+        pass
+    except CellError:
+        if not table.guessed:
+            raise
+    return work(_open(inputs, open_table(inputs, guess=False), rules, intercept, survey=True))
+
+
+def _open(inputs: Inputs, table: Table, rules: Rules, intercept: bool, survey: bool) -> Source:
+    if not table.columns:
+        raise DataError(
+            "X has no input columns: 0 feature(s) (shape=(n, 0)) while a minimum of 1 is "
+            f"required. {' '.join(table.notices)}".strip()
+        )
+    schema, means, notes = Schema(table.columns, table.named), None, list(table.notices)
+    lengths = np.repeat(table.reader.lengths or (0,), 2).reshape(-1, 2)
+    found = None
+    if survey:
+        numeric = tuple(name for name in table.columns if name not in table.text)
+        found = table.reader.total(Surveyor(Schema(numeric, True), table.text, rules))
+        assert found is not None
+        lengths = np.array(found.lengths)
+        notes += found.drop_notices()
+        if not lengths[:, 1].sum():
+            raise no_rows(notes)
+        schema = _with_levels(table, found, intercept)
+        means = _fill_values(schema, numeric, found, notes)
+    encoder = _Encoder(schema, rules, means, lengths.cumsum(axis=0) - lengths)
+    loaded = None
+    if isinstance(table.reader, LocalReader) and table.in_memory:
+        (loaded,) = encoder.batches(table.reader.piece, 0)
+    for notice in table.notices:
+        warnings.warn(notice, DataWarning, stacklevel=2)
+    return Source(
+        table.reader,
+        encoder,
+        loaded,
+        length=int(lengths[:, 0].sum()) or None,
+        targets=table.roles.get("y") or _names_of(inputs.y),
+        one_dimensional=inputs.one_dimensional,
+        groups=tuple(sorted(found.groups)) if found and inputs.groups is not None else None,
+        times=found.times if found and inputs.time is not None else None,
+        notes=notes,
+    )
+
+
+def _with_levels(table: Table, found: Survey, intercept: bool) -> Schema:
+    if table.text:
+        width = len(table.columns) + sum(map(len, found.levels.values()))
+        largest = max(table.text, key=lambda name: len(found.levels[name]))
+        memory.require(
+            width * (found.lengths[0][0] if table.in_memory else width),
+            f"{width:,} terms, most of them the levels of column {largest!r},",
+            "Drop it if it is an id, merge its rare levels, or pass a sparse matrix of indicators.",
+        )
+    levels = {name: in_order(found.levels[name]) for name in table.text}
+    every_level_of = table.text[0] if table.text and not intercept else None
+    return Schema(table.columns, table.named, levels, every_level_of)
+
+
+def _fill_values(
+    schema: Schema, numeric: tuple[str, ...], found: Survey, notes: list[str]
+) -> Vector:
+    rows = sum(kept for _, kept in found.lengths)
+    gaps_in = Counter({numeric[place]: int(found.gaps[place]) for place in found.gaps.nonzero()[0]})
+    if empty := [name for name, count in gaps_in.items() if count == rows]:
+        raise DataError(f"There is no value at all in {listing(empty)}. Drop such a column.")
+    notes += Repairs(filled=gaps_in).fill_notices()
+    means = np.zeros(len(schema.terms))
+    means[schema.starts[:-1][[name not in schema.levels for name in schema.columns]]] = found.means
+    return means
+
+
+def _names_of(y: object) -> tuple[str, ...] | None:
+    if hasattr(y, "columns") and not isinstance(y, pa.Table):
+        return tuple(map(str, y.columns))
+    name = getattr(y, "name", None)
+    return (name,) if isinstance(name, str) and name and not hasattr(y, "rechunk") else None

@@ -1,0 +1,156 @@
+"""What must be known of all the rows before any is encoded: levels, gaps, groups and times."""
+
+from collections import Counter
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from shrinkage.arrays import AnyMatrix, Index, Mask, Vector, ratio
+from shrinkage.errors import counted
+from shrinkage.runtime import memory
+from shrinkage.runtime.devices import Device, to_host
+from shrinkage.runtime.hashing import uniform
+from shrinkage.table import columns
+from shrinkage.table.encode import Repairs, encode, filled, gaps
+from shrinkage.table.pieces import Chunk, Piece, tree_sum
+from shrinkage.table.schema import Schema
+
+MOST_TIMES = 2**16
+
+
+@dataclass(frozen=True)
+class Rules:
+    """Which rows take part in the fit."""
+
+    missing: str
+    drop_untargeted: bool
+
+    def dropped(self, chunk: Chunk, gap_rows: Index) -> dict[str, Mask]:
+        """For each reason, the rows that it drops."""
+        reasons = {}
+        if self.drop_untargeted or self.missing != "error":
+            reasons["with no target"] = np.isnan(chunk.Y).any(axis=1)
+        if chunk.weights is not None:
+            reasons["of weight 0"] = chunk.weights == 0
+        if self.missing == "drop":
+            reasons["with a missing input"] = np.bincount(gap_rows, minlength=len(chunk)) > 0
+        return reasons
+
+
+@dataclass(frozen=True, eq=False)
+class Times:
+    """Distinct times and how many rows have each. Of very many, a sample chosen by value."""
+
+    values: Vector
+    counts: Vector
+
+    @classmethod
+    def of(cls, times: Vector, counts: Vector | None = None) -> Self:
+        values, places = np.unique(times, return_inverse=True)
+        kept = np.sort(np.argsort(uniform(values.view(np.uint64), 0))[:MOST_TIMES])
+        return cls(values[kept], np.bincount(places, counts)[kept])
+
+    def __add__(self, other: Self) -> Self:
+        return self.of(np.r_[self.values, other.values], np.r_[self.counts, other.counts])
+
+
+@dataclass(frozen=True, eq=False)
+class Survey:
+    lengths: tuple[tuple[int, int], ...]  # for each piece: the rows read, and those kept
+    dropped: Counter[str]
+    levels: dict[str, frozenset[str]]
+    gaps: Vector  # for each numeric column, over the rows kept
+    sums: Vector
+    weights: Vector
+    groups: frozenset[str]
+    times: Times | None
+
+    def __add__(self, other: Self) -> Self:
+        return type(self)(
+            self.lengths + other.lengths,
+            self.dropped + other.dropped,
+            {name: levels | other.levels[name] for name, levels in self.levels.items()},
+            self.gaps + other.gaps,
+            self.sums + other.sums,
+            self.weights + other.weights,
+            self.groups | other.groups,
+            self.times and other.times and self.times + other.times,
+        )
+
+    @property
+    def means(self) -> Vector:
+        return ratio(self.sums, self.weights)
+
+    def drop_notices(self) -> list[str]:
+        return [f"Dropped {counted(rows, 'row')} {why}." for why, rows in self.dropped.items()]
+
+
+@dataclass(frozen=True)
+class Surveyor:
+    """The job that surveys one piece."""
+
+    numeric: Schema
+    text: tuple[str, ...]
+    rules: Rules
+
+    def __call__(self, piece: Piece, place: int) -> Survey:
+        survey = tree_sum(map(self._chunk, piece.chunks())) or self._of_nothing()
+        read, kept = np.sum(survey.lengths, axis=0).tolist()
+        return replace(survey, lengths=((read, kept),))
+
+    def _chunk(self, chunk: Chunk) -> Survey:
+        X, (gap_rows, gap_columns) = self._numbers(chunk)
+        live, dropped = np.ones(len(chunk), bool), Counter[str]()
+        for reason, rows in self.rules.dropped(chunk, gap_rows).items():
+            dropped[reason] = int(np.count_nonzero(rows & live))
+            live &= ~rows
+        width = len(self.numeric.columns)
+        weights = live * (1.0 if chunk.weights is None else chunk.weights)
+        sums = np.zeros(width)
+        if self.rules.missing == "mean":
+            sums = _weighted_sums(filled(X, gap_rows, gap_columns, sums), weights)
+        return Survey(
+            lengths=((len(chunk), int(live.sum())),),
+            dropped=+dropped,
+            levels={name: _levels(chunk.inputs.column(name), name, live) for name in self.text},
+            gaps=np.bincount(gap_columns, live[gap_rows], width),
+            sums=sums,
+            weights=weights.sum() - np.bincount(gap_columns, weights[gap_rows], width),
+            groups=frozenset(() if chunk.groups is None else chunk.groups[live].tolist()),
+            times=None if chunk.time is None else Times.of(chunk.time[live]),
+        )
+
+    def _numbers(self, chunk: Chunk) -> tuple[AnyMatrix, tuple[Index, Index]]:
+        if self.rules.missing == "error":  # the fit itself meets any gap, at no extra cost
+            return None, (np.empty(0, int), np.empty(0, int))
+        X = chunk.inputs
+        if isinstance(X, pa.Table):
+            X = encode(X, self.numeric, np.empty(0), Repairs())
+        return X, gaps(X)
+
+    def _of_nothing(self) -> Survey:
+        zeros = np.zeros(len(self.numeric.columns))
+        levels = dict.fromkeys(self.text, frozenset[str]())
+        times = Times.of(np.empty(0))
+        return Survey(((0, 0),), Counter(), levels, zeros, zeros, zeros, frozenset(), times)
+
+
+def _weighted_sums(X: AnyMatrix, weights: Vector) -> Vector:
+    device = Device.of(X)
+    X = device.xp.astype(X, device.xp.float64) if device.place is not None else X
+    with np.errstate(invalid="ignore"):  # an infinity is reported by the fit, with its place
+        return np.nan_to_num(to_host(device.put(weights) @ X), posinf=0, neginf=0)
+
+
+def _levels(column: columns.Column, name: str, live: Mask) -> frozenset[str]:
+    count = len(pc.unique(column))
+    memory.require(
+        count * len(live),
+        f"The indicators of the {count:,} levels of column {name!r}",
+        "Drop it if it is an id, merge its rare levels, or pass a sparse matrix of indicators.",
+    )
+    codes, levels = columns.coded(column)
+    return frozenset(levels[code] for code in np.unique(codes[live]))

@@ -1,0 +1,1 @@
+"""Estimating the risk along a path, and choosing a point on it."""

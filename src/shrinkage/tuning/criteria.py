@@ -1,0 +1,48 @@
+"""Risk from the training error and the degrees of freedom alone."""
+
+import numpy as np
+
+from shrinkage.arrays import Index, Matrix, ratio
+from shrinkage.design.problem import Problem
+from shrinkage.errors import SettingError
+from shrinkage.tuning.trial import Estimate, Trial
+
+
+def by_formula(trial: Trial, criterion: str) -> Estimate:
+    whole = trial.whole
+    if not whole.decomposable:
+        raise SettingError(
+            f'criterion="{criterion}" needs exact degrees of freedom, which a sparse matrix this '
+            'large does not give. Use criterion="cv".'
+        )
+    n, rss, m = whole.margins.rows, trial.rss, trial.df + whole.scaling.intercept
+    slack = np.where(m < n * (1 - 1e-12), 1 - m / n, 0)
+    if criterion == "gcv":
+        risk = ratio(rss / n, slack**2, otherwise=np.inf)
+    else:
+        spare = _spare_rows(whole, criterion)
+        fit = n * np.log(np.maximum(rss / n, np.finfo(float).tiny))
+        if criterion == "cp":
+            risk = (rss + 2 * m * whole.spectrum().leftover / spare) / n
+        else:
+            risk = fit + m * (2 if criterion == "aic" else np.log(n))
+
+    def errors_at(points: Index) -> Matrix:
+        """No row is held out, so residuals are enlarged as GCV does, by the average leverage."""
+        residuals = trial.residuals(trial.design.sample.batch, points)
+        return ratio(residuals, np.take_along_axis(slack, points[None], 0), otherwise=np.nan)
+
+    return Estimate(risk, np.full_like(risk, np.nan), errors_at)
+
+
+def _spare_rows(whole: Problem, criterion: str) -> int:
+    """The residual degrees of freedom of the full least-squares fit."""
+    spare = whole.free_rows - len(whole.live)
+    if spare <= 0 or criterion == "cp":
+        spare = whole.free_rows - len(whole.spectrum().values)
+    if spare <= 0:
+        raise SettingError(
+            f'criterion="{criterion}" would choose to interpolate: the columns can fit all '
+            f'{whole.margins.rows:,} rows exactly. Use criterion="cv".'
+        )
+    return spare

@@ -1,0 +1,94 @@
+"""K-fold cross-validation: centring, scaling and selection are redone on each training set."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from shrinkage.arrays import Array, Index, Mask, Matrix
+from shrinkage.design.base import errors
+from shrinkage.design.folds import Split
+from shrinkage.design.problem import Problem
+from shrinkage.errors import DataError, ShrinkageWarning, counted
+from shrinkage.results.coefficients import Coefficients
+from shrinkage.results.kernels import KernelMap
+from shrinkage.results.units import Units
+from shrinkage.runtime.threads import parallel_map
+from shrinkage.table.batch import Batch
+from shrinkage.tuning.trial import ErrorsAt, Estimate, Trial, standard_error
+
+
+class _Fold(NamedTuple):
+    rss: Matrix
+    weight: float
+    sampled: Index  # its rows' places in the sample
+    errors_at: ErrorsAt
+    cautions: tuple[ShrinkageWarning, ...]
+
+
+def cross_validate(trial: Trial, remember: bool = False) -> Estimate:
+    """With `remember`, the training sets are kept for the next method."""
+    design = trial.design
+    problem_of = design.remembered if remember else design.problem
+    splits = list(design.splits())
+    if not splits:
+        raise DataError(
+            f"Tuning needs at least two folds that hold rows, and the data has "
+            f"{counted(design.margins.rows, 'sample')} in {counted(design.everything.sum(), 'fold')}."
+        )
+
+    def run(split: Split | None) -> _Fold | None:
+        if split is None:  # the fit to all the rows takes its turn in the same pool
+            trial.rss  # noqa: B018
+            return None
+        return _fold(trial, problem_of(split.train, trial.scaling), split.test)
+
+    stage = f"Tuning {trial.method.name}"
+    done = parallel_map(run, [None, *splits], len(splits) * trial.method.work(design), stage)
+    folds = [fold for fold in done if fold is not None]
+    rss, weights = np.array([fold.rss for fold in folds]), np.array([fold.weight for fold in folds])
+    by_split = rss / weights[:, None, None]
+
+    def errors_at(points: Index) -> Matrix:
+        held_out = np.full((len(design.sample.cells), len(points)), np.nan)
+        each = parallel_map(
+            lambda fold: fold.errors_at(points), folds, len(held_out) * design.margins.width
+        )
+        for fold, values in zip(folds, each, strict=True):
+            held_out[fold.sampled] = values
+        return held_out
+
+    cautions = next((fold.cautions for fold in folds if fold.cautions), ())
+    return Estimate(
+        rss.sum(0) / weights.sum(), standard_error(by_split), errors_at, by_split, cautions
+    )
+
+
+def _fold(trial: Trial, problem: Problem, test: Mask) -> _Fold:
+    design, fits = trial.design, trial.method.path(problem, trial.grid)
+    path, sampled = fits.coefficients, np.flatnonzero(test[design.sample.cells])
+    errors_of = partial(_errors, design.sample.batch[sampled], problem.units, problem.features)
+    _, points, responses = path.shape
+    # The point is not chosen yet, so keep the smaller of the path and its errors at every point.
+    if len(sampled) * points * responses <= path.size:
+        errors_at: ErrorsAt = partial(_among, np.hstack([errors_of(*run) for run in path.runs()]))
+    else:
+        errors_at = partial(_at, errors_of, path)
+    weight = float(design.weights[test].sum())
+    return _Fold(design.rss(problem, path, test), weight, sampled, errors_at, fits.cautions)
+
+
+def _errors(
+    rows: Batch, units: Units, features: KernelMap | None, support: Index, theta: Array
+) -> Array:
+    blocks = [block for _, block in errors(rows, units, features, support, theta)]
+    return np.concatenate([np.empty((0, *theta.shape[1:])), *blocks])
+
+
+def _among(every_point: Array, points: Index) -> Matrix:
+    return every_point[:, points, np.arange(len(points))]
+
+
+def _at(errors_of: Callable[[Index, Array], Array], path: Coefficients, points: Index) -> Matrix:
+    return errors_of(*path.at(points[None]))[:, 0]

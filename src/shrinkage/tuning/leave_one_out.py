@@ -1,0 +1,210 @@
+"""Leave-one-out for ridge in closed form: the error of row i is eᵢ/(1 − hᵢ).
+
+The scales and λ are held fixed, and the intercept is refitted. Where 1 − hᵢ is too small to
+trust, the row is really refitted.
+"""
+
+from dataclasses import dataclass
+from functools import partial
+from typing import Self
+
+import numpy as np
+
+from shrinkage.arrays import Array, Index, Mask, Matrix, Vector, column_squares, spans
+from shrinkage.design.base import Design
+from shrinkage.design.folds import Folds
+from shrinkage.design.problem import Problem, Spectrum
+from shrinkage.errors import DataError
+from shrinkage.methods.ridge import ridge_fits
+from shrinkage.results.units import Units
+from shrinkage.runtime.threads import parallel_map
+from shrinkage.table.batch import Batch
+from shrinkage.tuning.trial import Estimate, Trial
+
+LEAST_SLACK = 1e-6  # of 1 − h
+REFITS_AT_ONCE = 24
+
+
+@dataclass(frozen=True, eq=False)
+class _Sums:
+    """Of the squared errors e², each (points, responses), over the rows that could be trusted."""
+
+    weighted: Matrix
+    plain: Matrix
+    squared: Matrix
+    doubtful: Index  # the positions of the other rows
+    doubtful_weights: Vector
+
+    @classmethod
+    def of(cls, squares: Array, weights: Vector, positions: Index, trusted: Mask) -> Self:
+        squares[~trusted] = 0
+        weighted, plain = np.tensordot([weights, np.ones(len(weights))], squares, 1)
+        return cls(weighted, plain, column_squares(squares), positions[~trusted], weights[~trusted])
+
+    def __add__(self, other: Self) -> Self:
+        return type(self)(
+            self.weighted + other.weighted,
+            self.plain + other.plain,
+            self.squared + other.squared,
+            np.append(self.doubtful, other.doubtful),
+            np.append(self.doubtful_weights, other.doubtful_weights),
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class _ByColumns:
+    """For tall data: each row's leverage from its scores on the p×p spectrum."""
+
+    units: Units
+    directions: Matrix  # (terms, directions): scores are (x − centre)·directions
+    values: Vector
+    cross: Matrix
+    centre_leverage: float
+
+    @classmethod
+    def of(cls, problem: Problem, spectrum: Spectrum) -> Self:
+        units, width = problem.units, problem.margins.width
+        support, basis = units.directions(spectrum.support, np.asarray(spectrum.basis))
+        directions = np.zeros((width, basis.shape[1]))
+        directions[support] = basis
+        of_centre = problem.scaling.intercept / problem.margins.weight
+        return cls(units, directions, spectrum.values, spectrum.cross, of_centre)
+
+    def errors(self, rows: Batch, lams: Matrix) -> tuple[Array, Mask]:
+        """(rows, points, responses), and which rows they can be trusted for."""
+        X, Y = rows.dense(), rows.responses - self.units.response_centre
+        X -= self.units.centre
+        leverage = np.full(len(X), self.centre_leverage)
+        if (kept := self.units.kept) is not None:
+            leverage += column_squares((X[:, kept.terms] @ kept.factor).T)
+            Y -= X[:, kept.terms] @ kept.on_responses
+        scores, gains = X @ self.directions, 1 / (self.values[:, None, None] + lams)
+        errors = _times(scores, gains * self.cross[:, None, :])
+        np.subtract(Y[:, None, :], errors, out=errors)
+        slack = _times(np.square(scores, out=scores), gains)
+        slack += leverage[:, None, None]
+        slack *= -rows.row_weights[:, None, None]
+        slack += 1
+        trusted = slack.min(axis=(1, 2)) >= LEAST_SLACK
+        slack[~trusted] = 1
+        return np.divide(errors, slack, out=errors), trusted
+
+
+@dataclass(frozen=True, eq=False)
+class _ByRows:
+    """For wide data and kernels: aᵢ/[(K + λI)⁻¹]ᵢᵢ, which holds as e and 1 − h vanish together."""
+
+    left: Matrix
+    values: Vector
+    along: Matrix  # UᵀY
+    slack: Vector  # 1 − h and e at λ = 0; nothing, unless the rank is short
+    residuals: Matrix
+    positions: Index
+
+    @classmethod
+    def of(cls, problem: Problem, spectrum: Spectrum, positions: Index) -> Self:
+        left, (removed, Y) = spectrum.left, problem.row_space()
+        assert left is not None
+        null = left[:, :0]
+        if (spanned := left.shape[1] + removed.shape[1]) < len(left):
+            null = np.linalg.qr(np.hstack([removed, left]), mode="complete")[0][:, spanned:]
+        slack = column_squares(null.T)
+        null[slack < 1e-26] = slack[slack < 1e-26] = 0
+        return cls(left, spectrum.values, left.T @ Y, slack, null @ (null.T @ Y), positions)
+
+    def errors(self, rows: Batch, lams: Matrix) -> tuple[Array, Mask]:
+        places = np.searchsorted(self.positions, rows.position)
+        left, slack = self.left[places], self.slack[places, None, None]
+        lams, least = np.minimum(lams, 1e300), self.values.min(initial=1e280)
+        gains = (least + lams) / (self.values[:, None, None] + lams)
+        share = np.where(slack > 0, lams / (least + lams), 1.0)
+        above = (
+            share * _times(left, gains * self.along[:, None, :]) + self.residuals[places, None, :]
+        )
+        below = share * _times(left**2, gains) + slack
+        trusted = below.min(axis=(1, 2)) >= LEAST_SLACK**2
+        below[~trusted] = 1
+        return above / below / np.sqrt(rows.row_weights)[:, None, None], trusted
+
+
+def _times(matrix: Matrix, stack: Array) -> Array:
+    return np.tensordot(matrix, stack, 1)
+
+
+def leave_one_out(trial: Trial) -> Estimate:
+    design, whole, lams = trial.design, trial.whole, trial.fits.lams
+    if design.margins.rows < 2:
+        raise DataError("Tuning needs at least two rows, and the data has 1 sample.")
+    assert lams is not None
+    spectrum, source = whole.spectrum(lams.min()), design.source
+    form: _ByColumns | _ByRows
+    if spectrum.left is None or source.loaded is None:
+        form = _ByColumns.of(whole, spectrum)
+    else:
+        form = _ByRows.of(whole, spectrum, source.loaded.position)
+    sums = source.total(partial(_sums, form, lams), "leave-one-out errors")
+    doubtful, refits = sums.doubtful, _refit_errors(trial, lams, sums.doubtful)
+    sums += _Sums.of(refits**2, sums.doubtful_weights, doubtful, np.ones(len(doubtful), bool))
+
+    def errors_at(points: Index) -> Matrix:
+        each, sample = np.arange(len(points)), design.sample.batch
+        chosen = np.take_along_axis(lams, points[None], 0)
+        blocks = parallel_map(
+            lambda rows: form.errors(rows, chosen)[0], _blocks(form, sample), design.work
+        )
+        errors = np.concatenate(blocks)[:, 0]
+        _, sampled, refitted = np.intersect1d(sample.position, doubtful, return_indices=True)
+        signs = np.where(trial.residuals(sample, points)[sampled] < 0, -1, 1) if len(sampled) else 1
+        errors[sampled] = signs * refits[:, points, each][refitted]
+        return errors
+
+    n = design.margins.rows
+    variance = np.maximum(sums.squared - sums.plain**2 / n, 0) / (n - 1)
+    return Estimate(sums.weighted / design.margins.weight, np.sqrt(variance / n), errors_at)
+
+
+def _blocks(form: _ByColumns | _ByRows, batch: Batch, outputs: int = 0) -> list[Batch]:
+    terms = batch.X.shape[1] if isinstance(form, _ByColumns) else 0
+    return batch.blocks(len(form.values) + outputs, terms)
+
+
+def _sums(form: _ByColumns | _ByRows, lams: Matrix, batch: Batch) -> _Sums:
+    responses = batch.Y.shape[1]
+    runs = list(spans(len(lams), responses * max(len(form.values), 1)))
+
+    def of_block(rows: Batch) -> _Sums:
+        parts = [form.errors(rows, lams[run]) for run in runs]
+        errors = parts[0][0] if len(parts) == 1 else np.hstack([errors for errors, _ in parts])
+        trusted = np.logical_and.reduce([trusted for _, trusted in parts])
+        return _Sums.of(np.square(errors, out=errors), rows.row_weights, rows.position, trusted)
+
+    blocks = _blocks(form, batch, len(lams) * responses // len(runs))
+    work = len(batch) * len(form.values) * len(lams)
+    first, *rest = parallel_map(of_block, blocks, work, "Leaving each row out")
+    return sum(rest, first)
+
+
+def _refit_errors(trial: Trial, lams: Matrix, positions: Index) -> Array:
+    """|e| at every point, from fits that really leave each of these rows out."""
+    scaling, found = (
+        trial.scaling.frozen_at(trial.design.margins),
+        [np.empty((0, *trial.rss.shape))],
+    )
+    for run in spans(len(positions), 1, REFITS_AT_ONCE):
+        cells = np.arange(run.stop - run.start + 1)
+        design = trial.design.refolded(Folds(partial(_own_cells, positions[run]), len(cells)))
+
+        def refit(cell: int, design: Design = design, cells: Index = cells) -> Matrix:
+            problem = design.problem((cells != cell) & design.everything, scaling)
+            path = ridge_fits(problem.spectrum(lams.min()), lams).coefficients
+            return np.sqrt(design.rss(problem, path, cells == cell) / design.weights[cell])
+
+        found.append(np.array(parallel_map(refit, cells[1:].tolist(), design.work * len(cells))))
+    return np.concatenate(found)
+
+
+def _own_cells(positions: Index, batch: Batch) -> Index:
+    """Cell i + 1 for the row at positions[i], and cell 0 for all the others."""
+    return np.where(
+        np.isin(batch.position, positions), np.searchsorted(positions, batch.position) + 1, 0
+    )

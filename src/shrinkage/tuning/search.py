@@ -1,0 +1,173 @@
+"""The search over one argument or two, on grids that grow until the best point is inside."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from shrinkage.arrays import Array, Index, Matrix
+from shrinkage.design.workspace import Workspace
+from shrinkage.errors import GridWarning, ShrinkageWarning
+from shrinkage.methods.axis import Axis
+from shrinkage.methods.base import Method
+from shrinkage.results.path import Tuning
+from shrinkage.runtime import progress
+from shrinkage.settings import Settings
+from shrinkage.tuning.choose import choose, lowest
+from shrinkage.tuning.criteria import by_formula
+from shrinkage.tuning.cross_validate import cross_validate
+from shrinkage.tuning.leave_one_out import leave_one_out
+from shrinkage.tuning.trial import Estimate, Trial, standard_error
+
+
+@dataclass(eq=False)
+class Curve:
+    """The risk along one path."""
+
+    method: Method  # with its second argument, if it has one, fixed
+    second: float
+    grid: Array
+    estimate: Estimate
+    trial: Trial | None  # dropped once another path is better, since it may hold n×n matrices
+
+
+@dataclass(eq=False)
+class Search:
+    method: Method
+    settings: Settings
+    criterion: str | None  # None where nothing is tuned or assessed
+    curves: list[Curve]
+
+    @classmethod
+    def run(
+        cls, method: Method, settings: Settings, workspace: Workspace, criterion: str | None
+    ) -> "Search":
+        search = cls(method, settings, criterion, [])
+        if len(method.axes()) < 2:
+            search.curves.append(search._along_path(method, np.nan, workspace))
+            return search
+        second = method.axes()[1]
+        start = pending = (
+            method.second_grid(workspace, settings) if second.values is None else second.values
+        )
+        with progress.stage(f"Trying values of {second.name}" if second.tuned else None) as advance:
+            while len(pending):
+                for value in pending.tolist():
+                    fixed = method if np.isnan(value) else replace(method, **{second.name: value})  # type: ignore[type-var]
+                    search._add(search._along_path(fixed, value, workspace), second)
+                    advance()
+                tried = np.array([curve.second for curve in search.curves])
+                best = search.paths[lowest(search.judged(search.stacked("risk")))]
+                pending = (
+                    method.second_further(start, tried, best)
+                    if second.values is None
+                    else tried[:0]
+                )
+        return search
+
+    @property
+    def paths(self) -> Index:
+        """The curve that each point of the whole grid lies on."""
+        return np.repeat(np.arange(len(self.curves)), [len(curve.grid) for curve in self.curves])
+
+    def stacked(self, field: str) -> Array:
+        return np.concatenate([getattr(curve.estimate, field) for curve in self.curves], axis=-2)
+
+    def judged(self, risk: Array) -> Array:
+        """The risk that decides: each response's own, or for all of them their mean."""
+        if not self.method.shared_point:
+            return risk
+        return np.broadcast_to(risk.mean(axis=-1, keepdims=True), risk.shape)
+
+    def choose(self, risk: Matrix, stderr: Matrix, by_split: Array | None) -> Index:
+        if self.method.shared_point and by_split is not None:
+            stderr = standard_error(self.judged(by_split))
+        return choose(self.judged(risk), stderr, self.settings.rule, self.paths)
+
+    @property
+    def chosen(self) -> Index:
+        """Each response's point of the whole grid."""
+        by_split = self.curves[0].estimate.by_split if self.method.shared_point else None
+        return self.choose(self.stacked("risk"), self.stacked("stderr"), by_split)
+
+    def tuning(self, one_dimensional: bool) -> Tuning | None:
+        if self.criterion is None:
+            return None
+        axes, seconds = self.method.axes(), np.array([curve.second for curve in self.curves])
+        columns = [np.concatenate([curve.grid for curve in self.curves]), seconds[self.paths]]
+        tuned = [place for place, axis in enumerate(axes) if axis.tuned] or [0]
+        grid = columns[tuned[0]] if len(tuned) == 1 else np.column_stack(columns)
+        names = tuple(axes[place].name for place in tuned if axes)
+        risk, stderr, chosen = self.stacked("risk"), self.stacked("stderr"), self.chosen
+        if one_dimensional:
+            return Tuning(
+                self.criterion,
+                self.settings.rule,
+                names,
+                grid,
+                risk[:, 0],
+                stderr[:, 0],
+                int(chosen[0]),
+            )
+        return Tuning(self.criterion, self.settings.rule, names, grid, risk, stderr, chosen)
+
+    def cautions(self) -> list[ShrinkageWarning]:
+        found = [caution for curve in self.curves for caution in curve.estimate.cautions][:1]
+        best = lowest(self.judged(self.stacked("risk")))
+        curves = self.paths[best]
+        for axis, places in zip(
+            self.method.axes(), (best - np.searchsorted(self.paths, curves), curves), strict=False
+        ):
+            found += _edge_cautions(axis, places)
+        return found
+
+    def _add(self, curve: Curve, second: Axis) -> None:
+        self.curves.append(curve)
+        self.curves.sort(key=lambda each: each.second, reverse=second.largest_is_simplest)
+        best = self.paths[lowest(self.judged(self.stacked("risk")))]
+        for place, each in enumerate(self.curves):
+            if place not in best:
+                each.trial, each.estimate = None, replace(each.estimate, errors_at=None)
+
+    def _along_path(self, method: Method, second: float, workspace: Workspace) -> Curve:
+        design, scaling = method.stage(workspace, self.settings)
+        axis = next(iter(method.axes()), None)
+        automatic = axis is None or axis.values is None
+        grid = (
+            method.grid(design.whole(scaling))
+            if axis is None or axis.values is None
+            else axis.values
+        )
+        while True:
+            trial = Trial(method, design, scaling, grid)
+            estimate = self._assess(trial, workspace.shared)
+            best = lowest(self.judged(estimate.risk))
+            further = method.further(trial.whole, grid, best) if automatic else grid[:0]
+            if axis is None or not len(further):
+                return Curve(method, second, grid, estimate, trial)
+            grid = axis.ordered(np.concatenate([grid, further]))
+
+    def _assess(self, trial: Trial, shared: bool) -> Estimate:
+        if self.criterion is None:
+            nothing = np.zeros((len(trial.grid), len(trial.whole.total)))
+            return Estimate(nothing, nothing, None)
+        if self.criterion == "loo" and trial.method.leaves_one_out:
+            return leave_one_out(trial)
+        if self.criterion in ("cv", "loo"):
+            return cross_validate(trial, remember=shared)
+        return by_formula(trial, self.criterion)
+
+
+def _edge_cautions(axis: Axis, best: Index) -> list[ShrinkageWarning]:
+    values = axis.values
+    if values is None or len(values) < 3 or axis.name not in ("lam", "ridge_lam", "bound", "gamma"):
+        return []
+    edges = [
+        values[end] for end in (0, len(values) - 1) if end in best and 0 < values[end] < np.inf
+    ]
+    return [
+        GridWarning(
+            f"The best {axis.name}, {edge:g}, is at the edge of the grid that was given, so a better "
+            f"one may lie beyond. Extend the grid, or leave {axis.name} out to have one built."
+        )
+        for edge in edges
+    ]

@@ -1,0 +1,66 @@
+"""One method on one grid, and what is learnt by trying it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from shrinkage.arrays import Array, Index, Matrix
+from shrinkage.design.base import Design, errors
+from shrinkage.design.problem import Problem
+from shrinkage.design.scaling import Scaling
+from shrinkage.errors import ShrinkageWarning
+from shrinkage.methods.base import Fits, Method
+from shrinkage.table.batch import Batch
+
+ErrorsAt = Callable[[Index], Matrix]  # each response's point → (sampled rows, responses)
+
+
+@dataclass(frozen=True, eq=False)
+class Trial:
+    method: Method
+    design: Design
+    scaling: Scaling
+    grid: Array
+
+    @property
+    def whole(self) -> Problem:
+        return self.design.whole(self.scaling)
+
+    @cached_property
+    def fits(self) -> Fits:
+        """To all the rows."""
+        return self.method.path(self.whole, self.grid)
+
+    @cached_property
+    def rss(self) -> Matrix:
+        if self.fits.rss is not None:
+            return np.maximum(self.fits.rss(), 0)
+        return self.design.rss(self.whole, self.fits.coefficients, self.design.everything)
+
+    @cached_property
+    def df(self) -> Matrix:
+        return np.broadcast_to(self.fits.df() + float(self.whole.kept_rank), self.rss.shape)
+
+    def residuals(self, rows: Batch, points: Index) -> Matrix:
+        whole, fit = self.whole, self.fits.coefficients.at(points[None])
+        return np.concatenate([e[:, 0] for _, e in errors(rows, whole.units, whole.features, *fit)])
+
+
+@dataclass(frozen=True, eq=False)
+class Estimate:
+    """Each array is (points, responses)."""
+
+    risk: Matrix
+    stderr: Matrix
+    errors_at: ErrorsAt | None  # held-out errors of the design's sample; NaN if never held out
+    by_split: Array | None = None  # (splits, points, responses): each test set's mean error
+    cautions: tuple[ShrinkageWarning, ...] = ()
+
+
+def standard_error(values: Array) -> Array:
+    """Of the mean down the first axis."""
+    if len(values) < 2:
+        return np.full(values.shape[1:], np.nan)
+    return np.asarray(np.std(values, axis=0, ddof=1) / np.sqrt(len(values)))

@@ -1,0 +1,115 @@
+"""Tables of coefficients, in the user's units."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from shrinkage.arrays import Index, Vector
+from shrinkage.model import Model
+from shrinkage.report.content import Table
+from shrinkage.report.measures import importance, largest
+from shrinkage.report.wording import method_name, number
+
+MOST_TERMS = 40  # a longer table is cut to half of this
+MOST_RESPONSES = 6
+INTERCEPT = "(intercept)"
+_BESIDE = {
+    "stderr": "std. error",
+    "tvalues": "t",
+    "pvalues": "p",
+    "coef_sd": "posterior sd",
+    "vif": "VIF",
+    "vip": "VIP",
+}
+_SHARED = ("vif", "vip")  # these do not depend on the response
+_MEANINGS = {
+    ".": "A dot is a term that the method left out.",
+    "ref": "ref is the level that its column's other levels are measured from.",
+    "n/a": "n/a is a figure that these rows cannot determine.",
+}
+
+
+def model_tables(model: Model, most: int = MOST_TERMS) -> list[Table]:
+    """One table, unless each response has standard errors of its own to show."""
+    if model.features is not None:
+        return []
+    places, cut = _shown(importance(model)[model.terms], most, "")
+    terms, names = model.terms[places], model.target_names[:MOST_RESPONSES]
+    present = [name for name in _BESIDE if name in model.details]
+
+    def beside(response: int) -> list[tuple[str, list[str]]]:
+        return [(_BESIDE[name], _statistics(model, name, response, places)) for name in present]
+
+    own = [_cells(model, response, terms) for response in range(len(names))]
+    if len(names) > 1 and set(present) <= set(_SHARED):
+        columns = [*zip(names, own, strict=True), *beside(0)]
+        return [_table(model, "", terms, columns, cut)]
+    return [
+        _table(model, name, terms, [("coefficient", own[response]), *beside(response)], cut)
+        for response, name in enumerate(names)
+    ]
+
+
+def side_by_side(models: dict[str, Model], most: int = MOST_TERMS) -> list[Table]:
+    """A table for each response. `models` come best first, and the best chooses the terms."""
+    linear = {key: model for key, model in models.items() if model.features is None}
+    if not linear:
+        return []
+    key, best = next(iter(linear.items()))
+    # The other methods only break ties, such as those among the terms that the best left out.
+    weights = importance(best) + 1e-9 * sum(map(importance, linear.values()))
+    terms, cut = _shown(weights, most, f" in the {method_name(key)} fit")
+    return [
+        _table(best, name, terms, [(k, _cells(m, place, terms)) for k, m in linear.items()], cut)
+        for place, name in enumerate(best.target_names[:MOST_RESPONSES])
+    ]
+
+
+def _shown(weights: Vector, most: int, judge: str) -> tuple[Index, str]:
+    """Which terms get a row, and what to say if not all do."""
+    count, used = len(weights), np.count_nonzero(weights)
+    if count <= most:
+        return np.arange(count), ""
+    if used <= most:
+        return largest(weights, most), f"The other {count - used:,} of {count:,} terms are zero."
+    return largest(weights, most // 2), (
+        f"These are the {most // 2} most important of {count:,} terms{judge}, "
+        "by coefficient times the term's standard deviation."
+    )
+
+
+def _cells(model: Model, response: int, terms: Index) -> list[str]:
+    coded = np.isin(terms, model.terms)
+    cells = [
+        number(value) if value else "." if present else "ref"
+        for value, present in zip(model.coef[response, terms], coded, strict=True)
+    ]
+    return [number(model.intercept[response]), *cells]
+
+
+def _statistics(model: Model, name: str, response: int, places: Index) -> list[str]:
+    values = model.details[name] if name in _SHARED else model.each(name)[response]
+    first = number(model.each("intercept_stderr")[response]) if name == "stderr" else ""
+    if name == "pvalues":
+        cells = ["<0.0001" if p < 1e-4 else f"{p:.4f}" for p in values[places]]
+    elif name in ("stderr", "coef_sd"):
+        cells = [number(value) for value in values[places]]
+    else:
+        cells = [f"{value:,.2f}" if abs(value) < 1e5 else number(value) for value in values[places]]
+    return [first, *(cell.replace("nan", "n/a") for cell in cells)]
+
+
+def _table(
+    model: Model, response: str, terms: Index, columns: Sequence[tuple[str, list[str]]], cut: str
+) -> Table:
+    head, cells = zip(*columns, strict=True)
+    names = [INTERCEPT, *(model.training.schema.terms[term] for term in terms)]
+    notes = [cut, *(text for sign, text in _MEANINGS.items() if any(sign in c for c in cells))]
+    if (count := len(model.intercept)) > MOST_RESPONSES:
+        notes.append(f"Only the first {MOST_RESPONSES} of {count:,} responses are shown.")
+    return Table(
+        f"Coefficients for {response}" if response and count > 1 else "Coefficients",
+        ["term", *head],
+        list(zip(names, *cells, strict=True)),
+        " ".join(notes).strip(),
+    )

@@ -1,0 +1,64 @@
+"""The figures that words and plots both take from a model."""
+
+import numpy as np
+
+from shrinkage.arrays import Index, Matrix, Vector, ratio
+from shrinkage.model import Model
+from shrinkage.report.wording import LIKELIHOODS
+
+
+def effects(model: Model) -> Matrix:
+    """(responses, all terms): the change in a prediction for one standard deviation of a term."""
+    return model.coef * model.training.sds
+
+
+def importance(model: Model) -> Vector:
+    """Of each term, over all the responses, each in its own standard deviations."""
+    return ratio(np.abs(effects(model)), model.training.response_sds[:, None]).mean(axis=0)
+
+
+def column_importance(model: Model) -> Vector:
+    """The spread of each column's part in the predictions, whichever level is its reference."""
+    training, schema = model.training, model.training.schema
+    text = np.array([column in schema.levels for column in schema.columns])[schema.owners]
+    shares = training.means * text
+    squares, means = (
+        np.add.reduceat(values, schema.starts[:-1], axis=1)
+        for values in (model.coef**2 * np.where(text, shares, training.sds**2), model.coef * shares)
+    )
+    spread = np.sqrt(np.maximum(squares - means**2, 0))
+    return ratio(spread, training.response_sds[:, None]).mean(axis=0)
+
+
+def largest(values: Vector, most: int) -> Index:
+    """The places of the largest few that are above zero, largest first."""
+    order = np.argsort(-values, kind="stable")[:most]
+    return order[values[order] > 0]
+
+
+def detail(model: Model, name: str) -> Vector:
+    """One for each response, even where they share it."""
+    return np.broadcast_to(model.details[name], len(model.intercept))
+
+
+def at_chosen(model: Model, name: str) -> Vector:
+    """Each response's `risk` or `stderr`, at the point that tuning chose for it."""
+    assert model.tuning is not None
+    count = len(model.intercept)
+    values: Matrix = getattr(model.tuning, name).reshape(-1, count)
+    return values[model.tuning.chosen, np.arange(count)]
+
+
+def estimated_mse(model: Model) -> Vector | None:
+    """On new rows, if the fit made such an estimate."""
+    if model.tuning is None or model.tuning.criterion in LIKELIHOODS:
+        return None
+    return at_chosen(model, "risk")
+
+
+def training_mse(model: Model) -> Vector:
+    return detail(model, "rss").clip(0) / model.training.weight
+
+
+def r_squared(model: Model, mse: Vector) -> Vector:
+    return 1 - ratio(mse, model.training.response_sds**2, otherwise=np.nan)

@@ -1,0 +1,102 @@
+"""What there is to say about a comparison."""
+
+import numpy as np
+
+from shrinkage.model import Model
+from shrinkage.report import of_model
+from shrinkage.report.coefficients import side_by_side
+from shrinkage.report.content import Content, Evaluation, Table
+from shrinkage.report.wording import capital, method_name, number, series
+from shrinkage.results.standings import Standing, Standings
+
+
+def comparison_content(
+    standings: Standings, models: dict[str, Model], tests: dict[str, Evaluation] | None = None
+) -> Content:
+    table, best = ranked(standings), standings.best
+    models, winner = {row.method: models[row.method] for row in table}, models[best.method]
+    verdict = "predicts best" if len(table) > 1 else "is the only method"
+    lead = (
+        f"{capital(method_name(best.method))} {verdict}. "
+        f"A new prediction is {of_model.typical_error(winner, best.risk)}"
+    )
+    answer = [
+        f"{lead} {of_model.tested(tests[best.method])}" if tests else lead,
+        _ties(table),
+        of_model.columns_that_matter(winner).replace("It ", "The best fit ", 1),
+    ]
+    cautions = [f"{key}: {each}" for key, model in models.items() for each in model.cautions]
+    return Content(
+        f"Predicting {of_model.subject(winner)}",
+        f"{of_model.extent(winner)}, {standings.by_fold.shape[1]:,} folds",
+        [sentence for sentence in answer if sentence],
+        [*standings.notes, *cautions],
+        [_errors(table), *_tests(table, tests), _fits(table, models), *side_by_side(models)],
+        winner.training.notes,
+    )
+
+
+def ranked(standings: Standings) -> list[Standing]:
+    """The best first."""
+    return sorted(standings.table, key=lambda row: row.difference)
+
+
+def _ties(table: list[Standing]) -> str:
+    tied = [method_name(row.method) for row in table[1:] if row.tied]
+    worse = [method_name(row.method) for row in table[1:] if not row.tied]
+    if not tied:
+        return "Every other method is measurably worse." if worse else ""
+    said = f"Tied with it, as far as these rows can tell: {series(tied)}."
+    return f"{said} Measurably worse: {series(worse)}." if worse else said
+
+
+def _errors(table: list[Standing]) -> Table:
+    best = table[0]
+    rows = [
+        [
+            row.method,
+            "best" if row is best else "tied" if row.tied else "worse",
+            number(row.risk**0.5),
+            number(row.risk),
+            number(row.stderr, 3),
+            "" if row is best else f"+{number(row.difference, 3)}",
+            "" if row is best else number(row.difference_stderr, 3),
+        ]
+        for row in table
+    ]
+    return Table(
+        "Prediction error",
+        ["method", "verdict", "RMSE", "MSE", "std. error", "vs best", "std. error"],
+        rows,
+        "Mean squared error (MSE) and its root, by nested cross-validation on the same folds, so "
+        "tuning earns a method nothing. Tied: a paired t test over the folds cannot tell it from "
+        "the best at the 5% level.",
+        words=2,
+    )
+
+
+def _tests(table: list[Standing], tests: dict[str, Evaluation] | None) -> list[Table]:
+    if not tests:
+        return []
+    rows = [
+        [row.method, number(mse**0.5), number(mse), f"{r2:.3f}".replace("nan", "n/a")]
+        for row in table
+        for mse, r2 in [np.mean([tests[row.method].mse, tests[row.method].r2], axis=1)]
+    ]
+    title = f"Error on the {tests[table[0].method].rows:,} test rows"
+    return [Table(title, ["method", "RMSE", "MSE", "R²"], rows)]
+
+
+def _fits(table: list[Standing], models: dict[str, Model]) -> Table:
+    rows = [
+        [
+            row.method,
+            method_name(model.method),
+            of_model.settings(model),
+            "all" if model.features else f"{len(model.selected):,}",
+            f"{row.df:.1f}",
+        ]
+        for row, model in zip(table, models.values(), strict=True)
+    ]
+    head = ["method", "in full", "tuned to", "columns", "df"]
+    return Table("Each method, fitted to all the rows", head, rows, words=3)

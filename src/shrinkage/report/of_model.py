@@ -1,0 +1,174 @@
+"""What there is to say about one model."""
+
+import numpy as np
+
+from shrinkage.arrays import Vector
+from shrinkage.errors import counted
+from shrinkage.model import Model
+from shrinkage.report import measures
+from shrinkage.report.coefficients import model_tables
+from shrinkage.report.content import Content, Evaluation, Table
+from shrinkage.report.wording import CRITERIA, capital, method_name, number, series, setting
+
+MOST_ROWS = 20  # of responses, or of components
+_SETTINGS = ("size", "n_components", "lam", "ridge_lam", "gamma")
+
+
+def model_content(model: Model, test: Evaluation | None = None) -> Content:
+    answer = [_accuracy(model, test), columns_that_matter(model), _tuning(model)]
+    tables = [_errors(model, test), *_components(model), *model_tables(model)]
+    return Content(
+        f"{capital(method_name(model.method))} for {subject(model)}",
+        extent(model),
+        [sentence for sentence in answer if sentence],
+        model.cautions,
+        tables,
+        model.training.notes,
+    )
+
+
+def subject(model: Model) -> str:
+    names = model.target_names
+    return series(names) if len(names) <= 3 else counted(len(names), "response")
+
+
+def extent(model: Model) -> str:
+    schema = model.training.schema
+    columns, terms = len(schema.columns), len(schema.terms)
+    size = f"{counted(model.training.rows, 'row')}, {counted(columns, 'input column')}"
+    return size if terms == columns else f"{size} ({counted(terms, 'term')})"
+
+
+def settings(model: Model, response: int | None = None) -> str:
+    """The complexity of the fit, as arguments: one response's, or the range over them all."""
+    parts = []
+    for name in filter(model.details.__contains__, _SETTINGS):
+        values = measures.detail(model, name)[slice(None) if response is None else [response]]
+        ends = dict.fromkeys(map(setting, (values.min(), values.max())))
+        parts.append(f"{name}={' to '.join(ends)}")
+    return ", ".join(parts)
+
+
+def typical_error(model: Model, mse: float) -> str:
+    """The end of a sentence: an error, beside that of using no column at all."""
+    baseline = np.sqrt(np.mean(model.training.response_sds**2))
+    pooled = ", pooled over the responses" if len(model.intercept) > 1 else ""
+    return (
+        f"typically off by {number(np.sqrt(mse), 3)} (root mean squared error{pooled}), "
+        f"against {number(baseline, 3)} for always guessing the mean."
+    )
+
+
+def tested(test: Evaluation) -> str:
+    error = number(np.sqrt(np.mean(test.mse)), 3)
+    return f"On {counted(test.rows, 'test row')} it was typically off by {error}."
+
+
+def columns_that_matter(model: Model) -> str:
+    if model.features is not None:
+        return "A kernel model uses all the columns together, and has no coefficient for each."
+    columns, used = model.training.schema.columns, len(model.selected)
+    names = [columns[place] for place in measures.largest(measures.column_importance(model), 5)]
+    if not names:
+        return "It uses none of the columns, so it predicts the same for every row."
+    if used == len(columns):
+        uses = f"It uses {'its one column' if used == 1 else f'all {used:,} columns'}"
+    else:
+        uses = f"It uses {used:,} of the {len(columns):,} columns"
+    if used == 1:
+        return f"{uses}, {names[0]}."
+    if used == len(names):
+        return f"{uses}. In order of importance they are {series(names)}."
+    return f"{uses}. Those that matter most are {series(names)}."
+
+
+def _accuracy(model: Model, test: Evaluation | None) -> str:
+    if (mse := measures.estimated_mse(model)) is not None:
+        said = f"A new prediction is {typical_error(model, mse.mean())}"
+    else:
+        fitted = typical_error(model, measures.training_mse(model).mean())
+        said = f"On its own training rows the fit is {fitted} Expect more on new rows."
+    return f"{said} {tested(test)}" if test else said
+
+
+def _tuning(model: Model) -> str:
+    tuning, fit = model.tuning, settings(model)
+    if "condition" in model.details:
+        condition = number(model.details["condition"], 3).replace("inf", "infinity")
+        return f"The inputs have rank {model.details['rank']:,} and condition number {condition}."
+    if "tau2" in model.details:
+        noise, prior = (
+            setting(measures.detail(model, name).mean()) + (" (given)" * given)
+            for name in ("sigma2", "tau2")
+            for given in [model.arguments.get(name) is not None]
+        )
+        mean = " on average" if len(model.intercept) > 1 else ""
+        return (
+            f"The noise variance is sigma2={noise} and the prior's is tau2={prior}{mean}, so {fit}."
+        )
+    if tuning is None or len(tuning.grid) < 2:
+        return f"Nothing was tuned. The fit has {fit}." if fit else ""
+    rule = ", taking the simplest within one standard error of the best" * (tuning.rule == "1se")
+    return (
+        f"{capital(CRITERIA[tuning.criterion])} tuned {series(tuning.arguments)} over "
+        f"{counted(len(tuning.grid), 'candidate')}{rule}. The fit has {fit}."
+    )
+
+
+def _errors(model: Model, test: Evaluation | None) -> Table:
+    """A row for each way of measuring the error, or with several responses a column for each."""
+    tuning, count, estimate = model.tuning, len(model.intercept), measures.estimated_mse(model)
+    unknown, fitted = np.full(count, np.nan), measures.training_mse(model)
+    ways: dict[str, tuple[Vector, Vector, Vector]] = {
+        "training": (fitted, unknown, measures.r_squared(model, fitted))
+    }
+    notes = ["RMSE is the root of the mean squared error (MSE)."]
+    if tuning and estimate is not None:
+        stderr = measures.at_chosen(model, "stderr")
+        ways[tuning.criterion] = estimate, stderr, measures.r_squared(model, estimate)
+        if len(tuning.grid) > 1:
+            notes.append(
+                "The estimate that chose the fit flatters it a little; compare's does not."
+            )
+    if test:
+        ways["test"] = np.array(test.mse), unknown, np.array(test.r2)
+    df = measures.detail(model, "df")
+    if count == 1:
+        names = CRITERIA | {"training": "training rows", "test": "test rows"}
+        rows = [
+            [names[way], number(mse**0.5), number(mse), number(stderr, 3), f"{r2:.3f}"]
+            for way, ((mse,), (stderr,), (r2,)) in ways.items()
+        ]
+        rows = [[cell.replace("nan", "").replace("n/a", "") for cell in row] for row in rows]
+        head = ["measured by", "RMSE", "MSE", "std. error", "R²"]
+        kept = [place for place in range(len(head)) if any(row[place] for row in rows)]
+        head, *rows = ([row[place] for place in kept] for row in (head, *rows))
+        notes.append(f"The fit has {setting(round(df[0], 1))} effective degrees of freedom.")
+        return Table("Error", head, rows, " ".join(notes))
+    last = list(ways)[-1]
+    rows = [
+        [
+            name,
+            settings(model, place),
+            f"{df[place]:.1f}",
+            *(number(mse[place] ** 0.5) for mse, _, _ in ways.values()),
+            f"{ways[last][2][place]:.3f}".replace("nan", "n/a"),
+        ]
+        for place, name in enumerate(model.target_names[:MOST_ROWS])
+    ]
+    if count > MOST_ROWS:
+        notes.append(f"These are the first {MOST_ROWS} of {count:,} responses.")
+    head = ["response", "fit" if rows[0][1] else "", "df", *(f"{way} RMSE" for way in ways)]
+    return Table("Error", [*head, f"{last} R²"], rows, " ".join(notes), words=2)
+
+
+def _components(model: Model) -> list[Table]:
+    shares = np.asarray(model.details.get("explained", ()))
+    rows = [
+        [str(place + 1), f"{share:.1%}", f"{total:.1%}"]
+        for place, (share, total) in enumerate(zip(shares, shares.cumsum(), strict=True))
+    ]
+    if len(rows) > MOST_ROWS:
+        rows[MOST_ROWS // 2 : -1] = [["…", "", ""]]
+    head = ["component", "share", "cumulative"]
+    return [Table("The inputs' variance that each component explains", head, rows)] if rows else []

@@ -1,0 +1,78 @@
+"""The names of things, and numbers as people read them."""
+
+import math
+from collections.abc import Sequence
+
+METHODS = {
+    "ols": "least squares",
+    "subset": "best subset",
+    "forward": "forward selection",
+    "backward": "backward selection",
+    "ridge": "ridge",
+    "bayes": "Bayesian ridge",
+    "lasso": "lasso",
+    "enet": "elastic net",
+    "pcr": "principal components",
+    "pls": "partial least squares",
+    "kernel": "kernel ridge",
+}
+CRITERIA = {
+    "cv": "cross-validation",
+    "loo": "leave-one-out cross-validation",
+    "gcv": "generalised cross-validation",
+    "aic": "AIC",
+    "bic": "BIC",
+    "cp": "Mallows' Cp",
+}
+LIKELIHOODS = ("aic", "bic")  # the criteria whose risk is not a squared error
+
+
+def method_name(key: str) -> str:
+    """A comparison's second lasso, "lasso-2", is "lasso 2"."""
+    method, _, twin = key.partition("-")
+    return f"{METHODS.get(method, method)} {twin}".strip()
+
+
+def capital(text: str) -> str:
+    return text[:1].upper() + text[1:]
+
+
+def number(value: float, digits: int = 4) -> str:
+    """To so many significant digits, but with no exponent for a number that is short without."""
+    if math.isnan(value):
+        return "n/a"
+    if value == 0 or math.isinf(value):
+        return f"{value + 0.0:g}"
+    mantissa, exponent = f"{value:.{digits - 1}e}".split("e")
+    if -3 <= int(exponent) < 7:
+        return f"{value:,.{max(digits - 1 - int(exponent), 0)}f}"
+    return f"{mantissa}e{int(exponent)}"
+
+
+def setting(value: float) -> str:
+    """As one would type it: 3, not 3.000."""
+    text = number(value).replace(",", "")
+    return text.rstrip("0").rstrip(".") if "." in text and "e" not in text else text
+
+
+def series(items: Sequence[str], most: int = 12) -> str:
+    """A list within a sentence: a, b and c."""
+    if len(items) > most:
+        items = [*items[:most], f"{len(items) - most:,} more"]
+    return " and ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))
+
+
+def printable(text: str) -> str:
+    """With no character that could steer a terminal or reorder a line."""
+    return "".join(
+        letter if letter.isprintable() else " " if letter.isspace() else ascii(letter)[1:-1]
+        for letter in text
+    )
+
+
+def shortened(text: str, width: int) -> str:
+    """Cut in the middle, because names that start alike often differ at the end."""
+    if len(text) <= width:
+        return text
+    tail = (width - 1) // 2
+    return f"{text[: width - 1 - tail]}…{text[len(text) - tail :]}"

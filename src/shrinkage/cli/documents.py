@@ -1,0 +1,80 @@
+"""What `--json` prints. With several targets, a number that each has becomes a list."""
+
+import json
+import math
+from dataclasses import asdict
+from typing import Any
+
+import numpy as np
+
+from shrinkage.arrays import Array
+from shrinkage.model import Model
+from shrinkage.report.summary import Evaluation
+from shrinkage.results.standings import Standings
+
+_BY_TERM = ("vif", "vip", "loadings")
+_BY_TARGET_AND_TERM = ("stderr", "tvalues", "pvalues", "coef_sd")
+
+
+def model_document(model: Model, test: Evaluation | None = None) -> dict[str, Any]:
+    names, columns = model.term_names, model.training.schema.columns
+
+    def by_term(values: Array) -> dict[str, Any]:
+        return dict(zip(names, values.tolist(), strict=True))
+
+    document = {
+        "method": model.method,
+        "rows": model.training.rows,
+        "targets": model.target_names,
+        "intercept": model.shaped(model.intercept),
+        "coef": {},  # a kernel has none for a column
+    }
+    if model.features is None:
+        document["coef"] = by_term(model.shaped(model.coef[:, model.terms]).T)
+        document["selected"] = [columns[place] for place in model.selected]
+    for name, value in model.details.items():
+        if name in _BY_TARGET_AND_TERM:
+            value = by_term(value.T)
+        document[name] = by_term(value) if name in _BY_TERM else value
+    return document | {
+        "tuning": model.tuning and asdict(model.tuning),
+        "test": test and _test(model, test),
+        "notes": [*model.training.notes, *model.cautions],
+    }
+
+
+def comparison_document(
+    standings: Standings, models: dict[str, Model], tests: dict[str, Evaluation] | None
+) -> dict[str, Any]:
+    best = models[standings.best.method]
+    documents = {name: model_document(models[name], (tests or {}).get(name)) for name in models}
+    return {
+        "best": standings.best.method,
+        "rows": best.training.rows,
+        "targets": best.target_names,
+        "table": [asdict(row) | {"test": documents[row.method]["test"]} for row in standings.table],
+        "models": documents,
+        "notes": [*best.training.notes, *standings.notes],
+    }
+
+
+def as_json(document: dict[str, Any]) -> str:
+    return json.dumps(_strict(document), indent=2, allow_nan=False)
+
+
+def _test(model: Model, test: Evaluation) -> dict[str, Any]:
+    mse, r2 = model.shaped(np.array(test.mse)), model.shaped(np.array(test.r2))
+    return {"rows": test.rows, "mse": mse, "rmse": np.sqrt(mse), "r2": r2}
+
+
+def _strict(value: Any) -> Any:
+    """JSON has no infinity or NaN: they become "inf" and null."""
+    if isinstance(value, np.ndarray | np.generic):
+        value = value.tolist()
+    if isinstance(value, dict):
+        return {key: _strict(entry) for key, entry in value.items()}
+    if isinstance(value, list | tuple):
+        return [_strict(item) for item in value]
+    if isinstance(value, float) and not math.isfinite(value):
+        return None if math.isnan(value) else str(value)
+    return value

@@ -1,0 +1,80 @@
+"""From the flags that `fit` and `compare` share to the library's inputs and settings."""
+
+from argparse import Namespace
+from dataclasses import dataclass, fields, replace
+from typing import Self
+
+import numpy as np
+
+from shrinkage.arrays import Array
+from shrinkage.cli.evaluation import TestFile
+from shrinkage.cli.messages import Notices
+from shrinkage.cli.paths import check_outputs, opened
+from shrinkage.errors import ColumnError, DataError
+from shrinkage.files import Scan
+from shrinkage.files.names import folded
+from shrinkage.settings import Settings
+from shrinkage.table.inputs import Inputs
+
+
+@dataclass(frozen=True, eq=False)
+class Job:
+    inputs: Inputs
+    settings: Settings
+    holdout: float | None = None
+    test: TestFile | None = None
+    cluster: str | None = None
+
+    @classmethod
+    def of(cls, args: Namespace, notices: Notices) -> Self:
+        table = opened(args.data, args, drop=args.drop, categorical=args.categorical)
+        notices.say(*table.notices)
+        _refuse_dropped_roles(args, table)
+        targets = list(dict.fromkeys(map(table.find, args.target)))
+        test = None if args.test is None else _test_file(args, targets, notices)
+        check_outputs(args, table.paths + (test.scan.paths if test else ()))
+        if args.cluster and not table.paths:
+            notices.say("Workers cannot read a pipe, so --cluster is not used.")
+
+        given = {field.name: getattr(args, field.name) for field in fields(Settings)}
+        for name in ("prior_scale", "penalty_factor"):
+            given[name] = given[name] and {table.find(key): value for key, value in given[name]}
+        given["keep"] = args.keep and list(dict.fromkeys(map(table.find, args.keep)))
+        if isinstance(args.cv, str):
+            column = table.find(args.cv)
+            given["cv"] = _fold_labels(table, column)
+            if column not in (args.groups and table.find(args.groups), *targets):
+                table = replace(table, columns=tuple(c for c in table.columns if c != column))
+
+        y = targets if len(targets) > 1 else targets[0]
+        inputs = Inputs(table, y, args.weights, args.groups, args.time, drop_untargeted=True)
+        cluster = args.cluster if table.paths else None
+        return cls(inputs, Settings(**given), args.holdout, test, cluster)
+
+
+def _refuse_dropped_roles(args: Namespace, table: Scan) -> None:
+    """Otherwise the message would deny a column that the file plainly has."""
+    gone = set(map(folded, args.drop)) - set(map(folded, table.columns))
+    for name in (*args.target, *(args.keep or ()), args.weights, args.groups, args.time, args.cv):
+        if isinstance(name, str) and folded(name) in gone:
+            raise ColumnError(f"Another flag needs {name!r}, so take it out of --drop.")
+
+
+def _test_file(args: Namespace, targets: list[str], notices: Notices) -> TestFile:
+    table = opened([args.test], args)
+    notices.say(*(f"In the test file: {notice}" for notice in table.notices))
+    try:
+        weights = args.weights and table.find(args.weights)
+    except ColumnError:
+        weights = None
+        notices.say(f"{table.label} has no column {args.weights!r}, so its rows count equally.")
+    return TestFile(table, [table.find(name) for name in targets], weights)
+
+
+def _fold_labels(table: Scan, column: str) -> Array:
+    batches = (batch for part in table.parts for batch in part.batches({column: "text"}))
+    labels = [label for batch in batches for label in batch[column].to_pylist()]
+    if None in labels:
+        row = labels.index(None) + 1
+        raise DataError(f"Column {column!r} names no fold for data row {row}. Give every row one.")
+    return np.array(labels)

@@ -1,0 +1,191 @@
+"""The groups of flags. A flag for one of the library's arguments is stored under its name."""
+
+from argparse import SUPPRESS, ArgumentParser, BooleanOptionalAction
+from functools import partial
+
+from shrinkage.cli import values
+from shrinkage.cli.messages import flag
+
+METHODS = {
+    "ols": "least squares, with the classical table",
+    "subset": "the best subset of columns, by branch and bound",
+    "forward": "forward stepwise selection",
+    "backward": "backward stepwise selection",
+    "ridge": "a penalty on the squares of the coefficients",
+    "bayes": "ridge as a posterior, its variances from the evidence",
+    "lasso": "a penalty on their sizes, which sets some to zero",
+    "enet": "the elastic net: both penalties",
+    "pcr": "principal components regression",
+    "pls": "partial least squares",
+    "kernel": "kernel ridge, for curves and interactions",
+}
+
+# Argument: how it is read, its placeholder and its help. Without a reader it is a switch.
+METHOD_ARGUMENTS = {
+    "lam": (values.penalties, "X", "ridge, lasso, enet, kernel: the penalty; for lasso and enet, "
+            "'knots' tunes over the path's breakpoints"),
+    "bound": (values.numbers, "X", "ridge, lasso: the largest norm, in place of --lam"),
+    "df": (values.numbers, "X", "ridge: the degrees of freedom, in place of --lam"),
+    "ridge_lam": (values.numbers, "X", "enet: the ridge penalty"),
+    "positive": (None, None, "lasso, enet: allow no negative coefficient"),
+    "relax": (None, None, "lasso, enet: refit the selection by least squares"),
+    "size": (values.counts, "N", "subset, forward, backward: the number of columns"),
+    "p_value": (values.numbers, "X", "forward, backward: select by F tests at this level"),
+    "max_nodes": (values.whole, "N", "subset: the budget of each search"),
+    "n_components": (values.counts, "N", "pcr, pls: the number of components"),
+    "sigma2": (values.numbers, "X", "bayes: the variance of the noise"),
+    "tau2": (values.numbers, "X", "bayes: the variance of the prior"),
+    "kernel": (str, "NAME", "kernel: rbf (default), laplacian, polynomial or linear"),
+    "gamma": (values.numbers, "X", "kernel: what multiplies the distance or product"),
+    "degree": (values.whole, "N", "kernel: the polynomial's degree (default 3)"),
+    "coef0": (values.number, "X", "kernel: the polynomial's constant (default 1)"),
+    "centers": (values.whole, "N", "kernel: approximate with N centres, for many rows"),
+}  # fmt: skip
+
+
+def add_data(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "data",
+        nargs="+",
+        metavar="DATA",
+        help="CSV, TSV, Parquet or Excel: a file, several, a pattern, or - for standard input",
+    )
+
+
+def add_training(parser: ArgumentParser) -> None:
+    """All that `fit` and `compare` share."""
+    for add in (_add_columns, _add_shrinking, _add_tuning, _add_testing, add_results, add_reading):
+        add(parser)
+    parser.add_argument_group("scale").add_argument(
+        "--cluster", metavar="WHERE", help="read on Dask: 'local', or a scheduler's address"
+    )
+
+
+def add_method_arguments(parser: ArgumentParser) -> None:
+    group = parser.add_argument_group(
+        "the method's own",
+        "Left out, a penalty or size is tuned. One value is fitted as it is. A list\n"
+        "(1,10,100), a range of counts (1-10) or a trailing comma (3,) is tuned over.",
+    )
+    for name, (read, metavar, text) in METHOD_ARGUMENTS.items():
+        flags = dict.fromkeys([flag(name), "--" + name.replace("_", "-")])
+        add = partial(group.add_argument, *flags, dest=name, default=SUPPRESS, help=text)
+        if read is None:
+            add(action="store_true")
+        else:
+            add(type=read, metavar=metavar)
+
+
+def add_results(parser: ArgumentParser, save: bool = True) -> None:
+    add = parser.add_argument_group("results").add_argument
+    add("--json", action="store_true", help="print one JSON object, in place of the summary")
+    add("--report", metavar="FILE", help="write a self-contained HTML page")
+    if save:
+        add("--save", metavar="MODEL", help="write the model (of several, the best) for predict")
+
+
+def add_reading(parser: ArgumentParser) -> None:
+    add = parser.add_argument_group("reading, where the reader's choice is wrong").add_argument
+    add("--sheet", type=values.sheet, help="a sheet's name, or its number from 1")
+    add("--encoding", metavar="NAME", help="such as utf-8, utf-16 or cp1250")
+    add("--separator", metavar="SIGN", help="such as ';', or tab")
+    add("--decimal", metavar="MARK", help="'.' or ','")
+    add("--skip", type=values.whole, metavar="N", help="the number of rows above the header")
+
+
+def add_predicting(parser: ArgumentParser) -> None:
+    add = parser.add_argument_group("results").add_argument
+    add("--output", metavar="FILE", help="write the CSV here, not to standard output")
+    add(
+        "--id",
+        type=values.names,
+        action="extend",
+        default=[],
+        metavar="COLS",
+        help="copy these columns to the output",
+    )
+    add(
+        "--interval",
+        type=values.share,
+        metavar="LEVEL",
+        help="add lower and upper, which hold a new value with this chance, such as 0.95",
+    )
+    add(
+        "--diagnose",
+        action="store_true",
+        help="pcr, pls: add t2, q, and whether either flags the row as unlike the training rows",
+    )
+
+
+def _add_columns(parser: ArgumentParser) -> None:
+    add = parser.add_argument_group("columns (COLS is a list like a,b)").add_argument
+    listed = partial(add, type=values.names, action="extend", default=[], metavar="COLS")
+    listed("--target", required=True, help="what to predict (required)")
+    listed("--drop", help="leave these out")
+    listed("--categorical", help="read these as levels, whatever they hold")
+    add("--weights", metavar="COL", help="each row's weight")
+    add(
+        "--missing",
+        choices=("mean", "drop", "error"),
+        default="mean",
+        metavar="HOW",
+        help="an empty numeric cell: mean (fill it in; default), drop (the row) or error",
+    )
+
+
+def _add_shrinking(parser: ArgumentParser) -> None:
+    add = parser.add_argument_group("shrinking").add_argument
+    paired = partial(add, type=values.pairs, action="extend", metavar="COL=X,..")
+    add(
+        "--scale",
+        choices=("auto", "sd", "none"),
+        default="auto",
+        metavar="HOW",
+        help="auto (standardise all but 0/1 columns; default), sd (all) or none",
+    )
+    paired("--prior-scale", help="the size expected of every column's coefficient")
+    paired("--penalty-factor", help="multiply these columns' penalties")
+    add("--keep", type=values.names, action="extend", metavar="COLS", help="never shrink these")
+    add("--fit-intercept", action=BooleanOptionalAction, default=True, help="on by default")
+    add("--no-intercept", dest="fit_intercept", action="store_false", help="the same, for short")
+
+
+def _add_tuning(parser: ArgumentParser) -> None:
+    add = parser.add_argument_group("tuning").add_argument
+    add(
+        "--criterion",
+        choices=("auto", "cv", "loo", "gcv", "aic", "bic", "cp"),
+        default="auto",
+        metavar="NAME",
+        help="auto (default), cv, or for fit: loo, gcv, aic, bic, cp",
+    )
+    add("--cv", type=values.folds, metavar="N|COL", help="folds (default 10), or each row's fold")
+    add("--groups", metavar="COL", help="keep each group's rows in one fold")
+    add("--time", metavar="COL", help="predict each fold from earlier ones only")
+    add(
+        "--rule",
+        choices=("min", "1se"),
+        default="min",
+        metavar="RULE",
+        help="min (default), or 1se: the simplest model within one standard error of the best",
+    )
+    add(
+        "--seed",
+        "--random-state",
+        dest="random_state",
+        type=values.whole,
+        default=0,
+        metavar="N",
+        help="of the folds and the holdout (default 0)",
+    )
+
+
+def _add_testing(parser: ArgumentParser) -> None:
+    add = parser.add_argument_group("testing").add_mutually_exclusive_group().add_argument
+    add("--test", metavar="FILE", help="measure the error on this file")
+    add(
+        "--holdout",
+        type=values.share,
+        metavar="SHARE",
+        help="or on this share of the rows, such as 0.2, which is then left out of the fit",
+    )

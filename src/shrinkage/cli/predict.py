@@ -1,0 +1,112 @@
+"""The `predict` command. It streams, and loads neither scikit-learn nor Numba."""
+
+import io
+import sys
+from argparse import Namespace
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, nullcontext
+from itertools import islice
+from typing import TextIO
+
+import numpy as np
+
+from shrinkage import predicting, store
+from shrinkage.arrays import Array, Matrix, spans
+from shrinkage.cli.messages import Notices
+from shrinkage.cli.paths import check_outputs, opened
+from shrinkage.cli.progress import progress_bar
+from shrinkage.cli.spreadsheet import cell
+from shrinkage.errors import ColumnError, FileError, SettingError, counted, listing
+from shrinkage.files import Scan
+from shrinkage.model import Model
+from shrinkage.table.encode import Repairs
+from shrinkage.writing import replacing
+
+DIAGNOSIS_LEVEL = 0.95
+_NOT_CSV = (".xlsx", ".xls", ".ods", ".parquet", ".json", ".gz", ".tsv")
+
+
+def predict(args: Namespace, notices: Notices) -> None:
+    args.output = None if args.output == "-" else args.output
+    with progress_bar("Predicting", wanted=bool(args.output) or not sys.stdout.isatty()):
+        model = store.load(args.model)
+        _check_flags(model, args)
+        table = opened(args.data, args)
+        notices.say(*table.notices)
+        check_outputs(args, [args.model, *table.paths])
+        repairs, rows, flagged = Repairs(), 0, 0
+        ids = list(dict.fromkeys(map(table.find, args.id)))
+        copied = _copied(table, ids)
+        with _destination(args.output) as file:
+            for X in _blocks(model, table, repairs):
+                columns = _columns(model, X, args.interval, args.diagnose)
+                if not rows:  # only now, so that a file that is refused at once prints nothing
+                    file.write(_header(ids, list(columns)))
+                cells: list[Iterator[str]] = [islice(copied, len(X))] if ids else []
+                cells += [map(str, values.tolist()) for values in columns.values()]
+                file.writelines(",".join(row) + "\n" for row in zip(*cells, strict=True))
+                rows, flagged = rows + len(X), flagged + np.sum(columns.get("flagged", 0))
+    notices.say(*repairs.fill_notices(), *repairs.unseen_notices())
+    if model.projection and args.diagnose:
+        t2, q = model.projection.limits(DIAGNOSIS_LEVEL)
+        notices.say(
+            f"Flagged {flagged:,} of {counted(rows, 'row')} as beyond the "
+            f"{DIAGNOSIS_LEVEL:.0%} limit of T² ({t2:.4g}) or of Q ({q:.4g})."
+        )
+    if args.output:
+        notices.say(f"Wrote {counted(rows, 'row')} to {args.output!r}.")
+
+
+def _check_flags(model: Model, args: Namespace) -> None:
+    if args.interval:
+        predicting.require_intervals(model, args.interval)
+    if args.diagnose and model.projection is None:
+        raise SettingError(f"--diagnose is for pcr and pls, and this model is {model.method}.")
+    if args.output and args.output.lower().endswith(_NOT_CSV):
+        raise FileError(f"predict writes CSV, which {args.output} would not be. End it in .csv.")
+
+
+def _destination(path: str | None) -> AbstractContextManager[TextIO]:
+    if path is not None:
+        return replacing(path)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")  # this is data: no letter of an id may be lost
+    return nullcontext(sys.stdout)
+
+
+def _blocks(model: Model, table: Scan, repairs: Repairs) -> Iterator[Matrix]:
+    """Encoded rows, few at a time, since one text column can become thousands of terms."""
+    for inputs, _ in predicting.scanned(model, table):
+        for span in spans(len(inputs), len(model.training.means)):
+            yield predicting.encoded(model, inputs[span], repairs)
+
+
+def _copied(table: Scan, ids: list[str]) -> Iterator[str]:
+    """Each row's ids. They are read apart, so that 007 stays 007 even if it is an input too."""
+    for part in table.parts:
+        for batch in part.batches(dict.fromkeys(ids, "raw")):
+            for row in zip(*batch.to_pydict().values(), strict=True):
+                yield ",".join(map(cell, row))
+
+
+def _columns(model: Model, X: Matrix, level: float | None, diagnose: bool) -> dict[str, Array]:
+    found = {"prediction": predicting.predictions(model, X)}
+    if level:
+        found["lower"], found["upper"] = np.moveaxis(predicting.intervals(model, X, level), 2, 0)
+    targets = model.target_names
+    columns = {
+        name if len(targets) == 1 else f"{name}_{target}": values[:, place]
+        for place, target in enumerate(targets)
+        for name, values in found.items()
+    }
+    if model.projection and diagnose:
+        _, t2, q = model.projection.measure(X)
+        t2_limit, q_limit = model.projection.limits(DIAGNOSIS_LEVEL)
+        columns |= {"t2": t2, "q": q, "flagged": (t2 > t2_limit) | (q > q_limit)}
+    return columns
+
+
+def _header(ids: list[str], own: list[str]) -> str:
+    if clashes := [name for name in ids if name in own]:
+        raise ColumnError(f"--id {listing(clashes)} is also a column of the output. Rename it.")
+    return ",".join(map(cell, [*ids, *own])) + "\n"

@@ -1,0 +1,81 @@
+"""What the text after a flag stands for."""
+
+import csv
+import re
+from argparse import ArgumentTypeError
+from collections.abc import Callable, Iterable
+from typing import TypeVar
+
+Number = TypeVar("Number", int, float)
+
+LONGEST_RANGE = 100_000
+
+
+def number(text: str) -> float:
+    try:
+        return float(text)
+    except ValueError:
+        raise ArgumentTypeError(f"takes numbers, and {text!r} is not one") from None
+
+
+def whole(text: str) -> int:
+    if not text.strip().isdecimal() or int(text) >= 2**62:
+        raise ArgumentTypeError(f"takes whole numbers from 0 up, and {text!r} is not one")
+    return int(text)
+
+
+def share(text: str) -> float:
+    if not 0 < (value := number(text)) < 1:
+        raise ArgumentTypeError(f"must lie between 0 and 1, not {text}")
+    return value
+
+
+def numbers(text: str) -> float | list[float]:
+    """`3` is fitted as it is, while `1,3,10` and `3,` are tuned over."""
+    return _listed(text, lambda item: [number(item)]) if "," in text else number(text)
+
+
+def penalties(text: str) -> float | list[float] | str:
+    return text if text == "knots" else numbers(text)
+
+
+def counts(text: str) -> int | list[int]:
+    """As `numbers`, and `1-10` is a range."""
+    return _listed(text, _range) if re.search(r",|\d\s*-", text) else whole(text)
+
+
+def folds(text: str) -> int | str:
+    """A number of folds, or else a column's name."""
+    return int(text) if re.fullmatch(r"-?\d+", text) else text
+
+
+def sheet(text: str) -> int | str:
+    return int(text) if text.isdecimal() else text
+
+
+def names(text: str) -> list[str]:
+    """A row of CSV, so that a name with a comma can be put in double quotes."""
+    rows = csv.reader(text.splitlines(), skipinitialspace=True)
+    if not (found := [name.strip() for row in rows for name in row if name.strip()]):
+        raise ArgumentTypeError("needs a name")
+    return found
+
+
+def pairs(text: str) -> list[tuple[str, float]]:
+    """`a=1,b=0.5`."""
+    split = [item.rpartition("=") for item in names(text)]
+    if not all(name for name, _, _ in split):
+        raise ArgumentTypeError(f"takes pairs like age=2,bmi=0.5, not {text!r}")
+    return [(name.strip(), number(value)) for name, _, value in split]
+
+
+def _listed(text: str, read: Callable[[str], Iterable[Number]]) -> list[Number]:
+    return [value for item in text.removesuffix(",").split(",") for value in read(item)]
+
+
+def _range(text: str) -> range:
+    first, dash, last = text.partition("-")
+    values = range(whole(first), whole(last if dash else first) + 1)
+    if not 0 < len(values) <= LONGEST_RANGE:
+        raise ArgumentTypeError(f"takes a short, rising range like 1-10, not {text!r}")
+    return values

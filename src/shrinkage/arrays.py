@@ -39,3 +39,26 @@ def ratio(above: Array | float, below: Array | float, otherwise: float = 0.0) ->
     result = np.full(np.broadcast(above, below).shape, otherwise)
     np.divide(above, below, out=result, where=np.asarray(below) > 0)
     return result
+
+
+def thin_product(matrix: Array, few: Array) -> Array:
+    """`matrix @ few`. For a few columns, BLAS is twice as fast on slabs too small to repack."""
+    slab = 5 * 10**5 // max(few.size, 1) // 8 * 8
+    if not (1 < few.shape[1] <= 16 and 0 < slab < len(matrix)):
+        return matrix @ few
+    product, whole = np.empty((len(matrix), few.shape[1]), few.dtype), len(matrix) // slab * slab
+    few = np.ascontiguousarray(few)
+    np.matmul(
+        matrix[:whole].reshape(-1, slab, len(few)),
+        few,
+        out=product[:whole].reshape(-1, slab, few.shape[1]),
+    )
+    np.matmul(matrix[whole:], few, out=product[whole:])
+    return product
+
+
+def read_only(array: Array) -> Array:
+    """To Numba, read-only and writable arrays are two types, each compiled anew. This is both."""
+    view = array.view()
+    view.flags.writeable = False
+    return view

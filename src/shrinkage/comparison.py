@@ -43,7 +43,8 @@ class Plan:
                 )
             if isinstance(entry, Recipe) and entry.settings.criterion not in ("auto", "cv"):
                 raise SettingError(
-                    f'compare tunes every method on its folds, so it cannot honour criterion="{entry.settings.criterion}".'
+                    "compare tunes every method on its folds, so it cannot honour "
+                    f'criterion="{entry.settings.criterion}".'
                 )
 
     @property
@@ -101,8 +102,9 @@ def _suited(plan: Plan, workspace: Workspace, nesting: Nesting, notes: list[str]
             terms = int(method.stage(workspace, plan.settings)[1].used.sum())
             rows = nesting.fewest_rows if entry == "ols" else nesting.fewest_inner_rows
             if terms + plan.settings.fit_intercept >= rows:
+                title = "least squares" if entry == "ols" else "backward selection"
                 notes.append(
-                    f"Left out {'least squares' if entry == 'ols' else 'backward selection'} ({entry}): "
+                    f"Left out {title} ({entry}): "
                     f"{terms:,} terms are too many for a training set of {rows:,} rows."
                 )
                 continue

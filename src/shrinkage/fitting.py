@@ -44,7 +44,7 @@ def fit_source(recipe: Recipe, source: Source, seed: int) -> Model:
 
 @dataclass(frozen=True, eq=False)
 class _Fit:
-    """The chosen points of one path. With two arguments tuned, responses may choose different paths."""
+    """The chosen points of one path. With two arguments tuned, responses may differ in path."""
 
     trial: Trial
     description: Description

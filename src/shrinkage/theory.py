@@ -42,7 +42,7 @@ class RidgeRisk:
 
 
 def ridge_risk(X: Any, beta: Any, sigma2: float, lam: Any, scale: str = "auto") -> RidgeRisk:
-    """The bias and variance of `Ridge(lam, scale=scale)` when y = b₀ + Xβ + noise of variance σ²."""
+    """The bias and variance of `Ridge(lam, scale=scale)` for y = b₀ + Xβ + N(0, σ²)."""
     if axis.penalty("lam", lam).values is None or not sigma2 >= 0:
         raise SettingError("ridge_risk needs a lam, and a sigma2 that is not negative.")
     settings, truth, lams = Settings(scale=scale), np.asarray(beta, float), np.asarray(lam, float)

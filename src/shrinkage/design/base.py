@@ -62,6 +62,10 @@ class Design(ABC):
             self._problems.setdefault(key, self.problem(train, scaling))
         return self._problems[key]
 
+    def expect_columns(self) -> None:
+        """A hint that the method will ask each training set for many blocks of G."""
+        return
+
     def share(self, margins: Margins) -> float:
         return 1.0 if margins.rows == self.margins.rows else margins.weight / self.margins.weight
 

@@ -4,8 +4,11 @@ from typing import Any
 
 import numpy as np
 import scipy.sparse
+from llvmlite import ir
+from numba import types
+from numba.extending import intrinsic
 
-from shrinkage.arrays import AnyMatrix, Index, Mask, Matrix, Vector
+from shrinkage.arrays import AnyMatrix, Index, Mask, Matrix, Vector, read_only
 from shrinkage.design.margins import Margins
 from shrinkage.runtime.devices import HOST, Device, to_host
 from shrinkage.runtime.jit import strict_kernel
@@ -31,14 +34,25 @@ def typical_row(X: AnyMatrix, rows: Index) -> Vector:
 def _on_host(X: AnyMatrix, rows: Index, weights: Vector) -> tuple[Matrix, Vector, Vector, Mask]:
     if not (isinstance(X, np.ndarray) and X.dtype == np.float64 and X.flags.c_contiguous):
         X, rows = np.ascontiguousarray(dense_rows(X, rows)), np.arange(len(rows))
-    X = X.view()
-    X.flags.writeable = False  # to Numba, read-only is another type, to be compiled again
     anchor, block = typical_row(X, rows), np.empty((len(rows), X.shape[1]))
     offset, strays = np.zeros((2, X.shape[1]))
-    _gather(X, np.ascontiguousarray(rows), weights, anchor, block, offset, strays)
+    _gather(read_only(X), np.ascontiguousarray(rows), weights, anchor, block, offset, strays)
     offset /= weights.sum()
     _finish(block, offset, np.sqrt(weights))
     return block, anchor, offset, strays == 0
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def _prefetch(typing: Any, address: Any) -> Any:
+    """Start loading a cache line, without waiting for it."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        pointer, word = ir.IntType(8).as_pointer(), ir.IntType(32)
+        kind = ir.FunctionType(ir.VoidType(), [pointer, word, word, word])
+        function = builder.module.declare_intrinsic("llvm.prefetch", [pointer], kind)
+        builder.call(function, [builder.inttoptr(arguments[0], pointer), word(0), word(2), word(1)])
+
+    return types.void(address), emit
 
 
 @strict_kernel
@@ -53,6 +67,9 @@ def _gather(
 ) -> None:
     for i in range(len(rows)):
         row, target, weight = X[rows[i]], out[i], weights[i]
+        coming = X[rows[min(i + 2, len(rows) - 1)]].ctypes.data  # a fold's rows lie scattered
+        for byte in range(0, min(8 * len(anchor), 4096), 64):
+            _prefetch(coming + byte)
         for j in range(len(anchor)):
             x = row[j]
             target[j] = x - anchor[j]

@@ -12,7 +12,7 @@ GRADED = 1e4  # columns whose norms differ by more than this need the slower, ca
 
 
 def eigenpairs(symmetric: Matrix, drop: int = 0, device: Device = HOST) -> tuple[Vector, Matrix]:
-    """Largest first, without the `drop` lowest. Values under the rounding error are raised to it."""
+    """Largest first, without the `drop` lowest. No value is left under the rounding error."""
     values, vectors = map(to_host, device.xp.linalg.eigh(device.put(symmetric)))
     values, vectors = values[drop:][::-1], np.ascontiguousarray(vectors[:, drop:][:, ::-1])
     return np.maximum(values, EPSILON * values.max(initial=np.finfo(float).tiny / EPSILON)), vectors

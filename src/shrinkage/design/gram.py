@@ -1,17 +1,16 @@
 """A problem given by its cross-products."""
 
 from collections.abc import Callable
-from functools import cached_property
 
 import numpy as np
 
-from shrinkage.arrays import Index, Matrix
+from shrinkage.arrays import Index, Matrix, thin_product
 from shrinkage.design import decompose
 from shrinkage.design.moments import MOST_CONDITION, Moments
 from shrinkage.design.problem import Problem, Root, Spectrum
 from shrinkage.design.scaling import Scaling
 from shrinkage.runtime.devices import Device
-from shrinkage.runtime.threads import Once
+from shrinkage.runtime.once import once
 
 
 class GramProblem(Problem):
@@ -28,7 +27,7 @@ class GramProblem(Problem):
         margins = moments.margins
         super().__init__(margins, scaling, share)
         self.units = scaling.units(margins)
-        self._precise, self._device = Once(precise), device
+        self._make_precise, self._device = precise, device
         self._gram, cross = moments.gram, moments.cross
         self.total = margins.squares[margins.width :]
         if not scaling.intercept:
@@ -41,7 +40,7 @@ class GramProblem(Problem):
         self.diagonal = self._gram.diagonal() * self.units.multiplier**2
 
     def times(self, B: Matrix) -> Matrix:
-        return self._multiplier * (self._gram @ (self._multiplier * B))
+        return self._multiplier * (thin_product(self._gram, self._multiplier * B))
 
     def block(self, rows: Index, columns: Index) -> Matrix:
         block = self._gram.take(rows, axis=0).take(columns, axis=1)
@@ -49,13 +48,10 @@ class GramProblem(Problem):
         block *= self._multiplier[columns].T
         return block
 
-    def gradient(
-        self, support: Index, theta: Matrix, responses: Index, terms: Index | None = None
-    ) -> Matrix:
-        beta = np.zeros((len(self._gram), theta.shape[1]))
-        beta[support] = theta
-        gradient = self.cross[:, responses] - self.times(beta)
-        return gradient if terms is None else gradient[terms]
+    def gradient(self, support: Index, theta: Matrix, responses: Index) -> Matrix:
+        padded = np.zeros((len(self._gram), theta.shape[1]))
+        padded[support] = theta
+        return self.cross[:, responses] - self.times(padded)
 
     def spectrum(self, lam: float = 0.0, count: int | None = None) -> Spectrum:
         if self._trusted(lam, count):
@@ -71,7 +67,11 @@ class GramProblem(Problem):
         return Root(self.live, A, b, spectrum.leftover, self.noise[self.live])
 
     def precise(self) -> Problem:
-        return self._precise()
+        return self._precise
+
+    @once
+    def _precise(self) -> Problem:
+        return self._make_precise()
 
     def _trusted(self, lam: float, count: int | None) -> bool:
         spectrum = self._spectrum
@@ -81,7 +81,7 @@ class GramProblem(Problem):
         rss = spectrum.leftover + removed**2 @ spectrum.explained
         return decompose.trusted(spectrum, lam, count) and all(rss * MOST_CONDITION >= self.total)
 
-    @cached_property
+    @once
     def _spectrum(self) -> Spectrum:
         gram = self.block(self.live, self.live)
         return decompose.from_gram(self.live, gram, self.cross[self.live], self.total, self._device)

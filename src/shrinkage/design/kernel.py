@@ -1,7 +1,6 @@
 """A kernel's features as a design, on which kernel ridge is plain ridge."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import NoReturn
 
 import numpy as np
@@ -20,6 +19,7 @@ from shrinkage.results.coefficients import Coefficients
 from shrinkage.results.kernels import BY_DISTANCE, Kernel, KernelMap
 from shrinkage.results.units import Units
 from shrinkage.runtime.devices import Device
+from shrinkage.runtime.once import once
 from shrinkage.table.batch import Batch
 from shrinkage.table.matrices import dense_rows
 from shrinkage.table.source import Source
@@ -37,7 +37,7 @@ def kernel_map(kernel: Kernel, anchors: Batch, margins: Margins, scaling: Scalin
 
 
 class KernelProblem(Problem):
-    """Its terms are the training rows, and θ holds their dual coefficients. It has only a spectrum."""
+    """It has only a spectrum. Its terms are the training rows, and θ their dual coefficients."""
 
     def __init__(
         self,
@@ -71,7 +71,7 @@ class KernelProblem(Problem):
     def row_space(self) -> tuple[Matrix, Matrix]:
         return self._removed, self._Y
 
-    @cached_property
+    @once
     def _spectrum(self) -> Spectrum:
         kernel = self.__dict__.pop("_kernel")
         kernel *= self._roots

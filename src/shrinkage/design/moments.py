@@ -1,6 +1,6 @@
 """Mergeable summaries of rows: all that a linear method needs of them.
 
-There is no subtraction, on purpose: a total that holds one wild row has no digits left for the rest.
+There is no subtraction, on purpose: a total with one wild row has no digits left for the rest.
 """
 
 from collections.abc import Sequence
@@ -42,10 +42,14 @@ class Moments:
 
     def squared_errors(self, support: Index, beta: Array) -> tuple[Matrix, Matrix]:
         """Σw(y − xβ)² of the centred rows, and the size of the terms that cancelled to give it."""
-        flat = beta.reshape(len(beta), np.prod(beta.shape[1:]))
-        every = len(support) == len(self.gram)
-        gram = self.gram if every else self.gram[support][:, support]
-        slope = (gram @ flat).reshape(beta.shape) - 2 * self.cross[support, None, :]
+        flat, gram = beta.reshape(len(beta), np.prod(beta.shape[1:])), self.gram
+        if len(support) > 0.8 * len(gram):  # then zeros cost less than cutting the matrix down
+            padded = np.zeros((len(gram), flat.shape[1]))
+            padded[support] = flat
+            product = (gram @ padded)[support]
+        else:
+            product = gram.take(support, axis=0).take(support, axis=1) @ flat
+        slope = product.reshape(beta.shape) - 2 * self.cross[support, None, :]
         total = self.margins.squares[self.margins.width :]
         size = np.tensordot(self.margins.squares[support], beta**2, 1)
         return total + np.einsum("jkr,jkr->kr", beta, slope), total + size

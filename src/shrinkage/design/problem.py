@@ -7,7 +7,6 @@ of zeros, so θ always has one entry a term.
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -17,6 +16,7 @@ from shrinkage.design.margins import Margins
 from shrinkage.design.scaling import Scaling, raw_norms
 from shrinkage.results.kernels import KernelMap
 from shrinkage.results.units import Units
+from shrinkage.runtime.once import once
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,7 +65,7 @@ class Problem(ABC):
         self.scaling = scaling
         self.share = share  # of all the weight; a penalty is multiplied by it
 
-    @cached_property
+    @once
     def live(self) -> Index:
         """The terms that are not columns of zeros."""
         return np.flatnonzero(self.units.multiplier)
@@ -87,7 +87,7 @@ class Problem(ABC):
     def tolerance(self) -> float:
         return max(min(self.margins.width, self.margins.rows), 16) * EPSILON
 
-    @cached_property
+    @once
     def noise(self) -> Vector:
         """For each column of Z, the norm that rounding alone could account for."""
         return self.tolerance * raw_norms(self.margins) * self.units.multiplier
@@ -106,14 +106,21 @@ class Problem(ABC):
         """Part of G."""
 
     @abstractmethod
-    def gradient(
-        self, support: Index, theta: Matrix, responses: Index, terms: Index | None = None
-    ) -> Matrix:
-        """Zᵀ(y − Zθ), at some terms or all, for each column of θ with its response."""
+    def gradient(self, support: Index, theta: Matrix, responses: Index) -> Matrix:
+        """Zᵀ(y − Zθ), for each column of θ with its response."""
 
-    def rough_gradient(self, support: Index, theta: Matrix, responses: Index) -> tuple[Matrix, Any]:
-        """The gradient at every term, perhaps more cheaply, and a bound on each term's error."""
-        return self.gradient(support, theta, responses), 0.0
+    def screen(
+        self, support: Index, theta: Matrix, response: int, halves: Vector, weights: Vector
+    ) -> tuple[Index, Matrix, Vector]:
+        """Find where the gradient at any column k of θ may reach `halves[k]`·`weights` in size.
+
+        Returns those terms together with the support, their exact gradients, and roughly the
+        gradient of every term at the last column.
+        """
+        gradients = self.gradient(support, theta, np.full(len(halves), response))
+        near = np.any(np.abs(gradients) > np.outer(weights, halves), axis=1)
+        near[support] = True
+        return np.flatnonzero(near), gradients[near], gradients[:, -1]
 
     @abstractmethod
     def spectrum(self, lam: float = 0.0, count: int | None = None) -> Spectrum:

@@ -2,13 +2,21 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 from scipy.sparse.linalg import LinearOperator, eigsh
 
-from shrinkage.arrays import AnyMatrix, Index, Matrix, Vector, column_squares, is_sparse, spans
+from shrinkage.arrays import (
+    AnyMatrix,
+    Index,
+    Matrix,
+    Vector,
+    column_squares,
+    is_sparse,
+    spans,
+    thin_product,
+)
 from shrinkage.design import decompose
 from shrinkage.design.margins import Margins
 from shrinkage.design.moments import MOST_CONDITION, Triangle
@@ -18,9 +26,11 @@ from shrinkage.design.stores import DenseStore, Store
 from shrinkage.results.units import Kept
 from shrinkage.runtime import memory
 from shrinkage.runtime.devices import HOST
+from shrinkage.runtime.once import once
 from shrinkage.runtime.threads import checkpoint, parallel_map
 
 LARGEST_SPARSE_SPECTRUM = 2000
+WORTH_SCREENING = 2**19  # entries
 
 
 class RowProblem(Problem):
@@ -45,6 +55,7 @@ class RowProblem(Problem):
         self._store, self._is_triangle = store, leftover is not None
         self._rows: Index | slice = slice(None) if weights.all() else np.flatnonzero(weights)
         self._roots = np.sqrt(weights[self._rows])[:, None]
+        self._unweighted = bool(np.all(self._roots == 1))
         self._leftover = np.zeros(Y.shape[1]) if leftover is None else leftover
         self._removed = np.empty((len(Y), 0))
         self._offset = np.zeros(margins.width)
@@ -71,38 +82,45 @@ class RowProblem(Problem):
         store = DenseStore(np.asfortranarray(X))
         return cls(margins, scaling, share, store, np.ones(len(X)), Y, triangle.leftover)
 
-    def scores(self, support: Index | None, theta: Matrix) -> Matrix:
+    def scores(self, theta: Matrix) -> Matrix:
         """Z·θ."""
-        terms = slice(None) if support is None else support
-        X = self._store.X if support is None else self._store.columns(support)
-        product = X @ (self.units.multiplier[terms, None] * theta)
+        product = self._store.X @ (self.units.multiplier[:, None] * theta)
         return self._project(self._roots * product[self._rows])
 
     def back(self, residuals: Matrix, terms: Index | None = None) -> Matrix:
         """ZᵀR, for R that is already clear of the constant and the kept columns."""
         X = self._store.X if terms is None else self._store.columns(terms)
-        product: Matrix = X.T @ self._spread(residuals)
+        product = _product(X.T, self._spread(residuals))
         product *= self.units.multiplier[slice(None) if terms is None else terms, None]
         return product
 
     def times(self, B: Matrix) -> Matrix:
-        return self.back(self.scores(None, B))
+        return self.back(self.scores(B))
 
     def block(self, rows: Index, columns: Index) -> Matrix:
         if not is_sparse(self._store.X):
+            if len(rows) < len(columns):  # one side that is centred is enough, and saves a pass
+                return self.back(self._dense(rows), columns).T
             return self._dense(rows).T @ self._dense(columns)
         left, right = self._weighted(rows), self._weighted(columns)
         return (left.T @ right).toarray() - (left.T @ self._removed) @ (self._removed.T @ right)
 
-    def gradient(
-        self, support: Index, theta: Matrix, responses: Index, terms: Index | None = None
-    ) -> Matrix:
-        return self.back(self._residuals(support, theta, responses), terms)
+    def gradient(self, support: Index, theta: Matrix, responses: Index) -> Matrix:
+        return self.back(self._residuals(support, theta, responses))
 
-    def rough_gradient(self, support: Index, theta: Matrix, responses: Index) -> tuple[Matrix, Any]:
-        residuals = self._spread(self._residuals(support, theta, responses))
-        product, error = self._store.rough_product(residuals)
-        return product * self.units.multiplier[:, None], error * self.units.multiplier
+    def screen(
+        self, support: Index, theta: Matrix, response: int, halves: Vector, weights: Vector
+    ) -> tuple[Index, Matrix, Vector]:
+        if self._store.X.size < WORTH_SCREENING or not halves.all():
+            return super().screen(support, theta, response, halves, weights)
+        residuals = self._spread(self._residuals(support, theta, np.array([response])))
+        largest, last = self._store.rough_products(residuals / halves)
+        multiplier = self.units.multiplier
+        near = largest * multiplier > weights
+        near[support] = True
+        terms = np.flatnonzero(near)
+        exact = multiplier[terms, None] * _product(self._store.columns(terms).T, residuals)
+        return terms, exact, last * multiplier * halves[-1]
 
     @property
     def decomposable(self) -> bool:
@@ -140,7 +158,11 @@ class RowProblem(Problem):
         return lambda B: transposed @ self._project(Z @ B)
 
     def _residuals(self, support: Index, theta: Matrix, responses: Index) -> Matrix:
-        return self._project(self._Y[:, responses] - self.scores(support, theta))
+        fitted = self._store.columns(support) @ (self.units.multiplier[support, None] * theta)
+        fitted = fitted[self._rows]
+        fitted *= -self._roots
+        fitted += self._Y[:, responses]
+        return self._project(fitted)
 
     def _project(self, columns: Matrix) -> Matrix:
         if self._removed.size:
@@ -155,8 +177,7 @@ class RowProblem(Problem):
     def _centred(self, terms: Index | slice) -> Matrix:
         X = self._store.columns(terms)[self._rows]
         block: Matrix = (X.toarray() if is_sparse(X) else X) - self._offset[terms]
-        block *= self._roots
-        return block
+        return block if self._unweighted else np.multiply(block, self._roots, out=block)
 
     def _dense(self, terms: Index | slice) -> Matrix:
         block = self._centred(terms)
@@ -188,7 +209,7 @@ class RowProblem(Problem):
             :, explained
         ] = 0
 
-    @cached_property
+    @once
     def _quick_spectrum(self) -> Spectrum:
         """From the smaller of the p×p and n×n cross-products."""
         memory.require(
@@ -199,8 +220,9 @@ class RowProblem(Problem):
         if len(self.live) < self.free_rows:
             gram, cross = self.block(self.live, self.live), self.cross[self.live]
             spectrum = decompose.from_gram(self.live, gram, cross, self.total, HOST)
-            fit = spectrum.basis @ (spectrum.cross / spectrum.values[:, None])
-            return replace(spectrum, leftover=column_squares(self._Y - self.scores(self.live, fit)))
+            fit = np.zeros_like(self.cross)
+            fit[self.live] = spectrum.basis @ (spectrum.cross / spectrum.values[:, None])
+            return replace(spectrum, leftover=column_squares(self._Y - self.scores(fit)))
         values, left = decompose.complement_eigenpairs(self._outer_product(), self._removed)
         singular, nothing = np.sqrt(values), np.zeros_like(self.total)
         basis = _RowBasis(self, left / singular)
@@ -229,7 +251,7 @@ class RowProblem(Problem):
         first, second = parallel_map(total_of, [runs[::2], runs[1::2]], rows * rows * width / 8)
         return np.add(first, second, out=first)
 
-    @cached_property
+    @once
     def _careful_spectrum(self) -> Spectrum:
         root = self.root()
         return decompose.from_root(root, not self._is_triangle and len(self.live) >= self.free_rows)
@@ -247,6 +269,13 @@ class RowProblem(Problem):
         values, basis = values[::-1].clip(np.finfo(float).tiny), basis[self.live, ::-1]
         cross = basis.T @ self.cross[self.live]
         return Spectrum(self.live, basis, values, cross, self.total - (1 / values) @ cross**2)
+
+
+def _product(matrix: AnyMatrix, other: Matrix) -> Matrix:
+    if is_sparse(matrix):
+        return np.asarray(matrix @ other)
+    # NumPy's own order of the factors is slow for a long matrix stored by columns.
+    return thin_product(matrix, other) if matrix.flags.c_contiguous else (other.T @ matrix.T).T
 
 
 @dataclass(frozen=True, eq=False)

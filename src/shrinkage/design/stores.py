@@ -1,15 +1,30 @@
 """The matrix that all the training sets of a row design share, dense or sparse."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
-from shrinkage.arrays import AnyMatrix, Index, Mask, Matrix, Vector, column_squares, spans
+from shrinkage.arrays import (
+    AnyMatrix,
+    Index,
+    Mask,
+    Matrix,
+    Vector,
+    column_squares,
+    ratio,
+    read_only,
+    spans,
+    thin_product,
+)
+from shrinkage.design import sweeps
 from shrinkage.design.centring import shifted, sparse_binary, typical_row, with_data
-from shrinkage.runtime.threads import Once, parallel_map
+from shrinkage.runtime.once import once
+from shrinkage.runtime.threads import parallel_map
 
 CACHED_NUMBERS = 2**16
+SINGLE_EPSILON = float(np.finfo(np.float32).eps)
 
 
 class Store(ABC):
@@ -29,17 +44,19 @@ class Store(ABC):
     def columns(self, terms: Index | slice) -> AnyMatrix:
         """Some columns of X, which the caller must not change."""
 
-    def rough_product(self, residuals: Matrix) -> tuple[Matrix, Any]:
-        """XᵀR, and a bound on the error in each of its rows."""
-        return self.X.T @ residuals, 0.0
+    @abstractmethod
+    def rough_products(self, residuals: Matrix) -> tuple[Vector, Vector]:
+        """For each column x, in float32: a sure bound on the largest |xᵀr|, and the last xᵀr."""
+
+    def expect_columns(self) -> None:
+        """Get ready for many calls of `columns`, while all the threads are free to help."""
+        return
 
 
 class DenseStore(Store):
     def __init__(self, X: Matrix, shift: Vector | None = None) -> None:
         self.X = X
         self.shift = np.zeros(X.shape[1]) if shift is None else shift
-        self._by_column = Once(self._transposed)
-        self._single = Once(self._in_single_precision)
 
     @classmethod
     def of(cls, X: Matrix, rows: Index) -> "DenseStore":
@@ -56,16 +73,16 @@ class DenseStore(Store):
 
     def sums(self, weights: Vector) -> tuple[Vector, Vector, Vector]:
         anchor = typical_row(self.X, np.flatnonzero(weights))
-        first, second = np.empty((2, len(anchor)))
-        for span in spans(len(anchor), len(weights), CACHED_NUMBERS):
-            block = self.X[:, span] - anchor[span]
-            first[span] = weights @ block
-            second[span] = weights @ np.square(block, out=block)
+        first, second = np.zeros((2, len(anchor)))
+        if self.X.flags.c_contiguous and "_by_column" not in vars(self):
+            sweeps.sums_by_row(read_only(self.X), weights, anchor, first, second)
+        else:
+            sweeps.sums_by_column(read_only(self._by_column), weights, anchor, first, second)
         return anchor, first, second
 
     def binary(self) -> Mask:
         def among(X: Matrix, shift: Vector) -> Mask:
-            return np.all((X == -shift) | (X == 1 - shift), axis=0)
+            return np.all((-shift == X) | (1 - shift == X), axis=0)
 
         binary = among(self.X[:4], self.shift)
         hopeful = np.flatnonzero(binary)
@@ -74,34 +91,52 @@ class DenseStore(Store):
         return binary
 
     def columns(self, terms: Index | slice) -> Matrix:
-        return self.X[:, terms] if isinstance(terms, slice) else self._by_column()[terms].T
+        return self.X[:, terms] if isinstance(terms, slice) else self._by_column[terms].T
 
-    def rough_product(self, residuals: Matrix) -> tuple[Matrix, Any]:
-        if self.X.size <= 16 * CACHED_NUMBERS:
-            return super().rough_product(residuals)
-        unit_columns, norms = self._single()
-        size = np.sqrt(column_squares(residuals).max()) or 1.0
-        product = unit_columns @ (residuals / size).astype(np.float32)
-        bound = (len(residuals) + 2) * float(np.finfo(np.float32).eps)
-        return product * (size * norms[:, None]), bound * size * norms
+    def rough_products(self, residuals: Matrix) -> tuple[Vector, Vector]:
+        unit_columns, norms = self._single
+        single, size = _in_single_precision(residuals)
+        products = np.ascontiguousarray(thin_product(unit_columns, single).T)
+        error = (len(residuals) + 2) * SINGLE_EPSILON
+        return (np.abs(products).max(axis=0) + error) * (size * norms), products[-1] * (
+            size * norms
+        )
 
-    def _transposed(self) -> Matrix:
+    def expect_columns(self) -> None:
+        self._single  # noqa: B018
+
+    @once
+    def _by_column(self) -> Matrix:
         if self.X.flags.f_contiguous:
             return self.X.T
-        copy = np.empty(self.X.shape[::-1])
+        columns = np.empty(self.X.shape[::-1])
+        self._in_parallel(
+            lambda run: sweeps.transpose(read_only(self.X), run.start, run.stop, columns)
+        )
+        return columns
 
-        def fill(span: slice) -> None:
-            copy[span] = self.X[:, span].T
+    @once
+    def _single(self) -> tuple[Matrix, Vector]:
+        """Columns of unit norm, which cannot overflow, and their norms."""
+        columns = self._by_column
+        single, norms = np.empty(columns.shape, np.float32), np.empty(len(columns))
 
-        parallel_map(fill, list(spans(len(copy), len(self.X), CACHED_NUMBERS)), self.X.size)
-        return copy
+        def convert(run: slice) -> None:
+            norms[run] = np.sqrt(column_squares(columns[run].T))
+            np.multiply(
+                columns[run], ratio(1.0, norms[run])[:, None], out=single[run], casting="same_kind"
+            )
 
-    def _in_single_precision(self) -> tuple[Matrix, Vector]:
-        columns = self._by_column()
-        norms = np.sqrt(column_squares(columns.T))
-        single = np.empty(columns.shape, np.float32)
-        np.divide(columns, np.where(norms, norms, 1)[:, None], out=single, casting="same_kind")
+        self._in_parallel(convert)
         return single, norms
+
+    def _in_parallel(self, job: Callable[[slice], None]) -> None:
+        runs = list(spans(self.X.shape[1], len(self.X), 4 * CACHED_NUMBERS))
+        parallel_map(
+            lambda half: list(map(job, half)),
+            [runs[: len(runs) // 2], runs[len(runs) // 2 :]],
+            self.X.size,
+        )
 
 
 class SparseStore(Store):
@@ -127,3 +162,33 @@ class SparseStore(Store):
 
     def columns(self, terms: Index | slice) -> Any:
         return self.X[:, terms]
+
+    def rough_products(self, residuals: Matrix) -> tuple[Vector, Vector]:
+        values, norms = self._single
+        single, size = _in_single_precision(residuals)
+        lanes = np.zeros(
+            (len(single), -(-single.shape[1] // sweeps.LANES) * sweeps.LANES), np.float32
+        )
+        lanes[:, : single.shape[1]] = single
+        largest, last = np.empty((2, len(norms)))
+        starts, rows = self.X.indptr, self.X.indices
+        unsigned = rows.view(rows.dtype.str.replace("i", "u"))  # spares a test for negative indices
+        sweeps.sparse_products(
+            starts, unsigned, values, lanes, lanes[0].copy(), largest, last, single.shape[1]
+        )
+        error = (np.diff(starts) + 2) * SINGLE_EPSILON
+        return (largest + error) * (size * norms), last * (size * norms)
+
+    @once
+    def _single(self) -> tuple[Vector, Vector]:
+        """The entries of columns of unit norm, and their norms."""
+        X = self.X
+        norms = np.sqrt(np.ones(X.shape[0]) @ with_data(X, X.data**2))
+        values = np.repeat(ratio(1.0, norms), np.diff(X.indptr))
+        return np.multiply(values, X.data, out=values).astype(np.float32), norms
+
+
+def _in_single_precision(residuals: Matrix) -> tuple[Matrix, float]:
+    """Scaled so that none has a norm above 1, and that scale."""
+    size = float(np.sqrt(column_squares(residuals).max())) or 1.0
+    return (residuals / size).astype(np.float32), size

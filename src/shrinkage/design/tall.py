@@ -1,5 +1,6 @@
 """Tall data: read once into a summary for each cell, on which all the tuning then runs."""
 
+from dataclasses import dataclass
 from functools import partial
 from math import isqrt
 from typing import Generic
@@ -19,31 +20,56 @@ from shrinkage.design.scaling import Scaling
 from shrinkage.design.summarise import Kind, Summariser, moments_of, triangle_of
 from shrinkage.results.coefficients import Coefficients, Filtered
 from shrinkage.runtime.devices import Device
-from shrinkage.runtime.threads import Once
+from shrinkage.runtime.once import once
 from shrinkage.table.source import Source
+
+
+@dataclass(frozen=True, eq=False)
+class _Bundle(Generic[Kind]):
+    cells: Index
+    parts: list[Kind]
+
+    @once
+    def whole(self) -> Kind:
+        return _merged(self.parts)
+
+    def of(self, cells: Mask) -> list[Kind]:
+        chosen = np.flatnonzero(cells[self.cells])
+        return [self.whole] if len(chosen) == len(self.parts) else [self.parts[i] for i in chosen]
 
 
 class _Unions(Generic[Kind]):
     """Summaries of any set of cells, from about 2√K pieces: whole bundles, and single cells."""
 
     def __init__(self, by_cell: dict[int, Kind]) -> None:
-        self._by_cell: dict[int, Kind] = by_cell
-        cells = np.array(sorted(by_cell))
-        self._bundles: list[tuple[Index, Once[Kind]]] = [
-            (bundle, Once(partial(self._merged, [by_cell[cell] for cell in bundle])))
-            for bundle in np.array_split(cells, isqrt(len(cells)))
+        runs = np.array_split(sorted(by_cell), isqrt(len(by_cell)))
+        self._bundles: list[_Bundle[Kind]] = [
+            _Bundle(run, [by_cell[cell] for cell in run]) for run in runs
         ]
 
     def of(self, cells: Mask) -> Kind:
-        parts: list[Kind] = []
-        for bundle, whole in self._bundles:
-            chosen = bundle[cells[bundle]]
-            parts += [whole()] if len(chosen) == len(bundle) else map(self._by_cell.get, chosen)  # type: ignore[arg-type]
-        return self._merged(parts)
+        return _merged([part for bundle in self._bundles for part in bundle.of(cells)])
 
-    @staticmethod
-    def _merged(parts: list[Kind]) -> Kind:
-        return type(parts[0]).merged(parts)
+
+def _merged(parts: list[Kind]) -> Kind:
+    return type(parts[0]).merged(parts)
+
+
+@dataclass(frozen=True, eq=False)
+class _Triangles:
+    """Read only if some problem asks for them."""
+
+    source: Source
+    folds: Folds
+
+    @once
+    def unions(self) -> _Unions[Triangle]:
+        job = Summariser(triangle_of, self.folds.label)
+        why = "a QR factorisation, because the columns are dependent or nearly so, or fit exactly"
+        return _Unions(self.source.total(job, why).by_cell)
+
+    def problem(self, train: Mask, scaling: Scaling, share: float) -> Problem:
+        return RowProblem.of_triangle(self.unions.of(train), scaling, share)
 
 
 class TallDesign(Design):
@@ -60,7 +86,7 @@ class TallDesign(Design):
         super().__init__(source, folds, margins, rows, weights, summaries.sample)
         self._seed, self._device = seed, Device.of(source.loaded and source.loaded.X)
         self._moments = _Unions(summaries.by_cell)
-        self._triangles = Once(self._read_triangles)
+        self._triangles = _Triangles(source, folds)
 
     @property
     def work(self) -> float:
@@ -69,13 +95,12 @@ class TallDesign(Design):
     def problem(self, train: Mask, scaling: Scaling) -> Problem:
         moments = self._moments.of(train)
         share = self.share(moments.margins)
-
-        def from_triangle(triangle: Triangle | None = None) -> Problem:
-            return RowProblem.of_triangle(triangle or self._triangles().of(train), scaling, share)
-
-        if scaling.kept.any():  # regressing columns out of cross-products would hide what it loses
-            return from_triangle(moments.factored())
-        return GramProblem(moments, scaling, share, from_triangle, self._device)
+        precise = partial(self._triangles.problem, train, scaling, share)
+        if not scaling.kept.any():
+            return GramProblem(moments, scaling, share, precise, self._device)
+        # Regressing columns out of cross-products would hide the digits that it loses.
+        triangle = moments.factored()
+        return RowProblem.of_triangle(triangle, scaling, share) if triangle else precise()
 
     def rss(self, problem: Problem, path: Coefficients, test: Mask) -> Matrix:
         moments = self._moments.of(test)
@@ -91,7 +116,7 @@ class TallDesign(Design):
             of_mean = margins.weight * bias**2
             rss, size = moments.squared_errors(support, beta)
             if np.any((rss + of_mean) * MOST_CONDITION < size):
-                rss = self._triangles().of(test).squared_errors(support, beta)
+                rss = self._triangles.unions.of(test).squared_errors(support, beta)
             return rss + of_mean
 
         return np.concatenate([of_run(*problem.units.coefficients(*run)) for run in path.runs()])
@@ -113,8 +138,3 @@ class TallDesign(Design):
         reach = column_squares(basis * np.sqrt(margins.squares[: margins.width, None]))
         loosest = path.gains(np.array([[path.shape[1] - 1]]))[:, 0] * path.loadings
         return total + path.quadratic(form, linear, self._device), total + reach @ loosest**2
-
-    def _read_triangles(self) -> _Unions[Triangle]:
-        job = Summariser(triangle_of, self.folds.label)
-        why = "a QR factorisation, because the columns are dependent or nearly so, or fit exactly"
-        return _Unions(self.source.total(job, why).by_cell)

@@ -45,6 +45,9 @@ class WideDesign(Design):
     def work(self) -> float:
         return float(50 * self._store.X.size)
 
+    def expect_columns(self) -> None:
+        self._store.expect_columns()
+
     def training(self, train: Mask) -> tuple[Vector, Margins, Matrix]:
         """The weight of every row in this training set, its margins, and its centred √w·y."""
         weights = self.batch.row_weights * train[self.cells]

@@ -1,13 +1,12 @@
 """One data set and its folds, shared by every method that is fitted to it."""
 
-from functools import cached_property
-
 from shrinkage.design.base import Design
 from shrinkage.design.build import build_design
 from shrinkage.design.folds import Folds
 from shrinkage.design.margins import Margins
 from shrinkage.design.scaling import Scaling
 from shrinkage.design.wide import WideDesign
+from shrinkage.runtime.once import once
 from shrinkage.settings import Settings
 from shrinkage.table.source import Source
 
@@ -18,11 +17,11 @@ class Workspace:
         self.shared = shared  # several methods will ask for the same training sets
         self._scalings: list[Scaling] = []
 
-    @cached_property
+    @once
     def design(self) -> Design:
         return build_design(self.source, self.folds, self.seed)
 
-    @cached_property
+    @once
     def rows(self) -> WideDesign:
         """The design that keeps the rows, whatever the data's shape."""
         return WideDesign(self.source, self.folds, self.seed)

@@ -123,7 +123,7 @@ class BayesianRidge(Regressor):
     _method = bayes.BayesianRidge
 
     def predict(self, X: Any, return_std: bool = False) -> Any:
-        """The posterior mean, and with `return_std` also the standard deviation of a new response."""
+        """The posterior mean, and with `return_std` a new response's standard deviation too."""
         if not return_std:
             return super().predict(X)
         model = self._fitted()

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from shrinkage.arrays import EPSILON, Index, Matrix, Vector
+from shrinkage.arrays import EPSILON, Index, Mask, Matrix, Vector
 from shrinkage.runtime.jit import kernel
 
 ADMITTED_AT_ONCE = 16
@@ -21,7 +21,8 @@ GRADIENT_NOISE = 1e-13  # relative to ‖z‖·‖y‖
 class Block(NamedTuple):
     """A working set of columns."""
 
-    gram: Matrix  # with any ridge penalty already on its diagonal
+    gram: Matrix  # with any ridge penalty on its diagonal; it may be larger than the rest
+    wanted: Mask  # the columns that may be admitted
     cross: Vector
     weights: Vector  # of the penalty
     norms: Vector
@@ -30,7 +31,7 @@ class Block(NamedTuple):
 
 
 class ActiveSet(NamedTuple):
-    """Each array has room to spare, and holds the active columns in the order of their admission."""
+    """Each array has room to spare, and holds the active columns in order of admission."""
 
     factor: Matrix  # upper triangular, UᵀU = G_AA
     members: Index  # places in the block
@@ -52,21 +53,15 @@ class ActiveSet(NamedTuple):
 
 
 def solve(block: Block, active: ActiveSet, count: int, halves: Vector) -> tuple[Matrix, int, float]:
-    """θ at each h in turn, as (halves, block); the new count; and about 1/λ_min of the active block."""
+    """θ at each h, as (halves, block); the new count; and about 1/λ_min of the active block."""
     size = len(block.cross)
     thetas, tries = np.zeros((len(halves), size)), np.zeros(size, np.int64)
     scratch, entrants = (
-        np.empty((ADMITTED_AT_ONCE + 1, size + 1)),
+        np.empty((ADMITTED_AT_ONCE + 1, size + ADMITTED_AT_ONCE)),
         np.empty(ADMITTED_AT_ONCE, np.int64),
     )
-    condition = 1.0
-    for half, theta in zip(halves.tolist(), thetas, strict=True):
-        count = _optimise(block, active, count, half, theta, tries, scratch, entrants)
-        pivots = active.factor.diagonal()[:count]
-        condition = max(
-            condition, ((block.norms[active.members[:count]] / pivots) ** 2).max(initial=1)
-        )
-    return thetas, count, max(condition, _inverse_norm(block, active, count, scratch))
+    count, condition = _solve_each(block, active, count, halves, thetas, tries, scratch, entrants)
+    return thetas, count, condition
 
 
 @kernel
@@ -187,7 +182,7 @@ def _optimise(
     """Solve for one h, into `theta`, and return the number of active columns."""
     size, excesses = len(theta), scratch[-1]
     for j in range(size):
-        tries[j] = 0
+        tries[j] = 0 if block.wanted[j] else MOST_ADMISSIONS
     while True:
         count = _settle(active, count, half, scratch[0])
         noise = GRADIENT_NOISE * block.response_norm
@@ -222,13 +217,29 @@ def _optimise(
 
 
 @kernel
-def _inverse_norm(block: Block, active: ActiveSet, count: int, scratch: Matrix) -> float:
-    """One step of inverse iteration, on the active block scaled to a unit diagonal."""
+def _solve_each(
+    block: Block,
+    active: ActiveSet,
+    count: int,
+    halves: Vector,
+    thetas: Matrix,
+    tries: Index,
+    scratch: Matrix,
+    entrants: Index,
+) -> tuple[int, float]:
+    condition = 1.0
+    for point in range(len(halves)):
+        count = _optimise(
+            block, active, count, halves[point], thetas[point], tries, scratch, entrants
+        )
+        for i in range(count):
+            condition = max(condition, (block.norms[active.members[i]] / active.factor[i, i]) ** 2)
+    # Large pivots prove nothing, so one step of inverse iteration follows, from an arbitrary start.
     for i in range(count):
         scratch[0, i] = block.norms[active.members[i]] * (2 * (i * i * 0.6180339887 % 1) - 1)
-    _forward_substitute(active.factor, count, scratch, len(scratch[:1]))
+    _forward_substitute(active.factor, count, scratch, min(count, 1))
     _back_substitute(active.factor, count, scratch[0])
     squares = 0.0
     for i in range(count):
         squares += (scratch[0, i] * block.norms[active.members[i]]) ** 2
-    return np.sqrt(3 * squares)  # type: ignore[no-any-return]
+    return count, max(condition, np.sqrt(3 * squares))

@@ -31,7 +31,7 @@ def default_budget(terms: int) -> int:
 def _best_lists(
     candidates: Candidates, response: int, sizes: Index, budget: int
 ) -> tuple[Array, bool]:
-    """Row s starts with the best groups of size s, or fewer and then −1. And whether it is proved."""
+    """Row s starts with the best s groups, or fewer and then −1. And whether it is proved."""
     start = forward(candidates, response, sizes.max())
     lists = np.full((sizes.max() + 1, candidates.count), -1)
     lists[:, : len(start.order)] = start.order

@@ -195,7 +195,7 @@ def _try_each_alone(tree: Tree, level: int) -> None:
 
 @kernel
 def _sort(tree: Tree, level: int, trust: float) -> None:
-    """Dropping column j costs βⱼ²/‖row j of R⁻¹‖², and a group at least as much as any of its own."""
+    """Dropping column j costs βⱼ²/‖row j of R⁻¹‖², and a group no less than any of its own."""
     factor, groups, costs = tree.factors[level], tree.lists[level], tree.costs[level]
     fixed, count, columns = (
         tree.counts[level, FIXED],

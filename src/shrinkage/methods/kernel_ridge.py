@@ -95,7 +95,7 @@ class KernelRidge(Method):
 
     def grid(self, whole: Problem) -> Array:
         top = _largest_eigenvalue(whole)
-        # Nyström features below the first bound need a QR pass, so they wait until it is called for.
+        # With Nyström features a smaller λ needs a QR pass, so it waits until it is called for.
         bottom = 100 * SMALLEST_LAM if self.centers is None else 2 / MOST_CONDITION
         return np.append(np.inf, axis.decades(MARGIN * top, bottom * top, 4))
 
@@ -123,7 +123,8 @@ class KernelRidge(Method):
         if len(values) and values[-1] + lams.min() < SMALLEST_LAM * values[0]:
             message = (
                 "The kernel matrix is singular to working precision, and lam is too small to make "
-                f"up for it, so its weakest directions are left out. Use lam ≥ {SMALLEST_LAM * values[0]:.1e}."
+                "up for it, so its weakest directions are left out. "
+                f"Use lam ≥ {SMALLEST_LAM * values[0]:.1e}."
             )
             cautions.append(RankWarning(message))
         return Description(each, features=problem.features, cautions=tuple(cautions))

@@ -6,8 +6,10 @@ from typing import Any
 import numpy as np
 
 from shrinkage.arrays import Array, Index, Matrix, Vector
+from shrinkage.design.base import Design
 from shrinkage.design.problem import Problem
 from shrinkage.design.rows import LARGEST_SPARSE_SPECTRUM
+from shrinkage.design.scaling import Scaling
 from shrinkage.design.workspace import Workspace
 from shrinkage.errors import OptimalityWarning, SettingError
 from shrinkage.methods import axis
@@ -15,7 +17,7 @@ from shrinkage.methods.axis import Axis
 from shrinkage.methods.base import Chosen, Description, Fits, Method
 from shrinkage.methods.conjugate import estimated_df
 from shrinkage.methods.lasso_forms import knots, lam_for_bound
-from shrinkage.methods.lasso_walk import Solution, Walk
+from shrinkage.methods.lasso_walk import Solutions, Walk
 from shrinkage.methods.least_squares import fit_terms
 from shrinkage.results.coefficients import Listed
 from shrinkage.settings import Settings, require_one_of
@@ -41,6 +43,10 @@ class _Sparse(Method):
         require_one_of("positive", self.positive, (True, False))
         require_one_of("relax", self.relax, (True, False))
         return (axis.penalty("lam", None if self.at_knots else self.lam),)
+
+    def stage(self, workspace: Workspace, settings: Settings) -> tuple[Design, Scaling]:
+        workspace.design.expect_columns()
+        return super().stage(workspace, settings)
 
     def grid(self, whole: Problem) -> Array:
         walks = [self._walk(whole, response) for response in range(len(whole.total))]
@@ -75,16 +81,15 @@ class _Sparse(Method):
             solutions = walk.to(lams)
             if self.relax:
                 solutions = self._relaxed(problem, response, solutions)
-            support, theta = _gathered(solutions)
-            supports.append(support)
-            values.append(theta)
+            supports.append(solutions.support)
+            values.append(solutions.theta)
             all_lams.append(lams)
             miss = max(miss, walk.miss)
         cautions: tuple[OptimalityWarning, ...] = ()
         if miss > MOST_MISS:
             message = (
-                f"A fit misses its optimality conditions by {miss:.1e} of the largest penalty, where "
-                f"{MOST_MISS:.0e} is promised. Drop nearly dependent columns, or use a larger lam."
+                f"A fit misses its optimality conditions by {miss:.1e} of the largest penalty, "
+                f"where {MOST_MISS:.0e} is promised. Drop nearly dependent columns, or raise lam."
             )
             cautions = (OptimalityWarning(message),)
         path = Listed(tuple(supports), tuple(values))
@@ -105,17 +110,19 @@ class _Sparse(Method):
     def _lams(self, walk: Walk, grid: Array) -> Vector:
         return grid * walk.problem.share
 
-    def _relaxed(
-        self, problem: Problem, response: int, solutions: list[Solution]
-    ) -> list[Solution]:
+    def _relaxed(self, problem: Problem, response: int, solutions: Solutions) -> Solutions:
         """Each support refitted with no penalty."""
-        refits: dict[bytes, Solution] = {}
-        for key, support in {each.support.tobytes(): each.support for each in solutions}.items():
+
+        def refit(terms: Index) -> Solutions:
             if self.positive:
-                refits[key] = Walk(problem, response, 0.0, True, support).to(np.zeros(1))[0]
-            else:
-                refits[key] = Solution(support, fit_terms(problem, support)[:, response])
-        return [refits[each.support.tobytes()] for each in solutions]
+                return Walk(problem, response, 0.0, True, terms).to(np.zeros(1))
+            return Solutions(terms, fit_terms(problem, terms)[:, [response]])
+
+        patterns = [(theta != 0).tobytes() for theta in solutions.theta.T]
+        refits = {
+            each: refit(solutions.support[np.frombuffer(each, bool)]) for each in set(patterns)
+        }
+        return Solutions.joined([refits[each] for each in patterns])
 
     def _df(self, problem: Problem, path: Listed) -> Matrix:
         counts = np.column_stack([np.count_nonzero(theta, axis=0) for theta in path.values])
@@ -128,17 +135,6 @@ class _Sparse(Method):
                 for terms, theta in pairs
             ]
         ).T
-
-
-def _gathered(solutions: list[Solution]) -> tuple[Index, Matrix]:
-    terms = np.concatenate([each.support for each in solutions])
-    support = np.unique(terms)
-    points = np.repeat(np.arange(len(solutions)), [len(each.support) for each in solutions])
-    theta = np.zeros((len(support), len(solutions)))
-    theta[np.searchsorted(support, terms), points] = np.concatenate(
-        [each.theta for each in solutions]
-    )
-    return support, theta
 
 
 def _ridge_df(problem: Problem, terms: Index, ridge: float) -> float:

@@ -25,7 +25,7 @@ def solve_crowded(
     noise: Vector,
     theta: Vector,
 ) -> Vector:
-    """From a nearby θ to the one whose gradient is ±`limits` where it is not 0, and within elsewhere."""
+    """From a nearby θ to the one whose gradient is ±`limits` on its support, and less off it."""
     settled = False
     for _ in range(MOST_ROUNDS):
         support = np.flatnonzero(theta)

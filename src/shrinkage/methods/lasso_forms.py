@@ -25,16 +25,15 @@ def knots(walk: Walk) -> Vector:
 
 def _stretch(walk: Walk, lam: float) -> tuple[float, float]:
     """The lowest and the highest penalty with the same active set as this one."""
-    (solution,) = walk.to(np.array([lam]))
-    support, direction, problem = solution.support, walk.direction(), walk.problem
-    gradient = problem.gradient(support, solution.theta[:, None], np.array([walk.response]))[:, 0]
+    (support, theta, direction), problem = walk.stretch(lam), walk.problem
+    gradient = problem.gradient(support, theta[:, None], np.array([walk.response]))[:, 0]
     spread = np.zeros((len(gradient), 1))
     spread[support, 0] = direction
     slope = -problem.times(spread)[:, 0]
     outside = np.setdiff1d(problem.live, support)
     limit = walk.weights[outside] / 2
     # Each condition is a quantity that must stay positive, and the rate at which it moves with λ.
-    slacks, rates = [np.abs(solution.theta)], [direction * np.sign(solution.theta)]
+    slacks, rates = [np.abs(theta)], [direction * np.sign(theta)]
     for sign in (1,) if walk.positive else (1, -1):
         rate = limit - sign * slope[outside]
         slacks.append(np.maximum(lam * limit - sign * gradient[outside], 0))
@@ -50,13 +49,13 @@ def lam_for_bound(walk: Walk, bound: float) -> float:
     if bound == 0 or high == 0:
         return high
     for _ in range(MOST_PROBES):
-        (solution,) = walk.to(np.array([lam]))
-        signed = walk.weights[solution.support] * np.sign(solution.theta)
-        shortfall = bound - signed @ solution.theta
+        support, theta, direction = walk.stretch(lam)
+        signed = walk.weights[support] * np.sign(theta)
+        shortfall = bound - signed @ theta
         if lam == 0 and shortfall >= 0:
             break
         low, high = (low, lam) if shortfall > 0 else (lam, high)
-        rate = signed @ walk.direction()
+        rate = signed @ direction
         guess = lam + shortfall / rate if rate else -1.0
         if abs(guess - lam) <= 1e-13 * lam or abs(shortfall) <= 1e-15 * bound:
             break

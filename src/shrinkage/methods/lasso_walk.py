@@ -1,16 +1,18 @@
 """Walking down the lasso's path: solve on a working set, then check against every column."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from scipy.linalg import solve_triangular
 
-from shrinkage.arrays import EPSILON, Index, Mask, Matrix, Vector
+from shrinkage.arrays import EPSILON, Index, Matrix, Vector
 from shrinkage.design.moments import MOST_CONDITION
 from shrinkage.design.problem import Problem
 from shrinkage.methods import active_set
 from shrinkage.methods.active_set import GRADIENT_NOISE, ActiveSet, Block
 from shrinkage.methods.lasso_crowded import solve_crowded
+from shrinkage.methods.working_set import WorkingSet
 from shrinkage.runtime.threads import checkpoint
 
 FEW_TERMS = 256  # so few that the working set may as well be all of them
@@ -20,9 +22,23 @@ NEARLY_IN = 0.88  # a column joins the working set if its gradient may reach thi
 
 
 @dataclass(frozen=True, eq=False)
-class Solution:
-    support: Index  # ascending
-    theta: Vector
+class Solutions:
+    support: Index  # ascending: the terms that are not 0 in some solution
+    theta: Matrix  # (support, solutions)
+
+    @staticmethod
+    def joined(parts: Sequence["Solutions"]) -> "Solutions":
+        support = np.unique(np.concatenate([part.support for part in parts]))
+        theta, start = np.zeros((len(support), sum(part.theta.shape[1] for part in parts))), 0
+        for part in parts:
+            stop = start + part.theta.shape[1]
+            theta[np.searchsorted(support, part.support), start:stop], start = part.theta, stop
+        return Solutions(support, theta)
+
+    def __getitem__(self, chosen: Index | list[int]) -> "Solutions":
+        theta = self.theta[:, chosen]
+        used = theta.any(axis=1)
+        return Solutions(self.support[used], theta[used])
 
 
 class Walk:
@@ -49,10 +65,10 @@ class Walk:
         cross = problem.cross[:, response]
         self._top = float((self.pull(cross) / self.weights)[self._terms].max(initial=0.0))
         self._half, self._gradient, self._slope = self._top, cross, np.zeros(len(cross))
-        self._working, self._gram = self._terms[:0], np.empty((0, 0))
+        self._working = WorkingSet(problem, ridge)
         self._active, self._count = ActiveSet.empty(0), 0
         self._crowded = False
-        self.current = Solution(self._working, np.empty(0))
+        self._latest = Solutions(self._terms[:0], np.empty((0, 1)))
         self.miss = 0.0  # the worst failure of the optimality conditions, as a share of λ_max
 
     @property
@@ -63,29 +79,30 @@ class Walk:
         """How hard a gradient pulls a coefficient away from 0."""
         return gradient if self.positive else np.abs(gradient)
 
-    def to(self, lams: Vector) -> list[Solution]:
+    def to(self, lams: Vector) -> Solutions:
         """The solution at each λ, given largest first."""
         wanted = np.minimum(lams / 2, self._top)
-        halves, found = self._with_stepping_stones(wanted), {}
-        while len(halves):
+        halves = left = self._with_stepping_stones(wanted)
+        found = []
+        while len(left):
             checkpoint()
-            count = len(halves)
+            count = len(left)
             if len(self._terms) > FEW_TERMS:
-                near = np.count_nonzero(halves >= STRIDE * min(self._half, halves[0]))
+                near = np.count_nonzero(left >= STRIDE * min(self._half, left[0]))
                 count = 1 if self._crowded else min(near, PENALTIES_AT_ONCE)
-            solutions = (
-                self._crowded_step(halves[0]) if self._crowded else self._step(halves[:count])
+            self._latest = (
+                self._crowded_step(left[0]) if self._crowded else self._step(left[:count])
             )
-            found |= dict(zip(halves.tolist(), solutions, strict=False))
-            halves, self.current = halves[len(solutions) :], solutions[-1]
-        return [found[half] for half in wanted.tolist()]
+            found.append(self._latest)
+            left = left[count:]
+        return Solutions.joined(found)[np.searchsorted(-halves, -wanted)]
 
-    def direction(self) -> Vector:
-        """dθ/dλ on the current support, which holds until the next knot."""
-        support, theta = self.current.support, self.current.theta
-        pushes = -self.weights[support] * np.sign(theta) / 2
+    def stretch(self, lam: float) -> tuple[Index, Vector, Vector]:
+        """The support at λ, its θ, and dθ/dλ, which holds as far as the next knot."""
+        solution = self.to(np.array([lam]))
+        support, theta = solution.support, solution.theta[:, 0]
         gram = self.problem.block(support, support) + self.ridge * np.eye(len(support))
-        return np.linalg.solve(gram, pushes)
+        return support, theta, np.linalg.solve(gram, -self.weights[support] * np.sign(theta) / 2)
 
     def _with_stepping_stones(self, wanted: Vector) -> Vector:
         """Long jumps are cut up: each warm start stays close, and λ = 0 is reached as a limit."""
@@ -96,49 +113,50 @@ class Walk:
             halves.append(last := half)
         return np.array(halves)
 
-    def _step(self, halves: Vector) -> list[Solution]:
-        """Solve for these, or for as many of the first as are optimal over all the columns."""
-        joining = self._candidates(halves[-1])
+    def _step(self, halves: Vector) -> Solutions:
+        """Solve on a working set, and again on a larger one if any column outside it objects."""
+        working, joining = self._working, self._candidates(halves[-1])
         while True:
-            active = self._regroup(joining)
-            block = self._block()
-            thetas, count, condition = active_set.solve(block, active, self._count, halves)
+            working.choose(joining, self._active.members[: self._count])
+            room = len(working.terms) if self.ridge else self.problem.most_rank + 2
+            active = self._active.copy(self._count, min(room, len(working.terms)))
+            thetas, count, condition = active_set.solve(self._block(), active, self._count, halves)
             if condition > MOST_CONDITION:
                 thetas = np.array(
                     [self._polished(*pair) for pair in zip(thetas, halves, strict=True)]
                 )
             used = np.flatnonzero(thetas.any(axis=0))
-            used = used[np.argsort(self._working[used])]
-            support, theta = self._working[used], thetas[:, used].T
-            terms, misses, gradients = self._check(support, theta, halves)
-            outside = np.isin(terms, self._working, invert=True) & misses.any(axis=1)
+            used = used[np.argsort(working.terms[used])]
+            solutions = Solutions(working.terms[used], thetas[:, used].T)
+            terms, misses, gradient = self._check(solutions, halves)
+            outside = (misses > 0) & ~working.holds(terms)
             if not outside.any():
                 break
-            worst = np.argsort(-misses[outside].max(axis=1) / self.norms[terms[outside]])
-            joining = np.union1d(self._working, terms[outside][worst[: self._most_joining]])
+            worst = np.argsort(-misses[outside] / self.norms[terms[outside]])[: self._most_joining]
+            joining = np.append(working.terms[working.wanted], terms[outside][worst])
         self._active, self._count = active, count
-        self._arrive(halves, gradients, misses)
-        many = 1000 if not self.problem.decomposable else max(400, 2 * self.problem.free_rows)
+        self._arrive(halves[-1], gradient, misses)
+        many = max(400, 2 * self.problem.free_rows) if self.problem.decomposable else 1000
         self._crowded = count > many
-        return [Solution(support[values != 0], values[values != 0]) for values in theta.T]
+        return solutions
 
-    def _crowded_step(self, half: float) -> list[Solution]:
+    def _crowded_step(self, half: float) -> Solutions:
         theta = np.zeros(len(self.weights))
-        theta[self.current.support] = self.current.theta
+        theta[self._latest.support] = self._latest.theta[:, -1]
         noise = 10 * GRADIENT_NOISE * self.response_norm * self.norms
         limits = np.where(self._allowed, half * self.weights, np.inf)
         theta = solve_crowded(
             self.problem, self.response, self.ridge, self.pull, limits, noise, theta
         )
-        support, halves = np.flatnonzero(theta), np.array([half])
-        _, misses, gradients = self._check(support, theta[support, None], halves)
-        self._arrive(halves, gradients, misses)
-        return [Solution(support, theta[support])]
+        solution = Solutions(np.flatnonzero(theta), theta[theta != 0, None])
+        _, misses, gradient = self._check(solution, np.array([half]))
+        self._arrive(half, gradient, misses)
+        return solution
 
-    def _arrive(self, halves: Vector, gradients: Matrix, misses: Matrix) -> None:
-        if halves[-1] < self._half:
-            self._slope = (gradients[:, -1] - self._gradient) / (halves[-1] - self._half)
-        self._half, self._gradient = halves[-1], gradients[:, -1].copy()
+    def _arrive(self, half: float, gradient: Vector, misses: Vector) -> None:
+        if half < self._half:
+            self._slope = (gradient - self._gradient) / (half - self._half)
+        self._half, self._gradient = half, gradient
         self.miss = max(self.miss, misses.max(initial=0.0) / (self._top or 1.0))
 
     @property
@@ -155,35 +173,15 @@ class Walk:
         near = np.flatnonzero(closeness >= NEARLY_IN * half)
         return near[np.argsort(-closeness[near])[: self._count + self._most_joining]]
 
-    def _regroup(self, joining: Index) -> ActiveSet:
-        """Make the working set the active columns and these; return a copy of the state to work on."""
-        count, before = self._count, self._working
-        staying: Mask = np.isin(before, joining)
-        staying[self._active.members[:count]] = True
-        old, new = np.flatnonzero(staying), np.setdiff1d(joining, before, assume_unique=True)
-        if len(new) or len(old) < len(before):
-            self._working = np.concatenate([before[old], new])
-            gram = np.empty((len(self._working),) * 2)
-            gram[: len(old), : len(old)] = self._gram.take(old, axis=0).take(old, axis=1)
-            gram[len(old) :] = self.problem.block(new, self._working)
-            gram[: len(old), len(old) :] = gram[len(old) :, : len(old)].T
-            np.fill_diagonal(gram[len(old) :, len(old) :], gram.diagonal()[len(old) :] + self.ridge)
-            self._gram = gram
-            self._active.members[:count] = np.searchsorted(old, self._active.members[:count])
-        most = len(self._working) if self.ridge else self.problem.most_rank + 2
-        return self._active.copy(count, min(len(self._working), most))
-
     def _block(self) -> Block:
-        terms = self._working
-        cross, norms = self.problem.cross[terms, self.response], self.norms[terms]
-        return Block(
-            self._gram, cross, self.weights[terms], norms, self.response_norm, self.positive
-        )
+        working, terms = self._working, self._working.terms
+        vectors = self.problem.cross[terms, self.response], self.weights[terms], self.norms[terms]
+        return Block(working.gram, working.wanted, *vectors, self.response_norm, self.positive)
 
     def _polished(self, theta: Vector, half: float) -> Vector:
         """The same signed equations, solved by QR, where the Cholesky factor has lost digits."""
         places = np.flatnonzero(theta)
-        terms, signs = self._working[places], np.sign(theta[places])
+        terms, signs = self._working.terms[places], np.sign(theta[places])
         if not 0 < len(terms) <= (len(theta) if self.ridge else self.problem.most_rank):
             return theta
         root = self.problem.root(terms)
@@ -196,29 +194,24 @@ class Walk:
             theta[places] = exact
         return theta
 
-    def _check(self, support: Index, theta: Matrix, halves: Vector) -> tuple[Index, Matrix, Matrix]:
+    def _check(self, solutions: Solutions, halves: Vector) -> tuple[Index, Vector, Vector]:
         """The optimality conditions, from the data and not from the solver's own factor.
 
-        Returns the terms at or near their limit, by how much each misses its condition at each h
-        beyond what rounding explains, and rough gradients of all the terms.
+        Returns the terms at or near their limit, the most by which each misses its condition
+        where rounding cannot explain it, and roughly the last gradient of every term.
         """
-        responses = np.full(len(halves), self.response)
-        rough, error = self.problem.rough_gradient(support, theta, responses)
-        excess = (self.pull(rough) - self.weights[:, None] * halves).max(axis=1)
-        terms = np.union1d(support, np.flatnonzero(self._allowed & (excess + error > 0)))
-        exact = (
-            self.problem.gradient(support, theta, responses, terms)
-            if np.any(error)
-            else rough[terms]
+        support, theta = solutions.support, solutions.theta
+        terms, gradients, last = self.problem.screen(
+            support, theta, self.response, halves, self.weights
         )
-        values = np.zeros_like(exact)
+        values = np.zeros_like(gradients)
         values[np.searchsorted(terms, support)] = theta
-        exact -= self.ridge * values
-        limits = self.weights[terms, None] * halves
+        gradients, limits = gradients - self.ridge * values, np.outer(self.weights[terms], halves)
         misses = np.where(
-            values, np.abs(exact - limits * np.sign(values)), self.pull(exact) - limits
+            values, np.abs(gradients - limits * np.sign(values)), self.pull(gradients) - limits
         )
         noise = GRADIENT_NOISE * self.response_norm + 16 * EPSILON * (
             self.norms[support] @ np.abs(theta)
         )
-        return terms, np.where(misses > 2 * self.norms[terms, None] * noise, misses, 0.0), rough
+        misses[(misses <= 2 * np.outer(self.norms[terms], noise)) | ~self._allowed[terms, None]] = 0
+        return terms, misses.max(axis=1), last

@@ -114,8 +114,8 @@ def _rank_cautions(chosen: Chosen, dependent: Mask, rank: int) -> tuple[RankWarn
     terms = chosen.design.source.schema.terms
     names = listing((terms[place] for place in np.flatnonzero(dependent)), most=10)
     message = (
-        f"The {chosen.problem.scaling.used.sum():,} terms have rank {rank:,}. These are constant or "
-        f"linearly dependent: {names}. Of the equally good fits, this is the one with the smallest "
-        "coefficients. Drop some of them, or use ridge."
+        f"The {chosen.problem.scaling.used.sum():,} terms have rank {rank:,}. These are constant "
+        f"or linearly dependent: {names}. Of the equally good fits, this is the one with the "
+        "smallest coefficients. Drop some of them, or use ridge."
     )
     return (RankWarning(message),)

@@ -78,7 +78,7 @@ def _backward(candidates: Candidates, response: int, by_tests: bool) -> tuple[El
 
 
 def _f_tests(changes: Vector, ranks: Index, rss: Array | float, dof: Array | int) -> Vector:
-    """The p-value of each change in RSS, against the larger model's RSS; 1 where there is no test."""
+    """The p-value of each change in RSS, against the larger model's; 1 where there is no test."""
     statistics = ratio(changes * dof, ranks * np.maximum(rss, 0), otherwise=np.inf)
     testable = (ranks > 0) & (dof > 0) & (changes > 0)
     return np.where(testable, fdtrc(np.maximum(ranks, 1), np.maximum(dof, 1), statistics), 1.0)
@@ -116,8 +116,8 @@ class Stepwise(SubsetMethod):
     def path(self, problem: Problem, grid: Array) -> Fits:
         if self.direction == "backward" and len(problem.live) > problem.free_rows:
             raise SettingError(
-                f"Backward selection starts from all {len(problem.live):,} terms, and a training set "
-                f'has only {problem.margins.rows:,} rows (samples). Use direction="forward".'
+                f"Backward selection starts from all {len(problem.live):,} terms, and a training "
+                f'set has only {problem.margins.rows:,} rows (samples). Use direction="forward".'
             )
         candidates = Candidates(problem)
         return candidates.fits(

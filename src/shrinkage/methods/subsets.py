@@ -1,7 +1,6 @@
 """What the searches for a subset of the columns share."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
@@ -11,6 +10,7 @@ from shrinkage.design.problem import Problem
 from shrinkage.methods.base import Chosen, Description, Fits, Method
 from shrinkage.methods.elimination import Elimination
 from shrinkage.results.coefficients import Listed
+from shrinkage.runtime.once import once
 
 DAMPING = 1e-10
 
@@ -46,7 +46,7 @@ class Candidates:
         rss = np.array(entered.rss)[sizes] + self.root.leftover[response]
         return Selection(columns, theta[:, sizes], sizes, np.array(entered.ranks)[sizes], rss)
 
-    @cached_property
+    @once
     def square(self) -> tuple[Matrix, Matrix, bool]:
         """An invertible triangle R, the b that goes with it, and whether it had to be damped.
 

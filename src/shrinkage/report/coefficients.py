@@ -8,7 +8,7 @@ from shrinkage.arrays import Index, Vector
 from shrinkage.model import Model
 from shrinkage.report.content import Table
 from shrinkage.report.measures import importance, largest
-from shrinkage.report.wording import method_name, number
+from shrinkage.report.wording import fixed, method_name, number
 
 MOST_TERMS = 40  # a longer table is cut to half of this
 MOST_RESPONSES = 6
@@ -91,12 +91,12 @@ def _statistics(model: Model, name: str, response: int, places: Index) -> list[s
     values = model.details[name] if name in _SHARED else model.each(name)[response]
     first = number(model.each("intercept_stderr")[response]) if name == "stderr" else ""
     if name == "pvalues":
-        cells = ["<0.0001" if p < 1e-4 else f"{p:.4f}" for p in values[places]]
+        cells = ["<0.0001" if p < 1e-4 else fixed(p, 4) for p in values[places]]
     elif name in ("stderr", "coef_sd"):
         cells = [number(value) for value in values[places]]
     else:
-        cells = [f"{value:,.2f}" if abs(value) < 1e5 else number(value) for value in values[places]]
-    return [first, *(cell.replace("nan", "n/a") for cell in cells)]
+        cells = [fixed(value, 2) for value in values[places]]
+    return [first, *cells]
 
 
 def _table(

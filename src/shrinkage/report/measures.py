@@ -13,8 +13,8 @@ def effects(model: Model) -> Matrix:
 
 
 def importance(model: Model) -> Vector:
-    """Of each term, over all the responses, each in its own standard deviations."""
-    return ratio(np.abs(effects(model)), model.training.response_sds[:, None]).mean(axis=0)
+    """Of each term."""
+    return _pooled(model, np.abs(effects(model)))
 
 
 def column_importance(model: Model) -> Vector:
@@ -26,8 +26,13 @@ def column_importance(model: Model) -> Vector:
         np.add.reduceat(values, schema.starts[:-1], axis=1)
         for values in (model.coef**2 * np.where(text, shares, training.sds**2), model.coef * shares)
     )
-    spread = np.sqrt(np.maximum(squares - means**2, 0))
-    return ratio(spread, training.response_sds[:, None]).mean(axis=0)
+    return _pooled(model, np.sqrt(np.maximum(squares - means**2, 0)))
+
+
+def _pooled(model: Model, spreads: Matrix) -> Vector:
+    """The mean over the responses, each in its own standard deviations."""
+    pooled: Vector = ratio(spreads, model.training.response_sds[:, None]).mean(axis=0)
+    return pooled
 
 
 def largest(values: Vector, most: int) -> Index:
@@ -46,7 +51,7 @@ def at_chosen(model: Model, name: str) -> Vector:
     assert model.tuning is not None
     count = len(model.intercept)
     values: Matrix = getattr(model.tuning, name).reshape(-1, count)
-    return values[model.tuning.chosen, np.arange(count)]
+    return np.asarray(values[model.tuning.chosen, np.arange(count)])
 
 
 def estimated_mse(model: Model) -> Vector | None:
@@ -57,7 +62,7 @@ def estimated_mse(model: Model) -> Vector | None:
 
 
 def training_mse(model: Model) -> Vector:
-    return detail(model, "rss").clip(0) / model.training.weight
+    return ratio(detail(model, "rss").clip(0), model.training.weight)
 
 
 def r_squared(model: Model, mse: Vector) -> Vector:

@@ -6,7 +6,7 @@ from shrinkage.model import Model
 from shrinkage.report import of_model
 from shrinkage.report.coefficients import side_by_side
 from shrinkage.report.content import Content, Evaluation, Table
-from shrinkage.report.wording import capital, method_name, number, series
+from shrinkage.report.wording import capital, fixed, method_name, number, series
 from shrinkage.results.standings import Standing, Standings
 
 
@@ -79,7 +79,7 @@ def _tests(table: list[Standing], tests: dict[str, Evaluation] | None) -> list[T
     if not tests:
         return []
     rows = [
-        [row.method, number(mse**0.5), number(mse), f"{r2:.3f}".replace("nan", "n/a")]
+        [row.method, number(mse**0.5), number(mse), fixed(r2, 3)]
         for row in table
         for mse, r2 in [np.mean([tests[row.method].mse, tests[row.method].r2], axis=1)]
     ]

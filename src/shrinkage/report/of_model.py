@@ -8,7 +8,7 @@ from shrinkage.model import Model
 from shrinkage.report import measures
 from shrinkage.report.coefficients import model_tables
 from shrinkage.report.content import Content, Evaluation, Table
-from shrinkage.report.wording import CRITERIA, capital, method_name, number, series, setting
+from shrinkage.report.wording import CRITERIA, capital, fixed, method_name, number, series, setting
 
 MOST_ROWS = 20  # of responses, or of components
 _SETTINGS = ("size", "n_components", "lam", "ridge_lam", "gamma")
@@ -136,10 +136,10 @@ def _errors(model: Model, test: Evaluation | None) -> Table:
     if count == 1:
         names = CRITERIA | {"training": "training rows", "test": "test rows"}
         rows = [
-            [names[way], number(mse**0.5), number(mse), number(stderr, 3), f"{r2:.3f}"]
+            [names[way], number(mse**0.5), number(mse), number(stderr, 3), fixed(r2, 3)]
             for way, ((mse,), (stderr,), (r2,)) in ways.items()
         ]
-        rows = [[cell.replace("nan", "").replace("n/a", "") for cell in row] for row in rows]
+        rows = [[cell.replace("n/a", "") for cell in row] for row in rows]
         head = ["measured by", "RMSE", "MSE", "std. error", "R²"]
         kept = [place for place in range(len(head)) if any(row[place] for row in rows)]
         head, *rows = ([row[place] for place in kept] for row in (head, *rows))
@@ -152,7 +152,7 @@ def _errors(model: Model, test: Evaluation | None) -> Table:
             settings(model, place),
             f"{df[place]:.1f}",
             *(number(mse[place] ** 0.5) for mse, _, _ in ways.values()),
-            f"{ways[last][2][place]:.3f}".replace("nan", "n/a"),
+            fixed(ways[last][2][place], 3),
         ]
         for place, name in enumerate(model.target_names[:MOST_ROWS])
     ]

@@ -1,6 +1,7 @@
 """The names of things, and numbers as people read them."""
 
 import math
+import re
 from collections.abc import Sequence
 
 METHODS = {
@@ -51,8 +52,12 @@ def number(value: float, digits: int = 4) -> str:
 
 def setting(value: float) -> str:
     """As one would type it: 3, not 3.000."""
-    text = number(value).replace(",", "")
-    return text.rstrip("0").rstrip(".") if "." in text and "e" not in text else text
+    return re.sub(r"\.0*(?=e|$)|(\.\d*?)0+(?=e|$)", r"\1", number(value).replace(",", ""))
+
+
+def fixed(value: float, places: int) -> str:
+    """For a figure such as R² or t, whose scale is known."""
+    return f"{value:z,.{places}f}" if abs(value) < 1e5 else number(value)
 
 
 def series(items: Sequence[str], most: int = 12) -> str:

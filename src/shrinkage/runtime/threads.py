@@ -4,7 +4,7 @@ import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError, ThreadPoolExecutor
 from functools import cache
-from typing import Any, Generic, TypeVar
+from typing import Any, TypeVar
 
 import scipy.linalg  # noqa: F401  (loads SciPy's own BLAS, so that the limit reaches it too)
 from threadpoolctl import ThreadpoolController
@@ -74,18 +74,3 @@ def read_ahead(items: Iterator[Item]) -> Iterator[Item]:
         while (item := coming.result()) is not None:
             coming = reader.submit(next, items, None)
             yield item
-
-
-class Once(Generic[Result]):
-    """A value made on first use, by one thread while the others wait for it."""
-
-    def __init__(self, make: Callable[[], Result]) -> None:
-        self._make = make
-        self._lock = threading.Lock()
-        self._made: list[Result] = []
-
-    def __call__(self) -> Result:
-        with self._lock:
-            if not self._made:
-                self._made.append(self._make())
-            return self._made[0]

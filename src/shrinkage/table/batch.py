@@ -54,7 +54,7 @@ class Batch:
         return self.dense() if every else self.dense()[:, terms]
 
     def blocks(self, outputs: int = 0, terms: int | None = None) -> list[Self]:
-        """Runs of rows few enough to copy some terms of, or all, and make `outputs` numbers each."""
+        """Runs of rows short enough to copy `terms` of each, and make `outputs` more numbers."""
         if terms is None:
             terms = self.X.shape[1]
         elif is_sparse(self.X):

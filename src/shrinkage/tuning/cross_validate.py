@@ -34,8 +34,9 @@ def cross_validate(trial: Trial, remember: bool = False) -> Estimate:
     splits = list(design.splits())
     if not splits:
         raise DataError(
-            f"Tuning needs at least two folds that hold rows, and the data has "
-            f"{counted(design.margins.rows, 'sample')} in {counted(design.everything.sum(), 'fold')}."
+            "Tuning needs at least two folds that hold rows, and the data has "
+            f"{counted(design.margins.rows, 'sample')} in "
+            f"{counted(design.everything.sum(), 'fold')}."
         )
 
     def run(split: Split | None) -> _Fold | None:

@@ -166,8 +166,8 @@ def _edge_cautions(axis: Axis, best: Index) -> list[ShrinkageWarning]:
     ]
     return [
         GridWarning(
-            f"The best {axis.name}, {edge:g}, is at the edge of the grid that was given, so a better "
-            f"one may lie beyond. Extend the grid, or leave {axis.name} out to have one built."
+            f"The best {axis.name}, {edge:g}, is at the edge of the grid that was given, so a "
+            f"better one may lie beyond. Extend the grid, or leave {axis.name} out to have it made."
         )
         for edge in edges
     ]

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
@@ -12,6 +11,7 @@ from shrinkage.design.problem import Problem
 from shrinkage.design.scaling import Scaling
 from shrinkage.errors import ShrinkageWarning
 from shrinkage.methods.base import Fits, Method
+from shrinkage.runtime.once import once
 from shrinkage.table.batch import Batch
 
 ErrorsAt = Callable[[Index], Matrix]  # each response's point → (sampled rows, responses)
@@ -28,18 +28,18 @@ class Trial:
     def whole(self) -> Problem:
         return self.design.whole(self.scaling)
 
-    @cached_property
+    @once
     def fits(self) -> Fits:
         """To all the rows."""
         return self.method.path(self.whole, self.grid)
 
-    @cached_property
+    @once
     def rss(self) -> Matrix:
         if self.fits.rss is not None:
             return np.maximum(self.fits.rss(), 0)
         return self.design.rss(self.whole, self.fits.coefficients, self.design.everything)
 
-    @cached_property
+    @once
     def df(self) -> Matrix:
         return np.broadcast_to(self.fits.df() + float(self.whole.kept_rank), self.rss.shape)
 

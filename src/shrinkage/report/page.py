@@ -1,0 +1,121 @@
+"""The report: one HTML file that holds its own pictures and asks nothing of any server."""
+
+import base64
+import io
+import os
+import warnings
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+
+import matplotlib.style
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from shrinkage.model import Model
+from shrinkage.report import coefficients, plots, repeating
+from shrinkage.report.content import Content, Evaluation, Table
+from shrinkage.report.markup import rendered
+from shrinkage.report.of_comparison import comparison_content, ranked
+from shrinkage.report.of_model import model_content
+from shrinkage.report.wording import method_name
+from shrinkage.results.standings import Standings
+from shrinkage.version import __version__
+from shrinkage.writing import replacing
+
+MOST_LISTED_TERMS = 1000
+_INCHES = (5.0, 3.8)  # small, so that the lettering can still be read at a phone's width
+_STYLE = {
+    "svg.fonttype": "none",  # the browser sets the text, so that every script has its glyphs
+    "svg.hashsalt": "shrinkage",  # the same fit gives the same file
+    "font.sans-serif": ["DejaVu Sans", "Helvetica", "Arial"],
+    "axes.edgecolor": "#6b7280",
+}
+
+
+@dataclass(frozen=True)
+class Picture:
+    title: str
+    reading: str
+    address: str
+
+
+def write_model_report(
+    model: Model,
+    path: str | os.PathLike[str],
+    command: str | None = None,
+    test: Evaluation | None = None,
+) -> None:
+    """`command` is the shell command that repeats the run; without it, Python is shown."""
+    _write(
+        path,
+        model_content(model, test),
+        None,
+        model,
+        coefficients.model_tables(model, MOST_LISTED_TERMS),
+        command or repeating.fit_call(model),
+    )
+
+
+def write_comparison_report(
+    standings: Standings,
+    models: dict[str, Model],
+    path: str | os.PathLike[str],
+    command: str | None = None,
+    tests: dict[str, Evaluation] | None = None,
+) -> None:
+    """The standings, then a closer look at the best method."""
+    differences = _picture(
+        partial(plots.plot_comparison, standings),
+        "How far each method is behind the best",
+        "A method whose interval reaches zero is tied with the best.",
+    )
+    best_first = {row.method: models[row.method] for row in ranked(standings)}
+    _write(
+        path,
+        comparison_content(standings, models, tests),
+        differences if len(models) > 1 else None,
+        models[standings.best.method],
+        coefficients.side_by_side(best_first, MOST_LISTED_TERMS),
+        command or repeating.compare_call(models),
+    )
+
+
+def _write(
+    path: str | os.PathLike[str],
+    content: Content,
+    opening: Picture | None,
+    model: Model,
+    longer: Sequence[Table],
+    repeat: str,
+) -> None:
+    pictures = [
+        _picture(partial(plots.plot_model, model, name), kind.title, kind.reading)
+        for name, kind in plots.KINDS.items()
+        if kind.suits(model)
+    ]
+    page = rendered(
+        "page.html",
+        content=content,
+        opening=opening,
+        fit=method_name(model.method),
+        responses=model.target_names,
+        pictures=pictures,
+        longer=[table for table in longer if table not in content.tables],
+        repeat=repeat.splitlines(),
+        version=__version__,
+    )
+    with replacing(path) as file:
+        file.write(page)
+
+
+def _picture(draw: Callable[[Axes], object], title: str, reading: str) -> Picture:
+    """As an image of its own, so that nothing in it can run or touch the page."""
+    svg = io.BytesIO()
+    with matplotlib.style.context(["default", _STYLE]), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
+        figure = Figure(_INCHES, layout="constrained")
+        draw(figure.add_subplot())
+        figure.savefig(svg, format="svg", dpi=200, metadata={"Date": None})
+    address = f"data:image/svg+xml;base64,{base64.b64encode(svg.getvalue()).decode()}"
+    return Picture(title, reading, address)

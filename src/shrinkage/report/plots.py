@@ -1,0 +1,156 @@
+"""The kinds of plot, and which models they suit."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from numbers import Integral
+from typing import Any
+
+from matplotlib.axes import Axes
+
+from shrinkage.errors import SettingError, listing, suggestion
+from shrinkage.model import Model
+from shrinkage.report import plot_components, plot_fit, plot_path, plot_risk
+from shrinkage.report.drawing import prepared
+from shrinkage.report.plot_risk import plot_bias_variance, plot_comparison
+
+__all__ = ["KINDS", "plot_bias_variance", "plot_comparison", "plot_model"]
+
+
+@dataclass(frozen=True)
+class Kind:
+    draw: Callable[..., None]
+    suits: Callable[[Model], bool]
+    needs: str
+    title: str
+    reading: str  # how to read it, for a report's caption
+    options: tuple[str, ...] = ()
+
+
+def _linear(model: Model) -> bool:
+    return model.features is None
+
+
+def _tuned(model: Model) -> bool:
+    return model.tuning is not None and len(model.tuning.grid) > 1
+
+
+def _has_path(model: Model) -> bool:
+    family = model.path
+    return _linear(model) and _tuned(model) and len(family.grid) > 1 and bool(family.coefficients)
+
+
+def _has_components(model: Model) -> bool:
+    return len(model.details.get("explained", ())) > 0
+
+
+_PATH = "a linear model tuned over a grid (a saved model drops a very large path)"
+_COMPONENTS = "PCR or PLS with at least one component"
+KINDS = {
+    "coef": Kind(
+        plot_fit.coef,
+        _linear,
+        "a linear model",
+        "What moves the prediction",
+        "The change in the prediction when a term rises by one standard deviation and the others "
+        "stay as they are. It describes the model, and need not be a cause.",
+    ),
+    "predicted": Kind(
+        plot_fit.predicted,
+        lambda model: True,
+        "",
+        "Predicted against actual",
+        "Each dot is a row. A perfect prediction would lie on the line.",
+    ),
+    "residuals": Kind(
+        plot_fit.residuals,
+        lambda model: True,
+        "",
+        "Where it errs",
+        "An even band around zero is good. A curve means that the model misses a pattern, and a "
+        "fan that some predictions are less sure than others.",
+    ),
+    "risk": Kind(
+        plot_risk.risk,
+        _tuned,
+        "a model tuned over a grid",
+        "How complex a fit pays",
+        "The estimated error of each candidate, from the simplest on the left. Lower is better.",
+    ),
+    "subsets": Kind(
+        plot_path.subsets,
+        lambda model: _has_path(model) and "size" in model.details,
+        "best subset or stepwise selection, tuned over a grid",
+        "The columns at each size",
+        "A square marks a column that is in the model of that size.",
+    ),
+    "path": Kind(
+        plot_path.path,
+        _has_path,
+        _PATH,
+        "How the coefficients grow",
+        "Each line is a term, from the simplest fit on the left. The largest in the chosen fit "
+        "are named.",
+        options=("against",),
+    ),
+    "shrinkage": Kind(
+        plot_path.shrinkage,
+        lambda model: len(model.details.get("singular_values", ())) > 0,
+        "ridge or Bayesian ridge, fitted through the singular values",
+        "How much each direction is shrunk",
+        "1 is least squares and 0 is nothing. Ridge shrinks most where the inputs vary least.",
+    ),
+    "scores": Kind(
+        plot_components.scores,
+        _has_components,
+        _COMPONENTS,
+        "The rows on the first components",
+        "Rows that lie close together have similar inputs. The percentages are shares of the "
+        "inputs' variance.",
+    ),
+    "loadings": Kind(
+        plot_components.loadings,
+        _has_components,
+        _COMPONENTS,
+        "What the components are made of",
+        "The part that each scaled term plays in the first components.",
+    ),
+    "outliers": Kind(
+        plot_components.outliers,
+        _has_components,
+        _COMPONENTS,
+        "Unusual rows",
+        "A row far to the right is extreme in the usual ways. A row high up is unlike the rest. "
+        "About one ordinary row in twenty passes each limit.",
+    ),
+}
+
+
+def suitable(model: Model) -> list[str]:
+    return [name for name, kind in KINDS.items() if kind.suits(model)]
+
+
+def plot_model(model: Model, kind: str, ax: Axes | None = None, **options: Any) -> Axes:
+    """Draw onto `ax`, or onto a new figure. `Regressor.plot` lists the kinds and options."""
+    if kind not in (suited := suitable(model)):
+        cause = (
+            f"The {kind!r} plot needs {KINDS[kind].needs}."
+            if kind in KINDS
+            else f"There is no {kind!r} plot."
+        )
+        raise SettingError(f"{cause} This model has {listing(suited, len(KINDS))}.")
+    known = ("response", *KINDS[kind].options)
+    if unknown := [name for name in options if name not in known]:
+        raise SettingError(f"The {kind!r} plot takes {listing(known)}, not {listing(unknown)}.")
+    response = _response(model, options.pop("response", 0))
+    ax = prepared(ax)
+    KINDS[kind].draw(ax, model, response, **options)
+    return ax
+
+
+def _response(model: Model, response: object) -> int:
+    names = model.target_names
+    if isinstance(response, Integral) and -len(names) <= int(response) < len(names):
+        return int(response) % len(names)
+    if response not in names:
+        raise SettingError(f"There is no response {response!r}. {suggestion(str(response), names)}")
+    return names.index(response)

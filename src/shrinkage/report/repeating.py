@@ -1,0 +1,58 @@
+"""The Python that repeats a run."""
+
+from dataclasses import asdict
+from typing import Any
+
+from shrinkage.methods.catalogue import METHODS
+from shrinkage.model import Model
+from shrinkage.settings import Settings
+
+_SHARED = ("cv", "rule", "scale", "keep", "missing", "random_state")  # those that compare takes
+_PREAMBLE = "import shrinkage\n\n# X and y are your data. Add any sample_weight, groups or time.\n"
+
+
+def fit_call(model: Model) -> str:
+    return f"{_PREAMBLE}model = {_estimator(model, _changed(model))}.fit(X, y)"
+
+
+def compare_call(models: dict[str, Model]) -> str:
+    changed = [_changed(model) for model in models.values()]
+    shared = {
+        name: value
+        for name, value in changed[0].items()
+        if name in _SHARED and all(name in each and each[name] == value for each in changed)
+    }
+    methods = [
+        _estimator(model, own) if own.keys() - {"direction", "max_nodes"} else repr(model.method)
+        for model, each in zip(models.values(), changed, strict=True)
+        for own in [{name: value for name, value in each.items() if name not in shared}]
+    ]
+    arguments = ["X", "y", f"methods=[{', '.join(methods)}]", *_keywords(shared)]
+    lines = "".join(f"    {argument},\n" for argument in arguments)
+    return f"{_PREAMBLE}comparison = shrinkage.compare(\n{lines})"
+
+
+def _changed(model: Model) -> dict[str, Any]:
+    """The arguments that are not at their defaults."""
+    defaults = asdict(Settings()) | vars(type(METHODS[model.method]())())
+    given = model.arguments
+    return {
+        name: given[name] for name in given if name in defaults and given[name] != defaults[name]
+    }
+
+
+def _estimator(model: Model, arguments: dict[str, Any]) -> str:
+    return f"shrinkage.{model.arguments['estimator']}({', '.join(_keywords(arguments))})"
+
+
+def _keywords(arguments: dict[str, Any]) -> list[str]:
+    return [f"{name}={_literal(value)}" for name, value in arguments.items()]
+
+
+def _literal(value: Any) -> str:
+    """`repr`, but for infinity, which has no literal."""
+    if isinstance(value, dict):
+        return f"{{{', '.join(f'{key!r}: {_literal(each)}' for key, each in value.items())}}}"
+    if isinstance(value, list):
+        return f"[{', '.join(map(_literal, value))}]"
+    return "float('inf')" if value == float("inf") else repr(value)

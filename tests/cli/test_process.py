@@ -1,0 +1,94 @@
+"""What only a process of its own, or a terminal, can show."""
+
+import io
+import os
+import sys
+import time
+from pathlib import Path
+
+import pytest
+
+from shrinkage import __version__
+from shrinkage.cli import progress, train
+from shrinkage.runtime.progress import stage
+
+
+@pytest.fixture
+def model(run):
+    run("fit ols flats.csv --target price --save model.json")
+
+
+@pytest.mark.parametrize("command", ["", "demo", "compare", "fit", "predict", "show"])
+def test_help_has_examples_and_fits_80_columns(run, command):
+    text = run(f"{command} --help").out
+    assert f"examples:\n  shrinkage {command}" in text
+    assert max(map(len, text.splitlines())) <= 80
+
+
+def test_version(run):
+    assert run("--version").out == f"shrinkage {__version__}\n"
+
+
+@pytest.mark.usefixtures("model")
+@pytest.mark.parametrize(
+    ("command", "unwanted"),
+    [
+        ("--help", {"numpy", "rich"}),
+        ("predict model.json flats.csv --id zone", {"sklearn", "numba", "pandas", "scipy"}),
+        ("show model.json", {"sklearn", "numba", "pyarrow", "matplotlib"}),
+    ],
+)
+def test_a_command_loads_only_what_it_needs(spawn, command, unwanted):
+    process = spawn(command, python=["-X", "importtime"], text=True)
+    loaded = {line.split("|")[-1].strip() for line in process.communicate()[1].splitlines()}
+    assert process.returncode == 0
+    assert "argparse" in loaded
+    assert not loaded & unwanted
+
+
+@pytest.mark.usefixtures("model")
+def test_a_closed_pipe_ends_it_quietly(spawn):
+    reading, writing = os.pipe()
+    os.close(reading)
+    process = spawn("predict model.json flats.csv", stdout=writing)
+    os.close(writing)
+    assert (process.communicate()[1], process.returncode) == (b"", 141)
+
+
+@pytest.mark.usefixtures("model")
+def test_an_ascii_terminal_gets_a_summary_and_loses_no_id(spawn):
+    Path("new.csv").write_text("area,rooms,age,zone,who\n50,2,3,east,Łódź\n", "utf-8")
+    ascii_only = os.environ | {"PYTHONIOENCODING": "ascii"}
+    assert b"R?" in spawn("show model.json", env=ascii_only).communicate()[0]
+    printed, _ = spawn("predict model.json new.csv --id who", env=ascii_only).communicate()
+    assert "Łódź" in printed.decode()
+
+
+@pytest.mark.usefixtures("model")
+def test_the_file_behind_standard_input_is_not_overwritten(spawn):
+    with open("flats.csv") as data:
+        _, error = spawn("predict model.json - --output flats.csv", stdin=data).communicate()
+    assert b"would overwrite an input" in error
+
+
+def test_ctrl_c_ends_it_quietly(run, monkeypatch):
+    def interrupted(*_):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(train, "fit_source", interrupted)
+    assert run("fit ols flats.csv --target price", status=130).err == ""
+
+
+@pytest.mark.parametrize("terminal", [True, False])
+def test_only_a_terminal_gets_a_progress_bar(monkeypatch, terminal):
+    screen = io.StringIO()
+    screen.isatty = lambda: terminal
+    monkeypatch.setattr(sys, "stderr", screen)
+    monkeypatch.setattr(progress, "DELAY", 0)
+    monkeypatch.setenv("TERM", "xterm")
+    with progress.progress_bar("Fitting"), stage("Folds", 2) as advance:
+        advance()
+        for _ in range(500 if terminal else 10):
+            if "50%" not in screen.getvalue():
+                time.sleep(0.02)
+    assert ("Folds" in screen.getvalue()) == ("50%" in screen.getvalue()) == terminal

@@ -1,0 +1,87 @@
+from pathlib import Path
+
+import pytest
+
+from shrinkage.cli import train
+from shrinkage.cli.messages import in_flags
+
+DATA = "flats.csv --target price"
+
+
+@pytest.mark.parametrize(
+    ("command", "words"),
+    [
+        ("fitt", "'fitt'"),
+        ("fit ols flats.csv", "--target"),
+        ("fit ols flats.csv --taget price", "Did you mean '--target'?"),
+        ("fit ols flat.csv --target price", "Did you mean flats.csv?"),
+        ("fit ols flats.csv --target prise", "Did you mean 'price'?"),
+        ("fit ols flats.csv --target zone", "'zone'"),
+        (f"fit laso {DATA}", "Did you mean 'lasso'?"),
+        (f"fit ols {DATA} --drop Price", "take it out of --drop"),
+        (f"fit ols {DATA} --drop area,rooms,age,zone", "No input column is left"),
+        (f"fit lasso {DATA} --df 3", "lasso does not take --df"),
+        (f"fit lasso {DATA} --alpha 3", "no option --alpha"),
+        (f"fit ridge {DATA} --lam 1 --bound 2", "--lam and --bound set the same thing"),
+        (f"fit ridge {DATA} --lam -1", "--lam cannot be negative"),
+        (f"fit ridge {DATA} --lam much", "'much'"),
+        (f"fit ridge {DATA} --lam knots", "--lam must be a number"),
+        (f"fit ridge {DATA} --cv 100", "--cv 100 asks for more folds"),
+        (f"fit ridge {DATA} --penalty-factor area", "pairs like"),
+        (f"fit ridge {DATA} --prior-scale area=1", "--prior-scale needs"),
+        (f"fit pls {DATA} --criterion aic", "cannot be tuned by --criterion aic"),
+        (f"fit pcr {DATA} --components 5-2", "rising range"),
+        (f"fit pcr {DATA} --components 1.5", "whole numbers"),
+        (f"fit ols {DATA} --holdout 0.2 --test flats.csv", "not allowed with"),
+        (f"fit ols {DATA} --holdout 0.0001", "leaves none to test on"),
+        (f"compare {DATA} --criterion bic", "use fit"),
+        (f"compare {DATA} --methods ridge,lass", "Did you mean 'lasso'?"),
+        ("show flats.csv", "not a model file"),
+        ("predict none.json flats.csv", "Cannot read the model none.json"),
+    ],
+)
+def test_a_mistake_gets_one_line_that_names_it(refused, command, words):
+    assert words in refused(command)
+
+
+@pytest.mark.parametrize(
+    ("flags", "words"),
+    [
+        ("--save ./flats.csv", "would overwrite an input"),
+        ("--save soft.csv", "would overwrite an input"),
+        ("--report hard.csv", "would overwrite an input"),
+        ("--test later.csv --save later.csv", "would overwrite an input"),
+        ("--save out --report ./out", "would overwrite the file of --save"),
+        ("--save nowhere/model.json", "there is no folder"),
+        ("--report .", "Cannot write ."),
+    ],
+)
+def test_a_bad_output_is_refused_before_the_fit(refused, monkeypatch, flags, words):
+    monkeypatch.setattr(train, "fit_source", None)
+    Path("soft.csv").symlink_to("flats.csv")
+    Path("hard.csv").hardlink_to("flats.csv")
+    Path("later.csv").write_bytes(Path("flats.csv").read_bytes())
+    assert words in refused(f"fit ols {DATA} {flags}")
+
+
+def test_the_readers_notices_come_even_if_a_later_step_fails(run):
+    Path("titled.csv").write_text("Flats\n" + Path("flats.csv").read_text())
+    assert "above the header" in run("fit ols titled.csv --target rent", status=2).err
+
+
+@pytest.mark.parametrize(
+    ("python", "flags"),
+    [
+        ('Pass missing="mean" to fill.', "Pass --missing mean to fill."),
+        ("Pass centers=m, such as centers=1000.", "Pass --centers m, such as --centers 1000."),
+        ("Raise max_nodes or lower it.", "Raise --max-nodes or lower it."),
+        ("n_components=9 is past the rank", "--components 9 is past the rank"),
+        ("Choose with --sheet (sheet= in Python).", "Choose with --sheet."),
+        ("NaN in row 0 (counting from 0).", "NaN in data row 1."),
+        ("The file's column 'cv=2 lam' in runs/gamma.csv", None),
+        ("time.csv is empty.", None),
+        ("No --lam, and a size that is bound to keep.", None),
+    ],
+)
+def test_messages_speak_of_flags_but_leave_the_users_names_alone(python, flags):
+    assert in_flags(python) == (flags or python)

@@ -1,0 +1,67 @@
+import html
+import re
+import shutil
+
+import numpy as np
+import pytest
+
+import shrinkage
+from shrinkage.report.page import write_model_report
+from shrinkage.report.repeating import compare_call
+
+CHROMIUM = next(filter(None, map(shutil.which, ["chromium", "chromium-browser"])), None)
+QUIET = [
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-sync",
+    "--disable-quic",
+    "--no-first-run",
+]
+
+
+def repeated(path):
+    return html.unescape(re.search("<pre>(.*)</pre>", path.read_text("utf-8"), re.DOTALL)[1])
+
+
+def test_the_python_on_the_page_repeats_the_fit(table, tmp_path):
+    X, y = table
+    fit = shrinkage.Ridge([0, 1, np.inf], penalty_factor={"a": 2}, cv=4, rule="1se").fit(X, y)
+    fit.report(tmp_path / "fit.html")
+    exec(repeated(tmp_path / "fit.html"), names := {"X": X, "y": y})
+    assert names["model"].tuning_.risk == pytest.approx(fit.tuning_.risk)
+
+
+def test_the_python_repeats_a_comparison(table):
+    X, y = table
+    methods = ["backward", shrinkage.Ridge(3), shrinkage.Stepwise(2, direction="backward")]
+    comparison = shrinkage.compare(X, y, methods=methods, cv=3, random_state=5)
+    exec(compare_call(comparison._models), names := {"X": X, "y": y})
+    assert names["comparison"].table == comparison.table
+
+
+def test_a_shell_command_is_shown_as_given(table, tmp_path):
+    command = "shrinkage fit kernel 'a<b>.csv' --target price"
+    model = shrinkage.KernelRidge(1, 0.1).fit(*table)._fitted()
+    write_model_report(model, tmp_path / "fit.html", command)
+    assert repeated(tmp_path / "fit.html").strip() == command
+
+
+@pytest.mark.skipif(CHROMIUM is None, reason="chromium is not on the PATH")
+def test_on_a_phone_the_page_fits_asks_for_nothing_and_keeps_names_as_text(awkward, tmp_path):
+    playwright = pytest.importorskip("playwright.sync_api")
+    awkward.report(path := tmp_path / "report.html")
+    with playwright.sync_playwright() as driver:
+        browser = driver.chromium.launch(executable_path=CHROMIUM, args=QUIET)
+        # Without the page's own policy, which would hide a failure to escape.
+        page = browser.new_page(viewport={"width": 360, "height": 740}, bypass_csp=True)
+        requests = []
+        page.on("request", lambda request: requests.append(request.url))
+        page.goto(path.as_uri())
+        assert [url for url in requests if not url.startswith("data:")] == [path.as_uri()]
+        assert page.evaluate("document.documentElement.scrollWidth") <= 360
+        assert page.title() == "Predicting </title><b>$y_$"
+        assert page.locator("script, b, [onerror]").count() == 0
+        assert "<script>document.title='ran'</script>" in page.locator("th").all_inner_texts()
+        widths = page.evaluate("[...document.images].map(image => image.naturalWidth)")
+        assert len(widths) >= 4
+        assert all(widths)

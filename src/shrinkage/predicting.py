@@ -1,5 +1,6 @@
 """A model applied to new rows. This needs neither scikit-learn nor Numba."""
 
+import os
 import warnings
 from collections.abc import Callable, Iterator
 from dataclasses import replace
@@ -18,6 +19,7 @@ from shrinkage.runtime.devices import is_on_device
 from shrinkage.table.encode import Repairs, encode, filled, gaps
 from shrinkage.table.frames import Frame, is_dask, is_frame
 from shrinkage.table.matrices import as_matrix, dense_rows, not_finite
+from shrinkage.table.partitions import row_blocks
 
 
 def predictions(model: Model, X: AnyMatrix) -> Matrix:
@@ -77,11 +79,15 @@ def diagnosis(model: Model, X: Any, level: float) -> Diagnosis:
 def on_new_rows(model: Model, X: Any, job: Callable[[AnyMatrix], Array]) -> Array:
     """Encode any kind of input as the model's own was, and stack what `job` makes of its rows."""
     repairs, results, start = Repairs(), [], 0
+    fill, width = model.arguments["missing"] != "error", len(model.training.means)
     for raw in _raw_blocks(model, X):
-        results.append(
-            job(encoded(model, raw, repairs, start, model.arguments["missing"] != "error"))
-        )
-        start += raw.shape[0]
+        # One text column can become thousands of terms, so few rows are encoded at a time.
+        cut = model.training.schema.levels and raw.shape[0]
+        for rows in (raw[span] for span in spans(len(raw), width)) if cut else [raw]:
+            results.append(job(encoded(model, rows, repairs, start, fill)))
+            start += rows.shape[0]
+    if not results:
+        return job(np.empty((0, width)))
     filled_unasked = repairs.fill_notices() if model.arguments["missing"] == "drop" else []
     for notice in repairs.unseen_notices() + filled_unasked:
         warnings.warn(notice, DataWarning, stacklevel=3)
@@ -129,10 +135,7 @@ def _raw_blocks(model: Model, X: Any) -> Iterator[AnyMatrix]:
     if isinstance(X, Scan):
         yield from (table for table, _ in scanned(model, X))
     elif is_dask(X):
-        blocks = (
-            X.to_delayed() if hasattr(X, "columns") else X.rechunk({1: -1}).to_delayed().ravel()
-        )
-        for block in blocks:
+        for block in row_blocks(X):
             yield from _raw_blocks(model, block.compute())
     elif is_frame(X):
         frame = Frame(X)
@@ -144,6 +147,8 @@ def _raw_blocks(model: Model, X: Any) -> Iterator[AnyMatrix]:
             yield frame.arrow(names).rename_columns(schema.columns)
         else:
             yield _positional(model, np.empty((0, len(names))) if matrix is None else matrix)
+    elif isinstance(X, str | os.PathLike):
+        raise DataError(f"X is a path. To read a file, pass shrinkage.scan({os.fspath(X)!r}).")
     else:
         if schema.levels:
             raise ColumnError("The model has text columns, so X must be a table with their names.")

@@ -10,7 +10,7 @@ import math
 import os
 from dataclasses import fields, is_dataclass, replace
 from pathlib import Path as FilePath
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
@@ -36,7 +36,7 @@ _CLASSES = {
         *(Listed, Shrunk, Truncated, Covariance, ErrorQuantiles, Kernel, KernelMap),
     )
 }
-_DTYPES = {"f": "float64", "i": "int64", "b": "bool"}
+_DTYPES = {"f": "float64", "i": "int64", "u": "int64", "b": "bool"}
 _ESTIMATORS = {
     *("LeastSquares", "BestSubset", "Stepwise", "Ridge", "BayesianRidge"),
     *("Lasso", "ElasticNet", "PCR", "PLS", "KernelRidge"),
@@ -77,12 +77,23 @@ def load(path: str | os.PathLike[str]) -> Model:
     try:
         if version == FORMAT and document["sha256"] == _digest(document["model"]):
             model = _read(document["model"])
-            if isinstance(model, Model) and model.arguments["estimator"] in _ESTIMATORS:
+            if isinstance(model, Model) and _is_sound(model):
                 return model
-    except (KeyError, TypeError, ValueError, AttributeError):
+    except (LookupError, TypeError, ValueError, AttributeError, OverflowError, RecursionError):
         pass
     raise ModelFileError(
         f"{name} is damaged, or was edited after it was saved. Fit and save it again."
+    )
+
+
+def _is_sound(model: Model) -> bool:
+    """The checksum finds accidents. This finds parts that another program put together wrongly."""
+    terms = len(model.training.schema.terms)
+    width = terms if model.features is None else len(model.features.anchors)
+    return (
+        model.arguments["estimator"] in _ESTIMATORS
+        and model.coef.shape == (*model.intercept.shape, width)
+        and model.training.means.shape == (terms,)
     )
 
 
@@ -101,11 +112,15 @@ def _written(value: Any) -> Any:
         entries = {field.name: _written(getattr(value, field.name)) for field in fields(value)}
         return {"type": type(value).__name__} | entries
     if isinstance(value, np.ndarray):
-        flat = value.ravel()
+        # BLAS rounds a product differently by layout, and predictions must keep their last bit.
+        by_column = value.ndim > 1 and abs(value.strides[0]) < abs(value.strides[-1])
+        order: Literal["C", "F"] = "F" if by_column else "C"
+        flat = value.ravel(order)
         data = flat.tolist()
         for place in np.flatnonzero(~np.isfinite(flat)):
             data[place] = str(data[place])
-        return {"type": _DTYPES[value.dtype.kind], "shape": value.shape, "values": data}
+        kind = _DTYPES[value.dtype.kind]
+        return {"type": kind, "shape": value.shape, "order": order, "values": data}
     if isinstance(value, dict):
         return {"type": "dict", "entries": {key: _written(entry) for key, entry in value.items()}}
     if isinstance(value, tuple):
@@ -125,7 +140,7 @@ def _read(value: Any) -> Any:
         return value
     kind = value["type"]
     if kind in _DTYPES.values():
-        return np.array(value["values"], kind).reshape(value["shape"])
+        return np.array(value["values"], kind).reshape(value["shape"], order=value["order"])
     if kind == "dict":
         return {key: _read(entry) for key, entry in value["entries"].items()}
     if kind == "list":

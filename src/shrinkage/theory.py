@@ -38,7 +38,8 @@ class RidgeRisk:
         """The three curves against λ."""
         from shrinkage.report.plots import plot_bias_variance
 
-        return plot_bias_variance(*map(np.atleast_1d, (self.lam, self.bias2, self.variance)), ax)
+        lam, bias2, variance = np.atleast_1d(self.lam, self.bias2, self.variance)
+        return plot_bias_variance(lam, bias2, variance, ax)
 
 
 def ridge_risk(X: Any, beta: Any, sigma2: float, lam: Any, scale: str = "auto") -> RidgeRisk:

@@ -2,8 +2,9 @@
 
 import os
 import secrets
+import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TextIO
 
@@ -13,20 +14,25 @@ from shrinkage.errors import FileError
 @contextmanager
 def replacing(path: str | os.PathLike[str]) -> Iterator[TextIO]:
     """A text file that takes the place of `path` only once it is complete."""
-    target = Path(path).expanduser()
-    special = target.exists() and not target.is_file()  # a pipe or a device cannot be replaced
-    target = target if special else target.resolve()
-    draft = target if special else target.with_name(f".{target.name}.{secrets.token_hex(4)}")
+    target, draft = Path(path).expanduser(), None
     try:
-        with draft.open("w", encoding="utf-8", newline="") as file:
+        if target.exists() and not target.is_file():  # a pipe or a device cannot be replaced
+            with target.open("w", encoding="utf-8", newline="") as file:
+                yield file
+            return
+        target = Path(os.path.realpath(target))
+        draft = target.with_name(f".{target.name[:40]}.{secrets.token_hex(4)}")
+        with draft.open("x", encoding="utf-8", newline="") as file:
+            if target.exists():
+                with suppress(OSError):  # a private file stays private, where modes are kept at all
+                    shutil.copymode(target, draft)
             yield file
-            if not special:
-                file.flush()
-                os.fsync(file.fileno())
-                file.close()
-                draft.replace(target)
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(target)
     except OSError as cause:
         raise FileError(f"Cannot write {os.fspath(path)}: {cause.strerror or cause}.") from None
     finally:
-        if not special:
-            draft.unlink(missing_ok=True)
+        if draft is not None:
+            with suppress(OSError):
+                draft.unlink()

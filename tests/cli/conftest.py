@@ -85,9 +85,9 @@ def refused(run):
 def spawn():
     """Start a command as a process of its own."""
 
-    def spawn(command, python=(), **options):
+    def spawn(command, **options):
         pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE} | options
-        words = [sys.executable, *python, "-m", "shrinkage", *shlex.split(command)]
+        words = [sys.executable, "-m", "shrinkage", *shlex.split(command)]
         return subprocess.Popen(words, **pipes)
 
     return spawn

@@ -55,3 +55,12 @@ def test_an_address_that_does_not_answer_is_refused(refused, monkeypatch):
 def test_a_cluster_without_dask_names_the_extra(refused, monkeypatch):
     monkeypatch.setitem(sys.modules, "distributed", None)
     assert "shrinkage[dask]" in refused(f"{COMPARE} --cluster local")
+
+
+def test_a_caution_names_its_method(run, flats):
+    flats.assign(twice=2 * flats.area).to_csv("twins.csv", index=False)
+    command = "compare twins.csv --target price --methods ols,ridge"
+    ran = run(command)
+    assert "! ols: The 6 terms have rank 5." in ran.out
+    assert "rank" not in ran.err
+    assert run(f"{command} --json").json["notes"][0].startswith("ols: The 6 terms")

@@ -2,6 +2,7 @@
 
 import io
 import os
+import subprocess
 import sys
 import time
 from pathlib import Path
@@ -11,6 +12,13 @@ import pytest
 from shrinkage import __version__
 from shrinkage.cli import progress, train
 from shrinkage.runtime.progress import stage
+
+LIST_MODULES = """
+import atexit, sys
+from shrinkage.cli import main
+atexit.register(lambda: print(*sys.modules, file=sys.stderr))
+sys.exit(main())
+"""
 
 
 @pytest.fixture
@@ -29,21 +37,23 @@ def test_version(run):
     assert run("--version").out == f"shrinkage {__version__}\n"
 
 
-@pytest.mark.usefixtures("model")
 @pytest.mark.parametrize(
-    ("command", "unwanted"),
+    ("method", "command", "unwanted"),
     [
-        ("--help", {"numpy", "rich"}),
-        ("predict model.json flats.csv --id zone", {"sklearn", "numba", "pandas", "scipy"}),
-        ("show model.json", {"sklearn", "numba", "pyarrow", "matplotlib"}),
+        ("ols", "--help", {"numpy", "rich"}),
+        ("ols", "predict model.json flats.csv --id zone", {"pandas", "scipy"}),
+        ("ols", "predict model.json flats.csv --interval 0.9", {"pandas"}),
+        ("pls", "predict model.json flats.csv --diagnose", {"pandas"}),
+        ("kernel", "predict model.json flats.csv --interval 0.9", {"pandas"}),
+        ("ols", "show model.json", {"pyarrow", "matplotlib"}),
     ],
 )
-def test_a_command_loads_only_what_it_needs(spawn, command, unwanted):
-    process = spawn(command, python=["-X", "importtime"], text=True)
-    loaded = {line.split("|")[-1].strip() for line in process.communicate()[1].splitlines()}
-    assert process.returncode == 0
-    assert "argparse" in loaded
-    assert not loaded & unwanted
+def test_a_command_loads_only_what_it_needs(run, method, command, unwanted):
+    run(f"fit {method} flats.csv --target price --save model.json")
+    words = [sys.executable, "-c", LIST_MODULES, *command.split()]
+    loaded = set(subprocess.run(words, capture_output=True, text=True, check=True).stderr.split())
+    assert "shrinkage.cli" in loaded
+    assert not loaded & {"sklearn", "numba", *unwanted}
 
 
 @pytest.mark.usefixtures("model")

@@ -4,6 +4,7 @@ import shutil
 
 import numpy as np
 import pytest
+from playwright.sync_api import sync_playwright
 
 import shrinkage
 from shrinkage.report.page import write_model_report
@@ -20,7 +21,8 @@ QUIET = [
 
 
 def repeated(path):
-    return html.unescape(re.search("<pre>(.*)</pre>", path.read_text("utf-8"), re.DOTALL)[1])
+    shown = re.search("<pre>(.*)</pre>", path.read_text("utf-8"), re.DOTALL)[1]
+    return html.unescape(re.sub("</?span>", "", shown))
 
 
 def test_the_python_on_the_page_repeats_the_fit(table, tmp_path):
@@ -47,10 +49,9 @@ def test_a_shell_command_is_shown_as_given(table, tmp_path):
 
 
 @pytest.mark.skipif(CHROMIUM is None, reason="chromium is not on the PATH")
-def test_on_a_phone_the_page_fits_asks_for_nothing_and_keeps_names_as_text(awkward, tmp_path):
-    playwright = pytest.importorskip("playwright.sync_api")
+def test_the_page_fits_its_screen_asks_for_nothing_and_keeps_names_as_text(awkward, tmp_path):
     awkward.report(path := tmp_path / "report.html")
-    with playwright.sync_playwright() as driver:
+    with sync_playwright() as driver:
         browser = driver.chromium.launch(executable_path=CHROMIUM, args=QUIET)
         # Without the page's own policy, which would hide a failure to escape.
         page = browser.new_page(viewport={"width": 360, "height": 740}, bypass_csp=True)
@@ -65,3 +66,7 @@ def test_on_a_phone_the_page_fits_asks_for_nothing_and_keeps_names_as_text(awkwa
         widths = page.evaluate("[...document.images].map(image => image.naturalWidth)")
         assert len(widths) >= 4
         assert all(widths)
+        page.set_viewport_size({"width": 1280, "height": 800})
+        assert (
+            page.locator(".scroll").first.evaluate("box => box.scrollWidth - box.clientWidth") == 0
+        )

@@ -7,7 +7,8 @@ import numpy as np
 import pytest
 
 import shrinkage
-from shrinkage.report.summary import Evaluation, comparison_summary, model_summary
+from shrinkage.report.content import Evaluation
+from shrinkage.report.summary import comparison_summary, model_summary
 from shrinkage.report.wording import number, setting
 
 
@@ -72,10 +73,15 @@ def test_aic_is_not_passed_off_as_a_squared_error(table):
 
 
 def test_a_wide_comparison_says_what_it_left_out(wide):
-    summary = shrinkage.compare(*wide, methods=["ols", "ridge", "lasso"], cv=3).summary()
+    summary = shrinkage.compare(*wide, methods=["ols", shrinkage.Ridge(1), "lasso"], cv=3).summary()
     assert "Left out least squares" in summary
     assert "20 most important of 4,000 terms" in prose(summary)
     assert len(summary.splitlines()) < 70
+
+
+def test_a_column_that_was_left_out_has_no_reference_level(table):
+    summary = shrinkage.compare(*table, methods=["ols", shrinkage.Stepwise(1)], cv=3).summary()
+    assert cells(summary, "zone[east]")[-2:] == ["ref", "."]
 
 
 def test_test_errors_are_shown(comparison):

@@ -9,7 +9,8 @@ import numpy as np
 
 from shrinkage.arrays import Array
 from shrinkage.model import Model
-from shrinkage.report.summary import Evaluation
+from shrinkage.report.content import Evaluation
+from shrinkage.report.of_comparison import cautions
 from shrinkage.results.standings import Standings
 
 _BY_TERM = ("vif", "vip", "loadings")
@@ -17,10 +18,10 @@ _BY_TARGET_AND_TERM = ("stderr", "tvalues", "pvalues", "coef_sd")
 
 
 def model_document(model: Model, test: Evaluation | None = None) -> dict[str, Any]:
-    names, columns = model.term_names, model.training.schema.columns
+    columns = model.training.schema.columns
 
     def by_term(values: Array) -> dict[str, Any]:
-        return dict(zip(names, values.tolist(), strict=True))
+        return dict(zip(model.term_names, values.tolist(), strict=True))
 
     document = {
         "method": model.method,
@@ -54,7 +55,7 @@ def comparison_document(
         "targets": best.target_names,
         "table": [asdict(row) | {"test": documents[row.method]["test"]} for row in standings.table],
         "models": documents,
-        "notes": [*best.training.notes, *standings.notes],
+        "notes": [*best.training.notes, *cautions(standings, models)],
     }
 
 

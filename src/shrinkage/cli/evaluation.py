@@ -13,7 +13,7 @@ from shrinkage.arrays import Matrix, Vector, ratio, spans
 from shrinkage.errors import DataError, counted
 from shrinkage.files import Kind, Scan
 from shrinkage.model import Model
-from shrinkage.report.summary import Evaluation
+from shrinkage.report.content import Evaluation
 from shrinkage.table.batch import Batch
 from shrinkage.table.columns import numbers
 from shrinkage.table.encode import Repairs

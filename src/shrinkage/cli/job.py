@@ -9,7 +9,8 @@ import numpy as np
 from shrinkage.arrays import Array
 from shrinkage.cli.evaluation import TestFile
 from shrinkage.cli.messages import Notices
-from shrinkage.cli.paths import check_outputs, opened
+from shrinkage.cli.outputs import check_outputs
+from shrinkage.cli.reading import opened
 from shrinkage.errors import ColumnError, DataError
 from shrinkage.files import Scan
 from shrinkage.files.names import folded

@@ -28,6 +28,7 @@ _ARGUMENT = re.compile(
 _REWORDED = {
     r" \([^()]* in Python\)": "",
     r"Write (\w+)=\[(\S+)\] for .*": r"Fit with \1 '\2,': the comma has it cross-validated.",
+    r"None, a number or a sequence of numbers": "a number or a list like 1,10,100",
     r'direction="(\w+)"': r"the method \1",
     r", merge its rare levels, or pass a sparse matrix of indicators": ", or merge its rare levels",
     r"X has no input columns: .* is required": "No input column is left",

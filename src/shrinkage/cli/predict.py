@@ -13,8 +13,9 @@ import numpy as np
 from shrinkage import predicting, store
 from shrinkage.arrays import Array, Matrix, spans
 from shrinkage.cli.messages import Notices
-from shrinkage.cli.paths import check_outputs, opened
+from shrinkage.cli.outputs import check_outputs
 from shrinkage.cli.progress import progress_bar
+from shrinkage.cli.reading import opened
 from shrinkage.cli.spreadsheet import cell
 from shrinkage.errors import ColumnError, FileError, SettingError, counted, listing
 from shrinkage.files import Scan
@@ -30,10 +31,10 @@ def predict(args: Namespace, notices: Notices) -> None:
     args.output = None if args.output == "-" else args.output
     with progress_bar("Predicting", wanted=bool(args.output) or not sys.stdout.isatty()):
         model = store.load(args.model)
-        _check_flags(model, args)
         table = opened(args.data, args)
         notices.say(*table.notices)
         check_outputs(args, [args.model, *table.paths])
+        _check_flags(model, args)
         repairs, rows, flagged = Repairs(), 0, 0
         ids = list(dict.fromkeys(map(table.find, args.id)))
         copied = _copied(table, ids)

@@ -8,10 +8,11 @@ from typing import Self
 from shrinkage import store
 from shrinkage.cli.documents import as_json, comparison_document, model_document
 from shrinkage.cli.messages import Notices, in_flags
-from shrinkage.cli.paths import check_outputs
+from shrinkage.cli.outputs import check_outputs
 from shrinkage.cli.progress import progress_bar
 from shrinkage.model import Model
-from shrinkage.report.summary import Evaluation, comparison_summary, model_summary
+from shrinkage.report.content import Evaluation
+from shrinkage.report.summary import comparison_summary, model_summary
 from shrinkage.results.standings import Standings
 
 

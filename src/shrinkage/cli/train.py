@@ -1,5 +1,6 @@
 """The commands that fit: `fit`, `compare` and `demo`."""
 
+import warnings
 from argparse import Namespace
 from collections.abc import Callable, Sequence
 from dataclasses import fields, replace
@@ -11,7 +12,7 @@ from shrinkage.cli.evaluation import held_out_errors
 from shrinkage.cli.job import Job
 from shrinkage.cli.messages import Notices, flag
 from shrinkage.cli.options import METHOD_ARGUMENTS
-from shrinkage.cli.paths import check_outputs
+from shrinkage.cli.outputs import check_outputs
 from shrinkage.cli.progress import progress_bar
 from shrinkage.cli.results import Outcome, deliver
 from shrinkage.comparison import DEFAULT_METHODS, Plan, compare_source
@@ -52,9 +53,10 @@ def demo(args: Namespace, notices: Notices) -> None:
         from sklearn.datasets import load_diabetes
 
         diabetes = load_diabetes(scaled=False)
-        table = pa.table([*diabetes.data.T, diabetes.target], [*diabetes.feature_names, "y"])
-        job = Job(Inputs(table, "y"), Settings(missing="mean"))
-        notices.say("Predicting y, the progress of diabetes after a year, for 442 patients.")
+        target = "progression"
+        table = pa.table([*diabetes.data.T, diabetes.target], [*diabetes.feature_names, target])
+        job = Job(Inputs(table, target), Settings(missing="mean"))
+        notices.say("The data: 442 patients, and how far their diabetes progressed in a year.")
         outcome = _compared(job, DEFAULT_METHODS, notices)
     deliver(outcome, args, notices)
 
@@ -81,7 +83,11 @@ def _compared(job: Job, names: Sequence[str], notices: Notices) -> Outcome:
     plan = Plan(job.settings, names)
 
     def work(source: Source, seed: int) -> Outcome:
-        standings, models = compare_source(plan, source, seed)
+        with warnings.catch_warnings(record=True) as caught:
+            standings, models = compare_source(plan, source, seed)
+        # A warning does not say which method it is about. The results give those by name.
+        named = {caution for model in models.values() for caution in model.cautions}
+        notices.say(*(text for each in caught if (text := str(each.message)) not in named))
         return Outcome(models, standings)
 
     return _run(job, notices, work)

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
+from math import prod
 
 import numpy as np
 
@@ -86,7 +87,7 @@ def errors(
 ) -> Iterator[tuple[Batch, Array]]:
     """Blocks of the rows, each with y − ŷ of shape (rows, points, responses)."""
     support, beta = units.coefficients(support, theta)
-    for block in batch.blocks(np.prod(beta.shape[1:]), len(support)):
+    for block in batch.blocks(prod(beta.shape[1:]), len(support)):
         X = block.inputs(support) if features is None else features(block.dense())[:, support]
         yield block, block.responses[:, None, :] - units.predictions(X, support, beta)
 
@@ -94,6 +95,9 @@ def errors(
 def rss_of_rows(batch: Batch, problem: Problem, path: Coefficients) -> Matrix:
     def of_run(support: Index, theta: Array) -> Matrix:
         blocks = errors(batch, problem.units, problem.features, support, theta)
-        return np.sum([np.tensordot(block.row_weights, e**2, 1) for block, e in blocks], axis=0)
+        rss: Matrix = np.sum(
+            [np.tensordot(block.row_weights, e**2, 1) for block, e in blocks], axis=0
+        )
+        return rss
 
     return np.concatenate([of_run(*run) for run in path.runs()])

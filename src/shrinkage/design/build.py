@@ -4,12 +4,14 @@ from shrinkage.arrays import is_sparse
 from shrinkage.design.base import Design
 from shrinkage.design.folds import Folds
 from shrinkage.design.rows import LARGEST_SPARSE_SPECTRUM
+from shrinkage.design.sample import MOST_ROWS
 from shrinkage.design.tall import TallDesign
 from shrinkage.design.wide import WideDesign
 from shrinkage.runtime import memory
 from shrinkage.table.source import Source
 
 SPARE_SUMMARIES = 8  # bundles, training sets in progress, and an eigendecomposition's workspace
+SUMS_IN_FLIGHT = 4  # of a stream: the levels of its tree, and the batch in hand
 MODEST_NUMBERS = 2**25  # 256 MB
 
 
@@ -24,7 +26,7 @@ def build_design(source: Source, folds: Folds, seed: int) -> Design:
     summaries = (folds.cells + SPARE_SUMMARIES) * width * (width + responses)
     if batch is None:
         memory.require(
-            2 * summaries,
+            summaries + (SUMS_IN_FLIGHT * folds.cells * width + 3 * MOST_ROWS) * width,
             f"The summaries of {width:,} columns in {folds.cells} folds",
             "Use fewer columns or folds, or pass the data in memory: wide data needs no summaries.",
         )

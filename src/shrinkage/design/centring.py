@@ -28,7 +28,10 @@ def centred(X: AnyMatrix, rows: Index, weights: Vector, device: Device) -> tuple
 def typical_row(X: AnyMatrix, rows: Index) -> Vector:
     """The median of three rows: values from the data, which one outlier cannot move."""
     first, middle, last = dense_rows(X, rows[[0, len(rows) // 2, -1]])
-    return np.maximum(np.minimum(first, middle), np.minimum(np.maximum(first, middle), last))
+    median: Vector = np.maximum(
+        np.minimum(first, middle), np.minimum(np.maximum(first, middle), last)
+    )
+    return median
 
 
 def _on_host(X: AnyMatrix, rows: Index, weights: Vector) -> tuple[Matrix, Vector, Vector, Mask]:

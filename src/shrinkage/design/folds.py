@@ -4,6 +4,7 @@ Rows fall into *cells*, and a split is a choice of cells to train on and cells t
 K-fold cross-validation the cells are the folds; overlapping splits cut the rows more finely.
 """
 
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
@@ -15,8 +16,10 @@ import numpy as np
 from shrinkage.arrays import Array, Index, Mask, Vector
 from shrinkage.errors import SettingError, counted
 from shrinkage.runtime.hashing import uniform
+from shrinkage.table import columns
 from shrinkage.table.batch import Batch
-from shrinkage.table.frames import plain_array
+from shrinkage.table.frames import column_of, plain_array
+from shrinkage.table.schema import MISSING_LEVEL, in_order
 from shrinkage.table.source import Source
 from shrinkage.table.survey import Times
 
@@ -63,16 +66,17 @@ def make_folds(cv: Any, source: Source, seed: int) -> Folds:
     if source.times is not None:
         raise SettingError("time= makes its own folds, so cv must be a number of folds or None.")
     if hasattr(cv, "split") and hasattr(cv, "get_n_splits"):
-        folds = _from_pairs(_split_by(cv, source), source)
+        folds = _split_by(cv, source)
     elif not isinstance(cv, Iterable) or isinstance(cv, str):
         raise SettingError(
             "cv must be a number of folds, a label for each row, a splitter or (train, test) "
             f"pairs, not {cv!r}."
         )
     else:
-        cv = cv if hasattr(cv, "__len__") else list(cv)
+        cv = cv if hasattr(cv, "__len__") or hasattr(cv, "shape") else list(cv)
         paired = isinstance(cv, list | tuple) and len(cv) and isinstance(cv[0], list | tuple)
-        folds = _from_pairs(cv, source) if paired else _from_labels(plain_array(cv), source)
+        length = source.row_count()
+        folds = _from_pairs(cv, length) if paired else _from_labels(plain_array(cv), length)
     _require_whole_groups(folds, source)
     return folds
 
@@ -181,30 +185,31 @@ def _only(label: Callable[[Batch], Index], cell: int, batch: Batch) -> Batch:
     return batch[label(batch) == cell]
 
 
-def _from_labels(labels: Array, source: Source) -> Folds:
-    length = source.row_count()
+def _from_labels(labels: Array, length: int) -> Folds:
     if labels.shape != (length,):
         raise SettingError(
             f"The lengths differ: X has {length:,} rows, and cv has labels of shape {labels.shape}."
         )
-    if labels.dtype.kind == "f" and np.isnan(labels).any():
+    codes, levels = columns.coded(column_of(labels, "cv"))
+    names = in_order({levels[code] for code in np.flatnonzero(np.bincount(codes))})
+    if MISSING_LEVEL in names:
         raise SettingError("cv has a missing (NaN) label. Give every row a fold.")
-    labels = labels.astype(str) if labels.dtype == object else labels
-    names = np.unique(labels)
-    return Folds(partial(_by_row, np.searchsorted(names, labels)), len(names))
+    places = {name: place for place, name in enumerate(names)}
+    cells = np.array([places.get(level, -1) for level in levels])[codes]
+    return Folds(partial(_by_row, cells), len(names))
 
 
-def _split_by(splitter: Any, source: Source) -> Iterable[tuple[Index, Index]]:
-    rows, whole = np.empty((source.row_count(), 0)), source.loaded
-    if whole is None:
-        return splitter.split(rows)  # type: ignore[no-any-return]
-    y = whole.Y[:, 0] if source.one_dimensional else whole.Y
-    groups = None if whole.groups is None else np.unique(whole.groups, return_inverse=True)[1]
-    return splitter.split(rows, y, groups)  # type: ignore[no-any-return]
+def _split_by(splitter: Any, source: Source) -> Folds:
+    Y, groups = source.responses_and_groups()
+    if groups is not None:  # numbered in their own order, by which a splitter breaks ties
+        labels = groups.tolist()
+        places = {label: place for place, label in enumerate(in_order(set(labels)))}
+        groups = np.array([places[label] for label in labels])
+    y = Y[:, 0] if source.one_dimensional else Y
+    return _from_pairs(splitter.split(np.empty((len(Y), 0)), y, groups), len(Y))
 
 
-def _from_pairs(pairs: Iterable[tuple[Any, Any]], source: Source) -> Folds:
-    length = source.row_count()
+def _from_pairs(pairs: Iterable[tuple[Any, Any]], length: int) -> Folds:
     cells, roles = np.zeros(length, int), np.empty((1, 0), np.int8)
     for pair in pairs:
         patterns, cells = np.unique(3 * cells + _roles(pair, length), return_inverse=True)
@@ -227,13 +232,19 @@ def _roles(pair: tuple[Any, Any], length: int) -> Index:
 
 
 def _require_whole_groups(folds: Folds, source: Source) -> None:
-    whole = source.loaded
-    if whole is None or whole.groups is None:
+    if source.groups is None:
         return
-    cells, groups = folds.label(whole), np.unique(whole.groups[whole.rows], return_inverse=True)[1]
+    names, cells = map(np.array, zip(*source.total(partial(_meetings, folds.label)), strict=True))
+    groups = np.unique(names, return_inverse=True)[1]
     for train, test in folds.splits():
         if np.isin(groups[test[cells]], groups[train[cells]]).any():
             raise SettingError(
                 "cv trains and tests on rows of one group. Pass a number of folds as cv, or a "
                 "splitter that respects groups, or leave groups out."
             )
+
+
+def _meetings(label: Callable[[Batch], Index], batch: Batch) -> Counter[tuple[str, int]]:
+    """The rows that each group has in each cell."""
+    assert batch.groups is not None
+    return Counter(zip(batch.groups[batch.rows].tolist(), label(batch).tolist(), strict=True))

@@ -29,13 +29,14 @@ class Margins:
         return self.anchor + self.offset
 
     def mean_from(self, other: "Margins") -> Vector:
-        return (self.anchor - other.anchor) + (self.offset - other.offset)
+        difference: Vector = (self.anchor - other.anchor) + (self.offset - other.offset)
+        return difference
 
     @staticmethod
     def merged(parts: Sequence["Margins"]) -> tuple["Margins", Matrix]:
         """The margins of the union, and rows D such that its scatter is the parts' own plus DᵀD."""
         weights = np.array([part.weight for part in parts])
-        heaviest = parts[weights.argmax()]
+        heaviest = parts[int(weights.argmax())]
         offsets = np.array([part.mean_from(heaviest) for part in parts])
         shift = weights @ offsets / weights.sum()
         between = np.sqrt(weights)[:, None] * (offsets - shift)

@@ -83,7 +83,7 @@ class Triangle:
 
     @classmethod
     def of(cls, margins: Margins, stacked: Matrix, leftover: Vector | float = 0.0) -> Self:
-        width, factor = margins.width, np.linalg.qr(stacked, mode="r")
+        width, factor = margins.width, np.asarray(np.linalg.qr(stacked, mode="r"))
         return cls(margins, factor[:width], leftover + column_squares(factor[width:, width:]))
 
     @classmethod

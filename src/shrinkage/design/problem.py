@@ -33,7 +33,8 @@ class Spectrum:
     @property
     def explained(self) -> Matrix:
         """The sum of squares of each response along each direction."""
-        return self.cross**2 / self.values[:, None]
+        squares: Matrix = self.cross**2 / self.values[:, None]
+        return squares
 
     def removed(self, lams: Array | float) -> Array:
         """λ/(d² + λ): the share of each direction, on the last axis, that ridge takes away."""

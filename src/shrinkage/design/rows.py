@@ -103,7 +103,10 @@ class RowProblem(Problem):
                 return self.back(self._dense(rows), columns).T
             return self._dense(rows).T @ self._dense(columns)
         left, right = self._weighted(rows), self._weighted(columns)
-        return (left.T @ right).toarray() - (left.T @ self._removed) @ (self._removed.T @ right)
+        block: Matrix = (left.T @ right).toarray() - (left.T @ self._removed) @ (
+            self._removed.T @ right
+        )
+        return block
 
     def gradient(self, support: Index, theta: Matrix, responses: Index) -> Matrix:
         return self.back(self._residuals(support, theta, responses))

@@ -30,14 +30,20 @@ class Sample:
         return cls._copy_of([sample]) if copy else sample
 
     def __add__(self, other: Self) -> Self:
-        return self._copy_of([self, other])._lowest()
+        if not len(other.keys):
+            return self
+        keys = np.sort(np.concatenate([self.keys, other.keys]))[: _size(self.batch)]
+        kept = [each._chosen(np.flatnonzero(each.keys <= keys[-1])) for each in (self, other)]
+        return self._copy_of(kept)._lowest()
 
     def within(self, cells: Mask) -> Batch:
         return self.batch[cells[self.cells]]
 
     def _lowest(self) -> Self:
-        chosen = np.argsort(self.keys)[: _size(self.batch)]
-        return type(self)(self.batch[chosen], self.cells[chosen], self.keys[chosen])
+        return self._chosen(np.argsort(self.keys, kind="stable")[: _size(self.batch)])
+
+    def _chosen(self, rows: Index) -> Self:
+        return type(self)(self.batch[rows], self.cells[rows], self.keys[rows])
 
     @classmethod
     def _copy_of(cls, samples: list[Self]) -> Self:

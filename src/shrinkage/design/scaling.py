@@ -84,13 +84,15 @@ class Scaling:
 def raw_norms(margins: Margins) -> Vector:
     """Of the uncentred columns: the sizes against which rounding is judged."""
     squares = margins.squares.clip(0) + margins.weight * margins.mean**2
-    return np.sqrt(squares[: margins.width])
+    norms: Vector = np.sqrt(squares[: margins.width])
+    return norms
 
 
 def _constant(margins: Margins) -> Mask:
     """Exactly so, or but for the last bits, as 0.3 is beside 0.1 + 0.2."""
     spread = np.sqrt(margins.squares[: margins.width].clip(0))
-    return spread <= 2 * EPSILON * raw_norms(margins)
+    constant: Mask = spread <= 2 * EPSILON * raw_norms(margins)
+    return constant
 
 
 def _require_squarable(whole: Margins, schema: Schema) -> None:
@@ -132,7 +134,8 @@ def _kept(keep: Any, schema: Schema) -> Mask:
                 "keep repeats a column. A mask must hold True and False, not 1 and 0."
             )
         keep = dict.fromkeys(names, 1.0)
-    return _per_term(keep, "keep", schema, 0.0) != 0
+    kept: Mask = _per_term(keep, "keep", schema, 0.0) != 0
+    return kept
 
 
 def _place(name: Any, argument: str, schema: Schema) -> int:

@@ -55,7 +55,7 @@ class Store(ABC):
 
 class DenseStore(Store):
     def __init__(self, X: Matrix, shift: Vector | None = None) -> None:
-        self.X = X
+        self.X: Matrix = X
         self.shift = np.zeros(X.shape[1]) if shift is None else shift
 
     @classmethod
@@ -82,7 +82,8 @@ class DenseStore(Store):
 
     def binary(self) -> Mask:
         def among(X: Matrix, shift: Vector) -> Mask:
-            return np.all((-shift == X) | (1 - shift == X), axis=0)
+            found: Mask = np.all((-shift == X) | (1 - shift == X), axis=0)
+            return found
 
         binary = among(self.X[:4], self.shift)
         hopeful = np.flatnonzero(binary)

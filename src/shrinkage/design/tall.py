@@ -117,7 +117,8 @@ class TallDesign(Design):
             rss, size = moments.squared_errors(support, beta)
             if np.any((rss + of_mean) * MOST_CONDITION < size):
                 rss = self._triangles.unions.of(test).squared_errors(support, beta)
-            return rss + of_mean
+            whole: Matrix = rss + of_mean
+            return whole
 
         return np.concatenate([of_run(*problem.units.coefficients(*run)) for run in path.runs()])
 

@@ -185,5 +185,5 @@ class Regressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ignor
             ).tolist()
         else:
             fitted["dual_coef"] = model.shaped(model.coef)
-        vars(self).update({f"{name}_": value for name, value in fitted.items()})
+        self.__dict__.update({f"{name}_": value for name, value in fitted.items()})
         return self

@@ -48,7 +48,8 @@ class Chosen:
 
     def pick(self, along_path: Array) -> Vector:
         """Each response's entry of an array of shape (points, 1 or responses)."""
-        return np.take_along_axis(along_path, self.points[None, :], axis=0)[0]
+        picked: Vector = np.take_along_axis(along_path, self.points[None, :], axis=0)[0]
+        return picked
 
 
 @dataclass(frozen=True, eq=False)

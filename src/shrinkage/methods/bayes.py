@@ -98,10 +98,10 @@ class BayesianRidge(Method):
                 raise SettingError(f"{each.name} must be finite.")
         if given[1].values is not None and given[1].values.min() == 0:
             raise SettingError("sigma2 must be positive.")
-        by_evidence = {"values": np.array([np.nan]), "tuned": False}
         return tuple(
-            replace(each, **by_evidence) if each.values is None else each for each in given
-        )  # type: ignore[arg-type]
+            replace(each, values=np.array([np.nan]), tuned=False) if each.values is None else each
+            for each in given
+        )
 
     def path(self, problem: Problem, grid: Array) -> Fits:
         spectrum, rows = problem.spectrum(), problem.free_rows

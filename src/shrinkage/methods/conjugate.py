@@ -55,7 +55,8 @@ def shifted_solve(
         residual -= step * product
         now, before, shifts = zeta[first:], zeta_before[first:], lams[first:] - lams[-1]
         change = 1 / (1 + step * shifts + step * turn / step_before * (1 - now / before))
-        turn, squares, step_before = residual @ residual / squares, residual @ residual, step
+        before_squares, squares, step_before = squares, float(residual @ residual), step
+        turn = squares / before_squares
         zeta_before[first:] = now
         zeta[first:] *= change
         for place, ratio in enumerate(change, first):

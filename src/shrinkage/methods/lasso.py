@@ -127,7 +127,8 @@ class _Sparse(Method):
     def _df(self, problem: Problem, path: Listed) -> Matrix:
         counts = np.column_stack([np.count_nonzero(theta, axis=0) for theta in path.values])
         if self.relax or not self.ridge:  # the solver keeps the active columns independent
-            return np.minimum(counts, problem.most_rank)
+            ranks: Matrix = np.minimum(counts, problem.most_rank)
+            return ranks
         pairs, ridge = zip(path.supports, path.values, strict=True), self.ridge * problem.share
         return np.array(
             [

@@ -79,7 +79,7 @@ def _descend(
 ) -> Vector:
     """Go along the step, holding at 0 whatever would cross it, as far as lowers the objective."""
     for halvings in range(50):
-        moved = theta + step / 2**halvings
+        moved: Vector = theta + step / 2**halvings
         moved[moved * signs < 0] = 0
         change = moved - theta
         if change @ times(change) / 2 <= 0.9 * (change @ force):

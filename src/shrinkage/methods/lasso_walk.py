@@ -88,7 +88,7 @@ class Walk:
             checkpoint()
             count = len(left)
             if len(self._terms) > FEW_TERMS:
-                near = np.count_nonzero(left >= STRIDE * min(self._half, left[0]))
+                near = int(np.count_nonzero(left >= STRIDE * min(self._half, left[0])))
                 count = 1 if self._crowded else min(near, PENALTIES_AT_ONCE)
             self._latest = (
                 self._crowded_step(left[0]) if self._crowded else self._step(left[:count])

@@ -30,7 +30,8 @@ class PCR(ComponentMethod):
 
         def rss() -> Array:
             from_each = np.cumulative_sum(spectrum.explained[::-1], axis=0, include_initial=True)
-            return spectrum.leftover + from_each[::-1][counts]
+            squares: Array = spectrum.leftover + from_each[::-1][counts]
+            return squares
 
         return Fits(path, lambda: counts[:, None], rss, extra=spectrum)
 

@@ -24,8 +24,11 @@ def ridge_fits(spectrum: Spectrum, lams: Matrix) -> Fits:
     def rss() -> Matrix:
         explained = spectrum.explained
         if lams.shape[1] == 1:
-            return spectrum.leftover + spectrum.removed(lams[:, 0]) ** 2 @ explained
-        return spectrum.leftover + np.einsum("prk,kr->pr", spectrum.removed(lams) ** 2, explained)
+            added: Matrix = spectrum.removed(lams[:, 0]) ** 2 @ explained
+        else:
+            added = np.einsum("prk,kr->pr", spectrum.removed(lams) ** 2, explained)
+        added += spectrum.leftover
+        return added
 
     path = Shrunk(spectrum.support, spectrum.basis, spectrum.cross, spectrum.values, lams)
     return Fits(

@@ -34,7 +34,7 @@ def _forward_by_tests(
     candidates: Candidates, response: int, level: float
 ) -> tuple[Elimination, Vector]:
     """Enter the most significant group while it passes. Also each entry's p-value."""
-    entered, p_values = candidates.elimination(response), []
+    entered, p_values = candidates.elimination(response), list[float]()
     while True:
         gains, ranks = entered.offers()
         rss = entered.rss[-1] + candidates.root.leftover[response]

@@ -18,7 +18,8 @@ class WorkingSet:
 
     def holds(self, terms: Index) -> Mask:
         slots = self._slots[terms]
-        return np.append(self.wanted, False)[slots]
+        held: Mask = np.append(self.wanted, False)[slots]
+        return held
 
     def choose(self, terms: Index, held: Index) -> None:
         """Want these terms, and the slots `held`."""

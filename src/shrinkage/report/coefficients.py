@@ -79,10 +79,11 @@ def _shown(weights: Vector, most: int, judge: str) -> tuple[Index, str]:
 
 
 def _cells(model: Model, response: int, terms: Index) -> list[str]:
-    coded = np.isin(terms, model.terms)
+    coef, owners = model.coef[response], model.training.schema.owners
+    references = ~np.isin(terms, model.terms) & np.isin(owners[terms], owners[coef != 0])
     cells = [
-        number(value) if value else "." if present else "ref"
-        for value, present in zip(model.coef[response, terms], coded, strict=True)
+        number(value) if value else "ref" if reference else "."
+        for value, reference in zip(coef[terms], references, strict=True)
     ]
     return [number(model.intercept[response]), *cells]
 

@@ -25,15 +25,20 @@ def comparison_content(
         _ties(table),
         of_model.columns_that_matter(winner).replace("It ", "The best fit ", 1),
     ]
-    cautions = [f"{key}: {each}" for key, model in models.items() for each in model.cautions]
     return Content(
         f"Predicting {of_model.subject(winner)}",
         f"{of_model.extent(winner)}, {standings.by_fold.shape[1]:,} folds",
         [sentence for sentence in answer if sentence],
-        [*standings.notes, *cautions],
+        cautions(standings, models),
         [_errors(table), *_tests(table, tests), _fits(table, models), *side_by_side(models)],
         winner.training.notes,
     )
+
+
+def cautions(standings: Standings, models: dict[str, Model]) -> list[str]:
+    """The comparison's own, and then each method's under its name."""
+    own = (f"{key}: {each}" for key, model in models.items() for each in model.cautions)
+    return [*standings.notes, *own]
 
 
 def ranked(standings: Standings) -> list[Standing]:
@@ -69,8 +74,8 @@ def _errors(table: list[Standing]) -> Table:
         ["method", "verdict", "RMSE", "MSE", "std. error", "vs best", "std. error"],
         rows,
         "Mean squared error (MSE) and its root, by nested cross-validation on the same folds, so "
-        "tuning earns a method nothing. Tied: a paired t test over the folds cannot tell it from "
-        "the best at the 5% level.",
+        "tuning earns a method nothing. vs best is its MSE less the best's. Tied: a paired t test "
+        "over the folds cannot tell it from the best at the 5% level.",
         words=2,
     )
 
@@ -99,4 +104,4 @@ def _fits(table: list[Standing], models: dict[str, Model]) -> Table:
         for row, model in zip(table, models.values(), strict=True)
     ]
     head = ["method", "in full", "tuned to", "columns", "df"]
-    return Table("Each method, fitted to all the rows", head, rows, words=3)
+    return Table("Each method, fitted to all the training rows", head, rows, words=3)

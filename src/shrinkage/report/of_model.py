@@ -127,9 +127,7 @@ def _errors(model: Model, test: Evaluation | None) -> Table:
         stderr = measures.at_chosen(model, "stderr")
         ways[tuning.criterion] = estimate, stderr, measures.r_squared(model, estimate)
         if len(tuning.grid) > 1:
-            notes.append(
-                "The estimate that chose the fit flatters it a little; compare's does not."
-            )
+            notes.append("An error that was used for tuning is a little optimistic.")
     if test:
         ways["test"] = np.array(test.mse), unknown, np.array(test.r2)
     df = measures.detail(model, "df")

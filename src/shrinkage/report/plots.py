@@ -73,7 +73,7 @@ KINDS = {
         plot_risk.risk,
         _tuned,
         "a model tuned over a grid",
-        "How complex a fit pays",
+        "How much complexity pays",
         "The estimated error of each candidate, from the simplest on the left. Lower is better.",
     ),
     "subsets": Kind(
@@ -97,7 +97,8 @@ KINDS = {
         lambda model: len(model.details.get("singular_values", ())) > 0,
         "ridge or Bayesian ridge, fitted through the singular values",
         "How much each direction is shrunk",
-        "1 is least squares and 0 is nothing. Ridge shrinks most where the inputs vary least.",
+        "At 1 a direction is as in least squares, and at 0 it is gone. Ridge shrinks most where "
+        "the inputs vary least.",
     ),
     "scores": Kind(
         plot_components.scores,
@@ -119,8 +120,8 @@ KINDS = {
         _has_components,
         _COMPONENTS,
         "Unusual rows",
-        "A row far to the right is extreme in the usual ways. A row high up is unlike the rest. "
-        "About one ordinary row in twenty passes each limit.",
+        "A row far to the right follows the usual pattern, but to an extreme. A row high up does "
+        "not follow it. About one ordinary row in twenty lies beyond each limit.",
     ),
 }
 

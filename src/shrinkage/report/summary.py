@@ -9,8 +9,6 @@ from shrinkage.report.of_model import model_content
 from shrinkage.report.text import as_text
 from shrinkage.results.standings import Standings
 
-__all__ = ["Evaluation", "Summary", "comparison_summary", "model_summary"]
-
 
 class Summary(str):
     """Text that a prompt shows without quotes, and that a notebook shows with real tables."""

@@ -75,7 +75,9 @@ class Covariance:
         Z = self.units.standardised(X)[:, self.support]
         along = (Z @ self.basis) ** 2
         across = np.maximum(column_squares(Z.T) - along.sum(axis=1), 0)
-        variance = along @ self.variances + across[:, None] * self.outside + self.centre_variance
+        variance: Matrix = (
+            along @ self.variances + across[:, None] * self.outside + self.centre_variance
+        )
         if (kept := self.units.kept) is not None:
             leverage = (X - self.units.centre)[:, kept.terms] @ kept.factor
             variance += column_squares(leverage.T)[:, None] * self.sigma2
@@ -83,7 +85,8 @@ class Covariance:
 
     def of_coefficients(self) -> Matrix:
         """(terms, responses): the variance of each β."""
-        units, variance = self.units, np.zeros((len(self.units.centre), len(self.sigma2)))
+        units = self.units
+        variance = np.zeros((len(units.centre), len(self.sigma2)))
         along = np.einsum("jk,jk,kr->jr", self.basis, self.basis, self.variances)
         across = np.maximum(1 - column_squares(self.basis.T), 0)[:, None] * self.outside
         variance[self.support] = (along + across) * units.multiplier[self.support, None] ** 2

@@ -50,7 +50,8 @@ class Units:
         return terms, beta
 
     def intercepts(self, support: Index, beta: Array) -> Matrix:
-        return self.response_centre - np.tensordot(self.centre[support], beta, 1)
+        intercepts: Matrix = self.response_centre - np.tensordot(self.centre[support], beta, 1)
+        return intercepts
 
     def standardised(self, X: Matrix) -> Matrix:
         """Rows as the method saw them."""
@@ -63,6 +64,9 @@ class Units:
         """(rows, points, responses), where X holds the support's columns and may be overwritten."""
         flat, shape = beta.reshape(len(beta), np.prod(beta.shape[1:])), (-1, *beta.shape[1:])
         if is_sparse(X):
-            return np.reshape(X @ flat, shape) + self.intercepts(support, beta)
-        X -= self.centre[support]
-        return np.reshape(X @ flat, shape) + self.response_centre
+            offset = self.intercepts(support, beta)
+        else:
+            X -= self.centre[support]
+            offset = self.response_centre
+        predictions: Array = np.reshape(X @ flat, shape) + offset
+        return predictions

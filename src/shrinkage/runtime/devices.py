@@ -9,15 +9,25 @@ from shrinkage.arrays import AnyMatrix, Array, Matrix
 
 
 def is_on_device(array: object) -> bool:
-    """True of CuPy, PyTorch and other array-API arrays, and not of NumPy's or a frame's."""
-    return hasattr(array, "__dlpack__") and not isinstance(array, np.ndarray)
+    """True of CuPy, PyTorch and other array-API arrays, and not of NumPy's, Arrow's or a frame."""
+    return (
+        hasattr(array, "__dlpack__")
+        and hasattr(array, "ndim")
+        and not isinstance(array, np.ndarray)
+    )
+
+
+def detached(array: Any) -> Any:
+    """PyTorch would record every step taken with a tensor that has gradients, and export none."""
+    return array.detach() if hasattr(array, "detach") else array
 
 
 def to_host(array: Any) -> Array:
     if not is_on_device(array):
         return np.asarray(array)
-    if hasattr(array, "detach"):  # PyTorch exports no tensor that records gradients
-        array = array.detach()
+    array, xp = detached(array), Device.of(array).xp
+    if xp.isdtype(array.dtype, "real floating") and xp.finfo(array.dtype).bits < 32:
+        array = xp.astype(array, xp.float32)  # NumPy has no bfloat16
     return np.from_dlpack(array, device="cpu")
 
 
@@ -35,6 +45,12 @@ class Device:
         from array_api_compat import array_namespace, device
 
         return Device(array_namespace(array), device(array))
+
+    @property
+    def has_float64(self) -> bool:
+        """Apple's GPUs have none, and nor has JAX by default."""
+        kinds = self.xp.__array_namespace_info__().dtypes(device=self.place, kind="real floating")
+        return "float64" in kinds
 
     def put(self, array: Array) -> AnyMatrix:
         if self is HOST:

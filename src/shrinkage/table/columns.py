@@ -1,5 +1,6 @@
 """Arrow columns as the numbers or the levels that a regression needs."""
 
+import re
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
@@ -32,20 +33,19 @@ def numbers(column: Column, name: str) -> Vector:
 
 
 def coded(column: Column) -> tuple[Index, list[str]]:
-    """Each cell's place in the list of the column's distinct values, and that list."""
+    """Each cell's place in a list of levels, and that list. It may hold spares and repeats."""
     column = _whole(column)
-    if pa.types.is_dictionary(column.type):
-        column = column.dictionary_decode()
     if pa.types.is_null(column.type):
         return np.zeros(len(column), np.int32), [MISSING_LEVEL]
-    encoded = column.dictionary_encode(null_encoding="encode")
-    values = encoded.dictionary.to_pylist()
-    return _from_buffers(encoded.indices, np.int32, 0), [level_name(value) for value in values]
+    if not pa.types.is_dictionary(column.type):
+        column = column.dictionary_encode()
+    levels = [*map(level_name, column.dictionary.to_pylist()), MISSING_LEVEL]
+    return _from_buffers(column.indices.cast(pa.int32()), np.int32, len(levels) - 1), levels
 
 
 def level_name(value: object) -> str:
     """One spelling for a value however it is stored, so that 3 and 3.0 are one level."""
-    if value is None or value != value:
+    if value is None or type(value).__name__ == "NAType" or value != value:
         return MISSING_LEVEL
     return str(int(value) if isinstance(value, float) and value.is_integer() else value)
 
@@ -54,13 +54,35 @@ def stray_cell(column: Column, name: str) -> CellError:
     """The error for the first cell that is not a number."""
     if kind_of(column) == "date":
         return CellError(f"Column {name!r} holds dates or times, and it must hold numbers.")
-    text = _whole(column).cast(pa.string())
-    row = max(pc.index(pc.match_substring_regex(text, NUMBER_PATTERN), False).as_py(), 0)
+    row = max(pc.index(_look_numeric(column), False).as_py(), 0)
     return CellError(
         f"Column {name!r} should hold numbers, but row {row} (counting from 0) holds "
-        f"{text[row].as_py()!r}. Correct it and convert the column to numbers; "
+        f"{column[row].as_py()!r}. Correct it and convert the column to numbers; "
         "an input whose values are labels needs a categorical type."
     )
+
+
+def doubts(column: Column, name: str) -> tuple[str, ...]:
+    """Text with many values is often a mistake. A categorical type says that it is meant."""
+    if pa.types.is_dictionary(column.type):
+        return ()
+    head = column[:10_000]
+    values = set(coded(head)[1]) - {MISSING_LEVEL}
+    if len(values) < 20:
+        return ()
+    mostly_numbers = 2 * sum(bool(re.match(NUMBER_PATTERN, text)) for text in values) > len(values)
+    if mostly_numbers and not pc.all(_look_numeric(column)).as_py():
+        raise stray_cell(column, name)
+    if len(values) < 0.9 * (len(head) - head.null_count):
+        return ()
+    return (
+        f"Column {name!r} is text, and nearly every row has a level of its own. Drop it if it is "
+        "an id, or convert it if it holds numbers.",
+    )
+
+
+def _look_numeric(column: Column) -> Column:
+    return pc.match_substring_regex(column.cast(pa.large_string()), NUMBER_PATTERN)
 
 
 def _whole(column: Column) -> Column:

@@ -65,7 +65,7 @@ def gaps(X: AnyMatrix) -> tuple[AnyMatrix, AnyMatrix]:
         return entries.row[np.isnan(entries.data)], entries.col[np.isnan(entries.data)]
     xp = Device.of(X).xp
     found = [np.empty((0, 2), int)]
-    for span in spans(*X.shape):
+    for span in spans(*X.shape) if xp.isdtype(X.dtype, "real floating") else ():
         missing = xp.isnan(X[span, ...])
         if xp.any(missing):
             found.append(np.argwhere(to_host(missing)) + np.array([span.start, 0]))

@@ -6,13 +6,11 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from shrinkage.errors import DataError
 from shrinkage.files import Kind, Part, Scan
-from shrinkage.runtime.devices import is_on_device, to_host
 from shrinkage.table import columns
-from shrinkage.table.cluster import active_client, open_collection, scan_reader
+from shrinkage.table.cluster import active_client, scan_reader, survey_on_cluster
 from shrinkage.table.frames import Frame, is_dask, is_frame
 from shrinkage.table.inputs import (
     Inputs,
@@ -23,7 +21,8 @@ from shrinkage.table.inputs import (
     sort_columns,
     unclaimed,
 )
-from shrinkage.table.matrices import as_matrix
+from shrinkage.table.matrices import as_matrix, real_array
+from shrinkage.table.partitions import open_collection
 from shrinkage.table.pieces import LocalReader, Piece, Reader
 
 LOADED_BYTES = 2**27  # a scan smaller than this is read into memory, once
@@ -31,7 +30,7 @@ _ROLE_KINDS: dict[str, Kind] = {"y": "number", "sample_weight": "number", "group
 
 
 def open_table(inputs: Inputs, guess: bool) -> Table:
-    """With `guess`, a large file whose first rows are all numbers is not surveyed first."""
+    """With `guess`, a streamed column whose first rows are numbers is not surveyed first."""
     if inputs.y is None:
         raise DataError("Fitting requires y to be passed, but the target y is None.")
     X = inputs.X
@@ -59,32 +58,9 @@ def _open_frame(inputs: Inputs) -> Table:
     table = frame.arrow(frame.columns)
     fields = frame_columns(table, names)
     for name in fields["text"]:
-        fields["notices"] += _doubts(table.column(name), name)
+        fields["notices"] += columns.doubts(table.column(name), name)
     piece = Piece(partial(tuple, [table]), named, given)
     return Table(LocalReader(piece, lengths), named=True, roles=named, **fields)
-
-
-def _doubts(column: columns.Column, name: str) -> tuple[str, ...]:
-    """Text with many values is often a mistake. A categorical type says that it is meant."""
-    if pa.types.is_dictionary(column.type) or pa.types.is_boolean(column.type):
-        return ()
-    head = column[:10_000].cast(pa.string()).drop_null()
-    values = pc.unique(head)
-    if len(values) < 20:
-        return ()
-    numeric = pc.mean(pc.match_substring_regex(values, columns.NUMBER_PATTERN)).as_py()
-    if numeric > 0.5 and not pc.all(_look_numeric(column)).as_py():
-        raise columns.stray_cell(column, name)
-    if len(values) < 0.9 * len(head):
-        return ()
-    return (
-        f"Column {name!r} is text, and nearly every row has a level of its own. Drop it if it is "
-        "an id, or convert it if it holds numbers.",
-    )
-
-
-def _look_numeric(column: columns.Column) -> columns.Column:
-    return pc.match_substring_regex(column.cast(pa.string()), columns.NUMBER_PATTERN)
 
 
 def _open_scan(inputs: Inputs, guess: bool) -> Table:
@@ -94,9 +70,10 @@ def _open_scan(inputs: Inputs, guess: bool) -> Table:
     asked = [*names, *named.get("time", ())]
     on_cluster = bool(scan.paths) and not given and active_client() is not None
     streamed = on_cluster or scan.batch_rows is not None or scan.nbytes > LOADED_BYTES
-    kinds = scan.guess(asked) if guess and streamed else {}
-    guessed = set(kinds.values()) == {"number"}
-    kinds = kinds if guessed else scan.survey(asked)
+    first = scan.guess(asked) if guess and streamed else {}
+    guessed: dict[str, Kind] = {name: kind for name, kind in first.items() if kind == "number"}
+    unsure = [name for name in asked if name not in guessed]
+    kinds = guessed | (survey_on_cluster(scan, unsure) if on_cluster else scan.survey(unsure))
     fields = sort_columns({name: kinds[name] for name in names}, "A date can order the folds.")
     read: dict[str, Kind] = {name: kinds[name] for name in fields["columns"]}
     for role, claimed in named.items():
@@ -104,14 +81,18 @@ def _open_scan(inputs: Inputs, guess: bool) -> Table:
             time_kind: Kind = "number" if kinds.get(name) == "number" else "date"
             read.setdefault(name, _ROLE_KINDS.get(role, time_kind))
     fields["notices"] = scan.notices + fields["notices"]
-    reader: Reader = LocalReader(Piece(partial(_batches, scan.parts, read), named, given))
+    rows = [part.rows for part in scan.parts if part.rows is not None]
+    lengths = (sum(rows),) if len(rows) == len(scan.parts) else None
+    reader: Reader = LocalReader(Piece(partial(_batches, scan.parts, read), named, given), lengths)
     if on_cluster:
         reader = scan_reader(scan.parts, read, named)
     elif not streamed:
         tables = list(_batches(scan.parts, read))
         loaded = [pa.concat_tables(tables)] if tables else []
         reader = LocalReader(Piece(partial(tuple, loaded), named, given))
-    return Table(reader, named=True, roles=named, in_memory=not streamed, guessed=guessed, **fields)
+    return Table(
+        reader, named=True, roles=named, in_memory=not streamed, guessed=bool(guessed), **fields
+    )
 
 
 def _batches(parts: Sequence[Part], kinds: dict[str, Kind]) -> Iterator[pa.Table]:
@@ -123,10 +104,12 @@ def role_values(X: Any, role: Any) -> Any:
     """The numbers that a role stands for: its own, or those of the columns of X that it names."""
     names = [role] if isinstance(role, str) else role
     if not (isinstance(names, list | tuple) and names and isinstance(names[0], str)):
-        return to_host(role) if is_on_device(role) or is_dask(role) else role
+        return None if role is None else real_array(role, "y and sample_weight")
     if isinstance(X, Scan):
         table = pa.concat_tables(_batches(X.parts, dict.fromkeys(map(X.find, names), "number")))
     else:
+        if not is_frame(X):
+            refuse_name(names[0])
         table = Frame(X[list(names)].compute() if is_dask(X) else X).arrow(names)
     values = np.column_stack([columns.numbers(table[name], name) for name in table.column_names])
     return values[:, 0] if isinstance(role, str) else values

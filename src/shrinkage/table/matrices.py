@@ -6,7 +6,8 @@ import numpy as np
 
 from shrinkage.arrays import AnyMatrix, Array, Matrix, is_sparse
 from shrinkage.errors import DataError
-from shrinkage.runtime.devices import Device, is_on_device, to_host
+from shrinkage.runtime.devices import Device, detached, is_on_device, to_host
+from shrinkage.table.frames import plain_array
 
 
 class _NotNumbersError(DataError, TypeError):
@@ -17,7 +18,11 @@ def as_matrix(X: Any) -> AnyMatrix:
     """X in two dimensions. Its layout and number type stay, so that nothing large is copied."""
     if is_sparse(X):
         _refuse_complex(X, "X")
-    elif not is_on_device(X):
+    elif is_on_device(X):
+        X = _real_on_device(X)
+    elif hasattr(X, "collect"):
+        raise DataError("X is a lazy frame. Pass X.collect(), or shrinkage.scan of its files.")
+    else:
         X = real_array(X, "X")
     if X.ndim != 2:
         raise DataError(
@@ -31,7 +36,9 @@ def real_array(values: Any, name: str) -> Array:
     """A NumPy array of any real type. None and masked entries become NaN."""
     try:
         masked = isinstance(values, np.ma.MaskedArray)
-        array = values.astype(np.float64).filled(np.nan) if masked else to_host(values)
+        array = values.astype(np.float64).filled(np.nan) if masked else plain_array(values)
+        if array.dtype.kind == "O" and hasattr(values, "isna"):  # pandas' NA is no float
+            array = np.where(values.isna(), np.nan, array)
         if array.dtype.kind in "OUST":
             array = array.astype(np.float64)
     except (TypeError, ValueError) as cause:
@@ -47,7 +54,8 @@ def real_array(values: Any, name: str) -> Array:
 def dense_rows(X: AnyMatrix, rows: Array | slice) -> Matrix:
     """Some rows of any kind of matrix, in float64 on the host."""
     if is_on_device(X):
-        return to_host(Device.of(X).rows(X, np.arange(X.shape[0])[rows]))
+        rows = np.arange(*rows.indices(X.shape[0])) if isinstance(rows, slice) else rows
+        return to_host(Device.of(X).rows(X, rows))
     block = X[rows]
     return np.asarray(block.toarray() if is_sparse(X) else block, np.float64)
 
@@ -60,6 +68,14 @@ def not_finite(value: float, where: str, row: int, remedy: str = "") -> DataErro
     return DataError(
         f"{where} is infinity in row {row} (counting from 0). Correct or drop the row."
     )
+
+
+def _real_on_device(X: Any) -> AnyMatrix:
+    """X where it lies, unless that device cannot sum in float64."""
+    X, device = detached(X), Device.of(X)
+    if device.xp.isdtype(X.dtype, "complex floating"):
+        raise DataError("Complex data not supported: X must hold real numbers.")
+    return X if device.has_float64 else to_host(X)
 
 
 def _refuse_complex(array: Any, name: str) -> None:

@@ -1,6 +1,7 @@
 """Raw rows with their roles sorted out: inputs, responses, weights, groups and time."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, Protocol, Self, TypeVar
 
@@ -10,8 +11,9 @@ import pyarrow as pa
 from shrinkage.arrays import AnyMatrix, Array, Matrix, Vector
 from shrinkage.errors import DataError
 from shrinkage.table import columns
-from shrinkage.table.frames import plain_array
+from shrinkage.table.frames import column_of, plain_array
 from shrinkage.table.matrices import not_finite, real_array
+from shrinkage.table.schema import MISSING_LEVEL
 
 
 class Mergeable(Protocol):
@@ -21,16 +23,21 @@ class Mergeable(Protocol):
 Summary = TypeVar("Summary", bound=Mergeable)
 
 
-def tree_sum(parts: Iterable[Summary]) -> Summary | None:
-    """Add in pairs, as a binary counter carries: rounding and memory grow with log(parts)."""
-    stack: list[Summary] = []
-    for count, part in enumerate(parts, 1):
-        stack.append(part)
-        for _ in range((count & -count).bit_length() - 1):
-            stack[-2:] = [stack[-2] + stack[-1]]
-    while len(stack) > 1:
-        stack[-2:] = [stack[-2] + stack[-1]]
-    return stack[0] if stack else None
+def tree_sum(parts: Iterable[Summary], branches: int = 2) -> Summary | None:
+    """Add as a counter in base `branches` carries: rounding and memory grow with log(parts)."""
+    stack: list[tuple[int, Summary]] = []  # each sum, after the number of parts in it
+    for part in parts:
+        count = 1
+        while stack and stack[-1][0] < count * branches:
+            carries = stack[-1][0] + count == count * branches
+            count, part = stack[-1][0] + count, stack.pop()[1] + part
+            if not carries:
+                break
+        stack.append((count, part))
+    total = None
+    while stack:
+        total = stack.pop()[1] if total is None else stack.pop()[1] + total
+    return total
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,6 +53,11 @@ class Chunk:
     def __len__(self) -> int:
         return len(self.Y)
 
+    def __getitem__(self, rows: slice) -> "Chunk":
+        others = (self.weights, self.groups, self.time)
+        cut = (None if values is None else values[rows] for values in others)
+        return Chunk(self.inputs[rows], self.Y[rows], *cut)
+
 
 @dataclass(frozen=True, eq=False)
 class Piece:
@@ -54,8 +66,13 @@ class Piece:
     read: Callable[[], Iterable[AnyMatrix]]  # matrices or Arrow tables
     named: Mapping[str, tuple[str, ...]]  # role → the columns that play it
     given: Mapping[str, Any]  # role → values that were passed beside the table
+    where: str = ""  # what messages call it, if it is one of several
 
     def chunks(self) -> Iterator[Chunk]:
+        with located(self.where):
+            yield from self._chunks()
+
+    def _chunks(self) -> Iterator[Chunk]:
         given = {role: _ROLES[role](values, role) for role, values in self.given.items()}
         start = 0
         for table in self.read():
@@ -70,6 +87,17 @@ class Piece:
                 raise DataError(
                     f"The lengths differ: X has {start:,} rows, and {role} has {len(values):,}."
                 )
+
+
+@contextmanager
+def located(where: str) -> Iterator[None]:
+    """A piece counts its rows from its own start, so a message about one must name the piece."""
+    try:
+        yield
+    except DataError as error:
+        if where and "counting from 0" in str(error):
+            raise type(error)(f"In {where}: {error}") from None
+        raise
 
 
 class Reader(Protocol):
@@ -113,19 +141,22 @@ def _weights(values: Any, role: str) -> Vector:
 def _groups(values: Any, role: str) -> Array:
     """Labels as text, so that they sort the same however they were stored."""
     if not isinstance(values, pa.ChunkedArray):
-        values = pa.array(_one_a_row(plain_array(values), role), from_pandas=True)
-    if values.null_count:
-        raise DataError("A row has no group. Give every row one, or drop those that have none.")
+        values = column_of(_one_a_row(plain_array(values), role), role)
     codes, labels = columns.coded(values)
+    if np.array([label == MISSING_LEVEL for label in labels])[codes].any():
+        raise DataError("A row has no group. Give every row one, or drop those that have none.")
     return np.array(labels, np.dtypes.StringDType())[codes]
 
 
 def _time(values: Any, role: str) -> Vector:
     time = _one_a_row(plain_array(values), role)
-    if time.dtype.kind in "OUT" and not isinstance(time[0], int | float):
+    if time.dtype.kind in "OUT":
+        column = column_of(time, role)
+        if columns.kind_of(column) == "number":
+            return columns.numbers(column, role)
         try:
-            time = pa.array(time, from_pandas=True).to_numpy(zero_copy_only=False)
-            time = time.astype("datetime64[us]")
+            time = plain_array(column)
+            time = time if time.dtype.kind == "m" else time.astype("datetime64[us]")
         except (TypeError, ValueError) as cause:
             raise DataError(f"time must hold numbers or dates ({cause}).") from None
     if time.dtype.kind in "Mm":

@@ -3,13 +3,14 @@
 import warnings
 from collections import Counter
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 import pyarrow as pa
 
-from shrinkage.arrays import Index, Vector
+from shrinkage.arrays import Array, Index, Matrix, Vector, spans
 from shrinkage.errors import CellError, DataError, DataWarning, RereadWarning, listing
 from shrinkage.runtime import memory, progress
 from shrinkage.runtime.threads import checkpoint, read_ahead
@@ -19,9 +20,11 @@ from shrinkage.table.inputs import Inputs, Table
 from shrinkage.table.intake import open_table
 from shrinkage.table.pieces import Chunk, LocalReader, Piece, Reader, Summary, tree_sum
 from shrinkage.table.schema import Schema, in_order
-from shrinkage.table.survey import Rules, Survey, Surveyor, Times
+from shrinkage.table.survey import FEWER_LEVELS, Rules, Survey, Surveyor, Times
 
 Result = TypeVar("Result")
+
+ENCODED_NUMBERS = 2**22
 
 
 class _NotCleanError(Exception):
@@ -36,17 +39,28 @@ class _Encoder:
     rules: Rules
     means: Vector | None  # None until a survey has found them
     starts: Index  # for each piece: the rows read before it, and those kept
+    streamed: bool
     steps: tuple[Callable[[Batch], Batch], ...] = ()
 
     def batches(self, piece: Piece, place: int) -> Iterator[Batch]:
         origin, position = self.starts[place].tolist()
-        for chunk in piece.chunks():
+        for chunk in self._chunks(piece):
             batch = self._batch(chunk, origin, position)
             origin, position = origin + len(chunk), position + len(batch)
             for step in self.steps:
                 batch = step(batch)
             if len(batch):
                 yield batch
+
+    def _chunks(self, piece: Piece) -> Iterator[Chunk]:
+        """Cut short where one text column, small as it is read, becomes thousands of terms."""
+        width = len(self.schema.terms)
+        for chunk in piece.chunks():
+            if self.streamed and self.schema.levels:
+                runs = spans(len(chunk), width, max(ENCODED_NUMBERS, 2 * width**2))
+                yield from (chunk[run] for run in runs)
+            else:
+                yield chunk
 
     def _batch(self, chunk: Chunk, origin: int, position: int) -> Batch:
         X, terms = chunk.inputs, self.schema.terms
@@ -95,6 +109,8 @@ class Source:
             self.notes.append(note)
             warnings.warn(note, RereadWarning, stacklevel=2)
         encoder, local = self.encoder, isinstance(self.reader, LocalReader)
+        # A flatter tree holds fewer large summaries, and rounds far less than their rank's cut, pε.
+        branches = max(2, len(self.schema.terms) // 32)
         with progress.stage("Reading") as advance:
             step = advance if local else _no_step
 
@@ -105,7 +121,7 @@ class Source:
                         yield job(batch)
                         step()
 
-                return tree_sum(jobs())
+                return tree_sum(jobs(), branches)
 
             total = self.reader.total(total_of)
         if total is None:
@@ -118,10 +134,24 @@ class Source:
             raise _NotCleanError
         return self.length
 
+    def responses_and_groups(self) -> tuple[Matrix, Array | None]:
+        """Of all the rows as given, dropped ones too."""
+        if self.loaded is not None:
+            return self.loaded.Y, self.loaded.groups
+        chunks: Any = self.reader.total(_without_inputs)  # type: ignore[type-var]
+        if not chunks:
+            raise no_rows(self.notes)
+        Y, groups = zip(*chunks, strict=True)
+        return np.concatenate(Y), None if self.groups is None else np.concatenate(groups)
+
     def changed(self, step: Callable[[Batch], Batch]) -> "Source":
         """The same source with each batch passed through `step`."""
         encoder = replace(self.encoder, steps=(*self.encoder.steps, step))
         return replace(self, encoder=encoder, loaded=self.loaded and step(self.loaded))
+
+
+def _without_inputs(piece: Piece, place: int) -> list[tuple[Matrix, Array | None]]:
+    return [(chunk.Y, chunk.groups) for chunk in piece.chunks()]
 
 
 def _no_step() -> None:
@@ -138,20 +168,28 @@ def with_source(
     inputs: Inputs, missing: str, intercept: bool, work: Callable[[Source], Result]
 ) -> Result:
     """Run `work` on the data. A stream of numbers is taken to be clean until a row says not."""
+    rules, said = Rules(missing, inputs.drop_untargeted), set[str]()
+
+    def attempt(table: Table, survey: bool) -> Result:
+        source = _open(inputs, table, rules, intercept, survey)
+        for notice in table.notices:
+            if notice not in said:
+                warnings.warn(notice, DataWarning, stacklevel=3)
+        said.update(table.notices)
+        return work(source)
+
     table = open_table(inputs, guess=True)
-    rules = Rules(missing, inputs.drop_untargeted)
     plain = not table.text and inputs.groups is None and inputs.time is None
     placed = isinstance(table.reader, LocalReader) or table.reader.lengths is not None
     try:
-        return work(
-            _open(inputs, table, rules, intercept, table.in_memory or not plain or not placed)
-        )
-    except _NotCleanError:
-        pass
+        if plain and placed and not table.in_memory:
+            with suppress(_NotCleanError):
+                return attempt(table, survey=False)
+        return attempt(table, survey=True)
     except CellError:
         if not table.guessed:
             raise
-    return work(_open(inputs, open_table(inputs, guess=False), rules, intercept, survey=True))
+    return attempt(open_table(inputs, guess=False), survey=True)
 
 
 def _open(inputs: Inputs, table: Table, rules: Rules, intercept: bool, survey: bool) -> Source:
@@ -173,12 +211,10 @@ def _open(inputs: Inputs, table: Table, rules: Rules, intercept: bool, survey: b
             raise no_rows(notes)
         schema = _with_levels(table, found, intercept)
         means = _fill_values(schema, numeric, found, notes)
-    encoder = _Encoder(schema, rules, means, lengths.cumsum(axis=0) - lengths)
+    encoder = _Encoder(schema, rules, means, lengths.cumsum(axis=0) - lengths, not table.in_memory)
     loaded = None
     if isinstance(table.reader, LocalReader) and table.in_memory:
         (loaded,) = encoder.batches(table.reader.piece, 0)
-    for notice in table.notices:
-        warnings.warn(notice, DataWarning, stacklevel=2)
     return Source(
         table.reader,
         encoder,
@@ -199,7 +235,7 @@ def _with_levels(table: Table, found: Survey, intercept: bool) -> Schema:
         memory.require(
             width * (found.lengths[0][0] if table.in_memory else width),
             f"{width:,} terms, most of them the levels of column {largest!r},",
-            "Drop it if it is an id, merge its rare levels, or pass a sparse matrix of indicators.",
+            FEWER_LEVELS,
         )
     levels = {name: in_order(found.levels[name]) for name in table.text}
     every_level_of = table.text[0] if table.text and not intercept else None
@@ -220,7 +256,7 @@ def _fill_values(
 
 
 def _names_of(y: object) -> tuple[str, ...] | None:
-    if hasattr(y, "columns") and not isinstance(y, pa.Table):
-        return tuple(map(str, y.columns))
+    if hasattr(y, "columns"):
+        return tuple(map(str, y.column_names if hasattr(type(y), "column_names") else y.columns))
     name = getattr(y, "name", None)
     return (name,) if isinstance(name, str) and name and not hasattr(y, "rechunk") else None

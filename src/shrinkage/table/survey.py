@@ -6,19 +6,21 @@ from typing import Self
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
-from shrinkage.arrays import AnyMatrix, Index, Mask, Vector, ratio
+from shrinkage.arrays import AnyMatrix, Index, Mask, Vector, is_sparse, ratio, spans
 from shrinkage.errors import counted
 from shrinkage.runtime import memory
 from shrinkage.runtime.devices import Device, to_host
 from shrinkage.runtime.hashing import uniform
 from shrinkage.table import columns
-from shrinkage.table.encode import Repairs, encode, filled, gaps
+from shrinkage.table.encode import Repairs, encode, gaps
 from shrinkage.table.pieces import Chunk, Piece, tree_sum
 from shrinkage.table.schema import Schema
 
 MOST_TIMES = 2**16
+FEWER_LEVELS = (
+    "Drop it if it is an id, merge its rare levels, or pass a sparse matrix of indicators."
+)
 
 
 @dataclass(frozen=True)
@@ -72,7 +74,10 @@ class Survey:
         return type(self)(
             self.lengths + other.lengths,
             self.dropped + other.dropped,
-            {name: levels | other.levels[name] for name, levels in self.levels.items()},
+            {
+                name: _few_enough(own | other.levels[name], name)
+                for name, own in self.levels.items()
+            },
             self.gaps + other.gaps,
             self.sums + other.sums,
             self.weights + other.weights,
@@ -85,7 +90,8 @@ class Survey:
         return ratio(self.sums, self.weights)
 
     def drop_notices(self) -> list[str]:
-        return [f"Dropped {counted(rows, 'row')} {why}." for why, rows in self.dropped.items()]
+        counts = sorted(self.dropped.items())  # not in the order that the batches met them
+        return [f"Dropped {counted(rows, 'row')} {why}." for why, rows in counts]
 
 
 @dataclass(frozen=True)
@@ -111,7 +117,7 @@ class Surveyor:
         weights = live * (1.0 if chunk.weights is None else chunk.weights)
         sums = np.zeros(width)
         if self.rules.missing == "mean":
-            sums = _weighted_sums(filled(X, gap_rows, gap_columns, sums), weights)
+            sums = _weighted_sums(X, weights)
         return Survey(
             lengths=((len(chunk), int(live.sum())),),
             dropped=+dropped,
@@ -139,18 +145,30 @@ class Surveyor:
 
 
 def _weighted_sums(X: AnyMatrix, weights: Vector) -> Vector:
-    device = Device.of(X)
-    X = device.xp.astype(X, device.xp.float64) if device.place is not None else X
-    with np.errstate(invalid="ignore"):  # an infinity is reported by the fit, with its place
-        return np.nan_to_num(to_host(device.put(weights) @ X), posinf=0, neginf=0)
+    """Of the cells that are not NaN."""
+    with np.errstate(invalid="ignore", over="ignore"):  # the fit reports these, with their place
+        if is_sparse(X):
+            X = X.copy()
+            X.data[np.isnan(X.data)] = 0
+            sums = weights @ X
+        else:
+            device, sums = Device.of(X), np.zeros(X.shape[1])
+            for span in spans(*X.shape):
+                block = device.xp.astype(X[span, ...], device.xp.float64)
+                kept = device.put(weights[span, None] > 0) & ~device.xp.isnan(block)
+                block = device.xp.where(kept, block, device.xp.zeros_like(block[:1, :1]))
+                sums += to_host(device.put(weights[span]) @ block)
+    return np.nan_to_num(sums, posinf=0, neginf=0)
 
 
 def _levels(column: columns.Column, name: str, live: Mask) -> frozenset[str]:
-    count = len(pc.unique(column))
-    memory.require(
-        count * len(live),
-        f"The indicators of the {count:,} levels of column {name!r}",
-        "Drop it if it is an id, merge its rare levels, or pass a sparse matrix of indicators.",
-    )
     codes, levels = columns.coded(column)
-    return frozenset(levels[code] for code in np.unique(codes[live]))
+    used = np.flatnonzero(np.bincount(codes[live]))
+    return _few_enough(frozenset(levels[code] for code in used), name)
+
+
+def _few_enough(levels: frozenset[str], name: str) -> frozenset[str]:
+    """Every route holds a square of them at least, so a column of ids is refused early."""
+    what = f"Column {name!r} has {len(levels):,} levels or more, whose indicators"
+    memory.require(len(levels) ** 2, what, FEWER_LEVELS)
+    return levels

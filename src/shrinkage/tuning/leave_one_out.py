@@ -197,7 +197,8 @@ def _refit_errors(trial: Trial, lams: Matrix, positions: Index) -> Array:
         def refit(cell: int, design: Design = design, cells: Index = cells) -> Matrix:
             problem = design.problem((cells != cell) & design.everything, scaling)
             path = ridge_fits(problem.spectrum(lams.min()), lams).coefficients
-            return np.sqrt(design.rss(problem, path, cells == cell) / design.weights[cell])
+            sizes: Matrix = np.sqrt(design.rss(problem, path, cells == cell) / design.weights[cell])
+            return sizes
 
         found.append(np.array(parallel_map(refit, cells[1:].tolist(), design.work * len(cells))))
     return np.concatenate(found)

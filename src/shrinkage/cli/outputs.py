@@ -1,21 +1,13 @@
-"""Opening the inputs, and making sure before any work that the outputs can be written safely."""
+"""Making sure, before any work, that the outputs can be written safely."""
 
 import errno
 import os
 import tempfile
 from argparse import Namespace
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Hashable, Iterable
 from pathlib import Path
 
 from shrinkage.errors import FileError
-from shrinkage.files import Scan, scan
-
-_READING = ("sheet", "encoding", "separator", "decimal", "skip")
-
-
-def opened(names: Sequence[str], args: Namespace, **columns: Sequence[str]) -> Scan:
-    """The files as one table, read as the flags say."""
-    return scan(names, **{name: getattr(args, name) for name in _READING}, **columns)  # type: ignore[arg-type]
 
 
 def check_outputs(args: Namespace, inputs: Iterable[str | Path] = ()) -> None:

@@ -1,0 +1,47 @@
+"""The ways in which one table can reach a fit. Each must give the same model."""
+
+import tempfile
+import warnings
+from contextlib import nullcontext
+from pathlib import Path
+from unittest import mock
+
+import numpy as np
+import pandas as pd
+import scipy.sparse
+
+import shrinkage as sh
+from shrinkage.design import workspace
+from shrinkage.design.tall import TallDesign
+from shrinkage.design.wide import WideDesign
+
+IN_MEMORY = ["dense", "wide", "sparse", "sparse rows", "frame"]
+ROUTES = [*IN_MEMORY, "streamed"]
+_DESIGNS = {"dense": TallDesign, "sparse": TallDesign, "wide": WideDesign, "sparse rows": WideDesign}
+
+
+def frame(X):
+    return pd.DataFrame(X, columns=[f"x{place}" for place in range(np.shape(X)[1])])
+
+
+def presented(route, X):
+    """X as this route's models predict from it."""
+    if route.startswith("sparse"):
+        return scipy.sparse.csr_array(X)
+    return frame(X) if route in ("frame", "streamed") else X
+
+
+def fit(route, estimator, X, y, **roles):
+    if route != "streamed":
+        design = _DESIGNS.get(route)
+        with mock.patch.object(workspace, "build_design", design) if design else nullcontext():
+            return estimator.fit(presented(route, X), y, **roles)
+    with tempfile.TemporaryDirectory() as folder, warnings.catch_warnings():
+        warnings.simplefilter("ignore", sh.RereadWarning)
+        frame(X).to_parquet(Path(folder, "table.parquet"))
+        rows = max(len(X) // 3, 1)
+        return estimator.fit(sh.scan(Path(folder, "table.parquet"), batch_rows=rows), y, **roles)
+
+
+def predict(route, estimator, X):
+    return estimator.predict(presented(route, X))

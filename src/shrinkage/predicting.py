@@ -31,19 +31,22 @@ def predictions(model: Model, X: AnyMatrix) -> Matrix:
 
 def intervals(model: Model, X: AnyMatrix, level: float) -> Array:
     """(rows, responses, 2), for encoded rows."""
-    uncertainty, centres = model.uncertainty, predictions(model, X)[..., None]
     require_intervals(model, level)
-    if not isinstance(uncertainty, Covariance):
-        assert uncertainty is not None
-        return centres + uncertainty.offsets(level)
-    return centres + uncertainty.multiple(level) * predictive_sds(model, X)[..., None] * np.array(
-        [-1, 1]
-    )
+    uncertainty = model.uncertainty
+    assert uncertainty is not None
+    if isinstance(uncertainty, Covariance):
+        reach = uncertainty.multiple(level) * predictive_sds(model, X)
+        offsets = np.stack([-reach, reach], axis=-1)
+    else:
+        offsets = uncertainty.offsets(level)
+    bounds: Array = predictions(model, X)[..., None] + offsets
+    return bounds
 
 
 def predictive_sds(model: Model, X: AnyMatrix) -> Matrix:
     assert isinstance(model.uncertainty, Covariance)
-    return np.sqrt(_by_blocks(X, 0, model.uncertainty.of_fit) + model.uncertainty.noise)
+    sds: Matrix = np.sqrt(_by_blocks(X, 0, model.uncertainty.of_fit) + model.uncertainty.noise)
+    return sds
 
 
 def require_intervals(model: Model, level: float) -> None:
@@ -180,7 +183,7 @@ def _by_blocks(X: AnyMatrix, outputs: int, job: Callable[[Matrix], Array]) -> Ar
 
 def _dense_predictions(model: Model, X: Matrix) -> Matrix:
     if model.features is None:
-        return X @ model.coef.T + model.intercept
+        return np.asarray(X @ model.coef.T + model.intercept)
     result, kernel = np.empty((len(X), len(model.intercept))), model.features.kernel
     gammas = (
         model.each("gamma")

@@ -66,9 +66,7 @@ class Frame:
             return column_of(plain_array(series.to_native()), name)
         categorical = pa.types.is_dictionary(column.type)
         cells = column.type.value_type if categorical else column.type
-        if isinstance(
-            cells, pa.BaseExtensionType
-        ):  # Arrow would spell pandas' intervals as records
+        if isinstance(cells, pa.BaseExtensionType):  # Arrow spells pandas' intervals as records
             return _spelled(series.to_list()).dictionary_encode()
         if pa.types.is_nested(cells):
             raise DataError(f"Column {name!r} holds lists or records, not numbers or text.")

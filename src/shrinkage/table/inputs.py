@@ -27,7 +27,8 @@ class Inputs:
 
     def roles(self, find: Callable[[str], str]) -> tuple[dict[str, Any], dict[str, Any]]:
         """The roles that name columns, and the roles that bring their own values."""
-        named, given = {}, {}
+        named: dict[str, tuple[str, ...]] = {}
+        given = {}
         for role in ("y", "sample_weight", "groups", "time"):
             value = getattr(self, role)
             if isinstance(value, str):

@@ -89,7 +89,7 @@ def _open_scan(inputs: Inputs, guess: bool) -> Table:
     elif not streamed:
         tables = list(_batches(scan.parts, read))
         loaded = [pa.concat_tables(tables)] if tables else []
-        reader = LocalReader(Piece(partial(tuple, loaded), named, given))
+        reader = LocalReader(Piece(partial(tuple, loaded), named, given), (sum(map(len, tables)),))
     return Table(
         reader, named=True, roles=named, in_memory=not streamed, guessed=bool(guessed), **fields
     )

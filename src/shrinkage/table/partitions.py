@@ -20,6 +20,7 @@ def open_collection(inputs: Inputs) -> Table:
     X = inputs.X
     if X.ndim != 2:
         raise DataError(f"X must have rows and columns, but it has {X.ndim} dimension(s).")
+    fields: dict[str, Any]
     if hasattr(X, "columns"):
         head = Frame(X._meta_nonempty)
         named, given = inputs.roles(head.find)

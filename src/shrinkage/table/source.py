@@ -138,7 +138,7 @@ class Source:
         """Of all the rows as given, dropped ones too."""
         if self.loaded is not None:
             return self.loaded.Y, self.loaded.groups
-        chunks: Any = self.reader.total(_without_inputs)  # type: ignore[type-var]
+        chunks = self.reader.total(_without_inputs)
         if not chunks:
             raise no_rows(self.notes)
         Y, groups = zip(*chunks, strict=True)
@@ -162,6 +162,13 @@ def no_rows(notes: list[str]) -> DataError:
     dropped = [note for note in notes if note.startswith("Dropped")]
     start = "There are no rows to fit (0 samples with a target and a weight above zero)."
     return DataError(" ".join([start, *dropped]))
+
+
+def _no_columns(table: Table) -> DataError:
+    """In the words that scikit-learn's contract asks for."""
+    rows = sum(table.reader.lengths) if table.reader.lengths else ""
+    shape = f"0 feature(s) (shape=({rows}, 0)) while a minimum of 1 is required."
+    return DataError(" ".join([f"X has no input columns: {shape}", *table.notices]))
 
 
 def with_source(
@@ -194,10 +201,7 @@ def with_source(
 
 def _open(inputs: Inputs, table: Table, rules: Rules, intercept: bool, survey: bool) -> Source:
     if not table.columns:
-        raise DataError(
-            "X has no input columns: 0 feature(s) (shape=(n, 0)) while a minimum of 1 is "
-            f"required. {' '.join(table.notices)}".strip()
-        )
+        raise _no_columns(table)
     schema, means, notes = Schema(table.columns, table.named), None, list(table.notices)
     lengths = np.repeat(table.reader.lengths or (0,), 2).reshape(-1, 2)
     found = None
@@ -255,7 +259,7 @@ def _fill_values(
     return means
 
 
-def _names_of(y: object) -> tuple[str, ...] | None:
+def _names_of(y: Any) -> tuple[str, ...] | None:
     if hasattr(y, "columns"):
         return tuple(map(str, y.column_names if hasattr(type(y), "column_names") else y.columns))
     name = getattr(y, "name", None)

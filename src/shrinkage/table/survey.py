@@ -2,7 +2,7 @@
 
 from collections import Counter
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import pyarrow as pa
@@ -32,7 +32,7 @@ class Rules:
 
     def dropped(self, chunk: Chunk, gap_rows: Index) -> dict[str, Mask]:
         """For each reason, the rows that it drops."""
-        reasons = {}
+        reasons: dict[str, Any] = {}
         if self.drop_untargeted or self.missing != "error":
             reasons["with no target"] = np.isnan(chunk.Y).any(axis=1)
         if chunk.weights is not None:
@@ -158,7 +158,7 @@ def _weighted_sums(X: AnyMatrix, weights: Vector) -> Vector:
                 kept = device.put(weights[span, None] > 0) & ~device.xp.isnan(block)
                 block = device.xp.where(kept, block, device.xp.zeros_like(block[:1, :1]))
                 sums += to_host(device.put(weights[span]) @ block)
-    return np.nan_to_num(sums, posinf=0, neginf=0)
+    return np.where(np.isfinite(sums), sums, 0)
 
 
 def _levels(column: columns.Column, name: str, live: Mask) -> frozenset[str]:

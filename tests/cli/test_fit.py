@@ -1,4 +1,5 @@
 import io
+import re
 import sys
 from dataclasses import fields
 from pathlib import Path
@@ -25,11 +26,17 @@ SIZES = {"area": 20, "rooms": 5, "age": 1, "zone": 100}
         ("ridge --lam 3 --scale sd", sk.Ridge(3, scale="sd")),
         ("ridge --df 2 --keep ' AGE'", sk.Ridge(df=2, keep=["age"])),
         ("ridge --criterion bic", sk.Ridge(criterion="bic")),
-        ("ridge --lam 9 --prior-scale area=20,Rooms=5,age=1,zone=100", sk.Ridge(9, prior_scale=SIZES)),
+        (
+            "ridge --lam 9 --prior-scale area=20,Rooms=5,age=1,zone=100",
+            sk.Ridge(9, prior_scale=SIZES),
+        ),
         ("bayes --sigma2 100 --tau2 50", sk.BayesianRidge(100, 50)),
         ("lasso --bound 400 --positive", sk.Lasso(bound=400, positive=True)),
         ("lasso --lam knots --rule 1se --relax", sk.Lasso("knots", rule="1se", relax=True)),
-        ("lasso --lam 900 --penalty-factor rooms=inf", sk.Lasso(900, penalty_factor={"rooms": np.inf})),
+        (
+            "lasso --lam 900 --penalty-factor rooms=inf",
+            sk.Lasso(900, penalty_factor={"rooms": np.inf}),
+        ),
         ("enet --lam 50 --ridge-lam 2", sk.ElasticNet(50, 2)),
         ("pcr --components 2", sk.PCR(2)),
         ("pls --n-components 2,", sk.PLS([2])),
@@ -124,4 +131,5 @@ def test_show_gives_what_fit_gave(run):
 
 def test_a_report_holds_the_command_that_repeats_it(run):
     run("fit ols flats.csv --target price --report page.html")
-    assert "shrinkage fit ols flats.csv --target price" in Path("page.html").read_text("utf-8")
+    text = re.sub("<[^>]*>", "", Path("page.html").read_text("utf-8"))
+    assert "shrinkage fit ols flats.csv --target price --report page.html" in text

@@ -17,7 +17,12 @@ from shrinkage.design.wide import WideDesign
 
 IN_MEMORY = ["dense", "wide", "sparse", "sparse rows", "frame"]
 ROUTES = [*IN_MEMORY, "streamed"]
-_DESIGNS = {"dense": TallDesign, "sparse": TallDesign, "wide": WideDesign, "sparse rows": WideDesign}
+_DESIGNS = {
+    "dense": TallDesign,
+    "sparse": TallDesign,
+    "wide": WideDesign,
+    "sparse rows": WideDesign,
+}
 
 
 def frame(X):

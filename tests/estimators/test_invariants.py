@@ -113,6 +113,14 @@ def test_the_intercept_is_free(estimator, route):
     )
 
 
+@over([*FIXED, *TUNED])
+def test_without_an_intercept_every_route_sees_the_columns_as_they_are(estimator, route):
+    X = np.column_stack([BIG_X + [500, 0, 0, 0, 0], np.full(40, 3.0)])
+    through_zero = clone(estimator).set_params(fit_intercept=False)
+    want = fitted("dense", through_zero, X, BIG_Y)
+    assert_close(fitted(route, through_zero, X, BIG_Y), want, 1e-8)
+
+
 @over(TUNED[:-1])
 def test_the_coefficients_are_the_model(estimator, route):
     model = fit(route, clone(estimator), BIG_X, BIG_Y)
@@ -174,8 +182,10 @@ def test_number_types_fit_as_float64(estimator, route, dtype):
 
 @over(FIXED)
 def test_booleans_fit_as_float64(estimator, route):
-    flags = BIG_X > BIG_X.mean(axis=0)
-    assert_close(fitted(route, estimator, flags, BIG_Y), fitted(route, estimator, 1.0 * flags, BIG_Y))
+    flags = BIG_X.mean(axis=0) < BIG_X
+    assert_close(
+        fitted(route, estimator, flags, BIG_Y), fitted(route, estimator, 1.0 * flags, BIG_Y)
+    )
 
 
 @each_route
@@ -245,7 +255,9 @@ def test_tall_data_makes_no_square_of_its_rows(estimator, route):
 
 @each_route
 def test_the_grid_follows_the_data(route):
-    risks = [fit(route, sh.Ridge(scale="none"), X / unit, y).tuning_.risk.min() for unit in (1, 1000)]
+    risks = [
+        fit(route, sh.Ridge(scale="none"), X / unit, y).tuning_.risk.min() for unit in (1, 1000)
+    ]
     assert risks[0] == pytest.approx(risks[1], rel=1e-9)
     assert risks[0] == pytest.approx(0.6945, abs=1e-3)
 

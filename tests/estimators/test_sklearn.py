@@ -12,17 +12,19 @@ from tables import correlated
 import shrinkage as sh
 
 ESTIMATORS = [
-    *(sh.LeastSquares(), sh.BestSubset(), sh.Stepwise(), sh.Ridge(), sh.BayesianRidge()),
+    *(
+        sh.LeastSquares(),
+        sh.BestSubset([0, 1, 2, 3]),
+        sh.Stepwise(),
+        sh.Ridge(),
+        sh.BayesianRidge(),
+    ),
     *(sh.Lasso(), sh.ElasticNet(), sh.PCR(), sh.PLS(), sh.KernelRidge()),
 ]
 
 
-def departures(estimator):
-    return {}
-
-
 @pytest.mark.filterwarnings("ignore::shrinkage.errors.RankWarning")
-@parametrize_with_checks(ESTIMATORS, expected_failed_checks=departures)
+@parametrize_with_checks(ESTIMATORS)
 def test_the_estimator_checks(estimator, check):
     check(estimator)
 

@@ -63,7 +63,7 @@ class Design(ABC):
             self._problems.setdefault(key, self.problem(train, scaling))
         return self._problems[key]
 
-    def expect_columns(self) -> None:
+    def expect_columns(self, scaling: Scaling) -> None:
         """A hint that the method will ask each training set for many blocks of G."""
         return
 

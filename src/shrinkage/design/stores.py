@@ -59,10 +59,10 @@ class DenseStore(Store):
         self.shift = np.zeros(X.shape[1]) if shift is None else shift
 
     @classmethod
-    def of(cls, X: Matrix, rows: Index) -> "DenseStore":
-        """X itself where it will do, and otherwise a shifted copy."""
+    def of(cls, X: Matrix, rows: Index, may_shift: bool) -> "DenseStore":
+        """X itself where it will do, and otherwise a copy."""
         some = np.sort(X[rows[np.linspace(0, len(rows) - 1, 15).astype(int)]], axis=0)
-        low, middle, high = some[[2, 7, 12]].astype(np.float64)
+        low, middle, high = some[[2, 7, 12]].astype(np.float64) * may_shift
         usable = X.dtype == np.float64 and len(rows) == len(X) and X.flags.forc
         if usable and np.all(np.abs(middle) <= 32 * (high - low)):
             return cls(X)
@@ -141,9 +141,9 @@ class DenseStore(Store):
 
 
 class SparseStore(Store):
-    def __init__(self, X: Any, weights: Vector) -> None:
-        self._binary = sparse_binary(X)
-        self.X, self.shift = shifted(X.tocsc(), weights)
+    def __init__(self, X: Any, weights: Vector, may_shift: bool) -> None:
+        self._binary, X = sparse_binary(X), X.tocsc()
+        self.X, self.shift = shifted(X, weights) if may_shift else (X, np.zeros(X.shape[1]))
 
     def sums(self, weights: Vector) -> tuple[Vector, Vector, Vector]:
         X = self.X

@@ -16,6 +16,8 @@ from shrinkage.design.scaling import Scaling
 from shrinkage.design.stores import DenseStore, SparseStore, Store
 from shrinkage.results.coefficients import Coefficients
 from shrinkage.runtime.devices import HOST, to_host
+from shrinkage.runtime.once import once
+from shrinkage.table.batch import Batch
 from shrinkage.table.source import Source
 
 
@@ -24,13 +26,8 @@ class WideDesign(Design):
         assert source.loaded is not None
         self.batch = batch = source.loaded
         self.cells, self._seed = folds.label(batch), seed
-        self._store: Store
         with np.errstate(invalid="ignore", over="ignore"):
-            if is_sparse(batch.X):
-                every = len(batch) == batch.X.shape[0]
-                self._store = SparseStore(batch.X if every else batch.inputs(), batch.row_weights)
-            else:
-                self._store = DenseStore.of(to_host(batch.X), batch.rows)
+            self._store = _store_of(batch, may_shift=True)
             self._binary = self._store.binary()
             self._whole = self._margins(batch.row_weights)
         if not np.isfinite(self._whole[0].squares).all():
@@ -45,8 +42,8 @@ class WideDesign(Design):
     def work(self) -> float:
         return float(50 * self._store.X.size)
 
-    def expect_columns(self) -> None:
-        self._store.expect_columns()
+    def expect_columns(self, scaling: Scaling) -> None:
+        self._store_for(scaling).expect_columns()
 
     def training(self, train: Mask) -> tuple[Vector, Margins, Matrix]:
         """The weight of every row in this training set, its margins, and its centred √w·y."""
@@ -57,13 +54,22 @@ class WideDesign(Design):
         weights, margins, Y = self.training(train)
         if not scaling.intercept:
             Y = (np.sqrt(weights)[:, None] * self.batch.responses)[weights > 0]
-        return RowProblem(margins, scaling, self.share(margins), self._store, weights, Y)
+        store = self._store_for(scaling)
+        return RowProblem(margins, scaling, self.share(margins), store, weights, Y)
 
     def rss(self, problem: Problem, path: Coefficients, test: Mask) -> Matrix:
         return rss_of_rows(self.batch[test[self.cells]], problem, path)
 
     def refolded(self, folds: Folds) -> Design:
         return WideDesign(self.source, folds, self._seed)
+
+    def _store_for(self, scaling: Scaling) -> Store:
+        """Only an intercept can make up for a shift."""
+        return self._store if scaling.intercept else self._unshifted
+
+    @once
+    def _unshifted(self) -> Store:
+        return _store_of(self.batch, may_shift=False) if self._store.shift.any() else self._store
 
     def _margins(self, weights: Vector) -> tuple[Margins, Matrix]:
         anchor, first, second = self._store.sums(weights)
@@ -80,3 +86,10 @@ class WideDesign(Design):
             binary=self._binary,
         )
         return inputs.beside(replace(responses, squares=column_squares(Y))), Y
+
+
+def _store_of(batch: Batch, may_shift: bool) -> Store:
+    if not is_sparse(batch.X):
+        return DenseStore.of(to_host(batch.X), batch.rows, may_shift)
+    every = len(batch) == batch.X.shape[0]
+    return SparseStore(batch.X if every else batch.inputs(), batch.row_weights, may_shift)

@@ -45,8 +45,9 @@ class _Sparse(Method):
         return (axis.penalty("lam", None if self.at_knots else self.lam),)
 
     def stage(self, workspace: Workspace, settings: Settings) -> tuple[Design, Scaling]:
-        workspace.design.expect_columns()
-        return super().stage(workspace, settings)
+        design, scaling = super().stage(workspace, settings)
+        design.expect_columns(scaling)
+        return design, scaling
 
     def grid(self, whole: Problem) -> Array:
         walks = [self._walk(whole, response) for response in range(len(whole.total))]

@@ -56,7 +56,7 @@ def parallel_map(
         stopped = threading.Event()
         try:
             pool = ThreadPoolExecutor(
-                threads, initializer=lambda: setattr(_worker, "stopped", stopped)
+                threads, "shrinkage", initializer=lambda: setattr(_worker, "stopped", stopped)
             )
             with _blas().limit(limits=1), pool:
                 try:

@@ -1,0 +1,27 @@
+"""Ctrl-C stops a fit, and the threads that it started."""
+
+import signal
+import threading
+
+import pytest
+from tables import correlated
+
+import shrinkage as sh
+from shrinkage.methods import branch_and_bound
+
+
+@pytest.mark.parametrize("size", [40, [39, 40]], ids=["alone", "in a pool"])
+def test_a_search_that_would_take_years_stops(monkeypatch, size):
+    explore, first_call = branch_and_bound._explore, threading.Lock()
+
+    def interrupted(*arguments):
+        if first_call.acquire(blocking=False):
+            threading.Timer(
+                0.05, signal.pthread_kill, [threading.main_thread().ident, signal.SIGINT]
+            ).start()
+        return explore(*arguments)
+
+    monkeypatch.setattr(branch_and_bound, "_explore", interrupted)
+    with pytest.raises(KeyboardInterrupt):
+        sh.BestSubset(size, max_nodes=10**15).fit(*correlated(400, 200, noise=100))
+    assert not [each for each in threading.enumerate() if each.name.startswith("shrinkage")]

@@ -1,0 +1,63 @@
+"""Sparse matrices too large to decompose, against the same numbers held densely."""
+
+import tracemalloc
+
+import numpy as np
+import pytest
+import scipy.sparse
+from sklearn.base import clone
+from tables import assert_close, lasso_miss, weights_for
+
+import shrinkage as sh
+from shrinkage.design import build, rows
+
+
+def sparse_table(length, width, density):
+    rng = np.random.default_rng(0)
+    X = scipy.sparse.random_array((length, width - 1), density=density, rng=rng, format="csr")
+    X = scipy.sparse.hstack([1e6 + rng.standard_normal((length, 1)), X], format="csr")
+    return X, X[:, :30] @ rng.uniform(1, 3, 30) + 0.3 * rng.standard_normal(length)
+
+
+@pytest.mark.parametrize("shape", [(400, 250), (250, 400)])
+@pytest.mark.parametrize("keep", [None, [2]])
+@pytest.mark.parametrize(
+    "estimator",
+    [
+        sh.Ridge([300, 30]),
+        sh.Lasso([40, 4]),
+        sh.ElasticNet([40, 4], 9),
+        sh.PCR([2, 6]),
+        sh.PLS([2, 6]),
+    ],
+    ids=str,
+)
+def test_products_alone_give_the_dense_fit(monkeypatch, shape, keep, estimator):
+    for module in (rows, build):
+        monkeypatch.setattr(module, "LARGEST_SPARSE_SPECTRUM", 50)
+    X, y = sparse_table(*shape, 0.05)
+    sparse, dense = (
+        clone(estimator).set_params(cv=3, keep=keep).fit(each, y, weights_for(y))
+        for each in (X, X.toarray())
+    )
+    assert_close(sparse.coef_, dense.coef_)
+    assert_close(sparse.tuning_.risk, dense.tuning_.risk)
+    assert sparse.df_ == pytest.approx(dense.df_, abs=2 * dense.df_**0.5)
+
+
+def test_thousands_of_active_columns():
+    X, y = sparse_table(2500, 3000, 0.004)
+    model = sh.Lasso(0.1, scale="none").fit(X, y)
+    assert len(model.selected_) > 1200
+    assert lasso_miss(model, X.toarray(), y) < 1e-9
+
+
+@pytest.mark.parametrize("estimator", [sh.Ridge(), sh.Lasso(), sh.PCR([1, 3]), sh.PLS()], ids=str)
+def test_a_sparse_matrix_is_never_made_dense(estimator):
+    X, y = sparse_table(6000, 6000, 0.002)
+    clone(estimator).set_params(cv=2).fit(X, y)  # compiling is slow while memory is traced
+    tracemalloc.start()
+    clone(estimator).set_params(cv=2).fit(X, y)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 8 * 6000**2 / 5

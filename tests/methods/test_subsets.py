@@ -1,0 +1,85 @@
+"""Subset searches, against searches done the slow way."""
+
+from itertools import combinations
+
+import numpy as np
+import pytest
+from routes import frame
+from scipy import stats
+from tables import correlated, least_squares_rss
+
+import shrinkage as sh
+
+X, y = correlated(30, 9, noise=3)
+
+
+def rss(columns):
+    return least_squares_rss(X[:, list(columns)], y)
+
+
+def p_value(smaller, larger):
+    dof = len(y) - len(larger) - 1
+    return stats.f.sf((rss(smaller) / rss(larger) - 1) * dof, 1, dof)
+
+
+def best_addition(columns):
+    return min(([*columns, j] for j in range(9) if j not in columns), key=rss)
+
+
+def best_removal(columns):
+    return list(min(combinations(columns, len(columns) - 1), key=rss))
+
+
+def test_best_subset_is_the_best_of_every_size():
+    model = sh.BestSubset(criterion="bic").fit(X, y)
+    want = [min(map(rss, combinations(range(9), size))) for size in range(10)]
+    assert model.path_.rss == pytest.approx(want)
+    assert model.optimal_
+
+
+@pytest.mark.parametrize(
+    ("direction", "columns", "step"),
+    [("forward", [], best_addition), ("backward", range(9), best_removal)],
+)
+def test_each_step_is_the_greediest(direction, columns, step):
+    for _ in range(8):
+        columns = step(columns)
+        assert sh.Stepwise(len(columns), direction=direction).fit(X, y).selected_ == sorted(columns)
+
+
+@pytest.mark.parametrize("level", [0.001, 0.05, 0.5])
+def test_selection_by_marginal_tests(level):
+    columns = []
+    while p_value(columns, best_addition(columns)) < level:
+        columns = best_addition(columns)
+    assert sh.Stepwise(p_value=level).fit(X, y).selected_ == sorted(columns)
+    columns = list(range(9))
+    while columns and p_value(best_removal(columns), columns) > level:
+        columns = best_removal(columns)
+    assert sh.Stepwise(p_value=level, direction="backward").fit(X, y).selected_ == columns
+
+
+@pytest.mark.parametrize("size", [1, 2, 3, 4])
+def test_a_text_column_enters_whole_and_counts_once(size):
+    levels = np.arange(30) % 4
+    table, target = frame(X[:, :6]).assign(site=np.array(list("abcd"))[levels]), y + 3 * levels
+    blocks = {name: table[[name]].to_numpy() for name in table} | {"site": np.eye(4)[levels, 1:]}
+    want = min(
+        combinations(table, size),
+        key=lambda names: least_squares_rss(np.hstack([blocks[name] for name in names]), target),
+    )
+    model = sh.BestSubset(size).fit(table, target)
+    assert (model.selected_, model.size_) == (list(want), size)
+
+
+def test_a_search_out_of_budget_gives_its_best_and_says_so():
+    X, y = correlated(60, 30, noise=10)
+    with pytest.warns(sh.OptimalityWarning, match="unproved.*max_nodes"):
+        model = sh.BestSubset(10, max_nodes=3).fit(X, y)
+    assert not model.optimal_
+    assert model.rss_ <= sh.Stepwise(10).fit(X, y).rss_ * (1 + 1e-12)
+
+
+def test_backward_selection_refuses_wide_data():
+    with pytest.raises(sh.SettingError, match="forward"):
+        sh.Stepwise(2, direction="backward").fit(*correlated(8, 20))

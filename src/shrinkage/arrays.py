@@ -36,7 +36,7 @@ def column_squares(matrix: Array) -> Array:
 
 def ratio(above: Array | float, below: Array | float, otherwise: float = 0.0) -> Array:
     """`above / below`, and `otherwise` where `below` is not positive."""
-    result = np.full(np.broadcast(above, below).shape, otherwise)
+    result = np.full(np.broadcast(above, below).shape, otherwise, float)
     np.divide(above, below, out=result, where=np.asarray(below) > 0)
     return result
 

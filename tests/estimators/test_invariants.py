@@ -115,7 +115,7 @@ def test_the_intercept_is_free(estimator, route):
 
 @over([*FIXED, *TUNED])
 def test_without_an_intercept_every_route_sees_the_columns_as_they_are(estimator, route):
-    X = np.column_stack([BIG_X + [500, 0, 0, 0, 0], np.full(40, 3.0)])
+    X = np.column_stack([BIG_X + 500 * np.eye(5)[0], np.full(40, 3.0)])
     through_zero = clone(estimator).set_params(fit_intercept=False)
     want = fitted("dense", through_zero, X, BIG_Y)
     assert_close(fitted(route, through_zero, X, BIG_Y), want, 1e-8)
@@ -182,7 +182,7 @@ def test_number_types_fit_as_float64(estimator, route, dtype):
 
 @over(FIXED)
 def test_booleans_fit_as_float64(estimator, route):
-    flags = BIG_X.mean(axis=0) < BIG_X
+    flags = BIG_X > BIG_X.mean(axis=0)
     assert_close(
         fitted(route, estimator, flags, BIG_Y), fitted(route, estimator, 1.0 * flags, BIG_Y)
     )

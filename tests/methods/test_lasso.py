@@ -113,7 +113,8 @@ def test_from_glmnet_minimises_its_objective_on_the_standardised_response():
 def test_every_point_of_a_screened_path_is_optimal(shape, ridge_lam):
     X, y = correlated(*shape)
     model = sh.ElasticNet(None, ridge_lam, criterion="gcv").fit(X, y)
-    for model.lam_, model.coef_ in zip(model.path_.grid, model.path_.coef, strict=True):
+    for point in zip(model.path_.grid, model.path_.coef, strict=True):
+        model.lam_, model.coef_ = point
         assert lasso_miss(model, X, y, scales=X.std(axis=0)) < 1e-9
 
 

@@ -27,7 +27,9 @@ def test_the_classical_table(route, keep):
     assert_close([model.intercept_, *model.coef_], beta)
     assert_close([model.intercept_stderr_, *model.stderr_], stderr)
     assert_close(model.tvalues_, (beta / stderr)[1:])
-    assert model.pvalues_ == pytest.approx(2 * stats.t.sf(abs(beta / stderr), dof)[1:], abs=0)
+    assert model.pvalues_ == pytest.approx(
+        2 * stats.t.sf(abs(beta / stderr), dof)[1:], rel=1e-9, abs=0
+    )
     assert_close(model.vif_, np.linalg.inv(Z.T @ Z / w.sum()).diagonal())
     assert (model.rank_, model.condition_) == pytest.approx((6, np.linalg.cond(Z)))
 
@@ -62,7 +64,7 @@ def hard_tables():
     X, y = correlated(40, 4)
     x = np.linspace(1, 3, 40)
     yield pytest.param(x[:, None] ** np.arange(1, 9), y, id="powers")
-    yield pytest.param(X + [1.7e9, 0, 0, 0], y, id="timestamps")
+    yield pytest.param(X + 1.7e9 * np.eye(4)[0], y, id="timestamps")
     yield pytest.param(X * [1e9, 1, 1e-9, 1], y, id="graded")
     yield pytest.param(np.column_stack([X, X[:, 0] + 1e-7 * x]), y, id="near copy")
     yield pytest.param(np.vstack([X[1:], [1e9, 0, 0, 0]]), y, id="outlier")

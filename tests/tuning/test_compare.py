@@ -26,7 +26,7 @@ def test_each_fold_is_predicted_by_a_model_tuned_without_it(rule):
     errors = np.array(
         [
             [
-                outer_error(each, k != FOLDS, k == FOLDS, cv=FOLDS[k != FOLDS], rule=rule)
+                outer_error(each, FOLDS != k, FOLDS == k, cv=FOLDS[FOLDS != k], rule=rule)
                 for k in range(5)
             ]
             for each in METHODS

@@ -10,7 +10,7 @@ import shrinkage as sh
 
 X, y = correlated(36, 5, noise=2)
 W, FOLDS = weights_for(y), np.arange(36) % 4
-PAIRS = [(np.flatnonzero(k != FOLDS), np.flatnonzero(k == FOLDS)) for k in range(4)]
+PAIRS = [(np.flatnonzero(FOLDS != k), np.flatnonzero(FOLDS == k)) for k in range(4)]
 
 # Each takes the complexity argument, and the training set's share of the weight.
 FAMILIES = {

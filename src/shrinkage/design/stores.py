@@ -82,7 +82,7 @@ class DenseStore(Store):
 
     def binary(self) -> Mask:
         def among(X: Matrix, shift: Vector) -> Mask:
-            found: Mask = np.all((-shift == X) | (1 - shift == X), axis=0)
+            found: Mask = np.all((X == -shift) | (X == 1 - shift), axis=0)
             return found
 
         binary = among(self.X[:4], self.shift)

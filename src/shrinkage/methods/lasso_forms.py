@@ -48,6 +48,8 @@ def lam_for_bound(walk: Walk, bound: float) -> float:
     low, high, lam = 0.0, walk.lam_max, walk.lam_max / 2
     if bound == 0 or high == 0:
         return high
+    if np.isinf(bound):
+        return 0.0
     for _ in range(MOST_PROBES):
         support, theta, direction = walk.stretch(lam)
         signed = walk.weights[support] * np.sign(theta)

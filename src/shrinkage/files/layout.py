@@ -43,7 +43,10 @@ def find_layout(rows: Sequence[Row], skip: int | None, label: str) -> Layout:
     names = _aligned(list(rows[header]), body)
     positions = named_positions(names, label)
     titles = [row for index, row in filled.items() if index < header]
+    gaps = [index + 1 for index in range(header, max(filled)) if index not in filled]
     notices = (*_ignored(titles, len(names), positions, body), *_serial_dates(positions, body))
+    if gaps and len(positions) > 1:  # predictions would no longer line up with the file's rows
+        notices += (f"Skipped empty rows within the table, such as row {gaps[0]}.",)
     return Layout(header, len(names), positions, body, notices)
 
 

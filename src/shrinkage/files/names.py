@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Sequence
+from difflib import get_close_matches
 
 from shrinkage.errors import ColumnError, FileError, listing, suggestion
 from shrinkage.files.cells import PADDING
@@ -40,3 +41,16 @@ def find(name: str, columns: Sequence[str], label: str) -> str:
     if not matches:
         raise ColumnError(f"{label} has no column {name!r}. {suggestion(name, columns)}")
     return matches[0]
+
+
+def find_all(names: Sequence[str], columns: Sequence[str], label: str) -> list[str]:
+    known, wanted = {folded(column): column for column in columns}, set(map(folded, names))
+    if lacking := [name for name in names if folded(name) not in known]:
+        spare = [column for key, column in known.items() if key not in wanted]
+        nearest = get_close_matches(lacking[0], spare, n=1)
+        advice = (
+            f"Should {nearest[0]!r} be named {lacking[0]!r}?" if nearest else "Add what it lacks."
+        )
+        raise ColumnError(f"{label} has no column {listing(lacking)}. {advice}")
+    exact = set(columns)
+    return [name if name in exact else find(name, columns, label) for name in names]

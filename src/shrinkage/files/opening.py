@@ -38,6 +38,10 @@ class Scan:
         """The column of that name, ignoring case and spaces if no name is exactly that."""
         return names.find(name, self.columns, self.label)
 
+    def find_all(self, wanted: Sequence[str]) -> list[str]:
+        """As `find`, but the error names all that are lacking, and suggests only spare columns."""
+        return names.find_all(wanted, self.columns, self.label)
+
     def guess(self, columns: Sequence[str]) -> dict[str, Kind]:
         """Each column's kind in the first batch, passing over stray cells."""
         return self._kinds(columns, whole=False)

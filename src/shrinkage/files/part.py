@@ -10,7 +10,13 @@ from shrinkage.files.cells import Kind, to_raw, to_text
 from shrinkage.files.dates import day_comes_first, to_dates
 from shrinkage.files.names import find
 from shrinkage.files.numbers import to_numbers
-from shrinkage.files.rows import Foot, refuse_repeated_header, regrouped, without_empty_rows
+from shrinkage.files.rows import (
+    Foot,
+    refuse_repeated_header,
+    regrouped,
+    without_empty_end,
+    without_empty_rows,
+)
 from shrinkage.files.source import BATCH_BYTES, Block, Source
 from shrinkage.files.strays import first_stray
 
@@ -50,13 +56,16 @@ class Part:
         return {name: name if name in known else find(name, list(known), label) for name in names}
 
     def blocks(self, names: Collection[str]) -> Iterator[Block]:
-        """The rows that hold anything, with their cells still as the file has them."""
+        """The rows of data, with their cells still as the file has them."""
         size = self.batch_rows or max(100, BATCH_BYTES // self.source.row_bytes)
         blocks = self.source.blocks(names, size)
         if not self.source.typed_by_people:
             yield from filter(len, blocks)
             return
-        for block in regrouped(map(without_empty_rows, blocks), size):
+        # In a table of one column, an empty row is how a missing value is written.
+        alone = len(self.source.positions) == 1
+        rows = without_empty_end(blocks) if alone else map(without_empty_rows, blocks)
+        for block in regrouped(rows, size):
             refuse_repeated_header(block, self.source.label)
             yield block
 

@@ -32,6 +32,17 @@ def without_empty_rows(block: Block) -> Block:
     return Block(block.cells.filter(filled), block.rows[pc.indices_nonzero(filled).to_pylist()])
 
 
+def without_empty_end(blocks: Iterable[Block]) -> Iterator[Block]:
+    """All the rows down to the last that holds anything."""
+    empty: list[Block] = []
+    for block in blocks:
+        if len(filled := without_empty_rows(block)):
+            end = int(np.searchsorted(block.rows, filled.rows[-1])) + 1
+            yield from (*empty, block[:end])
+            empty, block = [], block[end:]
+        empty.append(block)
+
+
 def refuse_repeated_header(block: Block, label: str) -> None:
     repeats = None
     for name in block.cells.column_names:

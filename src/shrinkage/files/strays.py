@@ -15,12 +15,19 @@ from shrinkage.files.rows import TOTAL
 from shrinkage.files.source import Block, Source
 
 _DECIMAL_REMEDY = "name the decimal mark with --decimal (decimal= in Python)"
+_KIND_REMEDY = (
+    " If the column is not numeric, name it with --categorical or --drop "
+    "(categorical= or drop= in Python)."
+)
 
 
 def first_stray(
-    source: Source, block: Block, column: str, values: pa.Array, kind: Kind
+    source: Source, block: Block, column: str, values: pa.Array, kind: Kind, inferred: bool = False
 ) -> CellError | None:
-    """The error for the first cell that has no value and yet is not missing."""
+    """The error for the first cell that has no value and yet is not missing.
+
+    The user can overrule a kind that was `inferred`, but not one that a model or a role demands.
+    """
     cells = block.column(column)
     if values.null_count == cells.null_count:
         return None
@@ -36,7 +43,7 @@ def first_stray(
         problem = _not_a_date(cell)
     elif kind == "number":
         below_header = source.typed_by_people and row == source.first_row
-        problem = _not_a_number(cell, source.notation.mark, below_header)
+        problem = _not_a_number(cell, source.notation.mark, below_header, inferred)
     else:
         problem = "is in a column that was taken to be empty."
     return CellError(f"{source.label}, column {column!r}, row {row}: {cell[:60]!r} {problem}")
@@ -48,7 +55,7 @@ def _not_a_date(cell: str) -> str:
     return "is not a date. Write it like 2024-01-31, or leave the cell empty."
 
 
-def _not_a_number(cell: str, mark: str, below_header: bool) -> str:
+def _not_a_number(cell: str, mark: str, below_header: bool, inferred: bool) -> str:
     if AMBIGUOUS.fullmatch(cell):
         return (
             f"could have a thousands separator or a decimal mark. To say which, {_DECIMAL_REMEDY}."
@@ -64,12 +71,7 @@ def _not_a_number(cell: str, mark: str, below_header: bool) -> str:
             f"is not a number with {mark!r} as the decimal mark. Correct it, or {_DECIMAL_REMEDY}."
         )
     if below_header and not any(map(str.isdecimal, cell[:1] + cell[-2:])):
-        return (
-            "is not a number. If the row holds units or more names, delete it, or "
-            f"{SKIP_REMEDY}. If the column is not numeric, name it with --categorical or --drop."
-        )
-    return (
-        "is not a number. Write the number alone, without a word, unit or sign, or leave the "
-        "cell empty. If the column is not numeric, name it with --categorical or --drop "
-        "(categorical= or drop= in Python)."
-    )
+        remedy = f"If the row holds units or more names, delete it, or {SKIP_REMEDY}."
+    else:
+        remedy = "Write the number alone, without a word, unit or sign, or leave the cell empty."
+    return f"is not a number. {remedy}{_KIND_REMEDY if inferred else ''}"

@@ -48,7 +48,8 @@ class Tally:
             sample = values.unique().drop_null()[: 2 * _ENOUGH_NUMBERS].to_pylist()
             self.different_numbers.update(filter(math.isfinite, sample))
         if values.null_count > cells.null_count:
-            self.stray = self.stray or first_stray(source, block, name, values, "number")
+            if self.stray is None:
+                self.stray = first_stray(source, block, name, values, "number", inferred=True)
             self._add_words(trimmed(cells.filter(values.is_null())).drop_null())
 
     def _add_words(self, text: pa.Array) -> None:

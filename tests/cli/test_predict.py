@@ -108,3 +108,28 @@ def test_an_output_file_is_written_whole_or_not_at_all(run, refused, saved, flat
 def test_what_predict_cannot_do_is_refused(refused, saved, flags, words):
     saved("ridge --lam 3")
     assert words in refused(f"predict model.json flats.csv {flags}")
+
+
+@pytest.mark.parametrize(
+    ("header", "words"),
+    [
+        ("zone,rooms", "no column 'area', 'age'. Add"),
+        ("zone,rooms,age", "no column 'area'. Add"),
+        ("zone,rooms,age,aera", "Should 'aera' be named 'area'?"),
+    ],
+)
+def test_every_lacking_column_is_named_and_no_other_input_is_offered(
+    refused, saved, flats, header, words
+):
+    saved()
+    flats.assign(aera=flats.area)[header.split(",")].to_csv("new.csv", index=False)
+    assert words in refused("predict model.json new.csv")
+
+
+def test_a_stray_cell_is_answered_only_with_flags_that_the_command_has(refused, saved):
+    saved()
+    Path("new.csv").write_text(Path("flats.csv").read_text() + "big,2,3,east,900\n")
+    assert "--categorical" in refused("fit ols new.csv --target price")
+    error = refused("predict model.json new.csv")
+    assert "column 'area', row 62: 'big' is not a number" in error
+    assert "--" not in error

@@ -73,9 +73,10 @@ class TestFile:
 
     def check(self, source: Source) -> None:
         """Read it through, so that a fault in it is met before the fit and not after."""
+        columns = source.schema.columns
         inputs: dict[str, Kind] = {
-            self.scan.find(name): "text" if name in source.schema.levels else "number"
-            for name in source.schema.columns
+            found: "text" if name in source.schema.levels else "number"
+            for name, found in zip(columns, self.scan.find_all(columns), strict=True)
         }
         tables = (table for part in self.scan.parts for table in part.batches(inputs | self._roles))
         if not sum(self._answers(table)[2].sum() for table in tables):

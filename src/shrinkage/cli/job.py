@@ -32,6 +32,8 @@ class Job:
         notices.say(*table.notices)
         _refuse_dropped_roles(args, table)
         targets = list(dict.fromkeys(map(table.find, args.target)))
+        _require_numbers(table, targets, "--target")
+        _require_numbers(table, [table.find(args.weights)] if args.weights else [], "--weights")
         test = None if args.test is None else _test_file(args, targets, notices)
         check_outputs(args, table.paths + (test.scan.paths if test else ()))
         if args.cluster and not table.paths:
@@ -59,6 +61,16 @@ def _refuse_dropped_roles(args: Namespace, table: Scan) -> None:
     for name in (*args.target, *(args.keep or ()), args.weights, args.groups, args.time, args.cv):
         if isinstance(name, str) and folded(name) in gone:
             raise ColumnError(f"Another flag needs {name!r}, so take it out of --drop.")
+
+
+def _require_numbers(table: Scan, columns: list[str], flag: str) -> None:
+    """Otherwise the message would blame the column's first cell."""
+    for column, kind in table.guess(columns).items():
+        if kind in ("text", "id", "date"):
+            raise ColumnError(
+                f"{flag} needs numbers, but {column!r} in {table.label} holds "
+                f"{'dates' if kind == 'date' else 'text'}. Name another column, or recode this one."
+            )
 
 
 def _test_file(args: Namespace, targets: list[str], notices: Notices) -> TestFile:

@@ -21,7 +21,8 @@ _ARGUMENT = re.compile(
     rf"""(?<!\w)'[^']*'                     # the user's own names and cells stay as they are
     | (?<![\w./"-])
       (?: (?P<assigned>{_UNMISTAKABLE}|{_ALSO_ENGLISH})=(?:"(?P<word>\w+)"|(?P<value>\w+))?
-        | (?P<bare>{_UNMISTAKABLE}|^(?:{_ALSO_ENGLISH})|(?:bound|df|size)(?=\ set\ |\ and\ ))
+        | (?P<bare>{_UNMISTAKABLE}|^(?:{_ALSO_ENGLISH})
+          | (?:bound|df|size)(?=\ set\ |\ and\ |\ out\ |\ '|,\ or\ ))
           (?![\w/-]|\.\w) )""",
     re.VERBOSE,
 )

@@ -19,6 +19,7 @@ METHODS = {
     "pls": "partial least squares",
     "kernel": "kernel ridge, for curves and interactions",
 }
+KERNELS = ("rbf", "laplacian", "polynomial", "linear")
 
 # Argument: how it is read, its placeholder and its help. Without a reader it is a switch.
 METHOD_ARGUMENTS = {
@@ -35,7 +36,8 @@ METHOD_ARGUMENTS = {
     "n_components": (values.counts, "N", "pcr, pls: the number of components"),
     "sigma2": (values.numbers, "X", "bayes: the variance of the noise"),
     "tau2": (values.numbers, "X", "bayes: the variance of the prior"),
-    "kernel": (str, "NAME", "kernel: rbf (default), laplacian, polynomial or linear"),
+    "kernel": (values.one_of(KERNELS), "NAME",
+               "kernel: rbf (default), laplacian, polynomial or linear"),
     "gamma": (values.numbers, "X", "kernel: what multiplies the distance or product"),
     "degree": (values.whole, "N", "kernel: the polynomial's degree (default 3)"),
     "coef0": (values.number, "X", "kernel: the polynomial's constant (default 1)"),

@@ -9,6 +9,8 @@ from pathlib import Path
 
 from shrinkage.errors import FileError
 
+TABLE_ENDINGS = (".csv", ".tsv", ".gz", ".parquet", ".xlsx", ".xls", ".ods")
+
 
 def check_outputs(args: Namespace, inputs: Iterable[str | Path] = ()) -> None:
     """Refuse an output that cannot be written, or that is an input or another output."""
@@ -24,6 +26,9 @@ def check_outputs(args: Namespace, inputs: Iterable[str | Path] = ()) -> None:
             continue  # a device or a pipe has nothing to lose
         if use := taken.get(_identity(path)):
             raise FileError(f"--{option} {name} would overwrite {use}. Choose another name.")
+        if option != "output" and name.lower().endswith(TABLE_ENDINGS):
+            ending = ".json" if option == "save" else ".html"
+            raise FileError(f"--{option} {name} is named like a table of data. End it in {ending}.")
         taken[_identity(path)] = f"the file of --{option}"
         try:
             _try_writing(path)

@@ -56,7 +56,9 @@ class _Parser(ArgumentParser):
 
     def error(self, message: str) -> NoReturn:
         message = message.removeprefix("argument ")
-        raise SettingError(f"{message[0].upper()}{message[1:]}. See '{self.prog} --help'.")
+        if not message.endswith((".", "?")):  # a whole sentence brings its own advice
+            message += f". See '{self.prog} --help'."
+        raise SettingError(message[0].upper() + message[1:])
 
 
 def parse(argv: Sequence[str]) -> Namespace:
@@ -89,6 +91,7 @@ def _parser() -> ArgumentParser:
     methods = "\n\nmethods:" + "".join(
         f"\n  {name:<10}{text}" for name, text in options.METHODS.items()
     )
+    method = values.one_of(options.METHODS)
     demo = command("demo", "train", "", "compare six methods on a table of diabetes patients")
     options.add_results(demo)
 
@@ -98,7 +101,7 @@ def _parser() -> ArgumentParser:
     options.add_data(compare)
     compare.add_argument(
         "--methods",
-        type=values.names,
+        type=lambda text: list(map(method, values.names(text))),
         action="extend",
         metavar="NAMES",
         help="default: ols,subset,ridge,lasso,pcr,pls",
@@ -106,7 +109,7 @@ def _parser() -> ArgumentParser:
     options.add_training(compare)
 
     fit = command("fit", "train", "METHOD DATA --target COLS ", "fit and tune one method", methods)
-    fit.add_argument("method", metavar="METHOD", help="one of those above")
+    fit.add_argument("method", type=method, metavar="METHOD", help="one of those above")
     options.add_data(fit)
     options.add_training(fit)
     options.add_method_arguments(fit)

@@ -13,7 +13,7 @@ import numpy as np
 from shrinkage import predicting, store
 from shrinkage.arrays import Array, Matrix, spans
 from shrinkage.cli.messages import Notices
-from shrinkage.cli.outputs import check_outputs
+from shrinkage.cli.outputs import TABLE_ENDINGS, check_outputs
 from shrinkage.cli.progress import progress_bar
 from shrinkage.cli.reading import opened
 from shrinkage.cli.spreadsheet import cell
@@ -24,7 +24,7 @@ from shrinkage.table.encode import Repairs
 from shrinkage.writing import replacing
 
 DIAGNOSIS_LEVEL = 0.95
-_NOT_CSV = (".xlsx", ".xls", ".ods", ".parquet", ".json", ".gz", ".tsv")
+_NOT_CSV = tuple({*TABLE_ENDINGS, ".json"} - {".csv"})
 
 
 def predict(args: Namespace, notices: Notices) -> None:
@@ -35,6 +35,7 @@ def predict(args: Namespace, notices: Notices) -> None:
         notices.say(*table.notices)
         check_outputs(args, [args.model, *table.paths])
         _check_flags(model, args)
+        table.find_all(model.training.schema.columns)
         repairs, rows, flagged = Repairs(), 0, 0
         ids = list(dict.fromkeys(map(table.find, args.id)))
         copied = _copied(table, ids)

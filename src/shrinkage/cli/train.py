@@ -17,7 +17,7 @@ from shrinkage.cli.progress import progress_bar
 from shrinkage.cli.results import Outcome, deliver
 from shrinkage.comparison import DEFAULT_METHODS, Plan, compare_source
 from shrinkage.design.folds import hold_out
-from shrinkage.errors import SettingError, counted, suggestion
+from shrinkage.errors import SettingError, counted
 from shrinkage.fitting import fit_source
 from shrinkage.methods.base import Method
 from shrinkage.methods.catalogue import METHODS
@@ -41,7 +41,7 @@ def compare(args: Namespace, notices: Notices) -> None:
         raise SettingError(
             f"compare tunes every method on its folds. For --criterion {args.criterion}, use fit."
         )
-    names = list(dict.fromkeys(map(_known, args.methods or DEFAULT_METHODS)))
+    names = list(dict.fromkeys(args.methods or DEFAULT_METHODS))
     with progress_bar("Comparing"):
         outcome = _compared(Job.of(args, notices), names, notices)
     deliver(outcome, args, notices)
@@ -61,14 +61,8 @@ def demo(args: Namespace, notices: Notices) -> None:
     deliver(outcome, args, notices)
 
 
-def _known(name: str) -> str:
-    if name.lower() not in METHODS:
-        raise SettingError(f"There is no method {name!r}. {suggestion(name, list(METHODS))}")
-    return name.lower()
-
-
 def _method(args: Namespace) -> Method:
-    make = METHODS[_known(args.method)]
+    make = METHODS[args.method]
     own = [field.name for field in fields(make()) if field.name in METHOD_ARGUMENTS]  # type: ignore[arg-type]
     given = {name: value for name, value in vars(args).items() if name in METHOD_ARGUMENTS}
     if foreign := [flag(name) for name in given if name not in own]:

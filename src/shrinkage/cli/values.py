@@ -3,8 +3,10 @@
 import csv
 import re
 from argparse import ArgumentTypeError
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from typing import TypeVar
+
+from shrinkage.errors import suggestion
 
 Number = TypeVar("Number", int, float)
 
@@ -59,6 +61,17 @@ def names(text: str) -> list[str]:
     if not (found := [name.strip() for row in rows for name in row if name.strip()]):
         raise ArgumentTypeError("needs a name")
     return found
+
+
+def one_of(choices: Collection[str]) -> Callable[[str], str]:
+    """In any letter case."""
+
+    def chosen(text: str) -> str:
+        if text.lower() not in choices:
+            raise ArgumentTypeError(f"there is no {text!r}. {suggestion(text, list(choices))}")
+        return text.lower()
+
+    return chosen
 
 
 def pairs(text: str) -> list[tuple[str, float]]:

@@ -116,3 +116,11 @@ def test_names_are_not_read_as_mathematics(awkward, ax):
 def test_refusals_name_the_choices(kind, options, message, comparison, ax):
     with pytest.raises(shrinkage.SettingError, match=message):
         comparison["lasso"].plot(kind, ax, **options)
+
+
+def test_a_spectrum_s_coefficients_are_one_curve(ax):
+    random = np.random.default_rng(0)
+    X = random.normal(size=(30, 4)) @ np.sin(np.outer([1, 2, 3, 4], np.linspace(0.1, 3, 200)))
+    fit = shrinkage.Ridge(1).fit(X, X[:, 50])
+    curve = fit.plot("coef", ax).lines[-1]
+    assert curve.get_ydata() == pytest.approx(fit.coef_ * X.std(axis=0))

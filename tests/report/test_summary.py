@@ -68,7 +68,7 @@ def test_least_squares_has_the_classical_table(comparison):
 
 def test_aic_is_not_passed_off_as_a_squared_error(table):
     summary = prose(shrinkage.Stepwise(criterion="aic").fit(*table).summary())
-    assert "AIC tuned size" in summary
+    assert "AIC tuned the number of columns" in summary
     assert "A new prediction" not in summary
 
 
@@ -120,3 +120,27 @@ def test_summaries_import_nothing_heavy():
     code = "import sys, shrinkage.report.summary; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert not {"matplotlib", "jinja2", "scipy", "numba", "sklearn"} & set(loaded)
+
+
+@pytest.mark.parametrize(
+    ("estimator", "words"),
+    [
+        (shrinkage.Ridge(df=2), "The fit has df=2, lam="),
+        (shrinkage.Lasso(bound=5), "The fit has bound=5, lam="),
+        (shrinkage.Stepwise(p_value=0.001), "The fit has p_value=0.001, size=3"),
+        (shrinkage.Stepwise(p_value=[1e-300, 0.001]), "The fit has p_value=0.001, size=3"),
+        (shrinkage.BayesianRidge(1), "sigma2=1 (given)"),
+        (shrinkage.LeastSquares(), "full rank"),
+    ],
+    ids=repr,
+)
+def test_the_fit_is_stated_in_the_form_that_was_asked_for(table, estimator, words):
+    assert words in prose(estimator.fit(*table).summary())
+
+
+def test_rounding_is_not_shown_as_a_difference(table):
+    summary = shrinkage.compare(*table, methods=["ols", shrinkage.Ridge(0)], cv=3).summary()
+    assert next(line for line in summary.splitlines() if " tied " in line).split()[-2:] == [
+        "+0",
+        "0",
+    ]

@@ -65,6 +65,14 @@ def named_rows(ax: Axes, names: list[str]) -> Vector:
     return heights
 
 
+def named_columns(ax: Axes, names: list[str]) -> None:
+    """For curves over the terms: name a few of them along the bottom."""
+    ticks = np.linspace(0, len(names) - 1, 4).astype(int)
+    ax.set_xticks(ticks, [label(names[place], 12) for place in ticks], fontsize="small")
+    ax.set_xlabel("term, in column order")
+    ax.axhline(0, color=GREY, linewidth=0.8)
+
+
 def legend_above(ax: Axes, columns: int = 3) -> None:
     """Above the axes, where it can hide no data."""
     ax.legend(

@@ -46,6 +46,20 @@ def detail(model: Model, name: str) -> Vector:
     return np.broadcast_to(model.details[name], len(model.intercept))
 
 
+def value_of(model: Model, argument: str) -> Vector:
+    """What an argument came to, for each response."""
+    if argument in model.details:
+        return detail(model, argument)
+    chosen = model.tuning.chosen if model.tuning else 0
+    return np.broadcast_to(model.path.grid[chosen], len(model.intercept))
+
+
+def is_smooth(values: Matrix) -> bool:
+    """Whether neighbouring rows are alike, as a spectrum's wavelengths are."""
+    steps, spread = np.diff(values, axis=0), values - values.mean(axis=0)
+    return bool(np.sum(steps**2) < 0.25 * np.sum(spread**2))
+
+
 def at_chosen(model: Model, name: str) -> Vector:
     """Each response's `risk` or `stderr`, at the point that tuning chose for it."""
     assert model.tuning is not None

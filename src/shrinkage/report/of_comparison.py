@@ -64,8 +64,8 @@ def _errors(table: list[Standing]) -> Table:
             number(row.risk**0.5),
             number(row.risk),
             number(row.stderr, 3),
-            "" if row is best else f"+{number(row.difference, 3)}",
-            "" if row is best else number(row.difference_stderr, 3),
+            "" if row is best else f"+{_gap(row.difference, best)}",
+            "" if row is best else _gap(row.difference_stderr, best),
         ]
         for row in table
     ]
@@ -78,6 +78,11 @@ def _errors(table: list[Standing]) -> Table:
         "over the folds cannot tell it from the best at the 5% level.",
         words=2,
     )
+
+
+def _gap(value: float, best: Standing) -> str:
+    """Two methods that make the same fits still differ by rounding."""
+    return number(value if value > 1e-10 * best.risk else 0, 3)
 
 
 def _tests(table: list[Standing], tests: dict[str, Evaluation] | None) -> list[Table]:

@@ -8,10 +8,20 @@ from shrinkage.model import Model
 from shrinkage.report import measures
 from shrinkage.report.coefficients import model_tables
 from shrinkage.report.content import Content, Evaluation, Table
-from shrinkage.report.wording import CRITERIA, capital, fixed, method_name, number, series, setting
+from shrinkage.report.wording import (
+    ARGUMENTS,
+    CRITERIA,
+    capital,
+    fixed,
+    method_name,
+    number,
+    series,
+    setting,
+)
 
 MOST_ROWS = 20  # of responses, or of components
 _SETTINGS = ("size", "n_components", "lam", "ridge_lam", "gamma")
+_OTHER_FORMS = ("bound", "df", "p_value")  # shown only where the user chose that form
 
 
 def model_content(model: Model, test: Evaluation | None = None) -> Content:
@@ -42,8 +52,9 @@ def extent(model: Model) -> str:
 def settings(model: Model, response: int | None = None) -> str:
     """The complexity of the fit, as arguments: one response's, or the range over them all."""
     parts = []
-    for name in filter(model.details.__contains__, _SETTINGS):
-        values = measures.detail(model, name)[slice(None) if response is None else [response]]
+    asked = [name for name in _OTHER_FORMS if model.arguments.get(name) is not None]
+    for name in (*asked, *filter(model.details.__contains__, _SETTINGS)):
+        values = measures.value_of(model, name)[slice(None) if response is None else [response]]
         ends = dict.fromkeys(map(setting, (values.min(), values.max())))
         parts.append(f"{name}={' to '.join(ends)}")
     return ", ".join(parts)
@@ -72,7 +83,9 @@ def columns_that_matter(model: Model) -> str:
     if not names:
         return "It uses none of the columns, so it predicts the same for every row."
     if used == len(columns):
-        uses = f"It uses {'its one column' if used == 1 else f'all {used:,} columns'}"
+        uses = "It uses " + {1: "its one column", 2: "both columns"}.get(
+            used, f"all {used:,} columns"
+        )
     else:
         uses = f"It uses {used:,} of the {len(columns):,} columns"
     if used == 1:
@@ -95,12 +108,13 @@ def _tuning(model: Model) -> str:
     tuning, fit = model.tuning, settings(model)
     if "condition" in model.details:
         condition = number(model.details["condition"], 3).replace("inf", "infinity")
-        return f"The inputs have rank {model.details['rank']:,} and condition number {condition}."
+        rank, terms = model.details["rank"], len(model.terms)
+        spanned = "full rank" if rank == terms else f"rank {rank:,} of {terms:,}"
+        return f"The inputs have {spanned} and condition number {condition}."
     if "tau2" in model.details:
         noise, prior = (
-            setting(measures.detail(model, name).mean()) + (" (given)" * given)
+            setting(measures.detail(model, name).mean()) + (_origin(model.arguments.get(name)))
             for name in ("sigma2", "tau2")
-            for given in [model.arguments.get(name) is not None]
         )
         mean = " on average" if len(model.intercept) > 1 else ""
         return (
@@ -109,10 +123,15 @@ def _tuning(model: Model) -> str:
     if tuning is None or len(tuning.grid) < 2:
         return f"Nothing was tuned. The fit has {fit}." if fit else ""
     rule = ", taking the simplest within one standard error of the best" * (tuning.rule == "1se")
+    tuned = series([ARGUMENTS.get(name, name) for name in tuning.arguments])
     return (
-        f"{capital(CRITERIA[tuning.criterion])} tuned {series(tuning.arguments)} over "
+        f"{capital(CRITERIA[tuning.criterion])} tuned {tuned} over "
         f"{counted(len(tuning.grid), 'candidate')}{rule}. The fit has {fit}."
     )
+
+
+def _origin(given: object) -> str:
+    return "" if given is None else " (tuned)" if isinstance(given, list) else " (given)"
 
 
 def _errors(model: Model, test: Evaluation | None) -> Table:

@@ -11,11 +11,11 @@ from shrinkage.report.drawing import (
     FAINT,
     GREY,
     RED,
-    label,
     legend_above,
+    named_columns,
     named_rows,
 )
-from shrinkage.report.measures import largest
+from shrinkage.report.measures import is_smooth, largest
 from shrinkage.report.plot_fit import dots
 
 MOST_NAMED_TERMS = 20
@@ -39,8 +39,7 @@ def loadings(ax: Axes, model: Model, _response: int) -> None:
     """As curves where neighbouring columns are alike, as in spectra; else the largest by name."""
     values, terms = model.details["loadings"][:, :3], model.term_names
     names = [name.replace("component", "comp.") for name in _components(model, 3)]
-    smooth = np.sum(np.diff(values, axis=0) ** 2) < 0.25 * np.sum((values - values.mean(0)) ** 2)
-    if len(terms) <= MOST_NAMED_TERMS or not smooth:
+    if len(terms) <= MOST_NAMED_TERMS or not is_smooth(values):
         shown = np.sort(largest(ratio(abs(values), abs(values).max(0)).max(1), MOST_NAMED_TERMS))
         heights = named_rows(ax, [terms[term] for term in shown])
         ax.grid(axis="y", color=FAINT, linewidth=0.4)
@@ -51,14 +50,12 @@ def loadings(ax: Axes, model: Model, _response: int) -> None:
         cut = f" (the largest {len(shown)} of {len(terms):,})" * (len(shown) < len(terms))
         ax.set_xlabel(f"loading{cut}")
     else:
-        ax.axhline(0, color=GREY, linewidth=0.8)
+        named_columns(ax, terms)
         for place, name in enumerate(names):
             ax.plot(
                 values[:, place], DASHES[place], color=COLOURS[place], linewidth=1.2, label=name
             )
-        ticks = np.linspace(0, len(terms) - 1, 4).astype(int)
-        ax.set_xticks(ticks, [label(terms[place], 12) for place in ticks], fontsize="small")
-        ax.set(xlabel="term, in column order", ylabel="loading")
+        ax.set_ylabel("loading")
     legend_above(ax, 2)
 
 

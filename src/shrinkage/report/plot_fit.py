@@ -6,34 +6,60 @@ from matplotlib.axes import Axes
 from shrinkage.arrays import Vector
 from shrinkage.model import Model
 from shrinkage.report import measures
-from shrinkage.report.drawing import BLUE, FAINT, GREY, RED, label, legend_above, named_rows
+from shrinkage.report.drawing import (
+    BLUE,
+    FAINT,
+    GREY,
+    RED,
+    label,
+    legend_above,
+    named_columns,
+    named_rows,
+)
 from shrinkage.results.intervals import Covariance
 
 MOST_TERMS = 20
+LEAST_CURVE_TERMS = 50
 
 
 def coef(ax: Axes, model: Model, response: int) -> None:
-    """The largest coefficients per standard deviation, with 95% intervals where there are any."""
-    effects = measures.effects(model)[response, model.terms]
-    places, names = measures.largest(np.abs(effects), MOST_TERMS), model.term_names
-    caption = "coefficient × the term's sd"
-    if not len(places):
+    """Coefficients per standard deviation, with 95% intervals where there are any.
+
+    The largest are shown by name. Those of a spectrum are all shown, as a curve.
+    """
+    effects, reach = measures.effects(model)[response, model.terms], _reach(model, response)
+    caption = "coefficient × the term's sd" + ", with 95% interval" * (reach is not None)
+    used, names = int(np.count_nonzero(effects)), model.term_names
+    if not used:
         ax.text(0.5, 0.5, "Every coefficient is zero.", ha="center", transform=ax.transAxes)
         ax.set(xticks=[], yticks=[], xlabel=caption)
-        return
-    heights, values = named_rows(ax, [names[place] for place in places]), effects[places]
-    ax.axvline(0, color=GREY, linewidth=0.8)
-    if isinstance(model.uncertainty, Covariance):
-        sds = model.each("stderr" if "stderr" in model.details else "coef_sd")[response]
-        reach = model.uncertainty.multiple(0.95) * (sds * model.training.sds[model.terms])[places]
-        ax.hlines(heights, values - reach, values + reach, color=BLUE, linewidth=1.4)
-        caption += ", with 95% interval"
+    elif used > LEAST_CURVE_TERMS and measures.is_smooth(effects):
+        named_columns(ax, names)
+        ax.plot(effects, color=BLUE, linewidth=1.2)
+        if reach is not None:
+            band = effects - reach, effects + reach
+            ax.fill_between(np.arange(len(names)), *band, color=BLUE, alpha=0.16, linewidth=0)
+        ax.set_ylabel(caption)
     else:
-        ax.hlines(heights, 0, values, color=FAINT, linewidth=2)
-    ax.plot(values, heights, "o", color=BLUE, markersize=5)
-    if (used := np.count_nonzero(effects)) > len(places):
-        caption += f"\n(the largest {len(places)} of {used:,})"
-    ax.set_xlabel(caption)
+        places = measures.largest(np.abs(effects), MOST_TERMS)
+        heights, values = named_rows(ax, [names[place] for place in places]), effects[places]
+        ax.axvline(0, color=GREY, linewidth=0.8)
+        if reach is None:
+            ax.hlines(heights, 0, values, color=FAINT, linewidth=2)
+        else:
+            ends = values - reach[places], values + reach[places]
+            ax.hlines(heights, *ends, color=BLUE, linewidth=1.4)
+        ax.plot(values, heights, "o", color=BLUE, markersize=5)
+        ax.set_xlabel(caption + f"\n(the largest {MOST_TERMS} of {used:,})" * (used > MOST_TERMS))
+
+
+def _reach(model: Model, response: int) -> Vector | None:
+    """Half of each term's 95% interval, per standard deviation."""
+    if not isinstance(model.uncertainty, Covariance):
+        return None
+    sds = model.each("stderr" if "stderr" in model.details else "coef_sd")[response]
+    reach: Vector = model.uncertainty.multiple(0.95) * sds * model.training.sds[model.terms]
+    return reach
 
 
 def residuals(ax: Axes, model: Model, response: int) -> None:

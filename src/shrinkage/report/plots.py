@@ -59,7 +59,7 @@ KINDS = {
         lambda model: True,
         "",
         "Predicted against actual",
-        "Each dot is a row. A perfect prediction would lie on the line.",
+        "Each dot is a row, of at most 1,000. A perfect prediction would lie on the line.",
     ),
     "residuals": Kind(
         plot_fit.residuals,
@@ -74,7 +74,8 @@ KINDS = {
         _tuned,
         "a model tuned over a grid",
         "How much complexity pays",
-        "The estimated error of each candidate, from the simplest on the left. Lower is better.",
+        "The estimated error of each candidate, from the simplest on the left. Lower is better. "
+        "The 1se rule takes the simplest within one standard error of the least.",
     ),
     "subsets": Kind(
         plot_path.subsets,

@@ -25,6 +25,16 @@ CRITERIA = {
     "bic": "BIC",
     "cp": "Mallows' Cp",
 }
+ARGUMENTS = {
+    "lam": "the penalty",
+    "ridge_lam": "the ridge penalty",
+    "gamma": "the kernel's scale",
+    "bound": "the bound",
+    "df": "the degrees of freedom",
+    "size": "the number of columns",
+    "n_components": "the number of components",
+    "p_value": "the tests' level",
+}
 LIKELIHOODS = ("aic", "bic")  # the criteria whose risk is not a squared error
 
 

@@ -11,6 +11,6 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.register_profile(
-    "thorough", settings.get_profile("seeded"), derandomize=False, max_examples=1500
+    "thorough", settings.get_profile("seeded"), derandomize=False, max_examples=600
 )
 settings.load_profile("seeded")

@@ -124,3 +124,8 @@ def test_a_spectrum_s_coefficients_are_one_curve(ax):
     fit = shrinkage.Ridge(1).fit(X, X[:, 50])
     curve = fit.plot("coef", ax).lines[-1]
     assert curve.get_ydata() == pytest.approx(fit.coef_ * X.std(axis=0))
+
+
+def test_the_foremost_lines_of_a_path_differ_without_colour(comparison, ax):
+    lines = comparison["ridge"].plot("path", ax).lines
+    assert len({line.get_linestyle() for line in lines[:3]}) == 3

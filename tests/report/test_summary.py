@@ -4,6 +4,7 @@ import sys
 from unicodedata import east_asian_width
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import shrinkage
@@ -144,3 +145,10 @@ def test_rounding_is_not_shown_as_a_difference(table):
         "+0",
         "0",
     ]
+
+
+def test_a_very_long_name_does_not_swamp_the_answer():
+    X = pd.DataFrame({"long" * 60: np.arange(9.0)})
+    answer = shrinkage.Ridge(1).fit(X, np.arange(9.0) ** 2).summary().split("\n\n")[1]
+    assert "long…" in answer
+    assert answer.count("long") < 15

@@ -34,6 +34,12 @@ def test_a_best_point_at_the_edge_of_a_given_grid_is_reported(grid):
         sh.Ridge(grid).fit(X, y)
 
 
+def test_a_limit_is_at_an_edge_only_while_it_binds():
+    with pytest.warns(sh.GridWarning, match="best df, 3,"):
+        sh.Ridge(df=[1, 2, 3]).fit(X, y)
+    assert sh.Lasso(bound=[0.1, 0.2, 1e6]).fit(X, y).lam_ == 0
+
+
 def test_the_automatic_criterion():
     assert sh.Ridge().fit(X, y).tuning_.criterion == "loo"
     assert sh.Ridge(cv=5).fit(X, y).tuning_.criterion == "cv"

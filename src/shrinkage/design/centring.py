@@ -1,6 +1,7 @@
 """A block of rows, centred and weighted, for each kind of matrix."""
 
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, TypeAlias
 
 import numpy as np
 import scipy.sparse
@@ -8,14 +9,18 @@ from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic
 
-from shrinkage.arrays import AnyMatrix, Index, Mask, Matrix, Vector, read_only
+from shrinkage.arrays import AnyMatrix, Index, Mask, Matrix, Vector, read_only, spans
 from shrinkage.design.margins import Margins
 from shrinkage.runtime.devices import HOST, Device, to_host
-from shrinkage.runtime.jit import strict_kernel
+from shrinkage.runtime.jit import kernel, strict_kernel
+from shrinkage.runtime.threads import parallel_map
+from shrinkage.table.columnar import Columnar
 from shrinkage.table.matrices import dense_rows
 
+Centred: TypeAlias = tuple[Any, Margins]
 
-def centred(X: AnyMatrix, rows: Index, weights: Vector, device: Device) -> tuple[Any, Margins]:
+
+def centred(X: AnyMatrix, rows: Index, weights: Vector, device: Device) -> Centred:
     """√w·(x − mean) for these rows, on the device. The margins' squares are left to the caller."""
     if device is HOST:
         block, anchor, offset, binary = _on_host(X, rows, weights)
@@ -23,6 +28,69 @@ def centred(X: AnyMatrix, rows: Index, weights: Vector, device: Device) -> tuple
         block, anchor, offset, binary = _on_device(device.rows(X, rows), weights, device)
     total = float(weights.sum())
     return block, Margins(len(rows), total, len(anchor), anchor, offset, np.empty(0), binary)
+
+
+def centred_together(X: Columnar, blocks: Sequence[Index], weights: Vector) -> list[Centred]:
+    """`centred` for each block of rows. Their rows interleave, so each column is fetched once."""
+    rows, width = np.concatenate(blocks).astype(np.uint32), X.shape[1]
+    edges, weights = np.cumsum([0, *map(len, blocks)]), weights[rows]
+    roots, totals = np.sqrt(weights), np.add.reduceat(weights, edges[:-1])
+    out, found = np.empty((width, len(rows))), np.empty((width, len(blocks), 3))
+
+    def centre(terms: slice) -> None:
+        for j in range(terms.start, terms.stop):
+            column = read_only(X.columns[j])
+            _centre_column(column, rows, edges, weights, roots, totals, out[j], found[j])
+
+    parallel_map(centre, list(spans(width, len(rows), 2**19)), out.size)
+    anchors, offsets, binary = found.T.copy()
+    return [
+        (
+            out[:, edges[i] : edges[i + 1]].T,
+            Margins(
+                len(block),
+                totals[i].item(),
+                width,
+                anchors[i],
+                offsets[i],
+                np.empty(0),
+                binary[i] > 0,
+            ),
+        )
+        for i, block in enumerate(blocks)
+    ]
+
+
+@kernel
+def _centre_column(
+    column: Vector,
+    rows: Index,
+    edges: Index,
+    weights: Vector,
+    roots: Vector,
+    totals: Vector,
+    out: Vector,
+    found: Matrix,
+) -> None:
+    """A row of `found` is a block's anchor, its offset, and whether it has only 0s and 1s."""
+    for block in range(len(totals)):
+        run = slice(edges[block], edges[block + 1])
+        own, weight, root, target = rows[run], weights[run], roots[run], out[run]
+        first, middle, last = column[own[0]], column[own[len(own) // 2]], column[own[-1]]
+        anchor = max(min(first, middle), min(max(first, middle), last))
+        for i in range(len(own)):
+            target[i] = column[own[i]] - anchor
+        offset = 0.0
+        for i in range(len(own)):
+            offset += weight[i] * target[i]
+        offset /= totals[block]
+        for i in range(len(own)):
+            target[i] = (target[i] - offset) * root[i]
+        found[block, 0], found[block, 1], found[block, 2] = anchor, offset, 1.0
+        for i in range(len(own)):
+            if column[own[i]] != 0 and column[own[i]] != 1:
+                found[block, 2] = 0.0
+                break
 
 
 def typical_row(X: AnyMatrix, rows: Index) -> Vector:

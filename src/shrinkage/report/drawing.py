@@ -9,7 +9,7 @@ from shrinkage.report.wording import printable, shortened
 
 # After Okabe and Ito. Colour is never the only difference: a dash, a shape or a label goes with it.
 COLOURS = BLUE, RED, GREEN, *_ = ("#0072b2", "#d55e00", "#008a65", "#b4568c", "#b07a00", "#444444")
-DASHES = ("-", "--", "-.")
+DASHES = ("-", "--", "-.", (0, (6, 1, 1, 1, 1, 1)))
 GREY, FAINT = "#6b7280", "#c9ced6"
 
 _SYMBOLS = {
@@ -52,7 +52,7 @@ def prepared(ax: Axes | None) -> Axes:
     ax.spines[["top", "right"]].set_visible(False)
     for axis in (ax.xaxis, ax.yaxis):
         axis.set_major_formatter(FuncFormatter(tick))
-        axis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
+        axis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10], min_n_ticks=3))
     return ax
 
 

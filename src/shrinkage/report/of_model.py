@@ -17,9 +17,11 @@ from shrinkage.report.wording import (
     number,
     series,
     setting,
+    shortened,
 )
 
 MOST_ROWS = 20  # of responses, or of components
+LONGEST_NAME = 48  # within a sentence
 _SETTINGS = ("size", "n_components", "lam", "ridge_lam", "gamma")
 _OTHER_FORMS = ("bound", "df", "p_value")  # shown only where the user chose that form
 
@@ -38,7 +40,7 @@ def model_content(model: Model, test: Evaluation | None = None) -> Content:
 
 
 def subject(model: Model) -> str:
-    names = model.target_names
+    names = [shortened(name, LONGEST_NAME) for name in model.target_names]
     return series(names) if len(names) <= 3 else counted(len(names), "response")
 
 
@@ -79,7 +81,8 @@ def columns_that_matter(model: Model) -> str:
     if model.features is not None:
         return "A kernel model uses all the columns together, and has no coefficient for each."
     columns, used = model.training.schema.columns, len(model.selected)
-    names = [columns[place] for place in measures.largest(measures.column_importance(model), 5)]
+    foremost = measures.largest(measures.column_importance(model), 5)
+    names = [shortened(columns[place], LONGEST_NAME) for place in foremost]
     if not names:
         return "It uses none of the columns, so it predicts the same for every row."
     if used == len(columns):

@@ -52,9 +52,8 @@ def loadings(ax: Axes, model: Model, _response: int) -> None:
     else:
         named_columns(ax, terms)
         for place, name in enumerate(names):
-            ax.plot(
-                values[:, place], DASHES[place], color=COLOURS[place], linewidth=1.2, label=name
-            )
+            dashes, colour = DASHES[place], COLOURS[place]
+            ax.plot(values[:, place], linestyle=dashes, color=colour, linewidth=1.2, label=name)
         ax.set_ylabel("loading")
     legend_above(ax, 2)
 

@@ -48,7 +48,7 @@ def path(ax: Axes, model: Model, response: int, against: str | None = None) -> N
     )
     ax.hlines(0, x.min(), x.max(), color=GREY, linewidth=0.6)
     for place, line in enumerate(lines[named]):
-        ax.plot(x, line, color=COLOURS[place % 6], linestyle=DASHES[place // 3], linewidth=1.6)
+        ax.plot(x, line, color=COLOURS[place % 6], linestyle=DASHES[place % 4], linewidth=1.6)
     ax.axvline(x[chosen], color=GREY, linestyle=":", linewidth=1.2)
     name = symbol(family.argument).removeprefix("number of ")
     mark = f"{name} = {setting(family.grid[chosen])}"

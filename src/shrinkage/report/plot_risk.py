@@ -114,7 +114,8 @@ def plot_bias_variance(
     total, marker = bias2 + variance, "." if len(x) <= 20 else ""
     ax.plot(x, bias2, "--", color=RED, marker=marker, label="bias²")
     ax.plot(x, variance, "-.", color=GREEN, marker=marker, label="variance")
-    ax.plot(x, total, color=BLUE, linewidth=2.2, marker=marker, label="their sum")
+    # Broad, pale and underneath, since one of its parts is often nearly all of it.
+    ax.plot(x, total, color=BLUE, alpha=0.35, linewidth=5, zorder=1, label="their sum")
     ax.plot(x[total.argmin()], total.min(), "o", color="black", label="least")
     ax.set(ylabel="E‖estimate − truth‖²", ylim=(0, None))
     legend_above(ax, 4)

@@ -34,13 +34,23 @@ def numbers(column: Column, name: str) -> Vector:
 
 def coded(column: Column) -> tuple[Index, list[str]]:
     """Each cell's place in a list of levels, and that list. It may hold spares and repeats."""
+    codes, values = indexed(column)
+    return codes, level_names(values)
+
+
+def indexed(column: Column) -> tuple[Index, Column]:
+    """Each cell's place among the column's values, and those. A missing cell's is one past them."""
     column = _whole(column)
     if pa.types.is_null(column.type):
-        return np.zeros(len(column), np.int32), [MISSING_LEVEL]
+        return np.zeros(len(column), np.int32), column[:0]
     if not pa.types.is_dictionary(column.type):
         column = column.dictionary_encode()
-    levels = [*map(level_name, column.dictionary.to_pylist()), MISSING_LEVEL]
-    return _from_buffers(column.indices.cast(pa.int32()), np.int32, len(levels) - 1), levels
+    values = column.dictionary
+    return _from_buffers(column.indices.cast(pa.int32()), np.int32, len(values)), values
+
+
+def level_names(values: Column) -> list[str]:
+    return [*map(level_name, values.to_pylist()), MISSING_LEVEL]
 
 
 def level_name(value: object) -> str:

@@ -10,6 +10,7 @@ from shrinkage.arrays import AnyMatrix, Matrix, Vector, is_sparse, spans
 from shrinkage.errors import counted, listing
 from shrinkage.runtime.devices import Device, is_on_device, to_host
 from shrinkage.table import columns
+from shrinkage.table.columnar import Columnar
 from shrinkage.table.schema import Schema
 
 
@@ -56,6 +57,13 @@ def encode(table: pa.Table, schema: Schema, means: Vector, repairs: Repairs) -> 
     return X
 
 
+def columnar(table: pa.Table, schema: Schema, means: Vector) -> Columnar:
+    """The same terms as `encode` gives, with no copy of a table of numbers."""
+    if schema.levels:
+        return Columnar(list(encode(table, schema, means, Repairs()).T))
+    return Columnar([columns.numbers(table.column(name), name) for name in schema.columns])
+
+
 def gaps(X: AnyMatrix) -> tuple[AnyMatrix, AnyMatrix]:
     """The row and the column of each NaN."""
     if is_sparse(X):
@@ -63,6 +71,10 @@ def gaps(X: AnyMatrix) -> tuple[AnyMatrix, AnyMatrix]:
             return np.empty(0, int), np.empty(0, int)
         entries = X.tocoo()
         return entries.row[np.isnan(entries.data)], entries.col[np.isnan(entries.data)]
+    if isinstance(X, Columnar):
+        if not any(np.isnan(column.max()) for column in X.columns):
+            return np.empty(0, int), np.empty(0, int)
+        X = X[:]
     xp = Device.of(X).xp
     found = [np.empty((0, 2), int)]
     for span in spans(*X.shape) if xp.isdtype(X.dtype, "real floating") else ():
@@ -77,6 +89,8 @@ def filled(X: AnyMatrix, rows: AnyMatrix, terms: AnyMatrix, means: Vector) -> An
     """A copy of X with the means in these cells, or X itself if there are none."""
     if not len(rows):
         return X
+    if isinstance(X, Columnar):
+        return Columnar(list(filled(X[:], rows, terms, means).T))
     X = (to_host(X) if is_on_device(X) else X).astype(np.float64, copy=True)
     X[rows, terms] = means[terms]
     return X

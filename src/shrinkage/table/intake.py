@@ -1,6 +1,7 @@
 """Recognising what the user passed, and choosing who reads it."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -9,6 +10,7 @@ import pyarrow as pa
 
 from shrinkage.errors import DataError
 from shrinkage.files import Kind, Part, Scan
+from shrinkage.runtime import memory
 from shrinkage.table import columns
 from shrinkage.table.cluster import active_client, scan_reader, survey_on_cluster
 from shrinkage.table.frames import Frame, is_dask, is_frame
@@ -26,6 +28,8 @@ from shrinkage.table.partitions import open_collection
 from shrinkage.table.pieces import LocalReader, Piece, Reader
 
 LOADED_BYTES = 2**27  # a scan smaller than this is read into memory, once
+LEAST_SUMMARIES, USUAL_SUMMARIES = 12, 20  # p × p matrices held at once
+GUESSED_ROWS = 1000
 _ROLE_KINDS: dict[str, Kind] = {"y": "number", "sample_weight": "number", "groups": "text"}
 
 
@@ -37,6 +41,7 @@ def open_table(inputs: Inputs, guess: bool) -> Table:
     if isinstance(X, Scan):
         return _open_scan(inputs, guess)
     if is_dask(X):
+        _require_room_for_summaries(len(X.columns) if is_frame(X) else X.shape[-1])
         return open_collection(inputs)
     if is_frame(X):
         return _open_frame(inputs)
@@ -69,8 +74,10 @@ def _open_scan(inputs: Inputs, guess: bool) -> Table:
     names = unclaimed(scan.columns, named)
     asked = [*names, *named.get("time", ())]
     on_cluster = bool(scan.paths) and not given and active_client() is not None
-    streamed = on_cluster or scan.batch_rows is not None or scan.nbytes > LOADED_BYTES
-    first = scan.guess(asked) if guess and streamed else {}
+    streamed = on_cluster or scan.batch_rows is not None or not _better_loaded(scan)
+    if streamed:
+        _require_room_for_summaries(len(names))
+    first = _opening(scan).guess(asked) if guess and streamed else {}
     guessed: dict[str, Kind] = {name: kind for name, kind in first.items() if kind == "number"}
     unsure = [name for name in asked if name not in guessed]
     kinds = guessed | (survey_on_cluster(scan, unsure) if on_cluster else scan.survey(unsure))
@@ -93,6 +100,28 @@ def _open_scan(inputs: Inputs, guess: bool) -> Table:
     return Table(
         reader, named=True, roles=named, in_memory=not streamed, guessed=bool(guessed), **fields
     )
+
+
+def _better_loaded(scan: Scan) -> bool:
+    """True of a small table, and of one so wide that its summaries would outweigh its rows."""
+    numbers = scan.nbytes / 8
+    wide = numbers < USUAL_SUMMARIES * len(scan.columns) ** 2
+    return scan.nbytes <= LOADED_BYTES or (wide and memory.fits(3 * numbers))
+
+
+def _require_room_for_summaries(width: int) -> None:
+    """Before any row is read. The design asks again, once it knows the terms and the folds."""
+    memory.require(
+        LEAST_SUMMARIES * width**2,
+        f"Even with no folds, the summaries of {width:,} columns",
+        "Use fewer columns, or pass the data in memory: wide data needs no summaries.",
+    )
+
+
+def _opening(scan: Scan) -> Scan:
+    """A guess is checked as the rows are read, so a few of them are enough to make it."""
+    rows = min(scan.batch_rows or GUESSED_ROWS, GUESSED_ROWS)
+    return replace(scan, parts=tuple(replace(part, batch_rows=rows) for part in scan.parts))
 
 
 def _batches(parts: Sequence[Part], kinds: dict[str, Kind]) -> Iterator[pa.Table]:

@@ -15,7 +15,7 @@ from shrinkage.errors import CellError, DataError, DataWarning, RereadWarning, l
 from shrinkage.runtime import memory, progress
 from shrinkage.runtime.threads import checkpoint, read_ahead
 from shrinkage.table.batch import Batch
-from shrinkage.table.encode import Repairs, encode, filled, gaps
+from shrinkage.table.encode import Repairs, columnar, encode, filled, gaps
 from shrinkage.table.inputs import Inputs, Table
 from shrinkage.table.intake import open_table
 from shrinkage.table.pieces import Chunk, LocalReader, Piece, Reader, Summary, tree_sum
@@ -53,10 +53,10 @@ class _Encoder:
                 yield batch
 
     def _chunks(self, piece: Piece) -> Iterator[Chunk]:
-        """Cut short where one text column, small as it is read, becomes thousands of terms."""
+        """Cut short: a partition may be large, and one text column may be thousands of terms."""
         width = len(self.schema.terms)
         for chunk in piece.chunks():
-            if self.streamed and self.schema.levels:
+            if self.streamed and isinstance(chunk.inputs, pa.Table):
                 runs = spans(len(chunk), width, max(ENCODED_NUMBERS, 2 * width**2))
                 yield from (chunk[run] for run in runs)
             else:
@@ -66,7 +66,8 @@ class _Encoder:
         X, terms = chunk.inputs, self.schema.terms
         means = np.zeros(len(terms)) if self.means is None else self.means
         if isinstance(X, pa.Table):
-            X = encode(X, self.schema, means, Repairs())
+            schema = self.schema
+            X = columnar(X, schema, means) if self.streamed else encode(X, schema, means, Repairs())
         gap_rows = np.empty(0, int)
         if self.rules.missing != "error":
             gap_rows, gap_terms = gaps(X)

@@ -1,8 +1,9 @@
 """What must be known of all the rows before any is encoded: levels, gaps, groups and times."""
 
 from collections import Counter
+from collections.abc import Sized
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 import numpy as np
 import pyarrow as pa
@@ -16,6 +17,8 @@ from shrinkage.table import columns
 from shrinkage.table.encode import Repairs, encode, gaps
 from shrinkage.table.pieces import Chunk, Piece, tree_sum
 from shrinkage.table.schema import Schema
+
+Levels = TypeVar("Levels", bound=Sized)
 
 MOST_TIMES = 2**16
 FEWER_LEVELS = (
@@ -162,12 +165,13 @@ def _weighted_sums(X: AnyMatrix, weights: Vector) -> Vector:
 
 
 def _levels(column: columns.Column, name: str, live: Mask) -> frozenset[str]:
-    codes, levels = columns.coded(column)
-    used = np.flatnonzero(np.bincount(codes[live]))
-    return _few_enough(frozenset(levels[code] for code in used), name)
+    codes, values = columns.indexed(column)
+    used = _few_enough(np.flatnonzero(np.bincount(codes[live])), name)
+    levels = columns.level_names(values)
+    return frozenset(levels[code] for code in used)
 
 
-def _few_enough(levels: frozenset[str], name: str) -> frozenset[str]:
+def _few_enough(levels: Levels, name: str) -> Levels:
     """Every route holds a square of them at least, so a column of ids is refused early."""
     what = f"Column {name!r} has {len(levels):,} levels or more, whose indicators"
     memory.require(len(levels) ** 2, what, FEWER_LEVELS)

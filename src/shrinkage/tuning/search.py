@@ -18,6 +18,9 @@ from shrinkage.tuning.cross_validate import cross_validate
 from shrinkage.tuning.leave_one_out import leave_one_out
 from shrinkage.tuning.trial import Estimate, Trial, standard_error
 
+PENALTIES = ("lam", "ridge_lam", "gamma")
+LIMITS = ("bound", "df")  # a penalty, in its form as a constraint
+
 
 @dataclass(eq=False)
 class Curve:
@@ -114,11 +117,17 @@ class Search:
         found = [caution for curve in self.curves for caution in curve.estimate.cautions][:1]
         best = lowest(self.judged(self.stacked("risk")))
         curves = self.paths[best]
-        for axis, places in zip(
-            self.method.axes(), (best - np.searchsorted(self.paths, curves), curves), strict=False
-        ):
-            found += _edge_cautions(axis, places)
+        points = best - np.searchsorted(self.paths, curves)
+        for axis, places in zip(self.method.axes(), (points, curves), strict=False):
+            found += _edge_cautions(axis, self._binding(places) if axis.name in LIMITS else places)
         return found
+
+    def _binding(self, points: Index) -> Index:
+        """Not where a limit gives λ = 0: that is a true end, whatever the grid holds."""
+        trial = self.curves[0].trial
+        assert trial is not None
+        assert trial.fits.lams is not None
+        return points[np.take_along_axis(trial.fits.lams, points[None], 0)[0] > 0]
 
     def _add(self, curve: Curve, second: Axis) -> None:
         self.curves.append(curve)
@@ -159,7 +168,7 @@ class Search:
 
 def _edge_cautions(axis: Axis, best: Index) -> list[ShrinkageWarning]:
     values = axis.values
-    if values is None or len(values) < 3 or axis.name not in ("lam", "ridge_lam", "bound", "gamma"):
+    if values is None or len(values) < 3 or axis.name not in (*PENALTIES, *LIMITS):
         return []
     edges = [
         values[end] for end in (0, len(values) - 1) if end in best and 0 < values[end] < np.inf

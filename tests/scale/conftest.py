@@ -1,3 +1,5 @@
+from functools import wraps
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -51,6 +53,7 @@ def rows_read(monkeypatch):
     """The length of each batch that this process reads from a file to fit."""
     lengths, batches = [], Part.batches
 
+    @wraps(batches)  # a method travels to a worker by its name
     def counting(part, kinds):
         for batch in batches(part, kinds):
             lengths.append(len(batch))

@@ -131,7 +131,7 @@ def test_a_gap_in_the_very_last_row(clean, routed, assert_same_fit):
     want = sh.Lasso(missing="mean").fit(clean, "y")
     for source in routed(clean):
         assert_same_fit(sh.Lasso(missing="mean").fit(source, "y"), want)
-        with pytest.raises(sh.DataError, match="'x2' is missing .* row 599"):
+        with pytest.raises(sh.DataError, match=r"'x2' is missing .* row 599"):
             sh.Lasso().fit(source, "y")
 
 

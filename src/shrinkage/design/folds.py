@@ -157,7 +157,8 @@ def _shuffled(count: int, seed: int, batch: Batch) -> Index:
     """Each run of `count` consecutive rows gets its own permutation of the folds."""
     first, last = batch.position[0] // count * count, (batch.position[-1] // count + 1) * count
     keys = uniform(np.arange(first, last), seed).reshape(-1, count)
-    return np.argsort(keys, axis=1).ravel()[batch.position - first]
+    cells: Index = np.argsort(keys, axis=1).take(batch.position - first)
+    return cells
 
 
 def _one_in_each_run(share: float, seed: int, batch: Batch) -> Index:
@@ -178,7 +179,7 @@ def _by_group(dealt: dict[str, int], batch: Batch) -> Index:
 
 
 def _by_row(cells: Index, batch: Batch) -> Index:
-    return cells[batch.origin + batch.rows]
+    return cells.take(batch.origin + batch.rows)
 
 
 def _only(label: Callable[[Batch], Index], cell: int, batch: Batch) -> Batch:

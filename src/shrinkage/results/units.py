@@ -55,10 +55,12 @@ class Units:
 
     def standardised(self, X: Matrix) -> Matrix:
         """Rows as the method saw them."""
-        centred = X - self.centre
-        if self.kept is None:
-            return np.multiply(centred, self.multiplier, out=centred)
-        return centred * self.multiplier - centred[:, self.kept.terms] @ self.kept.on_inputs
+        rows: Matrix = X - self.centre
+        along_kept = self.kept and rows[:, self.kept.terms] @ self.kept.on_inputs
+        rows *= self.multiplier
+        if along_kept is not None:
+            rows -= along_kept
+        return rows
 
     def predictions(self, X: AnyMatrix, support: Index, beta: Array) -> Array:
         """(rows, points, responses), where X holds the support's columns and may be overwritten."""

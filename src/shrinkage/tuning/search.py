@@ -127,7 +127,7 @@ class Search:
         trial = self.curves[0].trial
         assert trial is not None
         assert trial.fits.lams is not None
-        return points[np.take_along_axis(trial.fits.lams, points[None], 0)[0] > 0]
+        return points.compress(np.take_along_axis(trial.fits.lams, points[None], 0)[0] > 0)
 
     def _add(self, curve: Curve, second: Axis) -> None:
         self.curves.append(curve)

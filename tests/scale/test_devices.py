@@ -72,7 +72,8 @@ def test_kernel_ridge(kernel, centers, products):
     X, y = correlated(70, 3)
     estimator = sh.KernelRidge(kernel=kernel, centers=centers)
     got = clone(estimator).fit(there(X), there(y))
-    assert any(shape[0] == 70 for shape in products)
+    assert products
+    assert kernel == "laplacian" or any(shape[0] == 70 for shape in products)  # it has no product
     assert_close(got.predict(there(X)), estimator.fit(X, y).predict(X), 1e-7)
 
 

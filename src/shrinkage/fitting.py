@@ -15,10 +15,11 @@ from shrinkage.model import Model, Predictions, Training
 from shrinkage.recipe import Recipe
 from shrinkage.results.intervals import Covariance, ErrorQuantiles
 from shrinkage.results.path import Path
+from shrinkage.runtime.threads import blas_for
 from shrinkage.table.inputs import Inputs
 from shrinkage.table.source import Source, with_source
 from shrinkage.tuning.search import Curve, Search
-from shrinkage.tuning.trial import Trial
+from shrinkage.tuning.trial import ErrorsAt, Trial
 
 PLOTTED_ROWS = 1000
 PLOTTED_NUMBERS = 50_000
@@ -55,8 +56,12 @@ class _Fit:
 
     @staticmethod
     def of(curve: Curve, points: Index) -> "_Fit":
-        trial, errors_at = curve.trial, curve.estimate.errors_at
-        assert trial is not None
+        assert curve.trial is not None
+        with blas_for(curve.trial.design.work):
+            return _Fit._at(curve.trial, points, curve.estimate.errors_at)
+
+    @staticmethod
+    def _at(trial: Trial, points: Index, errors_at: ErrorsAt | None) -> "_Fit":
         whole, each = trial.whole, np.arange(len(points))
         support, theta = trial.fits.coefficients.at(points[None])
         rss = trial.rss[points, each]

@@ -6,7 +6,16 @@ from math import prod
 
 import numpy as np
 
-from shrinkage.arrays import Array, Index, Mask, Matrix, Vector
+from shrinkage.arrays import (
+    BLOCK_NUMBERS,
+    CACHED_NUMBERS,
+    Array,
+    Index,
+    Mask,
+    Matrix,
+    Vector,
+    is_sparse,
+)
 from shrinkage.design.folds import Folds, Split, too_many_folds
 from shrinkage.design.margins import Margins
 from shrinkage.design.problem import Problem
@@ -87,7 +96,8 @@ def errors(
 ) -> Iterator[tuple[Batch, Array]]:
     """Blocks of the rows, each with y − ŷ of shape (rows, points, responses)."""
     support, beta = units.coefficients(support, theta)
-    for block in batch.blocks(prod(beta.shape[1:]), len(support)):
+    numbers = BLOCK_NUMBERS if is_sparse(batch.X) else max(CACHED_NUMBERS, 2 * beta.size)
+    for block in batch.blocks(prod(beta.shape[1:]), len(support), numbers):
         X = block.inputs(support) if features is None else features(block.dense())[:, support]
         yield block, block.responses[:, None, :] - units.predictions(X, support, beta)
 

@@ -15,7 +15,6 @@ from shrinkage.arrays import (
     column_squares,
     is_sparse,
     spans,
-    thin_product,
 )
 from shrinkage.design import decompose
 from shrinkage.design.margins import Margins
@@ -89,8 +88,7 @@ class RowProblem(Problem):
 
     def back(self, residuals: Matrix, terms: Index | None = None) -> Matrix:
         """ZᵀR, for R that is already clear of the constant and the kept columns."""
-        X = self._store.X if terms is None else self._store.columns(terms)
-        product = _product(X.T, self._spread(residuals))
+        product = self._store.products(terms, self._spread(residuals))
         product *= self.units.multiplier[slice(None) if terms is None else terms, None]
         return product
 
@@ -117,12 +115,12 @@ class RowProblem(Problem):
         if self._store.X.size < WORTH_SCREENING or not halves.all():
             return super().screen(support, theta, response, halves, weights)
         residuals = self._spread(self._residuals(support, theta, np.array([response])))
-        largest, last = self._store.rough_products(residuals / halves)
+        largest, last = self._store.screen.products(residuals / halves)
         multiplier = self.units.multiplier
         near = largest * multiplier > weights
         near[support] = True
         terms = np.flatnonzero(near)
-        exact = multiplier[terms, None] * _product(self._store.columns(terms).T, residuals)
+        exact = multiplier[terms, None] * self._store.products(terms, residuals)
         return terms, exact, last * multiplier * halves[-1]
 
     @property
@@ -174,7 +172,7 @@ class RowProblem(Problem):
 
     def _spread(self, residuals: Matrix) -> Matrix:
         spread = np.zeros((self._store.X.shape[0], residuals.shape[1]))
-        spread[self._rows] = self._roots * residuals
+        spread[self._rows] = residuals if self._unweighted else self._roots * residuals
         return spread
 
     def _centred(self, terms: Index | slice) -> Matrix:
@@ -272,13 +270,6 @@ class RowProblem(Problem):
         values, basis = values[::-1].clip(np.finfo(float).tiny), basis[self.live, ::-1]
         cross = basis.T @ self.cross[self.live]
         return Spectrum(self.live, basis, values, cross, self.total - (1 / values) @ cross**2)
-
-
-def _product(matrix: AnyMatrix, other: Matrix) -> Matrix:
-    if is_sparse(matrix):
-        return np.asarray(matrix @ other)
-    # NumPy's own order of the factors is slow for a long matrix stored by columns.
-    return thin_product(matrix, other) if matrix.flags.c_contiguous else (other.T @ matrix.T).T
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,30 +1,26 @@
 """The matrix that all the training sets of a row design share, dense or sparse."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from shrinkage.arrays import (
+    CACHED_NUMBERS,
     AnyMatrix,
     Index,
     Mask,
     Matrix,
     Vector,
-    column_squares,
-    ratio,
     read_only,
     spans,
     thin_product,
 )
 from shrinkage.design import sweeps
 from shrinkage.design.centring import shifted, sparse_binary, typical_row, with_data
+from shrinkage.design.screening import DenseScreen, SparseScreen
 from shrinkage.runtime.once import once
 from shrinkage.runtime.threads import parallel_map
-
-CACHED_NUMBERS = 2**16
-SINGLE_EPSILON = float(np.finfo(np.float32).eps)
 
 
 class Store(ABC):
@@ -45,12 +41,15 @@ class Store(ABC):
         """Some columns of X, which the caller must not change."""
 
     @abstractmethod
-    def rough_products(self, residuals: Matrix) -> tuple[Vector, Vector]:
-        """For each column x, in float32: a sure bound on the largest |xᵀr|, and the last xᵀr."""
+    def products(self, terms: Index | None, other: Matrix) -> Matrix:
+        """XᵀB, for some columns of X or all."""
 
-    def expect_columns(self) -> None:
-        """Get ready for many calls of `columns`, while all the threads are free to help."""
-        return
+    @once
+    def screen(self) -> DenseScreen | SparseScreen:
+        return self._screen()
+
+    @abstractmethod
+    def _screen(self) -> DenseScreen | SparseScreen: ...
 
 
 class DenseStore(Store):
@@ -74,10 +73,10 @@ class DenseStore(Store):
     def sums(self, weights: Vector) -> tuple[Vector, Vector, Vector]:
         anchor = typical_row(self.X, np.flatnonzero(weights))
         first, second = np.zeros((2, len(anchor)))
-        if self.X.flags.c_contiguous and "_by_column" not in vars(self):
+        if self.X.flags.c_contiguous:
             sweeps.sums_by_row(read_only(self.X), weights, anchor, first, second)
         else:
-            sweeps.sums_by_column(read_only(self._by_column), weights, anchor, first, second)
+            sweeps.sums_by_column(read_only(self.X.T), weights, anchor, first, second)
         return anchor, first, second
 
     def binary(self) -> Mask:
@@ -94,50 +93,28 @@ class DenseStore(Store):
     def columns(self, terms: Index | slice) -> Matrix:
         return self.X[:, terms] if isinstance(terms, slice) else self._by_column[terms].T
 
-    def rough_products(self, residuals: Matrix) -> tuple[Vector, Vector]:
-        unit_columns, norms = self._single
-        single, size = _in_single_precision(residuals)
-        products = np.ascontiguousarray(thin_product(unit_columns, single).T)
-        error = (len(residuals) + 2) * SINGLE_EPSILON
-        return (np.abs(products).max(axis=0) + error) * (size * norms), products[-1] * (
-            size * norms
-        )
-
-    def expect_columns(self) -> None:
-        self._single  # noqa: B018
-
     @once
     def _by_column(self) -> Matrix:
         if self.X.flags.f_contiguous:
             return self.X.T
-        columns = np.empty(self.X.shape[::-1])
-        self._in_parallel(
-            lambda run: sweeps.transpose(read_only(self.X), run.start, run.stop, columns)
-        )
+        X, columns = read_only(self.X), np.empty(self.X.shape[::-1])
+        runs = list(spans(len(columns), len(X), 4 * CACHED_NUMBERS))
+        parallel_map(lambda run: sweeps.transpose(X, run.start, run.stop, columns), runs, X.size)
         return columns
 
-    @once
-    def _single(self) -> tuple[Matrix, Vector]:
-        """Columns of unit norm, which cannot overflow, and their norms."""
-        columns = self._by_column
-        single, norms = np.empty(columns.shape, np.float32), np.empty(len(columns))
-
-        def convert(run: slice) -> None:
-            norms[run] = np.sqrt(column_squares(columns[run].T))
-            np.multiply(
-                columns[run], ratio(1.0, norms[run])[:, None], out=single[run], casting="same_kind"
+    def products(self, terms: Index | None, other: Matrix) -> Matrix:
+        if terms is None:
+            # NumPy's own order of the factors is slow for a long matrix stored by rows.
+            return (
+                thin_product(self.X.T, other) if self.X.flags.f_contiguous else (other.T @ self.X).T
             )
+        product = np.empty((len(terms), other.shape[1]))
+        for run in spans(len(terms), len(other), max(CACHED_NUMBERS, other.size)):
+            product[run] = self._by_column[terms[run]] @ other
+        return product
 
-        self._in_parallel(convert)
-        return single, norms
-
-    def _in_parallel(self, job: Callable[[slice], None]) -> None:
-        runs = list(spans(self.X.shape[1], len(self.X), 4 * CACHED_NUMBERS))
-        parallel_map(
-            lambda half: list(map(job, half)),
-            [runs[: len(runs) // 2], runs[len(runs) // 2 :]],
-            self.X.size,
-        )
+    def _screen(self) -> DenseScreen:
+        return DenseScreen.of(self._by_column)
 
 
 class SparseStore(Store):
@@ -164,32 +141,8 @@ class SparseStore(Store):
     def columns(self, terms: Index | slice) -> Any:
         return self.X[:, terms]
 
-    def rough_products(self, residuals: Matrix) -> tuple[Vector, Vector]:
-        values, norms = self._single
-        single, size = _in_single_precision(residuals)
-        lanes = np.zeros(
-            (len(single), -(-single.shape[1] // sweeps.LANES) * sweeps.LANES), np.float32
-        )
-        lanes[:, : single.shape[1]] = single
-        largest, last = np.empty((2, len(norms)))
-        starts, rows = self.X.indptr, self.X.indices
-        unsigned = rows.view(rows.dtype.str.replace("i", "u"))  # spares a test for negative indices
-        sweeps.sparse_products(
-            starts, unsigned, values, lanes, lanes[0].copy(), largest, last, single.shape[1]
-        )
-        error = (np.diff(starts) + 2) * SINGLE_EPSILON
-        return (largest + error) * (size * norms), last * (size * norms)
+    def products(self, terms: Index | None, other: Matrix) -> Matrix:
+        return np.asarray((self.X if terms is None else self.X[:, terms]).T @ other)
 
-    @once
-    def _single(self) -> tuple[Vector, Vector]:
-        """The entries of columns of unit norm, and their norms."""
-        X = self.X
-        norms = np.sqrt(np.ones(X.shape[0]) @ with_data(X, X.data**2))
-        values = np.repeat(ratio(1.0, norms), np.diff(X.indptr))
-        return np.multiply(values, X.data, out=values).astype(np.float32), norms
-
-
-def _in_single_precision(residuals: Matrix) -> tuple[Matrix, float]:
-    """Scaled so that none has a norm above 1, and that scale."""
-    size = float(np.sqrt(column_squares(residuals).max())) or 1.0
-    return (residuals / size).astype(np.float32), size
+    def _screen(self) -> SparseScreen:
+        return SparseScreen.of(self.X)

@@ -1,21 +1,22 @@
 """One pass over the rows, giving a summary for each cell of the folds."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from operator import call
 from typing import Any, Generic, Self, TypeVar
 
 import numpy as np
 
-from shrinkage.arrays import Index, column_squares, is_sparse, spans
-from shrinkage.design.centring import Centred, centred, centred_together, shifted, sparse_binary
-from shrinkage.design.margins import Margins
+from shrinkage.arrays import Index, Vector, spans
+from shrinkage.design.centring import Centred, centred_together
 from shrinkage.design.moments import Moments, Triangle
 from shrinkage.design.sample import Sample
-from shrinkage.runtime.devices import HOST, Device, to_host
+from shrinkage.runtime.devices import is_on_device
 from shrinkage.runtime.threads import checkpoint, parallel_map
 from shrinkage.table.batch import Batch
-from shrinkage.table.columnar import Columnar
-from shrinkage.table.pieces import tree_sum
+from shrinkage.table.columnar import columns_of
+from shrinkage.table.pieces import Summary, tree_sum
 
 Kind = TypeVar("Kind", Moments, Triangle)
 
@@ -41,42 +42,52 @@ class Summariser(Generic[Kind]):
     of_block: Callable[[Batch, Centred | None], Kind]  # it centres the inputs, unless given them
     label: Callable[[Batch], Index]
     draw: Callable[[Batch, Index], Sample] | None = None
+    block_numbers: int = 2**22  # the most that `of_block` is given at once
 
     def __call__(self, batch: Batch) -> Summaries[Kind]:
-        cells = self.label(batch)
-        order = np.argsort(cells.astype(np.min_scalar_type(cells.max())), kind="stable")
-        runs = np.split(order, np.cumsum(np.bincount(cells))[:-1])
-        members = {cell: rows for cell, rows in enumerate(runs) if len(rows)}
-        summarise = self._by_columns if isinstance(batch.X, Columnar) else self._by_rows
-        return Summaries(summarise(batch, members), self.draw(batch, cells) if self.draw else None)
+        cells, (width, responses) = self.label(batch), (batch.X.shape[1], batch.Y.shape[1])
+        step = max(self.block_numbers // (width + responses), min(8 * width, 4096), 256)
+        if is_on_device(batch.X):
+            step = max(2**27 // (width + responses), 1)
+        tasks: list[Callable[[], Any]]
+        if (columns := columns_of(batch.X)) is None:
+            tasks = self._by_rows(batch, cells, step)
+        else:
+            tasks = self._by_columns(batch, cells, columns)
+        sample = partial(self.draw or (lambda *_: None), batch, cells)
+        work = len(batch) * width * (width + responses) / 8
+        done: list[Any] = parallel_map(call, [sample, *tasks], work)
+        return Summaries(_total(done[1:]).by_cell, done[0])
 
-    def _by_columns(self, batch: Batch, members: dict[int, Index]) -> dict[int, Kind]:
-        """For a batch of a stream, which is small enough to be centred all at once."""
-        blocks = [batch[rows] for rows in members.values()]
-        inputs = centred_together(batch.X, [block.rows for block in blocks], batch.weights)
-        tasks = list(zip(blocks, inputs, strict=True))
-        summaries = parallel_map(lambda task: self._checked(*task), tasks, _work(batch))
-        return dict(zip(members, summaries, strict=True))
+    def _by_rows(self, batch: Batch, cells: Index, step: int) -> list[Callable[[], Any]]:
+        def summarise(cell: int, rows: Index) -> Summaries[Kind]:
+            blocks = np.array_split(rows, -(-len(rows) // step))
+            return Summaries({cell: _total(self._checked(batch[block]) for block in blocks)}, None)
 
-    def _by_rows(self, batch: Batch, members: dict[int, Index]) -> dict[int, Kind]:
-        step = _block_rows(batch)
-        longest = max(step, -(-len(batch) // LEAST_TASKS))
-        tasks = [
-            (cell, rows[run])
-            for cell, rows in members.items()
+        longest = max(min(step, 4096), -(-len(batch) // LEAST_TASKS))
+        return [
+            partial(summarise, cell, rows[run])
+            for cell, rows in _members(cells).items()
             for run in spans(len(rows), 1, longest)
         ]
 
-        def summarise(task: tuple[int, Index]) -> Summaries[Kind]:
-            cell, rows = task
-            blocks = np.array_split(rows, -(-len(rows) // step))
-            summary = tree_sum(self._checked(batch[block]) for block in blocks)
-            assert summary is not None
-            return Summaries({cell: summary}, None)
+    def _by_columns(
+        self, batch: Batch, cells: Index, columns: Sequence[Vector]
+    ) -> list[Callable[[], Any]]:
+        """Fetching one cell's rows would read every column whole, so all cells go together."""
 
-        total = tree_sum(parallel_map(summarise, tasks, _work(batch)))
-        assert total is not None
-        return total.by_cell
+        def of_run(run: slice) -> Summaries[Kind]:
+            blocks = {cell: batch[run][rows] for cell, rows in _members(cells[run]).items()}
+            rows = [block.rows for block in blocks.values()]
+            inputs = centred_together(columns, rows, batch.weights)
+            summaries = map(self._checked, blocks.values(), inputs)
+            return Summaries(dict(zip(blocks, summaries, strict=True)), None)
+
+        step = max(2**20 // len(columns), 16 * min(len(columns), 1000))
+        runs = list(spans(len(batch), 1, step))
+        threads = min(len(runs), LEAST_TASKS)
+        shares = [runs[first::threads] for first in range(threads)]
+        return [partial(_total, map(of_run, share)) for share in shares]
 
     def _checked(self, block: Batch, inputs: Centred | None = None) -> Kind:
         checkpoint()
@@ -87,51 +98,14 @@ class Summariser(Generic[Kind]):
         return summary
 
 
-def _work(batch: Batch) -> float:
-    width = int(batch.X.shape[1])
-    return len(batch) * width * (width + int(batch.Y.shape[1])) / 8
+def _members(cells: Index) -> dict[int, Index]:
+    """The rows of each cell that has any."""
+    order = np.argsort(cells.astype(np.min_scalar_type(cells.max())), kind="stable")
+    runs = np.split(order, np.cumsum(np.bincount(cells))[:-1])
+    return {cell: rows for cell, rows in enumerate(runs) if len(rows)}
 
 
-def _block_rows(batch: Batch) -> int:
-    """Few enough to stay in cache, and enough that merging costs little beside the product."""
-    width = batch.X.shape[1]
-    if Device.of(batch.X) is not HOST:
-        return int(max(2**27 // (width + batch.Y.shape[1]), 1))
-    return int(max(2**19 // (width + batch.Y.shape[1]), min(8 * width, 4096), 256))
-
-
-def moments_of(block: Batch, ready: Centred | None = None) -> Moments:
-    if is_sparse(block.X):
-        return _sparse_moments(block)
-    device = Device.of(block.X)
-    X, inputs = ready or centred(block.X, block.rows, block.row_weights, device)
-    Y, responses = _centred_responses(block)
-    gram = to_host(X.T @ X)
-    margins = replace(inputs, squares=gram.diagonal()).beside(responses)
-    return Moments(margins, gram, to_host(X.T @ device.put(Y)))
-
-
-def triangle_of(block: Batch, ready: Centred | None = None) -> Triangle:
-    X, inputs = ready or centred(block.X, block.rows, block.row_weights, HOST)
-    Y, responses = _centred_responses(block)
-    margins = replace(inputs, squares=column_squares(X)).beside(responses)
-    return Triangle.of(margins, np.hstack([X, Y]))
-
-
-def _centred_responses(block: Batch) -> tuple[Any, Margins]:
-    Y, margins = centred(block.Y, block.rows, block.row_weights, HOST)
-    return Y, replace(margins, squares=column_squares(Y))
-
-
-def _sparse_moments(block: Batch) -> Moments:
-    weights, raw = block.row_weights, block.inputs()
-    X, anchor = shifted(raw, weights)
-    total, roots = float(weights.sum()), np.sqrt(weights)
-    offset = weights @ X / total
-    X = X.multiply(roots[:, None]).tocsr()
-    gram = (X.T @ X).toarray() - total * np.outer(offset, offset)
-    Y, responses = _centred_responses(block)
-    inputs = Margins(
-        len(block), total, len(gram), anchor, offset, gram.diagonal(), sparse_binary(raw)
-    )
-    return Moments(inputs.beside(responses), gram, X.T @ Y)
+def _total(parts: Iterable[Summary]) -> Summary:
+    total = tree_sum(parts)
+    assert total is not None
+    return total

@@ -2,10 +2,8 @@
 
 import numpy as np
 
-from shrinkage.arrays import Array, Index, Matrix, Vector
+from shrinkage.arrays import Matrix, Vector
 from shrinkage.runtime.jit import kernel
-
-LANES = 16  # float32 values in one vector register or two
 
 
 @kernel
@@ -39,36 +37,3 @@ def transpose(X: Matrix, start: int, stop: int, columns: Matrix) -> None:
         for j in range(np.uint64(start), np.uint64(stop)):
             for i in range(np.uint64(top), np.uint64(min(top + 8, len(X)))):
                 columns[j, i] = X[i, j]
-
-
-@kernel
-def sparse_products(
-    starts: Index,
-    rows: Index,
-    values: Array,
-    residuals: Array,
-    total: Array,
-    largest: Array,
-    last: Array,
-    count: int,
-) -> None:
-    """For each column of a CSC matrix, its largest and its last product with `count` residuals."""
-    for j in range(len(largest)):
-        for lane in range(len(total)):
-            total[lane] = 0
-        entry, stop = starts[j], starts[j + 1]
-        while entry + 4 <= stop:  # four at a time, so that their loads overlap
-            a, b, c, d = rows[entry], rows[entry + 1], rows[entry + 2], rows[entry + 3]
-            p, q, r, s = values[entry], values[entry + 1], values[entry + 2], values[entry + 3]
-            for lane in range(len(total)):
-                total[lane] += (p * residuals[a, lane] + q * residuals[b, lane]) + (
-                    r * residuals[c, lane] + s * residuals[d, lane]
-                )
-            entry += 4
-        for single in range(entry, stop):
-            for lane in range(len(total)):
-                total[lane] += values[single] * residuals[rows[single], lane]
-        most = 0.0
-        for lane in range(count):
-            most = max(most, abs(total[lane]))
-        largest[j], last[j] = most, total[count - 1]

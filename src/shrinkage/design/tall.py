@@ -14,10 +14,11 @@ from shrinkage.design.gram import GramProblem
 from shrinkage.design.margins import Margins
 from shrinkage.design.moments import MOST_CONDITION, Moments, Triangle
 from shrinkage.design.problem import Problem
+from shrinkage.design.products import moments_of, triangle_of
 from shrinkage.design.rows import RowProblem
 from shrinkage.design.sample import Sample
 from shrinkage.design.scaling import Scaling
-from shrinkage.design.summarise import Kind, Summariser, moments_of, triangle_of
+from shrinkage.design.summarise import Kind, Summariser
 from shrinkage.results.coefficients import Coefficients, Filtered
 from shrinkage.runtime.devices import Device
 from shrinkage.runtime.once import once
@@ -64,7 +65,7 @@ class _Triangles:
 
     @once
     def unions(self) -> _Unions[Triangle]:
-        job = Summariser(triangle_of, self.folds.label)
+        job = Summariser(triangle_of, self.folds.label, block_numbers=2**19)
         why = "a QR factorisation, because the columns are dependent or nearly so, or fit exactly"
         return _Unions(self.source.total(job, why).by_cell)
 

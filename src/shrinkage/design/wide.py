@@ -1,21 +1,19 @@
 """Wide or sparse data, held in memory. A training set is a weight vector with zeros."""
 
-from dataclasses import replace
-
 import numpy as np
 
-from shrinkage.arrays import Mask, Matrix, Vector, column_squares, is_sparse
+from shrinkage.arrays import Mask, Matrix, Vector, is_sparse
 from shrinkage.design.base import Design, rss_of_rows
-from shrinkage.design.centring import centred
 from shrinkage.design.folds import Folds
 from shrinkage.design.margins import Margins
 from shrinkage.design.problem import Problem
-from shrinkage.design.rows import RowProblem
+from shrinkage.design.products import centred_responses
+from shrinkage.design.rows import WORTH_SCREENING, RowProblem
 from shrinkage.design.sample import Sample
 from shrinkage.design.scaling import Scaling
 from shrinkage.design.stores import DenseStore, SparseStore, Store
 from shrinkage.results.coefficients import Coefficients
-from shrinkage.runtime.devices import HOST, to_host
+from shrinkage.runtime.devices import to_host
 from shrinkage.runtime.once import once
 from shrinkage.table.batch import Batch
 from shrinkage.table.source import Source
@@ -29,26 +27,30 @@ class WideDesign(Design):
         with np.errstate(invalid="ignore", over="ignore"):
             self._store = _store_of(batch, may_shift=True)
             self._binary = self._store.binary()
-            self._whole = self._margins(batch.row_weights)
-        if not np.isfinite(self._whole[0].squares).all():
+            self._whole = self._measured(np.ones(len(batch), bool))
+            margins = self._whole.beside(centred_responses(batch)[1])
+        if not np.isfinite(margins.squares).all():
             raise batch.fault()
         rows, weights = (
             np.bincount(self.cells, each, folds.cells) for each in (None, batch.row_weights)
         )
         sample = Sample.drawn(batch, self.cells, seed)
-        super().__init__(source, folds, self._whole[0], rows, weights, sample)
+        super().__init__(source, folds, margins, rows, weights, sample)
 
     @property
     def work(self) -> float:
         return float(50 * self._store.X.size)
 
     def expect_columns(self, scaling: Scaling) -> None:
-        self._store_for(scaling).expect_columns()
+        """The screen is made now, while all the threads are free to help."""
+        if self._store.X.size >= WORTH_SCREENING:
+            self._store_for(scaling).screen  # noqa: B018
 
     def training(self, train: Mask) -> tuple[Vector, Margins, Matrix]:
         """The weight of every row in this training set, its margins, and its centred √w·y."""
         weights = self.batch.row_weights * train[self.cells]
-        return weights, *(self._whole if weights.all() else self._margins(weights))
+        Y, responses = centred_responses(self.batch[weights > 0])
+        return weights, self._input_margins(train).beside(responses), Y
 
     def problem(self, train: Mask, scaling: Scaling) -> Problem:
         weights, margins, Y = self.training(train)
@@ -71,21 +73,34 @@ class WideDesign(Design):
     def _unshifted(self) -> Store:
         return _store_of(self.batch, may_shift=False) if self._store.shift.any() else self._store
 
-    def _margins(self, weights: Vector) -> tuple[Margins, Matrix]:
+    def _input_margins(self, train: Mask) -> Margins:
+        if train[self.cells].all():
+            return self._whole
+        if self._by_cell is None:
+            return self._measured(train[self.cells])
+        return Margins.merged([part for cell, part in self._by_cell.items() if train[cell]])[0]
+
+    @once
+    def _by_cell(self) -> dict[int, Margins] | None:
+        """Where merging the margins of cells is quicker than a pass over the matrix."""
+        cells = np.flatnonzero(self.rows).tolist()
+        if self._store.X.size < 25 * len(cells) * self.margins.width:
+            return None
+        return {cell: self._measured(self.cells == cell) for cell in cells}
+
+    def _measured(self, rows: Mask) -> Margins:
+        weights, shift = self.batch.row_weights * rows, self._store.shift
         anchor, first, second = self._store.sums(weights)
-        training = weights > 0
-        Y, responses = centred(self.batch.Y, self.batch.rows[training], weights[training], HOST)
-        offset, shift = first / responses.weight, self._store.shift
-        value = shift + anchor
-        inputs = replace(
-            responses,
-            width=len(anchor),
-            anchor=value,
-            offset=((shift - value) + anchor) + offset,
-            squares=np.maximum(second - first * offset, 0),
-            binary=self._binary,
+        offset, value = first / weights.sum(), shift + anchor
+        return Margins(
+            int(rows.sum()),
+            float(weights.sum()),
+            len(anchor),
+            value,
+            ((shift - value) + anchor) + offset,
+            np.maximum(second - first * offset, 0),
+            self._binary,
         )
-        return inputs.beside(replace(responses, squares=column_squares(Y))), Y
 
 
 def _store_of(batch: Batch, may_shift: bool) -> Store:

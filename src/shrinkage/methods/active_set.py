@@ -13,6 +13,7 @@ from shrinkage.arrays import EPSILON, Index, Mask, Matrix, Vector
 from shrinkage.runtime.jit import kernel
 
 ADMITTED_AT_ONCE = 16
+NEAR = 0.9  # of its limit: a gradient that is watched at every round
 MOST_ADMISSIONS = 30  # of one column at one λ: more can only be rounding going round in circles
 DEPENDENT = 1e-10  # a squared pivot, relative to the column's own squares
 GRADIENT_NOISE = 1e-13  # relative to ‖z‖·‖y‖
@@ -44,24 +45,34 @@ class ActiveSet(NamedTuple):
         vectors = np.zeros(room, np.int64), np.zeros(room), np.zeros(room), np.zeros((2, room))
         return ActiveSet(np.empty((room, room)), *vectors)
 
-    def copy(self, count: int, room: int) -> "ActiveSet":
-        other = ActiveSet.empty(room)
+    def with_room(self, count: int, needed: int, most: int) -> "ActiveSet":
+        """This set, or if it cannot hold `needed` columns, a copy that holds up to `most`."""
+        if needed <= len(self.members):
+            return self
+        other = ActiveSet.empty(min(needed + needed // 4, most))
         other.factor[:count, :count] = self.factor[:count, :count]
         for mine, theirs in zip(self[1:], other[1:], strict=True):
             theirs[..., :count] = mine[..., :count]
         return other
 
 
+class Work(NamedTuple):
+    """Room for the kernels, which compile sooner if they allocate nothing."""
+
+    gradients: Vector
+    near: Mask  # at the last look, the gradient was close to its limit
+    tries: Index
+    entrants: Index
+    scratch: Matrix
+
+
 def solve(block: Block, active: ActiveSet, count: int, halves: Vector) -> tuple[Matrix, int, float]:
     """θ at each h, as (halves, block); the new count; and about 1/λ_min of the active block."""
-    size = len(block.cross)
-    thetas, tries = np.zeros((len(halves), size)), np.zeros(size, np.int64)
-    scratch, entrants = (
-        np.empty((ADMITTED_AT_ONCE + 1, size + ADMITTED_AT_ONCE)),
-        np.empty(ADMITTED_AT_ONCE, np.int64),
-    )
-    count, condition = _solve_each(block, active, count, halves, thetas, tries, scratch, entrants)
-    return thetas, count, condition
+    size, most = len(block.cross), ADMITTED_AT_ONCE
+    places = np.zeros(size, np.int64), np.empty(most, np.int64)
+    work = Work(np.empty(size), np.zeros(size, bool), *places, np.empty((most + 1, size + most)))
+    thetas = np.zeros((len(halves), size))
+    return thetas, *_solve_each(block, active, count, work, halves, thetas)
 
 
 @kernel
@@ -76,12 +87,21 @@ def _back_substitute(factor: Matrix, count: int, values: Vector) -> None:
 @kernel
 def _forward_substitute(factor: Matrix, count: int, rows: Matrix, systems: int) -> None:
     """Solve Uᵀx = b for the first few rows at once, so that U is read only once."""
-    for i in range(count):
-        inverse = 1.0 / factor[i, i]
+    for top in range(0, count, 6):  # six rows of U at a time, which saves five stores in six
+        bottom = min(top + 6, count)
+        U = factor[top:bottom]
         for system in range(systems):
-            rows[system, i] = value = rows[system, i] * inverse
-            for j in range(np.uint64(i + 1), np.uint64(count)):
-                rows[system, j] -= value * factor[i, j]
+            x = rows[system]
+            for i in range(top, bottom):
+                x[i] /= factor[i, i]
+                for j in range(i + 1, bottom):
+                    x[j] -= x[i] * factor[i, j]
+            if bottom < count:
+                a, b, c = x[top], x[top + 1], x[top + 2]
+                d, e, f = x[top + 3], x[top + 4], x[top + 5]
+                for j in range(np.uint64(bottom), np.uint64(count)):
+                    upper = a * U[0, j] + b * U[1, j] + c * U[2, j]
+                    x[j] -= upper + d * U[3, j] + e * U[4, j] + f * U[5, j]
 
 
 @kernel
@@ -169,69 +189,85 @@ def _admit(
 
 
 @kernel
+def _gradients(
+    block: Block, active: ActiveSet, count: int, work: Work, theta: Vector, far: bool
+) -> None:
+    """Of the inactive columns that are near their limit, or of the others."""
+    size, gradients = len(theta), work.gradients
+    if far and 2 * count < size:  # then fewer rows of G are read this way
+        for j in range(size):
+            gradients[j] = block.cross[j]
+        for i in range(count):
+            row, amount = block.gram[active.members[i]], active.theta[i]
+            for j in range(size):
+                gradients[j] -= amount * row[j]
+        return
+    for j in range(size):
+        if theta[j] == 0.0 and work.near[j] != far and block.wanted[j]:
+            total = block.cross[j]
+            for k in range(size):
+                total -= block.gram[j, k] * theta[k]
+            gradients[j] = total
+
+
+@kernel
+def _worst(
+    block: Block, work: Work, theta: Vector, half: float, noise: float, room: int, far: bool
+) -> int:
+    """Queue the columns that pass their limit by the most, worst first, and count them."""
+    waiting, entrants, excesses = 0, work.entrants, work.scratch[-1]
+    for j in range(len(theta)):
+        if theta[j] != 0.0 or work.tries[j] >= MOST_ADMISSIONS or not (far or work.near[j]):
+            continue
+        gradient, limit = work.gradients[j], half * block.weights[j]
+        pull = gradient if block.positive else abs(gradient)
+        work.near[j], excess = pull >= NEAR * limit, (pull - limit) / block.norms[j]
+        if excess <= noise:
+            continue
+        place, waiting = waiting, min(waiting + 1, room)
+        while place > 0 and excesses[place - 1] < excess * (1 - 1e-12):
+            if place < room:
+                excesses[place], entrants[place] = excesses[place - 1], entrants[place - 1]
+            place -= 1
+        if place < room:
+            excesses[place], entrants[place] = excess, j + 1 if gradient > 0 else -j - 1
+    return waiting
+
+
+@kernel
 def _optimise(
-    block: Block,
-    active: ActiveSet,
-    count: int,
-    half: float,
-    theta: Vector,
-    tries: Index,
-    scratch: Matrix,
-    entrants: Index,
+    block: Block, active: ActiveSet, count: int, work: Work, half: float, theta: Vector
 ) -> int:
     """Solve for one h, into `theta`, and return the number of active columns."""
-    size, excesses = len(theta), scratch[-1]
-    for j in range(size):
-        tries[j] = 0 if block.wanted[j] else MOST_ADMISSIONS
+    for j in range(len(theta)):
+        work.tries[j] = 0 if block.wanted[j] else MOST_ADMISSIONS
     while True:
-        count = _settle(active, count, half, scratch[0])
+        count = _settle(active, count, half, work.scratch[0])
         noise = GRADIENT_NOISE * block.response_norm
-        for j in range(size):
+        for j in range(len(theta)):
             theta[j] = 0.0
         for i in range(count):
-            theta[active.members[i]] = active.theta[i]
+            theta[active.members[i]], work.near[active.members[i]] = active.theta[i], True
             noise += 8 * EPSILON * abs(active.theta[i]) * block.norms[active.members[i]]
-        waiting, room = 0, min(len(entrants), len(active.members) - count)
-        for j in range(size):
-            if theta[j] != 0.0 or tries[j] >= MOST_ADMISSIONS:
-                continue
-            gradient = block.cross[j]
-            for k in range(size):
-                gradient -= block.gram[j, k] * theta[k]
-            pull = gradient if block.positive else abs(gradient)
-            excess = (pull - half * block.weights[j]) / block.norms[j]
-            if excess <= noise:
-                continue
-            place = waiting  # keep the worst few, in order
-            waiting = min(waiting + 1, room)
-            while place > 0 and excesses[place - 1] < excess * (1 - 1e-12):
-                if place < room:
-                    excesses[place], entrants[place] = excesses[place - 1], entrants[place - 1]
-                place -= 1
-            if place < room:
-                excesses[place], entrants[place] = excess, j + 1 if gradient > 0 else -j - 1
+        room = min(ADMITTED_AT_ONCE, len(active.members) - count)
+        for far in range(2):  # the far columns are looked at only once the near ones are content
+            _gradients(block, active, count, work, theta, far > 0)
+            waiting = _worst(block, work, theta, half, noise, room, far > 0)
+            if waiting > 0:
+                break
         if waiting == 0:
             return count
-        tries[abs(entrants[0]) - 1] += 1
-        count = _admit(block, active, count, entrants, waiting, scratch)
+        work.tries[abs(work.entrants[0]) - 1] += 1
+        count = _admit(block, active, count, work.entrants, waiting, work.scratch)
 
 
 @kernel
 def _solve_each(
-    block: Block,
-    active: ActiveSet,
-    count: int,
-    halves: Vector,
-    thetas: Matrix,
-    tries: Index,
-    scratch: Matrix,
-    entrants: Index,
+    block: Block, active: ActiveSet, count: int, work: Work, halves: Vector, thetas: Matrix
 ) -> tuple[int, float]:
-    condition = 1.0
+    condition, scratch = 1.0, work.scratch
     for point in range(len(halves)):
-        count = _optimise(
-            block, active, count, halves[point], thetas[point], tries, scratch, entrants
-        )
+        count = _optimise(block, active, count, work, halves[point], thetas[point])
         for i in range(count):
             condition = max(condition, (block.norms[active.members[i]] / active.factor[i, i]) ** 2)
     # Large pivots prove nothing, so one step of inverse iteration follows, from an arbitrary start.

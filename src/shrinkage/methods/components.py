@@ -5,13 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from shrinkage.arrays import Array, Index, Matrix, Vector, column_squares, ratio
+from shrinkage.arrays import CACHED_NUMBERS, Array, Index, Matrix, Vector, column_squares, ratio
 from shrinkage.design.problem import Problem
 from shrinkage.errors import RankWarning, counted
 from shrinkage.methods import axis
 from shrinkage.methods.axis import Axis
 from shrinkage.methods.base import Chosen, Description, Method
 from shrinkage.results.projection import Projection
+from shrinkage.runtime.threads import parallel_map
 
 CALIBRATION_NUMBERS = 5 * 10**5  # Q's limit comes from at most this many cells, or 1,000 rows
 
@@ -41,9 +42,11 @@ def describe_components(
     variances = squares / problem.margins.weight * rows / max(rows - 1, 1)
     projection = Projection(problem.units, problem.live, rotation, loadings, variances, rows)
     sample = chosen.design.sample.batch[: max(CALIBRATION_NUMBERS // problem.margins.width, 1000)]
-    blocks = sample.blocks(outputs=3 * problem.margins.width)
-    measures = zip(*(projection.measure(block.dense()) for block in blocks), strict=True)
-    scores, t2, q = map(np.concatenate, measures)
+    blocks = sample.blocks(numbers=max(CACHED_NUMBERS, rotation.size))
+    measures = parallel_map(
+        lambda block: projection.measure(block.dense()), blocks, len(sample) * rotation.size
+    )
+    scores, t2, q = map(np.concatenate, zip(*measures, strict=True))
     cautions: tuple[RankWarning, ...] = ()
     if asked.max() > made:
         message = (

@@ -15,10 +15,11 @@ from shrinkage.methods.lasso_crowded import solve_crowded
 from shrinkage.methods.working_set import WorkingSet
 from shrinkage.runtime.threads import checkpoint
 
-FEW_TERMS = 256  # so few that the working set may as well be all of them
-STRIDE = 0.6  # one working set serves while λ falls by this factor
-PENALTIES_AT_ONCE = 12
-NEARLY_IN = 0.88  # a column joins the working set if its gradient may reach this share of λ/2
+FEW_TERMS = 1024  # so few that the working set may as well be all of them
+STRIDE = 0.68  # one working set serves while λ falls by this factor
+PENALTIES_AT_ONCE = 16
+CROWD = 750  # active sparse columns: past this their block of G outweighs most matrices
+INCUMBENCY = 1.07  # the edge of a column that is in the working set, whose products are made
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,7 +89,7 @@ class Walk:
             checkpoint()
             count = len(left)
             if len(self._terms) > FEW_TERMS:
-                near = int(np.count_nonzero(left >= STRIDE * min(self._half, left[0])))
+                near = max(int(np.count_nonzero(left >= STRIDE * self._half)), 1)
                 count = 1 if self._crowded else min(near, PENALTIES_AT_ONCE)
             self._latest = (
                 self._crowded_step(left[0]) if self._crowded else self._step(left[:count])
@@ -114,31 +115,39 @@ class Walk:
         return np.array(halves)
 
     def _step(self, halves: Vector) -> Solutions:
-        """Solve on a working set, and again on a larger one if any column outside it objects."""
-        working, joining = self._working, self._candidates(halves[-1])
+        """Solve on a working set, and again on a larger one from where an outsider objects."""
+        working, joining, found = self._working, self._candidates(halves[-1]), []
         while True:
             working.choose(joining, self._active.members[: self._count])
-            room = len(working.terms) if self.ridge else self.problem.most_rank + 2
-            active = self._active.copy(self._count, min(room, len(working.terms)))
-            thetas, count, condition = active_set.solve(self._block(), active, self._count, halves)
-            if condition > MOST_CONDITION:
-                thetas = np.array(
-                    [self._polished(*pair) for pair in zip(thetas, halves, strict=True)]
-                )
-            used = np.flatnonzero(thetas.any(axis=0))
-            used = used[np.argsort(working.terms[used])]
-            solutions = Solutions(working.terms[used], thetas[:, used].T)
+            solutions = self._solved(halves)
             terms, misses, gradient = self._check(solutions, halves)
-            outside = (misses > 0) & ~working.holds(terms)
-            if not outside.any():
+            objections = misses * ~working.holds(terms)[:, None]
+            if not objections.any():
                 break
-            worst = np.argsort(-misses[outside] / self.norms[terms[outside]])[: self._most_joining]
-            joining = np.append(working.terms[working.wanted], terms[outside][worst])
-        self._active, self._count = active, count
+            sound = int(objections.any(axis=0).argmax())
+            found.append(solutions[list(range(sound))])
+            self._note(misses[:, :sound])
+            sizes = objections.max(axis=1) / self.norms[terms]
+            worst = np.argsort(-sizes)[: min(np.count_nonzero(sizes), self._most_joining)]
+            joining, halves = np.append(working.terms[working.wanted], terms[worst]), halves[sound:]
         self._arrive(halves[-1], gradient, misses)
-        many = max(400, 2 * self.problem.free_rows) if self.problem.decomposable else 1000
-        self._crowded = count > many
-        return solutions
+        many = max(400, 2 * self.problem.free_rows) if self.problem.decomposable else CROWD
+        self._crowded = self._count > many and len(self._terms) > FEW_TERMS
+        return Solutions.joined([*found, solutions]) if found else solutions
+
+    def _solved(self, halves: Vector) -> Solutions:
+        """On the working set alone."""
+        terms = self._working.terms
+        most = len(self._terms) if self.ridge else min(len(self._terms), self.problem.most_rank + 2)
+        self._active = self._active.with_room(self._count, min(len(terms), most), most)
+        thetas, self._count, condition = active_set.solve(
+            self._block(), self._active, self._count, halves
+        )
+        if condition > MOST_CONDITION:
+            thetas = np.array([self._polished(*pair) for pair in zip(thetas, halves, strict=True)])
+        used = np.flatnonzero(thetas.any(axis=0))
+        used = used[np.argsort(terms[used])]
+        return Solutions(terms[used], thetas[:, used].T)
 
     def _crowded_step(self, half: float) -> Solutions:
         theta = np.zeros(len(self.weights))
@@ -153,25 +162,29 @@ class Walk:
         self._arrive(half, gradient, misses)
         return solution
 
-    def _arrive(self, half: float, gradient: Vector, misses: Vector) -> None:
+    def _arrive(self, half: float, gradient: Vector, misses: Matrix) -> None:
         if half < self._half:
             self._slope = (gradient - self._gradient) / (half - self._half)
         self._half, self._gradient = half, gradient
+        self._note(misses)
+
+    def _note(self, misses: Matrix) -> None:
         self.miss = max(self.miss, misses.max(initial=0.0) / (self._top or 1.0))
 
     @property
     def _most_joining(self) -> int:
-        return FEW_TERMS + self._count
+        return max(280, self._count // 2)
 
     def _candidates(self, half: float) -> Index:
-        """The columns likely to be active by `half`, if their gradients keep their course."""
+        """The columns most likely to be active by `half`, if their gradients keep their course."""
         if len(self._terms) <= FEW_TERMS:
             return self._terms
         expected = self.pull(self._gradient + self._slope * (half - self._half))
-        closeness = np.maximum(expected, self.pull(self._gradient) * half / (self._half or 1.0))
-        closeness = np.where(self._allowed, closeness / self.weights, -1.0)
-        near = np.flatnonzero(closeness >= NEARLY_IN * half)
-        return near[np.argsort(-closeness[near])[: self._count + self._most_joining]]
+        closeness = np.maximum(expected, self.pull(self._gradient) * (half / (self._half or 1.0)))
+        closeness[self._working.terms] *= INCUMBENCY
+        count = min(self._count + self._most_joining, len(self._terms))
+        closest = np.argpartition((closeness / self.weights)[self._terms], -count)[-count:]
+        return self._terms[np.sort(closest)]
 
     def _block(self) -> Block:
         working, terms = self._working, self._working.terms
@@ -194,10 +207,10 @@ class Walk:
             theta[places] = exact
         return theta
 
-    def _check(self, solutions: Solutions, halves: Vector) -> tuple[Index, Vector, Vector]:
+    def _check(self, solutions: Solutions, halves: Vector) -> tuple[Index, Matrix, Vector]:
         """The optimality conditions, from the data and not from the solver's own factor.
 
-        Returns the terms at or near their limit, the most by which each misses its condition
+        Returns the terms at or near their limit, how far each misses its condition at each h
         where rounding cannot explain it, and roughly the last gradient of every term.
         """
         support, theta = solutions.support, solutions.theta
@@ -214,4 +227,4 @@ class Walk:
             self.norms[support] @ np.abs(theta)
         )
         misses[(misses <= 2 * np.outer(self.norms[terms], noise)) | ~self._allowed[terms, None]] = 0
-        return terms, misses.max(axis=1), last
+        return terms, misses, last

@@ -2,8 +2,9 @@
 
 import numpy as np
 
-from shrinkage.arrays import Index, Mask
+from shrinkage.arrays import Index, Mask, Matrix
 from shrinkage.design.problem import Problem
+from shrinkage.runtime.jit import kernel
 
 
 class WorkingSet:
@@ -34,16 +35,24 @@ class WorkingSet:
         self.wanted = np.append(wanted, np.ones(len(self.terms) - size, bool))
         self.terms[places], self._slots[new], self.wanted[places] = new, places, True
         if len(new):
-            rows, size = self._problem.block(new, self.terms), len(self.terms)
+            rows = self._problem.block(new, self.terms)
             rows[np.arange(len(new)), places] += self._ridge
-            self.gram[places, :size] = rows
-            if len(new) < size:
-                self.gram[:size, places] = rows.T
+            _set_both_ways(self.gram, places, np.ascontiguousarray(rows))
 
     def _grow(self, size: int) -> None:
         before = len(self.terms)
         self.terms = np.append(self.terms, np.zeros(size - before, int))
         if size > len(self.gram):
-            room = min(size + size // 2, len(self._slots))
+            room = min(size + size // 4, len(self._slots))
             gram, self.gram = self.gram, np.empty((room, room))
             self.gram[:before, :before] = gram[:before, :before]
+
+
+@kernel
+def _set_both_ways(gram: Matrix, places: Index, rows: Matrix) -> None:
+    for i in range(len(places)):
+        for j in range(rows.shape[1]):
+            gram[places[i], j] = rows[i, j]
+    for j in range(rows.shape[1]):
+        for i in range(len(places)):
+            gram[j, places[i]] = rows[i, j]

@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError, ThreadPoolExecutor
+from contextlib import AbstractContextManager, nullcontext
 from functools import cache
 from typing import Any, TypeVar
 
@@ -15,9 +16,9 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 WORTH_A_POOL = 2e6  # arithmetic operations; below this the threads only queue for the GIL
+WORTH_BLAS_THREADS = 1e9
 
-# BLAS's limit belongs to the process, so one pool holds it at a time and the rest run in turn.
-_pool_in_use = threading.Lock()
+_pool_in_use = threading.Lock()  # a job that finds it taken runs in its own thread
 _worker = threading.local()
 
 
@@ -26,9 +27,35 @@ def _blas() -> Any:
     return ThreadpoolController().select(user_api="blas")
 
 
-def thread_count() -> int:
-    """BLAS's own limit, so that joblib, Dask and OMP_NUM_THREADS cap this pool too."""
-    return min((library.num_threads for library in _blas().lib_controllers), default=1)
+class _SerialBlas:
+    """BLAS's limit belongs to the process, so the first to enter sets it and the last resets it."""
+
+    def __init__(self) -> None:
+        self._lock, self._holders = threading.Lock(), 0
+
+    def __enter__(self) -> int:
+        """Gives the limit as it was, so that joblib, Dask and OMP_NUM_THREADS cap the pool too."""
+        with self._lock:
+            if not self._holders:
+                libraries = _blas().lib_controllers
+                self._threads: int = min((each.num_threads for each in libraries), default=1)
+                self._limit = _blas().limit(limits=1)
+            self._holders += 1
+            return self._threads
+
+    def __exit__(self, *failure: object) -> None:
+        with self._lock:
+            self._holders -= 1
+            if not self._holders:
+                self._limit.restore_original_limits()
+
+
+_serial_blas = _SerialBlas()
+
+
+def blas_for(work: float) -> AbstractContextManager[object]:
+    """Small work gets one BLAS thread: once woken, the others spin and starve the next pool."""
+    return _serial_blas if WORTH_A_POOL <= work < WORTH_BLAS_THREADS else nullcontext()
 
 
 def checkpoint() -> None:
@@ -50,21 +77,22 @@ def parallel_map(
             advance()
             return result
 
-        threads = min(thread_count(), len(items)) if work >= WORTH_A_POOL else 1
-        if threads < 2 or not _pool_in_use.acquire(blocking=False):
+        if len(items) < 2 or work < WORTH_A_POOL or not _pool_in_use.acquire(blocking=False):
             return [run(item) for item in items]
-        stopped = threading.Event()
         try:
-            pool = ThreadPoolExecutor(
-                threads, "shrinkage", initializer=lambda: setattr(_worker, "stopped", stopped)
-            )
-            with _blas().limit(limits=1), pool:
-                try:
-                    return list(pool.map(run, items))
-                finally:
-                    stopped.set()
+            with _serial_blas as threads:
+                return _on_threads(run, items, threads) if threads > 1 else list(map(run, items))
         finally:
             _pool_in_use.release()
+
+
+def _on_threads(job: Callable[[Item], Result], items: Sequence[Item], threads: int) -> list[Result]:
+    stopped = threading.Event()
+    with ThreadPoolExecutor(threads, "shrinkage", setattr, (_worker, "stopped", stopped)) as pool:
+        try:
+            return list(pool.map(job, items))
+        finally:
+            stopped.set()
 
 
 def read_ahead(items: Iterator[Item]) -> Iterator[Item]:

@@ -5,7 +5,17 @@ from typing import Self
 
 import numpy as np
 
-from shrinkage.arrays import AnyMatrix, Array, Index, Mask, Matrix, Vector, is_sparse, spans
+from shrinkage.arrays import (
+    BLOCK_NUMBERS,
+    AnyMatrix,
+    Array,
+    Index,
+    Mask,
+    Matrix,
+    Vector,
+    is_sparse,
+    spans,
+)
 from shrinkage.errors import DataError
 from shrinkage.table.matrices import dense_rows, not_finite
 
@@ -50,16 +60,20 @@ class Batch:
         if is_sparse(self.X):
             return (self.X if every else self.X[:, terms])[self.rows]
         if isinstance(self.X, np.ndarray) and terms is not None and not every:
+            if self.X.flags.c_contiguous and 8 * len(terms) > self.X.shape[1]:
+                return self.dense().take(terms, axis=1)  # every cache line is read in any case
             return self.X[np.ix_(self.rows, terms)].astype(np.float64, copy=False)
         return self.dense() if every else self.dense()[:, terms]
 
-    def blocks(self, outputs: int = 0, terms: int | None = None) -> list[Self]:
+    def blocks(
+        self, outputs: int = 0, terms: int | None = None, numbers: int = BLOCK_NUMBERS
+    ) -> list[Self]:
         """Runs of rows short enough to copy `terms` of each, and make `outputs` more numbers."""
         if terms is None:
             terms = self.X.shape[1]
         elif is_sparse(self.X):
             terms = 0
-        return [self[span] for span in spans(len(self), terms + outputs)]
+        return [self[span] for span in spans(len(self), terms + outputs, numbers)]
 
     def fault(self) -> DataError:
         """The reason why a sum over these rows is not finite."""

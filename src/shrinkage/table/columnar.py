@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from shrinkage.arrays import Index, Matrix, Vector
+from shrinkage.arrays import AnyMatrix, Index, Matrix, Vector
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,3 +20,11 @@ class Columnar:
 
     def __getitem__(self, rows: Index | slice) -> Matrix:
         return np.array([column[rows] for column in self.columns]).T
+
+
+def columns_of(X: AnyMatrix) -> Sequence[Vector] | None:
+    """X's columns, if it is stored column by column, as streams and most data frames are."""
+    if isinstance(X, Columnar):
+        return X.columns
+    by_column = isinstance(X, np.ndarray) and X.flags.f_contiguous and not X.flags.c_contiguous
+    return list(X.T) if by_column and X.dtype == np.float64 else None

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from shrinkage.arrays import EPSILON, Index, Mask, Matrix, Vector
-from shrinkage.runtime.jit import kernel
+from shrinkage.runtime.jit import helper, kernel
 
 ADMITTED_AT_ONCE = 16
 NEAR = 0.9  # of its limit: a gradient that is watched at every round
@@ -75,7 +75,7 @@ def solve(block: Block, active: ActiveSet, count: int, halves: Vector) -> tuple[
     return thetas, *_solve_each(block, active, count, work, halves, thetas)
 
 
-@kernel
+@helper
 def _back_substitute(factor: Matrix, count: int, values: Vector) -> None:
     for i in range(count - 1, -1, -1):
         total = 0.0
@@ -84,7 +84,7 @@ def _back_substitute(factor: Matrix, count: int, values: Vector) -> None:
         values[i] = (values[i] - total) / factor[i, i]
 
 
-@kernel
+@helper
 def _forward_substitute(factor: Matrix, count: int, rows: Matrix, systems: int) -> None:
     """Solve Uᵀx = b for the first few rows at once, so that U is read only once."""
     for top in range(0, count, 6):  # six rows of U at a time, which saves five stores in six
@@ -104,7 +104,7 @@ def _forward_substitute(factor: Matrix, count: int, rows: Matrix, systems: int) 
                     x[j] -= upper + d * U[3, j] + e * U[4, j] + f * U[5, j]
 
 
-@kernel
+@helper
 def _drop(active: ActiveSet, count: int, leaving: int) -> None:
     """Delete a column of U, and rotate what is left back into a triangle."""
     factor, members, signs, theta, forward = active
@@ -125,7 +125,7 @@ def _drop(active: ActiveSet, count: int, leaving: int) -> None:
             forward[row, i + 1] = cosine * lower - sine * upper
 
 
-@kernel
+@helper
 def _settle(active: ActiveSet, count: int, half: float, target: Vector) -> int:
     """Move to the optimum over the active columns, dropping any that reach 0 on the way."""
     factor, _, signs, theta, forward = active
@@ -133,21 +133,21 @@ def _settle(active: ActiveSet, count: int, half: float, target: Vector) -> int:
         for i in range(count):
             target[i] = forward[0, i] - half * forward[1, i]
         _back_substitute(factor, count, target)
-        step, leaving = 1.0, -1
+        step, leaving = 1.0, count
         for i in range(count):
             if signs[i] * target[i] <= 0.0:
                 reach = theta[i] / (theta[i] - target[i]) if signs[i] * theta[i] > 0.0 else 0.0
                 if reach <= step:
                     step, leaving = reach, i
         for i in range(count):
-            theta[i] = target[i] if leaving < 0 else theta[i] + step * (target[i] - theta[i])
-        if leaving < 0:
+            theta[i] = target[i] if leaving == count else theta[i] + step * (target[i] - theta[i])
+        if leaving == count:
             return count
         _drop(active, count, leaving)
         count -= 1
 
 
-@kernel
+@helper
 def _admit(
     block: Block, active: ActiveSet, count: int, entrants: Index, waiting: int, scratch: Matrix
 ) -> int:
@@ -188,7 +188,7 @@ def _admit(
     return count
 
 
-@kernel
+@helper
 def _gradients(
     block: Block, active: ActiveSet, count: int, work: Work, theta: Vector, far: bool
 ) -> None:
@@ -210,7 +210,7 @@ def _gradients(
             gradients[j] = total
 
 
-@kernel
+@helper
 def _worst(
     block: Block, work: Work, theta: Vector, half: float, noise: float, room: int, far: bool
 ) -> int:
@@ -234,7 +234,7 @@ def _worst(
     return waiting
 
 
-@kernel
+@helper
 def _optimise(
     block: Block, active: ActiveSet, count: int, work: Work, half: float, theta: Vector
 ) -> int:

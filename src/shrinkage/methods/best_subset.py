@@ -56,11 +56,10 @@ def _best_lists(
 def _fit_lists(candidates: Candidates, response: int, lists: Array, sizes: Index) -> Selection:
     root, starts = candidates.root, candidates.starts
     theta, found = np.zeros((starts[-1], len(sizes))), []
+    owners = np.repeat(np.arange(candidates.count), np.diff(starts))
     for point, size in enumerate(sizes):
         groups = np.sort(lists[size, :size][lists[size, :size] >= 0])
-        columns = np.flatnonzero(
-            np.isin(np.repeat(np.arange(candidates.count), np.diff(starts)), groups)
-        )
+        columns = np.flatnonzero(np.isin(owners, groups))
         whole = np.array([0, len(columns)])
         entered = Elimination(root.A[:, columns], root.b[:, response], whole, root.noise[columns])
         entered.enter(0)

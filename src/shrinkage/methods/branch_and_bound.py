@@ -4,7 +4,8 @@ A node is a list of groups, of which the first few are fixed, with the triangula
 rest. It yields the RSS of every leading run of its list. Child j fixes the first j free groups
 and drops the next; since dropping only raises the RSS, a child that starts above the best RSS of
 every size that it can reach is never made. Each node sorts its free groups by the cost of
-dropping them, so that the largest subtrees are the likeliest to be cut.
+dropping them, so that the largest subtrees are the likeliest to be cut. Where its free groups are
+single columns it also settles each child's smallest size, which lowers the bar for the rest.
 """
 
 from typing import NamedTuple
@@ -12,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from shrinkage.arrays import Array, Index, Matrix, Vector
-from shrinkage.runtime.jit import kernel
+from shrinkage.runtime.jit import helper, kernel
 from shrinkage.runtime.threads import checkpoint
 
 LARGEST_SORTED = 100  # sorting costs O(columns³), against O(columns²) for the rest of a node
@@ -78,8 +79,8 @@ def _explore(tree: Tree, level: int, trust: float, nodes: int) -> int:
         if child < counts[FIXED]:
             level -= 1
             continue
-        ceiling = -np.inf
-        for size in range(child + 1, min(counts[GROUPS], len(tree.best_rss))):
+        ceiling, looked_ahead = -np.inf, counts[COLUMNS] == counts[GROUPS] - counts[FIXED]
+        for size in range(child + 1 + looked_ahead, min(counts[GROUPS], len(tree.best_rss))):
             ceiling = max(ceiling, tree.best_rss[size])
         if tree.rss[level] + tree.costs[level, child] >= ceiling:
             counts[CHILD] -= 1
@@ -99,7 +100,7 @@ def _explore(tree: Tree, level: int, trust: float, nodes: int) -> int:
     return level
 
 
-@kernel
+@helper
 def _drop(tree: Tree, level: int, child: int, below: int) -> None:
     """Make at `below` the child of the node at `level` that drops the group in place `child`."""
     parent, factor, groups = tree.factors[level], tree.factors[below], tree.counts[level, GROUPS]
@@ -121,7 +122,7 @@ def _drop(tree: Tree, level: int, child: int, below: int) -> None:
     counts[FIXED], counts[GROUPS], counts[COLUMNS] = child, groups - 1, columns
 
 
-@kernel
+@helper
 def _triangularise(factor: Matrix, rows: int, columns: int, band: int) -> None:
     """By Givens rotations, where at most `band` entries below each diagonal one are not 0."""
     for j in range(columns):
@@ -142,14 +143,15 @@ def _visit(tree: Tree, level: int, trust: float, root: bool) -> None:
     """Sort a new node, and record the subsets that it yields."""
     factor, groups, counts = tree.factors[level], tree.lists[level], tree.counts[level]
     fixed, columns, largest = counts[FIXED], counts[COLUMNS], len(tree.best_rss) - 1
-    if fixed + 1 == largest and columns == counts[GROUPS] - fixed:
-        _try_each_alone(tree, level)
-        counts[CHILD] = fixed - 1
-        return
+    single = columns == counts[GROUPS] - fixed  # no free group has several columns
     for place in range(fixed, counts[GROUPS]):
         tree.costs[level, place] = 0.0
-    if root or columns <= LARGEST_SORTED:
+    if (root or columns <= LARGEST_SORTED) and fixed + single < largest:
         _sort(tree, level, trust)
+    counts[CHILD] = min(counts[GROUPS] - 2, largest - 1 - single)
+    if single:
+        _try_each_next(tree, level)
+        return
     rss, row = tree.rss[level], columns
     for size in range(counts[GROUPS], fixed, -1):
         if size <= largest and rss < tree.best_rss[size]:
@@ -157,43 +159,41 @@ def _visit(tree: Tree, level: int, trust: float, root: bool) -> None:
         for _ in range(tree.widths[groups[size - 1]]):
             row -= 1
             rss += factor[row, columns] ** 2
-    counts[CHILD] = min(counts[GROUPS] - 2, largest - 1)
 
 
-@kernel
+@helper
 def _record(tree: Tree, level: int, size: int, rss: float) -> None:
     tree.best_rss[size] = rss
     for place in range(size):
         tree.best_lists[size, place] = tree.lists[level, place]
 
 
-@kernel
-def _try_each_alone(tree: Tree, level: int) -> None:
-    """With room for just one more column, one sweep does the work of a whole subtree."""
-    factor, fixed, columns = (
-        tree.factors[level],
-        tree.counts[level, FIXED],
-        tree.counts[level, COLUMNS],
-    )
+@helper
+def _try_each_next(tree: Tree, level: int) -> None:
+    """Every leading run of the list with any one later column: a level of the tree at once."""
+    factor, best_rss, counts = tree.factors[level], tree.best_rss, tree.counts[level]
+    fixed, columns = counts[FIXED], counts[COLUMNS]
     products, squares, total = tree.scratch[0], tree.scratch[1], tree.rss[level]
-    for j in range(columns):
-        products[j] = squares[j] = 0.0
-    for i in range(columns):
-        total += factor[i, columns] ** 2
+    for i in range(columns - 1, -1, -1):
+        size, along, hopeful = fixed + i + 1, factor[i, columns], 0
+        total += along**2
+        needed = total * (1 - 1e-13) - (best_rss[size] if size < len(best_rss) else -np.inf)
+        products[i] = squares[i] = 0.0
         for j in range(np.uint64(i), np.uint64(columns)):
-            products[j] += factor[i, j] * factor[i, columns]
+            products[j] += factor[i, j] * along
             squares[j] += factor[i, j] ** 2
-    for j in range(columns):
-        if total - products[j] ** 2 / squares[j] < tree.best_rss[fixed + 1] + 1e-13 * total:
-            rss = tree.rss[level]  # again, this time without cancellation
-            for i in range(columns):
-                rss += (factor[i, columns] - factor[i, j] * products[j] / squares[j]) ** 2
-            if rss < tree.best_rss[fixed + 1]:
-                _record(tree, level, fixed + 1, rss)
-                tree.best_lists[fixed + 1, fixed] = tree.lists[level, fixed + j]
+            hopeful += products[j] ** 2 > needed * squares[j]
+        for j in range(i, columns if hopeful else i):
+            if products[j] ** 2 > needed * squares[j]:
+                rss = tree.rss[level]  # again, this time without cancellation
+                for k in range(i, columns):
+                    rss += (factor[k, columns] - factor[k, j] * products[j] / squares[j]) ** 2
+                if rss < best_rss[size]:
+                    _record(tree, level, size, rss)
+                    tree.best_lists[size, size - 1] = tree.lists[level, fixed + j]
 
 
-@kernel
+@helper
 def _sort(tree: Tree, level: int, trust: float) -> None:
     """Dropping column j costs βⱼ²/‖row j of R⁻¹‖², and a group no less than any of its own."""
     factor, groups, costs = tree.factors[level], tree.lists[level], tree.costs[level]

@@ -3,7 +3,7 @@
 import numpy as np
 
 from shrinkage.arrays import Array, Index, Mask, Matrix, Vector, column_squares
-from shrinkage.runtime.jit import kernel
+from shrinkage.runtime.jit import helper, kernel
 from shrinkage.runtime.threads import checkpoint
 
 
@@ -13,6 +13,8 @@ class Elimination:
     def __init__(self, A: Matrix, b: Vector, starts: Index, noise: Vector) -> None:
         self._columns, self._residual, self._starts = np.array(A.T, order="C"), b.copy(), starts
         self._floors = np.maximum(noise**2, 1e-24 * column_squares(A))
+        self._no_ceilings = np.full(len(noise), np.inf)
+        self._scratch = np.empty((np.diff(starts).max(initial=0), len(b)))
         self._rows: list[Vector] = []  # of the triangular factor, each followed by its part of b
         self._pivots: list[int] = []
         self.waiting = np.ones(len(starts) - 1, bool)
@@ -26,10 +28,9 @@ class Elimination:
         A column whose squares are above its ceiling is not counted in the rank.
         """
         gains, ranks = np.zeros(len(self.waiting)), np.zeros(len(self.waiting), np.int64)
-        scratch = np.empty((np.diff(self._starts).max(initial=0), len(self._residual)))
-        limits = np.full(len(self._floors), np.inf) if ceilings is None else ceilings
+        limits = self._no_ceilings if ceilings is None else ceilings
         state = self._columns, self._residual, self._starts, self.waiting, self._floors
-        _offers(*state, limits, scratch, gains, ranks)
+        _offers(*state, limits, self._scratch, gains, ranks)
         return gains, ranks
 
     def enter(self, group: int) -> None:
@@ -52,7 +53,7 @@ class Elimination:
         return pivots, np.cumulative_sum(steps, axis=1, include_initial=True)[:, self.ranks]
 
 
-@kernel
+@helper
 def _dot(x: Vector, y: Vector) -> float:
     total = 0.0
     for i in range(len(x)):
@@ -60,7 +61,7 @@ def _dot(x: Vector, y: Vector) -> float:
     return total
 
 
-@kernel
+@helper
 def _remove(target: Vector, direction: Vector, squares: float) -> float:
     """Take from `target` its part along `direction`, and return their product."""
     product = _dot(target, direction)
@@ -87,9 +88,11 @@ def _offers(
             continue
         found = 0
         for j in range(starts[group], starts[group + 1]):
-            column = scratch[found]
-            for i in range(len(residual)):
-                column[i] = columns[j, i]
+            column = columns[j]
+            if starts[group + 1] > starts[group] + 1:
+                column = scratch[found]
+                for i in range(len(residual)):
+                    column[i] = columns[j, i]
             for earlier in range(found):
                 _remove(column, scratch[earlier], _dot(scratch[earlier], scratch[earlier]))
             squares = _dot(column, column)

@@ -10,7 +10,8 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 def _compiler(**options: object) -> Callable[[Function], Function]:
     # Serial and free of the GIL: Numba's own parallelism breaks under fork and threads.
-    options |= {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+    # No kernel allocates, so none counts references, which would slow both compiling and running.
+    options |= {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": False}
 
     def compiled(function: Function) -> Function:
         try:
@@ -22,5 +23,7 @@ def _compiler(**options: object) -> Callable[[Function], Function]:
 
 
 # A kernel and its helpers must share a file: the cache does not notice changes in another.
-kernel = _compiler(fastmath={"reassoc", "contract", "nsz"})  # sums may reorder, so they vectorise
+_REORDER = {"reassoc", "contract", "nsz"}  # sums may reorder, so they vectorise
+kernel = _compiler(fastmath=_REORDER)
+helper = _compiler(fastmath=_REORDER, no_cpython_wrapper=True)  # only a kernel may call it
 strict_kernel = _compiler()  # for arithmetic that depends on the order of its roundings

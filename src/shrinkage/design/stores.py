@@ -17,7 +17,7 @@ from shrinkage.arrays import (
     thin_product,
 )
 from shrinkage.design import sweeps
-from shrinkage.design.centring import shifted, sparse_binary, typical_row, with_data
+from shrinkage.design.centring import shifted, sparse_binary, typical_row
 from shrinkage.design.screening import DenseScreen, SparseScreen
 from shrinkage.runtime.once import once
 from shrinkage.runtime.threads import parallel_map
@@ -124,8 +124,9 @@ class SparseStore(Store):
 
     def sums(self, weights: Vector) -> tuple[Vector, Vector, Vector]:
         X = self.X
-        anchor, first = np.zeros(X.shape[1]), weights @ X
-        second = weights @ with_data(X, X.data**2)
+        anchor, first, second = np.zeros((3, X.shape[1]))
+        starts, rows, values = map(read_only, (X.indptr, X.indices, X.data))
+        sweeps.sparse_sums(starts, rows, values, weights, first, second)
         # Within one training set a column may be nearly constant, and not at 0.
         level = np.flatnonzero(first**2 > 0.99 * weights.sum() * second)
         for span in spans(len(level), len(weights)):

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from shrinkage.arrays import Matrix, Vector
+from shrinkage.arrays import Index, Matrix, Vector
 from shrinkage.runtime.jit import kernel
 
 
@@ -27,6 +27,19 @@ def sums_by_column(
             gap = columns[j, i] - anchor[j]
             total += weights[i] * gap
             squares += weights[i] * gap * gap
+        first[j], second[j] = total, squares
+
+
+@kernel
+def sparse_sums(
+    starts: Index, rows: Index, values: Vector, weights: Vector, first: Vector, second: Vector
+) -> None:
+    for j in range(len(first)):
+        total = squares = 0.0
+        for entry in range(np.uint64(starts[j]), np.uint64(starts[j + 1])):
+            weighted = weights[np.uint64(rows[entry])] * values[entry]
+            total += weighted
+            squares += weighted * values[entry]
         first[j], second[j] = total, squares
 
 

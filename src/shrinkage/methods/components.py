@@ -42,7 +42,7 @@ def describe_components(
     variances = squares / problem.margins.weight * rows / max(rows - 1, 1)
     projection = Projection(problem.units, problem.live, rotation, loadings, variances, rows)
     sample = chosen.design.sample.batch[: max(CALIBRATION_NUMBERS // problem.margins.width, 1000)]
-    blocks = sample.blocks(numbers=max(CACHED_NUMBERS, rotation.size))
+    blocks = sample.blocks(numbers=max(CACHED_NUMBERS, rotation.size // 16))
     measures = parallel_map(
         lambda block: projection.measure(block.dense()), blocks, len(sample) * rotation.size
     )

@@ -68,8 +68,8 @@ class Walk:
         self._half, self._gradient, self._slope = self._top, cross, np.zeros(len(cross))
         self._working = WorkingSet(problem, ridge)
         self._active, self._count = ActiveSet.empty(0), 0
-        self._crowded = False
-        self._latest = Solutions(self._terms[:0], np.empty((0, 1)))
+        self._retrying: Index | None = None  # the last working set, with those that objected to it
+        self._crowd: Vector | None = None  # θ, once too many columns are active for a factor
         self.miss = 0.0  # the worst failure of the optimality conditions, as a share of λ_max
 
     @property
@@ -87,15 +87,8 @@ class Walk:
         found = []
         while len(left):
             checkpoint()
-            count = len(left)
-            if len(self._terms) > FEW_TERMS:
-                near = max(int(np.count_nonzero(left >= STRIDE * self._half)), 1)
-                count = 1 if self._crowded else min(near, PENALTIES_AT_ONCE)
-            self._latest = (
-                self._crowded_step(left[0]) if self._crowded else self._step(left[:count])
-            )
-            found.append(self._latest)
-            left = left[count:]
+            found.append(self._step(left) if self._crowd is None else self._crowded_step(left[0]))
+            left = left[found[-1].theta.shape[1] :]
         return Solutions.joined(found)[np.searchsorted(-halves, -wanted)]
 
     def stretch(self, lam: float) -> tuple[Index, Vector, Vector]:
@@ -115,25 +108,31 @@ class Walk:
         return np.array(halves)
 
     def _step(self, halves: Vector) -> Solutions:
-        """Solve on a working set, and again on a larger one from where an outsider objects."""
-        working, joining, found = self._working, self._candidates(halves[-1]), []
-        while True:
-            working.choose(joining, self._active.members[: self._count])
-            solutions = self._solved(halves)
-            terms, misses, gradient = self._check(solutions, halves)
-            objections = misses * ~working.holds(terms)[:, None]
-            if not objections.any():
-                break
-            sound = int(objections.any(axis=0).argmax())
-            found.append(solutions[list(range(sound))])
-            self._note(misses[:, :sound])
-            sizes = objections.max(axis=1) / self.norms[terms]
-            worst = np.argsort(-sizes)[: min(np.count_nonzero(sizes), self._most_joining)]
-            joining, halves = np.append(working.terms[working.wanted], terms[worst]), halves[sound:]
-        self._arrive(halves[-1], gradient, misses)
+        """Solve on a working set, and keep the solutions until a column outside it objects."""
+        working, screened = self._working, len(self._terms) > FEW_TERMS
+        if screened:
+            near = np.count_nonzero(halves >= STRIDE * self._half)
+            halves = halves[: np.clip(near, 1, PENALTIES_AT_ONCE)]
+        joining = self._candidates(halves[-1]) if self._retrying is None else self._retrying
+        working.choose(joining, self._active.members[: self._count])
+        solutions = self._solved(halves)
+        terms, misses, gradient = self._check(solutions, halves)
+        objections = np.where((misses > 0) & ~working.holds(terms)[:, None], misses, 0)
+        if objections.any():
+            sound, sizes = int(objections.any(axis=0).argmax()), objections.max(axis=1)
+            count = min(int(np.count_nonzero(sizes)), self._most_joining)
+            worst = terms[np.argsort(-sizes / self.norms[terms].clip(1e-300))[:count]]
+            self._retrying = np.append(working.terms[working.wanted], worst)
+        else:
+            sound, self._retrying = len(halves), None
+            self._arrive(halves[-1], gradient)
+        self._note(misses[:, :sound])
         many = max(400, 2 * self.problem.free_rows) if self.problem.decomposable else CROWD
-        self._crowded = self._count > many and len(self._terms) > FEW_TERMS
-        return Solutions.joined([*found, solutions]) if found else solutions
+        if screened and self._count > many:
+            self._crowd = np.zeros(len(self.weights))
+            self._crowd[solutions.support] = solutions.theta[:, min(sound, len(halves) - 1)]
+            del self._working, self._active  # the largest things that a walk holds
+        return solutions[np.arange(sound)]
 
     def _solved(self, halves: Vector) -> Solutions:
         """On the working set alone."""
@@ -150,23 +149,22 @@ class Walk:
         return Solutions(terms[used], thetas[:, used].T)
 
     def _crowded_step(self, half: float) -> Solutions:
-        theta = np.zeros(len(self.weights))
-        theta[self._latest.support] = self._latest.theta[:, -1]
+        assert self._crowd is not None
         noise = 10 * GRADIENT_NOISE * self.response_norm * self.norms
         limits = np.where(self._allowed, half * self.weights, np.inf)
-        theta = solve_crowded(
-            self.problem, self.response, self.ridge, self.pull, limits, noise, theta
+        self._crowd = theta = solve_crowded(
+            self.problem, self.response, self.ridge, self.pull, limits, noise, self._crowd
         )
         solution = Solutions(np.flatnonzero(theta), theta[theta != 0, None])
         _, misses, gradient = self._check(solution, np.array([half]))
-        self._arrive(half, gradient, misses)
+        self._arrive(half, gradient)
+        self._note(misses)
         return solution
 
-    def _arrive(self, half: float, gradient: Vector, misses: Matrix) -> None:
+    def _arrive(self, half: float, gradient: Vector) -> None:
         if half < self._half:
             self._slope = (gradient - self._gradient) / (half - self._half)
         self._half, self._gradient = half, gradient
-        self._note(misses)
 
     def _note(self, misses: Matrix) -> None:
         self.miss = max(self.miss, misses.max(initial=0.0) / (self._top or 1.0))

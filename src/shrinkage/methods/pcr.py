@@ -37,6 +37,6 @@ class PCR(ComponentMethod):
 
     def describe(self, chosen: Chosen) -> Description:
         spectrum, used = chosen.fits.extra, slice(chosen.grid[chosen.points].max())
-        basis = np.asarray(spectrum.basis[:, used])
-        basis = basis * signs_of(basis)
+        basis = np.array(spectrum.basis[:, used])
+        basis *= signs_of(basis)
         return describe_components(chosen, basis, basis, spectrum.values[used])

@@ -32,7 +32,7 @@ class Coefficients(ABC):
     def runs(self, rows: int = 0) -> Iterator[tuple[Index, Array]]:
         """The whole path, a few points at a time. Each point also makes `rows` numbers."""
         terms, points, responses = self.shape
-        for span in spans(points, max(terms, rows) * responses):
+        for span in spans(points, max(terms, rows) * responses, max(2**18, self.size // 4)):
             yield self.at(np.arange(points)[span, None])
 
     def detached(self) -> "Coefficients":

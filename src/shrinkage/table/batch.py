@@ -58,7 +58,10 @@ class Batch:
         """A new matrix of some terms, or all, that is sparse if X is."""
         every = terms is None or len(terms) == self.X.shape[1]
         if is_sparse(self.X):
-            return (self.X if every else self.X[:, terms])[self.rows]
+            if terms is None or every:
+                return self.X[self.rows]
+            rows_first = len(self) * self.X.shape[1] < len(terms) * self.X.shape[0]  # copies less
+            return self.X[self.rows][:, terms] if rows_first else self.X[:, terms][self.rows]
         if isinstance(self.X, np.ndarray) and terms is not None and not every:
             if self.X.flags.c_contiguous and 8 * len(terms) > self.X.shape[1]:
                 return self.dense().take(terms, axis=1)  # every cache line is read in any case

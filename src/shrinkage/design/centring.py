@@ -10,6 +10,7 @@ from shrinkage.arrays import AnyMatrix, Index, Mask, Vector, read_only, spans
 from shrinkage.design import gathering
 from shrinkage.design.margins import Margins
 from shrinkage.runtime.devices import Device, to_host
+from shrinkage.runtime.threads import parallel_map
 from shrinkage.table.matrices import dense_rows
 
 
@@ -63,8 +64,12 @@ def centred_together(
     rows, edges = np.concatenate(blocks).astype(np.uint64), np.cumsum([0, *map(len, blocks)])
     roots = np.sqrt(weights[rows])
     out, found = np.empty((len(columns), len(rows))), np.empty((len(columns), len(blocks), 3))
-    for j, column in enumerate(columns):
-        gathering.by_column(read_only(column), rows, edges, roots, out[j], found[j])
+
+    def centre(terms: slice) -> None:
+        for j in range(terms.start, terms.stop):
+            gathering.by_column(read_only(columns[j]), rows, edges, roots, out[j], found[j])
+
+    parallel_map(centre, list(spans(len(columns), len(rows), 2**19)), out.size)
     anchors, offsets, binary = found.T.copy()
     return [
         Centred(out[:, edges[i] : edges[i + 1]].T, anchors[i], offsets[i], binary[i] > 0)

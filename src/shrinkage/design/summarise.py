@@ -45,21 +45,20 @@ class Summariser(Generic[Kind]):
     block_numbers: int = 2**22  # the most that `of_block` is given at once
 
     def __call__(self, batch: Batch) -> Summaries[Kind]:
-        cells, (width, responses) = self.label(batch), (batch.X.shape[1], batch.Y.shape[1])
-        step = max(self.block_numbers // (width + responses), min(8 * width, 4096), 256)
-        if is_on_device(batch.X):
-            step = max(2**27 // (width + responses), 1)
-        tasks: list[Callable[[], Any]]
-        if (columns := columns_of(batch.X)) is None:
-            tasks = self._by_rows(batch, cells, step)
-        else:
-            tasks = self._by_columns(batch, cells, columns)
-        sample = partial(self.draw or (lambda *_: None), batch, cells)
-        work = len(batch) * width * (width + responses) / 8
-        done: list[Any] = parallel_map(call, [sample, *tasks], work)
-        return Summaries(_total(done[1:]).by_cell, done[0])
+        cells, columns = self.label(batch), columns_of(batch.X)
+        draw = partial(self.draw or (lambda *_: None), batch, cells)
+        if columns is None:
+            done: list[Any] = parallel_map(call, [draw, *self._by_rows(batch, cells)], _work(batch))
+            return Summaries(_total(done[1:]).by_cell, done[0])
+        runs = spans(len(batch), 1, max(2**22 // len(columns), 16 * min(len(columns), 1000)))
+        total = _total(self._by_columns(batch[run], cells[run], columns) for run in runs)
+        return Summaries(total.by_cell, draw())
 
-    def _by_rows(self, batch: Batch, cells: Index, step: int) -> list[Callable[[], Any]]:
+    def _by_rows(self, batch: Batch, cells: Index) -> list[Callable[[], Any]]:
+        """Tasks that each summarise some rows of one cell."""
+        width, numbers = batch.X.shape[1], 2**27 if is_on_device(batch.X) else self.block_numbers
+        step = max(numbers // (width + batch.Y.shape[1]), min(8 * width, 4096), 256)
+
         def summarise(cell: int, rows: Index) -> Summaries[Kind]:
             blocks = np.array_split(rows, -(-len(rows) // step))
             return Summaries({cell: _total(self._checked(batch[block]) for block in blocks)}, None)
@@ -71,23 +70,13 @@ class Summariser(Generic[Kind]):
             for run in spans(len(rows), 1, longest)
         ]
 
-    def _by_columns(
-        self, batch: Batch, cells: Index, columns: Sequence[Vector]
-    ) -> list[Callable[[], Any]]:
+    def _by_columns(self, batch: Batch, cells: Index, columns: Sequence[Vector]) -> Summaries[Kind]:
         """Fetching one cell's rows would read every column whole, so all cells go together."""
-
-        def of_run(run: slice) -> Summaries[Kind]:
-            blocks = {cell: batch[run][rows] for cell, rows in _members(cells[run]).items()}
-            rows = [block.rows for block in blocks.values()]
-            inputs = centred_together(columns, rows, batch.weights)
-            summaries = map(self._checked, blocks.values(), inputs)
-            return Summaries(dict(zip(blocks, summaries, strict=True)), None)
-
-        step = max(2**20 // len(columns), 16 * min(len(columns), 1000))
-        runs = list(spans(len(batch), 1, step))
-        threads = min(len(runs), LEAST_TASKS)
-        shares = [runs[first::threads] for first in range(threads)]
-        return [partial(_total, map(of_run, share)) for share in shares]
+        blocks = {cell: batch[rows] for cell, rows in _members(cells).items()}
+        inputs = centred_together(columns, [each.rows for each in blocks.values()], batch.weights)
+        tasks = list(zip(blocks.values(), inputs, strict=True))
+        summaries = parallel_map(lambda task: self._checked(*task), tasks, _work(batch))
+        return Summaries(dict(zip(blocks, summaries, strict=True)), None)
 
     def _checked(self, block: Batch, inputs: Centred | None = None) -> Kind:
         checkpoint()
@@ -96,6 +85,11 @@ class Summariser(Generic[Kind]):
         if not np.isfinite(summary.margins.squares).all():
             raise block.fault()
         return summary
+
+
+def _work(batch: Batch) -> float:
+    width = int(batch.X.shape[1])
+    return len(batch) * width * (width + int(batch.Y.shape[1])) / 8
 
 
 def _members(cells: Index) -> dict[int, Index]:

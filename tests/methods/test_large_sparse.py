@@ -14,7 +14,9 @@ from shrinkage.design import build, rows
 
 def sparse_table(length, width, density):
     rng = np.random.default_rng(0)
-    X = scipy.sparse.random_array((length, width - 1), density=density, rng=rng, format="csr")
+    X = scipy.sparse.random_array(
+        (length, width - 1), density=density, random_state=rng, format="csr"
+    )
     X = scipy.sparse.hstack([1e6 + rng.standard_normal((length, 1)), X], format="csr")
     return X, X[:, :30] @ rng.uniform(1, 3, 30) + 0.3 * rng.standard_normal(length)
 

@@ -16,7 +16,8 @@ def strings(values: Iterable[str]) -> pa.Array:
 
 def blanked(values: pa.Array, mask: pa.Array) -> pa.Array:
     """The values, with nulls where the mask holds."""
-    return pc.if_else(mask, pa.nulls(1, values.type)[0], values)
+    # Not a null scalar, beside which Arrow 18 gives a slice of text the wrong offsets.
+    return pc.if_else(mask, pa.nulls(len(values), values.type), values)
 
 
 def is_text(values: pa.Array | pa.ChunkedArray) -> bool:

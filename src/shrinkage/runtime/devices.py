@@ -28,7 +28,8 @@ def to_host(array: Any) -> Array:
     array, xp = detached(array), Device.of(array).xp
     if xp.isdtype(array.dtype, "real floating") and xp.finfo(array.dtype).bits < 32:
         array = xp.astype(array, xp.float32)  # NumPy has no bfloat16
-    return np.from_dlpack(array, device="cpu")
+    # NumPy 2.1 makes what it imports read-only, and callers work in place.
+    return np.require(np.from_dlpack(array, device="cpu"), requirements="W")
 
 
 @dataclass(frozen=True)

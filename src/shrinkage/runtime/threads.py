@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import CancelledError, ThreadPoolExecutor
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor, wait
 from contextlib import AbstractContextManager, nullcontext
 from functools import cache
 from typing import Any, TypeVar
@@ -90,9 +90,15 @@ def _on_threads(job: Callable[[Item], Result], items: Sequence[Item], threads: i
     stopped = threading.Event()
     with ThreadPoolExecutor(threads, "shrinkage", setattr, (_worker, "stopped", stopped)) as pool:
         try:
-            return list(pool.map(job, items))
+            return [_awaited(future) for future in [pool.submit(job, item) for item in items]]
         finally:
             stopped.set()
+
+
+def _awaited(future: Future[Result]) -> Result:
+    while not future.done():
+        wait([future], timeout=0.1)  # a wait with no end can sleep through Ctrl-C
+    return future.result()
 
 
 def read_ahead(items: Iterator[Item]) -> Iterator[Item]:

@@ -28,6 +28,12 @@ for path in sys.argv[1:]:
     for batch in pq.ParquetFile(path).iter_batches():
         pass
 """
+READ_INTO_NUMPY = """
+import sys, numpy as np, pyarrow.parquet as pq
+for path in sys.argv[1:]:
+    for batch in pq.ParquetFile(path).iter_batches():
+        np.column_stack([column.to_numpy() for column in batch.columns])
+"""
 READ_WITH_SCAN = """
 import sys, shrinkage
 table = shrinkage.scan(sys.argv[1:])
@@ -105,6 +111,7 @@ def main() -> int:
         commands = {
             "read into batches, PyArrow": ["-c", READ_WITH_PYARROW, *paths],
             "read into batches, scan": ["-c", READ_WITH_SCAN, *paths],
+            "read into batches, NumPy matrices": ["-c", READ_INTO_NUMPY, *paths],
             f"compare, {args.rows // FILES:,} rows": [*compare, paths[0]],
             f"compare, {args.rows:,} rows": [*compare, *paths],
         }
@@ -112,7 +119,7 @@ def main() -> int:
     reading = min(cost.seconds for cost in readings)
     targets = [
         ("peak memory, in GB", large.peak_bytes / 1e9, MOST_BYTES / 1e9),
-        ("time, over the faster reading", large.seconds / reading, MOST_READINGS),
+        ("time, over the fastest reading", large.seconds / reading, MOST_READINGS),
         ("memory, over a tenth of the rows", large.peak_bytes / small.peak_bytes, MOST_GROWTH),
     ]
     for name, value, limit in targets:

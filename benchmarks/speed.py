@@ -129,11 +129,11 @@ def growth() -> None:
             fits = [partial(kind().fit, *table) for table in tables]
             less, more = (np.array([allocated(fit), seconds(fit, 1)]) for fit in fits)
             show(f"{kind.__name__}, {name}", "memory {:4.1f}×, time {:4.1f}×".format(*more / less))
-    searches = {p: sh.BestSubset(range(1, p + 1), criterion="bic") for p in (40, 60)}
-    few, many = (
-        seconds(partial(each.fit, *dense(500, p, 0.7, 10))) for p, each in searches.items()
-    )
-    show("BestSubset, from 40 columns to 60", f"time {many / few:4.1f}×")
+    for columns in (40, 50, 60):
+        search = sh.BestSubset(range(1, columns + 1), criterion="bic")
+        taken = seconds(partial(search.fit, *dense(500, columns, 0.7, 10)), 1)
+        proof = "proved" if search.optimal_ else "out of its budget"
+        show(f"BestSubset, every size of {columns} columns", f"{taken:6.2f} s, {proof}")
 
 
 def start() -> None:

@@ -45,7 +45,7 @@ def ratio(above: Array | float, below: Array | float, otherwise: float = 0.0) ->
 def thin_product(matrix: Array, few: Array) -> Array:
     """`matrix @ few`. For a few columns, BLAS is twice as fast on slabs too small to repack."""
     slab = 5 * 10**5 // max(few.size, 1) // 8 * 8
-    if not (1 < few.shape[1] <= 16 and 0 < slab < len(matrix)):
+    if not (1 < few.shape[1] <= 40 and 0 < slab < len(matrix)):
         return matrix @ few
     product, whole = np.empty((len(matrix), few.shape[1]), few.dtype), len(matrix) // slab * slab
     few = np.ascontiguousarray(few)

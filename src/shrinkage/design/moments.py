@@ -9,7 +9,17 @@ from typing import Self
 
 import numpy as np
 
-from shrinkage.arrays import Array, Index, Matrix, Vector, column_squares, ratio
+from shrinkage.arrays import (
+    CACHED_NUMBERS,
+    Array,
+    Index,
+    Matrix,
+    Vector,
+    column_squares,
+    ratio,
+    spans,
+    thin_product,
+)
 from shrinkage.design.margins import Margins
 
 # Cross-products lose ε·κ² where a triangle loses ε·κ. They are trusted while they keep ten digits.
@@ -30,10 +40,13 @@ class Moments:
             return parts[0]
         margins, between = Margins.merged([part.margins for part in parts])
         inputs = between[:, : margins.width]
-        # The copy steers NumPy from its symmetric product, whose mirroring costs more here.
-        gram, cross = inputs.T @ inputs.copy(), inputs.T @ between[:, margins.width :]
+        gram, cross = np.empty_like(parts[0].gram), inputs.T @ between[:, margins.width :]
+        for rows in spans(len(gram), len(gram), CACHED_NUMBERS):
+            # The copy steers NumPy from its symmetric product, whose mirroring costs more here.
+            slab = np.matmul(inputs.T[rows].copy(), inputs, out=gram[rows])
+            for part in parts:
+                slab += part.gram[rows]
         for part in parts:
-            gram += part.gram
             cross += part.cross
         return cls(margins, gram, cross)
 
@@ -46,7 +59,7 @@ class Moments:
         if len(support) > 0.8 * len(gram):  # then zeros cost less than cutting the matrix down
             padded = np.zeros((len(gram), flat.shape[1]))
             padded[support] = flat
-            product = (gram @ padded)[support]
+            product = thin_product(gram, padded)[support]
         else:
             product = gram.take(support, axis=0).take(support, axis=1) @ flat
         slope = product.reshape(beta.shape) - 2 * self.cross[support, None, :]

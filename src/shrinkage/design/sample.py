@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from shrinkage.arrays import Index, Mask, Vector, is_sparse
+from shrinkage.arrays import Index, Vector, is_sparse
 from shrinkage.runtime.hashing import uniform
 from shrinkage.table.batch import Batch
 
@@ -35,9 +35,6 @@ class Sample:
         keys = np.sort(np.concatenate([self.keys, other.keys]))[: _size(self.batch)]
         kept = [each._chosen(np.flatnonzero(each.keys <= keys[-1])) for each in (self, other)]
         return self._copy_of(kept)._lowest()
-
-    def within(self, cells: Mask) -> Batch:
-        return self.batch[cells[self.cells]]
 
     def _lowest(self) -> Self:
         return self._chosen(np.argsort(self.keys, kind="stable")[: _size(self.batch)])

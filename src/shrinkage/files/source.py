@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from shrinkage.errors import FileError, SettingError
 from shrinkage.files.numbers import Notation
 
-BATCH_BYTES = 24_000_000
+BATCH_BYTES = 32_000_000
 
 
 @dataclass(frozen=True)

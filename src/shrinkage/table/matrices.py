@@ -56,7 +56,8 @@ def dense_rows(X: AnyMatrix, rows: Array | slice) -> Matrix:
     if is_on_device(X):
         rows = np.arange(*rows.indices(X.shape[0])) if isinstance(rows, slice) else rows
         return to_host(Device.of(X).rows(X, rows))
-    block = X[rows]
+    by_row = isinstance(X, np.ndarray) and X.flags.c_contiguous and not isinstance(rows, slice)
+    block = X.take(rows, axis=0) if by_row else X[rows]  # take copies whole rows, without the GIL
     return np.asarray(block.toarray() if is_sparse(X) else block, np.float64)
 
 

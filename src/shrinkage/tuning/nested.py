@@ -91,7 +91,7 @@ class Nesting:
                 found[place] |= {pair: np.concatenate(curves) for pair, curves in rss.items()}
 
         works = [trial.method.work(trial.design) for of_search in trials for trial in of_search]
-        work = len(self._inner) * sum(works) * all(works)
+        work = sum(works) * all(works)  # of one training set: small ones only queue for the GIL
         parallel_map(run, list(self._inner.values()), work, "Tuning within each fold")
         return found, cautions
 

@@ -45,7 +45,8 @@ class Summariser(Generic[Kind]):
     block_numbers: int = 2**22  # the most that `of_block` is given at once
 
     def __call__(self, batch: Batch) -> Summaries[Kind]:
-        cells, columns = self.label(batch), columns_of(batch.X)
+        cells: Index = self.label(batch)
+        columns = columns_of(batch.X)
         draw = partial(self.draw or (lambda *_: None), batch, cells)
         if columns is None:
             done: list[Any] = parallel_map(call, [draw, *self._by_rows(batch, cells)], _work(batch))

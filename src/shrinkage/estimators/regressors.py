@@ -44,7 +44,7 @@ class BestSubset(Regressor):
 
     Args:
         size: The number of columns. A text column counts once, and kept columns not at all.
-        max_nodes: The budget of each search. The default is some seconds' worth: two million
+        max_nodes: The budget of each search. The default is some seconds' worth: four million
             nodes up to 64 terms, fewer beyond, and none past 1,000.
 
     Attributes:

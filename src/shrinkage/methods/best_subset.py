@@ -25,7 +25,7 @@ MOST_SEARCHED = 1000  # terms; with more, one node takes so long that the defaul
 
 def default_budget(terms: int) -> int:
     """Some seconds' worth of nodes, whose cost grows with the square of the terms."""
-    return int(2e6 * min(1, (64 / terms) ** 2)) if terms <= MOST_SEARCHED else 0
+    return int(4e6 * min(1, (64 / terms) ** 2)) if terms <= MOST_SEARCHED else 0
 
 
 def _best_lists(

@@ -3,9 +3,9 @@
 A node is a list of groups, of which the first few are fixed, with the triangular factor of the
 rest. It yields the RSS of every leading run of its list. Child j fixes the first j free groups
 and drops the next; since dropping only raises the RSS, a child that starts above the best RSS of
-every size that it can reach is never made. Each node sorts its free groups by the cost of
+every size that it can reach is never made. Nodes sort their free groups by the cost of
 dropping them, so that the largest subtrees are the likeliest to be cut. Where its free groups are
-single columns it also settles each child's smallest size, which lowers the bar for the rest.
+single columns a node also settles each child's smallest size, which lowers the bar for the rest.
 """
 
 from typing import NamedTuple
@@ -17,6 +17,7 @@ from shrinkage.runtime.jit import helper, kernel
 from shrinkage.runtime.threads import checkpoint
 
 LARGEST_SORTED = 100  # sorting costs O(columns³), against O(columns²) for the rest of a node
+SORTED_EVERY = 3  # levels; in between, the order that a node inherits is good enough
 FIXED, GROUPS, COLUMNS, CHILD = range(4)
 
 
@@ -146,7 +147,8 @@ def _visit(tree: Tree, level: int, trust: float, root: bool) -> None:
     single = columns == counts[GROUPS] - fixed  # no free group has several columns
     for place in range(fixed, counts[GROUPS]):
         tree.costs[level, place] = 0.0
-    if (root or columns <= LARGEST_SORTED) and fixed + single < largest:
+    due = columns <= LARGEST_SORTED and counts[GROUPS] % SORTED_EVERY == 0
+    if (root or due) and fixed + single < largest:
         _sort(tree, level, trust)
     counts[CHILD] = min(counts[GROUPS] - 2, largest - 1 - single)
     if single:

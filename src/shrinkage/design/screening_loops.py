@@ -3,9 +3,10 @@
 from typing import Any
 
 import numpy as np
-from llvmlite import binding, ir
-from numba import types
+from llvmlite import ir
+from numba import config, types
 from numba.core import cgutils
+from numba.core.codegen import get_host_cpu_features
 from numba.extending import intrinsic
 
 from shrinkage.arrays import Array, Index, Matrix
@@ -14,7 +15,8 @@ from shrinkage.runtime.jit import kernel
 SINGLE_EPSILON = float(np.finfo(np.float32).eps)
 # A tile of sums, for this many residuals and dense columns, fits in the vector registers.
 TILE_RESIDUALS = 8
-TILE_COLUMNS = 32 if binding.get_host_cpu_features().get("avx512f") else 8
+_TARGET = get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
+TILE_COLUMNS = 32 if "+avx512f" in _TARGET else 8  # by the target, on which the cache is keyed
 LANES = 16  # residuals side by side, for a sparse column: one cache line
 
 _FLOAT, _INDEX, _FUSED = ir.FloatType(), ir.IntType(64), ["contract"]

@@ -16,7 +16,7 @@ from shrinkage.errors import FileError, counted
 from shrinkage.files.cells import PADDING
 from shrinkage.files.layout import HEAD_ROWS, SKIP_REMEDY, Layout, Row, find_layout
 from shrinkage.files.numbers import Notation
-from shrinkage.files.source import Block, Options, Source, damaged
+from shrinkage.files.source import Block, FileSource, Options, damaged
 
 _HEAD_BYTES = 1 << 20
 _SEPARATORS = "\t;|,"  # in order of preference: beside any other, a comma is a decimal mark
@@ -27,7 +27,7 @@ _SEPARATOR_REMEDY = "name the separator with --separator (separator= in Python)"
 
 
 @dataclass(frozen=True, kw_only=True)
-class Delimited(Source):
+class Delimited(FileSource):
     gzipped: bool
     encoding: str
     separator: str

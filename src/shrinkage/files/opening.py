@@ -12,7 +12,7 @@ from shrinkage.files.cells import Kind
 from shrinkage.files.delimited import open_delimited
 from shrinkage.files.part import Part
 from shrinkage.files.paths import Located, locate
-from shrinkage.files.source import Options, Source
+from shrinkage.files.source import FileSource, Options
 from shrinkage.files.survey import tallies
 
 _WORKBOOK_MARKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
@@ -74,23 +74,17 @@ def scan(
 ) -> Scan:
     """Open CSV, TSV, Parquet or Excel files as one table, to be read in batches.
 
-    Parameters
-    ----------
-    source
-        A path, a pattern like ``"data/*.parquet"``, several of those, or ``"-"`` for
-        standard input.
-    drop
-        Columns to leave out.
-    categorical
-        Columns to read as text, whatever they hold.
-    sheet
-        A sheet's name, or its number counting from 1. By default, the first with a table.
-    encoding, separator, decimal
-        How text is written, where the reader's own choice is wrong.
-    skip
-        The number of rows above the header.
-    batch_rows
-        The most rows in a batch. By default, about 24 MB of them.
+    Args:
+        source: A path, a pattern like `"data/*.parquet"`, several of those, or `"-"` for
+            standard input.
+        drop: Columns to leave out.
+        categorical: Columns to read as text, whatever they hold.
+        sheet: A sheet's name, or its number counting from 1. By default, the first with a table.
+        encoding: Of text. Like the next two, it is needed only where the reader chooses wrongly.
+        separator: The sign between fields.
+        decimal: `"."` or `","`.
+        skip: The number of rows above the header.
+        batch_rows: The most rows in a batch. By default, about 32 MB of them.
     """
     if batch_rows is not None and batch_rows < 1:
         raise SettingError(f"batch_rows must be 1 or more, not {batch_rows}.")
@@ -130,7 +124,7 @@ def _listed(chosen: Sequence[str]) -> Sequence[str]:
     return [chosen] if isinstance(chosen, str) else chosen
 
 
-def _open(file: Located, options: Options) -> Source:
+def _open(file: Located, options: Options) -> FileSource:
     """By the first bytes, since a pipe has no name; by the name too, in case they are damaged."""
     with file.path.open("rb") as stream:
         mark = stream.read(4)
@@ -148,7 +142,7 @@ def _open(file: Located, options: Options) -> Source:
     return open_delimited(file.path, file.label, options, gzipped=mark.startswith(b"\x1f\x8b"))
 
 
-def _refuse_other_columns(sources: Sequence[Source]) -> None:
+def _refuse_other_columns(sources: Sequence[FileSource]) -> None:
     headers = [frozenset(map(names.folded, source.positions)) for source in sources]
     usual = Counter(headers).most_common(1)[0][0]
     model = sources[headers.index(usual)]

@@ -13,13 +13,13 @@ import pyarrow.parquet as pq
 from shrinkage.errors import FileError
 from shrinkage.files.names import named_positions
 from shrinkage.files.numbers import Notation
-from shrinkage.files.source import Block, Options, Source, damaged
+from shrinkage.files.source import Block, FileSource, Options, damaged
 
 PIECE_BYTES = 128_000_000  # enough work for one task of a cluster
 
 
 @dataclass(frozen=True, kw_only=True)
-class Parquet(Source):
+class Parquet(FileSource):
     typed_by_people: ClassVar[bool] = False
 
     groups: dict[int, int]  # the rows in each row group

@@ -17,7 +17,7 @@ from shrinkage.files.rows import (
     without_empty_end,
     without_empty_rows,
 )
-from shrinkage.files.source import BATCH_BYTES, Block, Source
+from shrinkage.files.source import BATCH_BYTES, Block, FileSource
 from shrinkage.files.strays import first_stray
 
 
@@ -25,7 +25,7 @@ from shrinkage.files.strays import first_stray
 class Part:
     """A file, or a run of Parquet row groups. It holds no data, so it is cheap to pickle."""
 
-    source: Source
+    source: FileSource
     batch_rows: int | None
 
     @property

@@ -60,7 +60,7 @@ class Block:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Source(ABC):
+class FileSource(ABC):
     """One file, or a run of its rows, with all that is needed to read it again elsewhere."""
 
     typed_by_people: ClassVar[bool] = True  # and so may hold empty rows, totals and headers

@@ -12,7 +12,7 @@ from shrinkage.files.dates import date_fields
 from shrinkage.files.layout import SKIP_REMEDY
 from shrinkage.files.numbers import AMBIGUOUS, NUMBER
 from shrinkage.files.rows import TOTAL
-from shrinkage.files.source import Block, Source
+from shrinkage.files.source import Block, FileSource
 
 _DECIMAL_REMEDY = "name the decimal mark with --decimal (decimal= in Python)"
 _KIND_REMEDY = (
@@ -22,7 +22,12 @@ _KIND_REMEDY = (
 
 
 def first_stray(
-    source: Source, block: Block, column: str, values: pa.Array, kind: Kind, inferred: bool = False
+    source: FileSource,
+    block: Block,
+    column: str,
+    values: pa.Array,
+    kind: Kind,
+    inferred: bool = False,
 ) -> CellError | None:
     """The error for the first cell that has no value and yet is not missing.
 

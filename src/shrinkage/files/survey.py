@@ -14,7 +14,7 @@ from shrinkage.files.cells import Kind, trimmed
 from shrinkage.files.dates import date_fields
 from shrinkage.files.numbers import to_numbers
 from shrinkage.files.part import Part
-from shrinkage.files.source import Block, Source
+from shrinkage.files.source import Block, FileSource
 from shrinkage.files.strays import first_stray
 
 MOST_LEVELS = 20_000
@@ -40,7 +40,7 @@ class Tally:
     words: Counter[str] = field(default_factory=Counter)  # the others, until there are too many
     stray: CellError | None = None  # about the first of them
 
-    def add(self, source: Source, block: Block, name: str) -> None:
+    def add(self, source: FileSource, block: Block, name: str) -> None:
         cells = block.column(name)
         values = to_numbers(cells, source.notation)
         self.numbers += pc.is_finite(values).true_count

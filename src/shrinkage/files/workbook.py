@@ -17,7 +17,7 @@ from shrinkage.files.cells import PADDING, spelled
 from shrinkage.files.layout import HEAD_ROWS, find_layout
 from shrinkage.files.names import folded
 from shrinkage.files.numbers import AMBIGUOUS, Notation
-from shrinkage.files.source import Block, Options, Source, damaged
+from shrinkage.files.source import Block, FileSource, Options, damaged
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,7 @@ class _Column:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Sheet(Source):
+class Sheet(FileSource):
     sheet: str
 
     def blocks(self, names: Collection[str], size: int) -> Iterator[Block]:

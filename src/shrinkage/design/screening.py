@@ -84,6 +84,6 @@ def _in_groups(residuals: Matrix, count: int) -> Iterator[Array]:
     for run in spans(residuals.shape[1], 1, count):
         room = np.zeros(len(residuals) * count + 16, np.float32)
         start = -room.ctypes.data % 64 // 4  # so that no row of 16 straddles two cache lines
-        group = room[start : start - 16 or None].reshape(-1, count)
+        group = room[start : start - 16].reshape(-1, count)
         group[:, run.start - run.stop :] = residuals[:, run]
         yield group

@@ -143,7 +143,7 @@ class SparseStore(Store):
         return self.X[:, terms]
 
     def products(self, terms: Index | None, other: Matrix) -> Matrix:
-        return np.asarray((self.X if terms is None else self.X[:, terms]).T @ other)
+        return np.asarray((self.X if terms is None else self.columns(terms)).T @ other)
 
     def _screen(self) -> SparseScreen:
         return SparseScreen.of(self.X)

@@ -57,7 +57,7 @@ class ActiveSet(NamedTuple):
 
 
 class Work(NamedTuple):
-    """Room for the kernels, which compile sooner if they allocate nothing."""
+    """Room for the kernels, which cannot allocate."""
 
     gradients: Vector
     near: Mask  # at the last look, the gradient was close to its limit

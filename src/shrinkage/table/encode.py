@@ -57,10 +57,8 @@ def encode(table: pa.Table, schema: Schema, means: Vector, repairs: Repairs) -> 
     return X
 
 
-def columnar(table: pa.Table, schema: Schema, means: Vector) -> Columnar:
-    """The same terms as `encode` gives, with no copy of a table of numbers."""
-    if schema.levels:
-        return Columnar(list(encode(table, schema, means, Repairs()).T))
+def columnar(table: pa.Table, schema: Schema) -> Columnar:
+    """The same terms as `encode` gives for a table of numbers alone, with no copy."""
     return Columnar([columns.numbers(table.column(name), name) for name in schema.columns])
 
 
@@ -90,7 +88,8 @@ def filled(X: AnyMatrix, rows: AnyMatrix, terms: AnyMatrix, means: Vector) -> An
     if not len(rows):
         return X
     if isinstance(X, Columnar):
-        return Columnar(list(filled(X[:], rows, terms, means).T))
-    X = (to_host(X) if is_on_device(X) else X).astype(np.float64, copy=True)
+        X = X[:]
+    else:
+        X = (to_host(X) if is_on_device(X) else X).astype(np.float64, copy=True)
     X[rows, terms] = means[terms]
     return X

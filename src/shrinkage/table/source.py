@@ -66,8 +66,10 @@ class _Encoder:
         X, terms = chunk.inputs, self.schema.terms
         means = np.zeros(len(terms)) if self.means is None else self.means
         if isinstance(X, pa.Table):
-            schema = self.schema
-            X = columnar(X, schema, means) if self.streamed else encode(X, schema, means, Repairs())
+            if self.streamed and not self.schema.levels:
+                X = columnar(X, self.schema)
+            else:
+                X = encode(X, self.schema, means, Repairs())
         gap_rows = np.empty(0, int)
         if self.rules.missing != "error":
             gap_rows, gap_terms = gaps(X)

@@ -1,10 +1,13 @@
 """The command line. A command's module is imported only to run it, so `--help` loads no NumPy."""
 
+import atexit
+import gc
 import io
 import os
 import sys
 from collections.abc import Sequence
 from pkgutil import resolve_name
+from typing import Any
 
 from shrinkage.cli.messages import noticing, tell
 from shrinkage.cli.parser import parse
@@ -20,7 +23,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         args = parse(sys.argv[1:] if argv is None else argv)
         with noticing() as notices:
-            resolve_name(args.run)(args, notices)
+            command = _import_for_good(args.run) if argv is None else resolve_name(args.run)
+            command(args, notices)
         sys.stdout.flush()
     except KeyboardInterrupt:
         return INTERRUPTED
@@ -32,3 +36,14 @@ def main(argv: Sequence[str] | None = None) -> int:
         tell("error", str(error) or "There is not enough memory.")
         return REFUSED
     return 0
+
+
+def _import_for_good(name: str) -> Any:
+    """The libraries last as long as the process, so searching them for garbage only wastes time."""
+    atexit.register(gc.freeze)
+    gc.disable()
+    try:
+        return resolve_name(name)
+    finally:
+        gc.freeze()
+        gc.enable()

@@ -16,6 +16,7 @@ AnyMatrix: TypeAlias = Any  # NumPy's, SciPy's sparse kind, or one on a device
 EPSILON = float(np.finfo(np.float64).eps)
 BLOCK_NUMBERS = 2**20  # a temporary of this many numbers is 8 MB
 CACHED_NUMBERS = 2**16  # and a few of this many stay in a core's own cache
+FEW_COLUMNS = 128  # up to this many, fetching a row costs about as much as its products
 
 
 def is_sparse(matrix: object) -> bool:

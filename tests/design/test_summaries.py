@@ -3,6 +3,7 @@ import pytest
 from tables import assert_close, correlated, weights_for
 
 import shrinkage as sh
+from shrinkage.arrays import FEW_COLUMNS
 
 LAYOUTS = {
     "by row": np.ascontiguousarray,
@@ -12,14 +13,15 @@ LAYOUTS = {
 
 
 @pytest.mark.parametrize("layout", LAYOUTS.values(), ids=LAYOUTS)
-def test_many_runs_of_drifting_rows_add_up_to_the_whole(layout):
-    X, Y = correlated(45_000, 50, responses=2)
+@pytest.mark.parametrize(("rows", "columns"), [(90_000, 50), (35_000, FEW_COLUMNS)])
+def test_many_runs_of_drifting_rows_add_up_to_the_whole(layout, rows, columns):
+    X, Y = correlated(rows, columns, responses=2)
     drift, weights = np.linspace(0, 40, len(X)), weights_for(X)
     X[:, 0], X[:, 1], Y[:, 0] = 1e9 + drift + X[:, 0], drift > 39, Y[:, 0] + drift
     X[:, 2] = np.r_[np.arange(len(X) - 1) % 2, 2]  # no indicator, by its last row alone
     Z = X - X[0]
     Z -= np.average(Z, 0, weights)
-    scales = np.where(np.arange(50) == 1, 1, np.sqrt(np.average(Z**2, 0, weights)))
+    scales = np.where(np.arange(columns) == 1, 1, np.sqrt(np.average(Z**2, 0, weights)))
     gram = Z.T @ (weights[:, None] * Z) + 1e3 * np.diag(scales**2)
     want = np.linalg.solve(gram, Z.T @ (weights[:, None] * Y)).T
     for lam in (1e3, [1e3]):

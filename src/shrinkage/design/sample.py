@@ -66,4 +66,4 @@ class Sample:
 
 
 def _size(batch: Batch) -> int:
-    return int(np.clip(MOST_ERRORS // batch.Y.shape[1], 500, MOST_ROWS))
+    return min(max(int(MOST_ERRORS // batch.Y.shape[1]), 500), MOST_ROWS)

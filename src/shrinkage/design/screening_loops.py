@@ -4,22 +4,21 @@ from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba import config, types
+from numba import types
 from numba.core import cgutils
-from numba.core.codegen import get_host_cpu_features
 from numba.extending import intrinsic
 
 from shrinkage.arrays import Array, Index, Matrix
 from shrinkage.runtime.jit import kernel
+from shrinkage.runtime.vectors import INDEX, WIDE_REGISTERS, add_multiple, load, store
 
 SINGLE_EPSILON = float(np.finfo(np.float32).eps)
 # A tile of sums, for this many residuals and dense columns, fits in the vector registers.
 TILE_RESIDUALS = 8
-_TARGET = get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
-TILE_COLUMNS = 32 if "+avx512f" in _TARGET else 8  # by the target, on which the cache is keyed
+TILE_COLUMNS = 32 if WIDE_REGISTERS else 8
 LANES = 16  # residuals side by side, for a sparse column: one cache line
 
-_FLOAT, _INDEX, _FUSED = ir.FloatType(), ir.IntType(64), ["contract"]
+_FLOAT = ir.FloatType()
 
 
 @kernel
@@ -83,13 +82,13 @@ def _tile(typing: Any, residuals: Any, panel: Any, rows: Any, tile: Any) -> Any:
         vector, codes = (ir.VectorType(kind, TILE_COLUMNS) for kind in (_FLOAT, ir.IntType(8)))
         sums = [cgutils.alloca_once_value(builder, vector(None)) for _ in range(TILE_RESIDUALS)]
         with cgutils.for_range(builder, rows) as row:
-            entries = builder.sitofp(_load(builder, panel, codes, row.index), vector)
-            first = builder.mul(row.index, _INDEX(TILE_RESIDUALS))
+            entries = builder.sitofp(load(builder, panel, codes, row.index), vector)
+            first = builder.mul(row.index, INDEX(TILE_RESIDUALS))
             for k, total in enumerate(sums):
-                residual = _load(builder, residuals, _FLOAT, builder.add(first, _INDEX(k)))
-                _add_multiple(builder, total, entries, residual)
+                residual = load(builder, residuals, _FLOAT, builder.add(first, INDEX(k)))
+                add_multiple(builder, total, entries, residual)
         for k, total in enumerate(sums):
-            builder.store(builder.load(total), _entry(builder, tile, vector, _INDEX(k)), align=4)
+            store(builder, builder.load(total), tile, k)
 
     return types.void(residuals, panel, rows, tile), emit
 
@@ -103,24 +102,9 @@ def _lanes(typing: Any, residuals: Any, rows: Any, values: Any, count: Any, out:
         vector = ir.VectorType(_FLOAT, LANES)
         total = cgutils.alloca_once_value(builder, vector(None))
         with cgutils.for_range(builder, count) as entry:
-            row = _load(builder, rows, ir.IntType(32), entry.index)
-            value = _load(builder, values, _FLOAT, entry.index)
-            _add_multiple(builder, total, _load(builder, residuals, vector, row), value)
-        builder.store(builder.load(total), _entry(builder, out, vector, _INDEX(0)), align=4)
+            row = load(builder, rows, ir.IntType(32), entry.index)
+            value = load(builder, values, _FLOAT, entry.index)
+            add_multiple(builder, total, load(builder, residuals, vector, row), value)
+        store(builder, builder.load(total), out)
 
     return types.void(residuals, rows, values, count, out), emit
-
-
-def _entry(builder: Any, address: Any, kind: Any, place: Any) -> Any:
-    return builder.gep(builder.inttoptr(address, kind.as_pointer()), [place])
-
-
-def _load(builder: Any, address: Any, kind: Any, place: Any) -> Any:
-    return builder.load(_entry(builder, address, kind, place), align=1)
-
-
-def _add_multiple(builder: Any, total: Any, vector: Any, number: Any) -> None:
-    spread = builder.insert_element(vector.type(None), number, _INDEX(0))
-    first_lane = ir.VectorType(ir.IntType(32), vector.type.count)(None)
-    product = builder.fmul(vector, builder.shuffle_vector(spread, spread, first_lane), flags=_FUSED)
-    builder.store(builder.fadd(builder.load(total), product, flags=_FUSED), total)

@@ -4,11 +4,11 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from operator import call
-from typing import Any, Generic, Self, TypeVar
+from typing import Any, Generic, Self, TypeAlias, TypeVar
 
 import numpy as np
 
-from shrinkage.arrays import Index, Vector, spans
+from shrinkage.arrays import FEW_COLUMNS, Index, Vector, spans
 from shrinkage.design.centring import Centred, centred_together
 from shrinkage.design.moments import Moments, Triangle
 from shrinkage.design.sample import Sample
@@ -19,6 +19,7 @@ from shrinkage.table.columnar import columns_of
 from shrinkage.table.pieces import Summary, tree_sum
 
 Kind = TypeVar("Kind", Moments, Triangle)
+Task: TypeAlias = Callable[[], Any]
 
 LEAST_TASKS = 4  # few cells are cut further, so that the threads all have work
 
@@ -43,19 +44,40 @@ class Summariser(Generic[Kind]):
     label: Callable[[Batch], Index]
     draw: Callable[[Batch, Index], Sample] | None = None
     block_numbers: int = 2**22  # the most that `of_block` is given at once
+    of_few_columns: Callable[[Batch, Index, Sequence[Vector]], dict[int, Kind]] | None = None
 
     def __call__(self, batch: Batch) -> Summaries[Kind]:
         cells: Index = self.label(batch)
         columns = columns_of(batch.X)
         draw = partial(self.draw or (lambda *_: None), batch, cells)
+        tasks: list[Task]
         if columns is None:
-            done: list[Any] = parallel_map(call, [draw, *self._by_rows(batch, cells)], _work(batch))
-            return Summaries(_total(done[1:]).by_cell, done[0])
-        runs = spans(len(batch), 1, max(2**22 // len(columns), 16 * min(len(columns), 1000)))
-        total = _total(self._by_columns(batch[run], cells[run], columns) for run in runs)
-        return Summaries(total.by_cell, draw())
+            tasks = self._by_rows(batch, cells)
+        elif self.of_few_columns and len(columns) + batch.Y.shape[1] <= FEW_COLUMNS:
+            tasks = self._by_runs(batch, cells, columns)
+        else:
+            runs = spans(len(batch), 1, max(2**22 // len(columns), 16 * min(len(columns), 1000)))
+            total = _total(self._by_columns(batch[run], cells[run], columns) for run in runs)
+            return Summaries(total.by_cell, draw())
+        done: list[Any] = parallel_map(call, [draw, *tasks], _work(batch))
+        return Summaries(_total(done[1:]).by_cell, done[0])
 
-    def _by_rows(self, batch: Batch, cells: Index) -> list[Callable[[], Any]]:
+    def _by_runs(self, batch: Batch, cells: Index, inputs: Sequence[Vector]) -> list[Task]:
+        """Tasks that each summarise all the cells in some consecutive rows."""
+        columns = [*inputs, *np.ascontiguousarray(batch.Y.T)]
+
+        def summarise(run: slice) -> Summaries[Kind]:
+            assert self.of_few_columns
+            by_cell = self.of_few_columns(batch[run], cells[run], columns)
+            if not all(map(_finite, by_cell.values())):
+                raise batch[run].fault()
+            return Summaries(by_cell, None)
+
+        # With many cells the runs grow, so that their summaries stay a small part of the rows.
+        longest = max(2**22 // len(columns), 16 * len(columns) * (int(cells.max()) + 1))
+        return [partial(summarise, run) for run in spans(len(batch), 1, longest)]
+
+    def _by_rows(self, batch: Batch, cells: Index) -> list[Task]:
         """Tasks that each summarise some rows of one cell."""
         width, numbers = batch.X.shape[1], 2**27 if is_on_device(batch.X) else self.block_numbers
         step = max(numbers // (width + batch.Y.shape[1]), min(8 * width, 4096), 256)
@@ -83,9 +105,13 @@ class Summariser(Generic[Kind]):
         checkpoint()
         with np.errstate(invalid="ignore", over="ignore"):
             summary = self.of_block(block, inputs)
-        if not np.isfinite(summary.margins.squares).all():
+        if not _finite(summary):
             raise block.fault()
         return summary
+
+
+def _finite(summary: Moments | Triangle) -> bool:
+    return bool(np.isfinite(summary.margins.squares).all())
 
 
 def _work(batch: Batch) -> float:

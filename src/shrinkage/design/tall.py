@@ -13,6 +13,7 @@ from shrinkage.design.folds import Folds
 from shrinkage.design.gram import GramProblem
 from shrinkage.design.margins import Margins
 from shrinkage.design.moments import MOST_CONDITION, Moments, Triangle
+from shrinkage.design.narrow import narrow_moments
 from shrinkage.design.problem import Problem
 from shrinkage.design.products import moments_of, triangle_of
 from shrinkage.design.rows import RowProblem
@@ -78,7 +79,8 @@ class TallDesign(Design):
         self, source: Source, folds: Folds, seed: int, again_for: str | None = None
     ) -> None:
         draw = partial(Sample.drawn, seed=seed, copy=source.loaded is None)
-        summaries = source.total(Summariser(moments_of, folds.label, draw), again_for)
+        job = Summariser(moments_of, folds.label, draw, of_few_columns=narrow_moments)
+        summaries = source.total(job, again_for)
         rows, weights = np.zeros(folds.cells, int), np.zeros(folds.cells)
         for cell, moments in summaries.by_cell.items():
             rows[cell], weights[cell] = moments.margins.rows, moments.margins.weight

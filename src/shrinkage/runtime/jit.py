@@ -27,3 +27,4 @@ _REORDER = {"reassoc", "contract", "nsz"}  # sums may reorder, so they vectorise
 kernel = _compiler(fastmath=_REORDER)
 helper = _compiler(fastmath=_REORDER, no_cpython_wrapper=True)  # only a kernel may call it
 strict_kernel = _compiler()  # for arithmetic that depends on the order of its roundings
+strict_helper = _compiler(no_cpython_wrapper=True)

@@ -54,8 +54,8 @@ def rows_read(monkeypatch):
     lengths, batches = [], Part.batches
 
     @wraps(batches)  # a method travels to a worker by its name
-    def counting(part, kinds):
-        for batch in batches(part, kinds):
+    def counting(part, *arguments):
+        for batch in batches(part, *arguments):
             lengths.append(len(batch))
             yield batch
 

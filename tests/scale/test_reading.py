@@ -8,6 +8,7 @@ import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 from routes import frame
 from sklearn.base import clone
@@ -151,6 +152,48 @@ def test_a_late_word_among_numbers_is_named(clean, written):
     table.loc[590, "x2"] = "broken"
     with pytest.raises(sh.DataError, match=r"part2\.csv, column 'x2', row 181: 'broken'"):
         sh.Lasso().fit(sh.scan(written(table, "csv"), batch_rows=50), "y")
+
+
+def _written_with(value, row, table, folder):
+    """Two Parquet files, with the value as it is in column x2: pandas would make NaN a null."""
+    table = table.copy()
+    table.loc[row, "x2"] = value
+    cells = pa.table({name: table[name].to_numpy() for name in table})
+    pq.write_table(cells[:400], folder / "part0.parquet")
+    pq.write_table(cells[400:], folder / "part1.parquet")
+    return table, str(folder / "part*.parquet")
+
+
+@pytest.mark.parametrize("missing", ["error", "mean", "drop"])
+@pytest.mark.parametrize("value", [np.inf, -np.inf])
+def test_a_late_infinity_is_named_with_its_file(value, missing, clean, tmp_path):
+    _, pattern = _written_with(value, 590, clean, tmp_path)
+    with pytest.raises(sh.CellError, match=r"part1\.parquet, column 'x2', row 191: .* finite"):
+        sh.Lasso(missing=missing).fit(sh.scan(pattern, batch_rows=50), "y")
+
+
+@pytest.mark.parametrize("missing", ["mean", "drop"])
+def test_a_stored_nan_is_a_gap(missing, clean, tmp_path, assert_same_fit):
+    table, pattern = _written_with(np.nan, 590, clean, tmp_path)
+    got = sh.Lasso(missing=missing).fit(sh.scan(pattern, batch_rows=50), "y")
+    assert_same_fit(got, sh.Lasso(missing=missing).fit(table, "y"))
+
+
+def test_a_gap_that_is_an_error_is_refused_without_reading_on(clean, tmp_path, rows_read):
+    _, pattern = _written_with(np.nan, 70, clean, tmp_path)
+    with pytest.raises(sh.DataError, match=r"'x2' is missing \(NaN\) in row 70"):
+        sh.Lasso().fit(sh.scan(pattern, batch_rows=50), "y")
+    assert sum(rows_read) < len(clean)
+
+
+@pytest.mark.parametrize("row", [590, 591])  # one of each two rows is held out
+def test_held_out_rows_are_checked_too(row, clean, tmp_path, monkeypatch, capsys):
+    monkeypatch.setattr(intake, "LOADED_BYTES", 0)
+    flags = ["--target", "y", "--holdout", "0.5"]
+    assert main(["fit", "lasso", _written_with(np.inf, row, clean, tmp_path)[1], *flags]) == 2
+    assert f"part1.parquet, column 'x2', row {row - 399}" in capsys.readouterr().err
+    assert main(["fit", "lasso", _written_with(np.nan, row, clean, tmp_path)[1], *flags]) == 0
+    assert "Filled 1 missing cell" in capsys.readouterr().err
 
 
 def test_text_that_starts_as_numbers_is_still_text(clean, written, assert_same_fit):

@@ -33,14 +33,19 @@ class Part:
         """The number of rows, if it is known without reading them."""
         return self.source.rows
 
-    def batches(self, kinds: Mapping[str, Kind]) -> Iterator[pa.Table]:
-        """Those columns, in that order. A cell that is not of its kind raises `CellError`."""
+    def batches(
+        self, kinds: Mapping[str, Kind], unchecked: Collection[str] = ()
+    ) -> Iterator[pa.Table]:
+        """Those columns, in that order. A cell that is not of its kind raises `CellError`.
+
+        `unchecked` names columns of numbers in which the caller will itself notice an infinity.
+        """
         names = self.own_names(kinds)
         day_first = cache(self._day_first)
         foot = Foot(self.source.label)
         for block in self.blocks(set(names.values())):
             columns = {
-                name: self._typed(block, names[name], kind, day_first)
+                name: self._typed(block, names[name], kind, day_first, name in unchecked)
                 for name, kind in kinds.items()
             }
             if self.source.typed_by_people:
@@ -70,7 +75,12 @@ class Part:
             yield block
 
     def _typed(
-        self, block: Block, name: str, kind: Kind, day_first: Callable[[str], bool | None]
+        self,
+        block: Block,
+        name: str,
+        kind: Kind,
+        day_first: Callable[[str], bool | None],
+        unchecked: bool,
     ) -> pa.Array:
         cells = block.column(name)
         match kind:
@@ -78,6 +88,8 @@ class Part:
                 return to_raw(cells)
             case "text":
                 return to_text(cells, self.source.notation.mark)
+            case "number" if unchecked and pa.types.is_float64(cells.type):
+                return cells
             case "number":
                 values = to_numbers(cells, self.source.notation)
             case "date":

@@ -2,8 +2,8 @@
 
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import CancelledError, Future, ThreadPoolExecutor, wait
-from contextlib import AbstractContextManager, nullcontext
+from concurrent.futures import CancelledError, Executor, Future, ThreadPoolExecutor, wait
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from functools import cache
 from typing import Any, TypeVar
 
@@ -69,7 +69,8 @@ def parallel_map(
     job: Callable[[Item], Result], items: Sequence[Item], work: float, stage: str | None = None
 ) -> list[Result]:
     """`job` of each item, in order. `work` is a rough count of the operations in all."""
-    with progress.stage(stage, len(items)) as advance:
+    most = len(items) if work >= WORTH_A_POOL else 1
+    with progress.stage(stage, len(items)) as advance, claimed_pool(most) as pool:
 
         def run(item: Item) -> Result:
             checkpoint()
@@ -77,34 +78,29 @@ def parallel_map(
             advance()
             return result
 
-        if len(items) < 2 or work < WORTH_A_POOL or not _pool_in_use.acquire(blocking=False):
+        if pool is None:
             return [run(item) for item in items]
-        try:
-            with _serial_blas as threads:
-                return _on_threads(run, items, threads) if threads > 1 else list(map(run, items))
-        finally:
-            _pool_in_use.release()
+        return [awaited(future) for future in [pool.submit(run, item) for item in items]]
 
 
-def _on_threads(job: Callable[[Item], Result], items: Sequence[Item], threads: int) -> list[Result]:
-    stopped = threading.Event()
-    with ThreadPoolExecutor(threads, "shrinkage", setattr, (_worker, "stopped", stopped)) as pool:
-        try:
-            return [_awaited(future) for future in [pool.submit(job, item) for item in items]]
-        finally:
-            stopped.set()
+@contextmanager
+def claimed_pool(most: int) -> Iterator[Executor | None]:
+    """Of at most so many threads, or None where the caller's own thread is to do the work."""
+    if most < 2 or not _pool_in_use.acquire(blocking=False):
+        yield None
+        return
+    with ExitStack() as stack:
+        stack.callback(_pool_in_use.release)
+        threads = min(stack.enter_context(_serial_blas), most)
+        pool, stopped = None, threading.Event()
+        if threads > 1:
+            pool = ThreadPoolExecutor(threads, "shrinkage", setattr, (_worker, "stopped", stopped))
+            stack.enter_context(pool)
+            stack.callback(stopped.set)
+        yield pool
 
 
-def _awaited(future: Future[Result]) -> Result:
+def awaited(future: Future[Result]) -> Result:
     while not future.done():
         wait([future], timeout=0.1)  # a wait with no end can sleep through Ctrl-C
     return future.result()
-
-
-def read_ahead(items: Iterator[Item]) -> Iterator[Item]:
-    """The same items, each fetched while the one before it is in use."""
-    with ThreadPoolExecutor(1) as reader:
-        coming = reader.submit(next, items, None)
-        while (item := coming.result()) is not None:
-            coming = reader.submit(next, items, None)
-            yield item

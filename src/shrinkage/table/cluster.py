@@ -10,6 +10,7 @@ from typing import Any, Self
 from shrinkage.files import Kind, Part, Scan
 from shrinkage.files.survey import MOST_LEVELS, Tally, tallies
 from shrinkage.table.pieces import Piece, Summary, tree_sum
+from shrinkage.table.scans import scan_piece
 
 BRANCHES = 8
 
@@ -64,7 +65,7 @@ def active_client() -> Any:
 def scan_reader(
     parts: Sequence[Part], kinds: dict[str, Kind], named: dict[str, tuple[str, ...]]
 ) -> ClusterReader:
-    pieces = [Opaque(Piece(partial(part.batches, kinds), named, {}, _name(part))) for part in parts]
+    pieces = [Opaque(scan_piece([part], kinds, named, {}, _name(part))) for part in parts]
     lengths = tuple(part.rows for part in parts if part.rows is not None)
     return ClusterReader(pieces, lengths if len(lengths) == len(parts) else None)
 

@@ -26,7 +26,9 @@ def kind_of(column: Column) -> Literal["number", "text", "date"]:
 def numbers(column: Column, name: str) -> Vector:
     """The column in float64, with NaN where it is missing."""
     try:
-        column = _whole(column).cast(pa.float64(), safe=False)
+        column = _whole(column)
+        if not pa.types.is_float64(column.type):  # a cast to its own type is not free
+            column = column.cast(pa.float64(), safe=False)
     except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
         raise stray_cell(column, name) from None
     return _from_buffers(column, np.float64, np.nan)

@@ -1,6 +1,5 @@
 """Recognising what the user passed, and choosing who reads it."""
 
-from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -9,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from shrinkage.errors import DataError
-from shrinkage.files import Kind, Part, Scan
+from shrinkage.files import Kind, Scan
 from shrinkage.runtime import memory
 from shrinkage.table import columns
 from shrinkage.table.cluster import active_client, scan_reader, survey_on_cluster
@@ -26,6 +25,7 @@ from shrinkage.table.inputs import (
 from shrinkage.table.matrices import as_matrix, real_array
 from shrinkage.table.partitions import open_collection
 from shrinkage.table.pieces import LocalReader, Piece, Reader
+from shrinkage.table.scans import batches_of, scan_piece
 
 LOADED_BYTES = 2**27  # a scan smaller than this is read into memory, once
 LEAST_SUMMARIES, USUAL_SUMMARIES = 12, 20  # p × p matrices held at once
@@ -90,11 +90,11 @@ def _open_scan(inputs: Inputs, guess: bool) -> Table:
     fields["notices"] = scan.notices + fields["notices"]
     rows = [part.rows for part in scan.parts if part.rows is not None]
     lengths = (sum(rows),) if len(rows) == len(scan.parts) else None
-    reader: Reader = LocalReader(Piece(partial(_batches, scan.parts, read), named, given), lengths)
+    reader: Reader = LocalReader(scan_piece(scan.parts, read, named, given), lengths)
     if on_cluster:
         reader = scan_reader(scan.parts, read, named)
     elif not streamed:
-        tables = list(_batches(scan.parts, read))
+        tables = list(batches_of(scan.parts, read))
         loaded = [pa.concat_tables(tables)] if tables else []
         reader = LocalReader(Piece(partial(tuple, loaded), named, given), (sum(map(len, tables)),))
     return Table(
@@ -124,18 +124,13 @@ def _opening(scan: Scan) -> Scan:
     return replace(scan, parts=tuple(replace(part, batch_rows=rows) for part in scan.parts))
 
 
-def _batches(parts: Sequence[Part], kinds: dict[str, Kind]) -> Iterator[pa.Table]:
-    for part in parts:
-        yield from part.batches(kinds)
-
-
 def role_values(X: Any, role: Any) -> Any:
     """The numbers that a role stands for: its own, or those of the columns of X that it names."""
     names = [role] if isinstance(role, str) else role
     if not (isinstance(names, list | tuple) and names and isinstance(names[0], str)):
         return None if role is None else real_array(role, "y and sample_weight")
     if isinstance(X, Scan):
-        table = pa.concat_tables(_batches(X.parts, dict.fromkeys(map(X.find, names), "number")))
+        table = pa.concat_tables(batches_of(X.parts, dict.fromkeys(map(X.find, names), "number")))
     else:
         if not is_frame(X):
             refuse_name(names[0])

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Protocol, Self, TypeVar
 
 import numpy as np
@@ -67,6 +67,10 @@ class Piece:
     named: Mapping[str, tuple[str, ...]]  # role → the columns that play it
     given: Mapping[str, Any]  # role → values that were passed beside the table
     where: str = ""  # what messages call it, if it is one of several
+    read_unchecked: Callable[[], Iterable[AnyMatrix]] | None = None  # lets infinite inputs pass
+
+    def unchecked(self) -> Self:
+        return replace(self, read=self.read_unchecked or self.read)
 
     def chunks(self) -> Iterator[Chunk]:
         with located(self.where):

@@ -10,10 +10,11 @@ from typing import Any, TypeVar
 import numpy as np
 import pyarrow as pa
 
-from shrinkage.arrays import Array, Index, Matrix, Vector, spans
+from shrinkage.arrays import FEW_COLUMNS, Array, Index, Matrix, Vector, spans
 from shrinkage.errors import CellError, DataError, DataWarning, RereadWarning, listing
 from shrinkage.runtime import memory, progress
-from shrinkage.runtime.threads import checkpoint, read_ahead
+from shrinkage.runtime.streams import parallel_stream
+from shrinkage.runtime.threads import checkpoint
 from shrinkage.table.batch import Batch
 from shrinkage.table.encode import Repairs, columnar, encode, filled, gaps
 from shrinkage.table.inputs import Inputs, Table
@@ -25,6 +26,7 @@ from shrinkage.table.survey import FEWER_LEVELS, Rules, Survey, Surveyor, Times
 Result = TypeVar("Result")
 
 ENCODED_NUMBERS = 2**22
+BATCHES_AT_ONCE = 4
 
 
 class _NotCleanError(Exception):
@@ -42,9 +44,19 @@ class _Encoder:
     streamed: bool
     steps: tuple[Callable[[Batch], Batch], ...] = ()
 
+    @property
+    def trusting(self) -> bool:
+        """Unless a step leaves rows out, the first summary meets any input that is not finite."""
+        return self.means is None and not self.steps
+
+    def needs_survey(self, refused: Batch) -> bool:
+        """Whether a survey would deal with this batch's gaps, or name the file of its infinity."""
+        mends = self.rules.missing != "error"
+        return self.trusting and (mends or bool(np.isinf(refused.dense()).any()))
+
     def batches(self, piece: Piece, place: int) -> Iterator[Batch]:
         origin, position = self.starts[place].tolist()
-        for chunk in self._chunks(piece):
+        for chunk in self._chunks(piece.unchecked() if self.trusting else piece):
             batch = self._batch(chunk, origin, position)
             origin, position = origin + len(chunk), position + len(batch)
             for step in self.steps:
@@ -71,7 +83,7 @@ class _Encoder:
             else:
                 X = encode(X, self.schema, means, Repairs())
         gap_rows = np.empty(0, int)
-        if self.rules.missing != "error":
+        if self.rules.missing != "error" and not self.trusting:
             gap_rows, gap_terms = gaps(X)
             X = filled(X, gap_rows, gap_terms, means)
         live = np.ones(len(chunk), bool)
@@ -114,17 +126,26 @@ class Source:
         encoder, local = self.encoder, isinstance(self.reader, LocalReader)
         # A flatter tree holds fewer large summaries, and rounds far less than their rank's cut, pε.
         branches = max(2, len(self.schema.terms) // 32)
+        # A first pass over few columns is too quick to share out, so its batches go side by side.
+        narrow = len(self.schema.terms) + len(self.targets or ()) <= FEW_COLUMNS
+        at_once = BATCHES_AT_ONCE if narrow and not again_for else 1
         with progress.stage("Reading") as advance:
             step = advance if local else _no_step
 
-            def total_of(piece: Piece, place: int) -> Summary | None:
-                def jobs() -> Iterator[Summary]:
-                    for batch in read_ahead(encoder.batches(piece, place)):
-                        checkpoint()
-                        yield job(batch)
-                        step()
+            def run(batch: Batch) -> Summary:
+                checkpoint()
+                try:
+                    return job(batch)
+                except DataError:
+                    if encoder.needs_survey(batch):
+                        raise _NotCleanError from None
+                    raise
+                finally:
+                    step()
 
-                return tree_sum(jobs(), branches)
+            def total_of(piece: Piece, place: int) -> Summary | None:
+                with parallel_stream(run, encoder.batches(piece, place), at_once) as summaries:
+                    return tree_sum(summaries, branches)
 
             total = self.reader.total(total_of)
         if total is None:

@@ -1,11 +1,12 @@
 """Time and peak memory of `shrinkage compare` on Parquet files, beside only reading them.
 
-python benchmarks/scale.py [--rows 8000000] [--columns 50] [--repeats 3] [--folder DIR]
+python benchmarks/scale.py [--rows 8000000] [--columns 50] [--repeats 5] [--folder DIR]
 
 Each figure is of a whole process, imports included. It exits with 1 if a target is missed.
 """
 
 import argparse
+import compileall
 import multiprocessing
 import os
 import platform
@@ -16,6 +17,8 @@ import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+
+import shrinkage
 
 FILES = 10  # the small run reads the first alone
 MOST_BYTES = 10**9
@@ -71,6 +74,11 @@ def write_files(folder: Path, rows: int, columns: int) -> list[str]:
     return list(map(str, paths))
 
 
+def compile_package() -> None:
+    """As pip does when it installs a package, and did for PyArrow. An editable one may lack it."""
+    compileall.compile_dir(Path(shrinkage.__file__).parent, quiet=1)
+
+
 def measure(arguments: Sequence[str]) -> Cost:
     start = time.perf_counter()
     process = subprocess.Popen([sys.executable, *arguments], stdout=subprocess.DEVNULL)
@@ -98,7 +106,7 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rows", type=int, default=8_000_000)
     parser.add_argument("--columns", type=int, default=50)
-    parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--repeats", type=int, default=5)
     parser.add_argument("--folder", type=Path, help="keep the files here, and use them again")
     args = parser.parse_args()
     print(f"{platform.machine()}, {os.cpu_count()} cores, Python {platform.python_version()}")
@@ -107,6 +115,7 @@ def main() -> int:
         folder.mkdir(parents=True, exist_ok=True)
         paths = write_files(folder, args.rows, args.columns)
         compare = ["-m", "shrinkage", "compare", "--target", "y"]
+        compile_package()
         measure([*compare, paths[0]])  # compiles the kernels, if this is their first use
         commands = {
             "read into batches, PyArrow": ["-c", READ_WITH_PYARROW, *paths],

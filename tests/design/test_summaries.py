@@ -13,7 +13,7 @@ LAYOUTS = {
 
 
 @pytest.mark.parametrize("layout", LAYOUTS.values(), ids=LAYOUTS)
-@pytest.mark.parametrize(("rows", "columns"), [(90_000, 50), (35_000, FEW_COLUMNS)])
+@pytest.mark.parametrize(("rows", "columns"), [(90_000, 50), (35_000, FEW_COLUMNS + 1)])
 def test_many_runs_of_drifting_rows_add_up_to_the_whole(layout, rows, columns):
     X, Y = correlated(rows, columns, responses=2)
     drift, weights = np.linspace(0, 40, len(X)), weights_for(X)

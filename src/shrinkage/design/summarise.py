@@ -22,6 +22,7 @@ Kind = TypeVar("Kind", Moments, Triangle)
 Task: TypeAlias = Callable[[], Any]
 
 LEAST_TASKS = 4  # few cells are cut further, so that the threads all have work
+FEW_RESPONSES = 8  # `of_few_columns` needs a copy of them, and multiplies each by all the others
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,9 +52,10 @@ class Summariser(Generic[Kind]):
         columns = columns_of(batch.X)
         draw = partial(self.draw or (lambda *_: None), batch, cells)
         tasks: list[Task]
+        few = batch.X.shape[1] <= FEW_COLUMNS and batch.Y.shape[1] <= FEW_RESPONSES
         if columns is None:
             tasks = self._by_rows(batch, cells)
-        elif self.of_few_columns and len(columns) + batch.Y.shape[1] <= FEW_COLUMNS:
+        elif few and self.of_few_columns:
             tasks = self._by_runs(batch, cells, columns)
         else:
             runs = spans(len(batch), 1, max(2**22 // len(columns), 16 * min(len(columns), 1000)))

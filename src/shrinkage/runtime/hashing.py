@@ -9,9 +9,11 @@ _GOLDEN_STEP = 0x9E3779B97F4A7C15
 
 def uniform(keys: Array, seed: int) -> Vector:
     """A number in [0, 1) for each whole-number key."""
-    state = _mixed(np.array([(seed + 1) * _GOLDEN_STEP % 2**64], np.uint64))
-    bits = _mixed(keys.astype(np.uint64) * np.uint64(_GOLDEN_STEP) + state)
-    return (bits >> np.uint64(11)).astype(np.int64) * 2.0**-53
+    bits = keys.astype(np.uint64)
+    bits *= np.uint64(_GOLDEN_STEP)
+    bits += _mixed(np.array([(seed + 1) * _GOLDEN_STEP % 2**64], np.uint64))
+    np.right_shift(_mixed(bits), np.uint64(11), out=bits)
+    return bits.view(np.int64) * 2.0**-53
 
 
 def _mixed(bits: Array) -> Array:

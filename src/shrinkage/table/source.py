@@ -127,7 +127,7 @@ class Source:
         # A flatter tree holds fewer large summaries, and rounds far less than their rank's cut, pε.
         branches = max(2, len(self.schema.terms) // 32)
         # A first pass over few columns is too quick to share out, so its batches go side by side.
-        narrow = len(self.schema.terms) + len(self.targets or ()) <= FEW_COLUMNS
+        narrow = max(len(self.schema.terms), len(self.targets or ())) <= FEW_COLUMNS
         at_once = BATCHES_AT_ONCE if narrow and not again_for else 1
         with progress.stage("Reading") as advance:
             step = advance if local else _no_step

@@ -20,7 +20,9 @@ def dense(rows: int, columns: int, correlation: float = 0.5, effects: int = 20) 
 
 def sparse(rows: int, columns: int, per_row: int) -> Data:
     rng = np.random.default_rng(0)
-    X = scipy.sparse.random_array((rows, columns), density=per_row / columns, rng=rng, format="csc")
+    X = scipy.sparse.random_array(
+        (rows, columns), density=per_row / columns, random_state=rng, format="csc"
+    )
     return X, _response(X, 100, rng)
 
 

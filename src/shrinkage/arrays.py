@@ -1,6 +1,7 @@
 """Names for the kinds of array that the library passes around."""
 
 from collections.abc import Iterator
+from math import prod
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -16,6 +17,7 @@ AnyMatrix: TypeAlias = Any  # NumPy's, SciPy's sparse kind, or one on a device
 EPSILON = float(np.finfo(np.float64).eps)
 BLOCK_NUMBERS = 2**20  # a temporary of this many numbers is 8 MB
 CACHED_NUMBERS = 2**16  # and a few of this many stay in a core's own cache
+CACHE_LINE_BYTES = 64
 FEW_COLUMNS = 128  # up to this many, fetching a row costs about as much as its products
 
 
@@ -57,6 +59,13 @@ def thin_product(matrix: Array, few: Array) -> Array:
     )
     np.matmul(matrix[whole:], few, out=product[whole:])
     return product
+
+
+def aligned_zeros(shape: tuple[int, ...], dtype: type) -> Array:
+    """Starting on a cache line: a vector that straddled two would take twice as long to load."""
+    size = prod(shape) * np.dtype(dtype).itemsize
+    room = np.zeros(size + CACHE_LINE_BYTES, np.uint8)
+    return room[-room.ctypes.data % CACHE_LINE_BYTES :][:size].view(dtype).reshape(shape)
 
 
 def read_only(array: Array) -> Array:

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from shrinkage.arrays import CACHED_NUMBERS, Array, Index, Vector, read_only
+from shrinkage.arrays import CACHED_NUMBERS, Index, Vector, aligned_zeros, read_only
 from shrinkage.design.margins import Margins
 from shrinkage.design.moments import Moments
 from shrinkage.design.narrow_loops import PANEL, Stretch, Sums, accumulate
@@ -51,7 +51,7 @@ def narrow_moments(batch: Batch, cells: Index, columns: Sequence[Vector]) -> dic
 def _room(most_rows: int, panels: int, cells: int) -> Stretch:
     rows = min(max(CACHED_NUMBERS // (panels * PANEL), LEAST_ROWS_A_CELL * cells), most_rows)
     return Stretch(
-        panels=_lines(panels * (rows + cells)).reshape(panels, rows + cells, PANEL),
+        panels=aligned_zeros((panels, rows + cells, PANEL), np.float64),
         weights=np.empty(rows + cells),
         roots=np.empty(rows + cells),
         places=np.empty(rows, np.int64),
@@ -59,9 +59,3 @@ def _room(most_rows: int, panels: int, cells: int) -> Stretch:
         anchor=np.empty(PANEL),
         offset=np.empty(PANEL),
     )
-
-
-def _lines(count: int) -> Array:
-    """Aligned, since a line that straddled two of the cache's would take twice as long to load."""
-    spare = np.empty((count + 1) * PANEL)
-    return spare[-spare.ctypes.data // spare.itemsize % PANEL :][: count * PANEL]

@@ -10,7 +10,17 @@ from typing import Any, Self
 
 import numpy as np
 
-from shrinkage.arrays import Array, Index, Matrix, Vector, column_squares, ratio, read_only, spans
+from shrinkage.arrays import (
+    Array,
+    Index,
+    Matrix,
+    Vector,
+    aligned_zeros,
+    column_squares,
+    ratio,
+    read_only,
+    spans,
+)
 from shrinkage.design import screening_loops as loops
 from shrinkage.design.centring import with_data
 from shrinkage.design.screening_loops import LANES, SINGLE_EPSILON, TILE_COLUMNS, TILE_RESIDUALS
@@ -82,8 +92,6 @@ def _size(residuals: Matrix) -> float:
 def _in_groups(residuals: Matrix, count: int) -> Iterator[Array]:
     """In float32, and `count` at a time. Zeros fill a group from the left, so the last is last."""
     for run in spans(residuals.shape[1], 1, count):
-        room = np.zeros(len(residuals) * count + 16, np.float32)
-        start = -room.ctypes.data % 64 // 4  # so that no row of 16 straddles two cache lines
-        group = room[start : start - 16].reshape(-1, count)
+        group = aligned_zeros((len(residuals), count), np.float32)
         group[:, run.start - run.stop :] = residuals[:, run]
         yield group

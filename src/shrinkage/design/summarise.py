@@ -70,9 +70,10 @@ class Summariser(Generic[Kind]):
 
         def summarise(run: slice) -> Summaries[Kind]:
             assert self.of_few_columns
-            by_cell = self.of_few_columns(batch[run], cells[run], columns)
-            if not all(map(_finite, by_cell.values())):
-                raise batch[run].fault()
+            block = batch[run]
+            by_cell = self.of_few_columns(block, cells[run], columns)
+            for summary in by_cell.values():
+                block.require_finite(summary.margins.squares)
             return Summaries(by_cell, None)
 
         # With many cells the runs grow, so that their summaries stay a small part of the rows.
@@ -107,13 +108,8 @@ class Summariser(Generic[Kind]):
         checkpoint()
         with np.errstate(invalid="ignore", over="ignore"):
             summary = self.of_block(block, inputs)
-        if not _finite(summary):
-            raise block.fault()
+        block.require_finite(summary.margins.squares)
         return summary
-
-
-def _finite(summary: Moments | Triangle) -> bool:
-    return bool(np.isfinite(summary.margins.squares).all())
 
 
 def _work(batch: Batch) -> float:

@@ -29,8 +29,7 @@ class WideDesign(Design):
             self._binary = self._store.binary()
             self._whole = self._measured(np.ones(len(batch), bool))
             margins = self._whole.beside(centred_responses(batch)[1])
-        if not np.isfinite(margins.squares).all():
-            raise batch.fault()
+        batch.require_finite(margins.squares)
         rows, weights = (
             np.bincount(self.cells, each, folds.cells) for each in (None, batch.row_weights)
         )

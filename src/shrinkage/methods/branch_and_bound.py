@@ -80,7 +80,7 @@ def _explore(tree: Tree, level: int, trust: float, nodes: int) -> int:
         if child < counts[FIXED]:
             level -= 1
             continue
-        ceiling, looked_ahead = -np.inf, counts[COLUMNS] == counts[GROUPS] - counts[FIXED]
+        ceiling, looked_ahead = -np.inf, _all_single(counts)
         for size in range(child + 1 + looked_ahead, min(counts[GROUPS], len(tree.best_rss))):
             ceiling = max(ceiling, tree.best_rss[size])
         if tree.rss[level] + tree.costs[level, child] >= ceiling:
@@ -99,6 +99,12 @@ def _explore(tree: Tree, level: int, trust: float, nodes: int) -> int:
         else:
             level = below - 1
     return level
+
+
+@helper
+def _all_single(counts: Index) -> bool:
+    """No free group has several columns, so the node looks one level ahead."""
+    return bool(counts[COLUMNS] == counts[GROUPS] - counts[FIXED])
 
 
 @helper
@@ -144,7 +150,7 @@ def _visit(tree: Tree, level: int, trust: float, root: bool) -> None:
     """Sort a new node, and record the subsets that it yields."""
     factor, groups, counts = tree.factors[level], tree.lists[level], tree.counts[level]
     fixed, columns, largest = counts[FIXED], counts[COLUMNS], len(tree.best_rss) - 1
-    single = columns == counts[GROUPS] - fixed  # no free group has several columns
+    single = _all_single(counts)
     for place in range(fixed, counts[GROUPS]):
         tree.costs[level, place] = 0.0
     due = columns <= LARGEST_SORTED and counts[GROUPS] % SORTED_EVERY == 0

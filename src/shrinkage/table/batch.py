@@ -78,7 +78,12 @@ class Batch:
             terms = 0
         return [self[span] for span in spans(len(self), terms + outputs, numbers)]
 
-    def fault(self) -> DataError:
+    def require_finite(self, squares: Vector) -> None:
+        """Any value that is not finite spoils its column's sum of squares over these rows."""
+        if not np.isfinite(squares).all():
+            raise self._fault()
+
+    def _fault(self) -> DataError:
         """The reason why a sum over these rows is not finite."""
         for block in self.blocks():
             for values, names in ((block.dense(), self.terms), (block.responses, None)):

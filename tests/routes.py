@@ -12,8 +12,8 @@ import scipy.sparse
 
 import shrinkage as sh
 from shrinkage.design import workspace
-from shrinkage.design.tall import TallDesign
-from shrinkage.design.wide import WideDesign
+from shrinkage.design.routes.tall import TallDesign
+from shrinkage.design.routes.wide import WideDesign
 
 IN_MEMORY = ["dense", "wide", "sparse", "sparse rows", "frame"]
 ROUTES = [*IN_MEMORY, "streamed"]

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 from scipy.special import stdtrit
@@ -13,10 +14,11 @@ from shrinkage.errors import SettingError, suggestion
 from shrinkage.fitting import assemble
 from shrinkage.methods.best_subset import EVERY_SIZE, BestSubset
 from shrinkage.methods.catalogue import METHODS
-from shrinkage.model import Model
+from shrinkage.model.fitted import Model
+from shrinkage.model.standings import Standing, Standings
 from shrinkage.recipe import Recipe
-from shrinkage.results.standings import Standing, Standings
 from shrinkage.settings import Settings
+from shrinkage.table.inputs import Inputs
 from shrinkage.table.source import Source
 from shrinkage.tuning.nested import Nesting
 from shrinkage.tuning.search import Search
@@ -48,13 +50,22 @@ class Plan:
                 )
 
     @property
-    def intercept(self) -> bool:
+    def reading(self) -> Settings:
+        """The settings by which the one table that all the methods share is encoded."""
         own = (entry.settings for entry in self.entries if isinstance(entry, Recipe))
-        return all(settings.fit_intercept for settings in (self.settings, *own))
+        intercept = all(settings.fit_intercept for settings in (self.settings, *own))
+        return replace(self.settings, fit_intercept=intercept)
+
+    def workspace(self, source: Source, seed: int) -> Workspace:
+        return Workspace(source, make_folds(self.settings.cv, source, seed), seed, shared=True)
 
 
-def compare_source(plan: Plan, source: Source, seed: int) -> tuple[Standings, dict[str, Model]]:
-    workspace = Workspace(source, make_folds(plan.settings.cv, source, seed), seed, shared=True)
+def compare(plan: Plan, inputs: Inputs) -> tuple[Standings, dict[str, Model]]:
+    arrange = partial(plan.workspace, seed=plan.settings.draw_seed())
+    return compare_on(plan, Workspace.open(inputs, plan.reading, arrange))
+
+
+def compare_on(plan: Plan, workspace: Workspace) -> tuple[Standings, dict[str, Model]]:
     nesting, notes = Nesting(workspace), list[str]()
     recipes = _named(_suited(plan, workspace, nesting, notes))
     if not recipes:

@@ -1,11 +1,49 @@
 """Every error and warning that the library raises, and the wording that they share."""
 
-from collections.abc import Iterable, Sequence
+import sys
+import warnings
+from collections.abc import Hashable, Iterable, Sequence
 from difflib import get_close_matches
 
+from shrinkage.messages import Argument, Column, File, Message, Part, Row
 
-class ShrinkageError(ValueError):
-    """Input that is refused. The message names the cause and the remedy."""
+
+class _Worded(Exception):
+    """What errors and warnings share: a message, and the things that it names."""
+
+    def __init__(self, *parts: Part) -> None:
+        self.message = Message(*parts)
+        super().__init__(self.message)
+
+    def __str__(self) -> str:
+        return str(self.message)
+
+    @property
+    def file(self) -> str | None:
+        return found.name if (found := self.message.first(File)) else None
+
+    @property
+    def column(self) -> str | None:
+        return found.name if (found := self.message.first(Column)) else None
+
+    @property
+    def row(self) -> int | None:
+        return int(found.number) if (found := self.message.first(Row)) else None
+
+    @property
+    def argument(self) -> str | None:
+        return found.name if (found := self.message.first(Argument)) else None
+
+
+class ShrinkageError(_Worded, ValueError):
+    """Input that is refused. The message names the cause and the remedy.
+
+    Attributes:
+        file: The file at fault. This and the next three are None where the message names none.
+        column: The column.
+        row: The row: of a file as a spreadsheet numbers it, and otherwise counted from 0.
+        argument: The argument at fault, or the one that would mend the fault.
+    """
 
 
 class DataError(ShrinkageError):
@@ -36,8 +74,20 @@ class TooLargeError(ShrinkageError, MemoryError):
     """The job would not fit in memory. The message gives the size and the way out."""
 
 
-class ShrinkageWarning(UserWarning):
-    """The result stands, but there is something that its user should know."""
+class ShrinkageWarning(_Worded, UserWarning):
+    """The result stands, but there is something that its user should know.
+
+    It has the attributes of `ShrinkageError`, and these.
+
+    Attributes:
+        topic: Of several warnings on one topic, such as one from each fold, a fit gives the first.
+        method: In a comparison, the method that it is about.
+    """
+
+    def __init__(self, *parts: Part, topic: Hashable = None) -> None:
+        super().__init__(*parts)
+        self.topic = topic or self.message
+        self.method: str | None = None
 
 
 class DataWarning(ShrinkageWarning):
@@ -58,6 +108,14 @@ class OptimalityWarning(ShrinkageWarning):
 
 class RereadWarning(ShrinkageWarning):
     """Data that is not in memory had to be read more than once."""
+
+
+def warn(warning: ShrinkageWarning) -> None:
+    """Issue it from the line that called the library, however deep the call has gone."""
+    frame, level = sys._getframe(), 1
+    while frame.f_back and frame.f_globals.get("__name__", "").partition(".")[0] == "shrinkage":
+        frame, level = frame.f_back, level + 1
+    warnings.warn(warning, stacklevel=level)
 
 
 def listing(names: Iterable[object], most: int = 6) -> str:

@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,13 +12,12 @@ from shrinkage.arrays import Array, Index, Matrix, Vector
 from shrinkage.design.workspace import Workspace
 from shrinkage.errors import ShrinkageWarning
 from shrinkage.methods.base import Chosen, Description
-from shrinkage.model import Model, Predictions, Training
+from shrinkage.model.fitted import Model, Predictions, Training
+from shrinkage.model.intervals import Covariance, ErrorQuantiles
+from shrinkage.model.path import Path
 from shrinkage.recipe import Recipe
-from shrinkage.results.intervals import Covariance, ErrorQuantiles
-from shrinkage.results.path import Path
 from shrinkage.runtime.threads import blas_for
 from shrinkage.table.inputs import Inputs
-from shrinkage.table.source import Source, with_source
 from shrinkage.tuning.search import Curve, Search
 from shrinkage.tuning.trial import ErrorsAt, Trial
 
@@ -26,21 +26,14 @@ PLOTTED_NUMBERS = 50_000
 
 
 def fit(recipe: Recipe, inputs: Inputs) -> Model:
-    settings, seed = recipe.settings, recipe.settings.draw_seed()
-    return with_source(
-        inputs,
-        settings.missing,
-        settings.fit_intercept,
-        lambda source: fit_source(recipe, source, seed),
-    )
+    arrange = partial(recipe.workspace, seed=recipe.settings.draw_seed())
+    return fit_on(recipe, Workspace.open(inputs, recipe.settings, arrange))
 
 
-def fit_source(recipe: Recipe, source: Source, seed: int) -> Model:
-    criterion = recipe.criterion(source)
-    workspace = Workspace(source, recipe.folds(criterion, source, seed), seed)
-    return assemble(
-        recipe, Search.run(recipe.method, recipe.settings, workspace, criterion), workspace
-    )
+def fit_on(recipe: Recipe, workspace: Workspace) -> Model:
+    criterion = recipe.criterion(workspace.source)
+    search = Search.run(recipe.method, recipe.settings, workspace, criterion)
+    return assemble(recipe, search, workspace)
 
 
 @dataclass(frozen=True, eq=False)

@@ -5,8 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from shrinkage.design.build import spectrum_affordable
 from shrinkage.design.folds import Folds, each_row, make_folds, no_folds
+from shrinkage.design.routes.choose import spectrum_affordable
+from shrinkage.design.workspace import Workspace
 from shrinkage.errors import SettingError, listing
 from shrinkage.methods.base import Method
 from shrinkage.settings import Settings
@@ -50,7 +51,10 @@ class Recipe:
             )
         return asked
 
-    def folds(self, criterion: str | None, source: Source, seed: int) -> Folds:
+    def workspace(self, source: Source, seed: int) -> Workspace:
+        return Workspace(source, self._folds(self.criterion(source), source, seed), seed)
+
+    def _folds(self, criterion: str | None, source: Source, seed: int) -> Folds:
         if criterion == "cv":
             return make_folds(self.settings.cv, source, seed)
         return (

@@ -12,7 +12,6 @@ from shrinkage.errors import SettingError
 from shrinkage.methods import axis
 from shrinkage.settings import Settings
 from shrinkage.table.inputs import Inputs
-from shrinkage.table.source import with_source
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -48,7 +47,7 @@ def ridge_risk(X: Any, beta: Any, sigma2: float, lam: Any, scale: str = "auto") 
         raise SettingError("ridge_risk needs a lam, and a sigma2 that is not negative.")
     settings, truth, lams = Settings(scale=scale), np.asarray(beta, float), np.asarray(lam, float)
     inputs = Inputs(X, np.zeros(np.shape(X)[0]))
-    workspace = with_source(inputs, "error", True, lambda source: Workspace(source, no_folds(), 0))
+    workspace = Workspace.open(inputs, settings, lambda source: Workspace(source, no_folds(), 0))
     whole = workspace.design.whole(workspace.scaling(settings, workspace.design, reference=False))
     if truth.shape != (whole.margins.width,):
         raise SettingError(f"beta needs one entry for each of the {whole.margins.width:,} terms.")

@@ -51,6 +51,6 @@ def test_streaming_changes_no_test_error(run, flats, monkeypatch, testing):
     ],
 )
 def test_a_bad_test_file_is_refused_before_the_fit(refused, flats, monkeypatch, spoil, words):
-    monkeypatch.setattr(train, "fit_source", None)
+    monkeypatch.setattr(train, "fit_on", None)
     spoil(flats).to_csv("later.csv", index=False)
     assert words in refused(f"{FIT} --test later.csv")

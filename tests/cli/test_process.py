@@ -85,7 +85,7 @@ def test_ctrl_c_ends_it_quietly(run, monkeypatch):
     def interrupted(*_):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr(train, "fit_source", interrupted)
+    monkeypatch.setattr(train, "fit_on", interrupted)
     assert run("fit ols flats.csv --target price", status=130).err == ""
 
 

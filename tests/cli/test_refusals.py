@@ -62,7 +62,7 @@ def test_a_mistake_gets_one_line_that_names_it(refused, command, words):
     ],
 )
 def test_a_bad_output_is_refused_before_the_fit(refused, monkeypatch, flags, words):
-    monkeypatch.setattr(train, "fit_source", None)
+    monkeypatch.setattr(train, "fit_on", None)
     Path("soft.csv").symlink_to("flats.csv")
     Path("hard.csv").hardlink_to("flats.csv")
     Path("later.csv").write_bytes(Path("flats.csv").read_bytes())

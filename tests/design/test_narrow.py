@@ -8,7 +8,7 @@ import sys
 import numpy as np
 import pytest
 
-from shrinkage.design.narrow import narrow_moments
+from shrinkage.design.summaries.narrow import narrow_moments
 from shrinkage.table.batch import Batch
 from shrinkage.table.columnar import Columnar
 

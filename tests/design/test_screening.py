@@ -4,7 +4,7 @@ import scipy.sparse
 from tables import lasso_miss, weights_for
 
 import shrinkage as sh
-from shrinkage.design.screening import DenseScreen, SparseScreen
+from shrinkage.design.matrices.screening import DenseScreen, SparseScreen
 
 SCREENS = {
     "dense": lambda X: DenseScreen.of(X.T.copy()),

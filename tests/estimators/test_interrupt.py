@@ -7,7 +7,7 @@ import pytest
 from tables import correlated
 
 import shrinkage as sh
-from shrinkage.methods import branch_and_bound
+from shrinkage.solvers.subsets import branch_and_bound
 
 
 @pytest.mark.parametrize("size", [40, [39, 40]], ids=["alone", "in a pool"])

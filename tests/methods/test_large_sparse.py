@@ -9,7 +9,8 @@ from sklearn.base import clone
 from tables import assert_close, lasso_miss, weights_for
 
 import shrinkage as sh
-from shrinkage.design import build, rows
+from shrinkage.design.problems import rows
+from shrinkage.design.routes import choose as build
 
 
 def sparse_table(length, width, density):

@@ -8,7 +8,7 @@ from sklearn import linear_model
 from tables import assert_close, correlated, lasso_miss, standardised, weights_for
 
 import shrinkage as sh
-from shrinkage.methods import active_set
+from shrinkage.solvers.active_set import pivots as active_set
 
 each_route = pytest.mark.parametrize("route", ROUTES)
 each_shape = pytest.mark.parametrize("shape", [(60, 8), (20, 45)])

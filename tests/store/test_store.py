@@ -10,7 +10,7 @@ from sklearn.model_selection import KFold
 from tables import assert_close, correlated
 
 import shrinkage as sh
-from shrinkage import store
+from shrinkage.model import store
 
 FORMAT_1 = Path(__file__).parent / "format_1"
 KINDS = {

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from pkgutil import resolve_name
 from typing import Any
 
-from shrinkage.cli.messages import noticing, tell
+from shrinkage.cli.messages import message_of, noticing, tell
 from shrinkage.cli.parser import parse
 from shrinkage.errors import ShrinkageError
 
@@ -33,7 +33,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return PIPE_CLOSED
     except (ShrinkageError, OSError, MemoryError) as error:
-        tell("error", str(error) or "There is not enough memory.")
+        tell("error", message_of(error) or "There is not enough memory.")
         return REFUSED
     return 0
 

@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 
 from shrinkage.arrays import Array
-from shrinkage.model import Model
+from shrinkage.model.fitted import Model
+from shrinkage.model.standings import Standings
 from shrinkage.report.content import Evaluation
 from shrinkage.report.of_comparison import cautions
-from shrinkage.results.standings import Standings
 
 _BY_TERM = ("vif", "vip", "loadings")
 _BY_TARGET_AND_TERM = ("stderr", "tvalues", "pvalues", "coef_sd")

@@ -8,11 +8,11 @@ from typing import Self
 import numpy as np
 import pyarrow as pa
 
-from shrinkage import predicting
 from shrinkage.arrays import Matrix, Vector, ratio, spans
 from shrinkage.errors import DataError, counted
 from shrinkage.files import Kind, Scan
-from shrinkage.model import Model
+from shrinkage.model import new_rows, predicting
+from shrinkage.model.fitted import Model
 from shrinkage.report.content import Evaluation
 from shrinkage.table.batch import Batch
 from shrinkage.table.columns import numbers
@@ -88,10 +88,10 @@ class TestFile:
 
         def blocks() -> Iterator[Errors]:
             nonlocal read
-            for inputs, others in predicting.scanned(models[0], self.scan, self._roles):
+            for inputs, others in new_rows.scanned(models[0], self.scan, self._roles):
                 for span in spans(len(inputs), len(models[0].training.means)):
                     Y, weights, used = self._answers(others[span])
-                    X = predicting.encoded(models[0], inputs[span], repairs)
+                    X = new_rows.encoded(models[0], inputs[span], repairs)
                     yield Errors.of(models, X[used], Y[used], weights[used])
                 read += len(inputs)
 

@@ -9,9 +9,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
-from shrinkage.errors import ShrinkageWarning
+from shrinkage.errors import ShrinkageError, ShrinkageWarning
+from shrinkage.messages import flag, in_shell
 
-_FLAGS = {"n_components": "components", "random_state": "seed", "sample_weight": "weights"}
 _UNMISTAKABLE = (
     "lam|ridge_lam|n_components|p_value|max_nodes|sigma2|tau2|gamma|coef0|centers|prior_scale"
     "|penalty_factor|random_state|sample_weight"
@@ -38,13 +38,9 @@ _REWORDED = {
 }
 
 
-def flag(argument: str) -> str:
-    """The flag for one of the library's arguments."""
-    return "--" + _FLAGS.get(argument, argument).replace("_", "-")
-
-
 def in_flags(message: str) -> str:
     """`criterion="cv"` becomes `--criterion cv`, and so on."""
+    message = in_shell(message)
     for python, plain in _REWORDED.items():
         message = re.sub(python, plain, message)
     message = re.sub(
@@ -57,6 +53,11 @@ def _as_flag(found: re.Match[str]) -> str:
     if not (argument := found["assigned"] or found["bare"]):
         return found[0]
     return f"{flag(argument)} {found['word'] or found['value'] or ''}".rstrip()
+
+
+def message_of(raised: Exception | str) -> str:
+    """With its parts, if it is the library's own."""
+    return raised.message if isinstance(raised, ShrinkageError | ShrinkageWarning) else str(raised)
 
 
 def tell(kind: str, message: str) -> None:
@@ -86,5 +87,5 @@ def noticing() -> Iterator[Notices]:
     """Notices that say the library's warnings too."""
     notices = Notices()
     with warnings.catch_warnings(action="always", category=ShrinkageWarning):
-        warnings.showwarning = lambda message, *_, **__: notices.say(str(message))
+        warnings.showwarning = lambda message, *_, **__: notices.say(message_of(message))
         yield notices

@@ -10,7 +10,6 @@ from typing import TextIO
 
 import numpy as np
 
-from shrinkage import predicting, store
 from shrinkage.arrays import Array, Matrix, spans
 from shrinkage.cli.messages import Notices
 from shrinkage.cli.outputs import TABLE_ENDINGS, check_outputs
@@ -19,7 +18,8 @@ from shrinkage.cli.reading import opened
 from shrinkage.cli.spreadsheet import cell
 from shrinkage.errors import ColumnError, FileError, SettingError, counted, listing
 from shrinkage.files import Scan
-from shrinkage.model import Model
+from shrinkage.model import new_rows, predicting, store
+from shrinkage.model.fitted import Model
 from shrinkage.table.encode import Repairs
 from shrinkage.writing import replacing
 
@@ -78,9 +78,9 @@ def _destination(path: str | None) -> AbstractContextManager[TextIO]:
 
 def _blocks(model: Model, table: Scan, repairs: Repairs) -> Iterator[Matrix]:
     """Encoded rows, few at a time, since one text column can become thousands of terms."""
-    for inputs, _ in predicting.scanned(model, table):
+    for inputs, _ in new_rows.scanned(model, table):
         for span in spans(len(inputs), len(model.training.means)):
-            yield predicting.encoded(model, inputs[span], repairs)
+            yield new_rows.encoded(model, inputs[span], repairs)
 
 
 def _copied(table: Scan, ids: list[str]) -> Iterator[str]:

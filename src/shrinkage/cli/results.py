@@ -5,15 +5,15 @@ from collections.abc import Collection
 from dataclasses import dataclass, replace
 from typing import Self
 
-from shrinkage import store
 from shrinkage.cli.documents import as_json, comparison_document, model_document
 from shrinkage.cli.messages import Notices, in_flags
 from shrinkage.cli.outputs import check_outputs
 from shrinkage.cli.progress import progress_bar
-from shrinkage.model import Model
+from shrinkage.model import store
+from shrinkage.model.fitted import Model
+from shrinkage.model.standings import Standings
 from shrinkage.report.content import Evaluation
 from shrinkage.report.summary import comparison_summary, model_summary
-from shrinkage.results.standings import Standings
 
 
 @dataclass(frozen=True, eq=False)

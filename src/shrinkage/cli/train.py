@@ -10,21 +10,23 @@ import pyarrow as pa
 from shrinkage.cli.cluster import on_cluster
 from shrinkage.cli.evaluation import held_out_errors
 from shrinkage.cli.job import Job
-from shrinkage.cli.messages import Notices, flag
-from shrinkage.cli.options import METHOD_ARGUMENTS
+from shrinkage.cli.messages import Notices
+from shrinkage.cli.method_flags import METHOD_ARGUMENTS
 from shrinkage.cli.outputs import check_outputs
 from shrinkage.cli.progress import progress_bar
 from shrinkage.cli.results import Outcome, deliver
-from shrinkage.comparison import DEFAULT_METHODS, Plan, compare_source
+from shrinkage.comparison import DEFAULT_METHODS, Plan, compare_on
 from shrinkage.design.folds import hold_out
+from shrinkage.design.workspace import Workspace
 from shrinkage.errors import SettingError, counted
-from shrinkage.fitting import fit_source
+from shrinkage.fitting import fit_on
+from shrinkage.messages import flag
 from shrinkage.methods.base import Method
 from shrinkage.methods.catalogue import METHODS
 from shrinkage.recipe import Recipe
 from shrinkage.settings import Settings
 from shrinkage.table.inputs import Inputs
-from shrinkage.table.source import Source, with_source
+from shrinkage.table.source import Source
 
 
 def fit(args: Namespace, notices: Notices) -> None:
@@ -32,7 +34,7 @@ def fit(args: Namespace, notices: Notices) -> None:
         method = _method(args)
         job = Job.of(args, notices)
         recipe = Recipe(method, job.settings)
-        outcome = _run(job, notices, lambda *on: Outcome({method.name: fit_source(recipe, *on)}))
+        outcome = _run(job, notices, recipe, lambda on: Outcome({method.name: fit_on(recipe, on)}))
     deliver(outcome, args, notices)
 
 
@@ -76,50 +78,53 @@ def _method(args: Namespace) -> Method:
 def _compared(job: Job, names: Sequence[str], notices: Notices) -> Outcome:
     plan = Plan(job.settings, names)
 
-    def work(source: Source, seed: int) -> Outcome:
+    def work(workspace: Workspace) -> Outcome:
         with warnings.catch_warnings(record=True) as caught:
-            standings, models = compare_source(plan, source, seed)
+            standings, models = compare_on(plan, workspace)
         # A warning does not say which method it is about. The results give those by name.
         named = {caution for model in models.values() for caution in model.cautions}
         notices.say(*(text for each in caught if (text := str(each.message)) not in named))
         return Outcome(models, standings)
 
-    return _run(job, notices, work)
+    return _run(job, notices, plan, work)
 
 
-def _run(job: Job, notices: Notices, work: Callable[[Source, int], Outcome]) -> Outcome:
+def _run(
+    job: Job, notices: Notices, plan: Recipe | Plan, work: Callable[[Workspace], Outcome]
+) -> Outcome:
     """Do the work on the rows to fit, and test its models on any others."""
     seed = job.settings.draw_seed()
 
-    def tested(source: Source) -> Outcome:
+    def arrange(source: Source) -> Workspace:
         notices.say(*source.notes)
         if job.holdout:
-            source, held = _split(source, job.holdout, seed)
+            source = _split(source, job.holdout, seed)
         if job.test:
             job.test.check(source)
-        outcome = work(source, seed)
+        return plan.workspace(source, seed)
+
+    with on_cluster(job.cluster):
+        workspace = Workspace.open(job.inputs, job.settings, arrange)
+        outcome = work(workspace)
         models = list(outcome.models.values())
         notices.say(*models[0].training.notes)
-        if job.holdout:
+        if held := workspace.source.held_out:
             errors = held_out_errors(models, held)
         elif job.test:
             errors, notes = job.test.errors(models)
             notices.say(*notes)
         else:
             return outcome
-        return replace(outcome, tests=dict(zip(outcome.models, errors.evaluations(), strict=True)))
-
-    with on_cluster(job.cluster):
-        return with_source(job.inputs, job.settings.missing, job.settings.fit_intercept, tested)
+    return replace(outcome, tests=dict(zip(outcome.models, errors.evaluations(), strict=True)))
 
 
-def _split(source: Source, share: float, seed: int) -> tuple[Source, Source]:
-    kept, held = hold_out(source, share, seed)
-    if source.loaded and not (kept.loaded and held.loaded):
+def _split(source: Source, share: float, seed: int) -> Source:
+    kept = hold_out(source, share, seed)
+    if source.loaded and not (kept.loaded and kept.held_out and kept.held_out.loaded):
         raise SettingError(
             f"--holdout {share:g} of {counted(len(source.loaded), 'row')} leaves none to "
             f"{'test on' if kept.loaded else 'fit'}."
         )
     part = "groups" if source.groups else "rows, the latest," if source.times else "rows"
     source.notes.append(f"Held out {100 * share:g}% of the {part} and fitted only the rest.")
-    return kept, held
+    return kept

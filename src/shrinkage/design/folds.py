@@ -81,8 +81,8 @@ def make_folds(cv: Any, source: Source, seed: int) -> Folds:
     return folds
 
 
-def hold_out(source: Source, share: float, seed: int) -> tuple[Source, Source]:
-    """The rows to fit, and a share of them to test on: whole groups, or the latest, or any."""
+def hold_out(source: Source, share: float, seed: int) -> Source:
+    """The rows to fit, with a share set aside to test on: whole groups, or the latest, or any."""
     if not 0 < share < 1:
         raise SettingError(f"The share to hold out must lie between 0 and 1, not {share:g}.")
     training = source
@@ -98,7 +98,8 @@ def hold_out(source: Source, share: float, seed: int) -> tuple[Source, Source]:
         training = replace(source, groups=tuple(sorted(groups[count:])))
     else:
         label = partial(_one_in_each_run, share, seed + 2)
-    return training.changed(partial(_only, label, 0)), source.changed(partial(_only, label, 1))
+    held = source.changed(partial(_only, label, 1))
+    return replace(training.changed(partial(_only, label, 0)), held_out=held)
 
 
 def _counted_folds(asked: int | None, source: Source, seed: int) -> Folds:

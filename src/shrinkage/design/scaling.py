@@ -7,9 +7,9 @@ from typing import Any, Self
 import numpy as np
 
 from shrinkage.arrays import EPSILON, Index, Mask, Vector, ratio
-from shrinkage.design.margins import Margins
+from shrinkage.design.summaries.margins import Margins
 from shrinkage.errors import ColumnError, DataError, SettingError, suggestion
-from shrinkage.results.units import Units
+from shrinkage.model.units import Units
 from shrinkage.settings import Settings
 from shrinkage.table.schema import Schema
 

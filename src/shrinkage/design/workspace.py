@@ -1,14 +1,18 @@
 """One data set and its folds, shared by every method that is fitted to it."""
 
-from shrinkage.design.base import Design
-from shrinkage.design.build import build_design
+from collections.abc import Callable
+from numbers import Integral
+
 from shrinkage.design.folds import Folds
-from shrinkage.design.margins import Margins
+from shrinkage.design.routes.base import Design
+from shrinkage.design.routes.choose import build_design, stream_design
+from shrinkage.design.routes.wide import WideDesign
 from shrinkage.design.scaling import Scaling
-from shrinkage.design.wide import WideDesign
+from shrinkage.design.summaries.margins import Margins
 from shrinkage.runtime.once import once
 from shrinkage.settings import Settings
-from shrinkage.table.source import Source
+from shrinkage.table.inputs import Inputs
+from shrinkage.table.source import Source, readings
 
 
 class Workspace:
@@ -16,10 +20,24 @@ class Workspace:
         self.source, self.folds, self.seed = source, folds, seed
         self.shared = shared  # several methods will ask for the same training sets
         self._scalings: list[Scaling] = []
+        self._streamed = None if source.loaded is not None else stream_design(source, folds, seed)
+
+    @classmethod
+    def open(
+        cls, inputs: Inputs, settings: Settings, arrange: Callable[[Source], "Workspace"]
+    ) -> "Workspace":
+        """The workspace that `arrange` makes of the data. A stream has by then been read once."""
+        counted = not (settings.cv is None or isinstance(settings.cv, Integral))
+        sources = readings(inputs, settings.missing, settings.fit_intercept, counted)
+        return next(each for each in map(arrange, sources) if each._is_sound)
+
+    @property
+    def _is_sound(self) -> bool:
+        return self.source.loaded is not None or self._streamed is not None
 
     @once
     def design(self) -> Design:
-        return build_design(self.source, self.folds, self.seed)
+        return self._streamed or build_design(self.source, self.folds, self.seed)
 
     @once
     def rows(self) -> WideDesign:

@@ -9,13 +9,14 @@ from sklearn.base import BaseEstimator, MultiOutputMixin, RegressorMixin
 from sklearn.exceptions import NotFittedError
 from sklearn.metrics import r2_score
 
-from shrinkage import fitting, predicting, store
+from shrinkage import fitting
 from shrinkage.arrays import Array, Vector
 from shrinkage.methods.base import Method
-from shrinkage.model import Model
+from shrinkage.model import new_rows, predicting, store
+from shrinkage.model.fitted import Model
+from shrinkage.model.path import Path, Tuning
 from shrinkage.recipe import Recipe
 from shrinkage.report.summary import Summary, model_summary
-from shrinkage.results.path import Path, Tuning
 from shrinkage.settings import Settings
 from shrinkage.table.inputs import Inputs
 from shrinkage.table.intake import role_values
@@ -97,13 +98,13 @@ class Regressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ignor
     def predict(self, X: Any) -> Array:
         """One prediction for each row. A table's columns are found by name."""
         model = self._fitted()
-        values = predicting.on_new_rows(model, X, lambda rows: predicting.predictions(model, rows))
+        values = new_rows.on_new_rows(model, X, lambda rows: predicting.predictions(model, rows))
         return values[:, 0] if model.training.one_dimensional else values
 
     def predict_interval(self, X: Any, level: float = 0.95) -> Array:
         """(rows, 2), or (rows, responses, 2): where a new response falls with chance `level`."""
         model = self._fitted()
-        values = predicting.on_new_rows(
+        values = new_rows.on_new_rows(
             model, X, lambda rows: predicting.intervals(model, rows, level)
         )
         return values[:, 0] if model.training.one_dimensional else values

@@ -5,18 +5,18 @@ from collections.abc import Iterator, Sequence
 from dataclasses import asdict, replace
 from typing import TYPE_CHECKING, Any
 
-from shrinkage import store
-from shrinkage.comparison import DEFAULT_METHODS, Plan, compare_source
+from shrinkage import comparison
+from shrinkage.comparison import DEFAULT_METHODS, Plan
 from shrinkage.errors import SettingError, suggestion
 from shrinkage.estimators import regressors
 from shrinkage.estimators.base import Regressor
-from shrinkage.model import Model
+from shrinkage.model import store
+from shrinkage.model.fitted import Model
+from shrinkage.model.standings import Standings
 from shrinkage.recipe import Recipe
 from shrinkage.report.summary import Summary, comparison_summary
-from shrinkage.results.standings import Standings
 from shrinkage.settings import Settings
 from shrinkage.table.inputs import Inputs
-from shrinkage.table.source import with_source
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -104,11 +104,7 @@ def compare(
         settings,
         DEFAULT_METHODS if methods is None else [_entry(each, settings) for each in methods],
     )
-    inputs, seed = Inputs(X, y, sample_weight, groups, time), settings.draw_seed()
-    found = with_source(
-        inputs, missing, plan.intercept, lambda source: compare_source(plan, source, seed)
-    )
-    return Comparison(*found)
+    return Comparison(*comparison.compare(plan, Inputs(X, y, sample_weight, groups, time)))
 
 
 def load(path: str | os.PathLike[str]) -> Regressor:

@@ -3,7 +3,6 @@
 from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
-from shrinkage import predicting
 from shrinkage.arrays import Array
 from shrinkage.estimators.base import Regressor
 from shrinkage.methods import (
@@ -17,7 +16,8 @@ from shrinkage.methods import (
     ridge,
     stepwise,
 )
-from shrinkage.results.projection import Diagnosis
+from shrinkage.model import new_rows, predicting
+from shrinkage.model.projection import Diagnosis
 
 
 @dataclass(eq=False, repr=False)
@@ -127,7 +127,7 @@ class BayesianRidge(Regressor):
         if not return_std:
             return super().predict(X)
         model = self._fitted()
-        sds: Array = predicting.on_new_rows(
+        sds: Array = new_rows.on_new_rows(
             model, X, lambda rows: predicting.predictive_sds(model, rows)
         )
         return super().predict(X), model.shaped(sds, axis=1)

@@ -1,36 +1,23 @@
 """What a method must supply, and what it may."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
 
 from shrinkage.arrays import Array, Index, Mask, Matrix, Vector
-from shrinkage.design.base import Design
-from shrinkage.design.problem import Problem
+from shrinkage.design.problems.base import Problem
+from shrinkage.design.routes.base import Design
 from shrinkage.design.scaling import Scaling
 from shrinkage.design.workspace import Workspace
 from shrinkage.errors import ShrinkageWarning
 from shrinkage.methods.axis import Axis
-from shrinkage.results.coefficients import Coefficients
-from shrinkage.results.intervals import Covariance
-from shrinkage.results.kernels import KernelMap
-from shrinkage.results.projection import Projection
+from shrinkage.model.intervals import Covariance
+from shrinkage.model.kernels import KernelMap
+from shrinkage.model.projection import Projection
 from shrinkage.settings import CRITERIA, Settings
-
-
-@dataclass(frozen=True, eq=False)
-class Fits:
-    """One fit for each point of a grid. Most training sets need only the coefficients."""
-
-    coefficients: Coefficients
-    df: Callable[[], Array]  # (points, 1 or responses), without the kept columns
-    rss: Callable[[], Matrix] | None = None  # where there is a quicker way than from the rows
-    lams: Matrix | None = None  # (points, 1 or responses)
-    cautions: tuple[ShrinkageWarning, ...] = ()
-    extra: Any = None  # for the method's own `describe`
+from shrinkage.solvers.fits import Fits as Fits
 
 
 @dataclass(frozen=True, eq=False)

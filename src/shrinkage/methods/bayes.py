@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from shrinkage.arrays import Array, Vector, column_squares, ratio
-from shrinkage.design.problem import Problem
+from shrinkage.design.problems.base import Problem
 from shrinkage.errors import DataError, SettingError
 from shrinkage.methods import axis
 from shrinkage.methods.axis import Axis

@@ -7,16 +7,17 @@ from typing import Any
 import numpy as np
 
 from shrinkage.arrays import Array, Index, column_squares
-from shrinkage.design.base import Design
-from shrinkage.design.problem import Problem
+from shrinkage.design.problems.base import Problem
+from shrinkage.design.routes.base import Design
 from shrinkage.errors import OptimalityWarning, SettingError
-from shrinkage.methods import axis, branch_and_bound
+from shrinkage.methods import axis
 from shrinkage.methods.axis import Axis
 from shrinkage.methods.base import Chosen, Description, Fits
-from shrinkage.methods.elimination import Elimination
 from shrinkage.methods.stepwise import forward
 from shrinkage.methods.subsets import Candidates, Selection, SubsetMethod, largest_size
 from shrinkage.runtime import memory
+from shrinkage.solvers.subsets import branch_and_bound
+from shrinkage.solvers.subsets.elimination import Elimination
 
 EVERY_SIZE = 40  # columns; with more, the automatic grid starts small and grows
 FIRST_GRID = 8

@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 
 from shrinkage.arrays import CACHED_NUMBERS, Array, Index, Matrix, Vector, column_squares, ratio
-from shrinkage.design.problem import Problem
+from shrinkage.design.problems.base import Problem
 from shrinkage.errors import RankWarning, counted
 from shrinkage.methods import axis
 from shrinkage.methods.axis import Axis
 from shrinkage.methods.base import Chosen, Description, Method
-from shrinkage.results.projection import Projection
+from shrinkage.model.projection import Projection
 from shrinkage.runtime.threads import parallel_map
 
 CALIBRATION_NUMBERS = 5 * 10**5  # Q's limit comes from at most this many cells, or 1,000 rows

@@ -3,8 +3,8 @@
 import numpy as np
 
 from shrinkage.arrays import Vector
-from shrinkage.design.problem import Problem, Spectrum
-from shrinkage.results.intervals import Covariance
+from shrinkage.design.problems.base import Problem, Spectrum
+from shrinkage.model.intervals import Covariance
 
 
 def covariance(

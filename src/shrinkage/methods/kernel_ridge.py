@@ -7,19 +7,19 @@ from typing import Any
 import numpy as np
 
 from shrinkage.arrays import Array, Index, Vector, is_sparse
-from shrinkage.design.base import Design
-from shrinkage.design.kernel import KernelDesign, Nystrom, NystromDesign, kernel_map
-from shrinkage.design.moments import MOST_CONDITION
-from shrinkage.design.problem import Problem
+from shrinkage.design.problems.base import Problem
+from shrinkage.design.routes.base import Design
+from shrinkage.design.routes.kernel import KernelDesign, Nystrom, NystromDesign, kernel_map
 from shrinkage.design.sample import MOST_ROWS
 from shrinkage.design.scaling import Scaling
+from shrinkage.design.summaries.moments import MOST_CONDITION
 from shrinkage.design.workspace import Workspace
 from shrinkage.errors import DataError, RankWarning, SettingError
 from shrinkage.methods import axis
 from shrinkage.methods.axis import Axis
 from shrinkage.methods.base import Chosen, Description, Fits, Method
 from shrinkage.methods.ridge import MARGIN, ridge_fits
-from shrinkage.results.kernels import KERNELS, WITH_GAMMA, Kernel
+from shrinkage.model.kernels import KERNELS, WITH_GAMMA, Kernel
 from shrinkage.runtime import memory
 from shrinkage.runtime.devices import HOST
 from shrinkage.settings import Settings, require_one_of

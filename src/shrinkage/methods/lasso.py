@@ -6,21 +6,21 @@ from typing import Any
 import numpy as np
 
 from shrinkage.arrays import Array, Index, Matrix, Vector
-from shrinkage.design.base import Design
-from shrinkage.design.problem import Problem
-from shrinkage.design.rows import LARGEST_SPARSE_SPECTRUM
+from shrinkage.design.problems.base import Problem
+from shrinkage.design.problems.rows import LARGEST_SPARSE_SPECTRUM
+from shrinkage.design.routes.base import Design
 from shrinkage.design.scaling import Scaling
 from shrinkage.design.workspace import Workspace
 from shrinkage.errors import OptimalityWarning, SettingError
 from shrinkage.methods import axis
 from shrinkage.methods.axis import Axis
 from shrinkage.methods.base import Chosen, Description, Fits, Method
-from shrinkage.methods.conjugate import estimated_df
-from shrinkage.methods.lasso_forms import knots, lam_for_bound
-from shrinkage.methods.lasso_walk import Solutions, Walk
 from shrinkage.methods.least_squares import fit_terms
-from shrinkage.results.coefficients import Listed
+from shrinkage.model.coefficients import Listed
 from shrinkage.settings import Settings, require_one_of
+from shrinkage.solvers.active_set.forms import knots, lam_for_bound
+from shrinkage.solvers.active_set.walk import Solutions, Walk
+from shrinkage.solvers.conjugate import estimated_df
 
 MOST_MISS = 1e-9  # of λ_max
 

@@ -6,15 +6,15 @@ import numpy as np
 from scipy.special import stdtr
 
 from shrinkage.arrays import Array, Index, Mask, Matrix, column_squares, ratio
-from shrinkage.design import decompose
-from shrinkage.design.problem import Problem, Spectrum
+from shrinkage.design.problems import decompose
+from shrinkage.design.problems.base import Problem, Spectrum
 from shrinkage.design.scaling import raw_norms
 from shrinkage.errors import RankWarning, listing
 from shrinkage.methods.base import Chosen, Description, Fits, Method
 from shrinkage.methods.gaussian import covariance
-from shrinkage.methods.refine import refined
 from shrinkage.methods.ridge import ridge_fits
 from shrinkage.runtime.devices import HOST
+from shrinkage.solvers.refine import refined
 
 ALWAYS_REFINED = 10**6  # numbers in memory: up to here, two more passes cost next to nothing
 

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from shrinkage.arrays import Array
-from shrinkage.design.problem import Problem
+from shrinkage.design.problems.base import Problem
 from shrinkage.methods.base import Chosen, Description, Fits
 from shrinkage.methods.components import ComponentMethod, describe_components, signs_of
-from shrinkage.results.coefficients import Truncated
+from shrinkage.model.coefficients import Truncated
 
 
 @dataclass(frozen=True, eq=False)

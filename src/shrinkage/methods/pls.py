@@ -5,11 +5,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from shrinkage.arrays import Array, Matrix, Vector, column_squares, ratio
-from shrinkage.design.moments import MOST_CONDITION
-from shrinkage.design.problem import Problem
+from shrinkage.design.problems.base import Problem
+from shrinkage.design.summaries.moments import MOST_CONDITION
 from shrinkage.methods.base import Chosen, Description, Fits
 from shrinkage.methods.components import ComponentMethod, describe_components, on_all_terms
-from shrinkage.results.coefficients import Truncated
+from shrinkage.model.coefficients import Truncated
 from shrinkage.runtime.threads import checkpoint
 
 FIRST_GRID = 20

@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 
 from shrinkage.arrays import Array, Index, Matrix, Vector, column_squares
-from shrinkage.design.problem import Problem, Spectrum
+from shrinkage.design.problems.base import Problem, Spectrum
 from shrinkage.errors import RankWarning
 from shrinkage.methods import axis
 from shrinkage.methods.axis import Axis
 from shrinkage.methods.base import Chosen, Description, Fits, Method
-from shrinkage.methods.conjugate import ridge_by_products
-from shrinkage.results.coefficients import Shrunk
+from shrinkage.model.coefficients import Shrunk
+from shrinkage.solvers.conjugate import ridge_by_products
 
 MARGIN = 1e3  # beyond the spectrum by this factor, λ changes the fit by a thousandth at most
 

@@ -7,14 +7,14 @@ import numpy as np
 from scipy.special import fdtrc
 
 from shrinkage.arrays import Array, Index, Vector, column_squares, ratio
-from shrinkage.design.problem import Problem
+from shrinkage.design.problems.base import Problem
 from shrinkage.errors import SettingError
 from shrinkage.methods import axis
 from shrinkage.methods.axis import Axis
 from shrinkage.methods.base import Fits
-from shrinkage.methods.elimination import Elimination
 from shrinkage.methods.subsets import DAMPING, Candidates, Selection, SubsetMethod, largest_size
 from shrinkage.settings import require_one_of
+from shrinkage.solvers.subsets.elimination import Elimination
 
 WIDE_GRID = 30
 

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from shrinkage.arrays import Array, Index, Matrix, Vector, column_squares
-from shrinkage.design.decompose import without_dependence
-from shrinkage.design.problem import Problem
+from shrinkage.design.problems.base import Problem
+from shrinkage.design.problems.decompose import without_dependence
 from shrinkage.methods.base import Chosen, Description, Fits, Method
-from shrinkage.methods.elimination import Elimination
-from shrinkage.results.coefficients import Listed
+from shrinkage.model.coefficients import Listed
 from shrinkage.runtime.once import once
+from shrinkage.solvers.subsets.elimination import Elimination
 
 DAMPING = 1e-10
 

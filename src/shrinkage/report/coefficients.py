@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from shrinkage.arrays import Index, Vector
-from shrinkage.model import Model
+from shrinkage.model.fitted import Model
 from shrinkage.report.content import Table
 from shrinkage.report.measures import importance, largest
 from shrinkage.report.wording import fixed, method_name, number

@@ -3,7 +3,7 @@
 import numpy as np
 
 from shrinkage.arrays import Index, Matrix, Vector, ratio
-from shrinkage.model import Model
+from shrinkage.model.fitted import Model
 from shrinkage.report.wording import LIKELIHOODS
 
 

@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from shrinkage.model import Model
+from shrinkage.model.fitted import Model
+from shrinkage.model.standings import Standing, Standings
 from shrinkage.report import of_model
 from shrinkage.report.coefficients import side_by_side
 from shrinkage.report.content import Content, Evaluation, Table
 from shrinkage.report.wording import capital, fixed, method_name, number, series
-from shrinkage.results.standings import Standing, Standings
 
 
 def comparison_content(

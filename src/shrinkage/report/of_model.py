@@ -4,7 +4,7 @@ import numpy as np
 
 from shrinkage.arrays import Vector
 from shrinkage.errors import counted
-from shrinkage.model import Model
+from shrinkage.model.fitted import Model
 from shrinkage.report import measures
 from shrinkage.report.coefficients import model_tables
 from shrinkage.report.content import Content, Evaluation, Table

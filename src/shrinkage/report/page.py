@@ -12,14 +12,14 @@ import matplotlib.style
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from shrinkage.model import Model
+from shrinkage.model.fitted import Model
+from shrinkage.model.standings import Standings
 from shrinkage.report import coefficients, plots, repeating
 from shrinkage.report.content import Content, Evaluation, Table
 from shrinkage.report.markup import rendered
 from shrinkage.report.of_comparison import comparison_content, ranked
 from shrinkage.report.of_model import model_content
 from shrinkage.report.wording import method_name
-from shrinkage.results.standings import Standings
 from shrinkage.version import __version__
 from shrinkage.writing import replacing
 

@@ -4,7 +4,7 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from shrinkage.arrays import ratio
-from shrinkage.model import Model
+from shrinkage.model.fitted import Model
 from shrinkage.report.drawing import (
     COLOURS,
     DASHES,

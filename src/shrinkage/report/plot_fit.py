@@ -4,7 +4,8 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from shrinkage.arrays import Vector
-from shrinkage.model import Model
+from shrinkage.model.fitted import Model
+from shrinkage.model.intervals import Covariance
 from shrinkage.report import measures
 from shrinkage.report.drawing import (
     BLUE,
@@ -16,7 +17,6 @@ from shrinkage.report.drawing import (
     named_columns,
     named_rows,
 )
-from shrinkage.results.intervals import Covariance
 
 MOST_TERMS = 20
 LEAST_CURVE_TERMS = 50

@@ -9,7 +9,7 @@ from matplotlib.font_manager import FontProperties
 
 from shrinkage.arrays import Index, Matrix, Vector, ratio
 from shrinkage.errors import SettingError, listing
-from shrinkage.model import Model
+from shrinkage.model.fitted import Model
 from shrinkage.report import measures
 from shrinkage.report.drawing import (
     BLUE,

@@ -6,7 +6,8 @@ from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 from scipy.special import stdtrit
 
 from shrinkage.arrays import Vector
-from shrinkage.model import Model
+from shrinkage.model.fitted import Model
+from shrinkage.model.standings import Standings
 from shrinkage.report.drawing import (
     BLUE,
     FAINT,
@@ -22,7 +23,6 @@ from shrinkage.report.drawing import (
 )
 from shrinkage.report.of_comparison import ranked
 from shrinkage.report.wording import LIKELIHOODS, method_name, setting
-from shrinkage.results.standings import Standings
 from shrinkage.tuning.choose import choose
 
 _RISKS = {"cv": "cross-validated MSE", "loo": "leave-one-out MSE", "cp": "Mallows' Cp"}

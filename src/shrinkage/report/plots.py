@@ -8,7 +8,7 @@ from typing import Any
 from matplotlib.axes import Axes
 
 from shrinkage.errors import SettingError, listing, suggestion
-from shrinkage.model import Model
+from shrinkage.model.fitted import Model
 from shrinkage.report import plot_components, plot_fit, plot_path, plot_risk
 from shrinkage.report.drawing import prepared
 from shrinkage.report.plot_risk import plot_bias_variance, plot_comparison

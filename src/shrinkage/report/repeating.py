@@ -4,7 +4,7 @@ from dataclasses import asdict
 from typing import Any
 
 from shrinkage.methods.catalogue import METHODS
-from shrinkage.model import Model
+from shrinkage.model.fitted import Model
 from shrinkage.settings import Settings
 
 _SHARED = ("cv", "rule", "scale", "keep", "missing", "random_state")  # those that compare takes

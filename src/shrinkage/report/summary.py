@@ -2,12 +2,12 @@
 
 from typing import Self
 
-from shrinkage.model import Model
+from shrinkage.model.fitted import Model
+from shrinkage.model.standings import Standings
 from shrinkage.report.content import Content, Evaluation
 from shrinkage.report.of_comparison import comparison_content
 from shrinkage.report.of_model import model_content
 from shrinkage.report.text import as_text
-from shrinkage.results.standings import Standings
 
 
 class Summary(str):

@@ -1,1 +1,1 @@
-"""What a fit leaves behind. These hold no training rows, and need only NumPy to use."""
+"""Released names for parts of `shrinkage.model`."""

@@ -1,17 +1,16 @@
 """The training data as batches that can be passed over again: the one reduction of every route."""
 
-import warnings
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from typing import Any, TypeVar
+from typing import Any, Self
 
 import numpy as np
 import pyarrow as pa
 
 from shrinkage.arrays import FEW_COLUMNS, Array, Index, Matrix, Vector, spans
-from shrinkage.errors import CellError, DataError, DataWarning, RereadWarning, listing
+from shrinkage.errors import CellError, DataError, DataWarning, RereadWarning, listing, warn
 from shrinkage.runtime import memory, progress
 from shrinkage.runtime.streams import parallel_stream
 from shrinkage.runtime.threads import checkpoint
@@ -23,14 +22,17 @@ from shrinkage.table.pieces import Chunk, LocalReader, Piece, Reader, Summary, t
 from shrinkage.table.schema import Schema, in_order
 from shrinkage.table.survey import FEWER_LEVELS, Rules, Survey, Surveyor, Times
 
-Result = TypeVar("Result")
-
 ENCODED_NUMBERS = 2**22
 BATCHES_AT_ONCE = 4
 
 
-class _NotCleanError(Exception):
-    """Data that was taken to be complete turns out to need a survey."""
+class _Unclean:
+    """What a pass comes to once it meets a row that needs a survey. Sums leave it as it is."""
+
+    def __add__(self, other: object) -> Self:
+        return self
+
+    __radd__ = __add__
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,10 +56,13 @@ class _Encoder:
         mends = self.rules.missing != "error"
         return self.trusting and (mends or bool(np.isinf(refused.dense()).any()))
 
-    def batches(self, piece: Piece, place: int) -> Iterator[Batch]:
+    def batches(self, piece: Piece, place: int) -> Iterator[Batch | _Unclean]:
         origin, position = self.starts[place].tolist()
         for chunk in self._chunks(piece.unchecked() if self.trusting else piece):
             batch = self._batch(chunk, origin, position)
+            if isinstance(batch, _Unclean):
+                yield batch
+                return
             origin, position = origin + len(chunk), position + len(batch)
             for step in self.steps:
                 batch = step(batch)
@@ -74,7 +79,7 @@ class _Encoder:
             else:
                 yield chunk
 
-    def _batch(self, chunk: Chunk, origin: int, position: int) -> Batch:
+    def _batch(self, chunk: Chunk, origin: int, position: int) -> Batch | _Unclean:
         X, terms = chunk.inputs, self.schema.terms
         means = np.zeros(len(terms)) if self.means is None else self.means
         if isinstance(X, pa.Table):
@@ -90,7 +95,7 @@ class _Encoder:
         for dropped in self.rules.dropped(chunk, gap_rows).values():
             live &= ~dropped
         if self.means is None and (len(gap_rows) or not live.all()):
-            raise _NotCleanError
+            return _Unclean()
         rows = np.flatnonzero(live)
         weights = np.ones(len(chunk)) if chunk.weights is None else chunk.weights
         places = np.arange(position, position + len(rows))
@@ -110,6 +115,8 @@ class Source:
     groups: tuple[str, ...] | None
     times: Times | None
     notes: list[str] = field(default_factory=list)  # what was done to the data
+    guessed: bool = False  # the kinds are from the first rows, and a later cell may disagree
+    held_out: "Source | None" = None  # the rows that were set aside to test on
 
     @property
     def schema(self) -> Schema:
@@ -122,40 +129,56 @@ class Source:
         note = f"Read the data again for {again_for}."
         if again_for and note not in self.notes:
             self.notes.append(note)
-            warnings.warn(note, RereadWarning, stacklevel=2)
+            warn(RereadWarning(note))
+        total = self._pass(job, first=not again_for)
+        assert not isinstance(total, _Unclean), "only a first pass can find a stream unclean"
+        return total
+
+    def first_total(self, job: Callable[[Batch], Summary]) -> Summary | None:
+        """As `total`, or None if the rows are not as they were taken to be."""
+        try:
+            total = self._pass(job, first=True)
+        except CellError:
+            if not self.guessed:
+                raise
+            return None
+        return None if isinstance(total, _Unclean) else total
+
+    def _pass(self, job: Callable[[Batch], Summary], first: bool) -> Summary | _Unclean:
         encoder, local = self.encoder, isinstance(self.reader, LocalReader)
         # A flatter tree holds fewer large summaries, and rounds far less than their rank's cut, pε.
         branches = max(2, len(self.schema.terms) // 32)
         # A first pass over few columns is too quick to share out, so its batches go side by side.
         narrow = max(len(self.schema.terms), len(self.targets or ())) <= FEW_COLUMNS
-        at_once = BATCHES_AT_ONCE if narrow and not again_for else 1
+        at_once = BATCHES_AT_ONCE if narrow and first else 1
         with progress.stage("Reading") as advance:
             step = advance if local else _no_step
 
-            def run(batch: Batch) -> Summary:
+            def run(batch: Batch | _Unclean) -> Any:
                 checkpoint()
+                if isinstance(batch, _Unclean):
+                    return batch
                 try:
                     return job(batch)
                 except DataError:
                     if encoder.needs_survey(batch):
-                        raise _NotCleanError from None
+                        return _Unclean()
                     raise
                 finally:
                     step()
 
-            def total_of(piece: Piece, place: int) -> Summary | None:
+            def total_of(piece: Piece, place: int) -> Any:
                 with parallel_stream(run, encoder.batches(piece, place), at_once) as summaries:
-                    return tree_sum(summaries, branches)
+                    return tree_sum(_up_to_unclean(summaries), branches)
 
-            total = self.reader.total(total_of)
+            total: Summary | _Unclean | None = self.reader.total(total_of)
         if total is None:
             raise no_rows(self.notes)
         return total
 
     def row_count(self) -> int:
-        """The rows as given. Asking a stream that was not surveyed has it surveyed."""
-        if self.length is None:
-            raise _NotCleanError
+        """The rows as given. `readings` has them counted when asked to."""
+        assert self.length is not None
         return self.length
 
     def responses_and_groups(self) -> tuple[Matrix, Array | None]:
@@ -172,6 +195,13 @@ class Source:
         """The same source with each batch passed through `step`."""
         encoder = replace(self.encoder, steps=(*self.encoder.steps, step))
         return replace(self, encoder=encoder, loaded=self.loaded and step(self.loaded))
+
+
+def _up_to_unclean(summaries: Iterator[Any]) -> Iterator[Any]:
+    for summary in summaries:
+        yield summary
+        if isinstance(summary, _Unclean):
+            return
 
 
 def _without_inputs(piece: Piece, place: int) -> list[tuple[Matrix, Array | None]]:
@@ -195,32 +225,34 @@ def _no_columns(table: Table) -> DataError:
     return DataError(" ".join([f"X has no input columns: {shape}", *table.notices]))
 
 
-def with_source(
-    inputs: Inputs, missing: str, intercept: bool, work: Callable[[Source], Result]
-) -> Result:
-    """Run `work` on the data. A stream of numbers is taken to be clean until a row says not."""
-    rules, said = Rules(missing, inputs.drop_untargeted), set[str]()
+def readings(inputs: Inputs, missing: str, intercept: bool, counted: bool) -> Iterator[Source]:
+    """The data as ever surer sources. Take the first whose `first_total` is not None.
 
-    def attempt(table: Table, survey: bool) -> Result:
+    A stream of numbers is at first taken to be clean, which saves it a survey. With `counted`,
+    each source knows its number of rows.
+    """
+    rules, table = Rules(missing, inputs.drop_untargeted), open_table(inputs, guess=True)
+    plain = not table.text and inputs.groups is None and inputs.time is None
+    placed = table.reader.lengths is not None or (
+        isinstance(table.reader, LocalReader) and not counted
+    )
+    said = set[str]()
+
+    def opened(table: Table, survey: bool) -> Source:
         source = _open(inputs, table, rules, intercept, survey)
         for notice in table.notices:
             if notice not in said:
-                warnings.warn(notice, DataWarning, stacklevel=3)
+                warn(DataWarning(notice))
         said.update(table.notices)
-        return work(source)
+        return source
 
-    table = open_table(inputs, guess=True)
-    plain = not table.text and inputs.groups is None and inputs.time is None
-    placed = isinstance(table.reader, LocalReader) or table.reader.lengths is not None
-    try:
-        if plain and placed and not table.in_memory:
-            with suppress(_NotCleanError):
-                return attempt(table, survey=False)
-        return attempt(table, survey=True)
-    except CellError:
-        if not table.guessed:
-            raise
-    return attempt(open_table(inputs, guess=False), survey=True)
+    if plain and placed and not table.in_memory:
+        yield opened(table, survey=False)
+    if table.guessed:
+        with suppress(CellError):  # the guess was wrong, or the next survey names the cell
+            yield opened(table, survey=True)
+        table = open_table(inputs, guess=False)
+    yield opened(table, survey=True)
 
 
 def _open(inputs: Inputs, table: Table, rules: Rules, intercept: bool, survey: bool) -> Source:
@@ -243,6 +275,7 @@ def _open(inputs: Inputs, table: Table, rules: Rules, intercept: bool, survey: b
     loaded = None
     if isinstance(table.reader, LocalReader) and table.in_memory:
         (loaded,) = encoder.batches(table.reader.piece, 0)
+    assert not isinstance(loaded, _Unclean)
     return Source(
         table.reader,
         encoder,
@@ -253,6 +286,7 @@ def _open(inputs: Inputs, table: Table, rules: Rules, intercept: bool, survey: b
         groups=tuple(sorted(found.groups)) if found and inputs.groups is not None else None,
         times=found.times if found and inputs.time is not None else None,
         notes=notes,
+        guessed=table.guessed,
     )
 
 

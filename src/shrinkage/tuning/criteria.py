@@ -3,7 +3,7 @@
 import numpy as np
 
 from shrinkage.arrays import Index, Matrix, ratio
-from shrinkage.design.problem import Problem
+from shrinkage.design.problems.base import Problem
 from shrinkage.errors import SettingError
 from shrinkage.tuning.trial import Estimate, Trial
 

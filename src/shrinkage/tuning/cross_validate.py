@@ -7,13 +7,13 @@ from typing import NamedTuple
 import numpy as np
 
 from shrinkage.arrays import Array, Index, Mask, Matrix
-from shrinkage.design.base import errors
 from shrinkage.design.folds import Split
-from shrinkage.design.problem import Problem
+from shrinkage.design.problems.base import Problem
+from shrinkage.design.routes.base import errors
 from shrinkage.errors import DataError, ShrinkageWarning, counted
-from shrinkage.results.coefficients import Coefficients
-from shrinkage.results.kernels import KernelMap
-from shrinkage.results.units import Units
+from shrinkage.model.coefficients import Coefficients
+from shrinkage.model.kernels import KernelMap
+from shrinkage.model.units import Units
 from shrinkage.runtime.threads import parallel_map
 from shrinkage.table.batch import Batch
 from shrinkage.tuning.trial import ErrorsAt, Estimate, Trial, standard_error

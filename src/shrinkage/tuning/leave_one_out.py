@@ -11,12 +11,12 @@ from typing import Self
 import numpy as np
 
 from shrinkage.arrays import Array, Index, Mask, Matrix, Vector, column_squares, spans
-from shrinkage.design.base import Design
 from shrinkage.design.folds import Folds
-from shrinkage.design.problem import Problem, Spectrum
+from shrinkage.design.problems.base import Problem, Spectrum
+from shrinkage.design.routes.base import Design
 from shrinkage.errors import DataError
 from shrinkage.methods.ridge import ridge_fits
-from shrinkage.results.units import Units
+from shrinkage.model.units import Units
 from shrinkage.runtime.threads import parallel_map
 from shrinkage.table.batch import Batch
 from shrinkage.tuning.trial import Estimate, Trial

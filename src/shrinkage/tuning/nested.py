@@ -7,7 +7,7 @@ import numpy as np
 
 from shrinkage.arrays import Array, Mask, Matrix
 from shrinkage.design.folds import Split
-from shrinkage.design.problem import Problem
+from shrinkage.design.problems.base import Problem
 from shrinkage.design.workspace import Workspace
 from shrinkage.errors import DataError, SettingError, ShrinkageWarning
 from shrinkage.runtime.threads import parallel_map

@@ -9,7 +9,7 @@ from shrinkage.design.workspace import Workspace
 from shrinkage.errors import GridWarning, ShrinkageWarning
 from shrinkage.methods.axis import Axis
 from shrinkage.methods.base import Method
-from shrinkage.results.path import Tuning
+from shrinkage.model.path import Tuning
 from shrinkage.runtime import progress
 from shrinkage.settings import Settings
 from shrinkage.tuning.choose import choose, lowest

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from shrinkage.arrays import Array, Index, Matrix
-from shrinkage.design.base import Design, errors
-from shrinkage.design.problem import Problem
+from shrinkage.design.problems.base import Problem
+from shrinkage.design.routes.base import Design, errors
 from shrinkage.design.scaling import Scaling
 from shrinkage.errors import ShrinkageWarning
 from shrinkage.methods.base import Fits, Method

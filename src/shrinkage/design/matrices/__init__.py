@@ -1,0 +1,1 @@
+"""The matrix that the training sets of wide or sparse data share."""

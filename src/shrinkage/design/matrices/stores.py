@@ -1,0 +1,149 @@
+"""The matrix that all the training sets of a row design share, dense or sparse."""
+
+from abc import ABC, abstractmethod
+from typing import Any
+
+import numpy as np
+
+from shrinkage.arrays import (
+    CACHED_NUMBERS,
+    AnyMatrix,
+    Index,
+    Mask,
+    Matrix,
+    Vector,
+    read_only,
+    spans,
+    thin_product,
+)
+from shrinkage.design.matrices import store_loops as loops
+from shrinkage.design.matrices.screening import DenseScreen, SparseScreen
+from shrinkage.design.summaries.centring import shifted, sparse_binary, typical_row
+from shrinkage.runtime.once import once
+from shrinkage.runtime.threads import parallel_map
+
+
+class Store(ABC):
+    """X less a shift in each column, chosen so that the rest of the centring can be implicit."""
+
+    X: AnyMatrix
+    shift: Vector
+
+    @abstractmethod
+    def sums(self, weights: Vector) -> tuple[Vector, Vector, Vector]:
+        """For each column of X: an anchor a, Σw(x − a) and Σw(x − a)²."""
+
+    @abstractmethod
+    def binary(self) -> Mask: ...
+
+    @abstractmethod
+    def columns(self, terms: Index | slice) -> AnyMatrix:
+        """Some columns of X, which the caller must not change."""
+
+    @abstractmethod
+    def products(self, terms: Index | None, other: Matrix) -> Matrix:
+        """XᵀB, for some columns of X or all."""
+
+    @once
+    def screen(self) -> DenseScreen | SparseScreen:
+        return self._screen()
+
+    @abstractmethod
+    def _screen(self) -> DenseScreen | SparseScreen: ...
+
+
+class DenseStore(Store):
+    def __init__(self, X: Matrix, shift: Vector | None = None) -> None:
+        self.X: Matrix = X
+        self.shift = np.zeros(X.shape[1]) if shift is None else shift
+
+    @classmethod
+    def of(cls, X: Matrix, rows: Index, may_shift: bool) -> "DenseStore":
+        """X itself where it will do, and otherwise a copy."""
+        some = np.sort(X[rows[np.linspace(0, len(rows) - 1, 15).astype(int)]], axis=0)
+        low, middle, high = some[[2, 7, 12]].astype(np.float64) * may_shift
+        usable = X.dtype == np.float64 and len(rows) == len(X) and X.flags.forc
+        if usable and np.all(np.abs(middle) <= 32 * (high - low)):
+            return cls(X)
+        copy = np.empty((len(rows), X.shape[1]), order="F")
+        for span in spans(X.shape[1], len(rows), CACHED_NUMBERS):
+            copy[:, span] = X[rows, span] - middle[span]
+        return cls(copy, middle)
+
+    def sums(self, weights: Vector) -> tuple[Vector, Vector, Vector]:
+        anchor = typical_row(self.X, np.flatnonzero(weights))
+        first, second = np.zeros((2, len(anchor)))
+        if self.X.flags.c_contiguous:
+            loops.sums_by_row(read_only(self.X), weights, anchor, first, second)
+        else:
+            loops.sums_by_column(read_only(self.X.T), weights, anchor, first, second)
+        return anchor, first, second
+
+    def binary(self) -> Mask:
+        def among(X: Matrix, shift: Vector) -> Mask:
+            found: Mask = np.all((X == -shift) | (X == 1 - shift), axis=0)
+            return found
+
+        binary = among(self.X[:4], self.shift)
+        hopeful = np.flatnonzero(binary)
+        for span in spans(len(hopeful), len(self.X)):
+            binary[hopeful[span]] = among(self.X[:, hopeful[span]], self.shift[hopeful[span]])
+        return binary
+
+    def columns(self, terms: Index | slice) -> Matrix:
+        return self.X[:, terms] if isinstance(terms, slice) else self._by_column[terms].T
+
+    @once
+    def _by_column(self) -> Matrix:
+        if self.X.flags.f_contiguous:
+            return self.X.T
+        X, columns = read_only(self.X), np.empty(self.X.shape[::-1])
+        runs = list(spans(len(columns), len(X), 4 * CACHED_NUMBERS))
+        parallel_map(lambda run: loops.transpose(X, run.start, run.stop, columns), runs, X.size)
+        return columns
+
+    def products(self, terms: Index | None, other: Matrix) -> Matrix:
+        if terms is None:
+            # NumPy's own order of the factors is slow for a long matrix stored by rows.
+            return (
+                thin_product(self.X.T, other) if self.X.flags.f_contiguous else (other.T @ self.X).T
+            )
+        product = np.empty((len(terms), other.shape[1]))
+        for run in spans(len(terms), len(other), max(CACHED_NUMBERS, other.size)):
+            product[run] = self._by_column[terms[run]] @ other
+        return product
+
+    def _screen(self) -> DenseScreen:
+        return DenseScreen.of(self._by_column)
+
+
+class SparseStore(Store):
+    def __init__(self, X: Any, weights: Vector, may_shift: bool) -> None:
+        self._binary, X = sparse_binary(X), X.tocsc()
+        self.X, self.shift = shifted(X, weights) if may_shift else (X, np.zeros(X.shape[1]))
+
+    def sums(self, weights: Vector) -> tuple[Vector, Vector, Vector]:
+        X = self.X
+        anchor, first, second = np.zeros((3, X.shape[1]))
+        starts, rows, values = map(read_only, (X.indptr, X.indices, X.data))
+        loops.sparse_sums(starts, rows, values, weights, first, second)
+        # Within one training set a column may be nearly constant, and not at 0.
+        level = np.flatnonzero(first**2 > 0.99 * weights.sum() * second)
+        for span in spans(len(level), len(weights)):
+            terms = level[span]
+            anchor[terms], first[terms], second[terms] = DenseStore(X[:, terms].toarray()).sums(
+                weights
+            )
+        return anchor, first, second
+
+    def binary(self) -> Mask:
+        return self._binary
+
+    def columns(self, terms: Index | slice) -> Any:
+        return self.X[:, terms]
+
+    def products(self, terms: Index | None, other: Matrix) -> Matrix:
+        return np.asarray((self.X if terms is None else self.columns(terms)).T @ other)
+
+    def _screen(self) -> SparseScreen:
+        return SparseScreen.of(self.X)

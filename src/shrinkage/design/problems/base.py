@@ -1,0 +1,147 @@
+"""One training set, centred, scaled and weighted: all that a method may ask of the data.
+
+Z is that matrix, and G = ZᵀZ. Terms that are constant, left out or kept stay in place as columns
+of zeros, so θ always has one entry a term.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from shrinkage.arrays import EPSILON, Array, Index, Matrix, Vector
+from shrinkage.design.scaling import Scaling, raw_norms
+from shrinkage.design.summaries.margins import Margins
+from shrinkage.model.kernels import KernelMap
+from shrinkage.model.units import Units
+from shrinkage.runtime.once import once
+
+
+@dataclass(frozen=True, eq=False)
+class Spectrum:
+    """G = V·diag(values)·Vᵀ. Ridge, Bayes, PCR and least squares are filters on it."""
+
+    support: Index
+    basis: Any  # V, on the support: a matrix, or something that multiplies as one
+    values: Vector  # d², largest first, all positive
+    cross: Matrix  # VᵀZᵀY
+    leftover: Vector  # the RSS when no direction is shrunk
+    left: Matrix | None = None  # U in Z = U·D·Vᵀ, where it came from the n×n matrix
+
+    @property
+    def explained(self) -> Matrix:
+        """The sum of squares of each response along each direction."""
+        squares: Matrix = self.cross**2 / self.values[:, None]
+        return squares
+
+    def removed(self, lams: Array | float) -> Array:
+        """λ/(d² + λ): the share of each direction, on the last axis, that ridge takes away."""
+        finite = np.minimum(lams, 1e300)[..., None]
+        shares: Array = finite / (self.values + finite)
+        return shares
+
+
+@dataclass(frozen=True, eq=False)
+class Root:
+    """A small least-squares problem with the same answers: RSS(θ) = ‖b − Aθ‖² + leftover."""
+
+    support: Index
+    A: Matrix
+    b: Matrix
+    leftover: Vector
+    noise: Vector  # for each column, the norm below which what remains of it is rounding
+
+
+class Problem(ABC):
+    units: Units
+    cross: Matrix  # ZᵀY
+    total: Vector  # the diagonal of YᵀY
+    diagonal: Vector  # of G
+    features: KernelMap | None = None  # where the terms are a kernel's, not the user's
+
+    def __init__(self, margins: Margins, scaling: Scaling, share: float) -> None:
+        self.margins = margins
+        self.scaling = scaling
+        self.share = share  # of all the weight; a penalty is multiplied by it
+
+    @once
+    def live(self) -> Index:
+        """The terms that are not columns of zeros."""
+        return np.flatnonzero(self.units.multiplier)
+
+    @property
+    def kept_rank(self) -> int:
+        return 0 if self.units.kept is None else self.units.kept.rank
+
+    @property
+    def free_rows(self) -> int:
+        """The rows, less those that the intercept and the kept columns use up."""
+        return self.margins.rows - self.scaling.intercept - self.kept_rank
+
+    @property
+    def most_rank(self) -> int:
+        return max(min(len(self.live), self.free_rows), 0)
+
+    @property
+    def tolerance(self) -> float:
+        return max(min(self.margins.width, self.margins.rows), 16) * EPSILON
+
+    @once
+    def noise(self) -> Vector:
+        """For each column of Z, the norm that rounding alone could account for."""
+        return self.tolerance * raw_norms(self.margins) * self.units.multiplier
+
+    @property
+    def decomposable(self) -> bool:
+        """Whether the whole spectrum is affordable."""
+        return True
+
+    @abstractmethod
+    def times(self, B: Matrix) -> Matrix:
+        """G·B."""
+
+    @abstractmethod
+    def block(self, rows: Index, columns: Index) -> Matrix:
+        """Part of G."""
+
+    @abstractmethod
+    def gradient(self, support: Index, theta: Matrix, responses: Index) -> Matrix:
+        """Zᵀ(y − Zθ), for each column of θ with its response."""
+
+    def screen(
+        self, support: Index, theta: Matrix, response: int, halves: Vector, weights: Vector
+    ) -> tuple[Index, Matrix, Vector]:
+        """Find where the gradient at any column k of θ may reach `halves[k]`·`weights` in size.
+
+        Returns those terms together with the support, their exact gradients, and roughly the
+        gradient of every term at the last column.
+        """
+        gradients = self.gradient(support, theta, np.full(len(halves), response))
+        near = np.any(np.abs(gradients) > np.outer(weights, halves), axis=1)
+        near[support] = True
+        return np.flatnonzero(near), gradients[near], gradients[:, -1]
+
+    @abstractmethod
+    def spectrum(self, lam: float = 0.0, count: int | None = None) -> Spectrum:
+        """Accurate for penalties from `lam` up, or for the first `count` directions.
+
+        With neither, it has exactly as many directions as Z has rank.
+        """
+
+    @abstractmethod
+    def root(self, terms: Index | None = None) -> Root:
+        """For these terms, or all the live ones."""
+
+    def restricted(self, terms: Index) -> Callable[[Matrix], Matrix]:
+        """Multiplication by G[terms, terms], for many products in a row."""
+        return self.block(terms, terms).__matmul__
+
+    def row_space(self) -> tuple[Matrix, Matrix]:
+        """Where a spectrum has its left vectors: what was regressed out, and √w·y clear of it."""
+        raise NotImplementedError
+
+    def precise(self) -> "Problem":
+        """The same problem, in a form that does not square the condition number."""
+        return self

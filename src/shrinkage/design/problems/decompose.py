@@ -1,0 +1,86 @@
+"""Spectra: quickly from cross-products where that is accurate, and otherwise from a root."""
+
+import numpy as np
+import scipy.linalg
+
+from shrinkage.arrays import EPSILON, Index, Matrix, Vector, column_squares
+from shrinkage.design.problems.base import Root, Spectrum
+from shrinkage.design.summaries.moments import MOST_CONDITION
+from shrinkage.runtime.devices import HOST, Device, to_host
+
+GRADED = 1e4  # columns whose norms differ by more than this need the slower, careful SVD
+
+
+def eigenpairs(symmetric: Matrix, drop: int = 0, device: Device = HOST) -> tuple[Vector, Matrix]:
+    """Largest first, without the `drop` lowest. No value is left under the rounding error."""
+    values, vectors = map(to_host, device.xp.linalg.eigh(device.put(symmetric)))
+    values, vectors = values[drop:][::-1], np.ascontiguousarray(vectors[:, drop:][:, ::-1])
+    return np.maximum(values, EPSILON * values.max(initial=np.finfo(float).tiny / EPSILON)), vectors
+
+
+def complement_eigenpairs(
+    kernel: Matrix, removed: Matrix, device: Device = HOST
+) -> tuple[Vector, Matrix]:
+    """Of an n×n matrix, which is overwritten, on the complement of some orthonormal columns."""
+    if removed.size:
+        product = kernel @ removed
+        inner = removed.T @ product
+        # The removed directions are sent below 0, where no null direction can mix with them.
+        depth = np.abs(kernel.trace() - inner.trace()) / len(kernel) or 1.0
+        product -= removed @ (inner - depth * np.eye(len(inner))) / 2
+        kernel -= np.hstack([product, removed]) @ np.hstack([removed, product]).T
+    return eigenpairs(kernel, removed.shape[1], device)
+
+
+def from_gram(
+    support: Index, gram: Matrix, cross: Matrix, total: Vector, device: Device
+) -> Spectrum:
+    values, basis = eigenpairs(gram, device=device)
+    cross = device.product(basis.T, cross)
+    return Spectrum(support, basis, values, cross, total - (1 / values) @ cross**2)
+
+
+def trusted(spectrum: Spectrum, lam: float, count: int | None) -> bool:
+    """Whether a spectrum of cross-products is accurate for the matrix that is really solved."""
+    values = spectrum.values[:count]
+    return not len(values) or bool(values[0] + lam <= MOST_CONDITION * (values[-1] + lam))
+
+
+def without_dependence(root: Root) -> tuple[Matrix, Matrix, Index]:
+    """Q and R with A = QR but for rounding, R of full row rank; and independent columns.
+
+    The rank is judged with each column divided by its own noise, so units do not matter.
+    """
+    if not root.A.size:
+        return np.empty((len(root.A), 0)), np.empty((0, root.A.shape[1])), np.empty(0, int)
+    Q, R, order = scipy.linalg.qr(root.A / root.noise, mode="economic", pivoting=True)
+    rank = int(np.count_nonzero(np.abs(R.diagonal()) > 1))
+    R = R[:rank]
+    if rank < R.shape[1]:
+        # Rounding in a dependent column's tail could outweigh a column in far smaller units.
+        tails = np.sqrt(np.cumsum(R[::-1, rank:] ** 2, axis=0))[::-1]
+        R[:, rank:][tails <= 1] = 0
+    return Q[:, :rank], R[:, np.argsort(order)] * root.noise, order[:rank]
+
+
+def from_root(root: Root, with_left: bool) -> Spectrum:
+    Q, R, _ = without_dependence(root)
+    norms = np.sqrt(column_squares(root.A))
+    if R.size and norms.max() > GRADED * norms.min():
+        left, singular, basis = _graded_svd(R, norms)
+    else:
+        left, singular, transposed = np.linalg.svd(R, full_matrices=False)
+        basis = transposed.T
+    left = Q @ left
+    along = left.T @ root.b
+    leftover = root.leftover + column_squares(root.b - left @ along)
+    cross = singular[:, None] * along
+    return Spectrum(root.support, basis, singular**2, cross, leftover, left if with_left else None)
+
+
+def _graded_svd(R: Matrix, norms: Vector) -> tuple[Matrix, Vector, Matrix]:
+    """Small singular values keep their digits if the columns go from large to small."""
+    order = np.argsort(-norms)
+    turn, triangle, pivots = scipy.linalg.qr(R[:, order], mode="economic", pivoting=True)
+    basis, singular, left = scipy.linalg.svd(triangle.T, full_matrices=False, lapack_driver="gesvd")
+    return turn @ left.T, singular, basis[np.argsort(order[pivots])]

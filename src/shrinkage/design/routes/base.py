@@ -1,0 +1,113 @@
+"""The data as tuning sees it: cells of rows, to train on or to test on."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from math import prod
+
+import numpy as np
+
+from shrinkage.arrays import (
+    BLOCK_NUMBERS,
+    CACHED_NUMBERS,
+    Array,
+    Index,
+    Mask,
+    Matrix,
+    Vector,
+    is_sparse,
+)
+from shrinkage.design.folds import Folds, Split, too_many_folds
+from shrinkage.design.problems.base import Problem
+from shrinkage.design.sample import Sample
+from shrinkage.design.scaling import Scaling
+from shrinkage.design.summaries.margins import Margins
+from shrinkage.model.coefficients import Coefficients
+from shrinkage.model.kernels import KernelMap
+from shrinkage.model.units import Units
+from shrinkage.table.batch import Batch
+from shrinkage.table.source import Source
+
+
+class Design(ABC):
+    def __init__(
+        self,
+        source: Source,
+        folds: Folds,
+        margins: Margins,
+        rows: Index,
+        weights: Vector,
+        sample: Sample,
+    ) -> None:
+        self.source, self.folds, self.sample = source, folds, sample
+        self.margins = margins  # of all the rows
+        self.rows, self.weights = rows, weights  # of each cell
+        self._problems: dict[tuple[bytes, Scaling], Problem] = {}
+        if margins.rows < folds.least_rows:
+            raise too_many_folds(folds.least_rows, margins.rows, "row")
+
+    @property
+    def everything(self) -> Mask:
+        return self.weights > 0
+
+    @property
+    @abstractmethod
+    def work(self) -> float:
+        """Roughly the operations that fitting one training set takes."""
+
+    def splits(self) -> Iterator[Split]:
+        """Those of the folds' splits that have weight on both sides."""
+        filled = self.everything
+        for train, test in self.folds.splits():
+            if (train & filled).any() and (test & filled).any():
+                yield Split(train & filled, test & filled)
+
+    def whole(self, scaling: Scaling) -> Problem:
+        """The problem of all the rows, made once."""
+        return self.remembered(self.everything, scaling)
+
+    def remembered(self, train: Mask, scaling: Scaling) -> Problem:
+        """The problem of a training set, made once and kept with whatever it has cached."""
+        key = train.tobytes(), scaling
+        if key not in self._problems:
+            self._problems.setdefault(key, self.problem(train, scaling))
+        return self._problems[key]
+
+    def expect_columns(self, scaling: Scaling) -> None:
+        """A hint that the method will ask each training set for many blocks of G."""
+        return
+
+    def share(self, margins: Margins) -> float:
+        return 1.0 if margins.rows == self.margins.rows else margins.weight / self.margins.weight
+
+    @abstractmethod
+    def problem(self, train: Mask, scaling: Scaling) -> Problem: ...
+
+    @abstractmethod
+    def rss(self, problem: Problem, path: Coefficients, test: Mask) -> Matrix:
+        """(points, responses): Σw·e² over the test cells, of a path fitted to `problem`."""
+
+    @abstractmethod
+    def refolded(self, folds: Folds) -> "Design":
+        """The same rows in other cells."""
+
+
+def errors(
+    batch: Batch, units: Units, features: KernelMap | None, support: Index, theta: Array
+) -> Iterator[tuple[Batch, Array]]:
+    """Blocks of the rows, each with y − ŷ of shape (rows, points, responses)."""
+    support, beta = units.coefficients(support, theta)
+    numbers = BLOCK_NUMBERS if is_sparse(batch.X) else max(CACHED_NUMBERS, 2 * beta.size)
+    for block in batch.blocks(prod(beta.shape[1:]), len(support), numbers):
+        X = block.inputs(support) if features is None else features(block.dense())[:, support]
+        yield block, block.responses[:, None, :] - units.predictions(X, support, beta)
+
+
+def rss_of_rows(batch: Batch, problem: Problem, path: Coefficients) -> Matrix:
+    def of_run(support: Index, theta: Array) -> Matrix:
+        blocks = errors(batch, problem.units, problem.features, support, theta)
+        rss: Matrix = np.sum(
+            [np.tensordot(block.row_weights, e**2, 1) for block, e in blocks], axis=0
+        )
+        return rss
+
+    return np.concatenate([of_run(*run) for run in path.runs()])

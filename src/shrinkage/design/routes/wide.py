@@ -1,0 +1,109 @@
+"""Wide or sparse data, held in memory. A training set is a weight vector with zeros."""
+
+import numpy as np
+
+from shrinkage.arrays import Mask, Matrix, Vector, is_sparse
+from shrinkage.design.folds import Folds
+from shrinkage.design.matrices.stores import DenseStore, SparseStore, Store
+from shrinkage.design.problems.base import Problem
+from shrinkage.design.problems.rows import WORTH_SCREENING, RowProblem
+from shrinkage.design.routes.base import Design, rss_of_rows
+from shrinkage.design.sample import Sample
+from shrinkage.design.scaling import Scaling
+from shrinkage.design.summaries.margins import Margins
+from shrinkage.design.summaries.products import centred_responses
+from shrinkage.model.coefficients import Coefficients
+from shrinkage.runtime.devices import to_host
+from shrinkage.runtime.once import once
+from shrinkage.table.batch import Batch
+from shrinkage.table.source import Source
+
+
+class WideDesign(Design):
+    def __init__(self, source: Source, folds: Folds, seed: int) -> None:
+        assert source.loaded is not None
+        self.batch = batch = source.loaded
+        self.cells, self._seed = folds.label(batch), seed
+        with np.errstate(invalid="ignore", over="ignore"):
+            self._store = _store_of(batch, may_shift=True)
+            self._binary = self._store.binary()
+            self._whole = self._measured(np.ones(len(batch), bool))
+            margins = self._whole.beside(centred_responses(batch)[1])
+        batch.require_finite(margins.squares)
+        rows, weights = (
+            np.bincount(self.cells, each, folds.cells) for each in (None, batch.row_weights)
+        )
+        sample = Sample.drawn(batch, self.cells, seed)
+        super().__init__(source, folds, margins, rows, weights, sample)
+
+    @property
+    def work(self) -> float:
+        return float(50 * self._store.X.size)
+
+    def expect_columns(self, scaling: Scaling) -> None:
+        """The screen is made now, while all the threads are free to help."""
+        if self._store.X.size >= WORTH_SCREENING:
+            self._store_for(scaling).screen  # noqa: B018
+
+    def training(self, train: Mask) -> tuple[Vector, Margins, Matrix]:
+        """The weight of every row in this training set, its margins, and its centred √w·y."""
+        weights = self.batch.row_weights * train[self.cells]
+        Y, responses = centred_responses(self.batch[weights > 0])
+        return weights, self._input_margins(train).beside(responses), Y
+
+    def problem(self, train: Mask, scaling: Scaling) -> Problem:
+        weights, margins, Y = self.training(train)
+        if not scaling.intercept:
+            Y = (np.sqrt(weights)[:, None] * self.batch.responses)[weights > 0]
+        store = self._store_for(scaling)
+        return RowProblem(margins, scaling, self.share(margins), store, weights, Y)
+
+    def rss(self, problem: Problem, path: Coefficients, test: Mask) -> Matrix:
+        return rss_of_rows(self.batch[test[self.cells]], problem, path)
+
+    def refolded(self, folds: Folds) -> Design:
+        return WideDesign(self.source, folds, self._seed)
+
+    def _store_for(self, scaling: Scaling) -> Store:
+        """Only an intercept can make up for a shift."""
+        return self._store if scaling.intercept else self._unshifted
+
+    @once
+    def _unshifted(self) -> Store:
+        return _store_of(self.batch, may_shift=False) if self._store.shift.any() else self._store
+
+    def _input_margins(self, train: Mask) -> Margins:
+        if train[self.cells].all():
+            return self._whole
+        if self._by_cell is None:
+            return self._measured(train[self.cells])
+        return Margins.merged([part for cell, part in self._by_cell.items() if train[cell]])[0]
+
+    @once
+    def _by_cell(self) -> dict[int, Margins] | None:
+        """Where merging the margins of cells is quicker than a pass over the matrix."""
+        cells = np.flatnonzero(self.rows).tolist()
+        if self._store.X.size < 25 * len(cells) * self.margins.width:
+            return None
+        return {cell: self._measured(self.cells == cell) for cell in cells}
+
+    def _measured(self, rows: Mask) -> Margins:
+        weights, shift = self.batch.row_weights * rows, self._store.shift
+        anchor, first, second = self._store.sums(weights)
+        offset, value = first / weights.sum(), shift + anchor
+        return Margins(
+            int(rows.sum()),
+            float(weights.sum()),
+            len(anchor),
+            value,
+            ((shift - value) + anchor) + offset,
+            np.maximum(second - first * offset, 0),
+            self._binary,
+        )
+
+
+def _store_of(batch: Batch, may_shift: bool) -> Store:
+    if not is_sparse(batch.X):
+        return DenseStore.of(to_host(batch.X), batch.rows, may_shift)
+    every = len(batch) == batch.X.shape[0]
+    return SparseStore(batch.X if every else batch.inputs(), batch.row_weights, may_shift)

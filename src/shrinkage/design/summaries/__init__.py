@@ -1,0 +1,1 @@
+"""Mergeable summaries of rows, and the pass that makes one for each cell of the folds."""

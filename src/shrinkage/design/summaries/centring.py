@@ -1,0 +1,109 @@
+"""A block of rows, centred and weighted, for each kind of matrix."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import scipy.sparse
+
+from shrinkage.arrays import AnyMatrix, Index, Mask, Vector, read_only, spans
+from shrinkage.design.summaries import gathering
+from shrinkage.design.summaries.margins import Margins
+from shrinkage.runtime.devices import Device, to_host
+from shrinkage.runtime.threads import parallel_map
+from shrinkage.table.matrices import dense_rows
+
+
+class Centred(NamedTuple):
+    """√w·(x − mean) for some rows, where the mean is `anchor + offset`."""
+
+    values: AnyMatrix
+    anchor: Vector
+    offset: Vector
+    binary: Mask
+
+    def margins(self, weights: Vector, squares: Vector) -> Margins:
+        size = len(weights), float(weights.sum()), len(squares)
+        return Margins(*size, self.anchor, self.offset, squares, self.binary)
+
+
+def centred(X: AnyMatrix, rows: Index, weights: Vector) -> Centred:
+    """On the host, wherever X lies."""
+    return next(centred_runs(X, rows, weights, len(rows)))
+
+
+def centred_runs(X: AnyMatrix, rows: Index, weights: Vector, step: int) -> Iterator[Centred]:
+    """Runs of `step` rows, with one anchor. Each overwrites the last, so they stay in cache."""
+    width, roots, anchor = X.shape[1], np.sqrt(weights), typical_row(X, rows)
+    buffer = np.empty((min(step, len(rows)), width))
+    ready = isinstance(X, np.ndarray) and X.dtype == np.float64 and X.flags.c_contiguous
+    for run in spans(len(rows), 1, step):
+        source, chosen = X, np.ascontiguousarray(rows[run])
+        if not ready:
+            source, chosen = np.ascontiguousarray(dense_rows(X, chosen)), np.arange(len(chosen))
+        values, (offset, strays) = buffer[: len(chosen)], np.zeros((2, width))
+        gathering.by_row(read_only(source), chosen, roots[run], anchor, values, offset, strays)
+        yield Centred(values, anchor, offset, strays == 0)
+
+
+def centred_on_device(X: AnyMatrix, rows: Index, weights: Vector) -> Centred:
+    device = Device.of(X)
+    block = device.rows(X, rows)
+    anchor = typical_row(block, np.arange(len(rows)))
+    binary = to_host(device.xp.all((block == 0) | (block == 1), axis=0))
+    block = block - device.put(anchor)
+    offset = device.put(weights / weights.sum()) @ block
+    values = (block - offset) * device.put(np.sqrt(weights)[:, None])
+    return Centred(values, anchor, to_host(offset), binary)
+
+
+def centred_together(
+    columns: Sequence[Vector], blocks: Sequence[Index], weights: Vector
+) -> list[Centred]:
+    """`centred` for each block of rows. Their rows interleave, so each column is fetched once."""
+    rows, edges = np.concatenate(blocks).astype(np.uint64), np.cumsum([0, *map(len, blocks)])
+    roots = np.sqrt(weights[rows])
+    out, found = np.empty((len(columns), len(rows))), np.empty((len(columns), len(blocks), 3))
+
+    def centre(terms: slice) -> None:
+        for j in range(terms.start, terms.stop):
+            gathering.by_column(read_only(columns[j]), rows, edges, roots, out[j], found[j])
+
+    parallel_map(centre, list(spans(len(columns), len(rows), 2**19)), out.size)
+    anchors, offsets, binary = found.T.copy()
+    return [
+        Centred(out[:, edges[i] : edges[i + 1]].T, anchors[i], offsets[i], binary[i] > 0)
+        for i in range(len(blocks))
+    ]
+
+
+def typical_row(X: AnyMatrix, rows: Index) -> Vector:
+    """The median of three rows: values from the data, which one outlier cannot move."""
+    first, middle, last = dense_rows(X, rows[[0, len(rows) // 2, -1]])
+    low, high = np.minimum(first, middle), np.maximum(first, middle)
+    median: Vector = np.maximum(low, np.minimum(high, last))
+    return median
+
+
+def shifted(X: Any, weights: Vector) -> tuple[Any, Vector]:
+    """A sparse matrix less an anchor in each column that is mostly non-zero, and the anchors.
+
+    The other columns have means below their spread, so centring them later cancels nothing.
+    """
+    anchor = np.zeros(X.shape[1])
+    full = np.flatnonzero(weights @ with_data(X, np.ones(X.nnz)) > weights.sum() / 2)
+    if not len(full):
+        return X, anchor
+    anchor[full] = typical_row(X[:, full], np.arange(X.shape[0]))
+    ones = scipy.sparse.csr_array(np.ones((X.shape[0], 1)))
+    return (X - ones @ scipy.sparse.csr_array(anchor[None, :])).asformat(X.format), anchor
+
+
+def with_data(X: Any, data: Vector) -> Any:
+    """A sparse matrix with X's pattern, which it shares, and these entries."""
+    return type(X)((data, X.indices, X.indptr), shape=X.shape)
+
+
+def sparse_binary(X: Any) -> Mask:
+    binary: Mask = np.ones(X.shape[0]) @ with_data(X, np.abs(X.data * (X.data - 1))) == 0
+    return binary

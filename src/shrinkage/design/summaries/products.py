@@ -1,0 +1,78 @@
+"""The summary of one block of rows: its cross-products, or its triangle."""
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from shrinkage.arrays import Matrix, column_squares, is_sparse
+from shrinkage.design.summaries import centring
+from shrinkage.design.summaries.centring import Centred
+from shrinkage.design.summaries.margins import Margins
+from shrinkage.design.summaries.moments import Moments, Triangle
+from shrinkage.runtime.devices import Device, is_on_device, to_host
+from shrinkage.runtime.threads import checkpoint
+from shrinkage.table.batch import Batch
+
+
+def moments_of(block: Batch, ready: Centred | None = None) -> Moments:
+    """`ready` holds the inputs, if they have been centred already."""
+    if is_sparse(block.X):
+        return _sparse_moments(block)
+    if is_on_device(block.X):
+        ready = centring.centred_on_device(block.X, block.rows, block.row_weights)
+    if ready:
+        return _of_runs(block, [ready])
+    # Few enough rows to stay in cache, and enough that adding costs little beside multiplying.
+    width = block.X.shape[1]
+    step = max(2**17 // width, min(width**2 // 100, 4096))
+    return _of_runs(block, centring.centred_runs(block.X, block.rows, block.row_weights, step))
+
+
+def triangle_of(block: Batch, ready: Centred | None = None) -> Triangle:
+    inputs = ready or centring.centred(block.X, block.rows, block.row_weights)
+    Y, responses = centred_responses(block)
+    margins = inputs.margins(block.row_weights, column_squares(inputs.values))
+    return Triangle.of(margins.beside(responses), np.hstack([inputs.values, Y]))
+
+
+def centred_responses(block: Batch) -> tuple[Matrix, Margins]:
+    weights = block.row_weights
+    responses = centring.centred(block.Y, block.rows, weights)
+    return responses.values, responses.margins(weights, column_squares(responses.values))
+
+
+def _of_runs(block: Batch, runs: Iterable[Centred]) -> Moments:
+    """Each run is centred on its own mean, so the scatter between the runs is added last."""
+    (Y, responses), weights = centred_responses(block), block.row_weights
+    done, starts = list[Centred](), [0]
+    gram = cross = np.empty(0)
+    for run in runs:
+        checkpoint()
+        X, start = run.values, starts[-1]
+        own = Device.of(X).put(Y[start : start + X.shape[0]])
+        if done:
+            gram += X.T @ X
+            cross += X.T @ own
+        else:
+            gram, cross = to_host(X.T @ X), to_host(X.T @ own)
+        done.append(run)
+        starts.append(start + X.shape[0])
+    if len(done) > 1:
+        totals, offsets = np.add.reduceat(weights, starts[:-1]), np.array([r.offset for r in done])
+        offset, binary = totals @ offsets / totals.sum(), np.all([r.binary for r in done], axis=0)
+        between, run = offsets - offset, run._replace(offset=offset, binary=binary)
+        cross += between.T @ np.add.reduceat(np.sqrt(weights)[:, None] * Y, starts[:-1])
+        between *= np.sqrt(totals)[:, None]
+        gram += between.T @ between.copy()
+    return Moments(run.margins(weights, gram.diagonal()).beside(responses), gram, cross)
+
+
+def _sparse_moments(block: Batch) -> Moments:
+    weights, raw = block.row_weights, block.inputs()
+    X, anchor = centring.shifted(raw, weights)
+    offset = weights @ X / weights.sum()
+    X = X.multiply(np.sqrt(weights)[:, None]).tocsr()
+    gram = (X.T @ X).toarray() - weights.sum() * np.outer(offset, offset)
+    Y, responses = centred_responses(block)
+    inputs = Centred(X, anchor, offset, centring.sparse_binary(raw))
+    return Moments(inputs.margins(weights, gram.diagonal()).beside(responses), gram, X.T @ Y)

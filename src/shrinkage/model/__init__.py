@@ -1,0 +1,1 @@
+"""The fitted model: its parts, its predictions and its file. It holds none of the data."""

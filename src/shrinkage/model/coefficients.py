@@ -1,0 +1,156 @@
+"""θ along a path, held in whichever form is smallest and worked out on demand."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import reduce
+from typing import Any
+
+import numpy as np
+
+from shrinkage.arrays import Array, Index, Matrix, Vector, ratio, spans
+from shrinkage.runtime.devices import Device
+
+_DISTINCT = 1e-4  # eigenvalues closer than this, relatively, are not divided by their difference
+
+
+class Coefficients(ABC):
+    @property
+    @abstractmethod
+    def shape(self) -> tuple[int, int, int]:
+        """Terms in use, points on the path, and responses."""
+
+    @property
+    @abstractmethod
+    def size(self) -> int:
+        """The numbers held."""
+
+    @abstractmethod
+    def at(self, points: Index) -> tuple[Index, Array]:
+        """The support and θ (support, k, responses), for points of shape (k, 1 or responses)."""
+
+    def runs(self, rows: int = 0) -> Iterator[tuple[Index, Array]]:
+        """The whole path, a few points at a time. Each point also makes `rows` numbers."""
+        terms, points, responses = self.shape
+        for span in spans(points, max(terms, rows) * responses, max(2**18, self.size // 4)):
+            yield self.at(np.arange(points)[span, None])
+
+    def detached(self) -> "Coefficients":
+        """The same path, holding no reference to the data."""
+        return self
+
+
+@dataclass(frozen=True, eq=False)
+class Listed(Coefficients):
+    """For each response, the terms that are ever non-zero and their values at every point."""
+
+    supports: tuple[Index, ...]
+    values: tuple[Matrix, ...]  # each (support, points)
+
+    @property
+    def shape(self) -> tuple[int, int, int]:
+        return len(self._support()), self.values[0].shape[1], len(self.values)
+
+    @property
+    def size(self) -> int:
+        return sum(values.size for values in self.values)
+
+    def at(self, points: Index) -> tuple[Index, Array]:
+        support = self._support()
+        points = np.broadcast_to(points, (len(points), len(self.values)))
+        theta = np.zeros((len(support), *points.shape))
+        for response, (terms, values) in enumerate(zip(self.supports, self.values, strict=True)):
+            theta[np.searchsorted(support, terms), :, response] = values[:, points[:, response]]
+        used = theta.any(axis=(1, 2))
+        return (support, theta) if used.all() else (support[used], theta[used])
+
+    def _support(self) -> Index:
+        return reduce(np.union1d, self.supports)
+
+
+@dataclass(frozen=True, eq=False)
+class Filtered(Coefficients):
+    """θ = basis · (gain ∘ loadings), where only the gain of each direction varies on the path."""
+
+    support: Index
+    basis: Any  # (support, directions): a matrix, or something that multiplies as one
+    loadings: Matrix  # (directions, responses)
+
+    @property
+    def size(self) -> int:
+        return int(self.basis.size + self.loadings.size)
+
+    @abstractmethod
+    def gains(self, points: Index) -> Array:
+        """(directions, k, 1 or responses)."""
+
+    @abstractmethod
+    def quadratic(self, form: Matrix, linear: Matrix, device: Device) -> Matrix:
+        """aᵀ(form)a − 2aᵀ(linear) at each point, a = gain ∘ loadings, without forming any θ."""
+
+    def at(self, points: Index) -> tuple[Index, Array]:
+        amounts = self.gains(points) * self.loadings[:, None, :]
+        shape = amounts.shape[1:]
+        theta = self.basis @ amounts.reshape(len(amounts), np.prod(shape))
+        return self.support, theta.reshape(len(theta), *shape)
+
+    def detached(self) -> Coefficients:
+        _, points, responses = self.shape
+        directions = len(self.loadings)
+        if points * responses > directions:
+            return replace(self, basis=np.asarray(self.basis))
+        support, theta = self.at(np.arange(points)[:, None])
+        return Listed((support,) * responses, tuple(np.moveaxis(theta, 2, 0)))
+
+
+@dataclass(frozen=True, eq=False)
+class Truncated(Filtered):
+    """The first few directions, whole."""
+
+    counts: Index
+
+    @property
+    def shape(self) -> tuple[int, int, int]:
+        return len(self.support), len(self.counts), self.loadings.shape[1]
+
+    def gains(self, points: Index) -> Array:
+        return np.arange(len(self.loadings))[:, None, None] < self.counts[points]
+
+    def quadratic(self, form: Matrix, linear: Matrix, device: Device) -> Matrix:
+        with_earlier = device.product(np.tril(form) + np.tril(form, -1), self.loadings)
+        steps = self.loadings * (with_earlier - 2 * linear)
+        return np.cumulative_sum(steps, axis=0, include_initial=True)[self.counts]
+
+
+@dataclass(frozen=True, eq=False)
+class Shrunk(Filtered):
+    """Every direction, with the gain 1/(d² + λ)."""
+
+    values: Vector  # d², largest first
+    lams: Matrix  # (points, 1), or (points, responses) where each has its own
+
+    @property
+    def shape(self) -> tuple[int, int, int]:
+        return len(self.support), len(self.lams), self.loadings.shape[1]
+
+    def gains(self, points: Index) -> Array:
+        gains: Array = 1 / (self.values[:, None, None] + np.take_along_axis(self.lams, points, 0))
+        return gains
+
+    def quadratic(self, form: Matrix, linear: Matrix, device: Device) -> Matrix:
+        """One matrix product serves every λ, since gᵢgⱼ = (gᵢ − gⱼ)/(dⱼ² − dᵢ²)."""
+        values, loadings = self.values, self.loadings
+        if self.lams.shape[1] > 1:
+            amounts = (loadings / (values[:, None] + lams) for lams in self.lams)
+            return np.array([(a * (device.product(form, a) - 2 * linear)).sum(0) for a in amounts])
+        gains = 1 / (values + self.lams)
+        gaps = values - values[:, None]
+        close = np.abs(gaps) <= _DISTINCT * np.maximum(values, values[:, None])
+        divided = np.sign(gaps) * ratio(form, np.where(close, 0, np.abs(gaps)))
+        total = device.product(2 * gains, loadings * (device.product(divided, loadings) - linear))
+        first, second = np.nonzero(np.triu(close))
+        for span in spans(len(first), loadings.shape[1]):
+            i, j = first[span], second[span]
+            weights = np.where(i == j, 1, 2) * form[i, j] * gains[:, i] * gains[:, j]
+            total += device.product(weights, loadings[i] * loadings[j])
+        return total

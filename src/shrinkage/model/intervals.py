@@ -1,0 +1,111 @@
+"""What a model keeps in order to say how far off a new prediction may be."""
+
+import warnings
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+
+from shrinkage.arrays import Index, Mask, Matrix, Vector, column_squares
+from shrinkage.errors import DataWarning
+from shrinkage.model.units import Units
+
+MOST_QUANTILES = 1999
+
+
+@dataclass(frozen=True, eq=False)
+class ErrorQuantiles:
+    """Quantiles of held-out errors, at the probabilities i/(m + 1) for i = 1, …, m.
+
+    The i-th smallest of m errors exceeds a new one with just that probability.
+    """
+
+    quantiles: Matrix  # (m, responses)
+
+    @classmethod
+    def of(cls, errors: Matrix, weights: Vector) -> Self:
+        count = min(len(errors), MOST_QUANTILES)
+        if count == len(errors) and np.ptp(weights) == 0:
+            return cls(np.sort(errors, axis=0))
+        quantiles = np.empty((count, errors.shape[1]))
+        for response, column in enumerate(errors.T):
+            order = np.argsort(column)
+            shares = weights[order] / weights.mean()
+            places = (shares.cumsum() + (1 - shares) / 2) / (len(errors) + 1)
+            quantiles[:, response] = np.interp(_places(count), places, column[order])
+        return cls(quantiles)
+
+    def offsets(self, level: float) -> Matrix:
+        """(responses, 2): what to add to a prediction for its interval."""
+        count = len(self.quantiles)
+        if level > (widest := (count - 1) / (count + 1)) + 1e-12:
+            warnings.warn(
+                f"{count} held-out errors can support a level of {widest:.3f} at most, so this "
+                f"interval is their whole range and may cover less than {level:g}.",
+                DataWarning,
+                stacklevel=3,
+            )
+        tails = [(1 - level) / 2, (1 + level) / 2]
+        return np.array([np.interp(tails, _places(count), each) for each in self.quantiles.T])
+
+
+def _places(count: int) -> Vector:
+    return np.arange(1, count + 1) / (count + 1)
+
+
+@dataclass(frozen=True, eq=False)
+class Covariance:
+    """The uncertainty of a Gaussian linear model: least squares' own, or a posterior's.
+
+    θ has `variances` along the orthonormal `basis`, and `outside` in every other direction.
+    """
+
+    units: Units
+    support: Index
+    basis: Matrix
+    variances: Matrix  # (directions, responses)
+    outside: Vector  # one a response, like the three below
+    sigma2: Vector
+    centre_variance: Vector  # of the fit at the mean row
+    noise: Vector  # of a new row of average weight
+    dof: float  # of Student's t; infinite for a posterior
+
+    def of_fit(self, X: Matrix) -> Matrix:
+        """(rows, responses): the variance of the fitted value at each row."""
+        Z = self.units.standardised(X)[:, self.support]
+        along = (Z @ self.basis) ** 2
+        across = np.maximum(column_squares(Z.T) - along.sum(axis=1), 0)
+        variance: Matrix = (
+            along @ self.variances + across[:, None] * self.outside + self.centre_variance
+        )
+        if (kept := self.units.kept) is not None:
+            leverage = (X - self.units.centre)[:, kept.terms] @ kept.factor
+            variance += column_squares(leverage.T)[:, None] * self.sigma2
+        return variance
+
+    def of_coefficients(self) -> Matrix:
+        """(terms, responses): the variance of each β."""
+        units = self.units
+        variance = np.zeros((len(units.centre), len(self.sigma2)))
+        along = np.einsum("jk,jk,kr->jr", self.basis, self.basis, self.variances)
+        across = np.maximum(1 - column_squares(self.basis.T), 0)[:, None] * self.outside
+        variance[self.support] = (along + across) * units.multiplier[self.support, None] ** 2
+        if units.kept is not None:
+            steps = np.zeros((len(units.kept.terms), len(units.centre)))
+            steps[np.arange(len(steps)), units.kept.terms] = 1
+            variance[units.kept.terms] = self.of_fit(units.centre + steps) - self.centre_variance
+        return variance
+
+    def with_responses(self, other: Self, taken: Mask) -> Self:
+        names = "variances", "outside", "sigma2", "centre_variance", "noise"
+        mixed: dict[str, Any] = {
+            name: np.where(taken, getattr(other, name), getattr(self, name)) for name in names
+        }
+        return replace(self, **mixed)
+
+    def multiple(self, level: float) -> float:
+        """How many standard deviations each side hold this much."""
+        from scipy.special import ndtri, stdtrit
+
+        upper = (1 + level) / 2
+        return float(ndtri(upper) if np.isinf(self.dof) else stdtrit(self.dof, upper))

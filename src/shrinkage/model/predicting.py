@@ -1,0 +1,93 @@
+"""A model applied to new rows. This needs neither scikit-learn nor Numba."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from shrinkage.arrays import AnyMatrix, Array, Matrix, spans
+from shrinkage.errors import SettingError
+from shrinkage.model.fitted import Model
+from shrinkage.model.intervals import Covariance
+from shrinkage.model.new_rows import on_new_rows
+from shrinkage.model.projection import Diagnosis
+from shrinkage.runtime.devices import is_on_device
+from shrinkage.table.matrices import dense_rows
+
+
+def predictions(model: Model, X: AnyMatrix) -> Matrix:
+    """(rows, responses), for encoded rows."""
+    if model.features is None and not is_on_device(X):
+        return np.asarray(X @ model.coef.T + model.intercept)
+    return _by_blocks(X, model.coef.shape[1], lambda block: _dense_predictions(model, block))
+
+
+def intervals(model: Model, X: AnyMatrix, level: float) -> Array:
+    """(rows, responses, 2), for encoded rows."""
+    require_intervals(model, level)
+    uncertainty = model.uncertainty
+    assert uncertainty is not None
+    if isinstance(uncertainty, Covariance):
+        reach = uncertainty.multiple(level) * predictive_sds(model, X)
+        offsets = np.stack([-reach, reach], axis=-1)
+    else:
+        offsets = uncertainty.offsets(level)
+    bounds: Array = predictions(model, X)[..., None] + offsets
+    return bounds
+
+
+def predictive_sds(model: Model, X: AnyMatrix) -> Matrix:
+    assert isinstance(model.uncertainty, Covariance)
+    sds: Matrix = np.sqrt(_by_blocks(X, 0, model.uncertainty.of_fit) + model.uncertainty.noise)
+    return sds
+
+
+def require_intervals(model: Model, level: float) -> None:
+    require_level(level)
+    if model.uncertainty is not None:
+        return
+    if model.method == "ols" or model.tuning is not None:
+        raise SettingError("This fit matches its rows exactly, so its errors cannot be estimated.")
+    name, value = model.path.argument, f"{model.path.grid[0]:g}"
+    raise SettingError(
+        "Intervals come from held-out errors, and a fit that was not tuned has none. "
+        f"Write {name}=[{value}] for {name}={value} (on the command line, add a comma: '{value},')."
+    )
+
+
+def require_level(level: float) -> None:
+    if not 0 < level < 1:
+        raise SettingError(f"The level must lie between 0 and 1, as 0.95 does, not {level!r}.")
+
+
+def diagnosis(model: Model, X: Any, level: float) -> Diagnosis:
+    require_level(level)
+    projection = model.projection
+    assert projection is not None
+
+    def measures(rows: AnyMatrix) -> Matrix:
+        return _by_blocks(rows, 0, lambda block: np.column_stack(projection.measure(block)))
+
+    found = on_new_rows(model, X, measures)
+    return Diagnosis(found[:, :-2], found[:, -2], found[:, -1], *projection.limits(level))
+
+
+def _by_blocks(X: AnyMatrix, outputs: int, job: Callable[[Matrix], Array]) -> Array:
+    blocks = list(spans(X.shape[0], X.shape[1] + outputs)) or [slice(0)]
+    return np.concatenate([job(dense_rows(X, span)) for span in blocks])
+
+
+def _dense_predictions(model: Model, X: Matrix) -> Matrix:
+    if model.features is None:
+        return np.asarray(X @ model.coef.T + model.intercept)
+    result, kernel = np.empty((len(X), len(model.intercept))), model.features.kernel
+    gammas = (
+        model.each("gamma")
+        if "gamma" in model.details
+        else np.full(len(model.intercept), kernel.gamma)
+    )
+    for gamma in np.unique(gammas):
+        features = replace(model.features, kernel=replace(kernel, gamma=gamma))(X)
+        result[:, gammas == gamma] = features @ model.coef[gammas == gamma].T
+    return result + model.intercept

@@ -1,0 +1,1 @@
+"""The exact solver for a quadratic with the lasso's penalty."""

@@ -1,0 +1,228 @@
+"""Walking down the lasso's path: solve on a working set, then check against every column."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.linalg import solve_triangular
+
+from shrinkage.arrays import EPSILON, Index, Matrix, Vector
+from shrinkage.design.problems.base import Problem
+from shrinkage.design.summaries.moments import MOST_CONDITION
+from shrinkage.runtime.threads import checkpoint
+from shrinkage.solvers.active_set import pivots as active_set
+from shrinkage.solvers.active_set.crowded import solve_crowded
+from shrinkage.solvers.active_set.pivots import GRADIENT_NOISE, ActiveSet, Block
+from shrinkage.solvers.active_set.working_set import WorkingSet
+
+FEW_TERMS = 1024  # so few that the working set may as well be all of them
+STRIDE = 0.68  # one working set serves while λ falls by this factor
+PENALTIES_AT_ONCE = 16
+CROWD = 750  # active sparse columns: past this their block of G outweighs most matrices
+INCUMBENCY = 1.07  # the edge of a column that is in the working set, whose products are made
+
+
+@dataclass(frozen=True, eq=False)
+class Solutions:
+    support: Index  # ascending: the terms that are not 0 in some solution
+    theta: Matrix  # (support, solutions)
+
+    @staticmethod
+    def joined(parts: Sequence["Solutions"]) -> "Solutions":
+        support = np.unique(np.concatenate([part.support for part in parts]))
+        theta, start = np.zeros((len(support), sum(part.theta.shape[1] for part in parts))), 0
+        for part in parts:
+            stop = start + part.theta.shape[1]
+            theta[np.searchsorted(support, part.support), start:stop], start = part.theta, stop
+        return Solutions(support, theta)
+
+    def __getitem__(self, chosen: Index | list[int]) -> "Solutions":
+        theta = self.theta[:, chosen]
+        used = theta.any(axis=1)
+        return Solutions(self.support[used], theta[used])
+
+
+class Walk:
+    """The solver's state for one response. It goes to any λ, and fastest to a little lower one.
+
+    Inside, h is λ/2: the size of an active column's gradient zᵀ(y − Zθ).
+    """
+
+    def __init__(
+        self,
+        problem: Problem,
+        response: int,
+        ridge: float,
+        positive: bool,
+        terms: Index | None = None,
+    ) -> None:
+        self.problem, self.response, self.ridge, self.positive = problem, response, ridge, positive
+        self.weights = np.sqrt(problem.scaling.factors)
+        self.norms = np.sqrt(problem.diagonal + ridge)
+        self.response_norm = float(np.sqrt(problem.total[response]))
+        self._terms = problem.live if terms is None else terms
+        self._allowed = np.zeros(len(self.weights), bool)
+        self._allowed[self._terms] = True
+        cross = problem.cross[:, response]
+        self._top = float((self.pull(cross) / self.weights)[self._terms].max(initial=0.0))
+        self._half, self._gradient, self._slope = self._top, cross, np.zeros(len(cross))
+        self._working = WorkingSet(problem, ridge)
+        self._active, self._count = ActiveSet.empty(0), 0
+        self._retrying: Index | None = None  # the last working set, with those that objected to it
+        self._crowd: Vector | None = None  # θ, once too many columns are active for a factor
+        self.miss = 0.0  # the worst failure of the optimality conditions, as a share of λ_max
+
+    @property
+    def lam_max(self) -> float:
+        return 2 * self._top
+
+    def pull(self, gradient: Matrix) -> Matrix:
+        """How hard a gradient pulls a coefficient away from 0."""
+        return gradient if self.positive else np.abs(gradient)
+
+    def to(self, lams: Vector) -> Solutions:
+        """The solution at each λ, given largest first."""
+        wanted = np.minimum(lams / 2, self._top)
+        halves = left = self._with_stepping_stones(wanted)
+        found = []
+        while len(left):
+            checkpoint()
+            found.append(self._step(left) if self._crowd is None else self._crowded_step(left[0]))
+            left = left[found[-1].theta.shape[1] :]
+        return Solutions.joined(found)[np.searchsorted(-halves, -wanted)]
+
+    def stretch(self, lam: float) -> tuple[Index, Vector, Vector]:
+        """The support at λ, its θ, and dθ/dλ, which holds as far as the next knot."""
+        solution = self.to(np.array([lam]))
+        support, theta = solution.support, solution.theta[:, 0]
+        gram = self.problem.block(support, support) + self.ridge * np.eye(len(support))
+        return support, theta, np.linalg.solve(gram, -self.weights[support] * np.sign(theta) / 2)
+
+    def _with_stepping_stones(self, wanted: Vector) -> Vector:
+        """Long jumps are cut up: each warm start stays close, and λ = 0 is reached as a limit."""
+        halves, last = [], self._half
+        for half in np.unique(wanted)[::-1].tolist():
+            while (last := last * STRIDE) > max(half, 1e-11 * self._top):
+                halves.append(last)
+            halves.append(last := half)
+        return np.array(halves)
+
+    def _step(self, halves: Vector) -> Solutions:
+        """Solve on a working set, and keep the solutions until a column outside it objects."""
+        working, screened = self._working, len(self._terms) > FEW_TERMS
+        if screened:
+            near = np.count_nonzero(halves >= STRIDE * self._half)
+            halves = halves[: np.clip(near, 1, PENALTIES_AT_ONCE)]
+        joining = self._candidates(halves[-1]) if self._retrying is None else self._retrying
+        working.choose(joining, self._active.members[: self._count])
+        solutions = self._solved(halves)
+        terms, misses, gradient = self._check(solutions, halves)
+        objections = np.where((misses > 0) & ~working.holds(terms)[:, None], misses, 0)
+        if objections.any():
+            sound, sizes = int(objections.any(axis=0).argmax()), objections.max(axis=1)
+            count = min(int(np.count_nonzero(sizes)), self._most_joining)
+            worst = terms[np.argsort(-sizes / self.norms[terms].clip(1e-300))[:count]]
+            self._retrying = np.append(working.terms[working.wanted], worst)
+        else:
+            sound, self._retrying = len(halves), None
+            self._arrive(halves[-1], gradient)
+        self._note(misses[:, :sound])
+        many = max(400, 2 * self.problem.free_rows) if self.problem.decomposable else CROWD
+        if screened and self._count > many:
+            self._crowd = np.zeros(len(self.weights))
+            self._crowd[solutions.support] = solutions.theta[:, min(sound, len(halves) - 1)]
+            del self._working, self._active  # the largest things that a walk holds
+        return solutions[np.arange(sound)]
+
+    def _solved(self, halves: Vector) -> Solutions:
+        """On the working set alone."""
+        terms = self._working.terms
+        most = len(self._terms) if self.ridge else min(len(self._terms), self.problem.most_rank + 2)
+        self._active = self._active.with_room(self._count, min(len(terms), most), most)
+        thetas, self._count, condition = active_set.solve(
+            self._block(), self._active, self._count, halves
+        )
+        if condition > MOST_CONDITION:
+            thetas = np.array([self._polished(*pair) for pair in zip(thetas, halves, strict=True)])
+        used = np.flatnonzero(thetas.any(axis=0))
+        used = used[np.argsort(terms[used])]
+        return Solutions(terms[used], thetas[:, used].T)
+
+    def _crowded_step(self, half: float) -> Solutions:
+        assert self._crowd is not None
+        noise = 10 * GRADIENT_NOISE * self.response_norm * self.norms
+        limits = np.where(self._allowed, half * self.weights, np.inf)
+        self._crowd = theta = solve_crowded(
+            self.problem, self.response, self.ridge, self.pull, limits, noise, self._crowd
+        )
+        solution = Solutions(np.flatnonzero(theta), theta[theta != 0, None])
+        _, misses, gradient = self._check(solution, np.array([half]))
+        self._arrive(half, gradient)
+        self._note(misses)
+        return solution
+
+    def _arrive(self, half: float, gradient: Vector) -> None:
+        if half < self._half:
+            self._slope = (gradient - self._gradient) / (half - self._half)
+        self._half, self._gradient = half, gradient
+
+    def _note(self, misses: Matrix) -> None:
+        self.miss = max(self.miss, misses.max(initial=0.0) / (self._top or 1.0))
+
+    @property
+    def _most_joining(self) -> int:
+        return max(280, self._count // 2)
+
+    def _candidates(self, half: float) -> Index:
+        """The columns most likely to be active by `half`, if their gradients keep their course."""
+        if len(self._terms) <= FEW_TERMS:
+            return self._terms
+        expected = self.pull(self._gradient + self._slope * (half - self._half))
+        closeness = np.maximum(expected, self.pull(self._gradient) * (half / (self._half or 1.0)))
+        closeness[self._working.terms] *= INCUMBENCY
+        count = min(self._count + self._most_joining, len(self._terms))
+        closest = np.argpartition((closeness / self.weights)[self._terms], -count)[-count:]
+        return self._terms[np.sort(closest)]
+
+    def _block(self) -> Block:
+        working, terms = self._working, self._working.terms
+        vectors = self.problem.cross[terms, self.response], self.weights[terms], self.norms[terms]
+        return Block(working.gram, working.wanted, *vectors, self.response_norm, self.positive)
+
+    def _polished(self, theta: Vector, half: float) -> Vector:
+        """The same signed equations, solved by QR, where the Cholesky factor has lost digits."""
+        places = np.flatnonzero(theta)
+        terms, signs = self._working.terms[places], np.sign(theta[places])
+        if not 0 < len(terms) <= (len(theta) if self.ridge else self.problem.most_rank):
+            return theta
+        root = self.problem.root(terms)
+        Q, R = np.linalg.qr(np.vstack([root.A, np.sqrt(self.ridge) * np.eye(len(terms))]))
+        if np.any(np.abs(R.diagonal()) <= root.noise):
+            return theta
+        pushed = solve_triangular(R, half * self.weights[terms] * signs, trans="T")
+        exact = solve_triangular(R, Q[: len(root.A)].T @ root.b[:, self.response] - pushed)
+        if np.array_equal(np.sign(exact), signs):
+            theta[places] = exact
+        return theta
+
+    def _check(self, solutions: Solutions, halves: Vector) -> tuple[Index, Matrix, Vector]:
+        """The optimality conditions, from the data and not from the solver's own factor.
+
+        Returns the terms at or near their limit, how far each misses its condition at each h
+        where rounding cannot explain it, and roughly the last gradient of every term.
+        """
+        support, theta = solutions.support, solutions.theta
+        terms, gradients, last = self.problem.screen(
+            support, theta, self.response, halves, self.weights
+        )
+        values = np.zeros_like(gradients)
+        values[np.searchsorted(terms, support)] = theta
+        gradients, limits = gradients - self.ridge * values, np.outer(self.weights[terms], halves)
+        misses = np.where(
+            values, np.abs(gradients - limits * np.sign(values)), self.pull(gradients) - limits
+        )
+        noise = GRADIENT_NOISE * self.response_norm + 16 * EPSILON * (
+            self.norms[support] @ np.abs(theta)
+        )
+        misses[(misses <= 2 * np.outer(self.norms[terms], noise)) | ~self._allowed[terms, None]] = 0
+        return terms, misses, last

@@ -1,0 +1,78 @@
+"""Ridge from products with G alone, for sparse data too large to decompose."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from shrinkage.arrays import Matrix, Vector
+from shrinkage.design.problems.base import Problem
+from shrinkage.errors import OptimalityWarning
+from shrinkage.model.coefficients import Listed
+from shrinkage.runtime.threads import checkpoint
+from shrinkage.solvers.fits import Fits
+
+Product = Callable[[Matrix], Matrix]
+
+TOLERANCE = 1e-13
+MOST_STEPS = 20_000
+PROBES = 8
+
+
+def ridge_by_products(problem: Problem, lams: Vector) -> Fits:
+    solved = [shifted_solve(problem.times, cross, lams, TOLERANCE) for cross in problem.cross.T]
+    everything = np.arange(len(problem.cross))
+    path = Listed((everything,) * len(solved), tuple(theta.T for theta, _ in solved))
+    cautions: tuple[OptimalityWarning, ...] = ()
+    if (miss := max(miss for _, miss in solved)) > 1e-9:
+        message = f"Ridge's equations hold only to {miss:.0e}, not 1e-9. Use a larger lam."
+        cautions = (OptimalityWarning(message),)
+
+    def df() -> Matrix:
+        return estimated_df(problem.times, len(everything), lams)[:, None]
+
+    return Fits(path, df, lams=lams[:, None], cautions=cautions)
+
+
+def shifted_solve(
+    times: Product, right: Vector, lams: Vector, tolerance: float
+) -> tuple[Matrix, float]:
+    """Solve (G + λI)θ = right for every λ, largest first, and give the worst relative residual.
+
+    Conjugate gradients run on the smallest λ. The other systems share its Krylov space, and
+    their residuals are multiples ζ of its own, so they need no products (Jegerlehner, 1996).
+    """
+    solutions, size = np.zeros((len(lams), len(right))), float(np.linalg.norm(right))
+    first = int(np.count_nonzero(np.isinf(lams)))  # those before it are finished
+    if first == len(lams) or not size:
+        return solutions, 0.0
+    residual, directions = right.copy(), np.tile(right, (len(lams), 1))
+    zeta, zeta_before = np.ones((2, len(lams)))
+    squares, step_before, turn = size**2, 1.0, 0.0
+    for _ in range(MOST_STEPS):
+        checkpoint()
+        product = times(directions[-1][:, None])[:, 0] + lams[-1] * directions[-1]
+        step = squares / (directions[-1] @ product)
+        residual -= step * product
+        now, before, shifts = zeta[first:], zeta_before[first:], lams[first:] - lams[-1]
+        change = 1 / (1 + step * shifts + step * turn / step_before * (1 - now / before))
+        before_squares, squares, step_before = squares, float(residual @ residual), step
+        turn = squares / before_squares
+        zeta_before[first:] = now
+        zeta[first:] *= change
+        for place, ratio in enumerate(change, first):
+            solutions[place] += step * ratio * directions[place]
+            directions[place] *= turn * ratio**2
+            directions[place] += zeta[place] * residual
+        first += int(np.count_nonzero(zeta[first:] * squares**0.5 <= tolerance * size))
+        if first == len(lams):
+            break
+    last = solutions[-1]
+    missed = right - times(last[:, None])[:, 0] - lams[-1] * last
+    return solutions, float(np.linalg.norm(missed)) / size
+
+
+def estimated_df(times: Product, width: int, lams: Vector) -> Vector:
+    """tr G(G + λI)⁻¹ by Hutchinson's estimate, whose standard error is at most √(df/4)."""
+    probes = np.random.default_rng(0).choice([-1.0, 1.0], (PROBES, width))
+    traces = [shifted_solve(times, times(z[:, None])[:, 0], lams, 1e-5)[0] @ z for z in probes]
+    return np.mean(traces, axis=0)  # type: ignore[no-any-return]

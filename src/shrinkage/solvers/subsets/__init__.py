@@ -1,0 +1,1 @@
+"""The searches for a subset of the columns."""

@@ -7,7 +7,7 @@ demo: .venv/installed
 	$(BIN)/shrinkage demo --report demo.html
 
 test: .venv/developing
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses auto
 
 lint: .venv/developing
 	$(BIN)/ruff check .

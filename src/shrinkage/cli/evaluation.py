@@ -11,6 +11,11 @@ import pyarrow as pa
 from shrinkage.arrays import Matrix, Vector, ratio, spans
 from shrinkage.errors import DataError, counted
 from shrinkage.files import Kind, Scan
+from shrinkage.messages import (
+    Column,
+    File,
+    Message,
+)
 from shrinkage.model import new_rows, predicting
 from shrinkage.model.fitted import Model
 from shrinkage.report.content import Evaluation
@@ -80,7 +85,7 @@ class TestFile:
         }
         tables = (table for part in self.scan.parts for table in part.batches(inputs | self._roles))
         if not sum(self._answers(table)[2].sum() for table in tables):
-            raise DataError(f"{self.scan.label} has no row with a target to test on.")
+            raise DataError(File(self.scan.label), " has no row with a target to test on.")
 
     def errors(self, models: Sequence[Model]) -> tuple[Errors, list[str]]:
         """With notes on what was done to the rows."""
@@ -100,7 +105,7 @@ class TestFile:
         notes = repairs.fill_notices() + repairs.unseen_notices()
         if dropped := read - total.rows:
             notes.append(f"Dropped {counted(dropped, 'row')} with no target or weight.")
-        return total, [f"In the test file: {note}" for note in notes]
+        return total, [Message("In the test file: ", note) for note in notes]
 
     @property
     def _roles(self) -> dict[str, Kind]:
@@ -110,6 +115,8 @@ class TestFile:
         """The responses, the weights, and which rows have both."""
         Y = np.column_stack([numbers(table[name], name) for name in self.targets])
         weights = numbers(table[self.weights], self.weights) if self.weights else np.ones(len(Y))
-        if (weights < 0).any():
-            raise DataError(f"{self.scan.label} has a negative weight in {self.weights!r}.")
+        if self.weights and (weights < 0).any():
+            raise DataError(
+                File(self.scan.label), " has a negative weight in ", Column(self.weights), "."
+            )
         return Y, weights, (weights > 0) & ~np.isnan(Y).any(axis=1)

@@ -14,6 +14,13 @@ from shrinkage.cli.reading import opened
 from shrinkage.errors import ColumnError, DataError
 from shrinkage.files import Scan
 from shrinkage.files.names import folded
+from shrinkage.messages import (
+    Argument,
+    Column,
+    File,
+    Message,
+    Row,
+)
 from shrinkage.settings import Settings
 from shrinkage.table.inputs import Inputs
 
@@ -32,8 +39,8 @@ class Job:
         notices.say(*table.notices)
         _refuse_dropped_roles(args, table)
         targets = list(dict.fromkeys(map(table.find, args.target)))
-        _require_numbers(table, targets, "--target")
-        _require_numbers(table, [table.find(args.weights)] if args.weights else [], "--weights")
+        _require_numbers(table, targets, "target")
+        _require_numbers(table, [table.find(args.weights)] if args.weights else [], "sample_weight")
         test = None if args.test is None else _test_file(args, targets, notices)
         check_outputs(args, table.paths + (test.scan.paths if test else ()))
         if args.cluster and not table.paths:
@@ -60,27 +67,42 @@ def _refuse_dropped_roles(args: Namespace, table: Scan) -> None:
     gone = set(map(folded, args.drop)) - set(map(folded, table.columns))
     for name in (*args.target, *(args.keep or ()), args.weights, args.groups, args.time, args.cv):
         if isinstance(name, str) and folded(name) in gone:
-            raise ColumnError(f"Another flag needs {name!r}, so take it out of --drop.")
+            raise ColumnError(
+                "Another flag needs ", Column(name), ", so take it out of ", Argument("drop"), "."
+            )
 
 
-def _require_numbers(table: Scan, columns: list[str], flag: str) -> None:
+def _require_numbers(table: Scan, columns: list[str], argument: str) -> None:
     """Otherwise the message would blame the column's first cell."""
     for column, kind in table.guess(columns).items():
         if kind in ("text", "id", "date"):
             raise ColumnError(
-                f"{flag} needs numbers, but {column!r} in {table.label} holds "
-                f"{'dates' if kind == 'date' else 'text'}. Name another column, or recode this one."
+                Argument(argument),
+                " needs numbers, but ",
+                Column(column),
+                " in ",
+                File(table.label),
+                " holds ",
+                "dates" if kind == "date" else "text",
+                ". Name another column, or recode this one.",
             )
 
 
 def _test_file(args: Namespace, targets: list[str], notices: Notices) -> TestFile:
     table = opened([args.test], args)
-    notices.say(*(f"In the test file: {notice}" for notice in table.notices))
+    notices.say(*(Message("In the test file: ", notice) for notice in table.notices))
     try:
         weights = args.weights and table.find(args.weights)
     except ColumnError:
         weights = None
-        notices.say(f"{table.label} has no column {args.weights!r}, so its rows count equally.")
+        notices.say(
+            Message(
+                File(table.label),
+                " has no column ",
+                Column(args.weights),
+                ", so its rows count equally.",
+            )
+        )
     return TestFile(table, [table.find(name) for name in targets], weights)
 
 
@@ -88,6 +110,8 @@ def _fold_labels(table: Scan, column: str) -> Array:
     batches = (batch for part in table.parts for batch in part.batches({column: "text"}))
     labels = [label for batch in batches for label in batch[column].to_pylist()]
     if None in labels:
-        row = labels.index(None) + 1
-        raise DataError(f"Column {column!r} names no fold for data row {row}. Give every row one.")
+        row = Row(labels.index(None))
+        raise DataError(
+            "Column ", Column(column), " names no fold for ", row, ". Give every row one."
+        )
     return np.array(labels)

@@ -16,8 +16,13 @@ from shrinkage.cli.outputs import TABLE_ENDINGS, check_outputs
 from shrinkage.cli.progress import progress_bar
 from shrinkage.cli.reading import opened
 from shrinkage.cli.spreadsheet import cell
-from shrinkage.errors import ColumnError, FileError, SettingError, counted, listing
+from shrinkage.errors import ColumnError, FileError, SettingError, counted
 from shrinkage.files import Scan
+from shrinkage.files.names import named_columns
+from shrinkage.messages import (
+    Argument,
+    File,
+)
 from shrinkage.model import new_rows, predicting, store
 from shrinkage.model.fitted import Model
 from shrinkage.table.encode import Repairs
@@ -63,9 +68,13 @@ def _check_flags(model: Model, args: Namespace) -> None:
     if args.interval:
         predicting.require_intervals(model, args.interval)
     if args.diagnose and model.projection is None:
-        raise SettingError(f"--diagnose is for pcr and pls, and this model is {model.method}.")
+        raise SettingError(
+            Argument("diagnose"), f" is for pcr and pls, and this model is {model.method}."
+        )
     if args.output and args.output.lower().endswith(_NOT_CSV):
-        raise FileError(f"predict writes CSV, which {args.output} would not be. End it in .csv.")
+        raise FileError(
+            "predict writes CSV, which ", File(args.output), " would not be. End it in .csv."
+        )
 
 
 def _destination(path: str | None) -> AbstractContextManager[TextIO]:
@@ -110,5 +119,10 @@ def _columns(model: Model, X: Matrix, level: float | None, diagnose: bool) -> di
 
 def _header(ids: list[str], own: list[str]) -> str:
     if clashes := [name for name in ids if name in own]:
-        raise ColumnError(f"--id {listing(clashes)} is also a column of the output. Rename it.")
+        raise ColumnError(
+            Argument("id"),
+            " ",
+            named_columns(clashes),
+            " is also a column of the output. Rename it.",
+        )
     return ",".join(map(cell, [*ids, *own])) + "\n"

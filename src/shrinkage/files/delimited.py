@@ -16,14 +16,19 @@ from shrinkage.errors import FileError, counted
 from shrinkage.files.cells import PADDING
 from shrinkage.files.layout import HEAD_ROWS, SKIP_REMEDY, Layout, Row, find_layout
 from shrinkage.files.numbers import Notation
-from shrinkage.files.source import Block, FileSource, Options, damaged
+from shrinkage.files.source import Block, FileSource, Options, at_row, damaged
+from shrinkage.messages import (
+    File,
+    Message,
+    ReadingOption,
+)
 
 _HEAD_BYTES = 1 << 20
 _SEPARATORS = "\t;|,"  # in order of preference: beside any other, a comma is a decimal mark
 # In order of preference too. A table has too few words to tell other code pages apart.
 _ENCODINGS = ["utf_16", "utf_8", "cp1252"]
-_ENCODING_REMEDY = "name its encoding with --encoding (encoding= in Python)"
-_SEPARATOR_REMEDY = "name the separator with --separator (separator= in Python)"
+_ENCODING_REMEDY = Message("name its encoding with ", ReadingOption("encoding"))
+_SEPARATOR_REMEDY = Message("name the separator with ", ReadingOption("separator"))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -53,7 +58,7 @@ class Delimited(FileSource):
         if (swallowed := last.splitlines()[1:]) and all(
             line.count(self.separator) == self.width - 1 for line in swallowed if line
         ):
-            raise FileError(f"{self.label}, row {row - 1}: a quotation mark is never closed.")
+            raise FileError(at_row(self.label, row - 1), ": a quotation mark is never closed.")
 
     def _reader(
         self, stream: pa.NativeFile, uneven: dict[int, pyarrow.csv.InvalidRow]
@@ -85,10 +90,14 @@ class Delimited(FileSource):
         for row, line in uneven.items():
             if line.text.strip(PADDING + self.separator):
                 raise FileError(
-                    f"{self.label}, row {row} has {counted(line.actual_columns, 'field')} where "
+                    at_row(self.label, row),
+                    f" has {counted(line.actual_columns, 'field')} where "
                     f"the header has {self.width}: {line.text[:60]!r}. Unless the file is "
-                    "truncated, mend or delete that row. If the whole table is misread, "
-                    f"{_SEPARATOR_REMEDY} or {SKIP_REMEDY}."
+                    "truncated, mend or delete that row. If the whole table is misread, ",
+                    _SEPARATOR_REMEDY,
+                    " or ",
+                    SKIP_REMEDY,
+                    ".",
                 )
 
 
@@ -109,7 +118,9 @@ def open_delimited(path: Path, label: str, options: Options, *, gzipped: bool) -
     )
     notices = layout.notices
     if encoding == "cp1252" and not options.encoding:
-        notices += (f"Read as Windows-1252. If letters look wrong, {_ENCODING_REMEDY}.",)
+        notices += (
+            Message("Read as Windows-1252. If letters look wrong, ", _ENCODING_REMEDY, "."),
+        )
     if notation.mark == separator and not options.decimal:
         notices += ("Read the commas in quoted numbers as decimal marks.",)
     unseen = size > len(head) or len(lines) > ends[-1]
@@ -137,8 +148,10 @@ def _decoding(label: str) -> Iterator[None]:
     except (UnicodeError, pa.ArrowInvalid) as error:
         if isinstance(error, UnicodeError) or "UTF8" in str(error):
             raise FileError(
-                f"{label} has bytes that are not text in the encoding tried. Save it as UTF-8, "
-                f"or {_ENCODING_REMEDY}."
+                File(label),
+                " has bytes that are not text in the encoding tried. Save it as UTF-8, or ",
+                _ENCODING_REMEDY,
+                ".",
             ) from None
         raise damaged(label, "a table with every quotation mark closed", error) from None
 
@@ -172,7 +185,10 @@ def _encoding(head: bytes, label: str) -> str:
     fitting = [name for match in matches for name in match.could_be_from_charset]
     if not fitting or (head.count(0) > len(head) / 4 and "utf_16" not in fitting):
         raise FileError(
-            f"{label} is not text, Parquet or a workbook. If it is text, {_ENCODING_REMEDY}."
+            File(label),
+            " is not text, Parquet or a workbook. If it is text, ",
+            _ENCODING_REMEDY,
+            ".",
         )
     return min(fitting, key=_ENCODINGS.index)
 
@@ -211,6 +227,9 @@ def _refuse_unsplit(rows: list[Row], layout: Layout, label: str) -> None:
     for sign in _SEPARATORS:
         if sign in whole and any(sign in name for name in layout.positions):
             raise FileError(
-                f"It is not clear whether {sign!r} separates the columns of {label}. Give every "
-                f"row the same number of fields, or {_SEPARATOR_REMEDY}."
+                f"It is not clear whether {sign!r} separates the columns of ",
+                File(label),
+                ". Give every row the same number of fields, or ",
+                _SEPARATOR_REMEDY,
+                ".",
             )

@@ -9,9 +9,16 @@ from statistics import median_high
 from shrinkage.errors import FileError, counted
 from shrinkage.files.names import named_positions
 from shrinkage.files.numbers import NUMBER
+from shrinkage.messages import (
+    Column,
+    File,
+    FileRow,
+    Message,
+    ReadingOption,
+)
 
 HEAD_ROWS = 1000
-SKIP_REMEDY = "count the rows above the header with --skip (skip= in Python)"
+SKIP_REMEDY = Message("count the rows above the header with ", ReadingOption("skip"))
 
 _FIGURE = re.compile(r"\W*\d")
 _SERIAL_DAYS = range(36526, 49310)  # the years 2000 to 2034, as spreadsheets count days
@@ -32,13 +39,17 @@ def find_layout(rows: Sequence[Row], skip: int | None, label: str) -> Layout:
     """The layout of rows whose cells are trimmed."""
     filled = {index: row for index, row in enumerate(rows) if index >= (skip or 0) and any(row)}
     if not filled:
-        raise FileError(f"{label} is empty{f' below row {skip}' if skip else ''}.")
+        raise FileError(File(label), f" is empty{f' below row {skip}' if skip else ''}.")
     header = _header(dict(list(filled.items())[:60])) if skip is None else min(filled)
     body = [row for index, row in filled.items() if index > header]
     if skip is None and _is_data(rows[header], body):
         raise FileError(
-            f"{label} has no header: row {header + 1} looks like data. Add a row of column names "
-            f"or, if these are the names, {SKIP_REMEDY}."
+            File(label),
+            " has no header: ",
+            FileRow(header + 1),
+            " looks like data. Add a row of column names or, if these are the names, ",
+            SKIP_REMEDY,
+            ".",
         )
     names = _aligned(list(rows[header]), body)
     positions = named_positions(names, label)
@@ -46,7 +57,9 @@ def find_layout(rows: Sequence[Row], skip: int | None, label: str) -> Layout:
     gaps = [index + 1 for index in range(header, max(filled)) if index not in filled]
     notices = (*_ignored(titles, len(names), positions, body), *_serial_dates(positions, body))
     if gaps and len(positions) > 1:  # predictions would no longer line up with the file's rows
-        notices += (f"Skipped empty rows within the table, such as row {gaps[0]}.",)
+        notices += (
+            Message("Skipped empty rows within the table, such as ", FileRow(gaps[0]), "."),
+        )
     return Layout(header, len(names), positions, body, notices)
 
 
@@ -117,7 +130,9 @@ def _serial_dates(positions: dict[str, int], body: Sequence[Row]) -> Iterator[st
         if all(cell.isdecimal() and int(cell) in _SERIAL_DAYS for cell in _column(body, position)):
             days = set(_column(body, position))
             if len(days) >= 10:
-                yield (
-                    f"Column {name!r} may hold dates as a spreadsheet's serial numbers, such as "
-                    f"{min(days)}. It is read as numbers."
+                yield Message(
+                    "Column ",
+                    Column(name),
+                    " may hold dates as a spreadsheet's serial numbers, such as "
+                    f"{min(days)}. It is read as numbers.",
                 )

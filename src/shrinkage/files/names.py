@@ -3,11 +3,18 @@
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
 
 from shrinkage.errors import ColumnError, FileError, listing, suggestion
 from shrinkage.files.cells import PADDING
+from shrinkage.messages import (
+    Column,
+    File,
+    Message,
+    ReadingOption,
+    joined,
+)
 
 _PLACEHOLDER = re.compile(r"Unnamed: \d+|__index_level_\d+__|__null_dask_index__")
 
@@ -20,13 +27,24 @@ def folded(name: str) -> str:
     return tidied(name).casefold()
 
 
+def named_columns(names: Iterable[str], most: int = 6) -> Message:
+    """The first few, and a count of the rest."""
+    columns = [Column(name) for name in names]
+    rest = f" and {len(columns) - most:,} more" if len(columns) > most else ""
+    return Message(joined(", ", columns[:most]), rest)
+
+
 def named_positions(header: Sequence[str], label: str) -> dict[str, int]:
     """Where each column stands, but for those that have no name of their own."""
     names = ["" if _PLACEHOLDER.fullmatch(name) else name for name in map(tidied, header)]
     if repeated := [name for name, count in Counter(names).items() if name and count > 1]:
         raise FileError(
-            f"{label} has more than one column named {listing(repeated)}. Rename them or, if "
-            "that row is not the header, count the rows above it with --skip (skip= in Python)."
+            File(label),
+            " has more than one column named ",
+            named_columns(repeated),
+            ". Rename them or, if that row is not the header, count the rows above it with ",
+            ReadingOption("skip"),
+            ".",
         )
     return {name: position for position, name in enumerate(names) if name}
 
@@ -37,9 +55,13 @@ def find(name: str, columns: Sequence[str], label: str) -> str:
         return name
     matches = [column for column in columns if folded(column) == folded(name)]
     if len(matches) > 1:
-        raise ColumnError(f"{name!r} could be any of {listing(matches)} in {label}. Say which.")
+        raise ColumnError(
+            Column(name), f" could be any of {listing(matches)} in ", File(label), ". Say which."
+        )
     if not matches:
-        raise ColumnError(f"{label} has no column {name!r}. {suggestion(name, columns)}")
+        raise ColumnError(
+            File(label), " has no column ", Column(name), f". {suggestion(name, columns)}"
+        )
     return matches[0]
 
 
@@ -51,6 +73,6 @@ def find_all(names: Sequence[str], columns: Sequence[str], label: str) -> list[s
         advice = (
             f"Should {nearest[0]!r} be named {lacking[0]!r}?" if nearest else "Add what it lacks."
         )
-        raise ColumnError(f"{label} has no column {listing(lacking)}. {advice}")
+        raise ColumnError(File(label), " has no column ", named_columns(lacking), f". {advice}")
     exact = set(columns)
     return [name if name in exact else find(name, columns, label) for name in names]

@@ -14,6 +14,12 @@ from shrinkage.files.part import Part
 from shrinkage.files.paths import Located, locate
 from shrinkage.files.source import FileSource, Options
 from shrinkage.files.survey import tallies
+from shrinkage.messages import (
+    Argument,
+    File,
+    Message,
+    joined,
+)
 
 _WORKBOOK_MARKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 
@@ -87,7 +93,7 @@ def scan(
         batch_rows: The most rows in a batch. By default, about 32 MB of them.
     """
     if batch_rows is not None and batch_rows < 1:
-        raise SettingError(f"batch_rows must be 1 or more, not {batch_rows}.")
+        raise SettingError(Argument("batch_rows"), f" must be 1 or more, not {batch_rows}.")
     separator = "\t" if separator in ("tab", r"\t") else separator
     options = Options(sheet, encoding, separator, decimal, skip)
     given = [source] if isinstance(source, str | os.PathLike) else source
@@ -95,14 +101,18 @@ def scan(
         files = [file for name in given for file in locate(os.fspath(name))]
         sources = [_open(file, options) for file in files]
     except OSError as error:
-        raise FileError(f"Cannot read {error.filename or source}: {error.strerror}.") from None
+        raise FileError(
+            "Cannot read ", File(str(error.filename or source)), f": {error.strerror}."
+        ) from None
     if not sources:
         raise FileError("No file was named.")
     _refuse_other_columns(sources)
     label, header = sources[0].label, list(sources[0].positions)
     rows = sum(source.rough_rows for source in sources)
     if not rows or not header:
-        raise FileError(f"{label} has no {'rows below its header' if header else 'named columns'}.")
+        raise FileError(
+            File(label), " has no rows below its header." if header else " has no named columns."
+        )
     dropped, claimed = (
         frozenset(names.find(name, header, label) for name in _listed(chosen))
         for chosen in (drop, categorical)
@@ -129,7 +139,7 @@ def _open(file: Located, options: Options) -> FileSource:
     with file.path.open("rb") as stream:
         mark = stream.read(4)
     if not mark:
-        raise FileError(f"{file.label} is empty.")
+        raise FileError(File(file.label), " is empty.")
     suffix = file.path.suffix.lower()
     if mark == b"PAR1" or suffix == ".parquet":
         from shrinkage.files.parquet import open_parquet
@@ -151,9 +161,13 @@ def _refuse_other_columns(sources: Sequence[FileSource]) -> None:
             lacks = [name for name in model.positions if names.folded(name) not in header]
             adds = [name for name in source.positions if names.folded(name) not in usual]
             changes = [
-                f"{verb} {listing(x)}" for verb, x in (("lacks", lacks), ("adds", adds)) if x
+                Message(verb, names.named_columns(columns))
+                for verb, columns in (("lacks ", lacks), ("adds ", adds))
+                if columns
             ]
             raise FileError(
-                f"{source.label} has other columns than {model.label}: it "
-                f"{' and '.join(changes)}. Mend it, or leave it out."
+                File(source.label),
+                f" has other columns than {model.label}: it ",
+                joined(" and ", changes),
+                ". Mend it, or leave it out.",
             )

@@ -14,6 +14,9 @@ from shrinkage.errors import FileError
 from shrinkage.files.names import named_positions
 from shrinkage.files.numbers import Notation
 from shrinkage.files.source import Block, FileSource, Options, damaged
+from shrinkage.messages import (
+    File,
+)
 
 PIECE_BYTES = 128_000_000  # enough work for one task of a cluster
 
@@ -35,7 +38,7 @@ class Parquet(FileSource):
                 yield Block(cells, np.arange(row, row + len(batch)))
                 row += len(batch)
         if row - self.first_row != self.rows:
-            raise FileError(f"{self.label} is damaged, or changed while it was read.")
+            raise FileError(File(self.label), " is damaged, or changed while it was read.")
 
     def pieces(self) -> Sequence[Self]:
         pieces, run, start, rows = [], {}, self.first_row, 0

@@ -14,6 +14,10 @@ from pathlib import Path
 from typing import BinaryIO
 
 from shrinkage.errors import FileError
+from shrinkage.messages import (
+    File,
+    Message,
+)
 
 
 @dataclass(frozen=True)
@@ -37,7 +41,9 @@ def locate(name: str) -> Iterator[Located]:
         path = Path(match).absolute()
         if path.is_dir():
             example = os.path.join(match, "*.parquet")
-            raise FileError(f"{match} is a folder. Name its files with a pattern like {example!r}.")
+            raise FileError(
+                File(match), f" is a folder. Name its files with a pattern like {example!r}."
+            )
         if path.is_file():
             yield Located(path, match)
         else:
@@ -58,9 +64,10 @@ def _copied(pipe: BinaryIO) -> Path:
     return Path(copy.name)
 
 
-def _not_found(path: Path) -> str:
+def _not_found(path: Path) -> Message:
     if re.search(r"[*?]", str(path)):
-        return f"No file matches {path}."
+        return Message("No file matches ", File(str(path)), ".")
     beside = {other.name.casefold(): other for other in path.parent.glob("*")}
     nearest = get_close_matches(path.name.casefold(), beside, n=1)
-    return f"There is no file {path}." + (f" Did you mean {beside[nearest[0]]}?" if nearest else "")
+    advice = f" Did you mean {beside[nearest[0]]}?" if nearest else ""
+    return Message("There is no file ", File(str(path)), f".{advice}")

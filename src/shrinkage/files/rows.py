@@ -14,7 +14,7 @@ from shrinkage.errors import FileError
 from shrinkage.files.arrays import is_text
 from shrinkage.files.cells import PADDING, to_raw, trimmed
 from shrinkage.files.names import folded
-from shrinkage.files.source import Block
+from shrinkage.files.source import Block, at_row
 
 TOTAL = re.compile(r"(?i)((grand |sub-?)?totals?|totale|totaal|sum|summe|gesamt)( ?[:(].*)?")
 _AVERAGE = re.compile(r"(?i)(average|avg|mean)s?:?")
@@ -55,7 +55,7 @@ def refuse_repeated_header(block: Block, label: str) -> None:
     for index in pc.indices_nonzero(repeats).to_pylist():
         row = block.cells.slice(index, 1).to_pylist()[0]
         if all(folded(cell) == folded(name) for name, cell in row.items()):
-            raise FileError(f"{label}, row {block.rows[index]} repeats the header. Delete it.")
+            raise FileError(at_row(label, block.rows[index]), " repeats the header. Delete it.")
 
 
 def regrouped(blocks: Iterable[Block], size: int) -> Iterator[Block]:
@@ -124,6 +124,6 @@ class Foot:
 
     def _refusal(self, row: int, evidence: str) -> FileError:
         return FileError(
-            f"{self.label}, row {row} looks like a row of totals: {evidence}. "
-            "Delete it or, if it is data, move it up."
+            at_row(self.label, row),
+            f" looks like a row of totals: {evidence}. Delete it or, if it is data, move it up.",
         )

@@ -12,6 +12,12 @@ from numpy.typing import NDArray
 
 from shrinkage.errors import FileError, SettingError
 from shrinkage.files.numbers import Notation
+from shrinkage.messages import (
+    Argument,
+    File,
+    FileRow,
+    Message,
+)
 
 BATCH_BYTES = 32_000_000
 
@@ -28,16 +34,20 @@ class Options:
 
     def __post_init__(self) -> None:
         if self.decimal not in (None, ".", ","):
-            raise SettingError(f"The decimal mark must be '.' or ',', not {self.decimal!r}.")
+            raise SettingError(Argument("decimal"), f" must be '.' or ',', not {self.decimal!r}.")
         if self.skip is not None and self.skip < 0:
-            raise SettingError(f"The rows to skip must be 0 or more, not {self.skip}.")
+            raise SettingError(Argument("skip"), f" must be 0 or more, not {self.skip}.")
         if (mark := self.separator) is not None and (len(mark.encode()) != 1 or mark in '"\r\n\0'):
-            raise SettingError(f"The separator must be 'tab' or a sign like ';', not {mark!r}.")
+            raise SettingError(
+                Argument("separator"), f" must be 'tab', 'space' or a sign like ';', not {mark!r}."
+            )
         try:
             "a".encode(self.encoding or "utf-8")
         except LookupError:
             raise SettingError(
-                f"There is no encoding {self.encoding!r}. Try utf-8, utf-16 or cp1252."
+                f"There is no encoding {self.encoding!r}. Give ",
+                Argument("encoding"),
+                " one like utf-8, utf-16 or cp1252.",
             ) from None
 
 
@@ -83,8 +93,12 @@ class FileSource(ABC):
         return [self]
 
 
+def at_row(label: str, row: int) -> Message:
+    return Message(File(label), ", ", FileRow(int(row)))
+
+
 def damaged(label: str, what: str, error: Exception) -> FileError:
     reason = str(error).strip().partition("\n")[0].rstrip(".")
     return FileError(
-        f"{label} is truncated, damaged or not {what} ({reason}). Save or copy it again."
+        File(label), f" is truncated, damaged or not {what} ({reason}). Save or copy it again."
     )

@@ -13,11 +13,21 @@ from shrinkage.files.layout import SKIP_REMEDY
 from shrinkage.files.numbers import AMBIGUOUS, NUMBER
 from shrinkage.files.rows import TOTAL
 from shrinkage.files.source import Block, FileSource
+from shrinkage.messages import (
+    Column,
+    Either,
+    File,
+    FileRow,
+    Message,
+    ReadingOption,
+)
 
-_DECIMAL_REMEDY = "name the decimal mark with --decimal (decimal= in Python)"
-_KIND_REMEDY = (
-    " If the column is not numeric, name it with --categorical or --drop "
-    "(categorical= or drop= in Python)."
+_DECIMAL_REMEDY = Message("name the decimal mark with ", ReadingOption("decimal"), ".")
+_KIND_REMEDY = Message(
+    " If the column is not numeric, name it with ",
+    Either(
+        "--categorical or --drop (categorical= or drop= in Python).", "--categorical or --drop."
+    ),
 )
 
 
@@ -51,7 +61,8 @@ def first_stray(
         problem = _not_a_number(cell, source.notation.mark, below_header, inferred)
     else:
         problem = "is in a column that was taken to be empty."
-    return CellError(f"{source.label}, column {column!r}, row {row}: {cell[:60]!r} {problem}")
+    place = Message(File(source.label), ", column ", Column(column), ", ", FileRow(int(row)))
+    return CellError(place, f": {cell[:60]!r} ", problem)
 
 
 def _not_a_date(cell: str) -> str:
@@ -62,8 +73,8 @@ def _not_a_date(cell: str) -> str:
 
 def _not_a_number(cell: str, mark: str, below_header: bool, inferred: bool) -> str:
     if AMBIGUOUS.fullmatch(cell):
-        return (
-            f"could have a thousands separator or a decimal mark. To say which, {_DECIMAL_REMEDY}."
+        return Message(
+            "could have a thousands separator or a decimal mark. To say which, ", _DECIMAL_REMEDY
         )
     if re.fullmatch(r"(?i)[+-]?(inf|infinity|∞|[\d.]+e\+?\d{3,})", cell):
         return "is not a finite number. Correct it, or leave the cell empty."
@@ -72,11 +83,13 @@ def _not_a_number(cell: str, mark: str, below_header: bool, inferred: bool) -> s
             f"has full-width or other unusual digits. Type {unicodedata.normalize('NFKC', cell)!r}."
         )
     if NUMBER.fullmatch(cell):
-        return (
-            f"is not a number with {mark!r} as the decimal mark. Correct it, or {_DECIMAL_REMEDY}."
+        return Message(
+            f"is not a number with {mark!r} as the decimal mark. Correct it, or ", _DECIMAL_REMEDY
         )
     if below_header and not any(map(str.isdecimal, cell[:1] + cell[-2:])):
-        remedy = f"If the row holds units or more names, delete it, or {SKIP_REMEDY}."
+        remedy = Message("If the row holds units or more names, delete it, or ", SKIP_REMEDY, ".")
     else:
-        remedy = "Write the number alone, without a word, unit or sign, or leave the cell empty."
-    return f"is not a number. {remedy}{_KIND_REMEDY if inferred else ''}"
+        remedy = Message(
+            "Write the number alone, without a word, unit or sign, or leave the cell empty."
+        )
+    return Message("is not a number. ", remedy, _KIND_REMEDY if inferred else "")

@@ -18,6 +18,11 @@ from shrinkage.files.layout import HEAD_ROWS, find_layout
 from shrinkage.files.names import folded
 from shrinkage.files.numbers import AMBIGUOUS, Notation
 from shrinkage.files.source import Block, FileSource, Options, damaged
+from shrinkage.messages import (
+    File,
+    Message,
+    ReadingOption,
+)
 
 
 @dataclass(frozen=True)
@@ -64,8 +69,8 @@ def open_workbook(path: Path, label: str, options: Options) -> Sheet:
     stripped = (cell.strip(PADDING) for text in texts for cell in text)
     notices = layout.notices
     if options.sheet is None and (others := [name for name in book.sheet_names if name != sheet]):
-        choice = "Choose with --sheet (sheet= in Python)."
-        notices = (f"Read the sheet {sheet!r} and ignored {listing(others)}. {choice}", *notices)
+        chosen = f"Read the sheet {sheet!r} and ignored {listing(others)}. Choose with "
+        notices = (Message(chosen, ReadingOption("sheet"), "."), *notices)
     return Sheet(
         path=path,
         label=label,
@@ -104,7 +109,7 @@ def _chosen(book: fastexcel.ExcelReader, wanted: str | int | None, label: str) -
     known |= {folded(name): name for name in names}
     if found := known.get(folded(wanted) if isinstance(wanted, str) else wanted):
         return found
-    raise FileError(f"{label} has no sheet {wanted!r}. {suggestion(str(wanted), names)}")
+    raise FileError(File(label), f" has no sheet {wanted!r}. {suggestion(str(wanted), names)}")
 
 
 def _columns(path: Path, sheet: str, label: str) -> list[_Column]:

@@ -1,7 +1,6 @@
 """Any kind of input, encoded as a model's training rows were."""
 
 import os
-import warnings
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -9,8 +8,13 @@ import numpy as np
 import pyarrow as pa
 
 from shrinkage.arrays import AnyMatrix, Array, is_sparse, spans
-from shrinkage.errors import ColumnError, DataError, DataWarning
+from shrinkage.errors import ColumnError, DataError, DataWarning, warn
 from shrinkage.files import Kind, Scan
+from shrinkage.messages import (
+    Argument,
+    Column,
+    Message,
+)
 from shrinkage.model.fitted import Model
 from shrinkage.runtime.devices import is_on_device
 from shrinkage.table.encode import Repairs, encode, filled, gaps
@@ -33,7 +37,7 @@ def on_new_rows(model: Model, X: Any, job: Callable[[AnyMatrix], Array]) -> Arra
         return job(np.empty((0, width)))
     filled_unasked = repairs.fill_notices() if model.arguments["missing"] == "drop" else []
     for notice in repairs.unseen_notices() + filled_unasked:
-        warnings.warn(notice, DataWarning, stacklevel=3)
+        warn(DataWarning(notice))
     return results[0] if len(results) == 1 else np.concatenate(results)
 
 
@@ -52,8 +56,10 @@ def encoded(
     for span in spans(*X.shape):
         block = dense_rows(X, span)
         for row, term in np.argwhere(~np.isfinite(block))[:1]:
-            where = f"Column {schema.terms[term]!r}"
-            remedy = 'Fit with missing="mean" to have such cells filled.'
+            where = Message("Column ", Column(schema.terms[term]))
+            remedy = Message(
+                "Fit with ", Argument("missing", "mean"), " to have such cells filled."
+            )
             raise not_finite(block[row, term], where, start + span.start + row, remedy)
     return X
 
@@ -97,7 +103,7 @@ def _raw_blocks(model: Model, X: Any) -> Iterator[AnyMatrix]:
             raise ColumnError("The model has text columns, so X must be a table with their names.")
         if schema.named and schema.columns != tuple(map(str, range(len(schema.columns)))):
             message = "X has no column names, so its columns are taken in the order of training."
-            warnings.warn(message, DataWarning, stacklevel=4)
+            warn(DataWarning(message))
         yield _positional(model, as_matrix(X))
 
 

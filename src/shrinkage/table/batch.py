@@ -17,9 +17,21 @@ from shrinkage.arrays import (
     spans,
 )
 from shrinkage.errors import DataError
-from shrinkage.table.matrices import dense_rows, not_finite
+from shrinkage.messages import (
+    Argument,
+    Column,
+    Message,
+)
+from shrinkage.table.matrices import dense_rows, not_finite, role_name
 
-FILL_REMEDY = 'Pass missing="mean" to fill such cells, or missing="drop" to drop their rows.'
+FILL_REMEDY = Message(
+    "Pass ",
+    Argument("missing", "mean"),
+    " to fill such cells, or ",
+    Argument("missing", "drop"),
+    " to drop their rows.",
+)
+_DROP_REMEDY = Message(Argument("missing", "drop"), " drops such rows.")
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,8 +100,8 @@ class Batch:
         for block in self.blocks():
             for values, names in ((block.dense(), self.terms), (block.responses, None)):
                 for row, column in np.argwhere(~np.isfinite(values))[:1]:
-                    where = f"Column {names[column]!r}" if names else "y"
-                    remedy = FILL_REMEDY if names else 'missing="drop" drops such rows.'
+                    where = Message("Column ", Column(names[column])) if names else role_name("y")
+                    remedy = FILL_REMEDY if names else _DROP_REMEDY
                     row_number = self.origin + block.rows[row]
                     return not_finite(values[row, column], where, row_number, remedy)
         return DataError("The data holds values too large to square (over 1e150). Rescale them.")

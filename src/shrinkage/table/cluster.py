@@ -9,6 +9,10 @@ from typing import Any, Self
 
 from shrinkage.files import Kind, Part, Scan
 from shrinkage.files.survey import MOST_LEVELS, Tally, tallies
+from shrinkage.messages import (
+    File,
+    Message,
+)
 from shrinkage.table.pieces import Piece, Summary, tree_sum
 from shrinkage.table.scans import scan_piece
 
@@ -71,7 +75,7 @@ def scan_reader(
 
 
 def _name(part: Part) -> str:
-    return f"{part.source.label}, from its row {part.source.first_row:,} on"
+    return Message(File(part.source.label), f", from its row {part.source.first_row:,} on")
 
 
 @dataclass(frozen=True)

@@ -7,8 +7,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from shrinkage import messages
 from shrinkage.arrays import Array, Index, Vector
 from shrinkage.errors import CellError
+from shrinkage.messages import Message, Row
 from shrinkage.table.schema import MISSING_LEVEL
 
 Column: TypeAlias = Any  # an Arrow array, whole or in chunks
@@ -65,12 +67,18 @@ def level_name(value: object) -> str:
 def stray_cell(column: Column, name: str) -> CellError:
     """The error for the first cell that is not a number."""
     if kind_of(column) == "date":
-        return CellError(f"Column {name!r} holds dates or times, and it must hold numbers.")
+        return CellError(
+            "Column ", messages.Column(name), " holds dates or times, and it must hold numbers."
+        )
     row = max(pc.index(_look_numeric(column), False).as_py(), 0)
     return CellError(
-        f"Column {name!r} should hold numbers, but row {row} (counting from 0) holds "
+        "Column ",
+        messages.Column(name),
+        " should hold numbers, but ",
+        Row(row),
+        " holds "
         f"{column[row].as_py()!r}. Correct it and convert the column to numbers; "
-        "an input whose values are labels needs a categorical type."
+        "an input whose values are labels needs a categorical type.",
     )
 
 
@@ -88,8 +96,12 @@ def doubts(column: Column, name: str) -> tuple[str, ...]:
     if len(values) < 0.9 * (len(head) - head.null_count):
         return ()
     return (
-        f"Column {name!r} is text, and nearly every row has a level of its own. Drop it if it is "
-        "an id, or convert it if it holds numbers.",
+        Message(
+            "Column ",
+            messages.Column(name),
+            " is text, and nearly every row has a level of its own. Drop it if it is "
+            "an id, or convert it if it holds numbers.",
+        ),
     )
 
 

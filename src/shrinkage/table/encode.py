@@ -7,7 +7,11 @@ import numpy as np
 import pyarrow as pa
 
 from shrinkage.arrays import AnyMatrix, Matrix, Vector, is_sparse, spans
-from shrinkage.errors import counted, listing
+from shrinkage.errors import counted
+from shrinkage.files.names import named_columns
+from shrinkage.messages import (
+    Message,
+)
 from shrinkage.runtime.devices import Device, is_on_device, to_host
 from shrinkage.table import columns
 from shrinkage.table.columnar import Columnar
@@ -25,16 +29,20 @@ class Repairs:
     def fill_notices(self) -> list[str]:
         if not self.filled:
             return []
-        cells, names = counted(self.filled.total(), "missing cell"), listing(self.filled)
-        return [f"Filled {cells} with the column's training mean, in {names}."]
+        cells, names = counted(self.filled.total(), "missing cell"), named_columns(self.filled)
+        return [Message(f"Filled {cells} with the column's training mean, in ", names, ".")]
 
     def unseen_notices(self) -> list[str]:
         if not self.unseen:
             return []
         return [
-            f"Found {counted(self.unseen.total(), 'cell')} with an unseen level, such as "
-            f"{self.unseen_example!r}, in {listing(self.unseen)}. A level that is unseen in "
-            "training gets the average effect of its column; refit to learn its own."
+            Message(
+                f"Found {counted(self.unseen.total(), 'cell')} with an unseen level, such as "
+                f"{self.unseen_example!r}, in ",
+                named_columns(self.unseen),
+                ". A level that is unseen in "
+                "training gets the average effect of its column; refit to learn its own.",
+            )
         ]
 
 

@@ -8,7 +8,8 @@ import numpy as np
 import pyarrow as pa
 
 from shrinkage.arrays import Array, Matrix
-from shrinkage.errors import ColumnError, DataError, listing, suggestion
+from shrinkage.errors import ColumnError, DataError, suggestion
+from shrinkage.files.names import named_columns
 from shrinkage.runtime.devices import to_host
 from shrinkage.table.columns import Column, level_name
 from shrinkage.table.schema import MISSING_LEVEL
@@ -42,7 +43,9 @@ class Frame:
 
     def find(self, name: str) -> str:
         if name not in self._places:
-            raise ColumnError(f"There is no column {name!r}. {suggestion(name, self.columns)}")
+            raise ColumnError(
+                "There is no column ", named_columns([name]), f". {suggestion(name, self.columns)}"
+            )
         return name
 
     def matrix(self, names: Sequence[str]) -> Matrix | None:
@@ -69,19 +72,23 @@ class Frame:
         if isinstance(cells, pa.BaseExtensionType):  # Arrow spells pandas' intervals as records
             return _spelled(series.to_list()).dictionary_encode()
         if pa.types.is_nested(cells):
-            raise DataError(f"Column {name!r} holds lists or records, not numbers or text.")
+            raise DataError(
+                "Column ", named_columns([name]), " holds lists or records, not numbers or text."
+            )
         return column
 
 
 def _repeated(names: Sequence[object]) -> ColumnError:
     repeated = [name for name, count in Counter(names).items() if count > 1]
-    return ColumnError(f"More than one column is named {listing(repeated)}.")
+    return ColumnError("More than one column is named ", named_columns(map(str, repeated)), ".")
 
 
 def column_of(values: Array, name: str) -> Column:
     """A NumPy array as Arrow's. Numbers mixed with words become text."""
     if values.dtype.kind == "c":
-        raise DataError(f"Complex data not supported: column {name!r} must hold real numbers.")
+        raise DataError(
+            "Complex data not supported: column ", named_columns([name]), " must hold real numbers."
+        )
     try:
         return pa.array(values, from_pandas=True)
     except (pa.ArrowException, OverflowError):

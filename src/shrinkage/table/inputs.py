@@ -7,7 +7,13 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from shrinkage.errors import ColumnError, listing
+from shrinkage.errors import ColumnError
+from shrinkage.files.names import named_columns
+from shrinkage.messages import (
+    Argument,
+    Column,
+    Message,
+)
 from shrinkage.table import columns
 from shrinkage.table.pieces import Reader
 
@@ -65,13 +71,17 @@ def numbered(count: int) -> tuple[str, ...]:
 
 
 def refuse_name(name: str) -> str:
-    raise ColumnError(f"An array has no column named {name!r}. Pass the values, or a table as X.")
+    raise ColumnError(
+        "An array has no column named ", Column(name), ". Pass the values, or a table as X."
+    )
 
 
 def sort_columns(kinds: dict[str, Any], remedy: str) -> dict[str, Any]:
     """The fields of a `Table` that follow from the kinds of its input columns."""
     notices = [
-        f"Left out {listing(names)}: {contents}." + (f" {remedy}" if kind == "date" else "")
+        Message(
+            "Left out ", named_columns(names), f": {contents}.", *(" ", remedy) * (kind == "date")
+        )
         for kind, contents in _LEFT_OUT.items()
         if (names := [name for name in kinds if kinds[name] == kind])
     ]
@@ -84,7 +94,10 @@ def sort_columns(kinds: dict[str, Any], remedy: str) -> dict[str, Any]:
 
 def frame_columns(table: pa.Table, names: Sequence[str]) -> dict[str, Any]:
     kinds = {name: columns.kind_of(table.column(name)) for name in names}
-    return sort_columns(kinds, "Convert a date to a number to use it, or pass it as time=.")
+    return sort_columns(
+        kinds,
+        Message("Convert a date to a number to use it, or pass it as ", Argument("time"), "."),
+    )
 
 
 def _is_list_of_names(value: object) -> bool:

@@ -9,6 +9,11 @@ import pyarrow as pa
 
 from shrinkage.errors import DataError
 from shrinkage.files import Kind, Scan
+from shrinkage.messages import (
+    Argument,
+    Either,
+    Message,
+)
 from shrinkage.runtime import memory
 from shrinkage.table import columns
 from shrinkage.table.cluster import active_client, scan_reader, survey_on_cluster
@@ -81,7 +86,10 @@ def _open_scan(inputs: Inputs, guess: bool) -> Table:
     guessed: dict[str, Kind] = {name: kind for name, kind in first.items() if kind == "number"}
     unsure = [name for name in asked if name not in guessed]
     kinds = guessed | (survey_on_cluster(scan, unsure) if on_cluster else scan.survey(unsure))
-    fields = sort_columns({name: kinds[name] for name in names}, "A date can order the folds.")
+    fields = sort_columns(
+        {name: kinds[name] for name in names},
+        Message("A date can order the folds, with ", Argument("time"), "."),
+    )
     read: dict[str, Kind] = {name: kinds[name] for name in fields["columns"]}
     for role, claimed in named.items():
         for name in claimed:
@@ -114,7 +122,11 @@ def _require_room_for_summaries(width: int) -> None:
     memory.require(
         LEAST_SUMMARIES * width**2,
         f"Even with no folds, the summaries of {width:,} columns",
-        "Use fewer columns, or pass the data in memory: wide data needs no summaries.",
+        Message(
+            "Use fewer columns",
+            Either(", or pass the data in memory: wide data needs no summaries"),
+            ".",
+        ),
     )
 
 

@@ -6,6 +6,12 @@ import numpy as np
 
 from shrinkage.arrays import AnyMatrix, Array, Matrix, is_sparse
 from shrinkage.errors import DataError
+from shrinkage.messages import (
+    Argument,
+    Either,
+    Message,
+    Row,
+)
 from shrinkage.runtime.devices import Device, detached, is_on_device, to_host
 from shrinkage.table.frames import plain_array
 
@@ -61,14 +67,20 @@ def dense_rows(X: AnyMatrix, rows: Array | slice) -> Matrix:
     return np.asarray(block.toarray() if is_sparse(X) else block, np.float64)
 
 
-def not_finite(value: float, where: str, row: int, remedy: str = "") -> DataError:
-    if np.isnan(value):
-        return DataError(
-            f"{where} is missing (NaN) in row {row} (counting from 0). {remedy}".strip()
-        )
+def role_name(role: str) -> Message:
+    return Message(Either("y", "The target") if role == "y" else Argument(role))
+
+
+def lengths_differ(rows: int, role: str, own: int) -> DataError:
     return DataError(
-        f"{where} is infinity in row {row} (counting from 0). Correct or drop the row."
+        f"The lengths differ: X has {rows:,} rows, and ", role_name(role), f" has {own:,}."
     )
+
+
+def not_finite(value: float, where: str, row: int, remedy: str) -> DataError:
+    if np.isnan(value):
+        return DataError(where, " is missing (NaN) in ", Row(int(row)), ". ", remedy)
+    return DataError(where, " is infinity in ", Row(int(row)), ". Correct or drop the row.")
 
 
 def _real_on_device(X: Any) -> AnyMatrix:

@@ -10,7 +10,7 @@ from shrinkage.table import columns
 from shrinkage.table.cluster import ClusterReader, Opaque
 from shrinkage.table.frames import Frame, is_dask, plain_array
 from shrinkage.table.inputs import Inputs, Table, frame_columns, numbered, refuse_name, unclaimed
-from shrinkage.table.matrices import as_matrix
+from shrinkage.table.matrices import as_matrix, lengths_differ
 from shrinkage.table.pieces import Piece, located
 
 
@@ -90,9 +90,7 @@ def _cut(
     blocks = [np.atleast_1d(plain_array(values))] if own is None else row_blocks(values)
     ends, stops = np.cumsum(own or len(blocks[0])), np.cumsum(lengths)
     if ends[-1] != stops[-1]:
-        raise DataError(
-            f"The lengths differ: X has {stops[-1]:,} rows, and {role} has {ends[-1]:,}."
-        )
+        raise lengths_differ(stops[-1], role, ends[-1])
     if own is None:
         return np.split(blocks[0], stops[:-1])
     cuts = []

@@ -10,9 +10,13 @@ import pyarrow as pa
 
 from shrinkage.arrays import AnyMatrix, Array, Matrix, Vector
 from shrinkage.errors import DataError
+from shrinkage.messages import (
+    Argument,
+    Row,
+)
 from shrinkage.table import columns
 from shrinkage.table.frames import column_of, plain_array
-from shrinkage.table.matrices import not_finite, real_array
+from shrinkage.table.matrices import lengths_differ, not_finite, real_array, role_name
 from shrinkage.table.schema import MISSING_LEVEL
 
 
@@ -88,9 +92,7 @@ class Piece:
             start = stop
         for role, values in given.items():
             if len(values) != start:
-                raise DataError(
-                    f"The lengths differ: X has {start:,} rows, and {role} has {len(values):,}."
-                )
+                raise lengths_differ(start, role, len(values))
 
 
 @contextmanager
@@ -99,8 +101,8 @@ def located(where: str) -> Iterator[None]:
     try:
         yield
     except DataError as error:
-        if where and "counting from 0" in str(error):
-            raise type(error)(f"In {where}: {error}") from None
+        if where and error.row is not None and error.file is None:
+            raise type(error)("In ", where, ": ", error.message) from None
         raise
 
 
@@ -134,7 +136,9 @@ def _responses(values: Any, role: str) -> Matrix:
 
 def _one_a_row(values: Array, role: str) -> Array:
     if values.ndim != 1:
-        raise DataError(f"{role} must hold one value a row, but its shape is {values.shape}.")
+        raise DataError(
+            role_name(role), f" must hold one value a row, but its shape is {values.shape}."
+        )
     return values
 
 
@@ -148,7 +152,11 @@ def _groups(values: Any, role: str) -> Array:
         values = column_of(_one_a_row(plain_array(values), role), role)
     codes, labels = columns.coded(values)
     if np.array([label == MISSING_LEVEL for label in labels])[codes].any():
-        raise DataError("A row has no group. Give every row one, or drop those that have none.")
+        raise DataError(
+            "A row has no group in ",
+            Argument("groups"),
+            ". Give every row one, or drop those that have none.",
+        )
     return np.array(labels, np.dtypes.StringDType())[codes]
 
 
@@ -162,7 +170,7 @@ def _time(values: Any, role: str) -> Vector:
             time = plain_array(column)
             time = time if time.dtype.kind == "m" else time.astype("datetime64[us]")
         except (TypeError, ValueError) as cause:
-            raise DataError(f"time must hold numbers or dates ({cause}).") from None
+            raise DataError(Argument("time"), f" must hold numbers or dates ({cause}).") from None
     if time.dtype.kind in "Mm":
         ticks = time.astype(f"{time.dtype.kind}8[us]").astype(np.int64)
         return np.where(np.isnat(time), np.nan, ticks)
@@ -182,11 +190,16 @@ def _from_table(table: pa.Table, role: str, names: tuple[str, ...]) -> Array:
 def _checked(table: AnyMatrix, roles: dict[str, Array], start: int) -> Chunk:
     for role in ("sample_weight", "time"):
         if role in roles and len(bad := np.flatnonzero(~np.isfinite(roles[role]))):
-            raise not_finite(roles[role][bad[0]], role, start + bad[0], "Every row needs one.")
+            raise not_finite(
+                roles[role][bad[0]], role_name(role), start + bad[0], "Every row needs one."
+            )
     weights = roles.get("sample_weight")
     if weights is not None and len(bad := np.flatnonzero(weights < 0)):
         raise DataError(
-            f"Negative values in sample_weight: row {start + bad[0]} (counting from 0) has the "
-            f"negative weight {weights[bad[0]]:g}. A weight of 0 leaves a row out."
+            "Negative values in ",
+            Argument("sample_weight"),
+            ": ",
+            Row(int(start + bad[0])),
+            f" has the negative weight {weights[bad[0]]:g}. A weight of 0 leaves a row out.",
         )
     return Chunk(table, roles["y"], weights, roles.get("groups"), roles.get("time"))

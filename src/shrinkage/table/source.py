@@ -1,7 +1,7 @@
 """The training data as batches that can be passed over again: the one reduction of every route."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
@@ -10,7 +10,14 @@ import numpy as np
 import pyarrow as pa
 
 from shrinkage.arrays import FEW_COLUMNS, Array, Index, Matrix, Vector, spans
-from shrinkage.errors import CellError, DataError, DataWarning, RereadWarning, listing, warn
+from shrinkage.errors import CellError, DataError, DataWarning, RereadWarning, warn
+from shrinkage.files.names import named_columns
+from shrinkage.messages import (
+    Column,
+    Either,
+    Message,
+    joined,
+)
 from shrinkage.runtime import memory, progress
 from shrinkage.runtime.streams import parallel_stream
 from shrinkage.runtime.threads import checkpoint
@@ -117,6 +124,7 @@ class Source:
     notes: list[str] = field(default_factory=list)  # what was done to the data
     guessed: bool = False  # the kinds are from the first rows, and a later cell may disagree
     held_out: "Source | None" = None  # the rows that were set aside to test on
+    drop_notices: tuple[str, ...] = ()  # those of the notes that count rows left out
 
     @property
     def schema(self) -> Schema:
@@ -126,7 +134,7 @@ class Source:
         """The sum of `job` over all the batches. `again_for` names the need for a further pass."""
         if self.loaded is not None:
             return job(self.loaded)
-        note = f"Read the data again for {again_for}."
+        note = Message("Read the data again for ", again_for or "", ".")
         if again_for and note not in self.notes:
             self.notes.append(note)
             warn(RereadWarning(note))
@@ -173,7 +181,7 @@ class Source:
 
             total: Summary | _Unclean | None = self.reader.total(total_of)
         if total is None:
-            raise no_rows(self.notes)
+            raise no_rows(self.drop_notices)
         return total
 
     def row_count(self) -> int:
@@ -187,7 +195,7 @@ class Source:
             return self.loaded.Y, self.loaded.groups
         chunks = self.reader.total(_without_inputs)
         if not chunks:
-            raise no_rows(self.notes)
+            raise no_rows(self.drop_notices)
         Y, groups = zip(*chunks, strict=True)
         return np.concatenate(Y), None if self.groups is None else np.concatenate(groups)
 
@@ -212,17 +220,19 @@ def _no_step() -> None:
     return None
 
 
-def no_rows(notes: list[str]) -> DataError:
-    dropped = [note for note in notes if note.startswith("Dropped")]
-    start = "There are no rows to fit (0 samples with a target and a weight above zero)."
-    return DataError(" ".join([start, *dropped]))
+def no_rows(drop_notices: Sequence[str]) -> DataError:
+    samples = Either(" (0 samples with a target and a weight above zero)")  # for scikit-learn
+    return DataError(
+        joined(" ", [Message("There are no rows to fit", samples, "."), *drop_notices])
+    )
 
 
 def _no_columns(table: Table) -> DataError:
-    """In the words that scikit-learn's contract asks for."""
+    """Python's words are those that scikit-learn's contract asks for."""
     rows = sum(table.reader.lengths) if table.reader.lengths else ""
     shape = f"0 feature(s) (shape=({rows}, 0)) while a minimum of 1 is required."
-    return DataError(" ".join([f"X has no input columns: {shape}", *table.notices]))
+    problem = Either(f"X has no input columns: {shape}", "No input column is left.")
+    return DataError(joined(" ", [problem, *table.notices]))
 
 
 def readings(inputs: Inputs, missing: str, intercept: bool, counted: bool) -> Iterator[Source]:
@@ -268,7 +278,7 @@ def _open(inputs: Inputs, table: Table, rules: Rules, intercept: bool, survey: b
         lengths = np.array(found.lengths)
         notes += found.drop_notices()
         if not lengths[:, 1].sum():
-            raise no_rows(notes)
+            raise no_rows(found.drop_notices())
         schema = _with_levels(table, found, intercept)
         means = _fill_values(schema, numeric, found, notes)
     encoder = _Encoder(schema, rules, means, lengths.cumsum(axis=0) - lengths, not table.in_memory)
@@ -287,6 +297,7 @@ def _open(inputs: Inputs, table: Table, rules: Rules, intercept: bool, survey: b
         times=found.times if found and inputs.time is not None else None,
         notes=notes,
         guessed=table.guessed,
+        drop_notices=tuple(found.drop_notices()) if found else (),
     )
 
 
@@ -296,7 +307,7 @@ def _with_levels(table: Table, found: Survey, intercept: bool) -> Schema:
         largest = max(table.text, key=lambda name: len(found.levels[name]))
         memory.require(
             width * (found.lengths[0][0] if table.in_memory else width),
-            f"{width:,} terms, most of them the levels of column {largest!r},",
+            Message(f"{width:,} terms, most of them the levels of column ", Column(largest), ","),
             FEWER_LEVELS,
         )
     levels = {name: in_order(found.levels[name]) for name in table.text}
@@ -310,7 +321,9 @@ def _fill_values(
     rows = sum(kept for _, kept in found.lengths)
     gaps_in = Counter({numeric[place]: int(found.gaps[place]) for place in found.gaps.nonzero()[0]})
     if empty := [name for name, count in gaps_in.items() if count == rows]:
-        raise DataError(f"There is no value at all in {listing(empty)}. Drop such a column.")
+        raise DataError(
+            "There is no value at all in ", named_columns(empty), ". Drop such a column."
+        )
     notes += Repairs(filled=gaps_in).fill_notices()
     means = np.zeros(len(schema.terms))
     means[schema.starts[:-1][[name not in schema.levels for name in schema.columns]]] = found.means

@@ -10,6 +10,11 @@ import pyarrow as pa
 
 from shrinkage.arrays import AnyMatrix, Index, Mask, Vector, is_sparse, ratio, spans
 from shrinkage.errors import counted
+from shrinkage.messages import (
+    Column,
+    Either,
+    Message,
+)
 from shrinkage.runtime import memory
 from shrinkage.runtime.devices import Device, to_host
 from shrinkage.runtime.hashing import uniform
@@ -21,8 +26,11 @@ from shrinkage.table.schema import Schema
 Levels = TypeVar("Levels", bound=Sized)
 
 MOST_TIMES = 2**16
-FEWER_LEVELS = (
-    "Drop it if it is an id, merge its rare levels, or pass a sparse matrix of indicators."
+FEWER_LEVELS = Message(
+    "Drop it if it is an id, ",
+    Either(
+        "merge its rare levels, or pass a sparse matrix of indicators.", "or merge its rare levels."
+    ),
 )
 
 
@@ -173,6 +181,8 @@ def _levels(column: columns.Column, name: str, live: Mask) -> frozenset[str]:
 
 def _few_enough(levels: Levels, name: str) -> Levels:
     """Every route holds a square of them at least, so a column of ids is refused early."""
-    what = f"Column {name!r} has {len(levels):,} levels or more, whose indicators"
+    what = Message(
+        "Column ", Column(name), f" has {len(levels):,} levels or more, whose indicators"
+    )
     memory.require(len(levels) ** 2, what, FEWER_LEVELS)
     return levels

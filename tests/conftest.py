@@ -1,6 +1,10 @@
+import os
+
 import matplotlib
 from hypothesis import HealthCheck, settings
 
+# Small tables would otherwise test only the kernels' Python bodies.
+os.environ.setdefault("SHRINKAGE_COMPILE", "1")
 matplotlib.use("Agg")
 settings.register_profile(
     "seeded",

@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 
 from shrinkage.design.summaries.narrow import narrow_moments
+from shrinkage.design.summaries.narrow_loops import accumulate
 from shrinkage.table.batch import Batch
 from shrinkage.table.columnar import Columnar
 
@@ -20,6 +21,14 @@ CELLS = {
     "many": lambda rng: rng.integers(400, size=ROWS),
     "one row alone": lambda rng: (np.arange(ROWS) == 8000).astype(np.int32),
 }
+
+
+@pytest.fixture(params=["compiled", "twin"])
+def _each_way(request, monkeypatch):
+    if request.param == "twin":
+        monkeypatch.setattr(accumulate, "_run", accumulate.plain)
+    yield
+    assert request.param == "twin" or accumulate.compiler.dispatcher().signatures
 
 
 def swept(table, weights, cells, rows=None, responses=1):
@@ -44,6 +53,7 @@ def assert_moments_of(table, weights, moments):
     assert np.array_equal(margins.binary, np.isin(table, [0, 1]).all(axis=0))
 
 
+@pytest.mark.usefixtures("_each_way")
 @pytest.mark.parametrize("label", CELLS.values(), ids=CELLS)
 @pytest.mark.parametrize(("width", "responses"), [(2, 1), (8, 1), (9, 3), (51, 1)])
 def test_each_cell_has_the_moments_of_its_rows(width, responses, label):
@@ -58,6 +68,7 @@ def test_each_cell_has_the_moments_of_its_rows(width, responses, label):
         assert_moments_of(table[own], weights[own], moments)
 
 
+@pytest.mark.usefixtures("_each_way")
 @pytest.mark.parametrize("decades", [0, 6])
 def test_awkward_columns_keep_their_digits(decades):
     rng = np.random.default_rng(0)
@@ -78,6 +89,7 @@ def test_awkward_columns_keep_their_digits(decades):
         assert_moments_of(table[cells == cell], weights[cells == cell], moments)
 
 
+@pytest.mark.usefixtures("_each_way")
 def test_a_row_that_takes_no_part_may_hold_anything():
     table, weights = np.random.default_rng(0).standard_normal((50, 3)), np.ones(50)
     table[0], weights[0] = [np.nan, np.inf, 1e300], 0
@@ -94,4 +106,4 @@ def test_the_loops_for_narrower_registers(tmp_path):
     }
     command = [sys.executable, "-m", "pytest", __file__, "-k", "awkward", "-p", "no:cacheprovider"]
     run = subprocess.run(command, env=os.environ | target, capture_output=True, text=True)
-    assert "2 passed" in run.stdout
+    assert "4 passed" in run.stdout

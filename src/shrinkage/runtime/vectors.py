@@ -3,17 +3,54 @@
 Numba's cache does not notice a change here, so delete the `__pycache__` folders after making one.
 """
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
-from llvmlite import ir
+from llvmlite import binding, ir
 from numba import config
-from numba.core.codegen import get_host_cpu_features
 
-_TARGET = get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
-WIDE_REGISTERS = "+avx512f" in _TARGET  # by the target, on which the cache is keyed
+
+def _target_features() -> str:
+    """Those that Numba compiles for, on which its cache is keyed."""
+    if config.CPU_FEATURES is not None:
+        return str(config.CPU_FEATURES)
+    try:
+        return str(binding.get_host_cpu_features().flatten()) if config.ENABLE_AVX else ""
+    except RuntimeError:  # LLVM cannot tell on every system
+        return ""
+
+
+WIDE_REGISTERS = "+avx512f" in _target_features()
 
 INDEX = ir.IntType(64)
 _FUSED = ["contract"]
+
+
+def variable(builder: Any, first: Any) -> Any:
+    """It is declared at the function's start, or LLVM would not keep it in a register."""
+    own = builder.block
+    builder.position_at_start(builder.function.entry_basic_block)
+    room = builder.alloca(first.type)
+    builder.position_at_end(own)
+    builder.store(first, room)
+    return room
+
+
+@contextmanager
+def counting(builder: Any, count: Any) -> Iterator[Any]:
+    """The body of `for i in range(count)`, which is given i."""
+    test, body, after = (builder.append_basic_block() for _ in range(3))
+    counter = variable(builder, INDEX(0))
+    builder.branch(test)
+    builder.position_at_end(test)
+    i = builder.load(counter)
+    builder.cbranch(builder.icmp_signed("<", i, count), body, after)
+    builder.position_at_end(body)
+    yield i
+    builder.store(builder.add(i, INDEX(1), flags=["nsw"]), counter)
+    builder.branch(test)
+    builder.position_at_end(after)
 
 
 def load(builder: Any, address: Any, kind: Any, place: Any = 0) -> Any:

@@ -3,14 +3,22 @@
 from typing import Any
 
 import numpy as np
+import scipy.sparse
 from llvmlite import ir
 from numba import types
-from numba.core import cgutils
 from numba.extending import intrinsic
 
-from shrinkage.arrays import Array, Index, Matrix
-from shrinkage.runtime.jit import kernel
-from shrinkage.runtime.vectors import INDEX, WIDE_REGISTERS, add_multiple, load, store
+from shrinkage.arrays import Array, Index, Matrix, spans
+from shrinkage.runtime.jit import kernel, with_twin
+from shrinkage.runtime.vectors import (
+    INDEX,
+    WIDE_REGISTERS,
+    add_multiple,
+    counting,
+    load,
+    store,
+    variable,
+)
 
 SINGLE_EPSILON = float(np.finfo(np.float32).eps)
 # A tile of sums, for this many residuals and dense columns, fits in the vector registers.
@@ -41,8 +49,36 @@ def encode(columns: Matrix, start: int, stop: int, codes: Array, found: Matrix) 
         found[0, j], found[1, j], found[2, j] = middle, step, np.sqrt(missed) + in_sums
 
 
+def _dense_plainly(
+    codes: Array, residuals: Array, tile: Array, largest: Array, last: Array
+) -> None:
+    for run in spans(len(codes), codes[0].size):
+        own = slice(run.start * TILE_COLUMNS, run.stop * TILE_COLUMNS)
+        products = np.tensordot(residuals, codes[run], (0, 1))
+        _keep(products.reshape(TILE_RESIDUALS, -1), largest[own], last[own])
+
+
+def _sparse_plainly(
+    starts: Index,
+    rows: Index,
+    values: Array,
+    residuals: Array,
+    total: Array,
+    largest: Array,
+    last: Array,
+) -> None:
+    columns = scipy.sparse.csr_array((values, rows, starts), (len(largest), len(residuals)))
+    _keep((columns @ residuals).T, largest, last)
+
+
+def _keep(products: Array, largest: Array, last: Array) -> None:
+    largest[:], last[:] = np.maximum(largest, np.abs(products).max(axis=0)), products[-1]
+
+
+@with_twin(_dense_plainly)
 @kernel
 def dense(codes: Array, residuals: Array, tile: Array, largest: Array, last: Array) -> None:
+    """For each column x: raise `largest` to any larger |xᵀr|, and put the last xᵀr in `last`."""
     for panel in range(len(codes)):
         _tile(residuals.ctypes.data, codes[panel].ctypes.data, len(residuals), tile.ctypes.data)
         for lane in range(TILE_COLUMNS):
@@ -53,6 +89,7 @@ def dense(codes: Array, residuals: Array, tile: Array, largest: Array, last: Arr
             largest[j], last[j] = most, tile[TILE_RESIDUALS - 1, lane]
 
 
+@with_twin(_sparse_plainly)
 @kernel
 def sparse(
     starts: Index,
@@ -63,6 +100,7 @@ def sparse(
     largest: Array,
     last: Array,
 ) -> None:
+    """The same for the columns of a CSC matrix."""
     for j in range(len(largest)):
         own, count = slice(starts[j], starts[j + 1]), np.int64(starts[j + 1] - starts[j])
         entries = rows[own].ctypes.data, values[own].ctypes.data
@@ -80,10 +118,10 @@ def _tile(typing: Any, residuals: Any, panel: Any, rows: Any, tile: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         residuals, panel, rows, tile = arguments
         vector, codes = (ir.VectorType(kind, TILE_COLUMNS) for kind in (_FLOAT, ir.IntType(8)))
-        sums = [cgutils.alloca_once_value(builder, vector(None)) for _ in range(TILE_RESIDUALS)]
-        with cgutils.for_range(builder, rows) as row:
-            entries = builder.sitofp(load(builder, panel, codes, row.index), vector)
-            first = builder.mul(row.index, INDEX(TILE_RESIDUALS))
+        sums = [variable(builder, vector(None)) for _ in range(TILE_RESIDUALS)]
+        with counting(builder, rows) as row:
+            entries = builder.sitofp(load(builder, panel, codes, row), vector)
+            first = builder.mul(row, INDEX(TILE_RESIDUALS))
             for k, total in enumerate(sums):
                 residual = load(builder, residuals, _FLOAT, builder.add(first, INDEX(k)))
                 add_multiple(builder, total, entries, residual)
@@ -100,10 +138,10 @@ def _lanes(typing: Any, residuals: Any, rows: Any, values: Any, count: Any, out:
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         residuals, rows, values, count, out = arguments
         vector = ir.VectorType(_FLOAT, LANES)
-        total = cgutils.alloca_once_value(builder, vector(None))
-        with cgutils.for_range(builder, count) as entry:
-            row = load(builder, rows, ir.IntType(32), entry.index)
-            value = load(builder, values, _FLOAT, entry.index)
+        total = variable(builder, vector(None))
+        with counting(builder, count) as entry:
+            row = load(builder, rows, ir.IntType(32), entry)
+            value = load(builder, values, _FLOAT, entry)
             add_multiple(builder, total, load(builder, residuals, vector, row), value)
         store(builder, builder.load(total), out)
 

@@ -2,12 +2,13 @@
 
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic
 
 from shrinkage.arrays import Index, Matrix, Vector
-from shrinkage.runtime.jit import kernel, strict_kernel
+from shrinkage.runtime.jit import kernel, strict_kernel, with_twin
 
 
 @intrinsic  # type: ignore[untyped-decorator]
@@ -23,6 +24,23 @@ def _prefetch(typing: Any, address: Any) -> Any:
     return types.void(address), emit
 
 
+def _by_row_plainly(
+    X: Matrix,
+    rows: Index,
+    roots: Vector,
+    anchor: Vector,
+    out: Matrix,
+    offset: Vector,
+    strays: Vector,
+) -> None:
+    x, weights = X[rows], roots**2
+    strays += np.abs(x * (x - 1.0)).sum(axis=0)
+    x -= anchor
+    offset += weights @ x / weights.sum()
+    out[:] = (x - offset) * roots[:, None]
+
+
+@with_twin(_by_row_plainly)
 @strict_kernel
 def by_row(
     X: Matrix,

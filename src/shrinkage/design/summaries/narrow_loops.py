@@ -4,17 +4,26 @@ Columns travel in *panels* of eight, so that a panel's row, a *line*, fills one 
 The inner loops are LLVM code: no plain loop keeps a line in a register.
 """
 
+import ctypes
 from typing import Any, NamedTuple
 
 import numpy as np
 from llvmlite import ir
 from numba import types
-from numba.core import cgutils
 from numba.extending import intrinsic
 
 from shrinkage.arrays import Array, Index, Matrix, Vector
-from shrinkage.runtime.jit import strict_helper, strict_kernel
-from shrinkage.runtime.vectors import INDEX, WIDE_REGISTERS, add_multiple, load, spread, store
+from shrinkage.runtime.jit import strict_helper, strict_kernel, with_twin
+from shrinkage.runtime.vectors import (
+    INDEX,
+    WIDE_REGISTERS,
+    add_multiple,
+    counting,
+    load,
+    spread,
+    store,
+    variable,
+)
 
 PANEL = 8
 
@@ -45,11 +54,30 @@ class Stretch(NamedTuple):
     offset: Vector
 
 
+def _accumulate_plainly(
+    addresses: Matrix, rows: Index, cells: Index, weights: Vector, room: Stretch, sums: Sums
+) -> None:
+    column = ctypes.c_double * (int(rows.max()) + 1)
+    columns = [np.asarray(column.from_address(each)) for each in addresses.ravel().tolist()]
+    table, by_panel = np.column_stack([each[rows] for each in columns]), addresses.shape
+    order = np.argsort(cells, kind="stable")
+    for own in np.split(order, np.flatnonzero(np.diff(cells[order])) + 1):
+        cell, x, w = cells[own[0]], table[own], weights[rows[own]]
+        anchor = np.sort(x[[0, len(x) // 2, -1]], axis=0)[1]
+        offset = w @ (x - anchor) / w.sum()
+        centred = (x - anchor - offset) * np.sqrt(w)[:, None]
+        sums.weight[cell] = w.sum()
+        sums.anchor[cell], sums.offset[cell] = anchor.reshape(by_panel), offset.reshape(by_panel)
+        sums.strays[cell] = np.any(x * x != x, axis=0).reshape(by_panel)
+        sums.tiles[cell] = (centred.T @ centred).reshape(*by_panel, *by_panel).swapaxes(1, 2)
+
+
+@with_twin(_accumulate_plainly)
 @strict_kernel
 def accumulate(
     addresses: Matrix, rows: Index, cells: Index, weights: Vector, room: Stretch, sums: Sums
 ) -> None:
-    """Add some rows of the columns at `addresses` to the sums of their cells."""
+    """The sums of each cell, which start at zero, over some rows of the columns at `addresses`."""
     for top in range(0, len(rows), len(room.places)):
         count = min(len(room.places), len(rows) - top)
         _sort(rows[top:], cells[top:], count, weights, room)
@@ -131,11 +159,11 @@ def _fetch(typing: Any, columns: Any, rows: Any, places: Any, count: Any, lines:
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         columns, rows, places, count, lines = arguments
         addresses = [load(builder, columns, INDEX, j) for j in range(PANEL)]
-        with cgutils.for_range(builder, count) as i:
-            row, line = load(builder, rows, INDEX, i.index), _LINE(None)
+        with counting(builder, count) as i:
+            row, line = load(builder, rows, INDEX, i), _LINE(None)
             for j, address in enumerate(addresses):
                 line = builder.insert_element(line, load(builder, address, _DOUBLE, row), INDEX(j))
-            store(builder, line, lines, load(builder, places, INDEX, i.index))
+            store(builder, line, lines, load(builder, places, INDEX, i))
 
     return types.void(columns, rows, places, count, lines), emit
 
@@ -157,19 +185,19 @@ def _centre_lines(
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         lines, count, weights, roots, weight, anchor, offset, strays = arguments
         anchor = load(builder, anchor, _LINE)
-        total = cgutils.alloca_once_value(builder, _LINE(None))
-        stray = cgutils.alloca_once_value(builder, load(builder, strays, _LINE))
-        with cgutils.for_range(builder, count) as i:
-            x = load(builder, lines, _LINE, i.index)
-            own = load(builder, weights, _DOUBLE, i.index)
+        total = variable(builder, _LINE(None))
+        stray = variable(builder, load(builder, strays, _LINE))
+        with counting(builder, count) as i:
+            x = load(builder, lines, _LINE, i)
+            own = load(builder, weights, _DOUBLE, i)
             add_multiple(builder, total, builder.fsub(x, anchor), own)
             binary = builder.fcmp_ordered("==", builder.fmul(x, x), x)
             builder.store(builder.select(binary, builder.load(stray), x), stray)
         mean = builder.fdiv(builder.load(total), spread(builder, weight, PANEL))
-        with cgutils.for_range(builder, count) as i:
-            x = builder.fsub(builder.fsub(load(builder, lines, _LINE, i.index), anchor), mean)
-            root = spread(builder, load(builder, roots, _DOUBLE, i.index), PANEL)
-            store(builder, builder.fmul(x, root), lines, i.index)
+        with counting(builder, count) as i:
+            x = builder.fsub(builder.fsub(load(builder, lines, _LINE, i), anchor), mean)
+            root = spread(builder, load(builder, roots, _DOUBLE, i), PANEL)
+            store(builder, builder.fmul(x, root), lines, i)
         store(builder, mean, offset)
         store(builder, builder.load(stray), strays)
 
@@ -184,10 +212,10 @@ def _multiply(typing: Any, left: Any, right: Any, count: Any, tile: Any) -> Any:
         left, right, count, tile = arguments
         for first in range(0, PANEL, _LINES_AT_ONCE):
             columns = range(first, first + _LINES_AT_ONCE)
-            totals = {j: cgutils.alloca_once_value(builder, _LINE(None)) for j in columns}
-            with cgutils.for_range(builder, count) as i:
-                line = load(builder, right, _LINE, i.index)
-                start = builder.mul(i.index, INDEX(PANEL))
+            totals = {j: variable(builder, _LINE(None)) for j in columns}
+            with counting(builder, count) as i:
+                line = load(builder, right, _LINE, i)
+                start = builder.mul(i, INDEX(PANEL))
                 for j, total in totals.items():
                     number = load(builder, left, _DOUBLE, builder.add(start, INDEX(j)))
                     add_multiple(builder, total, line, number)

@@ -1,0 +1,41 @@
+"""Each kernel that holds LLVM code, against its twin in NumPy."""
+
+import numpy as np
+import pytest
+import scipy.sparse
+from tables import assert_close
+
+from shrinkage.design.matrices import screening_loops
+from shrinkage.design.matrices.screening import DenseScreen, SparseScreen
+from shrinkage.design.summaries import gathering
+from shrinkage.design.summaries.centring import centred
+
+
+def centred_rows(X):
+    return list(centred(X, np.arange(1, len(X), 2), np.linspace(1, 3, len(X) // 2)))
+
+
+def screened_densely(X):
+    return DenseScreen.of(X.T.copy()).products(X[:, :19])
+
+
+def screened_sparsely(X):
+    return SparseScreen.of(scipy.sparse.csc_array(X * (X > 0))).products(X[:, :19])
+
+
+@pytest.mark.parametrize(
+    ("kernel", "job", "rounding"),
+    [
+        (gathering.by_row, centred_rows, 1e-14),
+        (screening_loops.dense, screened_densely, 1e-6),  # the screens work in float32
+        (screening_loops.sparse, screened_sparsely, 1e-6),
+    ],
+)
+def test_a_twin_gives_the_same(kernel, job, rounding, monkeypatch):
+    X = np.random.default_rng(0).standard_normal((90, 75))
+    X[:, 30], X[:, 31] = X[:, 30] > 0, 0
+    fast = job(X)
+    assert kernel.compiler.dispatcher().signatures
+    monkeypatch.setattr(kernel, "_run", kernel.plain)
+    for got, want in zip(job(X), fast, strict=True):
+        assert_close(got.astype(float), want.astype(float), rounding)

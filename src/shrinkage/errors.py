@@ -1,8 +1,10 @@
 """Every error and warning that the library raises, and the wording that they share."""
 
 import sys
+import threading
 import warnings
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from difflib import get_close_matches
 
 from shrinkage.messages import Argument, Column, File, Message, Part, Row
@@ -110,12 +112,29 @@ class RereadWarning(ShrinkageWarning):
     """Data that is not in memory had to be read more than once."""
 
 
+_NOT_THE_CALLER = {"shrinkage", *sys.stdlib_module_names}  # as contextlib and functools are not
+_thread = threading.local()
+
+
 def warn(warning: ShrinkageWarning) -> None:
     """Issue it from the line that called the library, however deep the call has gone."""
+    if (held := getattr(_thread, "held", None)) is not None:
+        held.append(warning)
+        return
     frame, level = sys._getframe(), 1
-    while frame.f_back and frame.f_globals.get("__name__", "").partition(".")[0] == "shrinkage":
+    while frame.f_back and frame.f_globals.get("__name__", "").split(".")[0] in _NOT_THE_CALLER:
         frame, level = frame.f_back, level + 1
     warnings.warn(warning, stacklevel=level)
+
+
+@contextmanager
+def holding_warnings(held: list[ShrinkageWarning]) -> Iterator[None]:
+    """This thread's warnings go into `held`: a worker has no line of the user's to point at."""
+    before, _thread.held = getattr(_thread, "held", None), held
+    try:
+        yield
+    finally:
+        _thread.held = before
 
 
 def listing(names: Iterable[object], most: int = 6) -> str:

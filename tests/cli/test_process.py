@@ -11,12 +11,22 @@ import pytest
 
 from shrinkage import __version__
 from shrinkage.cli import progress, train
-from shrinkage.runtime.progress import stage
+from shrinkage.runtime.progress import delay, stage
 
 LIST_MODULES = """
 import atexit, sys
 from shrinkage.cli import main
 atexit.register(lambda: print(*sys.modules, file=sys.stderr))
+sys.exit(main())
+"""
+
+ENDED_WHILE_WRITING = """
+import os, signal, sys
+from shrinkage.cli import main
+def ended(_):
+    print(*os.listdir(), *os.listdir("temporary"))
+    signal.raise_signal(signal.SIGTERM)
+os.fsync = ended
 sys.exit(main())
 """
 
@@ -79,6 +89,49 @@ def test_the_file_behind_standard_input_is_not_overwritten(spawn):
     with open("flats.csv") as data:
         _, error = spawn("predict model.json - --output flats.csv", stdin=data).communicate()
     assert b"would overwrite an input" in error
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="a process is ended there without a signal")
+@pytest.mark.usefixtures("model")
+def test_sigterm_leaves_no_draft_and_no_copy_of_the_input():
+    Path("temporary").mkdir()
+    before = set(Path().rglob("*"))
+    ended = subprocess.run(
+        [
+            sys.executable,
+            "-c",
+            ENDED_WHILE_WRITING,
+            "predict",
+            "model.json",
+            "-",
+            "--output",
+            "out",
+        ],
+        input=Path("flats.csv").read_bytes(),
+        env=os.environ | {"TMPDIR": "temporary"},
+        capture_output=True,
+    )
+    assert {b".out", b"shri"} <= {name[:4] for name in ended.stdout.split()}
+    assert (ended.returncode, ended.stderr, set(Path().rglob("*"))) == (143, b"", before)
+
+
+@pytest.mark.parametrize("variable", [{"SHRINKAGE_COMPILE": ""}, {"NUMBA_DISABLE_JIT": "1"}])
+def test_a_first_small_job_compiles_nothing(run, spawn, variable):
+    command = "compare flats.csv --target price"
+    first = spawn(command, env=os.environ | {"NUMBA_CACHE_DIR": "cache"} | variable, text=True)
+    compiled = run(command)
+    assert first.communicate() == (compiled.out, compiled.err)
+    assert not list(Path().rglob("*.nbi"))
+
+
+def test_compiling_is_announced_as_a_note(run, monkeypatch):
+    monkeypatch.setattr(train, "fit_on", lambda *_: [delay("Compiling", "Wait."), sys.exit(0)])
+    assert run("fit ols flats.csv --target price").err == "note: Wait.\n"
+
+
+def test_running_out_of_memory_is_explained(refused, monkeypatch):
+    monkeypatch.setattr(train, "fit_on", lambda *_: bytearray(2**60))
+    assert "not enough memory: this process can have" in refused("fit ols flats.csv --target price")
 
 
 def test_ctrl_c_ends_it_quietly(run, monkeypatch):

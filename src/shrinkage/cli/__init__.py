@@ -3,15 +3,19 @@
 import atexit
 import gc
 import io
+import logging
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pkgutil import resolve_name
 from typing import Any
 
 from shrinkage.cli.messages import message_of, noticing, tell
 from shrinkage.cli.parser import parse
 from shrinkage.errors import ShrinkageError
+from shrinkage.runtime import memory
+from shrinkage.writing import on_termination
 
 REFUSED, INTERRUPTED, PIPE_CLOSED = 2, 130, 141
 
@@ -22,9 +26,11 @@ def main(argv: Sequence[str] | None = None) -> int:
         sys.stdout.reconfigure(errors="replace")  # not every terminal has a λ
     try:
         args = parse(sys.argv[1:] if argv is None else argv)
-        with noticing() as notices:
+        # Exiting by an exception removes any draft, and any copy of standard input.
+        with on_termination(lambda signal: sys.exit(128 + signal)), noticing() as notices:
             command = _import_for_good(args.run) if argv is None else resolve_name(args.run)
-            command(args, notices)
+            with _log_as_notes(), memory.explained():
+                command(args, notices)
         sys.stdout.flush()
     except KeyboardInterrupt:
         return INTERRUPTED
@@ -36,6 +42,18 @@ def main(argv: Sequence[str] | None = None) -> int:
         tell("error", message_of(error) or "There is not enough memory.")
         return REFUSED
     return 0
+
+
+@contextmanager
+def _log_as_notes() -> Iterator[None]:
+    """Not as notices: a report keeps those, and these are about the machine."""
+    logger, handler = logging.getLogger("shrinkage"), logging.StreamHandler()
+    handler.setFormatter(logging.Formatter("note: %(message)s"))
+    logger.addHandler(handler)
+    try:
+        yield
+    finally:
+        logger.removeHandler(handler)
 
 
 def _import_for_good(name: str) -> Any:

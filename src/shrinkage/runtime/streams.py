@@ -2,12 +2,13 @@
 
 from collections import deque
 from collections.abc import Callable, Iterator
-from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import contextmanager
+from functools import partial
 from itertools import islice
 from threading import Event
 
-from shrinkage.runtime.threads import Item, Result, awaited, checkpoint, claimed_pool
+from shrinkage.runtime.threads import Item, Result, checkpoint, claimed_pool, started
 
 
 @contextmanager
@@ -33,21 +34,21 @@ def _side_by_side(
             next_turn.set()
         return list(map(job, fetched))
 
-    under_way, turn = deque[Future[list[Result]]](), Event()
+    under_way, turn = deque[Callable[[], list[Result]]](), Event()
     turn.set()
     while True:
         while len(under_way) <= at_once:
             next_turn = Event()
-            under_way.append(pool.submit(run, turn, next_turn))
+            under_way.append(started(pool, partial(run, turn, next_turn)))
             turn = next_turn
-        if not (results := awaited(under_way.popleft())):
+        if not (results := under_way.popleft()()):
             return
         yield results.pop()
 
 
 def _read_ahead(items: Iterator[Item]) -> Iterator[Item]:
     with ThreadPoolExecutor(1) as reader:
-        coming = reader.submit(next, items, None)
-        while (item := coming.result()) is not None:
-            coming = reader.submit(next, items, None)
+        coming = started(reader, lambda: next(items, None))
+        while (item := coming()) is not None:
+            coming = started(reader, lambda: next(items, None))
             yield item

@@ -2,15 +2,13 @@
 
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import CancelledError, Executor, Future, ThreadPoolExecutor, wait
+from concurrent.futures import CancelledError, Executor, ThreadPoolExecutor, wait
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
-from functools import cache
-from typing import Any, TypeVar
+from functools import partial
+from typing import TypeVar
 
-import scipy.linalg  # noqa: F401  (loads SciPy's own BLAS, so that the limit reaches it too)
-from threadpoolctl import ThreadpoolController
-
-from shrinkage.runtime import progress
+from shrinkage.errors import ShrinkageWarning, holding_warnings, warn
+from shrinkage.runtime import blas, progress
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -22,40 +20,10 @@ _pool_in_use = threading.Lock()  # a job that finds it taken runs in its own thr
 _worker = threading.local()
 
 
-@cache
-def _blas() -> Any:
-    return ThreadpoolController().select(user_api="blas")
-
-
-class _SerialBlas:
-    """BLAS's limit belongs to the process, so the first to enter sets it and the last resets it."""
-
-    def __init__(self) -> None:
-        self._lock, self._holders = threading.Lock(), 0
-
-    def __enter__(self) -> int:
-        """Gives the limit as it was, so that joblib, Dask and OMP_NUM_THREADS cap the pool too."""
-        with self._lock:
-            if not self._holders:
-                libraries = _blas().lib_controllers
-                self._threads: int = min((each.num_threads for each in libraries), default=1)
-                self._limit = _blas().limit(limits=1)
-            self._holders += 1
-            return self._threads
-
-    def __exit__(self, *failure: object) -> None:
-        with self._lock:
-            self._holders -= 1
-            if not self._holders:
-                self._limit.restore_original_limits()
-
-
-_serial_blas = _SerialBlas()
-
-
 def blas_for(work: float) -> AbstractContextManager[object]:
     """Small work gets one BLAS thread: once woken, the others spin and starve the next pool."""
-    return _serial_blas if WORTH_A_POOL <= work < WORTH_BLAS_THREADS else nullcontext()
+    most = 1 if work < WORTH_BLAS_THREADS else blas.quota()
+    return blas.limited(most) if most and work >= WORTH_A_POOL else nullcontext()
 
 
 def checkpoint() -> None:
@@ -80,7 +48,7 @@ def parallel_map(
 
         if pool is None:
             return [run(item) for item in items]
-        return [awaited(future) for future in [pool.submit(run, item) for item in items]]
+        return [result() for result in [started(pool, partial(run, item)) for item in items]]
 
 
 @contextmanager
@@ -91,16 +59,33 @@ def claimed_pool(most: int) -> Iterator[Executor | None]:
         return
     with ExitStack() as stack:
         stack.callback(_pool_in_use.release)
-        threads = min(stack.enter_context(_serial_blas), most)
+        threads = min(stack.enter_context(blas.limited(1)), most)
         pool, stopped = None, threading.Event()
         if threads > 1:
-            pool = ThreadPoolExecutor(threads, "shrinkage", setattr, (_worker, "stopped", stopped))
+            pool = ThreadPoolExecutor(threads, "shrinkage", _begin_work, (stopped,))
             stack.enter_context(pool)
             stack.callback(stopped.set)
         yield pool
 
 
-def awaited(future: Future[Result]) -> Result:
-    while not future.done():
-        wait([future], timeout=0.1)  # a wait with no end can sleep through Ctrl-C
-    return future.result()
+def _begin_work(stopped: threading.Event) -> None:
+    _worker.stopped = stopped
+    blas.limit_this_worker()
+
+
+def started(pool: Executor, job: Callable[[], Result]) -> Callable[[], Result]:
+    """Gives what waits for the result, and issues the job's warnings from the waiting thread."""
+    held: list[ShrinkageWarning] = []
+    try:
+        future = pool.submit(holding_warnings(held)(job))
+    except RuntimeError as cause:  # as under `ulimit -v`, with no room for another thread's stack
+        raise MemoryError(cause) from None
+
+    def result() -> Result:
+        while not future.done():
+            wait([future], timeout=0.1)  # a wait with no end can sleep through Ctrl-C
+        for warning in held:
+            warn(warning)
+        return future.result()
+
+    return result

@@ -1,0 +1,121 @@
+"""The limits of the machine, of a container and of `ulimit -v`."""
+
+import math
+import subprocess
+import sys
+from types import SimpleNamespace
+
+import numpy as np
+import psutil
+import pytest
+
+import shrinkage as sh
+from shrinkage.messages import Argument, Column, Message, in_shell
+from shrinkage.runtime import cgroups, memory
+
+V2 = "36 27 0:32 / {}/unified rw shared:4 - cgroup2 cgroup2 rw"
+V1 = """36 27 0:32 {1} {0}/memory rw - cgroup cgroup rw,memory
+37 27 0:33 {1} {0}/cpu rw - cgroup cgroup rw,cpu,cpuacct
+38 27 0:34 / /proc rw - proc proc rw"""
+UNLIMITED_V1 = 9223372036854771712
+
+# Each is the process's groups, the mounts, the files, and then the memory and the cores.
+SYSTEMS = {
+    "no cgroups": ("", "", {}, math.inf, math.inf),
+    "v2, unlimited": (
+        *("0::/", V2, {"unified/memory.max": "max", "unified/cpu.max": "max 100000"}),
+        *(math.inf, math.inf),
+    ),
+    "v2, in a container": (
+        *("0::/", V2, {"unified/memory.max": 4 * 10**8, "unified/cpu.max": "150000 100000"}),
+        *(4e8, 1.5),
+    ),
+    "v2, nested": (
+        *("0::/slice/job/step", V2),
+        {
+            "unified/slice/memory.max": 10**9,
+            "unified/slice/job/memory.max": 2 * 10**9,
+            "unified/slice/job/step/memory.max": "max",
+            "unified/slice/other/memory.max": 1,
+            "unified/slice/cpu.max": "400000 100000",
+            "unified/slice/job/step/cpu.max": "100000 50000",
+        },
+        *(1e9, 2),
+    ),
+    "v1, nested, beside an empty v2": (
+        "4:memory:/slice/job\n2:cpu,cpuacct:/slice\n0::/",
+        V1.replace("{1}", "/") + "\n" + V2.replace("{}", "{0}"),
+        {
+            "memory/memory.limit_in_bytes": UNLIMITED_V1,
+            "memory/slice/memory.limit_in_bytes": 10**9,
+            "memory/slice/job/memory.limit_in_bytes": UNLIMITED_V1,
+            "cpu/cpu.cfs_quota_us": -1,
+            "cpu/cpu.cfs_period_us": 100000,
+            "cpu/slice/cpu.cfs_quota_us": 50000,
+            "cpu/slice/cpu.cfs_period_us": 100000,
+        },
+        *(1e9, 0.5),
+    ),
+    "v1, in a container that sees only its own group": (
+        "4:memory:/docker/c0ffee\n2:cpu,cpuacct:/docker/c0ffee",
+        V1.replace("{1}", "/docker/c0ffee"),
+        {
+            "memory/memory.limit_in_bytes": 4 * 10**8,
+            "cpu/cpu.cfs_quota_us": 300000,
+            "cpu/cpu.cfs_period_us": 100000,
+        },
+        *(4e8, 3),
+    ),
+}
+
+UNDER_ULIMIT = """
+import resource, numpy as np, psutil, shrinkage as sh
+X, estimator = np.random.default_rng(0).random((4000, 2)), sh.KernelRidge()
+estimator.fit(X[:50], X[:50, 0])
+limit = psutil.Process().memory_info().vms + 3 * 10**8
+resource.setrlimit(resource.RLIMIT_AS, (limit, limit))
+try:
+    estimator.fit(X, X[:, 0])
+except sh.TooLargeError as error:
+    print(error)
+"""
+
+
+@pytest.mark.parametrize("system", SYSTEMS.values(), ids=SYSTEMS)
+def test_the_tightest_limit_above_the_process_counts(system, tmp_path):
+    groups, mounts, files, memory_bytes, cores = system
+    for name, text in {"cgroup": groups, "mountinfo": mounts.format(tmp_path), **files}.items():
+        if text:
+            (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+            (tmp_path / name).write_text(f"{text}\n")
+    assert (cgroups.memory_bytes(tmp_path), cgroups.cores(tmp_path)) == (memory_bytes, cores)
+
+
+@pytest.mark.parametrize(("container", "want"), [(math.inf, 3 * 10**9), (10**9, 10**9)])
+def test_every_system_has_its_own_memory_or_its_containers(container, want, monkeypatch):
+    monkeypatch.setattr(psutil, "virtual_memory", lambda: SimpleNamespace(total=3 * 10**9))
+    monkeypatch.delattr(psutil, "RLIMIT_AS", raising=False)
+    monkeypatch.setattr(cgroups, "memory_bytes", lambda: container)
+    monkeypatch.setattr(memory, "_all_memory", memory._all_memory.__wrapped__)
+    assert memory.machine_bytes() == want
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only there is the limit enforced")
+def test_a_job_beyond_ulimit_is_refused_before_it_starts():
+    said = subprocess.check_output([sys.executable, "-c", UNDER_ULIMIT], text=True)
+    assert "would need" in said
+    assert "of the 0.3 GB" in said
+
+
+def test_a_refusal_keeps_the_parts_of_its_message():
+    with pytest.raises(sh.TooLargeError) as raised:
+        memory.require(1e18, Message("Column ", Column("zip")), Message(Argument("cv", 3), "."))
+    assert (raised.value.column, raised.value.argument) == ("zip", "cv")
+    assert in_shell(raised.value.message).endswith(" --cv 3.")
+
+
+def test_running_out_all_the_same_is_explained():
+    with pytest.raises(sh.TooLargeError, match=r"can have .*4\.00 EiB.*fewer"), memory.explained():
+        np.empty(2**59)
+    with pytest.raises(sh.TooLargeError, match=r"^It would need"), memory.explained():
+        memory.require(1e18, "It", "")

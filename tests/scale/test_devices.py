@@ -94,6 +94,23 @@ def test_wide_and_nearly_dependent_data(assert_same_fit):
     assert_same_fit(sh.LeastSquares().fit(there(X), y), sh.LeastSquares().fit(X, y))
 
 
+def test_an_array_that_speaks_only_the_old_dlpack(monkeypatch, assert_same_fit):
+    """As PyTorch 2.7's tensors do: `__dlpack__(stream=None)`, and only from the host to NumPy."""
+    kind, host = type(there([0.0])), xp.Device("CPU_DEVICE")
+    export, move = kind.__dlpack__, kind.to_device
+
+    def exported(array, stream=None):
+        assert array.device == host
+        return export(array)
+
+    monkeypatch.setattr(kind, "__dlpack__", exported)
+    monkeypatch.setattr(kind, "to_device", lambda x, to, **_: move(x, {"cpu": host}.get(to, to)))
+    X, y = correlated(200, 4)
+    got, want = sh.Lasso().fit(there(X), there(y)), sh.Lasso().fit(X, y)
+    assert_same_fit(got, want)
+    assert_close(got.predict(there(X)), want.predict(X))
+
+
 def test_compare(assert_same_fit):
     X, y = correlated(200, 5)
     groups = np.arange(200) // 8

@@ -28,8 +28,14 @@ def to_host(array: Any) -> Array:
     array, xp = detached(array), Device.of(array).xp
     if xp.isdtype(array.dtype, "real floating") and xp.finfo(array.dtype).bits < 32:
         array = xp.astype(array, xp.float32)  # NumPy has no bfloat16
-    # NumPy 2.1 makes what it imports read-only, and callers work in place.
-    return np.require(np.from_dlpack(array, device="cpu"), requirements="W")
+    try:
+        host = np.from_dlpack(array, device="cpu")
+    except TypeError:  # DLPack before 1.0, as in PyTorch 2.7, cannot be asked for a device
+        from array_api_compat import to_device
+
+        host = np.from_dlpack(to_device(array, "cpu"))
+    # NumPy may make what it imports read-only, and callers work in place.
+    return np.require(host, requirements="W")
 
 
 @dataclass(frozen=True)

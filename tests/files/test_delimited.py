@@ -115,3 +115,25 @@ def test_a_broken_file_is_refused_by_name(message, write, read):
     with pytest.raises(FileError, match=message) as refusal:
         read(write(REFUSED[message]))
     assert "table.csv" in str(refusal.value)
+
+
+@pytest.mark.parametrize("cell", ["drama|crime", "a;b", "a\tb"])
+def test_a_sign_in_every_row_but_the_header_is_no_separator(cell, write, read):
+    path = write("x,genre,y\n" + f"1.5,{cell},2\n" * 30)
+    assert read(path) == {"x": [1.5] * 30, "genre": [cell] * 30, "y": [2] * 30}
+
+
+@pytest.mark.parametrize("length", [140_000, 3_000_000])
+def test_an_enormous_cell_in_the_first_row(length, write, read):
+    path = write(f"x,note\n1,{'a' * length}\n" + "2,b\n" * 200)
+    assert read(path, {"x": "number"})["x"] == [1] + [2] * 200
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
+def test_columns_lined_up_with_spaces(encoding, write, read):
+    rows = '2747.5   69.25  Zürich  \r\n  3667  122.5\t"Old Town"\r\n\r\n3334.25 103 Zürich\r\n'
+    path = write((" price    area  town\r\n" + rows * 20_000).encode(encoding))
+    assert read(path, separator="space") == {name: x * 20_000 for name, x in VALUES.items()}
+    with pytest.raises(FileError, match=r"lined up with spaces.*--separator space") as refusal:
+        scan(path)
+    assert (refusal.value.file, refusal.value.argument) == (str(path), "separator")

@@ -52,3 +52,14 @@ def test_a_stray_cell_never_becomes_a_null(cell, column, read):
             read(path, kinds)
         assert f"table.csv, column 'x', row 5: {cell!r}" in str(refusal.value)
     assert scan(path).guess(["x"]) == NUMBERS
+
+
+@pytest.mark.parametrize("code", ["?", ".", "-"])
+def test_a_mark_for_a_gap_is_answered_with_its_flag(code, column, read):
+    path = column([code, "1,5", "-200,0", "-200", "4"], ";")
+    with pytest.raises(CellError, match="If it marks a gap, name it with --na") as refusal:
+        read(path)
+    error = refusal.value
+    assert (error.file, error.column, error.row, error.argument) == (str(path), "x", 2, "na")
+    assert read(path, na=[code, "-200"])["x"] == [None, 1.5, None, None, 4]
+    assert read(path, {"x": "raw"}, na=code)["x"][0] == code

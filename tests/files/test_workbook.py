@@ -1,5 +1,6 @@
 from datetime import date, datetime
 
+import openpyxl
 import pytest
 
 from shrinkage.errors import CellError, FileError
@@ -60,4 +61,13 @@ def test_an_empty_or_truncated_workbook_is_refused(workbook):
         scan(path)
     path.write_bytes(path.read_bytes()[:-200])
     with pytest.raises(FileError, match=r"book\.xlsx is truncated"):
+        scan(path)
+
+
+def test_an_error_value_that_cannot_be_read_is_named(workbook):
+    path = workbook(data=TABLE)
+    book = openpyxl.load_workbook(path)
+    book.active["A2"].value, book.active["A2"].data_type = "#SPILL!", "e"
+    book.save(path)
+    with pytest.raises(FileError, match="has a cell that shows #SPILL!"):
         scan(path)

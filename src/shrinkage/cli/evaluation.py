@@ -78,22 +78,17 @@ class TestFile:
 
     def check(self, source: Source) -> None:
         """Read it through, so that a fault in it is met before the fit and not after."""
-        columns = source.schema.columns
-        inputs: dict[str, Kind] = {
-            found: "text" if name in source.schema.levels else "number"
-            for name, found in zip(columns, self.scan.find_all(columns), strict=True)
-        }
-        tables = (table for part in self.scan.parts for table in part.batches(inputs | self._roles))
-        if not sum(self._answers(table)[2].sum() for table in tables):
+        batches = new_rows.scanned(source.schema, self.scan, self._roles)
+        if not sum(self._answers(table)[2].sum() for _, table in batches):
             raise DataError(File(self.scan.label), " has no row with a target to test on.")
 
     def errors(self, models: Sequence[Model]) -> tuple[Errors, list[str]]:
         """With notes on what was done to the rows."""
-        repairs, read = Repairs(), 0
+        schema, repairs, read = models[0].training.schema, Repairs(), 0
 
         def blocks() -> Iterator[Errors]:
             nonlocal read
-            for inputs, others in new_rows.scanned(models[0], self.scan, self._roles):
+            for inputs, others in new_rows.scanned(schema, self.scan, self._roles):
                 for span in spans(len(inputs), len(models[0].training.means)):
                     Y, weights, used = self._answers(others[span])
                     X = new_rows.encoded(models[0], inputs[span], repairs)

@@ -53,13 +53,17 @@ class Job:
         if isinstance(args.cv, str):
             column = table.find(args.cv)
             given["cv"] = _fold_labels(table, column)
-            if column not in (args.groups and table.find(args.groups), *targets):
+            if column not in (
+                args.groups and table.find(args.groups),
+                *targets,
+                *(given["keep"] or ()),
+            ):
                 table = replace(table, columns=tuple(c for c in table.columns if c != column))
 
         y = targets if len(targets) > 1 else targets[0]
         inputs = Inputs(table, y, args.weights, args.groups, args.time, drop_untargeted=True)
         cluster = args.cluster if table.paths else None
-        return cls(inputs, Settings(**given), args.holdout, test, cluster)
+        return cls(inputs.keeping(given["keep"]), Settings(**given), args.holdout, test, cluster)
 
 
 def _refuse_dropped_roles(args: Namespace, table: Scan) -> None:

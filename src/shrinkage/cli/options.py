@@ -11,7 +11,7 @@ def add_data(parser: ArgumentParser) -> None:
         "data",
         nargs="+",
         metavar="DATA",
-        help="CSV, TSV, Parquet or Excel: a file, several, a pattern, or - for standard input",
+        help="CSV, TSV, Parquet or Excel: a file, several, a pattern, a folder, or - for stdin",
     )
 
 
@@ -36,9 +36,17 @@ def add_reading(parser: ArgumentParser) -> None:
     add = parser.add_argument_group("reading, where the reader's choice is wrong").add_argument
     add("--sheet", type=values.sheet, help="a sheet's name, or its number from 1")
     add("--encoding", metavar="NAME", help="such as utf-8, utf-16 or cp1250")
-    add("--separator", metavar="SIGN", help="such as ';', or tab")
+    add("--separator", metavar="SIGN", help="such as ';', tab, or space for lined-up columns")
     add("--decimal", metavar="MARK", help="'.' or ','")
     add("--skip", type=values.whole, metavar="N", help="the number of rows above the header")
+    add(
+        "--na",
+        type=values.names,
+        action="extend",
+        default=[],
+        metavar="CODES",
+        help="further codes for a missing cell, as in --na='?,-999'; the model remembers them",
+    )
 
 
 def add_predicting(parser: ArgumentParser) -> None:
@@ -93,7 +101,13 @@ def _add_shrinking(parser: ArgumentParser) -> None:
     )
     paired("--prior-scale", help="the size expected of every column's coefficient")
     paired("--penalty-factor", help="multiply these columns' penalties")
-    add("--keep", type=values.names, action="extend", metavar="COLS", help="never shrink these")
+    add(
+        "--keep",
+        type=values.names,
+        action="extend",
+        metavar="COLS",
+        help="never shrink these; this also makes an input of --time, --groups or --weights",
+    )
     add("--fit-intercept", action=BooleanOptionalAction, default=True, help="on by default")
     add("--no-intercept", dest="fit_intercept", action="store_false", help="the same, for short")
 

@@ -87,7 +87,7 @@ def _destination(path: str | None) -> AbstractContextManager[TextIO]:
 
 def _blocks(model: Model, table: Scan, repairs: Repairs) -> Iterator[Matrix]:
     """Encoded rows, few at a time, since one text column can become thousands of terms."""
-    for inputs, _ in new_rows.scanned(model, table):
+    for inputs, _ in new_rows.scanned(model.training.schema, table):
         for span in spans(len(inputs), len(model.training.means)):
             yield new_rows.encoded(model, inputs[span], repairs)
 

@@ -18,4 +18,5 @@ def opened(
         separator=args.separator,
         decimal=args.decimal,
         skip=args.skip,
+        na=args.na,
     )

@@ -20,5 +20,14 @@ def blanked(values: pa.Array, mask: pa.Array) -> pa.Array:
     return pc.if_else(mask, pa.nulls(len(values), values.type), values)
 
 
+def simplified(cells: pa.Array) -> pa.Array:
+    """Arrow has several types for text, and one will do."""
+    if pa.types.is_dictionary(cells.type):
+        cells = cells.dictionary_decode()
+    if pa.types.is_large_string(cells.type) or pa.types.is_string_view(cells.type):
+        return cells.cast(pa.string())
+    return cells
+
+
 def is_text(values: pa.Array | pa.ChunkedArray) -> bool:
     return bool(pa.types.is_string(values.type))

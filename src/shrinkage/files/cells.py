@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections.abc import Collection
 from typing import Literal
 
 import pyarrow as pa
@@ -18,6 +19,7 @@ MISSING = (
     *("#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!", "#SPILL!", "#CALC!"),
 )
 _MISSING = strings(MISSING)
+_FRACTION = re.compile(r"(?P<whole>-?\d+)(?P<mark>[.,])(?P<fraction>\d+)")
 
 
 def spelled(cells: pa.Array) -> pa.Array:
@@ -58,17 +60,28 @@ def to_raw(cells: pa.Array) -> pa.Array:
     return blanked(text, pc.invert(pc.binary_length(text).cast(pa.bool_())))
 
 
-def to_text(cells: pa.Array, decimal: str) -> pa.Array:
-    """The cells as the levels of a factor."""
-    encoded = trimmed(cells).dictionary_encode()
-    levels = strings(_level(text, decimal) for text in encoded.dictionary.to_pylist())
-    return levels.take(encoded.indices)
+def to_text(
+    cells: pa.Array, decimal: str, gap_words: Collection[str], known: Collection[str]
+) -> pa.Array:
+    """The cells as levels. One that is `known`, as a model's level, means that whatever it says."""
+
+    def level(text: str) -> str:
+        if text in known:
+            return text
+        tidy = tidied_level(text, decimal)
+        return "" if tidy in gap_words and tidy not in known else tidy
+
+    encoded = spelled(cells).dictionary_encode()
+    return to_raw(strings(map(level, encoded.dictionary.to_pylist()))).take(encoded.indices)
 
 
-def _level(text: str, decimal: str) -> str:
+def tidied_level(text: str, decimal: str = ".") -> str:
+    """One spelling for the texts that a trip through a file or a spreadsheet would confuse."""
+    text = text.strip(PADDING)
     if text.lower() in ("true", "false"):
         return text.capitalize()
-    if number := re.fullmatch(rf"(-?\d+)[{decimal}](\d+)", text):
-        whole, fraction = number.groups()
+    if (number := _FRACTION.fullmatch(text)) and number["mark"] in (".", decimal):
+        whole, fraction = number["whole"], number["fraction"]
         return f"{whole}.{fraction}" if fraction.strip("0") else whole
-    return unicodedata.normalize("NFC", text)
+    # Arrow can lose the LF of a CRLF at the edge of a block, so a CR alone is a line end too.
+    return unicodedata.normalize("NFC", text.replace("\r\n", "\n").replace("\r", "\n"))

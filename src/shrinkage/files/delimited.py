@@ -16,7 +16,15 @@ from shrinkage.errors import FileError, counted
 from shrinkage.files.cells import PADDING
 from shrinkage.files.layout import HEAD_ROWS, SKIP_REMEDY, Layout, Row, find_layout
 from shrinkage.files.numbers import Notation
-from shrinkage.files.source import Block, FileSource, Options, at_row, damaged
+from shrinkage.files.separators import (
+    SEPARATORS,
+    SingleSpaced,
+    any_field_size,
+    find_separator,
+    looks_lined_up,
+    single_spaced,
+)
+from shrinkage.files.source import SPACES, Block, FileSource, Options, at_row, damaged
 from shrinkage.messages import (
     File,
     Message,
@@ -24,8 +32,7 @@ from shrinkage.messages import (
 )
 
 _HEAD_BYTES = 1 << 20
-_SEPARATORS = "\t;|,"  # in order of preference: beside any other, a comma is a decimal mark
-# In order of preference too. A table has too few words to tell other code pages apart.
+# In order of preference. A table has too few words to tell other code pages apart.
 _ENCODINGS = ["utf_16", "utf_8", "cp1252"]
 _ENCODING_REMEDY = Message("name its encoding with ", ReadingOption("encoding"))
 _SEPARATOR_REMEDY = Message("name the separator with ", ReadingOption("separator"))
@@ -36,6 +43,8 @@ class Delimited(FileSource):
     gzipped: bool
     encoding: str
     separator: str
+    lined_up: bool
+    block_bytes: int  # no row may be longer
     width: int
     lines_above: int  # more than the rows above the data, if a name has a line break in it
 
@@ -69,12 +78,12 @@ class Delimited(FileSource):
 
         fields = [str(position) for position in range(self.width)]
         return pyarrow.csv.open_csv(
-            stream,
+            SingleSpaced(stream, self.encoding) if self.lined_up else stream,
             pyarrow.csv.ReadOptions(
                 column_names=fields,
                 skip_rows=self.lines_above,
-                encoding=self.encoding,
-                block_size=max(_HEAD_BYTES, 100 * self.row_bytes),  # Arrow reads 32 ahead
+                encoding="utf8" if self.lined_up else self.encoding,
+                block_size=self.block_bytes,
                 use_threads=False,  # with threads, lines have no numbers
             ),
             pyarrow.csv.ParseOptions(
@@ -106,15 +115,26 @@ def open_delimited(path: Path, label: str, options: Options, *, gzipped: bool) -
     encoding = options.encoding or _encoding(head, label)
     with _decoding(label):
         text = head.decode(encoding).removeprefix("\ufeff")
+    lined_up, skip = options.separator == SPACES, options.skip or 0
+    if lined_up:
+        text = single_spaced(io.StringIO(text, newline=None).read())
     lines = io.StringIO(text, newline="").readlines()
-    skip = options.skip or 0
-    separator = options.separator or _separator(lines[skip:])
-    rows, ends = _rows(lines, separator, skip + HEAD_ROWS, label)
+    separator = " " if lined_up else options.separator or find_separator(lines[skip:])
+    if not options.separator and looks_lined_up(lines[skip:], separator):
+        raise FileError(
+            File(label),
+            " seems to have its columns lined up with spaces. If so, read it with ",
+            ReadingOption("separator", SPACES),
+            "; if not, ",
+            _SEPARATOR_REMEDY,
+            ".",
+        )
+    rows, ends = _rows(lines, separator, skip + HEAD_ROWS)
     layout = find_layout(rows, options.skip, label)
     if not options.separator:
         _refuse_unsplit(rows, layout, label)
     notation = Notation.of(
-        chain.from_iterable(layout.body), options.decimal, usual=separator == ","
+        chain.from_iterable(layout.body), options.decimal, usual=separator == "," or lined_up
     )
     notices = layout.notices
     if encoding == "cp1252" and not options.encoding:
@@ -124,6 +144,7 @@ def open_delimited(path: Path, label: str, options: Options, *, gzipped: bool) -
     if notation.mark == separator and not options.decimal:
         notices += ("Read the commas in quoted numbers as decimal marks.",)
     unseen = size > len(head) or len(lines) > ends[-1]
+    row_bytes = max(8 * layout.width, len(head) // len(lines))
     return Delimited(
         path=path,
         label=label,
@@ -132,10 +153,13 @@ def open_delimited(path: Path, label: str, options: Options, *, gzipped: bool) -
         notation=notation,
         first_row=layout.header + 2,
         rough_rows=len(lines) * size // len(head) if unseen else len(layout.body),
-        row_bytes=max(8 * layout.width, len(head) // len(lines)),
+        row_bytes=row_bytes,
         gzipped=gzipped,
         encoding=encoding,
         separator=separator,
+        lined_up=lined_up,
+        # Arrow reads 32 blocks ahead.
+        block_bytes=max(_HEAD_BYTES, 100 * row_bytes, 4 * max(map(len, lines))),
         width=layout.width,
         lines_above=ends[layout.header],
     )
@@ -152,6 +176,12 @@ def _decoding(label: str) -> Iterator[None]:
                 " has bytes that are not text in the encoding tried. Save it as UTF-8, or ",
                 _ENCODING_REMEDY,
                 ".",
+            ) from None
+        if "straddl" in str(error):
+            raise FileError(
+                File(label),
+                " has a row of over a megabyte, far longer than its first rows, or a quotation "
+                "mark that is never closed. Mend it, or save the table as Parquet.",
             ) from None
         raise damaged(label, "a table with every quotation mark closed", error) from None
 
@@ -193,38 +223,22 @@ def _encoding(head: bytes, label: str) -> str:
     return min(fitting, key=_ENCODINGS.index)
 
 
-def _separator(lines: list[str]) -> str:
-    """Sniffed from lines that lie below any title."""
-    sample = [line.rstrip("\r\n") for line in lines[:60] if any(s in line for s in _SEPARATORS)]
-    sample = [line for line in sample if not line.startswith("sep=")]  # Excel's hint is no row
-    count = 20 if sum(map(len, sample)) < 100_000 else 2  # the sniffer is slow on long lines
-    sniffer = csv.Sniffer()
-    sniffer.preferred = list(_SEPARATORS)
-    try:
-        return sniffer.sniff("\n".join(sample[-count:]), _SEPARATORS).delimiter
-    except csv.Error:  # a single column has none
-        return ","
-
-
-def _rows(lines: list[str], separator: str, most: int, label: str) -> tuple[list[Row], list[int]]:
+def _rows(lines: list[str], separator: str, most: int) -> tuple[list[Row], list[int]]:
     """The first rows, trimmed, and the line on which each ends."""
     rows: list[Row] = []
     ends: list[int] = []
     reader = csv.reader(lines, delimiter=separator)
-    try:
+    with any_field_size():
         for row in islice(reader, most):
             rows.append([cell.strip(PADDING) for cell in row])
             ends.append(reader.line_num)
-    except csv.Error as error:
-        if len(rows) < 2:  # lower down, an enormous cell only ends the head early
-            raise damaged(label, "a table with every quotation mark closed", error) from None
     return rows, ends
 
 
 def _refuse_unsplit(rows: list[Row], layout: Layout, label: str) -> None:
     """With the wrong separator, the header is one long name, or is taken for a title."""
     whole = "".join(row[0] for row in rows[: layout.header + 1] if len(row) == 1)
-    for sign in _SEPARATORS:
+    for sign in SEPARATORS:
         if sign in whole and any(sign in name for name in layout.positions):
             raise FileError(
                 f"It is not clear whether {sign!r} separates the columns of ",

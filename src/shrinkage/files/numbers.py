@@ -9,11 +9,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from shrinkage.files.arrays import blanked, is_text
+from shrinkage.files.arrays import blanked, is_text, strings
 from shrinkage.files.cells import spelled, trimmed
 
 _SPACERS = " '’\xa0\u2009\u202f"
 _EXPONENT = r"(?:[eE][+-]?\d+)?"
+_TRUTHS = strings(["true", "false"])
 _OTHER = {".": ",", ",": "."}
 
 
@@ -72,6 +73,17 @@ def to_numbers(cells: pa.Array, notation: Notation) -> pa.Array:
     # NumPy looks faster than Arrow. What it finds under a null only costs the second look.
     stored = np.frombuffer(values.buffers()[1] or b"", np.float64, len(values), 8 * values.offset)
     return blanked(values, pc.is_inf(values)) if np.isinf(stored).any() else values
+
+
+def from_truths(cells: pa.Array) -> pa.Array:
+    """Ones and zeros if the cells are all true or false, and otherwise the cells."""
+    if is_numeric(cells) or not _only_truths(cells[:16]) or not _only_truths(cells):
+        return cells
+    return trimmed(cells).cast(pa.bool_()).cast(pa.float64())
+
+
+def _only_truths(cells: pa.Array) -> bool:
+    return not pc.is_in(pc.utf8_lower(trimmed(cells).drop_null()), _TRUTHS).false_count
 
 
 def _plain(text: pa.Array, notation: Notation) -> pa.Array | None:

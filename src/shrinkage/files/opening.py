@@ -2,18 +2,21 @@
 
 import os
 from collections import Counter
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Self
 
 from shrinkage.errors import FileError, SettingError, listing
 from shrinkage.files import names
 from shrinkage.files.cells import Kind
 from shrinkage.files.delimited import open_delimited
+from shrinkage.files.folders import folder_columns
+from shrinkage.files.gap_codes import listed_codes
 from shrinkage.files.part import Part
 from shrinkage.files.paths import Located, locate
 from shrinkage.files.source import FileSource, Options
-from shrinkage.files.survey import tallies
+from shrinkage.files.survey import settled, tallies
 from shrinkage.messages import (
     Argument,
     File,
@@ -36,34 +39,37 @@ class Scan:
     nbytes: int
     batch_rows: int | None
     parts: tuple[Part, ...]
+    na: tuple[str, ...] = ()
+    index: tuple[str, ...] = ()  # further columns, which are read only when they are named
 
     def __repr__(self) -> str:
         return f"<Scan of {self.label}: {listing(self.columns)}>"
 
     def find(self, name: str) -> str:
         """The column of that name, ignoring case and spaces if no name is exactly that."""
-        return names.find(name, self.columns, self.label)
+        return names.find(name, self.columns + self.index, self.label)
 
     def find_all(self, wanted: Sequence[str]) -> list[str]:
         """As `find`, but the error names all that are lacking, and suggests only spare columns."""
-        return names.find_all(wanted, self.columns, self.label)
+        return names.find_all(wanted, self.columns + self.index, self.label)
 
     def guess(self, columns: Sequence[str]) -> dict[str, Kind]:
-        """Each column's kind in the first batch, passing over stray cells."""
-        return self._kinds(columns, whole=False)
+        """What each column's first batch shows, whatever its type, passing over stray cells."""
+        return {name: x.shown() for name, x in tallies(self.parts, columns, whole=False).items()}
 
     def survey(self, columns: Sequence[str]) -> dict[str, Kind]:
         """Each column's kind in all rows. A stray cell among numbers raises `CellError`."""
-        return self._kinds(columns, whole=True)
+        return settled(columns, tallies(self.parts, self.undeclared(columns), whole=True))
 
-    def _kinds(self, columns: Sequence[str], *, whole: bool) -> dict[str, Kind]:
-        kinds: dict[str, Kind] = dict.fromkeys(columns, "text")
-        unknown = [column for column in kinds if column not in self.categorical]
-        for column, tally in tallies(self.parts, unknown, whole=whole).items():
-            kinds[column] = tally.kind()
-            if whole and kinds[column] == "number" and tally.stray:
-                raise tally.stray
-        return kinds
+    def undeclared(self, columns: Sequence[str]) -> list[str]:
+        return [name for name in columns if name not in self.categorical]
+
+    def guided(self, levels: Mapping[str, Iterable[str]], na: tuple[str, ...]) -> Self:
+        """As a model reads it, which has these levels and these codes for a missing cell."""
+        known = {self.find(name): frozenset(own) for name, own in levels.items()}
+        codes = listed_codes(self.na + na)
+        parts = (replace(x, na=codes, levels=known, truths_are_numbers=True) for x in self.parts)
+        return replace(self, na=codes, parts=tuple(parts))
 
 
 def scan(
@@ -76,20 +82,22 @@ def scan(
     separator: str | None = None,
     decimal: str | None = None,
     skip: int | None = None,
+    na: str | float | Sequence[str | float] = (),
     batch_rows: int | None = None,
 ) -> Scan:
     """Open CSV, TSV, Parquet or Excel files as one table, to be read in batches.
 
     Args:
-        source: A path, a pattern like `"data/*.parquet"`, several of those, or `"-"` for
-            standard input.
+        source: A path, a pattern like `"data/*.csv"`, a folder of Parquet files, several of
+            those, or `"-"` for standard input.
         drop: Columns to leave out.
         categorical: Columns to read as text, whatever they hold.
         sheet: A sheet's name, or its number counting from 1. By default, the first with a table.
         encoding: Of text. Like the next two, it is needed only where the reader chooses wrongly.
-        separator: The sign between fields.
+        separator: The sign between fields, `"tab"`, or `"space"` for lined-up columns.
         decimal: `"."` or `","`.
         skip: The number of rows above the header.
+        na: Further codes for a missing cell, such as `["?", "-999"]`. A model remembers them.
         batch_rows: The most rows in a batch. By default, about 32 MB of them.
     """
     if batch_rows is not None and batch_rows < 1:
@@ -106,8 +114,10 @@ def scan(
         ) from None
     if not sources:
         raise FileError("No file was named.")
+    sources = _with_folder_columns(sources)
     _refuse_other_columns(sources)
-    label, header = sources[0].label, list(sources[0].positions)
+    first, codes = sources[0], listed_codes(na)
+    label, header = first.label, first.names
     rows = sum(source.rough_rows for source in sources)
     if not rows or not header:
         raise FileError(
@@ -117,16 +127,24 @@ def scan(
         frozenset(names.find(name, header, label) for name in _listed(chosen))
         for chosen in (drop, categorical)
     )
-    columns = tuple(name for name in header if name not in dropped)
+    index = tuple(name for name in header if name in first.index - claimed - dropped)
+    columns = tuple(name for name in header if name not in dropped and name not in index)
+    notices = [notice for source in sources for notice in source.notices]
+    if ignored := [name for name in index if name in first.positions]:
+        notices.append(Message("Ignored the index ", names.named_columns(ignored), "."))
     return Scan(
         label=label,
         paths=tuple(file.path for file in files if not file.copied),
         columns=columns,
-        categorical=claimed - dropped,
-        notices=tuple(dict.fromkeys(notice for source in sources for notice in source.notices)),
+        categorical=(claimed | first.categorical) - dropped,
+        notices=tuple(dict.fromkeys(notices)),
         nbytes=8 * rows * len(columns),
         batch_rows=batch_rows,
-        parts=tuple(Part(piece, batch_rows) for source in sources for piece in source.pieces()),
+        parts=tuple(
+            Part(piece, batch_rows, codes) for source in sources for piece in source.pieces()
+        ),
+        na=codes,
+        index=index,
     )
 
 
@@ -152,14 +170,31 @@ def _open(file: Located, options: Options) -> FileSource:
     return open_delimited(file.path, file.label, options, gzipped=mark.startswith(b"\x1f\x8b"))
 
 
+def _with_folder_columns(sources: list[FileSource]) -> list[FileSource]:
+    """A folder that all the files share says nothing of their rows, so it joins the index."""
+    found = folder_columns([source.label for source in sources])
+    shared = {name for name in found[0] if len({values[name] for values in found}) == 1}
+
+    def extended(source: FileSource, values: dict[str, str | None]) -> FileSource:
+        stored = set(map(names.folded, source.positions))
+        constants = {key: value for key, value in values.items() if key.casefold() not in stored}
+        categorical, index = (
+            source.categorical | set(constants),
+            source.index | shared.intersection(constants),
+        )
+        return replace(source, constants=constants, categorical=categorical, index=index)
+
+    return list(map(extended, sources, found)) if found[0] else sources
+
+
 def _refuse_other_columns(sources: Sequence[FileSource]) -> None:
-    headers = [frozenset(map(names.folded, source.positions)) for source in sources]
+    headers = [frozenset(map(names.folded, source.names)) for source in sources]
     usual = Counter(headers).most_common(1)[0][0]
     model = sources[headers.index(usual)]
     for source, header in zip(sources, headers, strict=True):
         if header != usual:
-            lacks = [name for name in model.positions if names.folded(name) not in header]
-            adds = [name for name in source.positions if names.folded(name) not in usual]
+            lacks = [name for name in model.names if names.folded(name) not in header]
+            adds = [name for name in source.names if names.folded(name) not in usual]
             changes = [
                 Message(verb, names.named_columns(columns))
                 for verb, columns in (("lacks ", lacks), ("adds ", adds))

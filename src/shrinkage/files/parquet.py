@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from itertools import islice
 from pathlib import Path
 from typing import ClassVar, Self
 
@@ -11,7 +12,9 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from shrinkage.errors import FileError
-from shrinkage.files.names import named_positions
+from shrinkage.files.arrays import simplified
+from shrinkage.files.cells import spelled
+from shrinkage.files.names import named_positions, tidied
 from shrinkage.files.numbers import Notation
 from shrinkage.files.source import Block, FileSource, Options, damaged
 from shrinkage.messages import (
@@ -33,7 +36,7 @@ class Parquet(FileSource):
             stored = file.schema_arrow.names
             fields = [stored[self.positions[name]] for name in names]
             for batch in file.iter_batches(size, list(self.groups), fields) if self.groups else ():
-                columns = [_simplified(batch.column(field)) for field in fields]
+                columns = [simplified(batch.column(field)) for field in fields]
                 cells = pa.Table.from_arrays(columns, list(names))
                 yield Block(cells, np.arange(row, row + len(batch)))
                 row += len(batch)
@@ -53,7 +56,12 @@ class Parquet(FileSource):
 
 def open_parquet(path: Path, label: str, options: Options) -> Parquet:
     with _opened(path, label) as file:
-        names, footer = file.schema_arrow.names, file.metadata
+        schema, footer = file.schema_arrow, file.metadata
+        categorical = [field for field in schema if pa.types.is_dictionary(field.type)]
+        orders = {
+            field.name: _order(file, field.name) for field in categorical if field.type.ordered
+        }
+    names, index = schema.names, (schema.pandas_metadata or {}).get("index_columns", [])
     positions = named_positions(names, label)
     return Parquet(
         path=path,
@@ -65,6 +73,9 @@ def open_parquet(path: Path, label: str, options: Options) -> Parquet:
         rough_rows=footer.num_rows,
         row_bytes=8 * len(names),
         rows=footer.num_rows,
+        categorical=frozenset(tidied(field.name) for field in categorical),
+        orders={tidied(name): order for name, order in orders.items()},
+        index=frozenset(tidied(name) for name in index if isinstance(name, str)),
         groups={group: footer.row_group(group).num_rows for group in range(footer.num_row_groups)},
     )
 
@@ -81,10 +92,8 @@ def _opened(path: Path, label: str) -> Iterator[pq.ParquetFile]:
         raise damaged(label, "Parquet", error) from None
 
 
-def _simplified(cells: pa.Array) -> pa.Array:
-    """Arrow has several types for text, and one will do."""
-    if pa.types.is_dictionary(cells.type):
-        cells = cells.dictionary_decode()
-    if pa.types.is_large_string(cells.type) or pa.types.is_string_view(cells.type):
-        return cells.cast(pa.string())
-    return cells
+def _order(file: pq.ParquetFile, name: str) -> tuple[str, ...]:
+    """An ordered categorical's levels, which a row group stores in that order."""
+    batches = islice(file.iter_batches(1, columns=[name]), 1)
+    levels = (spelled(simplified(batch.column(0).dictionary)).to_pylist() for batch in batches)
+    return tuple(next(levels, ()))

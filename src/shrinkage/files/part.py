@@ -1,15 +1,17 @@
 """A run of rows that can be read on its own, as typed batches."""
 
 from collections.abc import Callable, Collection, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache
 
 import pyarrow as pa
 
-from shrinkage.files.cells import Kind, to_raw, to_text
+from shrinkage.files.arrays import strings
+from shrinkage.files.cells import MISSING, Kind, to_raw, to_text
 from shrinkage.files.dates import day_comes_first, to_dates
+from shrinkage.files.gap_codes import without_codes
 from shrinkage.files.names import find
-from shrinkage.files.numbers import to_numbers
+from shrinkage.files.numbers import from_truths, to_numbers
 from shrinkage.files.rows import (
     Foot,
     refuse_repeated_header,
@@ -27,6 +29,9 @@ class Part:
 
     source: FileSource
     batch_rows: int | None
+    na: tuple[str, ...] = ()
+    levels: Mapping[str, frozenset[str]] = field(default_factory=dict)  # a model's, by column
+    truths_are_numbers: bool = False  # as they are to a model that was fitted to ones and zeros
 
     @property
     def rows(self) -> int | None:
@@ -43,9 +48,12 @@ class Part:
         names = self.own_names(kinds)
         day_first = cache(self._day_first)
         foot = Foot(self.source.label)
-        for block in self.blocks(set(names.values())):
+        raw = {names[name] for name in kinds if kinds[name] == "raw"}
+        for block in self.blocks(set(names.values()), raw):
             columns = {
-                name: self._typed(block, names[name], kind, day_first, name in unchecked)
+                name: self._levels(block.column(names[name]), name)
+                if kind == "text"
+                else self._typed(block, names[name], kind, day_first, name in unchecked)
                 for name, kind in kinds.items()
             }
             if self.source.typed_by_people:
@@ -57,11 +65,24 @@ class Part:
 
     def own_names(self, names: Collection[str]) -> dict[str, str]:
         """How this file spells each name."""
-        known, label = self.source.positions, self.source.label
+        known, label = dict.fromkeys(self.source.names), self.source.label
         return {name: name if name in known else find(name, list(known), label) for name in names}
 
-    def blocks(self, names: Collection[str]) -> Iterator[Block]:
-        """The rows of data, with their cells still as the file has them."""
+    def blocks(self, names: Collection[str], raw: Collection[str] = ()) -> Iterator[Block]:
+        """The rows of data, with their cells as the file has them, but for the codes in `na`."""
+        constants = self.source.constants
+        for block in self._stored([name for name in names if name not in constants]):
+            if not constants and not self.na:
+                yield block
+                continue
+            columns = {name: block.column(name) for name in block.cells.column_names}
+            for name in constants.keys() & names:
+                columns[name] = pa.repeat(to_raw(strings([constants[name] or ""]))[0], len(block))
+            for name in set(names).difference(raw):
+                columns[name] = without_codes(columns[name], self.na, self.source.notation)
+            yield Block(pa.table(columns), block.rows)
+
+    def _stored(self, names: Collection[str]) -> Iterator[Block]:
         size = self.batch_rows or max(100, BATCH_BYTES // self.source.row_bytes)
         blocks = self.source.blocks(names, size)
         if not self.source.typed_by_people:
@@ -73,6 +94,10 @@ class Part:
         for block in regrouped(rows, size):
             refuse_repeated_header(block, self.source.label)
             yield block
+
+    def _levels(self, cells: pa.Array, name: str) -> pa.Array:
+        gap_words = MISSING if self.source.typed_by_people else ()
+        return to_text(cells, self.source.notation.mark, gap_words, self.levels.get(name, ()))
 
     def _typed(
         self,
@@ -86,15 +111,14 @@ class Part:
         match kind:
             case "raw" | "id":
                 return to_raw(cells)
-            case "text":
-                return to_text(cells, self.source.notation.mark)
             case "number" if unchecked and pa.types.is_float64(cells.type):
                 return cells
             case "number":
+                cells = from_truths(cells) if self.truths_are_numbers else cells
                 values = to_numbers(cells, self.source.notation)
             case "date":
                 values = to_dates(cells, lambda: day_first(name))
-            case "empty":
+            case _:
                 values = pa.nulls(len(cells), pa.float64())
         if stray := first_stray(self.source, block, name, values, kind):
             raise stray

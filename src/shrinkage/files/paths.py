@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from shrinkage.errors import FileError
+from shrinkage.files.folders import files_in
 from shrinkage.messages import (
     File,
     Message,
@@ -28,7 +29,7 @@ class Located:
 
 
 def locate(name: str) -> Iterator[Located]:
-    """The files that a name or a pattern stands for."""
+    """The files that a name, a folder or a pattern stands for."""
     if name == "-":
         yield Located(_copied(sys.stdin.buffer), "standard input", copied=True)
         return
@@ -37,13 +38,9 @@ def locate(name: str) -> Iterator[Located]:
     matches = [pattern] if os.path.exists(pattern) else glob.glob(pattern, recursive=True)
     if not matches:
         raise FileError(_not_found(Path(pattern)))
-    for match in sorted(matches, key=_natural):
+    files = [file for x in matches for file in (files_in(x) if os.path.isdir(x) else [x])]
+    for match in sorted(dict.fromkeys(files), key=_natural):
         path = Path(match).absolute()
-        if path.is_dir():
-            example = os.path.join(match, "*.parquet")
-            raise FileError(
-                File(match), f" is a folder. Name its files with a pattern like {example!r}."
-            )
         if path.is_file():
             yield Located(path, match)
         else:

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import ClassVar, Self
 
@@ -20,6 +20,7 @@ from shrinkage.messages import (
 )
 
 BATCH_BYTES = 32_000_000
+SPACES = "space"  # the separator of columns that are lined up with any number of spaces or tabs
 
 
 @dataclass(frozen=True)
@@ -37,7 +38,8 @@ class Options:
             raise SettingError(Argument("decimal"), f" must be '.' or ',', not {self.decimal!r}.")
         if self.skip is not None and self.skip < 0:
             raise SettingError(Argument("skip"), f" must be 0 or more, not {self.skip}.")
-        if (mark := self.separator) is not None and (len(mark.encode()) != 1 or mark in '"\r\n\0'):
+        mark = " " if self.separator in (None, SPACES) else str(self.separator)
+        if len(mark.encode()) != 1 or mark in '"\r\n\0':
             raise SettingError(
                 Argument("separator"), f" must be 'tab', 'space' or a sign like ';', not {mark!r}."
             )
@@ -73,7 +75,7 @@ class Block:
 class FileSource(ABC):
     """One file, or a run of its rows, with all that is needed to read it again elsewhere."""
 
-    typed_by_people: ClassVar[bool] = True  # and so may hold empty rows, totals and headers
+    typed_by_people: ClassVar[bool] = True  # and so may hold empty rows, totals, and NA for a gap
 
     path: Path
     label: str  # what messages call the file
@@ -84,6 +86,14 @@ class FileSource(ABC):
     rough_rows: int
     row_bytes: int
     rows: int | None = None
+    categorical: frozenset[str] = frozenset()  # the columns whose type says that they are levels
+    orders: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # of those with an order
+    index: frozenset[str] = frozenset()  # the columns that label the rows
+    constants: Mapping[str, str | None] = field(default_factory=dict)  # from its folders' names
+
+    @property
+    def names(self) -> list[str]:
+        return [*self.positions, *self.constants]
 
     @abstractmethod
     def blocks(self, names: Collection[str], size: int) -> Iterator[Block]:

@@ -65,6 +65,11 @@ def first_stray(
     return CellError(place, f": {cell[:60]!r} ", problem)
 
 
+def is_mark(cell: str) -> bool:
+    """Whether it is all punctuation, as the usual codes for a gap are."""
+    return not any(map(str.isalnum, cell))
+
+
 def _not_a_date(cell: str) -> str:
     if "left" in date_fields(cell):
         return "leaves the order of day and month in doubt. Write the dates like 2024-01-31."
@@ -86,10 +91,15 @@ def _not_a_number(cell: str, mark: str, below_header: bool, inferred: bool) -> s
         return Message(
             f"is not a number with {mark!r} as the decimal mark. Correct it, or ", _DECIMAL_REMEDY
         )
+    gap_remedy = Message("If it marks a gap, name it with ", ReadingOption("na"), ".")
+    if is_mark(cell):
+        return Message("is not a number. ", gap_remedy)
     if below_header and not any(map(str.isdecimal, cell[:1] + cell[-2:])):
         remedy = Message("If the row holds units or more names, delete it, or ", SKIP_REMEDY, ".")
     else:
         remedy = Message(
             "Write the number alone, without a word, unit or sign, or leave the cell empty."
         )
+    if inferred and not any(map(str.isdecimal, cell)):
+        remedy = Message(remedy, " ", gap_remedy)
     return Message("is not a number. ", remedy, _KIND_REMEDY if inferred else "")

@@ -1,5 +1,6 @@
 """Sheets of workbooks, in which each cell has a type of its own."""
 
+import re
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -93,6 +94,12 @@ def _reading(label: str) -> Iterator[None]:
     try:
         yield
     except (fastexcel.FastExcelError, OSError) as error:
+        if unknown := re.search(r"cell error value '?(#[\w/]+[!?]?)", str(error)):
+            raise FileError(
+                File(label),
+                f" has a cell that shows {unknown[1]}, which cannot be read. Mend or clear that "
+                "formula, or save the sheet as CSV.",
+            ) from None
         raise damaged(label, "a workbook", error) from None
 
 

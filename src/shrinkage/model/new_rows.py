@@ -1,8 +1,8 @@
 """Any kind of input, encoded as a model's training rows were."""
 
 import os
-from collections.abc import Callable, Iterator
-from typing import Any
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, TypeAlias
 
 import numpy as np
 import pyarrow as pa
@@ -10,33 +10,80 @@ import pyarrow as pa
 from shrinkage.arrays import AnyMatrix, Array, is_sparse, spans
 from shrinkage.errors import ColumnError, DataError, DataWarning, warn
 from shrinkage.files import Kind, Scan
+from shrinkage.files.gap_codes import numeric_codes
 from shrinkage.messages import (
     Argument,
     Column,
     Message,
 )
 from shrinkage.model.fitted import Model
-from shrinkage.runtime.devices import is_on_device
+from shrinkage.runtime.devices import is_on_device, to_host
+from shrinkage.table import columns
 from shrinkage.table.encode import Repairs, encode, filled, gaps
 from shrinkage.table.frames import Frame, is_dask, is_frame
+from shrinkage.table.inputs import names_columns
+from shrinkage.table.intake import role_values
+from shrinkage.table.lost_levels import with_lost_levels
 from shrinkage.table.matrices import as_matrix, dense_rows, not_finite
-from shrinkage.table.partitions import row_blocks
+from shrinkage.table.pairing import warn_of_other_order
+from shrinkage.table.partitions import paired_blocks, row_blocks
+from shrinkage.table.schema import Schema
+
+Job: TypeAlias = Callable[[AnyMatrix], Array]
 
 
-def on_new_rows(model: Model, X: Any, job: Callable[[AnyMatrix], Array]) -> Array:
+def on_new_rows(model: Model, X: Any, job: Job) -> Array:
     """Encode any kind of input as the model's own was, and stack what `job` makes of its rows."""
+    runs = (block.compute() for block in row_blocks(X)) if is_dask(X) else [X]
+    return _on_runs(model, runs, job)
+
+
+def with_answers(
+    model: Model, X: Any, y: Any, sample_weight: Any, job: Job
+) -> tuple[Array, Array, Array | None]:
+    """As `on_new_rows`, with the responses and the weights of the same rows in the same order."""
+    roles = {role: x for role, x in (("y", y), ("sample_weight", sample_weight)) if x is not None}
+    if y is None:
+        raise DataError("Scoring requires y to be passed, but the target y is None.")
+    given = {role: values for role, values in roles.items() if not names_columns(values)}
+    pairs: Iterable[tuple[Any, dict[str, Any]]]
+    if is_dask(X):
+        pairs = (pair.compute() for pair in paired_blocks(X, given)[0])
+    else:
+        warn_of_other_order({"X": X} | given)
+        pairs = [(X.guided({}, model.training.schema.na) if isinstance(X, Scan) else X, given)]
+    answers: dict[str, list[Array]] = {role: [] for role in roles}
+
+    def runs() -> Iterator[Any]:
+        for run, beside in pairs:
+            for role, values in (roles | beside).items():
+                answers[role].append(_without_codes(model, role_values(run, values)))
+            yield run
+
+    results = _on_runs(model, runs(), job)
+    whole = {role: np.concatenate(parts) for role, parts in answers.items()}
+    return results, whole["y"], whole.get("sample_weight")
+
+
+def _on_runs(model: Model, runs: Iterable[Any], job: Job) -> Array:
     repairs, results, start = Repairs(), [], 0
     fill, width = model.arguments["missing"] != "error", len(model.training.means)
-    for raw in _raw_blocks(model, X):
-        # One text column can become thousands of terms, so few rows are encoded at a time.
-        cut = model.training.schema.levels and raw.shape[0]
-        for rows in (raw[span] for span in spans(len(raw), width)) if cut else [raw]:
-            results.append(job(encoded(model, rows, repairs, start, fill)))
-            start += rows.shape[0]
+    notices: list[str] = []
+    for run in runs:
+        for raw in _raw_blocks(model, run):
+            if hasattr(run, "iloc") and isinstance(raw, pa.Table):
+                raw = with_lost_levels(
+                    raw, model.training.schema, model.training.means, job, notices
+                )
+            # One text column can become thousands of terms, so few rows are encoded at a time.
+            cut = model.training.schema.levels and raw.shape[0]
+            for rows in (raw[span] for span in spans(len(raw), width)) if cut else [raw]:
+                results.append(job(encoded(model, rows, repairs, start, fill)))
+                start += rows.shape[0]
     if not results:
         return job(np.empty((0, width)))
     filled_unasked = repairs.fill_notices() if model.arguments["missing"] == "drop" else []
-    for notice in repairs.unseen_notices() + filled_unasked:
+    for notice in (*dict.fromkeys(notices), *repairs.unseen_notices(), *filled_unasked):
         warn(DataWarning(notice))
     return results[0] if len(results) == 1 else np.concatenate(results)
 
@@ -65,16 +112,15 @@ def encoded(
 
 
 def scanned(
-    model: Model, scan: Scan, also: dict[str, Kind] | None = None
+    schema: Schema, scan: Scan, also: dict[str, Kind] | None = None
 ) -> Iterator[tuple[pa.Table, pa.Table]]:
     """Batches of the model's columns under its own names, each with a batch of some others."""
-    schema = model.training.schema
-    found = [scan.find(name) for name in schema.columns]
+    found = scan.find_all(schema.columns)
     kinds: dict[str, Kind] = {
         name: "text" if own in schema.levels else "number"
         for name, own in zip(found, schema.columns, strict=True)
     }
-    for part in scan.parts:
+    for part in scan.guided(schema.levels, schema.na).parts:
         for table in part.batches((also or {}) | kinds):
             yield table.select(found).rename_columns(schema.columns), table.select(list(also or ()))
 
@@ -82,18 +128,18 @@ def scanned(
 def _raw_blocks(model: Model, X: Any) -> Iterator[AnyMatrix]:
     schema = model.training.schema
     if isinstance(X, Scan):
-        yield from (table for table, _ in scanned(model, X))
-    elif is_dask(X):
-        for block in row_blocks(X):
-            yield from _raw_blocks(model, block.compute())
+        yield from (table for table, _ in scanned(schema, X))
     elif is_frame(X):
         frame = Frame(X)
         names = (
             schema.columns if schema.named or schema.columns[0] in frame.columns else frame.columns
         )
-        matrix = None if schema.levels else frame.matrix(names)
+        matrix = None if schema.levels or schema.na else frame.matrix(names)
         if matrix is None and len(names) == len(schema.columns):
-            yield frame.arrow(names).rename_columns(schema.columns)
+            cells = frame.arrow(names).columns
+            if schema.na:
+                cells = [columns.without_gap_codes(column, schema.na) for column in cells]
+            yield pa.table(cells, list(schema.columns))
         else:
             yield _positional(model, np.empty((0, len(names))) if matrix is None else matrix)
     elif isinstance(X, str | os.PathLike):
@@ -104,7 +150,18 @@ def _raw_blocks(model: Model, X: Any) -> Iterator[AnyMatrix]:
         if schema.named and schema.columns != tuple(map(str, range(len(schema.columns)))):
             message = "X has no column names, so its columns are taken in the order of training."
             warn(DataWarning(message))
-        yield _positional(model, as_matrix(X))
+        yield _positional(model, _without_codes(model, as_matrix(X)))
+
+
+def _without_codes(model: Model, X: AnyMatrix) -> AnyMatrix:
+    """A copy with NaN for the model's codes for a missing cell, if it has any."""
+    if not model.training.schema.na:
+        return X
+    codes = numeric_codes(model.training.schema.na).to_pylist()
+    X = (X if is_sparse(X) else to_host(X)).astype(np.float64, copy=True)
+    values = X.data if is_sparse(X) else X
+    values[np.isin(values, codes)] = np.nan
+    return X
 
 
 def _positional(model: Model, X: AnyMatrix) -> AnyMatrix:

@@ -4,11 +4,10 @@ import sys
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
-from itertools import islice
 from typing import Any, Self
 
-from shrinkage.files import Kind, Part, Scan
-from shrinkage.files.survey import MOST_LEVELS, Tally, tallies
+from shrinkage.files import Kind, Part
+from shrinkage.files.survey import Tally, tallies
 from shrinkage.messages import (
     File,
     Message,
@@ -83,32 +82,21 @@ class _Tallies:
     by_column: dict[str, Tally]
 
     @classmethod
-    def of(cls, columns: Sequence[str], part: Part, place: int) -> Self:
-        return cls(tallies([part], columns, whole=True))
+    def of(cls, count: Callable[[Any], dict[str, Tally]], item: Any, place: int) -> Self:
+        return cls(count(item))
 
     def __add__(self, other: Self) -> Self:
-        sums = {name: _added(own, other.by_column[name]) for name, own in self.by_column.items()}
-        return type(self)(sums)
+        return type(self)({name: x + other.by_column[name] for name, x in self.by_column.items()})
 
 
-def _added(first: Tally, second: Tally) -> Tally:
-    """As if one tally had seen both runs of rows, and in memory as bounded."""
-    return Tally(
-        first.numbers + second.numbers,
-        set(islice(first.different_numbers | second.different_numbers, MOST_LEVELS)),
-        first.others + second.others,
-        first.words if len(first.words) > MOST_LEVELS else first.words + second.words,
-        first.stray or second.stray,
-    )
+def summed_tallies(
+    count: Callable[[Any], dict[str, Tally]], items: Sequence[Any]
+) -> dict[str, Tally]:
+    """What `count` finds in all the items, with the workers doing the reading."""
+    found: _Tallies = _reduced(partial(_Tallies.of, count), items)
+    return found.by_column
 
 
-def survey_on_cluster(scan: Scan, columns: Sequence[str]) -> dict[str, Kind]:
-    """What `scan.survey` finds, with the workers doing the reading."""
-    kinds: dict[str, Kind] = dict.fromkeys(columns, "text")
-    if unknown := [name for name in kinds if name not in scan.categorical]:
-        found = _reduced(partial(_Tallies.of, unknown), [Opaque(part) for part in scan.parts])
-        for name, tally in found.by_column.items():
-            kinds[name] = tally.kind()
-            if kinds[name] == "number" and tally.stray:
-                raise tally.stray
-    return kinds
+def tallies_on_cluster(parts: Sequence[Part], columns: Sequence[str]) -> dict[str, Tally]:
+    count = partial(tallies, columns=columns, whole=True)
+    return summed_tallies(count, [Opaque([part]) for part in parts]) if columns else {}

@@ -1,6 +1,5 @@
 """Arrow columns as the numbers or the levels that a regression needs."""
 
-import re
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
@@ -10,12 +9,14 @@ import pyarrow.compute as pc
 from shrinkage import messages
 from shrinkage.arrays import Array, Index, Vector
 from shrinkage.errors import CellError
-from shrinkage.messages import Message, Row
-from shrinkage.table.schema import MISSING_LEVEL
+from shrinkage.files.arrays import simplified
+from shrinkage.files.cells import trimmed
+from shrinkage.files.gap_codes import without_codes
+from shrinkage.files.numbers import Notation, from_truths, to_numbers
+from shrinkage.messages import Row
+from shrinkage.table.levels import level_names
 
 Column: TypeAlias = Any  # an Arrow array, whole or in chunks
-
-NUMBER_PATTERN = r"^\s*[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?\s*$"
 
 
 def kind_of(column: Column) -> Literal["number", "text", "date"]:
@@ -27,12 +28,15 @@ def kind_of(column: Column) -> Literal["number", "text", "date"]:
 
 def numbers(column: Column, name: str) -> Vector:
     """The column in float64, with NaN where it is missing."""
-    try:
-        column = _whole(column)
-        if not pa.types.is_float64(column.type):  # a cast to its own type is not free
-            column = column.cast(pa.float64(), safe=False)
-    except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
-        raise stray_cell(column, name) from None
+    column = _whole(column)
+    if pa.types.is_temporal(column.type):
+        raise CellError(
+            "Column ", messages.Column(name), " holds dates or times, and it must hold numbers."
+        )
+    if not pa.types.is_float64(column.type):  # a cast to its own type is not free
+        column = simplified(column)
+        plain = kind_of(column) == "number" or pa.types.is_boolean(column.type)
+        column = column.cast(pa.float64(), safe=False) if plain else _parsed(column, name)
     return _from_buffers(column, np.float64, np.nan)
 
 
@@ -53,60 +57,33 @@ def indexed(column: Column) -> tuple[Index, Column]:
     return _from_buffers(column.indices.cast(pa.int32()), np.int32, len(values)), values
 
 
-def level_names(values: Column) -> list[str]:
-    return [*map(level_name, values.to_pylist()), MISSING_LEVEL]
-
-
-def level_name(value: object) -> str:
-    """One spelling for a value however it is stored, so that 3 and 3.0 are one level."""
-    if value is None or type(value).__name__ == "NAType" or value != value:
-        return MISSING_LEVEL
-    return str(int(value) if isinstance(value, float) and value.is_integer() else value)
-
-
-def stray_cell(column: Column, name: str) -> CellError:
-    """The error for the first cell that is not a number."""
-    if kind_of(column) == "date":
-        return CellError(
-            "Column ", messages.Column(name), " holds dates or times, and it must hold numbers."
-        )
-    row = max(pc.index(_look_numeric(column), False).as_py(), 0)
-    return CellError(
-        "Column ",
-        messages.Column(name),
-        " should hold numbers, but ",
-        Row(row),
-        " holds "
-        f"{column[row].as_py()!r}. Correct it and convert the column to numbers; "
-        "an input whose values are labels needs a categorical type.",
-    )
-
-
-def doubts(column: Column, name: str) -> tuple[str, ...]:
-    """Text with many values is often a mistake. A categorical type says that it is meant."""
-    if pa.types.is_dictionary(column.type):
+def level_order(column: Column) -> tuple[str, ...]:
+    """The levels of an ordered categorical, in their order. None of any other column."""
+    if not (pa.types.is_dictionary(column.type) and column.type.ordered):
         return ()
-    head = column[:10_000]
-    values = set(coded(head)[1]) - {MISSING_LEVEL}
-    if len(values) < 20:
-        return ()
-    mostly_numbers = 2 * sum(bool(re.match(NUMBER_PATTERN, text)) for text in values) > len(values)
-    if mostly_numbers and not pc.all(_look_numeric(column)).as_py():
-        raise stray_cell(column, name)
-    if len(values) < 0.9 * (len(head) - head.null_count):
-        return ()
-    return (
-        Message(
+    return tuple(level_names(_whole(column).dictionary)[:-1])
+
+
+def without_gap_codes(column: Column, codes: tuple[str, ...]) -> Column:
+    return without_codes(_whole(column), codes, Notation())
+
+
+def _parsed(column: Column, name: str) -> Column:
+    """Text as a file's would be read."""
+    text = simplified(column)
+    values = to_numbers(from_truths(text), Notation())
+    strays = pc.indices_nonzero(pc.and_(values.is_null(), trimmed(text).is_valid()))
+    if len(strays):
+        row = strays[0].as_py()
+        raise CellError(
             "Column ",
             messages.Column(name),
-            " is text, and nearly every row has a level of its own. Drop it if it is "
-            "an id, or convert it if it holds numbers.",
-        ),
-    )
-
-
-def _look_numeric(column: Column) -> Column:
-    return pc.match_substring_regex(column.cast(pa.large_string()), NUMBER_PATTERN)
+            " should hold numbers, but ",
+            Row(row),
+            f" holds {text[row].as_py()!r}. Correct it and convert the column to numbers; "
+            "an input whose values are labels needs a categorical type.",
+        )
+    return values
 
 
 def _whole(column: Column) -> Column:

@@ -15,6 +15,7 @@ from shrinkage.messages import (
 from shrinkage.runtime.devices import Device, is_on_device, to_host
 from shrinkage.table import columns
 from shrinkage.table.columnar import Columnar
+from shrinkage.table.levels import UNSEEN, level_names, level_places
 from shrinkage.table.schema import Schema
 
 
@@ -54,14 +55,14 @@ def encode(table: pa.Table, schema: Schema, means: Vector, repairs: Repairs) -> 
         if name not in schema.levels:
             X[:, start] = columns.numbers(table.column(name), name)
             continue
-        codes, found = columns.coded(table.column(name))
-        known = {level: place for place, level in enumerate(schema.levels[name])}
-        places = np.array([known.get(level, -1) for level in found], int)[codes]
-        X[:, start:stop] = places[:, None] == np.arange(len(known))[start - stop :]
-        if len(unseen := np.flatnonzero(places < 0)):
+        codes, values = columns.indexed(table.column(name))
+        levels = schema.levels[name]
+        places = np.array(level_places(values, levels), int)[codes]
+        X[:, start:stop] = places[:, None] == np.arange(len(levels))[start - stop :]
+        if len(unseen := np.flatnonzero(places == UNSEEN)):
             X[unseen, start:stop] = means[start:stop]
             repairs.unseen[name] += len(unseen)
-            repairs.unseen_example = repairs.unseen_example or found[codes[unseen[0]]]
+            repairs.unseen_example = repairs.unseen_example or level_names(values)[codes[unseen[0]]]
     return X
 
 

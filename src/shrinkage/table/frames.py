@@ -2,17 +2,19 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from decimal import Decimal
+from numbers import Real
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from shrinkage.arrays import Array, Matrix
 from shrinkage.errors import ColumnError, DataError, suggestion
-from shrinkage.files.names import named_columns
+from shrinkage.files.names import named_columns, tidied
 from shrinkage.runtime.devices import to_host
-from shrinkage.table.columns import Column, level_name
-from shrinkage.table.schema import MISSING_LEVEL
+from shrinkage.table.columns import Column, indexed
 
 
 def is_dask(table: object) -> bool:
@@ -42,18 +44,20 @@ class Frame:
             raise _repeated(self.columns)
 
     def find(self, name: str) -> str:
-        if name not in self._places:
-            raise ColumnError(
-                "There is no column ", named_columns([name]), f". {suggestion(name, self.columns)}"
-            )
-        return name
+        """The column of that name, or the only one that a file's header would give that name."""
+        if name in self._places:
+            return name
+        if len(alike := [own for own in self.columns if tidied(own) == tidied(name)]) == 1:
+            return alike[0]
+        advice = suggestion(name, self.columns)
+        raise ColumnError("There is no column ", named_columns([name]), f". {advice}")
 
     def matrix(self, names: Sequence[str]) -> Matrix | None:
         """These columns as one array, with no copy if possible; None unless all are numbers."""
         chosen = self._frame
         if tuple(names) != self.columns:
             chosen = chosen[:, [self._places[self.find(name)] for name in names]]
-        if not all(dtype.is_integer() or dtype.is_float() for dtype in chosen.schema.dtypes()):
+        if not all(map(_is_plain_number, chosen.schema.dtypes())):
             return None
         values: Matrix = chosen.to_numpy()
         return None if values.dtype == object else values
@@ -63,14 +67,19 @@ class Frame:
 
     def _column(self, name: str) -> Column:
         series = self._frame.get_column(self._labels[self._places[name]])
+        native = series.to_native()
         try:
-            column = series.to_arrow()
+            column = (
+                column_of(plain_array(native), name)
+                if _is_beyond_arrow(series.dtype)
+                else series.to_arrow()
+            )
         except (pa.ArrowException, TypeError, OverflowError):
-            return column_of(plain_array(series.to_native()), name)
+            column = column_of(plain_array(native), name)
         categorical = pa.types.is_dictionary(column.type)
         cells = column.type.value_type if categorical else column.type
         if isinstance(cells, pa.BaseExtensionType):  # Arrow spells pandas' intervals as records
-            return _spelled(series.to_list()).dictionary_encode()
+            return _spelled_categories(column, series.to_list())
         if pa.types.is_nested(cells):
             raise DataError(
                 "Column ", named_columns([name]), " holds lists or records, not numbers or text."
@@ -78,9 +87,29 @@ class Frame:
         return column
 
 
+def _spelled_categories(column: Column, cells: list[object]) -> Column:
+    """Such as the intervals of `pd.cut`, in their own order."""
+    text = _spelled(cells)
+    if not pa.types.is_dictionary(column.type):
+        return text.dictionary_encode()
+    levels = text.take(pc.sort_indices(indexed(column)[0])).drop_null().unique()
+    return pa.DictionaryArray.from_arrays(
+        pc.index_in(text, levels), levels, ordered=column.type.ordered
+    )
+
+
 def _repeated(names: Sequence[object]) -> ColumnError:
     repeated = [name for name, count in Counter(names).items() if count > 1]
     return ColumnError("More than one column is named ", named_columns(map(str, repeated)), ".")
+
+
+def _is_plain_number(dtype: Any) -> bool:
+    return bool(dtype.is_integer() or dtype.is_float()) and not _is_beyond_arrow(dtype)
+
+
+def _is_beyond_arrow(dtype: Any) -> bool:
+    """Types of polars that neither Arrow nor NumPy can take."""
+    return str(dtype) in ("Int128", "UInt128", "Object")
 
 
 def column_of(values: Array, name: str) -> Column:
@@ -90,14 +119,27 @@ def column_of(values: Array, name: str) -> Column:
             "Complex data not supported: column ", named_columns([name]), " must hold real numbers."
         )
     try:
-        return pa.array(values, from_pandas=True)
+        return pa.array(native_order(values), from_pandas=True)
     except (pa.ArrowException, OverflowError):
-        return _spelled(values.tolist())
+        cells = [None if _is_gap(cell) else cell for cell in values.tolist()]
+    if all(cell is None or isinstance(cell, Real | Decimal) for cell in cells):
+        return pa.array(np.array(cells, np.float64), from_pandas=True)
+    return _spelled(cells)
+
+
+def native_order(values: Array) -> Array:
+    """FITS and netCDF files give big-endian numbers, which Arrow and compiled loops refuse."""
+    return values if values.dtype.isnative else values.astype(values.dtype.newbyteorder("="))
+
+
+def _is_gap(cell: object) -> bool:
+    return cell is None or type(cell).__name__ == "NAType" or bool(np.any(cell != cell))
 
 
 def _spelled(cells: Sequence[object]) -> Column:
-    levels = map(level_name, cells)
-    return pa.array([None if level == MISSING_LEVEL else level for level in levels], pa.string())
+    """So that 3 and 3.0 are one level."""
+    whole = (int(x) if isinstance(x, float) and x.is_integer() else x for x in cells)
+    return pa.array([None if _is_gap(cell) else str(cell) for cell in whole], pa.string())
 
 
 def plain_array(values: Any) -> Array:
@@ -106,4 +148,6 @@ def plain_array(values: Any) -> Array:
         if pa.types.is_dictionary(values.type):
             return np.array(values.to_pylist())
         return np.asarray(values.to_numpy(zero_copy_only=False))
+    if _is_beyond_arrow(getattr(values, "dtype", None)):
+        return np.fromiter(values.to_list(), object)
     return to_host(values)

@@ -1,22 +1,23 @@
 """The data as the user gave it, and as it is once its columns have been sorted out."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
-from typing import Any
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
 
 import numpy as np
-import pyarrow as pa
 
 from shrinkage.errors import ColumnError
+from shrinkage.files import Kind
 from shrinkage.files.names import named_columns
+from shrinkage.files.survey import Tally
 from shrinkage.messages import (
     Argument,
     Column,
     Message,
 )
-from shrinkage.table import columns
 from shrinkage.table.pieces import Reader
 
+ROLES = ("y", "sample_weight", "groups", "time")
 _LEFT_OUT = {"id": "ids or free text", "date": "dates", "empty": "no values"}
 
 
@@ -30,12 +31,37 @@ class Inputs:
     groups: Any = None
     time: Any = None
     drop_untargeted: bool = False  # whatever `missing` says
+    kept: frozenset[str] = frozenset()  # inputs even if they give the weights, groups or time
+
+    def keeping(self, keep: object) -> Self:
+        """With the columns that the argument `keep` names."""
+        names = keep if isinstance(keep, Iterable) and not isinstance(keep, str) else [keep]
+        return replace(self, kept=frozenset(name for name in names if isinstance(name, str)))
+
+    def columns_among(self, names: Sequence[str], roles: dict[str, tuple[str, ...]]) -> list[str]:
+        """Those that are inputs."""
+        chosen = self.kept.difference(roles.get("y", ())).union(unclaimed(names, roles))
+        return [name for name in names if name in chosen]
+
+    def time_notices(self, roles: dict[str, tuple[str, ...]], numeric: bool) -> tuple[str, ...]:
+        """A number that orders the rows often carries a trend, which the fit would then lack."""
+        return tuple(
+            Message(
+                "Column ",
+                Column(name),
+                " orders the folds, and is not an input. To fit a trend in it, name it in ",
+                Argument("keep"),
+                " too.",
+            )
+            for name in roles.get("time", ())
+            if numeric and name not in self.kept
+        )
 
     def roles(self, find: Callable[[str], str]) -> tuple[dict[str, Any], dict[str, Any]]:
         """The roles that name columns, and the roles that bring their own values."""
         named: dict[str, tuple[str, ...]] = {}
         given = {}
-        for role in ("y", "sample_weight", "groups", "time"):
+        for role in ROLES:
             value = getattr(self, role)
             if isinstance(value, str):
                 named[role] = (find(value),)
@@ -47,7 +73,7 @@ class Inputs:
 
     @property
     def one_dimensional(self) -> bool:
-        if isinstance(self.y, str) or _is_list_of_names(self.y):
+        if names_columns(self.y):
             return isinstance(self.y, str)
         return len(getattr(self.y, "shape", None) or np.asarray(self.y).shape) < 2
 
@@ -64,6 +90,8 @@ class Table:
     in_memory: bool = True
     guessed: bool = False  # the kinds are from the first rows, and a later cell may disagree
     notices: tuple[str, ...] = ()  # what the user should be warned of
+    orders: dict[str, tuple[str, ...]] = field(default_factory=dict)  # of ordered categoricals
+    na: tuple[str, ...] = ()
 
 
 def numbered(count: int) -> tuple[str, ...]:
@@ -76,28 +104,27 @@ def refuse_name(name: str) -> str:
     )
 
 
-def sort_columns(kinds: dict[str, Any], remedy: str) -> dict[str, Any]:
+def sort_columns(
+    kinds: Mapping[str, Kind], tallies: Mapping[str, Tally], remedy: str
+) -> dict[str, Any]:
     """The fields of a `Table` that follow from the kinds of its input columns."""
     notices = [
         Message(
-            "Left out ", named_columns(names), f": {contents}.", *(" ", remedy) * (kind == "date")
+            "Left out ", named_columns(names), f": {contents}.", remedy if kind == "date" else ""
         )
         for kind, contents in _LEFT_OUT.items()
         if (names := [name for name in kinds if kinds[name] == kind])
     ]
+    doubts = (tally.doubt(name, kinds[name]) for name, tally in tallies.items())
     return {
         "columns": tuple(name for name in kinds if kinds[name] not in _LEFT_OUT),
         "text": tuple(name for name in kinds if kinds[name] == "text"),
-        "notices": tuple(notices),
+        "notices": (*notices, *filter(None, doubts)),
     }
 
 
-def frame_columns(table: pa.Table, names: Sequence[str]) -> dict[str, Any]:
-    kinds = {name: columns.kind_of(table.column(name)) for name in names}
-    return sort_columns(
-        kinds,
-        Message("Convert a date to a number to use it, or pass it as ", Argument("time"), "."),
-    )
+def names_columns(role: object) -> bool:
+    return isinstance(role, str) or _is_list_of_names(role)
 
 
 def _is_list_of_names(value: object) -> bool:

@@ -9,6 +9,7 @@ import pyarrow as pa
 
 from shrinkage.errors import DataError
 from shrinkage.files import Kind, Scan
+from shrinkage.files.survey import settled, tallies
 from shrinkage.messages import (
     Argument,
     Either,
@@ -16,18 +17,21 @@ from shrinkage.messages import (
 )
 from shrinkage.runtime import memory
 from shrinkage.table import columns
-from shrinkage.table.cluster import active_client, scan_reader, survey_on_cluster
+from shrinkage.table.cluster import active_client, scan_reader, tallies_on_cluster
 from shrinkage.table.frames import Frame, is_dask, is_frame
 from shrinkage.table.inputs import (
+    ROLES,
     Inputs,
     Table,
-    frame_columns,
+    names_columns,
     numbered,
     refuse_name,
     sort_columns,
-    unclaimed,
 )
+from shrinkage.table.kinds import frame_fields, tally_of, undeclared, with_numbers
+from shrinkage.table.levels import level_name
 from shrinkage.table.matrices import as_matrix, real_array
+from shrinkage.table.pairing import warn_of_other_order
 from shrinkage.table.partitions import open_collection
 from shrinkage.table.pieces import LocalReader, Piece, Reader
 from shrinkage.table.scans import batches_of, scan_piece
@@ -35,6 +39,7 @@ from shrinkage.table.scans import batches_of, scan_piece
 LOADED_BYTES = 2**27  # a scan smaller than this is read into memory, once
 LEAST_SUMMARIES, USUAL_SUMMARIES = 12, 20  # p × p matrices held at once
 GUESSED_ROWS = 1000
+_DATE_REMEDY = Message(" A date can order the folds, with ", Argument("time"), ".")
 _ROLE_KINDS: dict[str, Kind] = {"y": "number", "sample_weight": "number", "groups": "text"}
 
 
@@ -48,6 +53,7 @@ def open_table(inputs: Inputs, guess: bool) -> Table:
     if is_dask(X):
         _require_room_for_summaries(len(X.columns) if is_frame(X) else X.shape[-1])
         return open_collection(inputs)
+    warn_of_other_order({role: getattr(inputs, role) for role in ("X", *ROLES)})
     if is_frame(X):
         return _open_frame(inputs)
     if isinstance(X, str) or hasattr(X, "__fspath__"):
@@ -60,42 +66,63 @@ def open_table(inputs: Inputs, guess: bool) -> Table:
 def _open_frame(inputs: Inputs) -> Table:
     frame = Frame(inputs.X)
     named, given = inputs.roles(frame.find)
-    names = unclaimed(frame.columns, named)
+    names = inputs.columns_among(frame.columns, named)
     lengths = (inputs.X.shape[0],)
     if names and not named and (X := frame.matrix(names)) is not None:
         piece = Piece(partial(tuple, [X]), named, given)
         return Table(LocalReader(piece, lengths), tuple(names), named=True)
     table = frame.arrow(frame.columns)
-    fields = frame_columns(table, names)
-    for name in fields["text"]:
-        fields["notices"] += columns.doubts(table.column(name), name)
-    piece = Piece(partial(tuple, [table]), named, given)
-    return Table(LocalReader(piece, lengths), named=True, roles=named, **fields)
+    # Encoded once, since the tally, the survey and the indicators each need the codes.
+    coded = {name: table[name].dictionary_encode() for name in undeclared(table, names)}
+    found = {name: tally_of(column) for name, column in coded.items()}
+    fields = frame_fields(inputs, named, table, found)
+    table = pa.table({name: coded.get(name, table[name]) for name in table.column_names})
+    table = with_numbers(table, [name for name in coded if name not in fields["text"]])
+    return Table(LocalReader(Piece(partial(tuple, [table]), named, given), lengths), **fields)
+
+
+def _scan_columns(
+    scan: Scan, names: list[str], guess: bool, on_cluster: bool
+) -> tuple[dict[str, Any], bool]:
+    """The fields of a `Table` that follow from the inputs' kinds, and whether any is a guess."""
+    unsure = scan.undeclared(names)
+    first = tallies(_opening(scan).parts, unsure, whole=False) if guess else {}
+    guessed: dict[str, Kind] = {
+        name: "number" for name, x in first.items() if x.kind() == "number" and not x.typed_as_text
+    }
+    unsure = [name for name in unsure if name not in guessed]
+    found = (
+        tallies_on_cluster(scan.parts, unsure)
+        if on_cluster
+        else tallies(scan.parts, unsure, whole=True)
+    )
+    fields = sort_columns(settled(names, found) | guessed, found, _DATE_REMEDY)
+    orders = scan.parts[0].source.orders
+    fields["orders"] = {
+        name: tuple(map(level_name, orders.get(name, ()))) for name in fields["text"]
+    }
+    return fields, bool(guessed)
 
 
 def _open_scan(inputs: Inputs, guess: bool) -> Table:
     scan: Scan = inputs.X
     named, given = inputs.roles(scan.find)
-    names = unclaimed(scan.columns, named)
-    asked = [*names, *named.get("time", ())]
+    names = inputs.columns_among(
+        [*scan.columns, *(x for x in scan.index if x in inputs.kept)], named
+    )
     on_cluster = bool(scan.paths) and not given and active_client() is not None
     streamed = on_cluster or scan.batch_rows is not None or not _better_loaded(scan)
     if streamed:
         _require_room_for_summaries(len(names))
-    first = _opening(scan).guess(asked) if guess and streamed else {}
-    guessed: dict[str, Kind] = {name: kind for name, kind in first.items() if kind == "number"}
-    unsure = [name for name in asked if name not in guessed]
-    kinds = guessed | (survey_on_cluster(scan, unsure) if on_cluster else scan.survey(unsure))
-    fields = sort_columns(
-        {name: kinds[name] for name in names},
-        Message("A date can order the folds, with ", Argument("time"), "."),
-    )
-    read: dict[str, Kind] = {name: kinds[name] for name in fields["columns"]}
+    fields, guessed = _scan_columns(scan, names, guess and streamed, on_cluster)
+    read: dict[str, Kind] = {
+        x: "text" if x in fields["text"] else "number" for x in fields["columns"]
+    }
+    numeric_time = "number" in _opening(scan).guess(named.get("time", ())).values()
     for role, claimed in named.items():
         for name in claimed:
-            time_kind: Kind = "number" if kinds.get(name) == "number" else "date"
-            read.setdefault(name, _ROLE_KINDS.get(role, time_kind))
-    fields["notices"] = scan.notices + fields["notices"]
+            read.setdefault(name, _ROLE_KINDS.get(role, "number" if numeric_time else "date"))
+    fields["notices"] = scan.notices + fields["notices"] + inputs.time_notices(named, numeric_time)
     rows = [part.rows for part in scan.parts if part.rows is not None]
     lengths = (sum(rows),) if len(rows) == len(scan.parts) else None
     reader: Reader = LocalReader(scan_piece(scan.parts, read, named, given), lengths)
@@ -106,7 +133,13 @@ def _open_scan(inputs: Inputs, guess: bool) -> Table:
         loaded = [pa.concat_tables(tables)] if tables else []
         reader = LocalReader(Piece(partial(tuple, loaded), named, given), (sum(map(len, tables)),))
     return Table(
-        reader, named=True, roles=named, in_memory=not streamed, guessed=bool(guessed), **fields
+        reader,
+        named=True,
+        roles=named,
+        in_memory=not streamed,
+        guessed=guessed,
+        na=scan.na,
+        **fields,
     )
 
 
@@ -138,9 +171,9 @@ def _opening(scan: Scan) -> Scan:
 
 def role_values(X: Any, role: Any) -> Any:
     """The numbers that a role stands for: its own, or those of the columns of X that it names."""
-    names = [role] if isinstance(role, str) else role
-    if not (isinstance(names, list | tuple) and names and isinstance(names[0], str)):
+    if not names_columns(role):
         return None if role is None else real_array(role, "y and sample_weight")
+    names = [role] if isinstance(role, str) else role
     if isinstance(X, Scan):
         table = pa.concat_tables(batches_of(X.parts, dict.fromkeys(map(X.find, names), "number")))
     else:

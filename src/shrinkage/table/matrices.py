@@ -13,7 +13,7 @@ from shrinkage.messages import (
     Row,
 )
 from shrinkage.runtime.devices import Device, detached, is_on_device, to_host
-from shrinkage.table.frames import plain_array
+from shrinkage.table.frames import native_order, plain_array
 
 
 class _NotNumbersError(DataError, TypeError):
@@ -54,7 +54,7 @@ def real_array(values: Any, name: str) -> Array:
     _refuse_complex(array, name)
     if array.dtype.kind not in "biuf":
         raise DataError(f"{name} must hold numbers, not values of type {array.dtype}.")
-    return np.asarray(array)
+    return native_order(np.asarray(array))
 
 
 def dense_rows(X: AnyMatrix, rows: Array | slice) -> Matrix:

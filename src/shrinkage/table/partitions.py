@@ -6,11 +6,13 @@ from typing import Any
 import numpy as np
 
 from shrinkage.errors import DataError
-from shrinkage.table import columns
-from shrinkage.table.cluster import ClusterReader, Opaque
+from shrinkage.files.survey import Tally
+from shrinkage.table.cluster import ClusterReader, Opaque, summed_tallies
 from shrinkage.table.frames import Frame, is_dask, plain_array
-from shrinkage.table.inputs import Inputs, Table, frame_columns, numbered, refuse_name, unclaimed
+from shrinkage.table.inputs import Inputs, Table, numbered, refuse_name
+from shrinkage.table.kinds import frame_fields, tally_of, undeclared, with_numbers
 from shrinkage.table.matrices import as_matrix, lengths_differ
+from shrinkage.table.pairing import Labels, shuffles, unpaired, warn_of_other_order
 from shrinkage.table.pieces import Piece, located
 
 
@@ -24,21 +26,74 @@ def open_collection(inputs: Inputs) -> Table:
     if hasattr(X, "columns"):
         head = Frame(X._meta_nonempty)
         named, given = inputs.roles(head.find)
-        names = unclaimed(head.columns, named)
-        fields = frame_columns(head.arrow(names), names) | {"named": True, "roles": named}
+        types = head.arrow(head.columns)
+        found = _tallies(X, undeclared(types, inputs.columns_among(head.columns, named)))
+        fields = frame_fields(inputs, named, types, found)
     else:
         named, given = inputs.roles(refuse_name)
-        fields = {"columns": numbered(X.shape[1]), "named": False}
+        found, fields = {}, {"columns": numbered(X.shape[1]), "named": False}
+    blocks, lengths = paired_blocks(X, given)
+    roles, parsed = Opaque(named), Opaque([name for name in found if name not in fields["text"]])
+    pieces = [delayed(_piece)(block, place, roles, parsed) for place, block in enumerate(blocks)]
+    return Table(ClusterReader(pieces, lengths), in_memory=False, **fields)
+
+
+def paired_blocks(X: Any, given: dict[str, Any]) -> tuple[list[Any], tuple[int, ...] | None]:
+    """Each run of X's rows with its roles' values, as a delayed pair; and any lengths known."""
+    from dask import delayed
+
+    X, carried = _carrying(X, given)
+    given = {role: values for role, values in given.items() if role not in carried}
     # A frame alone is counted by the survey, which learns more for the same reading.
     alone = hasattr(X, "columns") and not given
     lengths = {} if alone else _lengths({"X": X} | given)
     beside = {role: _cut(given[role], role, lengths.get(role), lengths["X"]) for role in given}
-    roles, text = Opaque(named), Opaque(fields.get("text", ()))
-    pieces = [
-        delayed(_piece)(block, place, roles, text, **{role: beside[role][place] for role in beside})
+    names = Opaque(carried)
+    blocks = [
+        delayed(_paired)(block, names, **{role: beside[role][place] for role in beside})
         for place, block in enumerate(row_blocks(X))
     ]
-    return Table(ClusterReader(pieces, lengths.get("X")), in_memory=False, **fields)
+    return blocks, lengths.get("X")
+
+
+def _carrying(X: Any, given: dict[str, Any]) -> tuple[Any, dict[str, str | list[str]]]:
+    """X with further columns for the roles that must go through its shuffles with it."""
+    carried: dict[str, str | list[str]] = {}
+    own = shuffles(X) if given else frozenset()
+    for role, values in given.items():
+        if shuffles(values) == own:
+            continue
+        if not (is_dask(values) and hasattr(values, "loc") and hasattr(X, "columns")):
+            raise unpaired(role)
+        series = [values] if values.ndim == 1 else [values[name] for name in values.columns]
+        added = {f"\0{role} {place}": each for place, each in enumerate(series)}
+        X = X.assign(**added)
+        if len(shuffles(X)) != len(own):  # it is not from the same frame
+            raise unpaired(role)
+        carried[role] = list(added) if values.ndim > 1 else next(iter(added))
+    return X, carried
+
+
+def _paired(block: Any, carried: Opaque, **given: Any) -> tuple[Any, dict[str, Any]]:
+    for role, names in carried.value.items():
+        given[role], block = block[names], block.drop(columns=names)
+    return block, given
+
+
+def _tallies(X: Any, names: list[str]) -> dict[str, Tally]:
+    """Dask takes any column of objects for text, so only its cells can say what it is."""
+    from dask import delayed
+
+    if not names:
+        return {}
+    text = X[[label for label in X.columns if str(label) in names]]
+    return summed_tallies(_block_tallies, [delayed(Opaque)(block) for block in row_blocks(text)])
+
+
+def _block_tallies(block: Any) -> dict[str, Tally]:
+    frame = Frame(block)
+    table = frame.arrow(frame.columns)
+    return {name: tally_of(table[name]) for name in frame.columns}
 
 
 def row_blocks(collection: Any) -> list[Any]:
@@ -49,14 +104,12 @@ def row_blocks(collection: Any) -> list[Any]:
     return list(whole_rows.to_delayed().ravel())
 
 
-def _piece(block: Any, place: int, named: Opaque, text: Opaque, **given: Any) -> Opaque:
-    where = f"partition {place}"
+def _piece(pair: tuple[Any, dict[str, Any]], place: int, named: Opaque, parsed: Opaque) -> Opaque:
+    (block, given), where = pair, f"partition {place}"
     if hasattr(block, "columns"):
         frame = Frame(block)
-        block = frame.arrow(frame.columns)
         with located(where):
-            for name in text.value:
-                columns.doubts(block.column(name), name)  # raises at a word among numbers
+            block = with_numbers(frame.arrow(frame.columns), parsed.value)
     else:
         block = as_matrix(block)
     return Opaque(Piece(partial(tuple, [block]), named.value, given, where))
@@ -66,17 +119,14 @@ def _lengths(values: dict[str, Any]) -> dict[str, tuple[int, ...]]:
     """The rows in each block of those that are Dask's, counted together to share any reading."""
     from dask import compute, delayed
 
-    def counts(collection: Any) -> list[Any]:
+    def labels(collection: Any) -> list[Any]:
         if hasattr(collection, "rechunk") and not np.isnan(collection.shape[0]):
-            return list(collection.chunks[0])
-        return [delayed(_rows_in)(block) for block in row_blocks(collection)]
+            return [Labels(rows) for rows in collection.chunks[0]]
+        return [delayed(Labels.of)(block) for block in row_blocks(collection)]
 
-    (found,) = compute({name: counts(each) for name, each in values.items() if is_dask(each)})
-    return {name: tuple(rows) for name, rows in found.items()}
-
-
-def _rows_in(block: Any) -> int:
-    return int(block.shape[0])
+    (found,) = compute({name: labels(each) for name, each in values.items() if is_dask(each)})
+    warn_of_other_order(values, {name: sum(runs, Labels(0)) for name, runs in found.items()})
+    return {name: tuple(run.rows for run in runs) for name, runs in found.items()}
 
 
 def _cut(

@@ -19,6 +19,8 @@ class Schema:
     named: bool  # False for an array, whose columns are known by position
     levels: dict[str, tuple[str, ...]] = field(default_factory=dict)
     every_level_of: str | None = None  # the text column that stands in for a missing intercept
+    orders: dict[str, tuple[str, ...]] = field(default_factory=dict)  # the user's, of some levels
+    na: tuple[str, ...] = ()  # the user's own codes for a missing cell
 
     def indicated(self, column: str) -> tuple[str, ...]:
         """The levels that have an indicator: of two, only the last."""
@@ -27,16 +29,41 @@ class Schema:
 
     @cached_property
     def terms(self) -> tuple[str, ...]:
+        """All different: beside a column named z[A], the level A of z is z['A']."""
         if not self.levels:
             return self.columns
-        return tuple(term for column in self.columns for term in self._terms_of(column))
+        terms, taken = [], set(self.columns).difference(self.levels)
+        for column in self.columns:
+            if column not in self.levels:
+                terms.append(column)
+                continue
+            for level in self.indicated(column):
+                while f"{column}[{level}]" in taken:
+                    level = f"'{level}'"
+                terms.append(f"{column}[{level}]")
+                taken.add(terms[-1])
+        return tuple(terms)
+
+    @cached_property
+    def display_order(self) -> Index:
+        """The terms' indices, with the levels of each ordered categorical in its own order."""
+        shown = np.arange(len(self.terms))
+        for column, order in self.orders.items():
+            start, ranks = (
+                self.starts[self.columns.index(column)],
+                {x: i for i, x in enumerate(order)},
+            )
+            own = [ranks.get(level, len(order)) for level in self.indicated(column)]
+            shown[start : start + len(own)] = start + np.argsort(own, kind="stable")
+        return shown
 
     @cached_property
     def starts(self) -> Index:
         """Column j owns the terms from starts[j] up to starts[j + 1]."""
         if not self.levels:
             return np.arange(len(self.columns) + 1)
-        return np.cumsum([0, *(len(self._terms_of(column)) for column in self.columns)])
+        widths = (len(self.indicated(name)) if name in self.levels else 1 for name in self.columns)
+        return np.cumsum([0, *widths])
 
     @cached_property
     def owners(self) -> Index:
@@ -51,11 +78,6 @@ class Schema:
         references = np.zeros(len(self.terms), bool)
         references[self.starts[:-1][chosen]] = True
         return references
-
-    def _terms_of(self, column: str) -> list[str]:
-        if column not in self.levels:
-            return [column]
-        return [f"{column}[{level}]" for level in self.indicated(column)]
 
 
 def in_order(levels: Collection[str]) -> tuple[str, ...]:

@@ -268,7 +268,11 @@ def readings(inputs: Inputs, missing: str, intercept: bool, counted: bool) -> It
 def _open(inputs: Inputs, table: Table, rules: Rules, intercept: bool, survey: bool) -> Source:
     if not table.columns:
         raise _no_columns(table)
-    schema, means, notes = Schema(table.columns, table.named), None, list(table.notices)
+    schema, means, notes = (
+        Schema(table.columns, table.named, na=table.na),
+        None,
+        list(table.notices),
+    )
     lengths = np.repeat(table.reader.lengths or (0,), 2).reshape(-1, 2)
     found = None
     if survey:
@@ -312,7 +316,12 @@ def _with_levels(table: Table, found: Survey, intercept: bool) -> Schema:
         )
     levels = {name: in_order(found.levels[name]) for name in table.text}
     every_level_of = table.text[0] if table.text and not intercept else None
-    return Schema(table.columns, table.named, levels, every_level_of)
+    orders = {
+        name: tuple(level for level in dict.fromkeys(order) if level in found.levels[name])
+        for name, order in table.orders.items()
+        if order
+    }
+    return Schema(table.columns, table.named, levels, every_level_of, orders, table.na)
 
 
 def _fill_values(

@@ -20,6 +20,7 @@ from shrinkage.runtime.devices import Device, to_host
 from shrinkage.runtime.hashing import uniform
 from shrinkage.table import columns
 from shrinkage.table.encode import Repairs, encode, gaps
+from shrinkage.table.levels import level_names
 from shrinkage.table.pieces import Chunk, Piece, tree_sum
 from shrinkage.table.schema import Schema
 
@@ -175,7 +176,7 @@ def _weighted_sums(X: AnyMatrix, weights: Vector) -> Vector:
 def _levels(column: columns.Column, name: str, live: Mask) -> frozenset[str]:
     codes, values = columns.indexed(column)
     used = _few_enough(np.flatnonzero(np.bincount(codes[live])), name)
-    levels = columns.level_names(values)
+    levels = level_names(values)
     return frozenset(levels[code] for code in used)
 
 

@@ -1,0 +1,52 @@
+"""Levels like NA and None, which pandas turns into gaps as it reads a file."""
+
+from collections.abc import Callable
+
+import numpy as np
+import pyarrow as pa
+
+from shrinkage.arrays import Array, Matrix, Vector
+from shrinkage.errors import listing
+from shrinkage.files.cells import MISSING
+from shrinkage.messages import Column, Message
+from shrinkage.table import columns
+from shrinkage.table.schema import MISSING_LEVEL, Schema
+
+_GAPS_TO_PANDAS = frozenset([*filter(None, MISSING), "None"])
+_REMEDY = 'Read the file with shrinkage.scan, or with keep_default_na=False, na_values=[""].'
+
+
+def with_lost_levels(
+    table: pa.Table,
+    schema: Schema,
+    means: Vector,
+    job: Callable[[Matrix], Array],
+    notices: list[str],
+) -> pa.Table:
+    """Put such a level back where no other can be meant, and add a notice wherever it matters."""
+    for name, levels in schema.levels.items():
+        words = sorted(_GAPS_TO_PANDAS.intersection(levels))
+        if not (words and table[name].null_count):
+            continue
+        codes, found = columns.coded(table[name])
+        if any(found[code] in words for code in np.unique(codes)):
+            continue
+        if len(words) == 1 and MISSING_LEVEL not in levels:
+            cells = pa.array([*found[:-1], words[0]]).take(codes)
+            table = table.set_column(table.column_names.index(name), name, cells)
+            outcome = "were taken for"
+        elif np.ptp(job(_rows_of([*words, MISSING_LEVEL], name, schema, means)), axis=0).any():
+            outcome = "were taken as missing, but may stand for"
+        else:
+            continue
+        fault = f" {outcome} its level {listing(words)}, which pandas reads as a gap. {_REMEDY}"
+        notices.append(Message("The gaps in column ", Column(name), fault))
+    return table
+
+
+def _rows_of(levels: list[str], column: str, schema: Schema, means: Vector) -> Matrix:
+    """One for each level, and otherwise average."""
+    X = np.tile(means, (len(levels), 1))
+    owned = schema.owners == schema.columns.index(column)
+    X[:, owned] = np.equal.outer(levels, schema.indicated(column))
+    return X

@@ -2,26 +2,29 @@
 
 import tempfile
 import warnings
-from contextlib import nullcontext
+from contextlib import ExitStack
 from pathlib import Path
 from unittest import mock
 
 import numpy as np
 import pandas as pd
+import pytest
 import scipy.sparse
 
 import shrinkage as sh
 from shrinkage.design import workspace
+from shrinkage.design.problems.rows import RowProblem
 from shrinkage.design.routes.tall import TallDesign
 from shrinkage.design.routes.wide import WideDesign
 
-IN_MEMORY = ["dense", "wide", "sparse", "sparse rows", "frame"]
+IN_MEMORY = ["dense", "wide", "sparse", "sparse rows", "products", "frame"]
 ROUTES = [*IN_MEMORY, "streamed"]
 _DESIGNS = {
     "dense": TallDesign,
     "sparse": TallDesign,
     "wide": WideDesign,
     "sparse rows": WideDesign,
+    "products": WideDesign,
 }
 
 
@@ -31,21 +34,29 @@ def frame(X):
 
 def presented(route, X):
     """X as this route's models predict from it."""
-    if route.startswith("sparse"):
+    if route.startswith(("sparse", "products")):
         return scipy.sparse.csr_array(X)
     return frame(X) if route in ("frame", "streamed") else X
 
 
 def fit(route, estimator, X, y, **roles):
     if route != "streamed":
-        design = _DESIGNS.get(route)
-        with mock.patch.object(workspace, "build_design", design) if design else nullcontext():
+        with ExitStack() as stack:
+            if design := _DESIGNS.get(route):
+                stack.enter_context(mock.patch.object(workspace, "build_design", design))
+            if route == "products":  # as if the matrix were too large to decompose
+                stack.enter_context(mock.patch.object(RowProblem, "decomposable", False))
             return estimator.fit(presented(route, X), y, **roles)
     with tempfile.TemporaryDirectory() as folder, warnings.catch_warnings():
         warnings.simplefilter("ignore", sh.RereadWarning)
         frame(X).to_parquet(Path(folder, "table.parquet"))
         rows = max(len(X) // 3, 1)
         return estimator.fit(sh.scan(Path(folder, "table.parquet"), batch_rows=rows), y, **roles)
+
+
+def ridge_df(route, df):
+    """From products alone it is an estimate: within three of its stated standard errors."""
+    return pytest.approx(df, abs=3 * (df / 4) ** 0.5) if route == "products" else pytest.approx(df)
 
 
 def predict(route, estimator, X):

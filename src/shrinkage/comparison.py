@@ -1,6 +1,6 @@
 """Several methods on the same folds, each judged by nested cross-validation."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -8,12 +8,14 @@ import numpy as np
 from scipy.special import stdtrit
 
 from shrinkage.arrays import Matrix, Vector
+from shrinkage.catalogue import METHODS
 from shrinkage.design.folds import make_folds
+from shrinkage.design.leverage import check_rows
 from shrinkage.design.workspace import Workspace
-from shrinkage.errors import SettingError, suggestion
+from shrinkage.errors import SettingError, TooLargeError, suggestion
 from shrinkage.fitting import assemble
-from shrinkage.methods.best_subset import EVERY_SIZE, BestSubset
-from shrinkage.methods.catalogue import METHODS
+from shrinkage.messages import Argument, joined
+from shrinkage.methods.base import Room
 from shrinkage.model.fitted import Model
 from shrinkage.model.standings import Standing, Standings
 from shrinkage.recipe import Recipe
@@ -22,10 +24,9 @@ from shrinkage.table.inputs import Inputs
 from shrinkage.table.source import Source
 from shrinkage.tuning.nested import Nesting
 from shrinkage.tuning.search import Search
-from shrinkage.tuning.trial import Trial, standard_error
+from shrinkage.tuning.trial import standard_error
 
 DEFAULT_METHODS = ("ols", "subset", "ridge", "lasso", "pcr", "pls")
-SUBSET_NODES = 20_000  # for all the rows; a training set may take five times as many
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,7 +38,7 @@ class Plan:
 
     def __post_init__(self) -> None:
         if not self.entries:
-            raise SettingError("methods is empty. Name at least one.")
+            raise SettingError(Argument("methods"), " is empty. Name at least one.")
         for entry in self.entries:
             if isinstance(entry, str) and entry not in METHODS:
                 raise SettingError(
@@ -45,8 +46,9 @@ class Plan:
                 )
             if isinstance(entry, Recipe) and entry.settings.criterion not in ("auto", "cv"):
                 raise SettingError(
-                    "compare tunes every method on its folds, so it cannot honour "
-                    f'criterion="{entry.settings.criterion}".'
+                    "compare tunes every method on its folds, so it cannot honour ",
+                    Argument("criterion", entry.settings.criterion),
+                    ".",
                 )
 
     @property
@@ -67,16 +69,15 @@ def compare(plan: Plan, inputs: Inputs) -> tuple[Standings, dict[str, Model]]:
 
 def compare_on(plan: Plan, workspace: Workspace) -> tuple[Standings, dict[str, Model]]:
     nesting, notes = Nesting(workspace), list[str]()
-    recipes = _named(_suited(plan, workspace, nesting, notes))
-    if not recipes:
-        raise SettingError(f"No method is left to compare. {' '.join(notes)}")
-    searches = [
-        Search.run(each.method, each.settings, workspace, "cv") for each in recipes.values()
-    ]
-    errors, cautions = nesting.errors(searches)
+    check_rows(workspace)
+    found = list(_searches(plan, workspace, nesting, notes))
+    if not found:
+        raise SettingError("No method is left to compare. ", joined(" ", notes))
+    errors, cautions = nesting.errors([search for _, search in found])
+    names = _names([recipe.method.name for recipe, _ in found])
     models = {
-        name: assemble(recipe, search, workspace, more)
-        for (name, recipe), search, more in zip(recipes.items(), searches, cautions, strict=True)
+        name: assemble(recipe, search, workspace, more, compared_as=name)
+        for name, (recipe, search), more in zip(names, found, cautions, strict=True)
     }
     by_fold = errors.mean(axis=2)
     return Standings(_table(models, by_fold, nesting.weights), by_fold, tuple(notes)), models
@@ -90,55 +91,37 @@ def _table(models: dict[str, Model], by_fold: Matrix, weights: Vector) -> tuple[
     stderrs, paired = standard_error(by_fold.T), standard_error((by_fold - by_fold[best]).T)
     tied = differences <= stdtrit(len(weights) - 1, 0.975) * paired + 1e-10 * risks[best]
     columns = (values.tolist() for values in (risks, stderrs, differences, paired, tied))
-    dfs = [float(np.mean(model.details["df"])) for model in models.values()]
+    dfs = [float(np.mean(model.df)) for model in models.values()]
     return tuple(Standing(*row) for row in zip(models, *columns, dfs, strict=True))
 
 
-def _named(recipes: list[Recipe]) -> dict[str, Recipe]:
-    named: dict[str, Recipe] = {}
-    for recipe in recipes:
-        twins = sum(other.method.name == recipe.method.name for other in named.values())
-        named[recipe.method.name + (f"-{twins + 1}" if twins else "")] = recipe
-    return named
+def _names(methods: Sequence[str]) -> list[str]:
+    """A second lasso is "lasso-2"."""
+    twins = [methods[:place].count(name) for place, name in enumerate(methods)]
+    return [f"{name}-{n + 1}" if n else name for name, n in zip(methods, twins, strict=True)]
 
 
-def _suited(plan: Plan, workspace: Workspace, nesting: Nesting, notes: list[str]) -> list[Recipe]:
-    recipes = []
+def _searches(
+    plan: Plan, workspace: Workspace, nesting: Nesting, notes: list[str]
+) -> Iterator[tuple[Recipe, Search]]:
+    """A method given by name may be replaced or left out, with a note."""
+    room = Room(workspace, plan.settings, nesting.fewest_rows, nesting.fewest_inner_rows)
+
+    def searched(recipe: Recipe) -> tuple[Recipe, Search]:
+        return recipe, Search.run(recipe.method, recipe.settings, workspace, "cv")
+
     for entry in plan.entries:
         if isinstance(entry, Recipe):
-            recipes.append(entry)
+            yield searched(entry)
             continue
-        method = METHODS[entry]()
-        if entry in ("ols", "backward"):
-            terms = int(method.stage(workspace, plan.settings)[1].used.sum())
-            rows = nesting.fewest_rows if entry == "ols" else nesting.fewest_inner_rows
-            if terms + plan.settings.fit_intercept >= rows:
-                title = "least squares" if entry == "ols" else "backward selection"
-                notes.append(
-                    f"Left out {title} ({entry}): "
-                    f"{terms:,} terms are too many for a training set of {rows:,} rows."
-                )
-                continue
-        if isinstance(method, BestSubset):
-            if _searchable(workspace, plan.settings):
-                method = replace(method, max_nodes=5 * SUBSET_NODES)
-            else:
-                columns = len(workspace.source.schema.columns)
-                notes.append(
-                    f"Replaced best subset by forward selection: an exact search of these "
-                    f"{columns:,} columns in every fold is beyond its budget."
-                )
-                if "forward" in plan.entries:
-                    continue
-                method = METHODS["forward"]()
-        recipes.append(Recipe(method, plan.settings))
-    return recipes
-
-
-def _searchable(workspace: Workspace, settings: Settings) -> bool:
-    terms = workspace.design.margins.width
-    if len(workspace.source.schema.columns) > EVERY_SIZE or terms > 4 * EVERY_SIZE:
-        return False
-    probe = BestSubset(max_nodes=int(SUBSET_NODES * min(1, (EVERY_SIZE / terms) ** 2)))
-    design, scaling = probe.stage(workspace, settings)
-    return not Trial(probe, design, scaling, probe.grid(design.whole(scaling))).fits.cautions
+        method = METHODS[entry].make()
+        try:
+            verdict = method.suited(room)
+            notes += filter(None, [verdict.note])
+            if verdict.method and (
+                verdict.method.name == entry or verdict.method.name not in plan.entries
+            ):
+                method = verdict.method
+                yield searched(Recipe(method, plan.settings))
+        except TooLargeError as refusal:
+            notes.append(method.left_out(refusal.message).note)

@@ -1,16 +1,15 @@
 """From a recipe and data to a model."""
 
-import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
 
 import numpy as np
 
 from shrinkage.arrays import Array, Index, Matrix, Vector
+from shrinkage.design.leverage import check_rows
 from shrinkage.design.workspace import Workspace
-from shrinkage.errors import ShrinkageWarning
+from shrinkage.errors import ShrinkageWarning, warn
 from shrinkage.methods.base import Chosen, Description
 from shrinkage.model.fitted import Model, Predictions, Training
 from shrinkage.model.intervals import Covariance, ErrorQuantiles
@@ -33,6 +32,7 @@ def fit(recipe: Recipe, inputs: Inputs) -> Model:
 def fit_on(recipe: Recipe, workspace: Workspace) -> Model:
     criterion = recipe.criterion(workspace.source)
     search = Search.run(recipe.method, recipe.settings, workspace, criterion)
+    check_rows(workspace)
     return assemble(recipe, search, workspace)
 
 
@@ -44,7 +44,8 @@ class _Fit:
     description: Description
     coef: Matrix
     intercept: Vector
-    each: dict[str, Array]
+    df: Vector
+    deviance: Vector
     errors: Matrix  # of the design's sample
 
     @staticmethod
@@ -57,9 +58,9 @@ class _Fit:
     def _at(trial: Trial, points: Index, errors_at: ErrorsAt | None) -> "_Fit":
         whole, each = trial.whole, np.arange(len(points))
         support, theta = trial.fits.coefficients.at(points[None])
-        rss = trial.rss[points, each]
+        deviance = trial.deviance[points, each]
         chosen = Chosen(
-            trial.design, whole, trial.grid, trial.fits, points, support, theta[:, 0], rss
+            trial.design, whole, trial.grid, trial.fits, points, support, theta[:, 0], deviance
         )
         description = trial.method.describe(chosen)
         if description.final is None:
@@ -70,8 +71,9 @@ class _Fit:
             coef, intercept = np.ascontiguousarray(description.final[0].T), description.final[1]
         sample = trial.design.sample.batch
         errors = errors_at(points) if errors_at else trial.residuals(sample[:PLOTTED_ROWS], points)
-        details = {"df": trial.df[points, each], "rss": rss} | description.each
-        return _Fit(trial, description, coef + 0.0, intercept, details, errors)
+        return _Fit(
+            trial, description, coef + 0.0, intercept, trial.df[points, each], deviance, errors
+        )
 
     def with_responses(self, other: "_Fit", taken: Array) -> "_Fit":
         """This fit, but for some responses, which are taken from another."""
@@ -79,14 +81,19 @@ class _Fit:
             self,
             coef=np.where(taken[:, None], other.coef, self.coef),
             intercept=np.where(taken, other.intercept, self.intercept),
-            each={name: np.where(taken, other.each[name], own) for name, own in self.each.items()},
+            df=np.where(taken, other.df, self.df),
+            deviance=np.where(taken, other.deviance, self.deviance),
             errors=np.where(taken, other.errors, self.errors),
             description=self.description.with_responses(other.description, taken),
         )
 
 
 def assemble(
-    recipe: Recipe, search: Search, workspace: Workspace, more: Sequence[ShrinkageWarning] = ()
+    recipe: Recipe,
+    search: Search,
+    workspace: Workspace,
+    more: Sequence[ShrinkageWarning] = (),
+    compared_as: str | None = None,
 ) -> Model:
     """The model at the point that the search chose. Any cautions are issued here, once each."""
     chosen, paths = search.chosen, search.paths
@@ -99,12 +106,12 @@ def assemble(
         found = found.with_responses(_Fit.of(search.curves[curve], points * taken), taken)
     trial, description = found.trial, found.description
 
-    raised = [*description.cautions, *trial.fits.cautions, *search.cautions(), *more]
-    cautions = list(
-        {(type(caution), str(caution)[:24]): caution for caution in reversed(raised)}.values()
-    )[::-1]
-    for caution in cautions:
-        warnings.warn(caution, stacklevel=2)
+    by_topic: dict[object, ShrinkageWarning] = {}
+    for caution in [*description.cautions, *trial.fits.cautions, *search.cautions(), *more]:
+        by_topic.setdefault(caution.topic, caution)
+    for caution in by_topic.values():
+        caution.method = compared_as
+        warn(caution)
 
     training = _training(workspace)
     one = training.one_dimensional
@@ -117,7 +124,7 @@ def assemble(
         axes[0].name if axes else "",
         trial.grid,
         np.array(trial.df[:, 0] if one else trial.df),
-        trial.rss[:, 0] if one else trial.rss,
+        trial.deviance[:, 0] if one else trial.deviance,
         trial.whole.units,
         terms if description.features is None else np.arange(len(trial.whole.units.centre)),
         trial.fits.coefficients.detached(),
@@ -129,19 +136,21 @@ def assemble(
         terms,
         found.coef,
         found.intercept,
-        _details(found, terms, one),
+        found.df,
+        found.deviance,
+        description.result.of_terms(terms),
         path,
         search.tuning(one),
         sample,
         uncertainty,
         description.features,
         description.projection,
-        tuple(map(str, cautions)),
+        tuple(caution.message for caution in by_topic.values()),
     )
 
 
 def _training(workspace: Workspace) -> Training:
-    source, margins = workspace.source, workspace.margins
+    source, margins = workspace.source, workspace.inputs.margins
     sds = np.sqrt(margins.squares.clip(0) / margins.weight)
     return Training(
         source.schema,
@@ -154,20 +163,6 @@ def _training(workspace: Workspace) -> Training:
         sds[margins.width :],
         tuple(source.notes),
     )
-
-
-def _details(found: _Fit, terms: Index, one: bool) -> dict[str, Any]:
-    description = found.description
-    each = {name: values[0].item() if one else values for name, values in found.each.items()}
-    each_by_term = {
-        name: values[terms, 0] if one else values[terms].T
-        for name, values in description.each_by_term.items()
-    }
-    by_term = {
-        name: values if len(terms) == len(values) else values[terms]
-        for name, values in description.by_term.items()
-    }
-    return each | each_by_term | by_term | description.shared
 
 
 def _held_out(

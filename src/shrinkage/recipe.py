@@ -9,6 +9,7 @@ from shrinkage.design.folds import Folds, each_row, make_folds, no_folds
 from shrinkage.design.routes.choose import spectrum_affordable
 from shrinkage.design.workspace import Workspace
 from shrinkage.errors import SettingError, listing
+from shrinkage.messages import Argument
 from shrinkage.methods.base import Method
 from shrinkage.settings import Settings
 from shrinkage.table.source import Source
@@ -18,18 +19,21 @@ from shrinkage.table.source import Source
 class Recipe:
     method: Method
     settings: Settings
+    estimator: str | None = None  # the name of its class, where that is not the method's
 
     def __post_init__(self) -> None:
         criterion, supported = self.settings.criterion, self.method.criteria
         if criterion not in ("auto", *supported):
             raise SettingError(
-                f'{type(self.method).__name__} cannot be tuned by criterion="{criterion}". '
-                f"Choose from {listing(supported)}."
+                f"{type(self.method).__name__} cannot be tuned by ",
+                Argument("criterion", criterion),
+                f". Choose from {listing(supported)}.",
             )
         if self.settings.rule == "1se" and criterion not in ("auto", "cv", "loo"):
             raise SettingError(
-                f'rule="1se" needs standard errors, which criterion="{criterion}" does not give. '
-                'Use criterion="cv" or rule="min".'
+                *(Argument("rule", "1se"), " needs standard errors, which "),
+                *(Argument("criterion", criterion), " does not give. Use "),
+                *(Argument("criterion", "cv"), " or ", Argument("rule", "min"), "."),
             )
 
     def criterion(self, source: Source) -> str | None:
@@ -46,8 +50,10 @@ class Recipe:
             return "loo" if self.method.leaves_one_out and plain else "cv"
         if structured and asked != "cv":
             raise SettingError(
-                f'criterion="{asked}" treats the rows as independent, so it would ignore groups or '
-                'time. Use criterion="cv".'
+                Argument("criterion", asked),
+                " treats the rows as independent, so it would ignore groups or time. Use ",
+                Argument("criterion", "cv"),
+                ".",
             )
         return asked
 
@@ -65,7 +71,11 @@ class Recipe:
 
     def arguments(self) -> dict[str, Any]:
         """As plain values. One that cannot be written down, such as a splitter, is left out."""
-        given = {"estimator": type(self.method).__name__} | vars(self.method) | vars(self.settings)
+        given = (
+            {"estimator": self.estimator or type(self.method).__name__}
+            | vars(self.method)
+            | vars(self.settings)
+        )
         return {name: plain for name, value in given.items() if (plain := _plain(value)) is not ...}
 
 

@@ -1,35 +1,49 @@
 """The arguments that every estimator shares."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from numbers import Integral
-from typing import Any
+from typing import get_args
 
 import numpy as np
 
+from shrinkage.arguments import (
+    Columns,
+    Criterion,
+    Folding,
+    Missing,
+    PerColumn,
+    Rule,
+    Scale,
+    Seed,
+)
 from shrinkage.errors import SettingError, listing
+from shrinkage.messages import Argument
 
-CRITERIA = ("cv", "loo", "gcv", "aic", "bic", "cp")
+CRITERIA: tuple[str, ...] = get_args(Criterion)[1:]
 
 
 @dataclass(frozen=True, eq=False)
 class Settings:
-    scale: str = "auto"
-    prior_scale: Any = None
-    penalty_factor: Any = None
-    keep: Any = None
+    scale: Scale = "auto"
+    prior_scale: PerColumn = None
+    penalty_factor: PerColumn = None
+    keep: Columns = None
     fit_intercept: bool = True
-    criterion: str = "auto"
-    cv: Any = None
-    rule: str = "min"
-    random_state: Any = 0
-    missing: str = "error"
+    criterion: Criterion = "auto"
+    cv: Folding = None
+    rule: Rule = "min"
+    random_state: Seed = 0
+    missing: Missing = "error"
 
     def __post_init__(self) -> None:
-        require_one_of("scale", self.scale, ("auto", "sd", "none"))
-        require_one_of("criterion", self.criterion, ("auto", *CRITERIA))
-        require_one_of("rule", self.rule, ("min", "1se"))
-        require_one_of("missing", self.missing, ("error", "drop", "mean"))
+        for name, choices in (
+            ("scale", Scale),
+            ("criterion", Criterion),
+            ("rule", Rule),
+            ("missing", Missing),
+        ):
+            require_one_of(name, getattr(self, name), get_args(choices))
         require_one_of("fit_intercept", self.fit_intercept, (True, False))
 
     def draw_seed(self) -> int:
@@ -40,9 +54,18 @@ class Settings:
             return int(self.random_state.randint(2**31))
         if self.random_state is None or isinstance(self.random_state, np.random.Generator):
             return int(np.random.default_rng(self.random_state).integers(2**31))
-        raise SettingError(f"random_state must be a whole number, not {self.random_state!r}.")
+        raise SettingError(
+            Argument("random_state"), f" must be a whole number, not {self.random_state!r}."
+        )
+
+
+def reusable(cv: Folding) -> Folding:
+    """A generator of splits could be neither pickled nor used twice."""
+    return list(cv) if isinstance(cv, Iterator) else cv
 
 
 def require_one_of(argument: str, value: object, choices: Sequence[object]) -> None:
     if np.ndim(value) or value not in choices:  # type: ignore[arg-type]
-        raise SettingError(f"{argument} must be one of {listing(choices, 12)}, not {value!r}.")
+        raise SettingError(
+            Argument(argument), f" must be one of {listing(choices, 12)}, not {value!r}."
+        )

@@ -1,10 +1,12 @@
 """The exact risk of ridge regression for a known truth."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
+from numpy.typing import ArrayLike
 
+from shrinkage.arguments import Scale, Shaped
 from shrinkage.arrays import Vector, column_squares
 from shrinkage.design.folds import no_folds
 from shrinkage.design.workspace import Workspace
@@ -28,10 +30,10 @@ class RidgeRisk:
         risk: Their sum.
     """
 
-    lam: Any
-    bias2: Any
-    variance: Any
-    risk: Any
+    lam: float | Vector
+    bias2: float | Vector
+    variance: float | Vector
+    risk: float | Vector
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
         """The three curves against λ."""
@@ -41,12 +43,14 @@ class RidgeRisk:
         return plot_bias_variance(lam, bias2, variance, ax)
 
 
-def ridge_risk(X: Any, beta: Any, sigma2: float, lam: Any, scale: str = "auto") -> RidgeRisk:
+def ridge_risk(
+    X: ArrayLike | Shaped, beta: ArrayLike, sigma2: float, lam: ArrayLike, scale: Scale = "auto"
+) -> RidgeRisk:
     """The bias and variance of `Ridge(lam, scale=scale)` for y = b₀ + Xβ + N(0, σ²)."""
     if axis.penalty("lam", lam).values is None or not sigma2 >= 0:
         raise SettingError("ridge_risk needs a lam, and a sigma2 that is not negative.")
     settings, truth, lams = Settings(scale=scale), np.asarray(beta, float), np.asarray(lam, float)
-    inputs = Inputs(X, np.zeros(np.shape(X)[0]))
+    inputs = Inputs(X, np.zeros(np.shape(X)[0]))  # type: ignore[arg-type]
     workspace = Workspace.open(inputs, settings, lambda source: Workspace(source, no_folds(), 0))
     whole = workspace.design.whole(workspace.scaling(settings, workspace.design, reference=False))
     if truth.shape != (whole.margins.width,):

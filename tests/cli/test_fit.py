@@ -8,8 +8,7 @@ import numpy as np
 import pytest
 
 import shrinkage as sk
-from shrinkage.cli import options
-from shrinkage.methods.catalogue import METHODS
+from shrinkage.catalogue import METHODS
 
 FIT = "flats.csv --target price --json"
 SIZES = {"area": 20, "rooms": 5, "age": 1, "zone": 100}
@@ -58,10 +57,12 @@ def test_a_kernel_takes_its_flags(run, flats):
     assert (found["coef"], found["rss"]) == ({}, pytest.approx(expected.fit(flats, "price").rss_))
 
 
-def test_every_method_and_argument_has_its_name_on_the_command_line():
-    own = {field.name for make in METHODS.values() for field in fields(make())}
-    assert list(options.METHODS) == list(METHODS)
-    assert set(options.METHOD_ARGUMENTS) == own - {"direction"}
+@pytest.mark.parametrize("name", METHODS)
+def test_every_method_and_argument_has_its_name_on_the_command_line(name):
+    entry = METHODS[name]
+    assert entry.make().name == name
+    own = {field.name for field in fields(entry.kind)} - set(entry.fixed)
+    assert {flag.argument for flag in entry.flags} == own
 
 
 @pytest.mark.parametrize(

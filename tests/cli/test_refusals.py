@@ -3,7 +3,6 @@ from pathlib import Path
 import pytest
 
 from shrinkage.cli import train
-from shrinkage.cli.messages import in_flags
 
 DATA = "flats.csv --target price"
 
@@ -74,22 +73,7 @@ def test_the_readers_notices_come_even_if_a_later_step_fails(run):
     assert "above the header" in run("fit ols titled.csv --target rent", status=2).err
 
 
-@pytest.mark.parametrize(
-    ("python", "flags"),
-    [
-        ('Pass missing="mean" to fill.', "Pass --missing mean to fill."),
-        ("Pass centers=m, such as centers=1000.", "Pass --centers m, such as --centers 1000."),
-        ("Raise max_nodes or lower it.", "Raise --max-nodes or lower it."),
-        ("Extend it, or leave bound out to", "Extend it, or leave --bound out to"),
-        ("Raise it or lower size, or stop.", "Raise it or lower --size, or stop."),
-        ("Write df=[3] for df=3.", "Fit with --df '3,': the comma has it cross-validated."),
-        ("n_components=9 is past the rank", "--components 9 is past the rank"),
-        ("Choose with --sheet (sheet= in Python).", "Choose with --sheet."),
-        ("NaN in row 0 (counting from 0).", "NaN in data row 1."),
-        ("The file's column 'cv=2 lam' in runs/gamma.csv", None),
-        ("time.csv is empty.", None),
-        ("No --lam, and a size that is bound to keep.", None),
-    ],
-)
-def test_messages_speak_of_flags_but_leave_the_users_names_alone(python, flags):
-    assert in_flags(python) == (flags or python)
+def test_the_users_own_words_are_never_taken_for_arguments(refused, flats):
+    flats.rename(columns={"zone": "gamma cv=2"}).to_csv("lam.csv", index=False)
+    said = refused("fit ols lam.csv --target 'gamma cv=3'")
+    assert "lam.csv has no column 'gamma cv=3'. Did you mean 'gamma cv=2'?" in said

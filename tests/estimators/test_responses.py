@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from routes import IN_MEMORY, fit, predict, presented
+from routes import IN_MEMORY, fit, predict, presented, ridge_df
 from sklearn.base import clone
 from tables import assert_close, correlated, weights_for
 
@@ -32,13 +32,18 @@ def test_each_response_is_tuned_as_if_alone(route, estimator):
     X, Y = correlated(responses=3)
     Y += np.random.default_rng(1).standard_normal(Y.shape) * [0, 3, 30]
     Y[:, 1] += 5 * np.sin(X[:, 0])
+    if route == "products" and estimator.criterion == "bic":
+        with pytest.raises(sh.SettingError, match="needs exact degrees of freedom"):
+            fit(route, clone(estimator), X, Y)
+        return
     together = fit(route, clone(estimator), X, Y, sample_weight=weights_for(Y))
     intervals = together.predict_interval(presented(route, X), 0.8)
     for place, y in enumerate(Y.T):
         alone = clone(estimator).fit(X, y, weights_for(Y))
         assert_close(predict(route, together, X)[:, place], alone.predict(X))
         assert_close(intervals[:, place], alone.predict_interval(X, 0.8))
-        assert together.df_[place] == pytest.approx(alone.df_)
+        by_products = route if isinstance(estimator, sh.Ridge) else None
+        assert together.df_[place] == ridge_df(by_products, alone.df_)
         if alone.tuning_:
             assert_close(together.tuning_.risk[:, place], alone.tuning_.risk)
 

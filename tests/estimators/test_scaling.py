@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from routes import ROUTES, fit, frame
+from routes import ROUTES, fit, frame, ridge_df
 from sklearn.base import clone
 from tables import assert_close, correlated, lasso_miss, weights_for
 
@@ -75,7 +75,7 @@ def test_kept_columns_are_regressed_out_and_never_shrunk(route, estimator):
     assert_close(model.coef_[~kept], rest.coef_)
     free = sh.LeastSquares().fit(X[:, kept], y - X[:, ~kept] @ rest.coef_, w)
     assert_close(model.coef_[kept], free.coef_)
-    assert model.df_ == pytest.approx(rest.df_ + 2)
+    assert model.df_ - 2 == ridge_df(isinstance(estimator, sh.Ridge) and route, rest.df_)
 
 
 def test_positive_leaves_kept_columns_free():

@@ -9,8 +9,8 @@ from sklearn.base import clone
 from tables import assert_close, lasso_miss, weights_for
 
 import shrinkage as sh
-from shrinkage.design.problems import rows
-from shrinkage.design.routes import choose as build
+from shrinkage.design.problems import base as problems
+from shrinkage.solvers.active_set import path
 
 
 def sparse_table(length, width, density):
@@ -36,8 +36,8 @@ def sparse_table(length, width, density):
     ids=str,
 )
 def test_products_alone_give_the_dense_fit(monkeypatch, shape, keep, estimator):
-    for module in (rows, build):
-        monkeypatch.setattr(module, "LARGEST_SPARSE_SPECTRUM", 50)
+    monkeypatch.setattr(problems, "LARGE_RANK", 50)
+    monkeypatch.setattr(path, "MOST_DECOMPOSED", 25)
     X, y = sparse_table(*shape, 0.05)
     sparse, dense = (
         clone(estimator).set_params(cv=3, keep=keep).fit(each, y, weights_for(y))
@@ -64,3 +64,13 @@ def test_a_sparse_matrix_is_never_made_dense(estimator):
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 8 * 6000**2 / 5
+
+
+@pytest.mark.parametrize("estimator", [sh.Ridge(), sh.Lasso(), sh.PCR()], ids=str)
+@pytest.mark.parametrize("shape", [(300, 120), (120, 120)])
+def test_the_grid_does_not_depend_on_storage(monkeypatch, shape, estimator):
+    monkeypatch.setattr(problems, "LARGE_RANK", 100)
+    X, y = sparse_table(*shape, 0.1)
+    sparse, dense = (clone(estimator).set_params(cv=3).fit(each, y) for each in (X, X.toarray()))
+    assert_close(sparse.tuning_.grid, dense.tuning_.grid)
+    assert sparse.tuning_.chosen == dense.tuning_.chosen

@@ -72,6 +72,7 @@ def hard_tables():
 
 @each_route
 @pytest.mark.parametrize(("X", "y"), list(hard_tables()))
+@pytest.mark.filterwarnings("ignore:.*leverage:shrinkage.DataWarning")
 def test_hard_tables_keep_their_digits(route, X, y):
     model = fit(route, sh.LeastSquares(), X, y)
     assert [model.intercept_, *model.coef_] == pytest.approx(exactly(X, y), rel=1e-10, abs=0)

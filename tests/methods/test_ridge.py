@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from routes import ROUTES, fit
+from routes import ROUTES, fit, ridge_df
 from tables import assert_close, correlated, standardised, weights_for
 
 import shrinkage as sh
@@ -30,7 +30,7 @@ def test_the_primal_dual_and_singular_forms_agree(route, shape):
     assert_close(theta, np.linalg.solve(Z.T @ Z + 3 * np.eye(len(sds)), Z.T @ b))
     assert_close(theta, Z.T @ np.linalg.solve(Z @ Z.T + 3 * np.eye(len(b)), b))
     assert_close(theta, Vt.T @ (d / (d**2 + 3) * (U.T @ b)))
-    assert model.df_ == pytest.approx(np.sum(d**2 / (d**2 + 3)))
+    assert model.df_ == ridge_df(route, np.sum(d**2 / (d**2 + 3)))
 
 
 @each_route
@@ -38,7 +38,7 @@ def test_the_primal_dual_and_singular_forms_agree(route, shape):
 @pytest.mark.parametrize("lam", [0.01, 5, 1e4])
 def test_each_form_gives_back_the_others(route, shape, lam):
     X, y = correlated(*shape)
-    model = fit(route, sh.Ridge(lam), X, y)
+    model = sh.Ridge(lam).fit(X, y)
     for same in (sh.Ridge(bound=model.bound_), sh.Ridge(df=model.df_)):
         fit(route, same, X, y)
         assert_close(same.coef_, model.coef_)

@@ -1,11 +1,14 @@
 """The comparison, against nested cross-validation done by hand."""
 
 import numpy as np
+import pandas as pd
 import pytest
+import scipy.sparse
 from sklearn.base import clone
 from tables import assert_close, correlated, weights_for
 
 import shrinkage as sh
+from shrinkage.runtime import memory
 
 X, y = correlated(60, 6, noise=3)
 W, FOLDS, LAMS = weights_for(y), np.arange(60) % 5, np.array([np.inf, 100, 30, 10, 1, 0])
@@ -102,3 +105,20 @@ def test_every_method_can_be_compared():
 def test_an_unknown_method_gets_the_nearest_name():
     with pytest.raises(sh.SettingError, match="Did you mean 'lasso'"):
         sh.compare(X, y, methods=["laso"])
+
+
+def test_few_columns_with_many_levels_get_the_exact_search():
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame(rng.integers(0, 22, (600, 8))).add_prefix("c").astype("category")
+    target = table.c0.cat.codes % 3 + rng.standard_normal(600)
+    found = sh.compare(table, target, methods=["subset"], cv=3)
+    assert (found.notes, found["subset"].optimal_, found["subset"].selected_) == ([], True, ["c0"])
+
+
+def test_a_method_too_large_for_the_machine_is_left_out(monkeypatch):
+    wide = scipy.sparse.random_array((300, 4000), density=0.01, random_state=0, format="csr")
+    target = wide[:, :100].sum(axis=1)
+    monkeypatch.setattr(memory, "machine_bytes", lambda: 2 * 10**7)
+    found = sh.compare(wide, target, methods=["subset", "pls"], cv=3)
+    assert list(found) == ["pls"]
+    assert "Left out forward selection (forward): " in found.notes[-1]

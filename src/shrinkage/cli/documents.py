@@ -9,12 +9,10 @@ import numpy as np
 
 from shrinkage.arrays import Array
 from shrinkage.model.fitted import Model
+from shrinkage.model.later import now
 from shrinkage.model.standings import Standings
 from shrinkage.report.content import Evaluation
 from shrinkage.report.of_comparison import cautions
-
-_BY_TERM = ("vif", "vip", "loadings")
-_BY_TARGET_AND_TERM = ("stderr", "tvalues", "pvalues", "coef_sd")
 
 
 def model_document(model: Model, test: Evaluation | None = None) -> dict[str, Any]:
@@ -33,10 +31,10 @@ def model_document(model: Model, test: Evaluation | None = None) -> dict[str, An
     if model.features is None:
         document["coef"] = by_term(model.shaped(model.coef[:, model.terms]).T)
         document["selected"] = [columns[place] for place in model.selected]
-    for name, value in model.details.items():
-        if name in _BY_TARGET_AND_TERM:
-            value = by_term(value.T)
-        document[name] = by_term(value) if name in _BY_TERM else value
+    for name, (axes, value) in model.findings().items():
+        document[name] = (
+            by_term(value.T if "responses" in axes else value) if "terms" in axes else now(value)
+        )
     return document | {
         "tuning": model.tuning and asdict(model.tuning),
         "test": test and _test(model, test),

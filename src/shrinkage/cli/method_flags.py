@@ -1,60 +1,61 @@
-"""The methods, and the flags of their own."""
+"""The flags of the methods' own arguments, as the catalogue lists them."""
 
-from argparse import SUPPRESS, ArgumentParser
+from argparse import SUPPRESS, ArgumentParser, Namespace
+from collections.abc import Callable
 from functools import partial
+from typing import TYPE_CHECKING
 
+from shrinkage.catalogue import METHODS, Flag, Takes
 from shrinkage.cli import values
+from shrinkage.errors import SettingError
 from shrinkage.messages import flag
 
-METHODS = {
-    "ols": "least squares, with the classical table",
-    "subset": "the best subset of columns, by branch and bound",
-    "forward": "forward stepwise selection",
-    "backward": "backward stepwise selection",
-    "ridge": "a penalty on the squares of the coefficients",
-    "bayes": "ridge as a posterior, its variances from the evidence",
-    "lasso": "a penalty on their sizes, which sets some to zero",
-    "enet": "the elastic net: both penalties",
-    "pcr": "principal components regression",
-    "pls": "partial least squares",
-    "kernel": "kernel ridge, for curves and interactions",
+if TYPE_CHECKING:
+    from shrinkage.methods.base import Method
+
+_READERS: dict[Takes, tuple[Callable[[str], object], str]] = {
+    "number": (values.number, "X"),
+    "numbers": (values.numbers, "X"),
+    "penalties": (values.penalties, "X"),
+    "whole": (values.whole, "N"),
+    "counts": (values.counts, "N"),
 }
-KERNELS = ("rbf", "laplacian", "polynomial", "linear")
-
-# Argument: how it is read, its placeholder and its help. Without a reader it is a switch.
-METHOD_ARGUMENTS = {
-    "lam": (values.penalties, "X", "ridge, lasso, enet, kernel: the penalty; for lasso and enet, "
-            "'knots' tunes over the path's breakpoints"),
-    "bound": (values.numbers, "X", "ridge, lasso: the largest norm, in place of --lam"),
-    "df": (values.numbers, "X", "ridge: the degrees of freedom, in place of --lam"),
-    "ridge_lam": (values.numbers, "X", "enet: the ridge penalty"),
-    "positive": (None, None, "lasso, enet: allow no negative coefficient"),
-    "relax": (None, None, "lasso, enet: refit the selection by least squares"),
-    "size": (values.counts, "N", "subset, forward, backward: the number of columns"),
-    "p_value": (values.numbers, "X", "forward, backward: select by F tests at this level"),
-    "max_nodes": (values.whole, "N", "subset: the budget of each search"),
-    "n_components": (values.counts, "N", "pcr, pls: the number of components"),
-    "sigma2": (values.numbers, "X", "bayes: the variance of the noise"),
-    "tau2": (values.numbers, "X", "bayes: the variance of the prior"),
-    "kernel": (values.one_of(KERNELS), "NAME",
-               "kernel: rbf (default), laplacian, polynomial or linear"),
-    "gamma": (values.numbers, "X", "kernel: what multiplies the distance or product"),
-    "degree": (values.whole, "N", "kernel: the polynomial's degree (default 3)"),
-    "coef0": (values.number, "X", "kernel: the polynomial's constant (default 1)"),
-    "centers": (values.whole, "N", "kernel: approximate with N centres, for many rows"),
-}  # fmt: skip
 
 
-def add_method_arguments(parser: ArgumentParser) -> None:
+def add_method_flags(parser: ArgumentParser) -> None:
     group = parser.add_argument_group(
         "the method's own",
         "Left out, a penalty or size is tuned. One value is fitted as it is. A list\n"
         "(1,10,100), a range of counts (1-10) or a trailing comma (3,) is tuned over.",
     )
-    for name, (read, metavar, text) in METHOD_ARGUMENTS.items():
-        flags = dict.fromkeys([flag(name), "--" + name.replace("_", "-")])
-        add = partial(group.add_argument, *flags, dest=name, default=SUPPRESS, help=text)
-        if read is None:
+    for argument, owners in _owners().items():
+        first = next(iter(owners.values()))
+        spellings = dict.fromkeys([flag(argument), "--" + argument.replace("_", "-")])
+        text = f"{', '.join(owners)}: {first.help}"
+        add = partial(group.add_argument, *spellings, dest=argument, default=SUPPRESS, help=text)
+        if first.takes == "switch":
             add(action="store_true")
+        elif isinstance(first.takes, tuple):
+            add(type=values.one_of(first.takes), metavar="NAME")
         else:
-            add(type=read, metavar=metavar)
+            read, placeholder = _READERS[first.takes]
+            add(type=read, metavar=placeholder)
+
+
+def method_of(args: Namespace) -> "Method":
+    entry, known = METHODS[args.method], _owners()
+    own = [each.argument for each in entry.flags]
+    given = {name: value for name, value in vars(args).items() if name in known}
+    if foreign := [flag(name) for name in given if name not in own]:
+        takes = f"Its own flags are {', '.join(map(flag, own))}." if own else "It has no settings."
+        raise SettingError(f"{args.method} does not take {' or '.join(foreign)}. {takes}")
+    return entry.make(**given)
+
+
+def _owners() -> dict[str, dict[str, Flag]]:
+    """For each argument, the methods that take it."""
+    owners: dict[str, dict[str, Flag]] = {}
+    for name, entry in METHODS.items():
+        for each in entry.flags:
+            owners.setdefault(each.argument, {})[name] = each
+    return owners

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from functools import partial
 from typing import Any, NoReturn
 
+from shrinkage.catalogue import METHODS
 from shrinkage.cli import method_flags, options, values
 from shrinkage.errors import SettingError, suggestion
 from shrinkage.version import __version__
@@ -89,9 +90,9 @@ def _parser() -> ArgumentParser:
         return added
 
     methods = "\n\nmethods:" + "".join(
-        f"\n  {name:<10}{text}" for name, text in method_flags.METHODS.items()
+        f"\n  {name:<9} {entry.about}" for name, entry in METHODS.items()
     )
-    method = values.one_of(method_flags.METHODS)
+    method = values.one_of(METHODS)
     demo = command("demo", "train", "", "compare six methods on a table of diabetes patients")
     options.add_results(demo)
 
@@ -112,7 +113,7 @@ def _parser() -> ArgumentParser:
     fit.add_argument("method", type=method, metavar="METHOD", help="one of those above")
     options.add_data(fit)
     options.add_training(fit)
-    method_flags.add_method_arguments(fit)
+    method_flags.add_method_flags(fit)
 
     predict = command("predict", "predict", "MODEL DATA ", "apply a saved model to new rows")
     predict.add_argument("model", metavar="MODEL", help="a file written by --save")

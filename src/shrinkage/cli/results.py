@@ -6,9 +6,10 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 from shrinkage.cli.documents import as_json, comparison_document, model_document
-from shrinkage.cli.messages import Notices, in_flags
+from shrinkage.cli.messages import Notices
 from shrinkage.cli.outputs import check_outputs
 from shrinkage.cli.progress import progress_bar
+from shrinkage.messages import in_shell
 from shrinkage.model import store
 from shrinkage.model.fitted import Model
 from shrinkage.model.standings import Standings
@@ -33,7 +34,7 @@ class Outcome:
         """With its notes and cautions in terms of flags, and without those already said."""
 
         def fresh(notes: tuple[str, ...]) -> tuple[str, ...]:
-            return tuple(in_flags(note) for note in notes if note not in said)
+            return tuple(in_shell(note) for note in notes if note not in said)
 
         models = {
             name: replace(
@@ -43,7 +44,8 @@ class Outcome:
             )
             for name, model in self.models.items()
         }
-        return replace(self, models=models)
+        standings = self.standings and replace(self.standings, notes=fresh(self.standings.notes))
+        return replace(self, models=models, standings=standings)
 
 
 def show(args: Namespace, notices: Notices) -> None:
@@ -77,10 +79,10 @@ def _summary(outcome: Outcome) -> str:
 def _document(outcome: Outcome, notices: Notices) -> str:
     model, test = outcome.best
     if outcome.standings:
-        document = comparison_document(outcome.standings, outcome.worded().models, outcome.tests)
+        document = comparison_document(outcome.standings, outcome.models, outcome.tests)
     else:
         document = model_document(model, test)
-    notes = map(in_flags, [*notices.said, *document["notes"]])
+    notes = map(in_shell, [*notices.said, *document["notes"]])
     return as_json(document | {"notes": list(dict.fromkeys(notes))})
 
 

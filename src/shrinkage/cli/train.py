@@ -1,9 +1,8 @@
 """The commands that fit: `fit`, `compare` and `demo`."""
 
-import warnings
 from argparse import Namespace
 from collections.abc import Callable, Sequence
-from dataclasses import fields, replace
+from dataclasses import replace
 
 import pyarrow as pa
 
@@ -11,7 +10,7 @@ from shrinkage.cli.cluster import on_cluster
 from shrinkage.cli.evaluation import held_out_errors
 from shrinkage.cli.job import Job
 from shrinkage.cli.messages import Notices
-from shrinkage.cli.method_flags import METHOD_ARGUMENTS
+from shrinkage.cli.method_flags import method_of
 from shrinkage.cli.outputs import check_outputs
 from shrinkage.cli.progress import progress_bar
 from shrinkage.cli.results import Outcome, deliver
@@ -20,9 +19,7 @@ from shrinkage.design.folds import hold_out
 from shrinkage.design.workspace import Workspace
 from shrinkage.errors import SettingError, counted
 from shrinkage.fitting import fit_on
-from shrinkage.messages import flag
-from shrinkage.methods.base import Method
-from shrinkage.methods.catalogue import METHODS
+from shrinkage.messages import Argument
 from shrinkage.recipe import Recipe
 from shrinkage.settings import Settings
 from shrinkage.table.inputs import Inputs
@@ -31,7 +28,7 @@ from shrinkage.table.source import Source
 
 def fit(args: Namespace, notices: Notices) -> None:
     with progress_bar(f"Fitting {args.method}"):
-        method = _method(args)
+        method = method_of(args)
         job = Job.of(args, notices)
         recipe = Recipe(method, job.settings)
         outcome = _run(job, notices, recipe, lambda on: Outcome({method.name: fit_on(recipe, on)}))
@@ -41,7 +38,9 @@ def fit(args: Namespace, notices: Notices) -> None:
 def compare(args: Namespace, notices: Notices) -> None:
     if args.criterion not in ("auto", "cv"):
         raise SettingError(
-            f"compare tunes every method on its folds. For --criterion {args.criterion}, use fit."
+            "compare tunes every method on its folds. For ",
+            Argument("criterion", args.criterion),
+            ", use fit.",
         )
     names = list(dict.fromkeys(args.methods or DEFAULT_METHODS))
     with progress_bar("Comparing"):
@@ -63,27 +62,11 @@ def demo(args: Namespace, notices: Notices) -> None:
     deliver(outcome, args, notices)
 
 
-def _method(args: Namespace) -> Method:
-    make = METHODS[args.method]
-    own = [field.name for field in fields(make()) if field.name in METHOD_ARGUMENTS]  # type: ignore[arg-type]
-    given = {name: value for name, value in vars(args).items() if name in METHOD_ARGUMENTS}
-    if foreign := [flag(name) for name in given if name not in own]:
-        takes = f"Its own flags are {', '.join(map(flag, own))}." if own else "It has no settings."
-        raise SettingError(f"{args.method} does not take {' or '.join(foreign)}. {takes}")
-    method = make(**given)
-    method.axes()  # checks the values, before any file is read
-    return method
-
-
 def _compared(job: Job, names: Sequence[str], notices: Notices) -> Outcome:
     plan = Plan(job.settings, names)
 
     def work(workspace: Workspace) -> Outcome:
-        with warnings.catch_warnings(record=True) as caught:
-            standings, models = compare_on(plan, workspace)
-        # A warning does not say which method it is about. The results give those by name.
-        named = {caution for model in models.values() for caution in model.cautions}
-        notices.say(*(text for each in caught if (text := str(each.message)) not in named))
+        standings, models = compare_on(plan, workspace)
         return Outcome(models, standings)
 
     return _run(job, notices, plan, work)
@@ -122,8 +105,9 @@ def _split(source: Source, share: float, seed: int) -> Source:
     kept = hold_out(source, share, seed)
     if source.loaded and not (kept.loaded and kept.held_out and kept.held_out.loaded):
         raise SettingError(
-            f"--holdout {share:g} of {counted(len(source.loaded), 'row')} leaves none to "
-            f"{'test on' if kept.loaded else 'fit'}."
+            Argument("holdout", share),
+            f" of {counted(len(source.loaded), 'row')} leaves none to "
+            f"{'test on' if kept.loaded else 'fit'}.",
         )
     part = "groups" if source.groups else "rows, the latest," if source.times else "rows"
     source.notes.append(f"Held out {100 * share:g}% of the {part} and fitted only the rest.")

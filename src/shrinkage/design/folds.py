@@ -15,6 +15,7 @@ import numpy as np
 
 from shrinkage.arrays import Array, Index, Mask, Vector
 from shrinkage.errors import SettingError, counted
+from shrinkage.messages import Argument, Either
 from shrinkage.runtime.hashing import uniform
 from shrinkage.table import columns
 from shrinkage.table.batch import Batch
@@ -24,6 +25,8 @@ from shrinkage.table.source import Source
 from shrinkage.table.survey import Times
 
 DEFAULT_FOLDS = 10
+
+_CV = Argument("cv")
 
 
 class Split(NamedTuple):
@@ -53,8 +56,10 @@ def no_folds() -> Folds:
 def each_row(source: Source) -> Folds:
     if source.loaded is None:
         raise SettingError(
-            'criterion="loo" refits this method once for each row, which needs the rows in '
-            'memory. Use criterion="cv".'
+            Argument("criterion", "loo"),
+            " refits this method once for each row, which needs the rows in memory. Use ",
+            Argument("criterion", "cv"),
+            ".",
         )
     return Folds(_own_cell, len(source.loaded))
 
@@ -64,16 +69,21 @@ def make_folds(cv: Any, source: Source, seed: int) -> Folds:
     if cv is None or isinstance(cv, Integral):
         return _counted_folds(None if cv is None else int(cv), source, seed)
     if source.times is not None:
-        raise SettingError("time= makes its own folds, so cv must be a number of folds or None.")
+        raise SettingError(
+            Argument("time"), " makes its own folds, so ", _CV, " can only be a number of folds."
+        )
     if hasattr(cv, "split") and hasattr(cv, "get_n_splits"):
         folds = _split_by(cv, source)
     elif not isinstance(cv, Iterable) or isinstance(cv, str):
         raise SettingError(
-            "cv must be a number of folds, a label for each row, a splitter or (train, test) "
-            f"pairs, not {cv!r}."
+            _CV,
+            " must be a number of folds, a label for each row, a splitter or (train, test) "
+            f"pairs, not {cv!r}.",
         )
     else:
         cv = cv if hasattr(cv, "__len__") or hasattr(cv, "shape") else list(cv)
+        if isinstance(cv, list) and not cv:
+            raise SettingError(_CV, " holds no splits. If it was a generator, it had been used up.")
         paired = isinstance(cv, list | tuple) and len(cv) and isinstance(cv[0], list | tuple)
         length = source.row_count()
         folds = _from_pairs(cv, length) if paired else _from_labels(plain_array(cv), length)
@@ -104,11 +114,17 @@ def hold_out(source: Source, share: float, seed: int) -> Source:
 
 def _counted_folds(asked: int | None, source: Source, seed: int) -> Folds:
     if asked is not None and asked < 2:
-        raise SettingError(f"cv must be at least 2 folds, not {asked}.")
+        raise SettingError(_CV, f" must be at least 2 folds, not {asked}.")
     count = asked or DEFAULT_FOLDS
     if source.times is not None:
         if source.groups is not None:
-            raise SettingError("Folds follow either groups or time. Pass only one of them.")
+            raise SettingError(
+                "Folds follow either ",
+                Argument("groups"),
+                " or ",
+                Argument("time"),
+                ". Pass only one of them.",
+            )
         count = _within(count, asked, len(source.times.values) - 1, "later time")
         return Folds(partial(_by_time, _cuts(source.times, count + 1)), count + 1, forward=True)
     if source.groups is not None:
@@ -128,8 +144,9 @@ def _within(count: int, asked: int | None, available: int, unit: str) -> int:
 
 def too_many_folds(asked: int, available: int, unit: str) -> SettingError:
     return SettingError(
-        f"cv={asked} asks for more folds than there are {unit}s: the data has "
-        f"{counted(available, unit)}. Use fewer folds."
+        Argument("cv", asked),
+        f" asks for more folds than there are {unit}s: the data has "
+        f"{counted(available, unit)}. Use fewer folds.",
     )
 
 
@@ -190,12 +207,14 @@ def _only(label: Callable[[Batch], Index], cell: int, batch: Batch) -> Batch:
 def _from_labels(labels: Array, length: int) -> Folds:
     if labels.shape != (length,):
         raise SettingError(
-            f"The lengths differ: X has {length:,} rows, and cv has labels of shape {labels.shape}."
+            f"The lengths differ: X has {length:,} rows, and ",
+            _CV,
+            f" has labels of shape {labels.shape}.",
         )
     codes, levels = columns.coded(column_of(labels, "cv"))
     names = in_order({levels[code] for code in np.flatnonzero(np.bincount(codes))})
     if MISSING_LEVEL in names:
-        raise SettingError("cv has a missing (NaN) label. Give every row a fold.")
+        raise SettingError(_CV, " has a missing (NaN) label. Give every row a fold.")
     places = {name: place for place, name in enumerate(names)}
     cells = np.array([places.get(level, -1) for level in levels])[codes]
     return Folds(partial(_by_row, cells), len(names))
@@ -225,11 +244,15 @@ def _roles(pair: tuple[Any, Any], length: int) -> Index:
     try:
         train, test = (np.arange(length)[np.asarray(rows)] for rows in pair)
     except (IndexError, ValueError) as cause:
-        raise SettingError(f"Each split in cv must be two lists of X's rows ({cause}).") from None
+        raise SettingError(
+            "Each split in ", _CV, f" must be two lists of X's rows ({cause})."
+        ) from None
     roles = np.zeros(length, int)
     roles[train], roles[test] = 1, 2
     if np.count_nonzero(roles) < len(train) + len(test):
-        raise SettingError("A split in cv names a row twice, or both trains and tests on it.")
+        raise SettingError(
+            "A split in ", _CV, " names a row twice, or both trains and tests on it."
+        )
     return roles
 
 
@@ -241,8 +264,12 @@ def _require_whole_groups(folds: Folds, source: Source) -> None:
     for train, test in folds.splits():
         if np.isin(groups[test[cells]], groups[train[cells]]).any():
             raise SettingError(
-                "cv trains and tests on rows of one group. Pass a number of folds as cv, or a "
-                "splitter that respects groups, or leave groups out."
+                _CV,
+                " trains and tests on rows of one group. Give it a number of folds",
+                Either(", or a splitter that respects groups"),
+                ", or leave ",
+                Argument("groups"),
+                " out.",
             )
 
 

@@ -9,6 +9,7 @@ import numpy as np
 from shrinkage.arrays import EPSILON, Index, Mask, Vector, ratio
 from shrinkage.design.summaries.margins import Margins
 from shrinkage.errors import ColumnError, DataError, SettingError, suggestion
+from shrinkage.messages import Argument, Column, Message
 from shrinkage.model.units import Units
 from shrinkage.settings import Settings
 from shrinkage.table.schema import Schema
@@ -41,11 +42,13 @@ class Scaling:
         if settings.prior_scale is not None:
             sizes = _per_term(settings.prior_scale, "prior_scale", schema, np.nan)
             if not np.all(np.isfinite(sizes) & (sizes > 0)):
-                raise SettingError("prior_scale needs a positive, finite size for every column.")
+                raise SettingError(
+                    Argument("prior_scale"), " needs a positive, finite size for every column."
+                )
             scaling, standardised = replace(scaling, fixed=1 / sizes), scaling.standardised
         factors = _per_term(settings.penalty_factor, "penalty_factor", schema, 1.0)
         if not np.all(factors >= 0):
-            raise SettingError("penalty_factor cannot be negative or NaN.")
+            raise SettingError(Argument("penalty_factor"), " cannot be negative or NaN.")
         used = np.isfinite(factors)
         if reference:
             used &= ~schema.references(settings.fit_intercept)
@@ -103,8 +106,8 @@ def _require_squarable(whole: Margins, schema: Schema) -> None:
         | ((sizes > 0) & (sizes < 1e-140) & (whole.squares < 1e-280))
     )
     for place in np.flatnonzero(extreme)[:1]:
-        name = f"Column {schema.terms[place]!r}" if place < whole.width else "y"
-        raise DataError(f"{name} holds values too large or too small to square. Change its units.")
+        name = Message("Column ", Column(schema.terms[place])) if place < whole.width else "y"
+        raise DataError(name, " holds values too large or too small to square. Change its units.")
 
 
 def _per_term(given: Any, argument: str, schema: Schema, default: float) -> Vector:
@@ -115,7 +118,8 @@ def _per_term(given: Any, argument: str, schema: Schema, default: float) -> Vect
     elif given is not None:
         if np.shape(given) != values.shape:
             raise SettingError(
-                f"{argument} needs one entry for each of the {len(values):,} columns, or names."
+                Argument(argument),
+                f" needs one entry for each of the {len(values):,} columns, or names.",
             )
         values[:] = given
     return values[schema.owners]
@@ -131,7 +135,7 @@ def _kept(keep: Any, schema: Schema) -> Mask:
         names = [keep] if isinstance(keep, str | int) else list(keep)
         if len(set(names)) < len(names):
             raise SettingError(
-                "keep repeats a column. A mask must hold True and False, not 1 and 0."
+                Argument("keep"), " repeats a column. A mask must hold True and False, not 1 and 0."
             )
         keep = dict.fromkeys(names, 1.0)
     kept: Mask = _per_term(keep, "keep", schema, 0.0) != 0
@@ -144,4 +148,9 @@ def _place(name: Any, argument: str, schema: Schema) -> int:
     if isinstance(name, int | np.integer) and 0 <= name < len(schema.columns):
         return int(name)
     advice = suggestion(str(name), schema.columns)
-    raise ColumnError(f"{argument} names {name!r}, which is not an input column. {advice}")
+    raise ColumnError(
+        Argument(argument),
+        " names ",
+        Column(str(name)),
+        f", which is not an input column. {advice}",
+    )

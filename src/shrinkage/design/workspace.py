@@ -8,7 +8,6 @@ from shrinkage.design.routes.base import Design
 from shrinkage.design.routes.choose import build_design, stream_design
 from shrinkage.design.routes.wide import WideDesign
 from shrinkage.design.scaling import Scaling
-from shrinkage.design.summaries.margins import Margins
 from shrinkage.runtime.once import once
 from shrinkage.settings import Settings
 from shrinkage.table.inputs import Inputs
@@ -45,9 +44,9 @@ class Workspace:
         return WideDesign(self.source, self.folds, self.seed)
 
     @property
-    def margins(self) -> Margins:
-        """Of the inputs and responses, from whichever design has read them."""
-        return (self.rows if "rows" in vars(self) else self.design).margins
+    def inputs(self) -> Design:
+        """Whichever design has read the inputs and responses themselves."""
+        return self.rows if "rows" in vars(self) else self.design
 
     def scaling(self, settings: Settings, design: Design, reference: bool) -> Scaling:
         """Equal scalings are one object, so that their methods share each training set."""

@@ -10,19 +10,37 @@ from sklearn.exceptions import NotFittedError
 from sklearn.metrics import r2_score
 
 from shrinkage import fitting
-from shrinkage.arrays import Array, Vector
+from shrinkage.arguments import (
+    Columns,
+    Criterion,
+    Data,
+    Folding,
+    Missing,
+    PerColumn,
+    Rule,
+    Scale,
+    Seed,
+    Values,
+)
+from shrinkage.arrays import Array
+from shrinkage.errors import SettingError
+from shrinkage.estimators.docstrings import with_shared
 from shrinkage.methods.base import Method
 from shrinkage.model import new_rows, predicting, store
 from shrinkage.model.fitted import Model
+from shrinkage.model.later import Later
 from shrinkage.model.path import Path, Tuning
+from shrinkage.model.results import Result
 from shrinkage.recipe import Recipe
 from shrinkage.report.summary import Summary, model_summary
-from shrinkage.settings import Settings
+from shrinkage.settings import Settings, reusable
 from shrinkage.table.inputs import Inputs
 from shrinkage.table.intake import role_values
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+
+ESTIMATORS: dict[str, type["Regressor"]] = {}  # by their own names and their methods', for `load`
 
 
 # A dataclass writes the explicit __init__ from which scikit-learn reads the arguments.
@@ -30,18 +48,18 @@ if TYPE_CHECKING:
 class Regressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ignore[misc]
     """Every estimator minimises Σ wᵢ(yᵢ − b₀ − xᵢ·β)² + penalty(θ), where θⱼ = βⱼsⱼ.
 
-    A complexity argument takes None (build a grid and tune), one number (fit just that) or a
-    sequence (tune over it). The arguments below are shared, and keyword only.
+    The arguments below are shared, and keyword only.
 
     Args:
-        scale: `"auto"`: sⱼ is the column's standard deviation, but 1 for a column of 0s and 1s.
-            `"sd"`: the standard deviation for every column. `"none"`: 1 for every column.
-        prior_scale: The size expected of each βⱼ. Then sⱼ = 1/prior_scaleⱼ, in place of `scale`.
-        penalty_factor: Multiplies a column's term of the penalty. 0 keeps it; infinity excludes it.
+        scale: What sⱼ is, in θⱼ = βⱼsⱼ. `"auto"`: the column's standard deviation, but 1 for a
+            column of 0s and 1s. `"sd"`: the standard deviation for every column. `"none"`: 1.
+        prior_scale: The size expected of each βⱼ, by name or in order. Then sⱼ = 1/prior_scaleⱼ.
+        penalty_factor: Multiplies a column's term of the penalty, by name or in order. 0 keeps
+            the column, and infinity excludes it.
         keep: Columns that are always in the model and never shrunk: names, or a mask.
-        fit_intercept: Without an intercept, nothing is centred.
-        criterion: `"cv"`, `"loo"`, `"gcv"`, `"aic"`, `"bic"` or `"cp"`. `"auto"` is `"loo"` for
-            ridge and kernel ridge unless folds are asked for, and otherwise `"cv"`.
+        fit_intercept: Without an intercept b₀, nothing is centred.
+        criterion: What to tune by: `"cv"`, `"loo"`, `"gcv"`, `"aic"`, `"bic"` or `"cp"`. `"auto"`
+            is `"loo"` for ridge and kernel ridge unless folds are asked for, and otherwise `"cv"`.
         cv: A number of folds (10 by default), a fold label for each row, a scikit-learn splitter,
             or (train, test) pairs.
         rule: `"min"`, or `"1se"` for the simplest model within one standard error of the best.
@@ -49,8 +67,8 @@ class Regressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ignor
         missing: For numeric inputs: `"error"`, `"drop"` the row, or fill in the training `"mean"`.
 
     Attributes:
-        coef_: In the user's units; (responses, terms) for a two-dimensional y.
-        intercept_: So that `intercept_ + X @ coef_.T` is `predict(X)`.
+        coef_: β, in the user's units; (responses, terms) for a two-dimensional y.
+        intercept_: b₀, so that `intercept_ + X @ coef_.T` is `predict(X)`.
         terms_: The name of each entry of `coef_`.
         selected_: The input columns with a coefficient that is not zero: names, or for an array
             their numbers.
@@ -58,18 +76,20 @@ class Regressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ignor
         rss_: The weighted residual sum of squares.
         path_: The whole family of fits.
         tuning_: The risk curve and the point chosen; None if nothing was tuned.
+        n_features_in_: The number of input columns.
+        feature_names_in_: Their names, if X had any.
     """
 
-    scale: str = "auto"
-    prior_scale: Any = None
-    penalty_factor: Any = None
-    keep: Any = None
+    scale: Scale = "auto"
+    prior_scale: PerColumn = None
+    penalty_factor: PerColumn = None
+    keep: Columns = None
     fit_intercept: bool = True
-    criterion: str = "auto"
-    cv: Any = None
-    rule: str = "min"
-    random_state: Any = 0
-    missing: str = "error"
+    criterion: Criterion = "auto"
+    cv: Folding = None
+    rule: Rule = "min"
+    random_state: Seed = 0
+    missing: Missing = "error"
 
     _method: ClassVar[type[Method]]
     __metadata_request__fit: ClassVar[dict[str, bool]] = {"groups": True}
@@ -80,8 +100,30 @@ class Regressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ignor
         path_: ClassVar[Path]
         tuning_: ClassVar[Tuning | None]
 
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        if "_method" in vars(cls):
+            ESTIMATORS[cls.__name__] = ESTIMATORS[cls._method.__name__] = cls
+            cls.__doc__ = cls.__doc__ and with_shared(cls.__doc__, Regressor.__doc__ or "")
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        super().__setattr__(name, reusable(value) if name == "cv" else value)
+
+    if not TYPE_CHECKING:
+
+        def __getattr__(self, name: str) -> Any:
+            """Reached only where there is no such attribute yet."""
+            if name not in vars(self).get("_later", ()):
+                return object.__getattribute__(self, name)
+            return self._later[name].get()
+
     def fit(
-        self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, time: Any = None
+        self,
+        X: Data,
+        y: Values,
+        sample_weight: Values | None = None,
+        groups: Values | None = None,
+        time: Values | None = None,
     ) -> Self:
         """Fit, and tune whatever was not fixed.
 
@@ -95,13 +137,13 @@ class Regressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ignor
         """
         return self._adopt(fitting.fit(self._recipe(), Inputs(X, y, sample_weight, groups, time)))
 
-    def predict(self, X: Any) -> Array:
+    def predict(self, X: Data) -> Array:
         """One prediction for each row. A table's columns are found by name."""
         model = self._fitted()
         values = new_rows.on_new_rows(model, X, lambda rows: predicting.predictions(model, rows))
         return values[:, 0] if model.training.one_dimensional else values
 
-    def predict_interval(self, X: Any, level: float = 0.95) -> Array:
+    def predict_interval(self, X: Data, level: float = 0.95) -> Array:
         """(rows, 2), or (rows, responses, 2): where a new response falls with chance `level`."""
         model = self._fitted()
         values = new_rows.on_new_rows(
@@ -109,7 +151,7 @@ class Regressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ignor
         )
         return values[:, 0] if model.training.one_dimensional else values
 
-    def score(self, X: Any, y: Any, sample_weight: Vector | None = None) -> float:
+    def score(self, X: Data, y: Values, sample_weight: Values | None = None) -> float:
         """R². Beside a table, `y` and `sample_weight` may name columns."""
         predicted, weights = self.predict(X), role_values(X, sample_weight)
         return float(r2_score(role_values(X, y), predicted, sample_weight=weights))
@@ -118,7 +160,7 @@ class Regressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ignor
         """The fit in words and a table, for a terminal or a notebook."""
         return model_summary(self._fitted())
 
-    def plot(self, kind: str = "coef", ax: "Axes | None" = None, **options: Any) -> "Axes":
+    def plot(self, kind: str = "coef", ax: "Axes | None" = None, **options: str | int) -> "Axes":
         """Draw onto `ax`, or onto a new figure.
 
         Args:
@@ -153,9 +195,12 @@ class Regressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ignor
         return "_model" in vars(self)
 
     def _recipe(self) -> Recipe:
+        if not hasattr(self, "_method"):
+            raise SettingError("This model's method is not imported, so it cannot be fitted again.")
+        named = next(kind for kind in type(self).__mro__ if "_method" in vars(kind))
         own = {field.name: getattr(self, field.name) for field in fields(self._method)}  # type: ignore[arg-type]
         shared = {field.name: getattr(self, field.name) for field in fields(Settings)}
-        return Recipe(self._method(**own), Settings(**shared))
+        return Recipe(self._method(**own), Settings(**shared), named.__name__)
 
     def _fitted(self) -> Model:
         if not self.__sklearn_is_fitted__():
@@ -169,7 +214,13 @@ class Regressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ignor
             delattr(self, name)
         schema, self._model = model.training.schema, model
         columns = np.array(schema.columns, object)
-        fitted = model.details | {
+        fitted: dict[str, Any] = (
+            {name: model.shaped(each) for name, each in model.settings().items()}
+            if type(model.result) is Result
+            else {}
+        )
+        fitted |= {name: value for name, (_, value) in model.findings().items()}
+        fitted |= {
             "path": model.path,
             "tuning": model.tuning,
             "n_features_in": len(columns),
@@ -186,5 +237,7 @@ class Regressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ignor
             ).tolist()
         else:
             fitted["dual_coef"] = model.shaped(model.coef)
-        self.__dict__.update({f"{name}_": value for name, value in fitted.items()})
+        self._later: dict[str, Later[Any]] = {}
+        for name, value in fitted.items():
+            (self._later if isinstance(value, Later) else self.__dict__)[f"{name}_"] = value
         return self

@@ -2,20 +2,30 @@
 
 import os
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict, replace
-from typing import TYPE_CHECKING, Any
+from dataclasses import asdict, fields, replace
+from typing import TYPE_CHECKING
 
 from shrinkage import comparison
+from shrinkage.arguments import (
+    Columns,
+    Data,
+    Folding,
+    Missing,
+    Rule,
+    Scale,
+    Seed,
+    Values,
+)
 from shrinkage.comparison import DEFAULT_METHODS, Plan
 from shrinkage.errors import SettingError, suggestion
-from shrinkage.estimators import regressors
-from shrinkage.estimators.base import Regressor
+from shrinkage.estimators.base import ESTIMATORS, Regressor
+from shrinkage.messages import Argument
 from shrinkage.model import store
 from shrinkage.model.fitted import Model
 from shrinkage.model.standings import Standings
 from shrinkage.recipe import Recipe
 from shrinkage.report.summary import Summary, comparison_summary
-from shrinkage.settings import Settings
+from shrinkage.settings import Settings, reusable
 from shrinkage.table.inputs import Inputs
 
 if TYPE_CHECKING:
@@ -37,7 +47,7 @@ class Comparison:
         self._estimators = {name: _estimator_of(model) for name, model in models.items()}
         self.table = [asdict(standing) for standing in standings.table]
         self.best = standings.best.method
-        self.notes = list(standings.notes)
+        self.notes = list(map(str, standings.notes))
 
     def __getitem__(self, method: str) -> Regressor:
         if method not in self._estimators:
@@ -72,19 +82,19 @@ class Comparison:
 
 
 def compare(
-    X: Any,
-    y: Any,
+    X: Data,
+    y: Values,
     *,
     methods: Sequence[str | Regressor] | None = None,
-    cv: Any = None,
-    rule: str = "min",
-    scale: str = "auto",
-    keep: Any = None,
-    missing: str = "error",
-    random_state: Any = 0,
-    sample_weight: Any = None,
-    groups: Any = None,
-    time: Any = None,
+    cv: Folding = None,
+    rule: Rule = "min",
+    scale: Scale = "auto",
+    keep: Columns = None,
+    missing: Missing = "error",
+    random_state: Seed = 0,
+    sample_weight: Values | None = None,
+    groups: Values | None = None,
+    time: Values | None = None,
 ) -> Comparison:
     """Tune and judge several methods on the same folds, from one reading of the data.
 
@@ -97,7 +107,12 @@ def compare(
             from their defaults, except that all share the rows and the folds.
     """
     settings = Settings(
-        cv=cv, rule=rule, scale=scale, keep=keep, missing=missing, random_state=random_state
+        cv=reusable(cv),
+        rule=rule,
+        scale=scale,
+        keep=keep,
+        missing=missing,
+        random_state=random_state,
     )
     methods = methods.split(",") if isinstance(methods, str) else methods
     plan = Plan(
@@ -116,7 +131,9 @@ def _entry(method: object, shared: Settings) -> str | Recipe:
     if isinstance(method, str):
         return method.strip()
     if not isinstance(method, Regressor):
-        raise SettingError(f"methods takes names and this library's estimators, not {method!r}.")
+        raise SettingError(
+            Argument("methods"), f" takes names and this library's estimators, not {method!r}."
+        )
     recipe, defaults = method._recipe(), vars(Settings())
     own = {
         name: value
@@ -124,10 +141,11 @@ def _entry(method: object, shared: Settings) -> str | Recipe:
         if name not in ("cv", "missing", "random_state")
         and (value is not None if defaults[name] is None else value != defaults[name])
     }
-    return Recipe(recipe.method, replace(shared, **own))
+    return replace(recipe, settings=replace(shared, **own))
 
 
 def _estimator_of(model: Model) -> Regressor:
-    arguments = dict(model.arguments)
-    kind: type[Regressor] = getattr(regressors, arguments.pop("estimator"))
-    return kind(**arguments)._adopt(model)
+    """A plain `Regressor` can do all but refit, where the method's own class is not imported."""
+    kind = ESTIMATORS.get(model.arguments["estimator"], Regressor)
+    known = {field.name for field in fields(kind)}
+    return kind(**{k: value for k, value in model.arguments.items() if k in known})._adopt(model)

@@ -3,6 +3,14 @@
 from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
+from shrinkage.arguments import (
+    Counts,
+    Data,
+    Direction,
+    KernelChoice,
+    Numbers,
+    Penalties,
+)
 from shrinkage.arrays import Array
 from shrinkage.estimators.base import Regressor
 from shrinkage.methods import (
@@ -22,7 +30,9 @@ from shrinkage.model.projection import Diagnosis
 
 @dataclass(eq=False, repr=False)
 class LeastSquares(Regressor):
-    """Ordinary least squares. Where the rank is short: the smallest ‖θ‖, with a warning.
+    """Ordinary least squares: minimise Σ wᵢ(yᵢ − b₀ − xᵢ·β)².
+
+    Where the rank is short it gives the smallest ‖θ‖, with a warning.
 
     Attributes:
         stderr_: Standard errors of `coef_`; NaN for a term that depends on others.
@@ -33,6 +43,14 @@ class LeastSquares(Regressor):
         rank_: Of the centred inputs.
         vif_: Each term's variance inflation factor.
         condition_: The condition number of the centred inputs, with unit columns.
+
+    Examples:
+        >>> import shrinkage as sh
+        >>> from sklearn.datasets import load_diabetes
+        >>> X, y = load_diabetes(return_X_y=True, as_frame=True, scaled=False)
+        >>> model = sh.LeastSquares().fit(X, y)
+        >>> [term for term, p in zip(model.terms_, model.pvalues_) if p < 0.001]
+        ['sex', 'bmi', 'bp', 's5']
     """
 
     _method = least_squares.LeastSquares
@@ -40,19 +58,29 @@ class LeastSquares(Regressor):
 
 @dataclass(eq=False, repr=False)
 class BestSubset(Regressor):
-    """The best set of at most `size` columns, proved so by branch and bound.
+    """Minimise Σ wᵢ(yᵢ − b₀ − xᵢ·β)² over the sets of at most `size` columns.
+
+    Branch and bound proves the set to be the best.
 
     Args:
         size: The number of columns. A text column counts once, and kept columns not at all.
+            A number is fitted as it is, a sequence is tuned over, and None builds a grid.
         max_nodes: The budget of each search. The default is some seconds' worth: four million
             nodes up to 64 terms, fewer beyond, and none past 1,000.
 
     Attributes:
         size_: The size chosen.
         optimal_: False, with a warning, if the budget ended the search.
+
+    Examples:
+        >>> import shrinkage as sh
+        >>> from sklearn.datasets import load_diabetes
+        >>> X, y = load_diabetes(return_X_y=True, as_frame=True, scaled=False)
+        >>> sh.BestSubset(3).fit(X, y).selected_
+        ['bmi', 'bp', 's5']
     """
 
-    size: Any = None
+    size: Counts = None
     _: KW_ONLY
     max_nodes: int | None = None
 
@@ -61,68 +89,98 @@ class BestSubset(Regressor):
 
 @dataclass(eq=False, repr=False)
 class Stepwise(Regressor):
-    """Greedy selection of columns.
+    """Greedy selection: add, or drop, one column at a time to minimise Σ wᵢ(yᵢ − b₀ − xᵢ·β)².
 
     Args:
         size: The number of columns.
-        direction: `"forward"` or `"backward"`.
+            A number is fitted as it is, a sequence is tuned over, and None builds a grid.
+        direction: `"forward"` from no column, or `"backward"` from all.
         p_value: In place of `size`: add, or drop, by marginal F tests at this level.
 
     Attributes:
         size_: The size chosen.
+
+    Examples:
+        >>> import shrinkage as sh
+        >>> from sklearn.datasets import load_diabetes
+        >>> X, y = load_diabetes(return_X_y=True, as_frame=True, scaled=False)
+        >>> sh.Stepwise(2).fit(X, y).selected_
+        ['bmi', 's5']
     """
 
-    size: Any = None
+    size: Counts = None
     _: KW_ONLY
-    direction: str = "forward"
-    p_value: Any = None
+    direction: Direction = "forward"
+    p_value: Numbers = None
 
     _method = stepwise.Stepwise
 
 
 @dataclass(eq=False, repr=False)
 class Ridge(Regressor):
-    """The penalty λΣθⱼ². Give at most one of its three forms; all three come back.
+    """Ridge regression: minimise Σ wᵢ(yᵢ − b₀ − xᵢ·β)² + λΣθⱼ², where θⱼ = βⱼsⱼ.
+
+    Give at most one of the penalty's three forms. All three come back.
 
     Args:
-        lam: λ.
+        lam: λ. A number is fitted as it is, a sequence is tuned over, and None builds a grid.
         bound: t, in the constraint Σθⱼ² ≤ t.
         df: The effective degrees of freedom.
 
     Attributes:
         lam_: λ, as given, tuned or implied.
         bound_: Σθⱼ² of the fit.
+        singular_values_: Of the centred, scaled inputs, where the fit was made from them.
+
+    Examples:
+        >>> import shrinkage as sh
+        >>> from sklearn.datasets import load_diabetes
+        >>> X, y = load_diabetes(return_X_y=True, as_frame=True, scaled=False)
+        >>> round(sh.Ridge(df=5).fit(X, y).lam_)
+        253
     """
 
-    lam: Any = None
+    lam: Numbers = None
     _: KW_ONLY
-    bound: Any = None
-    df: Any = None
+    bound: Numbers = None
+    df: Numbers = None
 
     _method = ridge.Ridge
 
 
 @dataclass(eq=False, repr=False)
 class BayesianRidge(Regressor):
-    """y ~ N(b₀ + Xβ, σ²) and θ ~ N(0, τ²I). The posterior mean is ridge at λ = σ²/τ².
+    """The model y ~ N(b₀ + Xβ, σ²/w) and θ ~ N(0, τ²I), where θⱼ = βⱼsⱼ.
+
+    The posterior mean is ridge: minimise Σ wᵢ(yᵢ − b₀ − xᵢ·β)² + λΣθⱼ², at λ = σ²/τ².
 
     Args:
-        sigma2: σ². If None, it maximises the evidence.
-        tau2: τ². If None, it maximises the evidence.
+        sigma2: σ². If None, it maximises the evidence. A sequence is tuned over.
+        tau2: τ², likewise.
 
     Attributes:
         sigma2_: σ², as given or found.
         tau2_: τ², as given or found.
         lam_: σ²/τ².
+        bound_: Σθⱼ² of the fit.
         coef_sd_: The posterior standard deviation of each coefficient.
+        singular_values_: Of the centred, scaled inputs.
+
+    Examples:
+        >>> import shrinkage as sh
+        >>> from sklearn.datasets import load_diabetes
+        >>> X, y = load_diabetes(return_X_y=True, as_frame=True, scaled=False)
+        >>> mean, sd = sh.BayesianRidge().fit(X, y).predict(X[:1], return_std=True)
+        >>> round(mean[0]), round(sd[0])
+        (203, 55)
     """
 
-    sigma2: Any = None
-    tau2: Any = None
+    sigma2: Numbers = None
+    tau2: Numbers = None
 
     _method = bayes.BayesianRidge
 
-    def predict(self, X: Any, return_std: bool = False) -> Any:
+    def predict(self, X: Data, return_std: bool = False) -> Array | tuple[Array, Array]:  # type: ignore[override]
         """The posterior mean, and with `return_std` a new response's standard deviation too."""
         if not return_std:
             return super().predict(X)
@@ -135,22 +193,32 @@ class BayesianRidge(Regressor):
 
 @dataclass(eq=False, repr=False)
 class Lasso(Regressor):
-    """The penalty λΣ|θⱼ|, solved exactly and checked against its optimality conditions.
+    """The lasso: minimise Σ wᵢ(yᵢ − b₀ − xᵢ·β)² + λΣ|θⱼ|, where θⱼ = βⱼsⱼ.
+
+    It is solved exactly, and checked against its optimality conditions.
 
     Args:
-        lam: λ, or `"knots"` to tune over the exact breakpoints of the path.
+        lam: λ. A number is fitted as it is, a sequence is tuned over, and None builds a grid.
+            `"knots"` tunes over the exact breakpoints of the path.
         bound: In place of `lam`: t, in the constraint Σ|θⱼ| ≤ t.
         positive: Allow no negative coefficient.
-        relax: Refit the selected columns by least squares, and tune that refit.
+        relax: Refit the selected columns with no penalty, and tune that refit.
 
     Attributes:
         lam_: λ, as given, tuned or implied.
         bound_: Σ|θⱼ| of the fit.
+
+    Examples:
+        >>> import shrinkage as sh
+        >>> from sklearn.datasets import load_diabetes
+        >>> X, y = load_diabetes(return_X_y=True, as_frame=True, scaled=False)
+        >>> sh.Lasso(rule="1se").fit(X, y).selected_
+        ['bmi', 'bp', 's3', 's5']
     """
 
-    lam: Any = None
+    lam: Penalties = None
     _: KW_ONLY
-    bound: Any = None
+    bound: Numbers = None
     positive: bool = False
     relax: bool = False
 
@@ -159,21 +227,30 @@ class Lasso(Regressor):
 
 @dataclass(eq=False, repr=False)
 class ElasticNet(Regressor):
-    """The penalty λΣ|θⱼ| + λ₂Σθⱼ². By default both are tuned.
+    """The elastic net: minimise Σ wᵢ(yᵢ − b₀ − xᵢ·β)² + λΣ|θⱼ| + λ₂Σθⱼ², where θⱼ = βⱼsⱼ.
 
     Args:
-        lam: λ, or `"knots"`.
-        ridge_lam: λ₂.
+        lam: λ. A number is fitted as it is, a sequence is tuned over, and None builds a grid.
+            `"knots"` tunes over the exact breakpoints of the path.
+        ridge_lam: λ₂, likewise. By default both are tuned.
         positive: Allow no negative coefficient.
-        relax: Refit the selected columns by least squares, and tune that refit.
+        relax: Refit the selected columns with no penalty, and tune that refit.
 
     Attributes:
         lam_: λ, as given or tuned.
         ridge_lam_: λ₂, as given or tuned. `path_` runs along λ at this value.
+        bound_: Σ|θⱼ| of the fit.
+
+    Examples:
+        >>> import shrinkage as sh
+        >>> from sklearn.datasets import load_diabetes
+        >>> X, y = load_diabetes(return_X_y=True, as_frame=True, scaled=False)
+        >>> sh.ElasticNet(20_000, ridge_lam=100).fit(X, y).selected_
+        ['bmi', 'bp', 's5']
     """
 
-    lam: Any = None
-    ridge_lam: Any = None
+    lam: Penalties = None
+    ridge_lam: Numbers = None
     _: KW_ONLY
     positive: bool = False
     relax: bool = False
@@ -183,24 +260,34 @@ class ElasticNet(Regressor):
 
 @dataclass(eq=False, repr=False)
 class _Components(Regressor):
-    n_components: Any = None
+    n_components: Counts = None
 
-    def diagnose(self, X: Any, level: float = 0.95) -> Diagnosis:
+    def diagnose(self, X: Data, level: float = 0.95) -> Diagnosis:
         """Each row's scores, T² and Q, with the limits that rows like the training rows keep to."""
         return predicting.diagnosis(self._fitted(), X, level)
 
 
 @dataclass(eq=False, repr=False)
 class PCR(_Components):
-    """Least squares on the first principal components.
+    """Principal components regression: minimise Σ wᵢ(yᵢ − b₀ − xᵢ·β)² within k directions.
+
+    They are those along which the scaled inputs xⱼ/sⱼ vary most.
 
     Args:
-        n_components: How many.
+        n_components: k.
+            A number is fitted as it is, a sequence is tuned over, and None builds a grid.
 
     Attributes:
         n_components_: As given or tuned, and never past the rank.
         explained_: The share of the scaled inputs' variance in each component.
         loadings_: (terms, components), on the scaled inputs.
+
+    Examples:
+        >>> import shrinkage as sh
+        >>> from sklearn.datasets import load_diabetes
+        >>> X, y = load_diabetes(return_X_y=True, as_frame=True, scaled=False)
+        >>> sh.PCR(2).fit(X, y).explained_.round(2).tolist()
+        [0.4, 0.15]
     """
 
     _method = pcr.PCR
@@ -208,16 +295,28 @@ class PCR(_Components):
 
 @dataclass(eq=False, repr=False)
 class PLS(_Components):
-    """Least squares on the first partial-least-squares directions. Responses share them (PLS2).
+    """Partial least squares: minimise Σ wᵢ(yᵢ − b₀ − xᵢ·β)² within k directions.
+
+    They are those along which the scaled inputs xⱼ/sⱼ covary most with y. Several responses share
+    them (PLS2).
 
     Args:
-        n_components: How many.
+        n_components: k.
+            A number is fitted as it is, a sequence is tuned over, and None builds a grid.
 
     Attributes:
         n_components_: As given or tuned, and never past the rank.
         explained_: The share of the scaled inputs' variance in each component.
         loadings_: (terms, components), on the scaled inputs.
         vip_: Each term's importance in the projection. Their squares average 1.
+
+    Examples:
+        >>> import shrinkage as sh
+        >>> from sklearn.datasets import load_diabetes
+        >>> X, y = load_diabetes(return_X_y=True, as_frame=True, scaled=False)
+        >>> model = sh.PLS(2).fit(X, y)
+        >>> model.terms_[model.vip_.argmax()]
+        'bmi'
     """
 
     _method = pls.PLS
@@ -225,11 +324,13 @@ class PLS(_Components):
 
 @dataclass(eq=False, repr=False)
 class KernelRidge(Regressor):
-    """The penalty λ‖f‖² on a function of the centred, scaled inputs z, with a free intercept.
+    """Kernel ridge: minimise Σ wᵢ(yᵢ − b₀ − f(zᵢ))² + λ‖f‖², for centred inputs zⱼ = xⱼ/sⱼ.
+
+    It has no coefficient for a column, and so no `coef_`, `terms_`, `selected_` or `keep`.
 
     Args:
-        lam: λ.
-        gamma: γ, for the kernels that have one.
+        lam: λ. A number is fitted as it is, a sequence is tuned over, and None builds a grid.
+        gamma: γ, likewise, for the kernels that have one.
         kernel: `"rbf"`, exp(−γ‖z − z′‖²); `"laplacian"`, exp(−γ‖z − z′‖₁); `"polynomial"`,
             (γ z·z′ + coef0)^degree; `"linear"`; `"precomputed"`, where X is the kernel matrix;
             or a function of two matrices of rows that returns their kernel matrix.
@@ -240,13 +341,20 @@ class KernelRidge(Regressor):
     Attributes:
         lam_: λ, as given or tuned.
         gamma_: γ, as given or tuned. `path_` runs along λ at this value.
-        dual_coef_: One for each training row or centre, in place of `coef_`.
+        dual_coef_: One for each training row or centre.
+
+    Examples:
+        >>> import shrinkage as sh
+        >>> from sklearn.datasets import load_diabetes
+        >>> X, y = load_diabetes(return_X_y=True, as_frame=True, scaled=False)
+        >>> round(sh.KernelRidge(gamma=0.02).fit(X, y).score(X, y), 1)
+        0.5
     """
 
-    lam: Any = None
-    gamma: Any = None
+    lam: Numbers = None
+    gamma: Numbers = None
     _: KW_ONLY
-    kernel: Any = "rbf"
+    kernel: KernelChoice = "rbf"
     degree: int = 3
     coef0: float = 1.0
     centers: int | None = None

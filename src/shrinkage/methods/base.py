@@ -2,20 +2,24 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field, replace
-from typing import Any, ClassVar, Self
+from typing import ClassVar, Self
 
 import numpy as np
 
 from shrinkage.arrays import Array, Index, Mask, Matrix, Vector
+from shrinkage.catalogue import title_of
 from shrinkage.design.problems.base import Problem
 from shrinkage.design.routes.base import Design
 from shrinkage.design.scaling import Scaling
 from shrinkage.design.workspace import Workspace
 from shrinkage.errors import ShrinkageWarning
+from shrinkage.messages import Message
 from shrinkage.methods.axis import Axis
 from shrinkage.model.intervals import Covariance
 from shrinkage.model.kernels import KernelMap
 from shrinkage.model.projection import Projection
+from shrinkage.model.results import Result
+from shrinkage.penalties.base import Penalty
 from shrinkage.settings import CRITERIA, Settings
 from shrinkage.solvers.fits import Fits as Fits
 
@@ -31,22 +35,27 @@ class Chosen:
     points: Index
     support: Index
     theta: Matrix  # (support, responses)
-    rss: Vector
+    deviance: Vector
 
     def pick(self, along_path: Array) -> Vector:
         """Each response's entry of an array of shape (points, 1 or responses)."""
         picked: Vector = np.take_along_axis(along_path, self.points[None, :], axis=0)[0]
         return picked
 
+    @property
+    def lams(self) -> Vector:
+        assert self.fits.lams is not None
+        return self.pick(self.fits.lams)
+
+    def size_under(self, penalty: Penalty) -> Vector:
+        return penalty.size(self.theta, np.sqrt(self.problem.scaling.factors[self.support]))
+
 
 @dataclass(frozen=True, eq=False)
 class Description:
-    """What a method reports beside its coefficients. The keys become fitted attributes."""
+    """What a method reports beside its coefficients. Arrays run over all the terms."""
 
-    each: dict[str, Array] = field(default_factory=dict)  # one for each response
-    each_by_term: dict[str, Matrix] = field(default_factory=dict)  # (terms, responses)
-    by_term: dict[str, Array] = field(default_factory=dict)  # the first axis is the terms
-    shared: dict[str, Any] = field(default_factory=dict)
+    result: Result = field(default_factory=Result)
     covariance: Covariance | None = None
     projection: Projection | None = None
     features: KernelMap | None = None
@@ -54,17 +63,32 @@ class Description:
     cautions: tuple[ShrinkageWarning, ...] = ()
 
     def with_responses(self, other: Self, taken: Mask) -> Self:
-        """With some responses' terms and covariance taken from another path's description."""
-        by_term = self.each_by_term.items()
-        changes: dict[str, Any] = {
-            "each_by_term": {
-                name: np.where(taken, other.each_by_term[name], own) for name, own in by_term
-            },
-            "cautions": self.cautions + other.cautions,
-        }
-        if self.covariance and other.covariance:
-            changes["covariance"] = self.covariance.with_responses(other.covariance, taken)
-        return replace(self, **changes)
+        """With some responses' figures taken from another path's description."""
+        own, theirs = self.covariance, other.covariance
+        return replace(
+            self,
+            result=self.result.with_responses(other.result, taken),
+            covariance=own.with_responses(theirs, taken) if own and theirs else own,
+            cautions=self.cautions + other.cautions,
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class Room:
+    """What a comparison has to offer a method."""
+
+    workspace: Workspace
+    settings: Settings
+    outer_rows: int  # in the smallest training set
+    inner_rows: int  # and in the smallest within one
+
+
+@dataclass(frozen=True, eq=False)
+class Verdict:
+    """The method that a comparison is to run, if any, and why if it is not the one named."""
+
+    method: "Method | None"
+    note: str = ""
 
 
 class Method(ABC):
@@ -113,3 +137,17 @@ class Method(ABC):
 
     def describe(self, chosen: Chosen) -> Description:
         return Description()
+
+    def suited(self, room: Room) -> Verdict:
+        """Asked of a method that a comparison was given by name."""
+        return Verdict(self)
+
+    def unless_too_wide(self, room: Room, rows: int) -> Verdict:
+        """For a method that fits all the terms with no penalty."""
+        terms = int(self.stage(room.workspace, room.settings)[1].used.sum())
+        if terms + room.settings.fit_intercept < rows:
+            return Verdict(self)
+        return self.left_out(f"{terms:,} terms are too many for a training set of {rows:,} rows.")
+
+    def left_out(self, reason: str) -> Verdict:
+        return Verdict(None, Message(f"Left out {title_of(self.name)} ({self.name}): ", reason))

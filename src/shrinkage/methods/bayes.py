@@ -1,92 +1,30 @@
 """Bayesian ridge: y ~ N(b₀ + Zθ, σ²/w) and θ ~ N(0, τ²I), with a flat prior on b₀."""
 
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 
-from shrinkage.arrays import Array, Vector, column_squares, ratio
+from shrinkage.arguments import (
+    Numbers,
+)
+from shrinkage.arrays import Array, ratio
 from shrinkage.design.problems.base import Problem
 from shrinkage.errors import DataError, SettingError
+from shrinkage.messages import Argument
 from shrinkage.methods import axis
 from shrinkage.methods.axis import Axis
 from shrinkage.methods.base import Chosen, Description, Fits, Method
-from shrinkage.methods.gaussian import covariance
-from shrinkage.methods.ridge import directions_of, ridge_fits
-
-
-@dataclass(frozen=True, eq=False)
-class Evidence:
-    """The marginal likelihood of one response, as a function of λ = σ²/τ².
-
-    Along direction k the response has variance σ² + τ²dₖ², and σ² in the `rows` − rank others.
-    """
-
-    values: Vector  # d²
-    explained: Vector  # the response's squares along each direction
-    leftover: float
-    rows: int
-    sigma2: float  # NaN where it is to be maximised over, like the next
-    tau2: float
-
-    def best(self) -> tuple[float, float]:
-        """σ² and τ². The evidence may have several peaks, so all of λ is scanned first."""
-        from scipy.optimize import brentq
-
-        sigma2, tau2, total = self.sigma2, self.tau2, self.leftover + self.explained.sum()
-        if not np.isnan(sigma2 + tau2):
-            return sigma2, tau2
-        if not len(self.values) or not total or tau2 == 0:
-            return np.nan_to_num(sigma2, nan=total / self.rows), np.nan_to_num(tau2)
-        guesses = np.array([sigma2 * self.values[-1] / total, total / self.rows / tau2])
-        ends = [*self.values[[0, -1]], *guesses[guesses > 0]]
-        logs = np.arange(np.log(min(ends)) - 75, np.log(max(ends)) + 30, 0.5)
-        rising = np.array([self._slope(log) for log in logs]) > 0
-        peaks = [
-            brentq(self._slope, logs[i], logs[i + 1], xtol=1e-14)
-            for i in np.flatnonzero(~rising[:-1] & rising[1:])
-        ]
-        # On a plateau that runs to an end, rounding makes false peaks no better than the end.
-        best = min(
-            [logs[-1], logs[0], *peaks], key=lambda log: self._deviance(log) + 1e-9 * (log in peaks)
-        )
-        sigma2, tau2 = self._variances(np.exp(best))
-        if best == logs[-1] and np.isnan(self.tau2):
-            return sigma2, 0.0
-        return (0.0 if best == logs[0] and np.isnan(self.sigma2) else sigma2), tau2
-
-    def _misfit(self, lam: float) -> float:
-        """The penalised RSS."""
-        return float(self.leftover + self.explained @ (lam / (self.values + lam)))
-
-    def _variances(self, lam: float) -> tuple[float, float]:
-        if not np.isnan(self.tau2):
-            return lam * self.tau2, self.tau2
-        sigma2 = self._misfit(lam) / self.rows if np.isnan(self.sigma2) else self.sigma2
-        return sigma2, sigma2 / lam
-
-    def _deviance(self, log_lam: float) -> float:
-        """−2 log evidence, but for a constant."""
-        lam = np.exp(log_lam)
-        sigma2, _ = self._variances(lam)
-        spread = self.rows * np.log(sigma2) + np.log1p(self.values / lam).sum()
-        return float(spread + self._misfit(lam) / sigma2)
-
-    def _slope(self, log_lam: float) -> float:
-        """Of the deviance, in log λ."""
-        lam = np.exp(log_lam)
-        sigma2, _ = self._variances(lam)
-        survives = self.values / (self.values + lam)
-        slope = self.explained @ (survives * lam / (self.values + lam)) / sigma2 - survives.sum()
-        if not np.isnan(self.tau2):  # then σ² moves with λ, and is not at its own best
-            slope += self.rows - self._misfit(lam) / sigma2
-        return float(slope)
+from shrinkage.methods.ridge import ridge_result
+from shrinkage.model.results import BayesResult
+from shrinkage.solvers.covariance import covariance
+from shrinkage.solvers.evidence import Evidence
+from shrinkage.solvers.spectral import by_spectrum
 
 
 @dataclass(frozen=True, eq=False)
 class BayesianRidge(Method):
-    sigma2: Any = None
-    tau2: Any = None
+    sigma2: Numbers = None
+    tau2: Numbers = None
 
     name = "bayes"
 
@@ -95,9 +33,9 @@ class BayesianRidge(Method):
         given = axis.allowance("tau2", self.tau2), axis.penalty("sigma2", self.sigma2)
         for each in given:
             if each.values is not None and not np.all(np.isfinite(each.values)):
-                raise SettingError(f"{each.name} must be finite.")
+                raise SettingError(Argument(each.name), " must be finite.")
         if given[1].values is not None and given[1].values.min() == 0:
-            raise SettingError("sigma2 must be positive.")
+            raise SettingError(Argument("sigma2"), " must be positive.")
         return tuple(
             replace(each, values=np.array([np.nan]), tuned=False) if each.values is None else each
             for each in given
@@ -107,7 +45,7 @@ class BayesianRidge(Method):
         spectrum, rows = problem.spectrum(), problem.free_rows
         if rows < 1:
             raise DataError("The Bayesian fit needs more rows than this 1 sample or so.")
-        sigma2 = np.nan if self.sigma2 is None else float(np.ravel(self.sigma2)[0])
+        sigma2 = axis.single(self.sigma2)
         responses = list(zip(spectrum.explained.T, spectrum.leftover.clip(0), strict=True))
         variances = np.array(
             [
@@ -116,16 +54,14 @@ class BayesianRidge(Method):
             ]
         )
         lams = ratio(variances[..., 0], variances[..., 1], otherwise=np.inf)
-        return replace(ridge_fits(spectrum, lams), extra=variances)
+        return replace(by_spectrum(spectrum, lams), extra=variances)
 
     def describe(self, chosen: Chosen) -> Description:
-        assert chosen.fits.lams is not None
-        sigma2, tau2 = (chosen.pick(chosen.fits.extra[..., place]) for place in range(2))
-        problem, lams = chosen.problem, chosen.pick(chosen.fits.lams)
-        posterior = covariance(problem, problem.spectrum(), sigma2, lams, tau2, np.inf)
-        return Description(
-            {"sigma2": sigma2, "tau2": tau2, "lam": lams, "bound": column_squares(chosen.theta)},
-            each_by_term={"coef_sd": np.sqrt(posterior.of_coefficients())},
-            shared=directions_of(chosen),
-            covariance=posterior,
+        sigma2, tau2 = map(chosen.pick, np.moveaxis(np.asarray(chosen.fits.extra), -1, 0))
+        problem = chosen.problem
+        posterior = covariance(problem, problem.spectrum(), sigma2, chosen.lams, tau2, np.inf)
+        coef_sd = np.sqrt(posterior.of_coefficients()).T
+        result = BayesResult(
+            **vars(ridge_result(chosen)), sigma2=sigma2, tau2=tau2, coef_sd=coef_sd
         )
+        return Description(result, posterior)

@@ -1,17 +1,22 @@
 """What principal components and partial least squares share."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
+from shrinkage.arguments import (
+    Counts,
+)
 from shrinkage.arrays import CACHED_NUMBERS, Array, Index, Matrix, Vector, column_squares, ratio
 from shrinkage.design.problems.base import Problem
 from shrinkage.errors import RankWarning, counted
+from shrinkage.messages import Argument
 from shrinkage.methods import axis
 from shrinkage.methods.axis import Axis
 from shrinkage.methods.base import Chosen, Description, Method
 from shrinkage.model.projection import Projection
+from shrinkage.model.results import ComponentsResult
 from shrinkage.runtime.threads import parallel_map
 
 CALIBRATION_NUMBERS = 5 * 10**5  # Q's limit comes from at most this many cells, or 1,000 rows
@@ -19,7 +24,7 @@ CALIBRATION_NUMBERS = 5 * 10**5  # Q's limit comes from at most this many cells,
 
 @dataclass(frozen=True, eq=False)
 class ComponentMethod(Method):
-    n_components: Any = None
+    n_components: Counts = None
 
     def axes(self) -> tuple[Axis, ...]:
         return (axis.count("n_components", self.n_components),)
@@ -34,9 +39,16 @@ class ComponentMethod(Method):
 
 
 def describe_components(
-    chosen: Chosen, rotation: Matrix, loadings: Matrix, squares: Vector
+    chosen: Chosen,
+    rotation: Matrix,
+    loadings: Matrix,
+    squares: Vector,
+    result: Callable[[Matrix, Vector], ComponentsResult],
 ) -> Description:
-    """`squares` are those of the scores, for the components in use."""
+    """`squares` are those of the scores, for the components in use.
+
+    `result` is given the loadings and the shares of variance explained.
+    """
     problem, asked, made = chosen.problem, chosen.grid[chosen.points], len(squares)
     rows = problem.margins.rows
     variances = squares / problem.margins.weight * rows / max(rows - 1, 1)
@@ -49,15 +61,14 @@ def describe_components(
     scores, t2, q = map(np.concatenate, zip(*measures, strict=True))
     cautions: tuple[RankWarning, ...] = ()
     if asked.max() > made:
-        message = (
-            f"n_components={asked.max()} is past the rank of the data, or past where any of y is "
-            f"left to explain. The fit stops at {counted(made, 'component')}: it is least squares."
+        past = (
+            " is past the rank of the data, or past where any of y is left to explain. "
+            f"The fit stops at {counted(made, 'component')}: it is least squares."
         )
-        cautions = (RankWarning(message),)
+        cautions = (RankWarning(Argument("n_components", int(asked.max())), past),)
+    explained = ratio(squares * column_squares(loadings), problem.diagonal.sum())
     return Description(
-        each={"n_components": np.minimum(asked, made)},
-        by_term={"loadings": on_all_terms(problem, loadings)},
-        shared={"explained": ratio(squares * column_squares(loadings), problem.diagonal.sum())},
+        result(on_all_terms(problem, loadings), explained),
         projection=projection.calibrated(scores, t2, q, sample.row_weights),
         cautions=cautions,
     )

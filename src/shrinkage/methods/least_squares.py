@@ -5,30 +5,18 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import stdtr
 
-from shrinkage.arrays import Array, Index, Mask, Matrix, column_squares, ratio
+from shrinkage.arrays import Array, Mask, Matrix, column_squares, ratio
 from shrinkage.design.problems import decompose
 from shrinkage.design.problems.base import Problem, Spectrum
 from shrinkage.design.scaling import raw_norms
 from shrinkage.errors import RankWarning, listing
-from shrinkage.methods.base import Chosen, Description, Fits, Method
-from shrinkage.methods.gaussian import covariance
-from shrinkage.methods.ridge import ridge_fits
-from shrinkage.runtime.devices import HOST
+from shrinkage.methods.base import Chosen, Description, Fits, Method, Room, Verdict
+from shrinkage.model.results import LeastSquaresResult
+from shrinkage.solvers.covariance import covariance
 from shrinkage.solvers.refine import refined
+from shrinkage.solvers.spectral import by_spectrum
 
 ALWAYS_REFINED = 10**6  # numbers in memory: up to here, two more passes cost next to nothing
-
-
-def fit_terms(problem: Problem, terms: Index) -> Matrix:
-    """The least-squares θ of these terms alone: (terms, responses)."""
-    spectrum = None
-    if len(terms) <= problem.most_rank:
-        gram = problem.block(terms, terms)
-        spectrum = decompose.from_gram(terms, gram, problem.cross[terms], problem.total, HOST)
-    if spectrum is None or not decompose.trusted(spectrum, 0.0, None):
-        spectrum = decompose.from_root(problem.root(terms), with_left=False)
-    theta: Matrix = spectrum.basis @ (spectrum.cross / spectrum.values[:, None])
-    return theta
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,12 +25,12 @@ class LeastSquares(Method):
     reference_coded = True
 
     def path(self, problem: Problem, grid: Array) -> Fits:
-        return ridge_fits(problem.spectrum(), np.zeros((1, 1)))
+        return by_spectrum(problem.spectrum(), np.zeros((1, 1)))
 
     def describe(self, chosen: Chosen) -> Description:
         problem, spectrum = chosen.problem, chosen.problem.spectrum()
-        dof, zeros = problem.free_rows - len(spectrum.values), np.zeros_like(chosen.rss)
-        sigma2 = ratio(chosen.rss, dof, otherwise=np.nan)
+        dof, zeros = problem.free_rows - len(spectrum.values), np.zeros_like(chosen.deviance)
+        sigma2 = ratio(chosen.deviance, dof, otherwise=np.nan)
         spread = covariance(problem, spectrum, sigma2, zeros, zeros, dof)
         factor = _inverse_factor(problem, spectrum, spread.basis)
         dependent = _dependent(problem, spread.basis)
@@ -58,22 +46,25 @@ class LeastSquares(Method):
         )
         rank = factor.shape[1]
         condition = np.inf if dependent.any() else np.linalg.cond(factor * norms[:, None])
+        result = LeastSquaresResult(
+            sigma2,
+            intercept_stderr=spread.of_fit(np.zeros((1, width)))[0] ** 0.5,
+            stderr=stderr.T,
+            tvalues=tvalues.T,
+            pvalues=2 * stdtr(dof, -abs(tvalues.T)),
+            vif=np.where(dependent, np.inf, unit_variance * norms**2),
+            rank=rank,
+            condition=float(condition),
+        )
         return Description(
-            each={
-                "sigma2": sigma2,
-                "intercept_stderr": spread.of_fit(np.zeros((1, width)))[0] ** 0.5,
-            },
-            each_by_term={
-                "stderr": stderr,
-                "tvalues": tvalues,
-                "pvalues": 2 * stdtr(dof, -abs(tvalues)),
-            },
-            by_term={"vif": np.where(dependent, np.inf, unit_variance * norms**2)},
-            shared={"rank": rank, "condition": float(condition)},
-            covariance=spread if dof > 0 else None,
+            result,
+            spread if dof > 0 else None,
             final=(beta, intercepts),
             cautions=_rank_cautions(chosen, dependent, rank),
         )
+
+    def suited(self, room: Room) -> Verdict:
+        return self.unless_too_wide(room, room.outer_rows)
 
 
 def _inverse_factor(problem: Problem, spectrum: Spectrum, basis: Matrix) -> Matrix:
@@ -99,7 +90,7 @@ def _final_fit(chosen: Chosen, spectrum: Spectrum, factor: Matrix) -> tuple[Matr
     """β and the intercepts, refined on the rows where that is cheap or needed."""
     problem, source = chosen.problem, chosen.design.source
     support, values = problem.units.coefficients(chosen.support, chosen.theta[:, None])
-    beta = np.zeros((problem.margins.width, len(chosen.rss)))
+    beta = np.zeros((problem.margins.width, len(chosen.deviance)))
     beta[support] = values[:, 0]
     intercepts = problem.units.intercepts(support, values)[0]
     small = source.loaded is not None and problem.margins.rows * beta.size <= ALWAYS_REFINED
@@ -118,4 +109,4 @@ def _rank_cautions(chosen: Chosen, dependent: Mask, rank: int) -> tuple[RankWarn
         f"or linearly dependent: {names}. Of the equally good fits, this is the one with the "
         "smallest coefficients. Drop some of them, or use ridge."
     )
-    return (RankWarning(message),)
+    return (RankWarning(message, topic="rank"),)

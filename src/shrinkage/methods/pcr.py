@@ -1,14 +1,16 @@
 """Principal components regression: least squares on the k directions of largest variance."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
 from shrinkage.arrays import Array
-from shrinkage.design.problems.base import Problem
+from shrinkage.design.problems.base import Problem, Spectrum
 from shrinkage.methods.base import Chosen, Description, Fits
 from shrinkage.methods.components import ComponentMethod, describe_components, signs_of
 from shrinkage.model.coefficients import Truncated
+from shrinkage.model.results import PCRResult
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,7 +21,7 @@ class PCR(ComponentMethod):
         # A direction that matters can come late, so all are tried where all come at once.
         wide = len(whole.live) > 2 * whole.most_rank and whole.most_rank * len(whole.live) > 10**6
         most = whole.most_rank // 4 if wide else whole.most_rank
-        return np.arange((most if whole.decomposable else 20) + 1)
+        return np.arange((20 if whole.large else most) + 1)
 
     def path(self, problem: Problem, grid: Array) -> Fits:
         spectrum = problem.spectrum(count=max(grid.max(), 1))
@@ -36,7 +38,9 @@ class PCR(ComponentMethod):
         return Fits(path, lambda: counts[:, None], rss, extra=spectrum)
 
     def describe(self, chosen: Chosen) -> Description:
-        spectrum, used = chosen.fits.extra, slice(chosen.grid[chosen.points].max())
-        basis = np.array(spectrum.basis[:, used])
+        spectrum, asked = chosen.fits.extra, chosen.grid[chosen.points]
+        assert isinstance(spectrum, Spectrum)
+        basis, squares = np.array(spectrum.basis[:, : asked.max()]), spectrum.values[: asked.max()]
         basis *= signs_of(basis)
-        return describe_components(chosen, basis, basis, spectrum.values[used])
+        result = partial(PCRResult, n_components=np.minimum(asked, len(squares)))
+        return describe_components(chosen, basis, basis, squares, result)

@@ -1,74 +1,19 @@
-"""Partial least squares, by the kernel algorithm of Dayal and MacGregor (1997)."""
+"""Partial least squares: a fit on the k directions that have most covariance with y."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
-from shrinkage.arrays import Array, Matrix, Vector, column_squares, ratio
+from shrinkage.arrays import Array, column_squares, ratio
 from shrinkage.design.problems.base import Problem
-from shrinkage.design.summaries.moments import MOST_CONDITION
 from shrinkage.methods.base import Chosen, Description, Fits
 from shrinkage.methods.components import ComponentMethod, describe_components, on_all_terms
 from shrinkage.model.coefficients import Truncated
-from shrinkage.runtime.threads import checkpoint
+from shrinkage.model.results import PLSResult
+from shrinkage.solvers.directions import Directions, pls_directions
 
 FIRST_GRID = 20
-
-
-@dataclass(frozen=True, eq=False)
-class Directions:
-    """One row a component."""
-
-    rotation: Matrix  # r, which gives the scores t = Zr
-    loadings: Matrix  # Zᵀt/tᵀt
-    slopes: Matrix  # Yᵀt/tᵀt
-    squares: Vector  # tᵀt
-
-
-def pls_directions(problem: Problem, count: int) -> Directions:
-    """Each direction has the most covariance with what is left of Y, and uncorrelated scores."""
-    cross, count = problem.cross.copy(), min(count, problem.most_rank)
-    rotation, loadings = np.zeros((2, count, len(cross)))
-    slopes, squares = np.zeros((count, cross.shape[1])), np.zeros(count)
-    rounding = 1e-14 * np.sqrt(np.outer(problem.diagonal, problem.total))
-    made = 0
-    while made < count and (np.abs(cross) > rounding).any():
-        checkpoint()
-        r = _dominant(cross)
-        for _ in range(2):  # once leaves too much of the earlier directions when they cancel
-            r -= (loadings[:made] @ r) @ rotation[:made]
-        product = problem.times(r[:, None])[:, 0]
-        tt, r_squared = r @ product, r * r
-        weak = tt * MOST_CONDITION < r_squared @ problem.diagonal
-        if weak and problem.precise() is not problem:
-            return pls_directions(problem.precise(), count)
-        if weak and tt <= r_squared @ problem.noise**2 + 1e-24 * (r_squared @ problem.diagonal):
-            break
-        if weak:  # the running update below has by now lost the digits that this step needs
-            theta = rotation[:made].T @ slopes[:made]
-            cross = problem.gradient(np.arange(len(r)), theta, np.arange(cross.shape[1]))
-        rotation[made], loadings[made], slopes[made], squares[made] = (
-            r,
-            product / tt,
-            r @ cross / tt,
-            tt,
-        )
-        cross -= product[:, None] * slopes[made]
-        made += 1
-    return Directions(rotation[:made], loadings[:made], slopes[:made], squares[:made])
-
-
-def _dominant(cross: Matrix) -> Vector:
-    """The first left singular vector."""
-    if cross.shape[1] == 1:
-        vector = cross[:, 0]
-    elif cross.shape[1] < len(cross):
-        mix = np.linalg.eigh(cross.T @ cross)[1][:, -1]
-        vector = cross @ (mix * np.sign(mix[np.abs(mix).argmax()]))
-    else:
-        mix = np.linalg.eigh(cross @ cross.T)[1][:, -1] @ cross
-        vector = cross @ (mix * np.sign(mix[np.abs(mix).argmax()]))
-    return vector / np.sqrt(vector @ vector)  # type: ignore[no-any-return]
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,19 +32,12 @@ class PLS(ComponentMethod):
         return Fits(path, lambda: counts[:, None], extra=found)
 
     def describe(self, chosen: Chosen) -> Description:
-        found, live, used = (
-            chosen.fits.extra,
-            chosen.problem.live,
-            slice(chosen.grid[chosen.points[0]]),
-        )
+        found, problem = chosen.fits.extra, chosen.problem
+        assert isinstance(found, Directions)
+        live, used = problem.live, slice(chosen.grid[chosen.points[0]])
         rotation, squares = found.rotation[used, live].T, found.squares[used]
-        described = describe_components(chosen, rotation, found.loadings[used, live].T, squares)
         weights = np.linalg.qr(rotation)[0]  # the unit vectors that the rotation was made from
         explained = squares * column_squares(found.slopes[used].T)
         vip = np.sqrt(len(live) * weights**2 @ ratio(explained, explained.sum()))
-        return replace(
-            described,
-            each={},
-            by_term=described.by_term | {"vip": on_all_terms(chosen.problem, vip)},
-            shared=described.shared | {"n_components": len(squares)},
-        )
+        result = partial(PLSResult, n_components=len(squares), vip=on_all_terms(problem, vip))
+        return describe_components(chosen, rotation, found.loadings[used, live].T, squares, result)

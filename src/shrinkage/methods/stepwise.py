@@ -1,100 +1,33 @@
 """Stepwise selection: add the column that helps most, or drop the one that is missed least."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
-from scipy.special import fdtrc
 
-from shrinkage.arrays import Array, Index, Vector, column_squares, ratio
+from shrinkage.arguments import (
+    Counts,
+    Direction,
+    Numbers,
+)
+from shrinkage.arrays import Array
 from shrinkage.design.problems.base import Problem
 from shrinkage.errors import SettingError
+from shrinkage.messages import Argument, Either
 from shrinkage.methods import axis
 from shrinkage.methods.axis import Axis
-from shrinkage.methods.base import Fits
-from shrinkage.methods.subsets import DAMPING, Candidates, Selection, SubsetMethod, largest_size
+from shrinkage.methods.base import Fits, Room, Verdict
+from shrinkage.methods.subsets import SubsetMethod, largest_size
 from shrinkage.settings import require_one_of
-from shrinkage.solvers.subsets.elimination import Elimination
+from shrinkage.solvers.subsets.greedy import by_steps
 
 WIDE_GRID = 30
 
 
-def forward(candidates: Candidates, response: int, most: int) -> Elimination:
-    """Enter up to `most` groups, each time the one that lowers the RSS most."""
-    entered = candidates.elimination(response)
-    while len(entered.order) < most:
-        gains, ranks = entered.offers()
-        if not ranks.any():
-            break
-        entered.enter(_first_best(np.where(ranks > 0, gains, -1.0)))
-    return entered
-
-
-def _forward_by_tests(
-    candidates: Candidates, response: int, level: float
-) -> tuple[Elimination, Vector]:
-    """Enter the most significant group while it passes. Also each entry's p-value."""
-    entered, p_values = candidates.elimination(response), list[float]()
-    while True:
-        gains, ranks = entered.offers()
-        rss = entered.rss[-1] + candidates.root.leftover[response]
-        dof = candidates.problem.free_rows - entered.ranks[-1] - ranks
-        tests = _f_tests(gains, ranks, rss - gains, dof)
-        exact = rss <= 1e-24 * candidates.problem.total[response]
-        if exact or tests.min(initial=1.0) >= level:
-            return entered, np.array(p_values)
-        group = _first_best(np.where(tests == tests.min(), gains, -1.0))
-        p_values.append(tests[group])
-        entered.enter(group)
-
-
-def _backward(candidates: Candidates, response: int, by_tests: bool) -> tuple[Elimination, Vector]:
-    """The groups entered in the reverse of the order of dropping. Also each drop's p-value.
-
-    Dropping a column from the fit is entering it into a fit on R⁻ᵀ, so one loop serves both ways.
-    """
-    R, b, damped = candidates.square
-    inverse = np.linalg.inv(R).T
-    dropped = Elimination(inverse, b[:, response], candidates.starts, np.zeros(len(R)))
-    # A column that the others span has a huge inverse, and no degree of freedom to give back.
-    ceilings = 1 / (1e4 * DAMPING**2 * column_squares(R)) if damped else None
-    rss, dof, p_values = 0.0, 0, []
-    if by_tests:
-        spectrum = candidates.problem.spectrum()
-        rss, dof = spectrum.leftover[response], candidates.problem.free_rows - len(spectrum.values)
-    while dropped.waiting.any():
-        losses, ranks = dropped.offers(ceilings)
-        tests = _f_tests(losses, ranks, rss, dof) if by_tests else np.ones(len(losses))
-        weakest = dropped.waiting & (tests == tests[dropped.waiting].max())
-        losses[ranks == 0] = 0
-        group = len(losses) - 1 - _first_best(np.where(weakest, -losses, -np.inf)[::-1])
-        p_values.append(tests[group])
-        rss, dof = rss + losses[group], dof + ranks[group]
-        dropped.enter(group)
-    entered = candidates.elimination(response)
-    for group in reversed(dropped.order):
-        entered.enter(group)
-    return entered, np.array(p_values)
-
-
-def _f_tests(changes: Vector, ranks: Index, rss: Array | float, dof: Array | int) -> Vector:
-    """The p-value of each change in RSS, against the larger model's; 1 where there is no test."""
-    statistics = ratio(changes * dof, ranks * np.maximum(rss, 0), otherwise=np.inf)
-    testable = (ranks > 0) & (dof > 0) & (changes > 0)
-    return np.where(testable, fdtrc(np.maximum(ranks, 1), np.maximum(dof, 1), statistics), 1.0)
-
-
-def _first_best(scores: Vector) -> int:
-    """Copies of a column tie but for rounding, which must not decide between them."""
-    best = scores.max()
-    return int(np.argmax(scores >= best - 1e-12 * abs(best)))
-
-
 @dataclass(frozen=True, eq=False)
 class Stepwise(SubsetMethod):
-    size: Any = None
-    direction: str = "forward"
-    p_value: Any = None
+    size: Counts = None
+    direction: Direction = "forward"
+    p_value: Numbers = None
 
     @property
     def name(self) -> str:  # type: ignore[override]
@@ -105,8 +38,10 @@ class Stepwise(SubsetMethod):
         if axis.only_one(size=self.size, p_value=self.p_value) == "size":
             return (axis.count("size", self.size),)
         levels = axis.allowance("p_value", self.p_value)
-        if np.max(self.p_value) > 1:
-            raise SettingError(f"p_value must lie between 0 and 1, not {self.p_value!r}.")
+        if levels.values is not None and levels.values.max() > 1:
+            raise SettingError(
+                Argument("p_value"), f" must lie between 0 and 1, not {self.p_value!r}."
+            )
         return (levels,)
 
     def grid(self, whole: Problem) -> Array:
@@ -117,24 +52,11 @@ class Stepwise(SubsetMethod):
         if self.direction == "backward" and len(problem.live) > problem.free_rows:
             raise SettingError(
                 f"Backward selection starts from all {len(problem.live):,} terms, and a training "
-                f'set has only {problem.margins.rows:,} rows (samples). Use direction="forward".'
+                f"set has only {problem.margins.rows:,} rows (samples). Use ",
+                Either('direction="forward".', "the method forward."),
             )
-        candidates = Candidates(problem)
-        return candidates.fits(
-            [self._select(candidates, each, grid) for each in candidates.responses]
-        )
+        return by_steps(problem, grid, self.direction == "backward", self.p_value is not None)
 
-    def _select(self, candidates: Candidates, response: int, grid: Array) -> Selection:
-        by_tests, sizes = self.p_value is not None, grid
-        if self.direction == "backward":
-            entered, p_values = _backward(candidates, response, by_tests)
-            if by_tests:
-                sizes = len(p_values) - (np.minimum.accumulate(p_values) > grid[:, None]).sum(
-                    axis=1
-                )
-        elif by_tests:
-            entered, p_values = _forward_by_tests(candidates, response, grid.max())
-            sizes = (np.maximum.accumulate(p_values) < grid[:, None]).sum(axis=1)
-        else:
-            entered = forward(candidates, response, grid.max())
-        return candidates.nested(entered, response, sizes)
+    def suited(self, room: Room) -> Verdict:
+        backward = self.direction == "backward"
+        return self.unless_too_wide(room, room.inner_rows) if backward else Verdict(self)

@@ -10,6 +10,7 @@ from shrinkage.model.intervals import Covariance, ErrorQuantiles
 from shrinkage.model.kernels import KernelMap
 from shrinkage.model.path import Path, Tuning
 from shrinkage.model.projection import Projection
+from shrinkage.model.results import Axes, Result
 from shrinkage.table.schema import Schema
 
 
@@ -45,7 +46,9 @@ class Model:
     terms: Index  # those of the schema's terms that the method has a coefficient for
     coef: Matrix  # (responses, all the schema's terms), or for a kernel (responses, anchors)
     intercept: Vector
-    details: dict[str, Any]  # the fitted attributes that depend on the method
+    df: Vector
+    deviance: Vector
+    result: Result
     path: Path
     tuning: Tuning | None
     sample: Predictions
@@ -77,7 +80,36 @@ class Model:
         """Without the responses' axis, if y had none."""
         return values.take(0, axis) if self.training.one_dimensional else values
 
-    def each(self, name: str) -> Array:
-        """A detail that each response has, with the responses as its first axis."""
-        values = np.asarray(self.details[name])
-        return values[None] if self.training.one_dimensional else values
+    def findings(self) -> dict[str, tuple[Axes, Any]]:
+        """The figures of the fit as users get them, each with its axes."""
+        shared: Axes = ("responses",)
+        found = [("df", shared, self.df), ("rss", shared, self.deviance), *self.result.items()]
+        return {
+            name: (axes, self._plain(value) if "responses" in axes else value)
+            for name, axes, value in found
+        }
+
+    def settings(self) -> dict[str, Vector]:
+        """How complex the fit is, for each response: in the user's form, then in the method's."""
+        count, argument = len(self.intercept), self.path.argument
+        found = {name: value for name, _, value in self.result.items()} | {"df": self.df}
+        names = [name for name in self.result.settings if name in found]
+        if argument and (not names or self.arguments.get(argument) is not None):
+            names.insert(0, argument)
+            found.setdefault(argument, self.path.grid[self.points])
+        return {name: np.broadcast_to(found[name], count) for name in names}
+
+    @property
+    def points(self) -> Index:
+        """Each response's place on the path. The tuning grid may hold other paths too."""
+        if self.tuning is None or self.tuning.arguments[:1] != (self.path.argument,):
+            return np.zeros(len(self.intercept), int)
+        tried, grid = self.tuning.grid.reshape(len(self.tuning.grid), -1)[:, 0], self.path.grid
+        values = np.broadcast_to(tried[self.tuning.chosen], len(self.intercept))[:, None]
+        with np.errstate(invalid="ignore"):  # a grid may hold infinity
+            places: Index = np.where(grid == values, 0, np.abs(grid - values)).argmin(axis=1)
+        return places
+
+    def _plain(self, values: Array) -> Any:
+        shaped = self.shaped(values)
+        return shaped.item() if isinstance(shaped, np.generic) else shaped

@@ -1,13 +1,12 @@
 """What a model keeps in order to say how far off a new prediction may be."""
 
-import warnings
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
 
 from shrinkage.arrays import Index, Mask, Matrix, Vector, column_squares
-from shrinkage.errors import DataWarning
+from shrinkage.errors import DataWarning, warn
 from shrinkage.model.units import Units
 
 MOST_QUANTILES = 1999
@@ -39,11 +38,11 @@ class ErrorQuantiles:
         """(responses, 2): what to add to a prediction for its interval."""
         count = len(self.quantiles)
         if level > (widest := (count - 1) / (count + 1)) + 1e-12:
-            warnings.warn(
-                f"{count} held-out errors can support a level of {widest:.3f} at most, so this "
-                f"interval is their whole range and may cover less than {level:g}.",
-                DataWarning,
-                stacklevel=3,
+            warn(
+                DataWarning(
+                    f"{count} held-out errors can support a level of {widest:.3f} at most, so this "
+                    f"interval is their whole range and may cover less than {level:g}."
+                )
             )
         tails = [(1 - level) / 2, (1 + level) / 2]
         return np.array([np.interp(tails, _places(count), each) for each in self.quantiles.T])

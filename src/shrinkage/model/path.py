@@ -21,16 +21,21 @@ class Path:
         argument: The name of the argument that `grid` holds values of.
         grid: One value a fit.
         df: Effective degrees of freedom, without the intercept.
-        rss: The weighted residual sum of squares.
+        deviance: The weighted sum of the loss over the rows.
     """
 
     argument: str
     grid: Array
     df: Array
-    rss: Array
+    deviance: Array
     units: Units
     terms: Index  # those of the encoded terms that the model reports
     coefficients: Coefficients | None  # None in a loaded model whose path was too large to save
+
+    @property
+    def rss(self) -> Array:
+        """The deviance, which under squared error is the residual sum of squares."""
+        return self.deviance
 
     @cached_property
     def coef(self) -> Array:

@@ -8,10 +8,12 @@ import numpy as np
 
 from shrinkage.arrays import AnyMatrix, Array, Matrix, spans
 from shrinkage.errors import SettingError
+from shrinkage.messages import Argument, Either
 from shrinkage.model.fitted import Model
 from shrinkage.model.intervals import Covariance
 from shrinkage.model.new_rows import on_new_rows
 from shrinkage.model.projection import Diagnosis
+from shrinkage.model.results import KernelResult
 from shrinkage.runtime.devices import is_on_device
 from shrinkage.table.matrices import dense_rows
 
@@ -47,18 +49,24 @@ def require_intervals(model: Model, level: float) -> None:
     require_level(level)
     if model.uncertainty is not None:
         return
-    if model.method == "ols" or model.tuning is not None:
+    if not model.path.argument or model.tuning is not None:
         raise SettingError("This fit matches its rows exactly, so its errors cannot be estimated.")
     name, value = model.path.argument, f"{model.path.grid[0]:g}"
     raise SettingError(
-        "Intervals come from held-out errors, and a fit that was not tuned has none. "
-        f"Write {name}=[{value}] for {name}={value} (on the command line, add a comma: '{value},')."
+        "Intervals come from held-out errors, and a fit that was not tuned has none. ",
+        Either("Write ", "Fit with "),
+        Argument(name),
+        Either(
+            f"=[{value}] for {name}={value}.", f" '{value},': the comma has it cross-validated."
+        ),
     )
 
 
 def require_level(level: float) -> None:
     if not 0 < level < 1:
-        raise SettingError(f"The level must lie between 0 and 1, as 0.95 does, not {level!r}.")
+        raise SettingError(
+            "The ", Argument("level"), f" must lie between 0 and 1, as 0.95 does, not {level!r}."
+        )
 
 
 def diagnosis(model: Model, X: Any, level: float) -> Diagnosis:
@@ -82,11 +90,10 @@ def _dense_predictions(model: Model, X: Matrix) -> Matrix:
     if model.features is None:
         return np.asarray(X @ model.coef.T + model.intercept)
     result, kernel = np.empty((len(X), len(model.intercept))), model.features.kernel
-    gammas = (
-        model.each("gamma")
-        if "gamma" in model.details
-        else np.full(len(model.intercept), kernel.gamma)
-    )
+    assert isinstance(model.result, KernelResult)
+    gammas = model.result.gamma
+    if gammas is None:
+        gammas = np.full(len(model.intercept), kernel.gamma)
     for gamma in np.unique(gammas):
         features = replace(model.features, kernel=replace(kernel, gamma=gamma))(X)
         result[:, gammas == gamma] = features @ model.coef[gammas == gamma].T

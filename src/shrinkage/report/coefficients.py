@@ -13,15 +13,6 @@ from shrinkage.report.wording import fixed, method_name, number
 MOST_TERMS = 40  # a longer table is cut to half of this
 MOST_RESPONSES = 6
 INTERCEPT = "(intercept)"
-_BESIDE = {
-    "stderr": "std. error",
-    "tvalues": "t",
-    "pvalues": "p",
-    "coef_sd": "posterior sd",
-    "vif": "VIF",
-    "vip": "VIP",
-}
-_SHARED = ("vif", "vip")  # these do not depend on the response
 _MEANINGS = {
     ".": "A dot is a term that the method left out.",
     "ref": "ref is the level that its column's other levels are measured from.",
@@ -35,13 +26,22 @@ def model_tables(model: Model, most: int = MOST_TERMS) -> list[Table]:
         return []
     places, cut = _shown(importance(model)[model.terms], most, "")
     terms, names = model.terms[places], model.target_names[:MOST_RESPONSES]
-    present = [name for name in _BESIDE if name in model.details]
+    found = {name: (axes, values) for name, axes, values in model.result.items()}
+    headings = model.result.headings
 
     def beside(response: int) -> list[tuple[str, list[str]]]:
-        return [(_BESIDE[name], _statistics(model, name, response, places)) for name in present]
+        columns = []
+        for name, heading in headings.items():
+            axes, values = found[name]
+            first = (
+                found[f"intercept_{name}"][1][response] if f"intercept_{name}" in found else None
+            )
+            values = values[response] if "responses" in axes else values
+            columns.append((heading, _statistics(name, first, values[places])))
+        return columns
 
     own = [_cells(model, response, terms) for response in range(len(names))]
-    if len(names) > 1 and set(present) <= set(_SHARED):
+    if len(names) > 1 and not any("responses" in found[name][0] for name in headings):
         columns = [*zip(names, own, strict=True), *beside(0)]
         return [_table(model, "", terms, columns, cut)]
     return [
@@ -88,16 +88,14 @@ def _cells(model: Model, response: int, terms: Index) -> list[str]:
     return [number(model.intercept[response]), *cells]
 
 
-def _statistics(model: Model, name: str, response: int, places: Index) -> list[str]:
-    values = model.details[name] if name in _SHARED else model.each(name)[response]
-    first = number(model.each("intercept_stderr")[response]) if name == "stderr" else ""
+def _statistics(name: str, of_intercept: float | None, values: Vector) -> list[str]:
     if name == "pvalues":
-        cells = ["<0.0001" if p < 1e-4 else fixed(p, 4) for p in values[places]]
-    elif name in ("stderr", "coef_sd"):
-        cells = [number(value) for value in values[places]]
+        cells = ["<0.0001" if p < 1e-4 else fixed(p, 4) for p in values]
+    elif name in ("tvalues", "vif", "vip"):  # whose scale is known
+        cells = [fixed(value, 2) for value in values]
     else:
-        cells = [fixed(value, 2) for value in values[places]]
-    return [first, *cells]
+        cells = [number(value) for value in values]
+    return ["" if of_intercept is None else number(of_intercept), *cells]
 
 
 def _table(

@@ -41,19 +41,6 @@ def largest(values: Vector, most: int) -> Index:
     return order[values[order] > 0]
 
 
-def detail(model: Model, name: str) -> Vector:
-    """One for each response, even where they share it."""
-    return np.broadcast_to(model.details[name], len(model.intercept))
-
-
-def value_of(model: Model, argument: str) -> Vector:
-    """What an argument came to, for each response."""
-    if argument in model.details:
-        return detail(model, argument)
-    chosen = model.tuning.chosen if model.tuning else 0
-    return np.broadcast_to(model.path.grid[chosen], len(model.intercept))
-
-
 def is_smooth(values: Matrix) -> bool:
     """Whether neighbouring rows are alike, as a spectrum's wavelengths are."""
     steps, spread = np.diff(values, axis=0), values - values.mean(axis=0)
@@ -76,7 +63,7 @@ def estimated_mse(model: Model) -> Vector | None:
 
 
 def training_mse(model: Model) -> Vector:
-    return ratio(detail(model, "rss").clip(0), model.training.weight)
+    return ratio(model.deviance.clip(0), model.training.weight)
 
 
 def r_squared(model: Model, mse: Vector) -> Vector:

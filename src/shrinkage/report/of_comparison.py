@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from shrinkage.messages import Message
 from shrinkage.model.fitted import Model
 from shrinkage.model.standings import Standing, Standings
 from shrinkage.report import of_model
@@ -23,7 +24,7 @@ def comparison_content(
     answer = [
         f"{lead} {of_model.tested(tests[best.method])}" if tests else lead,
         _ties(table),
-        of_model.columns_that_matter(winner).replace("It ", "The best fit ", 1),
+        of_model.columns_that_matter(winner, "The best fit"),
     ]
     return Content(
         f"Predicting {of_model.subject(winner)}",
@@ -37,7 +38,7 @@ def comparison_content(
 
 def cautions(standings: Standings, models: dict[str, Model]) -> list[str]:
     """The comparison's own, and then each method's under its name."""
-    own = (f"{key}: {each}" for key, model in models.items() for each in model.cautions)
+    own = (Message(f"{key}: ", each) for key, model in models.items() for each in model.cautions)
     return [*standings.notes, *own]
 
 

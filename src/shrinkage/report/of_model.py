@@ -5,6 +5,7 @@ import numpy as np
 from shrinkage.arrays import Vector
 from shrinkage.errors import counted
 from shrinkage.model.fitted import Model
+from shrinkage.model.results import BayesResult, ComponentsResult, LeastSquaresResult
 from shrinkage.report import measures
 from shrinkage.report.coefficients import model_tables
 from shrinkage.report.content import Content, Evaluation, Table
@@ -22,8 +23,6 @@ from shrinkage.report.wording import (
 
 MOST_ROWS = 20  # of responses, or of components
 LONGEST_NAME = 48  # within a sentence
-_SETTINGS = ("size", "n_components", "lam", "ridge_lam", "gamma")
-_OTHER_FORMS = ("bound", "df", "p_value")  # shown only where the user chose that form
 
 
 def model_content(model: Model, test: Evaluation | None = None) -> Content:
@@ -53,13 +52,12 @@ def extent(model: Model) -> str:
 
 def settings(model: Model, response: int | None = None) -> str:
     """The complexity of the fit, as arguments: one response's, or the range over them all."""
-    parts = []
-    asked = [name for name in _OTHER_FORMS if model.arguments.get(name) is not None]
-    for name in (*asked, *filter(model.details.__contains__, _SETTINGS)):
-        values = measures.value_of(model, name)[slice(None) if response is None else [response]]
-        ends = dict.fromkeys(map(setting, (values.min(), values.max())))
-        parts.append(f"{name}={' to '.join(ends)}")
-    return ", ".join(parts)
+    chosen = slice(None) if response is None else [response]
+    return ", ".join(f"{name}={_span(each[chosen])}" for name, each in model.settings().items())
+
+
+def _span(values: Vector) -> str:
+    return " to ".join(dict.fromkeys(map(setting, (values.min(), values.max()))))
 
 
 def typical_error(model: Model, mse: float) -> str:
@@ -77,20 +75,20 @@ def tested(test: Evaluation) -> str:
     return f"On {counted(test.rows, 'test row')} it was typically off by {error}."
 
 
-def columns_that_matter(model: Model) -> str:
+def columns_that_matter(model: Model, it: str = "It") -> str:
     if model.features is not None:
         return "A kernel model uses all the columns together, and has no coefficient for each."
     columns, used = model.training.schema.columns, len(model.selected)
     foremost = measures.largest(measures.column_importance(model), 5)
     names = [shortened(columns[place], LONGEST_NAME) for place in foremost]
     if not names:
-        return "It uses none of the columns, so it predicts the same for every row."
+        return f"{it} uses none of the columns, so it predicts the same for every row."
     if used == len(columns):
-        uses = "It uses " + {1: "its one column", 2: "both columns"}.get(
+        uses = f"{it} uses " + {1: "its one column", 2: "both columns"}.get(
             used, f"all {used:,} columns"
         )
     else:
-        uses = f"It uses {used:,} of the {len(columns):,} columns"
+        uses = f"{it} uses {used:,} of the {len(columns):,} columns"
     if used == 1:
         return f"{uses}, {names[0]}."
     if used == len(names):
@@ -108,17 +106,16 @@ def _accuracy(model: Model, test: Evaluation | None) -> str:
 
 
 def _tuning(model: Model) -> str:
-    tuning, fit = model.tuning, settings(model)
-    if "condition" in model.details:
-        condition = number(model.details["condition"], 3).replace("inf", "infinity")
-        rank, terms = model.details["rank"], len(model.terms)
-        spanned = "full rank" if rank == terms else f"rank {rank:,} of {terms:,}"
+    tuning, fit, result = model.tuning, settings(model), model.result
+    if isinstance(result, LeastSquaresResult):
+        condition = number(result.condition, 3).replace("inf", "infinity")
+        terms = len(model.terms)
+        spanned = "full rank" if result.rank == terms else f"rank {result.rank:,} of {terms:,}"
         return f"The inputs have {spanned} and condition number {condition}."
-    if "tau2" in model.details:
-        noise, prior = (
-            setting(measures.detail(model, name).mean()) + (_origin(model.arguments.get(name)))
-            for name in ("sigma2", "tau2")
-        )
+    if isinstance(result, BayesResult):
+        noise = setting(result.sigma2.mean()) + _origin(model.arguments.get("sigma2"))
+        prior = setting(result.tau2.mean()) + _origin(model.arguments.get("tau2"))
+        fit = f"lam={_span(result.lam)}"
         mean = " on average" if len(model.intercept) > 1 else ""
         return (
             f"The noise variance is sigma2={noise} and the prior's is tau2={prior}{mean}, so {fit}."
@@ -152,7 +149,7 @@ def _errors(model: Model, test: Evaluation | None) -> Table:
             notes.append("An error that was used for tuning is a little optimistic.")
     if test:
         ways["test"] = np.array(test.mse), unknown, np.array(test.r2)
-    df = measures.detail(model, "df")
+    df = model.df
     if count == 1:
         names = CRITERIA | {"training": "training rows", "test": "test rows"}
         rows = [
@@ -183,7 +180,9 @@ def _errors(model: Model, test: Evaluation | None) -> Table:
 
 
 def _components(model: Model) -> list[Table]:
-    shares = np.asarray(model.details.get("explained", ()))
+    if not isinstance(model.result, ComponentsResult):
+        return []
+    shares = model.result.explained
     rows = [
         [str(place + 1), f"{share:.1%}", f"{total:.1%}"]
         for place, (share, total) in enumerate(zip(shares, shares.cumsum(), strict=True))

@@ -5,6 +5,7 @@ from matplotlib.axes import Axes
 
 from shrinkage.arrays import ratio
 from shrinkage.model.fitted import Model
+from shrinkage.model.results import ComponentsResult
 from shrinkage.report.drawing import (
     COLOURS,
     DASHES,
@@ -37,7 +38,8 @@ def scores(ax: Axes, model: Model, _response: int) -> None:
 
 def loadings(ax: Axes, model: Model, _response: int) -> None:
     """As curves where neighbouring columns are alike, as in spectra; else the largest by name."""
-    values, terms = model.details["loadings"][:, :3], model.term_names
+    assert isinstance(model.result, ComponentsResult)
+    values, terms = model.result.loadings[:, :3], model.term_names
     names = [name.replace("component", "comp.") for name in _components(model, 3)]
     if len(terms) <= MOST_NAMED_TERMS or not is_smooth(values):
         shown = np.sort(largest(ratio(abs(values), abs(values).max(0)).max(1), MOST_NAMED_TERMS))
@@ -76,5 +78,6 @@ def outliers(ax: Axes, model: Model, _response: int) -> None:
 
 
 def _components(model: Model, most: int) -> list[str]:
-    shares = model.details["explained"][:most]
+    assert isinstance(model.result, ComponentsResult)
+    shares = model.result.explained[:most]
     return [f"component {place} ({share:.0%})" for place, share in enumerate(shares, 1)]

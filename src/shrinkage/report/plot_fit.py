@@ -6,6 +6,7 @@ from matplotlib.axes import Axes
 from shrinkage.arrays import Vector
 from shrinkage.model.fitted import Model
 from shrinkage.model.intervals import Covariance
+from shrinkage.model.results import BayesResult, LeastSquaresResult
 from shrinkage.report import measures
 from shrinkage.report.drawing import (
     BLUE,
@@ -55,11 +56,11 @@ def coef(ax: Axes, model: Model, response: int) -> None:
 
 def _reach(model: Model, response: int) -> Vector | None:
     """Half of each term's 95% interval, per standard deviation."""
-    if not isinstance(model.uncertainty, Covariance):
-        return None
-    sds = model.each("stderr" if "stderr" in model.details else "coef_sd")[response]
-    reach: Vector = model.uncertainty.multiple(0.95) * sds * model.training.sds[model.terms]
-    return reach
+    match model.result, model.uncertainty:
+        case (LeastSquaresResult(stderr=sds) | BayesResult(coef_sd=sds), Covariance() as spread):
+            reach: Vector = spread.multiple(0.95) * sds[response] * model.training.sds[model.terms]
+            return reach
+    return None
 
 
 def residuals(ax: Axes, model: Model, response: int) -> None:

@@ -10,6 +10,8 @@ from matplotlib.font_manager import FontProperties
 from shrinkage.arrays import Index, Matrix, Vector, ratio
 from shrinkage.errors import SettingError, listing
 from shrinkage.model.fitted import Model
+from shrinkage.model.later import now
+from shrinkage.model.results import RidgeResult
 from shrinkage.report import measures
 from shrinkage.report.drawing import (
     BLUE,
@@ -38,7 +40,7 @@ def path(ax: Axes, model: Model, response: int, against: str | None = None) -> N
     against = against or family.argument
     if against not in choices:
         raise SettingError(f"This path can be drawn against {listing(choices)}, not {against!r}.")
-    x, chosen = along(ax, against, choices[against]), _chosen(model, response)
+    x, chosen = along(ax, against, choices[against]), model.points[response]
     weights = np.abs(lines[:, chosen]) + 1e-9 * np.abs(lines).max(axis=1, initial=0)
     named = measures.largest(weights, MOST_LABELS)
     rest = [np.column_stack([x, line]) for line in np.delete(lines, named, axis=0)]
@@ -67,7 +69,7 @@ def path(ax: Axes, model: Model, response: int, against: str | None = None) -> N
 
 def subsets(ax: Axes, model: Model, response: int) -> None:
     """Which columns are in the model of each size, in the order in which they first appear."""
-    schema, grid, chosen = model.training.schema, model.path.grid, _chosen(model, response)
+    schema, grid, chosen = model.training.schema, model.path.grid, model.points[response]
     terms, lines, _ = _lines(model, response)
     points = min(len(grid), max(MOST_SUBSET_ROWS, chosen + 3))
     used = np.zeros((len(schema.columns), points), bool)
@@ -88,7 +90,10 @@ def subsets(ax: Axes, model: Model, response: int) -> None:
 
 def shrinkage(ax: Axes, model: Model, response: int) -> None:
     """The share d²/(d² + λ) of least squares' coefficient that each direction keeps."""
-    squares, lam = model.details["singular_values"] ** 2, measures.detail(model, "lam")[response]
+    assert isinstance(model.result, RidgeResult)
+    values = now(model.result.singular_values)
+    assert values is not None
+    squares, lam = values**2, model.result.lam[response]
     factors = ratio(squares, squares + lam)
     x = along(ax, "size", np.arange(1, len(factors) + 1))
     if len(x) <= 100:
@@ -106,14 +111,6 @@ def shrinkage(ax: Axes, model: Model, response: int) -> None:
 def _mark(ax: Axes, x: float, text: str) -> None:
     above = ax.get_xaxis_transform()
     ax.text(x, 1.01, text, transform=above, ha="center", va="bottom", fontsize="small")
-
-
-def _chosen(model: Model, response: int) -> int:
-    """The chosen point's place on the path. The tuning grid may hold other paths too."""
-    assert model.tuning is not None
-    point = np.broadcast_to(model.tuning.chosen, len(model.intercept))[response]
-    value, grid = np.ravel(model.tuning.grid[point])[0], model.path.grid
-    return int(np.argmax(grid == value) if value in grid else np.abs(grid - value).argmin())
 
 
 def _lines(model: Model, response: int) -> tuple[Index, Matrix, Vector]:

@@ -9,6 +9,8 @@ from matplotlib.axes import Axes
 
 from shrinkage.errors import SettingError, listing, suggestion
 from shrinkage.model.fitted import Model
+from shrinkage.model.later import now
+from shrinkage.model.results import ComponentsResult, RidgeResult, SubsetResult
 from shrinkage.report import plot_components, plot_fit, plot_path, plot_risk
 from shrinkage.report.drawing import prepared
 from shrinkage.report.plot_risk import plot_bias_variance, plot_comparison
@@ -40,7 +42,12 @@ def _has_path(model: Model) -> bool:
 
 
 def _has_components(model: Model) -> bool:
-    return len(model.details.get("explained", ())) > 0
+    return isinstance(model.result, ComponentsResult) and len(model.result.explained) > 0
+
+
+def _has_directions(model: Model) -> bool:
+    values = now(model.result.singular_values) if isinstance(model.result, RidgeResult) else None
+    return values is not None and len(values) > 0
 
 
 _PATH = "a linear model tuned over a grid (a saved model drops a very large path)"
@@ -79,7 +86,7 @@ KINDS = {
     ),
     "subsets": Kind(
         plot_path.subsets,
-        lambda model: _has_path(model) and "size" in model.details,
+        lambda model: _has_path(model) and isinstance(model.result, SubsetResult),
         "best subset or stepwise selection, tuned over a grid",
         "The columns at each size",
         "A square marks a column that is in the model of that size.",
@@ -95,7 +102,7 @@ KINDS = {
     ),
     "shrinkage": Kind(
         plot_path.shrinkage,
-        lambda model: len(model.details.get("singular_values", ())) > 0,
+        _has_directions,
         "ridge or Bayesian ridge, fitted through the singular values",
         "How much each direction is shrunk",
         "At 1 a direction is as in least squares, and at 0 it is gone. Ridge shrinks most where "

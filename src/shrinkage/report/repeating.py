@@ -1,9 +1,9 @@
 """The Python that repeats a run."""
 
-from dataclasses import asdict
+from dataclasses import fields
 from typing import Any
 
-from shrinkage.methods.catalogue import METHODS
+from shrinkage.catalogue import METHODS
 from shrinkage.model.fitted import Model
 from shrinkage.settings import Settings
 
@@ -23,7 +23,9 @@ def compare_call(models: dict[str, Model]) -> str:
         if name in _SHARED and all(name in each and each[name] == value for each in changed)
     }
     methods = [
-        _estimator(model, own) if own.keys() - {"direction", "max_nodes"} else repr(model.method)
+        _estimator(model, own)
+        if own.keys() - {"direction", "max_nodes"} or model.method not in METHODS
+        else repr(model.method)
         for model, each in zip(models.values(), changed, strict=True)
         for own in [{name: value for name, value in each.items() if name not in shared}]
     ]
@@ -34,15 +36,20 @@ def compare_call(models: dict[str, Model]) -> str:
 
 def _changed(model: Model) -> dict[str, Any]:
     """The arguments that are not at their defaults."""
-    defaults = asdict(Settings()) | vars(type(METHODS[model.method]())())
-    given = model.arguments
+    entry = METHODS.get(model.method)
+    defaults = {each.name: each.default for each in fields(Settings)}
+    defaults |= vars(entry.kind()) if entry else {}
     return {
-        name: given[name] for name in given if name in defaults and given[name] != defaults[name]
+        name: value
+        for name, value in model.arguments.items()
+        if name != "estimator" and value != defaults.get(name)
     }
 
 
 def _estimator(model: Model, arguments: dict[str, Any]) -> str:
-    return f"shrinkage.{model.arguments['estimator']}({', '.join(_keywords(arguments))})"
+    entry = METHODS.get(model.method)
+    home = "shrinkage." if entry and entry.kind.__module__.startswith("shrinkage.") else ""
+    return f"{home}{model.arguments['estimator']}({', '.join(_keywords(arguments))})"
 
 
 def _keywords(arguments: dict[str, Any]) -> list[str]:

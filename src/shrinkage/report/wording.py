@@ -4,19 +4,8 @@ import math
 import re
 from collections.abc import Sequence
 
-METHODS = {
-    "ols": "least squares",
-    "subset": "best subset",
-    "forward": "forward selection",
-    "backward": "backward selection",
-    "ridge": "ridge",
-    "bayes": "Bayesian ridge",
-    "lasso": "lasso",
-    "enet": "elastic net",
-    "pcr": "principal components",
-    "pls": "partial least squares",
-    "kernel": "kernel ridge",
-}
+from shrinkage.catalogue import title_of
+
 CRITERIA = {
     "cv": "cross-validation",
     "loo": "leave-one-out cross-validation",
@@ -40,8 +29,10 @@ LIKELIHOODS = ("aic", "bic")  # the criteria whose risk is not a squared error
 
 def method_name(key: str) -> str:
     """A comparison's second lasso, "lasso-2", is "lasso 2"."""
-    method, _, twin = key.partition("-")
-    return f"{METHODS.get(method, method)} {twin}".strip()
+    method, _, twin = key.rpartition("-")
+    if not twin.isdecimal():
+        method, twin = key, ""
+    return f"{title_of(method)} {twin}".strip()
 
 
 def capital(text: str) -> str:

@@ -7,30 +7,31 @@ import numpy as np
 from shrinkage.arrays import Matrix, Vector
 from shrinkage.design.problems.base import Problem
 from shrinkage.errors import OptimalityWarning
+from shrinkage.messages import Argument
 from shrinkage.model.coefficients import Listed
 from shrinkage.runtime.threads import checkpoint
 from shrinkage.solvers.fits import Fits
 
 Product = Callable[[Matrix], Matrix]
 
-TOLERANCE = 1e-13
+TOLERANCE = 1e-15  # of the running residual, which goes on falling after the true one has stopped
 MOST_STEPS = 20_000
 PROBES = 8
 
 
-def ridge_by_products(problem: Problem, lams: Vector) -> Fits:
+def by_products(problem: Problem, lams: Vector) -> Fits:
     solved = [shifted_solve(problem.times, cross, lams, TOLERANCE) for cross in problem.cross.T]
     everything = np.arange(len(problem.cross))
     path = Listed((everything,) * len(solved), tuple(theta.T for theta, _ in solved))
     cautions: tuple[OptimalityWarning, ...] = ()
     if (miss := max(miss for _, miss in solved)) > 1e-9:
-        message = f"Ridge's equations hold only to {miss:.0e}, not 1e-9. Use a larger lam."
-        cautions = (OptimalityWarning(message),)
+        missed = f"Ridge's equations hold only to {miss:.0e}, not 1e-9. Use a larger "
+        cautions = (OptimalityWarning(missed, Argument("lam"), ".", topic="optimality"),)
 
     def df() -> Matrix:
         return estimated_df(problem.times, len(everything), lams)[:, None]
 
-    return Fits(path, df, lams=lams[:, None], cautions=cautions)
+    return Fits(path, df, lams=lams[:, None], cautions=cautions, exact_df=False)
 
 
 def shifted_solve(

@@ -2,11 +2,14 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
 
-from shrinkage.arrays import Array, Matrix
-from shrinkage.errors import ShrinkageWarning
+from shrinkage.arrays import Array, Matrix, Vector
+from shrinkage.errors import OptimalityWarning, ShrinkageWarning
+from shrinkage.messages import Argument
 from shrinkage.model.coefficients import Coefficients
+from shrinkage.model.later import Later
+
+MOST_MISS = 1e-9
 
 
 @dataclass(frozen=True, eq=False)
@@ -18,4 +21,17 @@ class Fits:
     rss: Callable[[], Matrix] | None = None  # where there is a quicker way than from the rows
     lams: Matrix | None = None  # (points, 1 or responses)
     cautions: tuple[ShrinkageWarning, ...] = ()
-    extra: Any = None  # for the method's own `describe`
+    extra: object = None  # for the method's own `describe`
+    exact_df: bool = True
+    singular_values: Later[Vector] | None = None  # of Z, from a solver that had no need of them
+
+
+def unless_optimal(miss: float) -> tuple[OptimalityWarning, ...]:
+    """`miss` is the worst failure of the optimality conditions, as a share of λ_max."""
+    if miss <= MOST_MISS:
+        return ()
+    missed = (
+        f"A fit misses its optimality conditions by {miss:.1e} of the largest penalty, where "
+        f"{MOST_MISS:.0e} is promised. Drop nearly dependent columns, or raise "
+    )
+    return (OptimalityWarning(missed, Argument("lam"), ".", topic="optimality"),)

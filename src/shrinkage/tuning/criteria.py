@@ -5,17 +5,21 @@ import numpy as np
 from shrinkage.arrays import Index, Matrix, ratio
 from shrinkage.design.problems.base import Problem
 from shrinkage.errors import SettingError
+from shrinkage.messages import Argument, Message
 from shrinkage.tuning.trial import Estimate, Trial
+
+_BY_FOLDS = Message(Argument("criterion", "cv"), ".")
 
 
 def by_formula(trial: Trial, criterion: str) -> Estimate:
     whole = trial.whole
-    if not whole.decomposable:
+    if not trial.fits.exact_df:
         raise SettingError(
-            f'criterion="{criterion}" needs exact degrees of freedom, which a sparse matrix this '
-            'large does not give. Use criterion="cv".'
+            Argument("criterion", criterion),
+            " needs exact degrees of freedom, which a sparse matrix this large does not give. Use ",
+            _BY_FOLDS,
         )
-    n, rss, m = whole.margins.rows, trial.rss, trial.df + whole.scaling.intercept
+    n, rss, m = whole.margins.rows, trial.deviance, trial.df + whole.scaling.intercept
     slack = np.where(m < n * (1 - 1e-12), 1 - m / n, 0)
     if criterion == "gcv":
         risk = ratio(rss / n, slack**2, otherwise=np.inf)
@@ -38,11 +42,13 @@ def by_formula(trial: Trial, criterion: str) -> Estimate:
 def _spare_rows(whole: Problem, criterion: str) -> int:
     """The residual degrees of freedom of the full least-squares fit."""
     spare = whole.free_rows - len(whole.live)
-    if spare <= 0 or criterion == "cp":
+    if criterion == "cp" if spare > 0 else whole.decomposable:
         spare = whole.free_rows - len(whole.spectrum().values)
     if spare <= 0:
         raise SettingError(
-            f'criterion="{criterion}" would choose to interpolate: the columns can fit all '
-            f'{whole.margins.rows:,} rows exactly. Use criterion="cv".'
+            Argument("criterion", criterion),
+            " would choose to interpolate: the columns can fit all "
+            f"{whole.margins.rows:,} rows exactly. Use ",
+            _BY_FOLDS,
         )
     return spare

@@ -2,7 +2,8 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import NamedTuple
+from operator import call
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -20,7 +21,7 @@ from shrinkage.tuning.trial import ErrorsAt, Estimate, Trial, standard_error
 
 
 class _Fold(NamedTuple):
-    rss: Matrix
+    loss: Matrix
     weight: float
     sampled: Index  # its rows' places in the sample
     errors_at: ErrorsAt
@@ -39,17 +40,15 @@ def cross_validate(trial: Trial, remember: bool = False) -> Estimate:
             f"{counted(design.everything.sum(), 'fold')}."
         )
 
-    def run(split: Split | None) -> _Fold | None:
-        if split is None:  # the fit to all the rows takes its turn in the same pool
-            trial.rss  # noqa: B018
-            return None
+    def fold(split: Split) -> _Fold:
         return _fold(trial, problem_of(split.train, trial.scaling), split.test)
 
-    stage = f"Tuning {trial.method.name}"
-    done = parallel_map(run, [None, *splits], len(splits) * trial.method.work(design), stage)
-    folds = [fold for fold in done if fold is not None]
-    rss, weights = np.array([fold.rss for fold in folds]), np.array([fold.weight for fold in folds])
-    by_split = rss / weights[:, None, None]
+    # The fit to all the rows takes its turn in the same pool.
+    tasks: list[Callable[[], Any]] = [trial.fit, *(partial(fold, split) for split in splits)]
+    work = len(splits) * trial.method.work(design)
+    folds: list[_Fold] = parallel_map(call, tasks, work, f"Tuning {trial.method.name}")[1:]
+    losses, weights = np.array([f.loss for f in folds]), np.array([f.weight for f in folds])
+    by_split = losses / weights[:, None, None]
 
     def errors_at(points: Index) -> Matrix:
         held_out = np.full((len(design.sample.cells), len(points)), np.nan)
@@ -62,7 +61,7 @@ def cross_validate(trial: Trial, remember: bool = False) -> Estimate:
 
     cautions = next((fold.cautions for fold in folds if fold.cautions), ())
     return Estimate(
-        rss.sum(0) / weights.sum(), standard_error(by_split), errors_at, by_split, cautions
+        losses.sum(0) / weights.sum(), standard_error(by_split), errors_at, by_split, cautions
     )
 
 
@@ -77,7 +76,7 @@ def _fold(trial: Trial, problem: Problem, test: Mask) -> _Fold:
     else:
         errors_at = partial(_at, errors_of, path)
     weight = float(design.weights[test].sum())
-    return _Fold(design.rss(problem, path, test), weight, sampled, errors_at, fits.cautions)
+    return _Fold(design.deviance(problem, path, test), weight, sampled, errors_at, fits.cautions)
 
 
 def _errors(

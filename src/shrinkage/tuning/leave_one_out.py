@@ -15,9 +15,9 @@ from shrinkage.design.folds import Folds
 from shrinkage.design.problems.base import Problem, Spectrum
 from shrinkage.design.routes.base import Design
 from shrinkage.errors import DataError
-from shrinkage.methods.ridge import ridge_fits
 from shrinkage.model.units import Units
 from shrinkage.runtime.threads import parallel_map
+from shrinkage.solvers.spectral import by_spectrum
 from shrinkage.table.batch import Batch
 from shrinkage.tuning.trial import Estimate, Trial
 
@@ -188,7 +188,7 @@ def _refit_errors(trial: Trial, lams: Matrix, positions: Index) -> Array:
     """|e| at every point, from fits that really leave each of these rows out."""
     scaling, found = (
         trial.scaling.frozen_at(trial.design.margins),
-        [np.empty((0, *trial.rss.shape))],
+        [np.empty((0, *trial.deviance.shape))],
     )
     for run in spans(len(positions), 1, REFITS_AT_ONCE):
         cells = np.arange(run.stop - run.start + 1)
@@ -196,8 +196,10 @@ def _refit_errors(trial: Trial, lams: Matrix, positions: Index) -> Array:
 
         def refit(cell: int, design: Design = design, cells: Index = cells) -> Matrix:
             problem = design.problem((cells != cell) & design.everything, scaling)
-            path = ridge_fits(problem.spectrum(lams.min()), lams).coefficients
-            sizes: Matrix = np.sqrt(design.rss(problem, path, cells == cell) / design.weights[cell])
+            path = by_spectrum(problem.spectrum(lams.min()), lams).coefficients
+            sizes: Matrix = np.sqrt(
+                design.deviance(problem, path, cells == cell) / design.weights[cell]
+            )
             return sizes
 
         found.append(np.array(parallel_map(refit, cells[1:].tolist(), design.work * len(cells))))

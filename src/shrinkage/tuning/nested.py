@@ -10,6 +10,7 @@ from shrinkage.design.folds import Split
 from shrinkage.design.problems.base import Problem
 from shrinkage.design.workspace import Workspace
 from shrinkage.errors import DataError, SettingError, ShrinkageWarning
+from shrinkage.messages import Argument
 from shrinkage.runtime.threads import parallel_map
 from shrinkage.tuning.search import Search
 from shrinkage.tuning.trial import Trial, standard_error
@@ -28,7 +29,9 @@ class Nesting:
         splits = list(workspace.design.splits())
         if np.sum([split.test for split in splits], axis=0).max(initial=0) > 1:
             raise SettingError(
-                "compare needs folds that share no test rows, and those of cv overlap."
+                "compare needs folds that share no test rows, and those of ",
+                Argument("cv"),
+                " overlap.",
             )
         self._inner: dict[bytes, tuple[Mask, dict[Pair, Mask]]] = {}
         for (k, outer), (j, inner) in product(enumerate(splits), repeat=2):
@@ -49,7 +52,7 @@ class Nesting:
         self.fewest_inner_rows = min(rows[train].sum() for train, _ in self._inner.values())
 
     def errors(self, searches: Sequence[Search]) -> tuple[Array, list[list[ShrinkageWarning]]]:
-        """(searches, outer folds, responses): each outer fold's mean squared error."""
+        """(searches, outer folds, responses): each outer fold's mean loss."""
         inner, cautions = self._inner_errors(searches)
         errors = []
         for search, of_search in zip(searches, inner, strict=True):
@@ -59,9 +62,11 @@ class Nesting:
                 if of_search:
                     pairs = [pair for pair in self._tests if pair[0] == k]
                     weights = np.array([self._weights[self._tests[pair]].sum() for pair in pairs])
-                    rss = np.array([of_search[pair] for pair in pairs])
-                    folds = rss / weights[:, None, None]
-                    chosen = search.choose(rss.sum(0) / weights.sum(), standard_error(folds), folds)
+                    losses = np.array([of_search[pair] for pair in pairs])
+                    folds = losses / weights[:, None, None]
+                    chosen = search.choose(
+                        losses.sum(0) / weights.sum(), standard_error(folds), folds
+                    )
                 rows.append(by_split[k, chosen, np.arange(len(chosen))])
             errors.append(rows)
         return np.array(errors), cautions
@@ -78,7 +83,7 @@ class Nesting:
             train, tests = inner
             problems: dict[object, Problem] = {}
             for place, of_search in enumerate(trials):
-                rss: dict[Pair, list[Matrix]] = {pair: [] for pair in tests if of_search}
+                losses: dict[Pair, list[Matrix]] = {pair: [] for pair in tests if of_search}
                 for trial in of_search:
                     key = trial.design, trial.scaling
                     problem = problems.get(key) or trial.design.problem(train, trial.scaling)
@@ -87,8 +92,8 @@ class Nesting:
                     fits = trial.method.path(problem, trial.grid)
                     cautions[place] += fits.cautions
                     for pair, test in tests.items():
-                        rss[pair].append(trial.design.rss(problem, fits.coefficients, test))
-                found[place] |= {pair: np.concatenate(curves) for pair, curves in rss.items()}
+                        losses[pair].append(trial.design.deviance(problem, fits.coefficients, test))
+                found[place] |= {pair: np.concatenate(curves) for pair, curves in losses.items()}
 
         works = [trial.method.work(trial.design) for of_search in trials for trial in of_search]
         work = sum(works) * all(works)  # of one training set: small ones only queue for the GIL

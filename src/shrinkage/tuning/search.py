@@ -7,6 +7,7 @@ import numpy as np
 from shrinkage.arrays import Array, Index, Matrix
 from shrinkage.design.workspace import Workspace
 from shrinkage.errors import GridWarning, ShrinkageWarning
+from shrinkage.messages import Argument
 from shrinkage.methods.axis import Axis
 from shrinkage.methods.base import Method
 from shrinkage.model.path import Tuning
@@ -175,8 +176,12 @@ def _edge_cautions(axis: Axis, best: Index) -> list[ShrinkageWarning]:
     ]
     return [
         GridWarning(
-            f"The best {axis.name}, {edge:g}, is at the edge of the grid that was given, so a "
-            f"better one may lie beyond. Extend the grid, or leave {axis.name} out to have it made."
+            "The best ",
+            Argument(axis.name),
+            f", {edge:g}, is at the edge of the grid that was given, so a better one may lie "
+            "beyond. Extend the grid, or leave ",
+            Argument(axis.name),
+            " out to have it made.",
         )
         for edge in edges
     ]

@@ -28,20 +28,28 @@ class Trial:
     def whole(self) -> Problem:
         return self.design.whole(self.scaling)
 
-    @once
-    def fits(self) -> Fits:
-        """To all the rows."""
-        return self.method.path(self.whole, self.grid)
+    def fit(self) -> tuple[Fits, Matrix]:
+        """The path on all the rows, and its deviance. It is fitted once."""
+        return self._fit
 
-    @once
-    def rss(self) -> Matrix:
-        if self.fits.rss is not None:
-            return np.maximum(self.fits.rss(), 0)
-        return self.design.rss(self.whole, self.fits.coefficients, self.design.everything)
+    @property
+    def fits(self) -> Fits:
+        return self._fit[0]
+
+    @property
+    def deviance(self) -> Matrix:
+        return self._fit[1]
 
     @once
     def df(self) -> Matrix:
-        return np.broadcast_to(self.fits.df() + float(self.whole.kept_rank), self.rss.shape)
+        return np.broadcast_to(self.fits.df() + float(self.whole.kept_rank), self.deviance.shape)
+
+    @once
+    def _fit(self) -> tuple[Fits, Matrix]:
+        fits = self.method.path(self.whole, self.grid)
+        if fits.rss is not None:
+            return fits, np.maximum(fits.rss(), 0)
+        return fits, self.design.deviance(self.whole, fits.coefficients, self.design.everything)
 
     def residuals(self, rows: Batch, points: Index) -> Matrix:
         whole, fit = self.whole, self.fits.coefficients.at(points[None])

@@ -18,6 +18,8 @@ from shrinkage.model.kernels import KernelMap
 from shrinkage.model.units import Units
 from shrinkage.runtime.once import once
 
+LARGE_RANK = 2000
+
 
 @dataclass(frozen=True, eq=False)
 class Spectrum:
@@ -54,11 +56,11 @@ class Root:
     noise: Vector  # for each column, the norm below which what remains of it is rounding
 
 
-class Problem(ABC):
+class Spectral(ABC):
+    """As much of a problem as ridge needs. A kernel's feature space has no more to give."""
+
     units: Units
-    cross: Matrix  # ZᵀY
     total: Vector  # the diagonal of YᵀY
-    diagonal: Vector  # of G
     features: KernelMap | None = None  # where the terms are a kernel's, not the user's
 
     def __init__(self, margins: Margins, scaling: Scaling, share: float) -> None:
@@ -94,9 +96,30 @@ class Problem(ABC):
         return self.tolerance * raw_norms(self.margins) * self.units.multiplier
 
     @property
+    def large(self) -> bool:
+        """Fits then grow dear along a path, so a grid starts short. Storage plays no part."""
+        return self.most_rank > LARGE_RANK
+
+    @property
     def decomposable(self) -> bool:
-        """Whether the whole spectrum is affordable."""
+        """For solvers: whether the whole spectrum is affordable."""
         return True
+
+    @abstractmethod
+    def spectrum(self, lam: float = 0.0, count: int | None = None) -> Spectrum:
+        """Accurate for penalties from `lam` up, or for the first `count` directions.
+
+        With neither, it has exactly as many directions as Z has rank.
+        """
+
+    def row_space(self) -> tuple[Matrix, Matrix]:
+        """Where a spectrum has its left vectors: what was regressed out, and √w·y clear of it."""
+        raise NotImplementedError
+
+
+class Problem(Spectral):
+    cross: Matrix  # ZᵀY
+    diagonal: Vector  # of G
 
     @abstractmethod
     def times(self, B: Matrix) -> Matrix:
@@ -124,23 +147,12 @@ class Problem(ABC):
         return np.flatnonzero(near), gradients[near], gradients[:, -1]
 
     @abstractmethod
-    def spectrum(self, lam: float = 0.0, count: int | None = None) -> Spectrum:
-        """Accurate for penalties from `lam` up, or for the first `count` directions.
-
-        With neither, it has exactly as many directions as Z has rank.
-        """
-
-    @abstractmethod
     def root(self, terms: Index | None = None) -> Root:
         """For these terms, or all the live ones."""
 
     def restricted(self, terms: Index) -> Callable[[Matrix], Matrix]:
         """Multiplication by G[terms, terms], for many products in a row."""
         return self.block(terms, terms).__matmul__
-
-    def row_space(self) -> tuple[Matrix, Matrix]:
-        """Where a spectrum has its left vectors: what was regressed out, and √w·y clear of it."""
-        raise NotImplementedError
 
     def precise(self) -> "Problem":
         """The same problem, in a form that does not square the condition number."""

@@ -22,13 +22,13 @@ from shrinkage.design.problems.base import Problem, Root, Spectrum
 from shrinkage.design.scaling import Scaling, raw_norms
 from shrinkage.design.summaries.margins import Margins
 from shrinkage.design.summaries.moments import MOST_CONDITION, Triangle
+from shrinkage.messages import Argument, Message
 from shrinkage.model.units import Kept
 from shrinkage.runtime import memory
 from shrinkage.runtime.devices import HOST
 from shrinkage.runtime.once import once
 from shrinkage.runtime.threads import checkpoint, parallel_map
 
-LARGEST_SPARSE_SPECTRUM = 2000
 WORTH_SCREENING = 2**19  # entries
 
 
@@ -125,7 +125,7 @@ class RowProblem(Problem):
 
     @property
     def decomposable(self) -> bool:
-        return not is_sparse(self._store.X) or self.most_rank <= LARGEST_SPARSE_SPECTRUM
+        return not is_sparse(self._store.X) or not self.large
 
     def spectrum(self, lam: float = 0.0, count: int | None = None) -> Spectrum:
         if count and not self.decomposable and count < self.most_rank // 4:
@@ -216,7 +216,15 @@ class RowProblem(Problem):
         memory.require(
             4 * self.most_rank**2,
             f"The spectrum of a matrix of rank {self.most_rank:,}",
-            'Tune by criterion="cv" with lam or n_components, which need only products.',
+            Message(
+                "Tune by ",
+                Argument("criterion", "cv"),
+                " with ",
+                Argument("lam"),
+                " or ",
+                Argument("n_components"),
+                ", which need only products.",
+            ),
         )
         if len(self.live) < self.free_rows:
             gram, cross = self.block(self.live, self.live), self.cross[self.live]

@@ -83,8 +83,8 @@ class Design(ABC):
     def problem(self, train: Mask, scaling: Scaling) -> Problem: ...
 
     @abstractmethod
-    def rss(self, problem: Problem, path: Coefficients, test: Mask) -> Matrix:
-        """(points, responses): Σw·e² over the test cells, of a path fitted to `problem`."""
+    def deviance(self, problem: Problem, path: Coefficients, test: Mask) -> Matrix:
+        """(points, responses): Σwℓ over the test cells, of a path fitted to `problem`."""
 
     @abstractmethod
     def refolded(self, folds: Folds) -> "Design":

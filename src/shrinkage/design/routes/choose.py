@@ -2,7 +2,7 @@
 
 from shrinkage.arrays import is_sparse
 from shrinkage.design.folds import Folds
-from shrinkage.design.problems.rows import LARGEST_SPARSE_SPECTRUM
+from shrinkage.design.problems import base as problems
 from shrinkage.design.routes.base import Design
 from shrinkage.design.routes.tall import TallDesign, summariser
 from shrinkage.design.routes.wide import WideDesign
@@ -17,7 +17,7 @@ MODEST_NUMBERS = 2**25  # 256 MB
 
 def spectrum_affordable(source: Source) -> bool:
     batch = source.loaded
-    return batch is None or not is_sparse(batch.X) or min(batch.X.shape) <= LARGEST_SPARSE_SPECTRUM
+    return batch is None or not is_sparse(batch.X) or min(batch.X.shape) <= problems.LARGE_RANK
 
 
 def stream_design(source: Source, folds: Folds, seed: int) -> Design | None:

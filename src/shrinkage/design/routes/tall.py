@@ -108,7 +108,7 @@ class TallDesign(Design):
         triangle = moments.factored()
         return RowProblem.of_triangle(triangle, scaling, share) if triangle else precise()
 
-    def rss(self, problem: Problem, path: Coefficients, test: Mask) -> Matrix:
+    def deviance(self, problem: Problem, path: Coefficients, test: Mask) -> Matrix:
         moments = self._moments.of(test)
         margins = moments.margins
         shift = margins.mean_from(problem.margins) if problem.scaling.intercept else margins.mean

@@ -58,7 +58,7 @@ class WideDesign(Design):
         store = self._store_for(scaling)
         return RowProblem(margins, scaling, self.share(margins), store, weights, Y)
 
-    def rss(self, problem: Problem, path: Coefficients, test: Mask) -> Matrix:
+    def deviance(self, problem: Problem, path: Coefficients, test: Mask) -> Matrix:
         return rss_of_rows(self.batch[test[self.cells]], problem, path)
 
     def refolded(self, folds: Folds) -> Design:

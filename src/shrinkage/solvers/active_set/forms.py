@@ -3,6 +3,8 @@
 import numpy as np
 
 from shrinkage.arrays import Vector, ratio
+from shrinkage.design.problems.base import Problem
+from shrinkage.penalties.sizes import Sizes
 from shrinkage.solvers.active_set.walk import Walk
 
 SMALLEST = 1e-10  # of λ_max: below this, the path is taken to run straight to λ = 0
@@ -34,7 +36,7 @@ def _stretch(walk: Walk, lam: float) -> tuple[float, float]:
     limit = walk.weights[outside] / 2
     # Each condition is a quantity that must stay positive, and the rate at which it moves with λ.
     slacks, rates = [np.abs(theta)], [direction * np.sign(theta)]
-    for sign in (1,) if walk.positive else (1, -1):
+    for sign in (1,) if walk.penalty.positive else (1, -1):
         rate = limit - sign * slope[outside]
         slacks.append(np.maximum(lam * limit - sign * gradient[outside], 0))
         rates.append(np.where(np.abs(rate) > 1e-9 * limit, rate, 0))  # a copy moves with its twin
@@ -67,3 +69,10 @@ def lam_for_bound(walk: Walk, bound: float) -> float:
             guess = (low + high) / 2
         lam = guess
     return lam
+
+
+def largest_penalties(problem: Problem, penalty: Sizes) -> Vector:
+    """For each response, the λ from which up the model is empty."""
+    pulls = penalty.pull(problem.cross) / np.sqrt(problem.scaling.factors)[:, None]
+    tops: Vector = 2 * pulls[problem.live].max(axis=0, initial=0.0)
+    return tops

@@ -9,8 +9,9 @@ from scipy.linalg import solve_triangular
 from shrinkage.arrays import EPSILON, Index, Matrix, Vector
 from shrinkage.design.problems.base import Problem
 from shrinkage.design.summaries.moments import MOST_CONDITION
+from shrinkage.penalties.sizes import Sizes
 from shrinkage.runtime.threads import checkpoint
-from shrinkage.solvers.active_set import pivots as active_set
+from shrinkage.solvers.active_set import pivots
 from shrinkage.solvers.active_set.crowded import solve_crowded
 from shrinkage.solvers.active_set.pivots import GRADIENT_NOISE, ActiveSet, Block
 from shrinkage.solvers.active_set.working_set import WorkingSet
@@ -49,14 +50,10 @@ class Walk:
     """
 
     def __init__(
-        self,
-        problem: Problem,
-        response: int,
-        ridge: float,
-        positive: bool,
-        terms: Index | None = None,
+        self, problem: Problem, response: int, penalty: Sizes, terms: Index | None = None
     ) -> None:
-        self.problem, self.response, self.ridge, self.positive = problem, response, ridge, positive
+        self.problem, self.response, self.penalty = problem, response, penalty
+        self.ridge = ridge = penalty.ridge_lam
         self.weights = np.sqrt(problem.scaling.factors)
         self.norms = np.sqrt(problem.diagonal + ridge)
         self.response_norm = float(np.sqrt(problem.total[response]))
@@ -64,7 +61,7 @@ class Walk:
         self._allowed = np.zeros(len(self.weights), bool)
         self._allowed[self._terms] = True
         cross = problem.cross[:, response]
-        self._top = float((self.pull(cross) / self.weights)[self._terms].max(initial=0.0))
+        self._top = float((self.penalty.pull(cross) / self.weights)[self._terms].max(initial=0.0))
         self._half, self._gradient, self._slope = self._top, cross, np.zeros(len(cross))
         self._working = WorkingSet(problem, ridge)
         self._active, self._count = ActiveSet.empty(0), 0
@@ -75,10 +72,6 @@ class Walk:
     @property
     def lam_max(self) -> float:
         return 2 * self._top
-
-    def pull(self, gradient: Matrix) -> Matrix:
-        """How hard a gradient pulls a coefficient away from 0."""
-        return gradient if self.positive else np.abs(gradient)
 
     def to(self, lams: Vector) -> Solutions:
         """The solution at each λ, given largest first."""
@@ -139,7 +132,7 @@ class Walk:
         terms = self._working.terms
         most = len(self._terms) if self.ridge else min(len(self._terms), self.problem.most_rank + 2)
         self._active = self._active.with_room(self._count, min(len(terms), most), most)
-        thetas, self._count, condition = active_set.solve(
+        thetas, self._count, condition = pivots.solve(
             self._block(), self._active, self._count, halves
         )
         if condition > MOST_CONDITION:
@@ -153,7 +146,7 @@ class Walk:
         noise = 10 * GRADIENT_NOISE * self.response_norm * self.norms
         limits = np.where(self._allowed, half * self.weights, np.inf)
         self._crowd = theta = solve_crowded(
-            self.problem, self.response, self.ridge, self.pull, limits, noise, self._crowd
+            self.problem, self.response, self.ridge, self.penalty.pull, limits, noise, self._crowd
         )
         solution = Solutions(np.flatnonzero(theta), theta[theta != 0, None])
         _, misses, gradient = self._check(solution, np.array([half]))
@@ -177,8 +170,10 @@ class Walk:
         """The columns most likely to be active by `half`, if their gradients keep their course."""
         if len(self._terms) <= FEW_TERMS:
             return self._terms
-        expected = self.pull(self._gradient + self._slope * (half - self._half))
-        closeness = np.maximum(expected, self.pull(self._gradient) * (half / (self._half or 1.0)))
+        expected = self.penalty.pull(self._gradient + self._slope * (half - self._half))
+        closeness = np.maximum(
+            expected, self.penalty.pull(self._gradient) * (half / (self._half or 1.0))
+        )
         closeness[self._working.terms] *= INCUMBENCY
         count = min(self._count + self._most_joining, len(self._terms))
         closest = np.argpartition((closeness / self.weights)[self._terms], -count)[-count:]
@@ -187,7 +182,9 @@ class Walk:
     def _block(self) -> Block:
         working, terms = self._working, self._working.terms
         vectors = self.problem.cross[terms, self.response], self.weights[terms], self.norms[terms]
-        return Block(working.gram, working.wanted, *vectors, self.response_norm, self.positive)
+        return Block(
+            working.gram, working.wanted, *vectors, self.response_norm, self.penalty.positive
+        )
 
     def _polished(self, theta: Vector, half: float) -> Vector:
         """The same signed equations, solved by QR, where the Cholesky factor has lost digits."""
@@ -217,10 +214,7 @@ class Walk:
         )
         values = np.zeros_like(gradients)
         values[np.searchsorted(terms, support)] = theta
-        gradients, limits = gradients - self.ridge * values, np.outer(self.weights[terms], halves)
-        misses = np.where(
-            values, np.abs(gradients - limits * np.sign(values)), self.pull(gradients) - limits
-        )
+        misses = self.penalty.violation(values, gradients, 2 * halves, self.weights[terms])
         noise = GRADIENT_NOISE * self.response_norm + 16 * EPSILON * (
             self.norms[support] @ np.abs(theta)
         )

@@ -1,0 +1,49 @@
+"""The types of the public arguments."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING, Literal, Protocol, TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from shrinkage.arrays import Array, Matrix
+
+if TYPE_CHECKING:
+    from shrinkage.files import Scan
+
+
+class Shaped(Protocol):
+    """A table, a sparse matrix, a Dask collection or an array on a device."""
+
+    @property
+    def shape(self) -> Sequence[object]: ...
+
+
+class Splitter(Protocol):
+    """One of scikit-learn's."""
+
+    def get_n_splits(self) -> int: ...
+
+    def split(self, X: Array, y: Array, groups: Array, /) -> Iterable[tuple[Array, Array]]: ...
+
+
+Data: TypeAlias = "ArrayLike | Shaped | Scan"
+Values: TypeAlias = ArrayLike | Shaped | str | Sequence[str]  # one a row, or the names of columns
+
+Numbers: TypeAlias = float | Sequence[float] | Array | None  # to fit, to tune over, or to be found
+Counts: TypeAlias = int | Sequence[int] | Array | None
+Penalties: TypeAlias = Numbers | Literal["knots"]
+PerColumn: TypeAlias = Mapping[str, float] | Mapping[int, float] | ArrayLike | None
+Columns: TypeAlias = str | int | Sequence[str] | Sequence[int] | Sequence[bool] | Array | None
+Folding: TypeAlias = int | ArrayLike | Splitter | Iterable[tuple[ArrayLike, ArrayLike]] | None
+Seed: TypeAlias = int | np.random.Generator | np.random.RandomState | None
+
+Scale: TypeAlias = Literal["auto", "sd", "none"]
+Criterion: TypeAlias = Literal["auto", "cv", "loo", "gcv", "aic", "bic", "cp"]
+Rule: TypeAlias = Literal["min", "1se"]
+Missing: TypeAlias = Literal["error", "drop", "mean"]
+Direction: TypeAlias = Literal["forward", "backward"]
+KernelChoice: TypeAlias = (
+    Literal["rbf", "laplacian", "polynomial", "linear", "precomputed"]
+    | Callable[[Matrix, Matrix], Matrix]
+)

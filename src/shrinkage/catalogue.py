@@ -1,0 +1,170 @@
+"""The one registration of each method: all that is known of it before its code is loaded.
+
+This imports only the standard library, so that `shrinkage --help` is immediate.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pkgutil import resolve_name
+from typing import TYPE_CHECKING, Literal
+
+if TYPE_CHECKING:
+    from shrinkage.methods.base import Method
+
+Takes = Literal["number", "numbers", "penalties", "whole", "counts", "switch"]
+
+
+@dataclass(frozen=True)
+class Flag:
+    """One of a method's arguments, on the command line.
+
+    Attributes:
+        argument: The field of the method.
+        takes: The words to choose from, or a kind of value. `"numbers"` and `"counts"` may be
+            lists to tune over, and `"penalties"` may also be `knots`.
+        help: For `shrinkage fit --help`.
+    """
+
+    argument: str
+    takes: Takes | tuple[str, ...]
+    help: str
+
+
+@dataclass(frozen=True)
+class Entry:
+    method: "type[Method] | str"
+    title: str
+    about: str
+    flags: tuple[Flag, ...]
+    fixed: Mapping[str, object]
+
+    @property
+    def kind(self) -> "type[Method]":
+        found: type[Method] = (
+            resolve_name(self.method) if isinstance(self.method, str) else self.method
+        )
+        return found
+
+    def make(self, **arguments: object) -> "Method":
+        return self.kind(**self.fixed, **arguments)
+
+
+METHODS: dict[str, Entry] = {}
+
+
+def register(
+    name: str,
+    method: "type[Method] | str",
+    title: str,
+    about: str = "",
+    flags: Sequence[Flag] = (),
+    **fixed: object,
+) -> None:
+    """Make a method known by name to `compare`, the command line and the reports.
+
+    Args:
+        name: The method's own `name`.
+        method: Its class, or `"module:Class"` to have that imported when first needed.
+        title: What a sentence calls it.
+        about: A line for `shrinkage fit --help`, if the title is not enough.
+        flags: Its arguments on the command line.
+        **fixed: Arguments that the name implies.
+    """
+    METHODS[name] = Entry(method, title, about or title, tuple(flags), fixed)
+
+
+def title_of(name: str) -> str:
+    """A model may come from a method that this process has not registered."""
+    return METHODS[name].title if name in METHODS else name
+
+
+_LAM = Flag("lam", "penalties", "the penalty; for lasso and enet, 'knots' tunes over the path's "
+            "breakpoints")  # fmt: skip
+_BOUND = Flag("bound", "numbers", "the largest norm, in place of --lam")
+_SIZE = Flag("size", "counts", "the number of columns")
+_STEPS = _SIZE, Flag("p_value", "numbers", "select by tests at this level")
+_COMPONENTS = (Flag("n_components", "counts", "the number of components"),)
+_SPARSE = (
+    Flag("positive", "switch", "allow no negative coefficient"),
+    Flag("relax", "switch", "refit the selection with no penalty"),
+)
+
+register(
+    "ols",
+    "shrinkage.methods.least_squares:LeastSquares",
+    "least squares",
+    "least squares, with the classical table",
+)
+register(
+    "subset",
+    "shrinkage.methods.best_subset:BestSubset",
+    "best subset",
+    "the best subset of columns, by branch and bound",
+    [_SIZE, Flag("max_nodes", "whole", "the budget of each search")],
+)
+for _direction in ("forward", "backward"):
+    register(
+        _direction,
+        "shrinkage.methods.stepwise:Stepwise",
+        f"{_direction} selection",
+        f"{_direction} stepwise selection",
+        _STEPS,
+        direction=_direction,
+    )
+register(
+    "ridge",
+    "shrinkage.methods.ridge:Ridge",
+    "ridge",
+    "a penalty on the squares of the coefficients",
+    [_LAM, _BOUND, Flag("df", "numbers", "the degrees of freedom, in place of --lam")],
+)
+register(
+    "bayes",
+    "shrinkage.methods.bayes:BayesianRidge",
+    "Bayesian ridge",
+    "ridge as a posterior, its variances from the evidence",
+    [
+        Flag("sigma2", "numbers", "the variance of the noise"),
+        Flag("tau2", "numbers", "the variance of the prior"),
+    ],
+)
+register(
+    "lasso",
+    "shrinkage.methods.lasso:Lasso",
+    "lasso",
+    "a penalty on their sizes, which sets some to zero",
+    [_LAM, _BOUND, *_SPARSE],
+)
+register(
+    "enet",
+    "shrinkage.methods.lasso:ElasticNet",
+    "elastic net",
+    "the elastic net: both penalties",
+    [_LAM, Flag("ridge_lam", "numbers", "the ridge penalty"), *_SPARSE],
+)
+register(
+    "pcr",
+    "shrinkage.methods.pcr:PCR",
+    "principal components",
+    "principal components regression",
+    _COMPONENTS,
+)
+register("pls", "shrinkage.methods.pls:PLS", "partial least squares", flags=_COMPONENTS)
+register(
+    "kernel",
+    "shrinkage.methods.kernel_ridge:KernelRidge",
+    "kernel ridge",
+    "kernel ridge, for curves and interactions",
+    [
+        _LAM,
+        Flag(
+            "kernel",
+            ("rbf", "laplacian", "polynomial", "linear"),
+            "rbf (default), laplacian, polynomial or linear",
+        ),
+        Flag("gamma", "numbers", "what multiplies the distance or product"),
+        Flag("degree", "whole", "the polynomial's degree (default 3)"),
+        Flag("coef0", "number", "the polynomial's constant (default 1)"),
+        Flag("centers", "whole", "approximate with N centres, for many rows"),
+    ],
+)

@@ -1,0 +1,23 @@
+"""A figure that would cost more than the fit, and so waits until it is asked for."""
+
+from collections.abc import Callable
+from typing import Generic, TypeVar
+
+Value = TypeVar("Value", covariant=True)
+
+
+class Later(Generic[Value]):
+    """`make` must pickle, and must not refer to the user's data, which may change."""
+
+    def __init__(self, make: Callable[[], Value]) -> None:
+        self._state: Callable[[], Value] | tuple[Value] = make
+
+    def get(self) -> Value:
+        state = self._state
+        if callable(state):
+            state = self._state = (state(),)
+        return state[0]
+
+
+def now(value: Value | Later[Value]) -> Value:
+    return value.get() if isinstance(value, Later) else value

@@ -1,0 +1,1 @@
+"""The penalties on θ, one a file."""

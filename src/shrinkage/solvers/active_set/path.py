@@ -1,0 +1,83 @@
+"""The lasso's whole path for every response, with its degrees of freedom."""
+
+import numpy as np
+
+from shrinkage.arrays import Index, Matrix
+from shrinkage.design.problems.base import Problem
+from shrinkage.model.coefficients import Listed
+from shrinkage.penalties.sizes import Sizes
+from shrinkage.solvers.active_set.walk import Solutions, Walk
+from shrinkage.solvers.conjugate import estimated_df
+from shrinkage.solvers.fits import Fits, unless_optimal
+from shrinkage.solvers.spectral import fit_terms
+
+MOST_DECOMPOSED = 1000  # active columns of a problem that has only products; then df is estimated
+
+
+def by_active_set(problem: Problem, penalty: Sizes, lams: Matrix) -> Fits:
+    lams, found, miss = np.broadcast_to(lams, (len(lams), len(problem.total))), [], 0.0
+    for response, own in enumerate(lams.T):
+        walk = Walk(problem, response, penalty)
+        found.append(walk.to(own))
+        miss = max(miss, walk.miss)
+    path, ridge = _listed(found), penalty.ridge_lam
+    most = max(np.count_nonzero(each.theta, axis=0).max() for each in found)
+    return Fits(
+        path,
+        lambda: _df(problem, path, ridge),
+        lams=lams,
+        cautions=unless_optimal(miss),
+        exact_df=not (ridge and _is_estimated(problem, most)),
+    )
+
+
+def relaxed(problem: Problem, penalty: Sizes, fits: Fits) -> Fits:
+    """Each support refitted with no penalty."""
+
+    def of_response(response: int, support: Index, thetas: Matrix) -> Solutions:
+        def refit(terms: Index) -> Solutions:
+            if penalty.positive:
+                return Walk(problem, response, Sizes(positive=True), terms).to(np.zeros(1))
+            return Solutions(terms, fit_terms(problem, terms)[:, [response]])
+
+        patterns = [(theta != 0).tobytes() for theta in thetas.T]
+        refits = {each: refit(support[np.frombuffer(each, bool)]) for each in set(patterns)}
+        return Solutions.joined([refits[each] for each in patterns])
+
+    shrunk = fits.coefficients
+    assert isinstance(shrunk, Listed)
+    path = _listed(
+        list(map(of_response, range(len(shrunk.values)), shrunk.supports, shrunk.values))
+    )
+    return Fits(path, lambda: _df(problem, path, 0.0), lams=fits.lams, cautions=fits.cautions)
+
+
+def _listed(found: list[Solutions]) -> Listed:
+    return Listed(tuple(each.support for each in found), tuple(each.theta for each in found))
+
+
+def _df(problem: Problem, path: Listed, ridge: float) -> Matrix:
+    if not ridge:  # the solver keeps the active columns independent
+        counts = np.column_stack([np.count_nonzero(theta, axis=0) for theta in path.values])
+        ranks: Matrix = np.minimum(counts, problem.most_rank)
+        return ranks
+    pairs = zip(path.supports, path.values, strict=True)
+    return np.array(
+        [[_ridge_df(problem, terms[at != 0], ridge) for at in theta.T] for terms, theta in pairs]
+    ).T
+
+
+def _is_estimated(problem: Problem, active: int) -> bool:
+    return not problem.decomposable and active > MOST_DECOMPOSED
+
+
+def _ridge_df(problem: Problem, terms: Index, ridge: float) -> float:
+    """tr G_A(G_A + λ₂I)⁻¹."""
+    if _is_estimated(problem, len(terms)):
+        return float(estimated_df(problem.restricted(terms), len(terms), np.array([ridge]))[0])
+    if len(terms) > problem.margins.rows:
+        A = problem.root(terms).A
+        values = np.linalg.eigvalsh(A @ A.T).clip(0)
+    else:
+        values = np.linalg.eigvalsh(problem.block(terms, terms)).clip(0)
+    return float(np.sum(values / (values + ridge)))

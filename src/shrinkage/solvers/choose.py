@@ -1,0 +1,19 @@
+"""The one place that chooses a solver."""
+
+from shrinkage.arrays import Matrix
+from shrinkage.design.problems.base import Problem
+from shrinkage.penalties.base import Penalty
+from shrinkage.penalties.sizes import Sizes
+from shrinkage.solvers.active_set.path import by_active_set
+from shrinkage.solvers.fits import Fits
+from shrinkage.solvers.ridge import by_cheapest
+
+
+def solve(problem: Problem, penalty: Penalty, lams: Matrix) -> Fits:
+    """Minimise the problem's loss plus the penalty, for each λ.
+
+    `lams` is (points, 1 or responses), largest first, and is what this training set is to get.
+    """
+    if isinstance(penalty, Sizes):
+        return by_active_set(problem, penalty, lams)
+    return by_cheapest(problem, lams)

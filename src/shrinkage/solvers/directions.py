@@ -1,0 +1,66 @@
+"""Partial least squares' directions, by the kernel algorithm of Dayal and MacGregor (1997)."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from shrinkage.arrays import Matrix, Vector
+from shrinkage.design.problems.base import Problem
+from shrinkage.design.summaries.moments import MOST_CONDITION
+from shrinkage.runtime.threads import checkpoint
+
+
+@dataclass(frozen=True, eq=False)
+class Directions:
+    """One row a component."""
+
+    rotation: Matrix  # r, which gives the scores t = Zr
+    loadings: Matrix  # Zᵀt/tᵀt
+    slopes: Matrix  # Yᵀt/tᵀt
+    squares: Vector  # tᵀt
+
+
+def pls_directions(problem: Problem, count: int) -> Directions:
+    """Each direction has the most covariance with what is left of Y, and uncorrelated scores."""
+    cross, count = problem.cross.copy(), min(count, problem.most_rank)
+    rotation, loadings = np.zeros((2, count, len(cross)))
+    slopes, squares = np.zeros((count, cross.shape[1])), np.zeros(count)
+    rounding = 1e-14 * np.sqrt(np.outer(problem.diagonal, problem.total))
+    made = 0
+    while made < count and (np.abs(cross) > rounding).any():
+        checkpoint()
+        r = _dominant(cross)
+        for _ in range(2):  # once leaves too much of the earlier directions when they cancel
+            r -= (loadings[:made] @ r) @ rotation[:made]
+        product = problem.times(r[:, None])[:, 0]
+        tt, r_squared = r @ product, r * r
+        weak = tt * MOST_CONDITION < r_squared @ problem.diagonal
+        if weak and problem.precise() is not problem:
+            return pls_directions(problem.precise(), count)
+        if weak and tt <= r_squared @ problem.noise**2 + 1e-24 * (r_squared @ problem.diagonal):
+            break
+        if weak:  # the running update below has by now lost the digits that this step needs
+            theta = rotation[:made].T @ slopes[:made]
+            cross = problem.gradient(np.arange(len(r)), theta, np.arange(cross.shape[1]))
+        rotation[made], loadings[made], slopes[made], squares[made] = (
+            r,
+            product / tt,
+            r @ cross / tt,
+            tt,
+        )
+        cross -= product[:, None] * slopes[made]
+        made += 1
+    return Directions(rotation[:made], loadings[:made], slopes[:made], squares[:made])
+
+
+def _dominant(cross: Matrix) -> Vector:
+    """The first left singular vector."""
+    if cross.shape[1] == 1:
+        vector = cross[:, 0]
+    elif cross.shape[1] < len(cross):
+        mix = np.linalg.eigh(cross.T @ cross)[1][:, -1]
+        vector = cross @ (mix * np.sign(mix[np.abs(mix).argmax()]))
+    else:
+        mix = np.linalg.eigh(cross @ cross.T)[1][:, -1] @ cross
+        vector = cross @ (mix * np.sign(mix[np.abs(mix).argmax()]))
+    return vector / np.sqrt(vector @ vector)  # type: ignore[no-any-return]

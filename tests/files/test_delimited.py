@@ -121,6 +121,15 @@ def test_a_broken_file_is_refused_by_name(message, write, read):
 def test_a_sign_in_every_row_but_the_header_is_no_separator(cell, write, read):
     path = write("x,genre,y\n" + f"1.5,{cell},2\n" * 30)
     assert read(path) == {"x": [1.5] * 30, "genre": [cell] * 30, "y": [2] * 30}
+    path = write("genre,town\n" + f"{cell},Bern\n" * 30)
+    assert read(path) == {"genre": [cell] * 30, "town": ["Bern"] * 30}
+
+
+def test_two_signs_that_each_give_a_header_are_left_to_the_user(write, read):
+    path = write("Flats, 2024\nsize, m2;zone\n" + "1,5;North\n" * 30)
+    with pytest.raises(FileError, match="name the separator with --separator"):
+        read(path)
+    assert read(path, separator=";") == {"size, m2": [1.5] * 30, "zone": ["North"] * 30}
 
 
 @pytest.mark.parametrize("length", [140_000, 3_000_000])

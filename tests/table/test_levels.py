@@ -73,6 +73,12 @@ def test_a_model_from_a_file_scores_what_pandas_reads_of_it(shell):
     assert_close(sh.load("model.json").predict(table), table.y)
 
 
+def test_a_model_from_what_pandas_reads_of_a_file_scores_that_file():
+    Path("sales.csv").write_text("y,z\n" + "0,WD \n10,New\n20,NA\n20,None\n" * 6)
+    table = pd.read_csv("sales.csv")
+    assert_close(fitted(table).predict(sh.scan("sales.csv")), table.y)
+
+
 def test_a_level_that_pandas_read_as_a_gap_is_pointed_out():
     table = table_of(["NA", "EU", "AS"])
     table.to_csv("table.csv", index=False)

@@ -63,6 +63,29 @@ def test_the_same_labels_in_another_order_get_a_warning(role, lazy, table):
     assert caught[0].filename == __file__
 
 
+def test_predictions_for_shuffled_rows_get_a_warning(table):
+    model, frame = sh.Ridge(0).fit(table, "y"), dd.from_pandas(table, npartitions=4).shuffle("k")
+    with pytest.warns(sh.DataWarning, match="X comes from a Dask shuffle.*persist"):
+        model.predict(frame)
+    frame = frame.persist()
+    assert_close(model.predict(frame), frame["y"].compute())
+
+
+def test_answers_are_checked_as_in_training(table):
+    def answers(y, missing="error"):
+        model = sh.Ridge(0, missing=missing).fit(table[["a"]], table.y)._model
+        return new_rows.with_answers(model, table, y, "k", lambda X: X[:, 0])
+
+    with pytest.warns(sh.DataWarning, match="The index of y has the labels of X's"):
+        answers(table.y[::-1])
+    with pytest.raises(sh.DataError, match="X has 400 rows, and y has 399"):
+        answers(table.y[1:])
+    gappy = table.y.mask(table.index == 7)
+    with pytest.raises(sh.DataError, match=r"y is missing \(NaN\) in row 7"):
+        answers(gappy)
+    assert_close(np.column_stack(answers(gappy, "drop")), table[["a", "y", "k"]].drop(7))
+
+
 def test_other_labels_are_paired_by_position(table):
     y = table.y.set_axis(range(1, 401))
     assert_close(sh.Ridge(0).fit(table[["a", "b"]], y).coef_, [3, -2])

@@ -23,6 +23,7 @@ AWKWARD = [
     ["3.0", "3", "x", "y", "z", "w", "v"],
     ["drama|crime", "drama|war", "a;b|c"],
     ["", " ", "blank", "full"],
+    ["020", "060", "120"],
     [True, False],
 ]
 FILES = ("table.csv", "table.parquet", "table.xlsx")
@@ -38,9 +39,8 @@ def awkward_table(seed):
         levels = AWKWARD[place] + [None] * rng.integers(2)
         codes = rng.permutation(ROWS) % len(levels)
         cells = pd.Series([levels[code] for code in codes])
-        table[f"z{place}"] = (
-            cells.astype("category") if rng.random() < 0.3 and place < 10 else cells
-        )
+        categorical = rng.random() < 0.3 and isinstance(levels[0], str)
+        table[f"z{place}"] = cells.astype("category") if categorical else cells
         y = y + 5 * rng.normal(size=len(levels))[codes]
     return pd.DataFrame(table | {"y": y.round(6)})
 
@@ -76,7 +76,7 @@ def test_a_model_from_any_route_scores_every_route_alike(seed, shell, predicted)
         model.save("model.json")
         for file in FILES:
             assert_close(predicted(f"model.json {file}"), want)
-    # Text files and sheets have no null, so in them a word like NA is a gap.
+    # Text files and sheets have no types, so in training NA is a gap there, and 020 is 20.
     for name, model in models.items():
         twin = models["table.csv" if name.endswith(("csv", "xlsx", "stream")) else "pandas"]
         assert model.terms_ == twin.terms_

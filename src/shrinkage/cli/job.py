@@ -53,11 +53,8 @@ class Job:
         if isinstance(args.cv, str):
             column = table.find(args.cv)
             given["cv"] = _fold_labels(table, column)
-            if column not in (
-                args.groups and table.find(args.groups),
-                *targets,
-                *(given["keep"] or ()),
-            ):
+            needed = (args.groups and table.find(args.groups), *targets, *(given["keep"] or ()))
+            if column not in needed:
                 table = replace(table, columns=tuple(c for c in table.columns if c != column))
 
         y = targets if len(targets) > 1 else targets[0]

@@ -1,6 +1,6 @@
 """The user's own codes for a missing cell, such as ? and -999."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable
 from functools import cache
 
 import pyarrow as pa
@@ -34,6 +34,8 @@ def numeric_codes(codes: tuple[str, ...]) -> pa.Array:
     return pc.coalesce(*readings).drop_null()
 
 
-def listed_codes(na: str | float | Sequence[str | float]) -> tuple[str, ...]:
-    codes = [na] if isinstance(na, str | int | float) else na
+def listed_codes(na: str | float | Iterable[str | float] | None) -> tuple[str, ...]:
+    if na is None:
+        return ()
+    codes = na if isinstance(na, Iterable) and not isinstance(na, str) else [na]
     return tuple(dict.fromkeys(str(code).strip(PADDING) for code in codes))

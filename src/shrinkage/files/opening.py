@@ -82,7 +82,7 @@ def scan(
     separator: str | None = None,
     decimal: str | None = None,
     skip: int | None = None,
-    na: str | float | Sequence[str | float] = (),
+    na: str | float | Sequence[str | float] | None = None,
     batch_rows: int | None = None,
 ) -> Scan:
     """Open CSV, TSV, Parquet or Excel files as one table, to be read in batches.
@@ -178,10 +178,8 @@ def _with_folder_columns(sources: list[FileSource]) -> list[FileSource]:
     def extended(source: FileSource, values: dict[str, str | None]) -> FileSource:
         stored = set(map(names.folded, source.positions))
         constants = {key: value for key, value in values.items() if key.casefold() not in stored}
-        categorical, index = (
-            source.categorical | set(constants),
-            source.index | shared.intersection(constants),
-        )
+        categorical = source.categorical | set(constants)
+        index = source.index | shared.intersection(constants)
         return replace(source, constants=constants, categorical=categorical, index=index)
 
     return list(map(extended, sources, found)) if found[0] else sources

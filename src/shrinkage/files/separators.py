@@ -18,11 +18,11 @@ _SPARE_SPACES = re.compile(r'(?m)("[^"\n]*")|^ +| +$|(?<= ) +')
 def find_separator(lines: list[str]) -> str:
     """The sign that splits the rows evenly, and the header too."""
     sniffed, head = _sniffed(lines), [line for line in lines[:_SAMPLE_LINES] if line.strip()]
-    own = len(_even_rows(head, sniffed))
+    own = _even_rows(head, sniffed)
+    # Where the rows that the sniffed sign splits have no header, that sign is part of a cell.
     for sign in SEPARATORS:
         rows = _even_rows(head, sign)
-        # Where the first row that the sniffed sign splits is data, that sign is part of a cell.
-        if len(rows) > own > 0 and any(NUMBER.fullmatch(cell.strip()) for cell in rows[-own]):
+        if len(rows) > len(own) > 0 and (_has_number(rows[-len(own)]) or not _has_number(own[-1])):
             return sign
     return sniffed
 
@@ -47,6 +47,10 @@ def _even_rows(lines: list[str], sign: str) -> list[list[str]]:
     return list(takewhile(lambda row: len(row) == len(rows[-1]) > 1, reversed(rows)))[::-1]
 
 
+def _has_number(row: list[str]) -> bool:
+    return any(NUMBER.fullmatch(cell.strip()) for cell in row)
+
+
 @contextmanager
 def any_field_size() -> Iterator[None]:
     """The csv module's limit is the whole program's, so it is put back."""
@@ -63,7 +67,7 @@ def looks_lined_up(lines: list[str], separator: str) -> bool:
     rows = _even_rows([single_spaced(line) for line in head], " ")
     if len(rows) < 2 or 2 * len(rows) <= len(head) or separator in head[-len(rows)]:
         return False
-    return not NUMBER.fullmatch(head[-1]) and any(map(NUMBER.fullmatch, rows[-1]))
+    return not NUMBER.fullmatch(head[-1]) and _has_number(rows[-1])
 
 
 def single_spaced(text: str) -> str:

@@ -162,10 +162,8 @@ class Tally:
         if not self.others:
             return self._many_digits() and not all(map(float.is_integer, self.different_numbers))
         amounts = _amounts(list(self.words))
-        priced, marks = (
-            sum(map(bool, map(_PRICED.fullmatch, amounts))),
-            sum(map(is_mark, self.words)),
-        )
+        priced = sum(bool(_PRICED.fullmatch(amount)) for amount in amounts)
+        marks = sum(map(is_mark, self.words))
         plain = priced + marks == len(self.words) and len(self.different_numbers) + priced > marks
         return plain or self._many_figures(amounts)
 

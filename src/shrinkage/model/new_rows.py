@@ -24,8 +24,8 @@ from shrinkage.table.frames import Frame, is_dask, is_frame
 from shrinkage.table.inputs import names_columns
 from shrinkage.table.intake import role_values
 from shrinkage.table.lost_levels import with_lost_levels
-from shrinkage.table.matrices import as_matrix, dense_rows, not_finite
-from shrinkage.table.pairing import warn_of_other_order
+from shrinkage.table.matrices import as_matrix, dense_rows, lengths_differ, not_finite, role_name
+from shrinkage.table.pairing import warn_of_other_order, warn_of_shuffle
 from shrinkage.table.partitions import paired_blocks, row_blocks
 from shrinkage.table.schema import Schema
 
@@ -34,6 +34,7 @@ Job: TypeAlias = Callable[[AnyMatrix], Array]
 
 def on_new_rows(model: Model, X: Any, job: Job) -> Array:
     """Encode any kind of input as the model's own was, and stack what `job` makes of its rows."""
+    warn_of_shuffle(X)
     runs = (block.compute() for block in row_blocks(X)) if is_dask(X) else [X]
     return _on_runs(model, runs, job)
 
@@ -41,7 +42,10 @@ def on_new_rows(model: Model, X: Any, job: Job) -> Array:
 def with_answers(
     model: Model, X: Any, y: Any, sample_weight: Any, job: Job
 ) -> tuple[Array, Array, Array | None]:
-    """As `on_new_rows`, with the responses and the weights of the same rows in the same order."""
+    """As `on_new_rows`, with the responses and the weights of the same rows in the same order.
+
+    A row with no response is left out or refused, as in training.
+    """
     roles = {role: x for role, x in (("y", y), ("sample_weight", sample_weight)) if x is not None}
     if y is None:
         raise DataError("Scoring requires y to be passed, but the target y is None.")
@@ -57,12 +61,19 @@ def with_answers(
     def runs() -> Iterator[Any]:
         for run, beside in pairs:
             for role, values in (roles | beside).items():
-                answers[role].append(_without_codes(model, role_values(run, values)))
+                answers[role].append(np.atleast_1d(role_values(run, values)))
             yield run
 
     results = _on_runs(model, runs(), job)
-    whole = {role: np.concatenate(parts) for role, parts in answers.items()}
-    return results, whole["y"], whole.get("sample_weight")
+    whole = {role: _without_codes(model, np.concatenate(x)) for role, x in answers.items()}
+    for role, values in whole.items():
+        if len(values) != len(results):
+            raise lengths_differ(len(results), role, len(values))
+    kept = ~np.isnan(np.column_stack([whole["y"]])).any(axis=1)
+    if model.arguments["missing"] == "error" and not kept.all():
+        raise not_finite(np.nan, role_name("y"), int(kept.argmin()), "Drop such rows.")
+    weights = whole.get("sample_weight")
+    return results[kept], whole["y"][kept], None if weights is None else weights[kept]
 
 
 def _on_runs(model: Model, runs: Iterable[Any], job: Job) -> Array:

@@ -1,15 +1,12 @@
 """The data as the user gave it, and as it is once its columns have been sorted out."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
 
 from shrinkage.errors import ColumnError
-from shrinkage.files import Kind
-from shrinkage.files.names import named_columns
-from shrinkage.files.survey import Tally
 from shrinkage.messages import (
     Argument,
     Column,
@@ -18,7 +15,6 @@ from shrinkage.messages import (
 from shrinkage.table.pieces import Reader
 
 ROLES = ("y", "sample_weight", "groups", "time")
-_LEFT_OUT = {"id": "ids or free text", "date": "dates", "empty": "no values"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,48 +75,36 @@ class Inputs:
 
 
 @dataclass(frozen=True, eq=False)
+class InputColumns:
+    """The columns that the fit uses, and what they hold."""
+
+    names: tuple[str, ...]
+    named: bool = True  # False for an array, whose columns are known by position
+    text: tuple[str, ...] = ()
+    orders: dict[str, tuple[str, ...]] = field(default_factory=dict)  # of ordered categoricals
+    notices: tuple[str, ...] = ()  # what the user should be warned of
+    guessed: bool = False  # the kinds are from the first rows, and a later cell may disagree
+
+    @classmethod
+    def numbered(cls, count: int) -> Self:
+        return cls(tuple(f"x{place}" for place in range(count)), named=False)
+
+
+@dataclass(frozen=True, eq=False)
 class Table:
     """The user's data, ready to be read."""
 
     reader: Reader
-    columns: tuple[str, ...]  # the inputs
-    named: bool
+    columns: InputColumns
     roles: dict[str, tuple[str, ...]] = field(default_factory=dict)
-    text: tuple[str, ...] = ()
     in_memory: bool = True
-    guessed: bool = False  # the kinds are from the first rows, and a later cell may disagree
-    notices: tuple[str, ...] = ()  # what the user should be warned of
-    orders: dict[str, tuple[str, ...]] = field(default_factory=dict)  # of ordered categoricals
     na: tuple[str, ...] = ()
-
-
-def numbered(count: int) -> tuple[str, ...]:
-    return tuple(f"x{place}" for place in range(count))
 
 
 def refuse_name(name: str) -> str:
     raise ColumnError(
         "An array has no column named ", Column(name), ". Pass the values, or a table as X."
     )
-
-
-def sort_columns(
-    kinds: Mapping[str, Kind], tallies: Mapping[str, Tally], remedy: str
-) -> dict[str, Any]:
-    """The fields of a `Table` that follow from the kinds of its input columns."""
-    notices = [
-        Message(
-            "Left out ", named_columns(names), f": {contents}.", remedy if kind == "date" else ""
-        )
-        for kind, contents in _LEFT_OUT.items()
-        if (names := [name for name in kinds if kinds[name] == kind])
-    ]
-    doubts = (tally.doubt(name, kinds[name]) for name, tally in tallies.items())
-    return {
-        "columns": tuple(name for name in kinds if kinds[name] not in _LEFT_OUT),
-        "text": tuple(name for name in kinds if kinds[name] == "text"),
-        "notices": (*notices, *filter(None, doubts)),
-    }
 
 
 def names_columns(role: object) -> bool:

@@ -9,27 +9,23 @@ import pyarrow as pa
 
 from shrinkage.errors import DataError
 from shrinkage.files import Kind, Scan
-from shrinkage.files.survey import settled, tallies
 from shrinkage.messages import (
-    Argument,
     Either,
     Message,
 )
 from shrinkage.runtime import memory
 from shrinkage.table import columns
-from shrinkage.table.cluster import active_client, scan_reader, tallies_on_cluster
+from shrinkage.table.cluster import active_client, scan_reader
 from shrinkage.table.frames import Frame, is_dask, is_frame
-from shrinkage.table.inputs import (
-    ROLES,
-    Inputs,
-    Table,
-    names_columns,
-    numbered,
-    refuse_name,
-    sort_columns,
+from shrinkage.table.inputs import ROLES, InputColumns, Inputs, Table, names_columns, refuse_name
+from shrinkage.table.kinds import (
+    frame_columns,
+    opening,
+    scan_columns,
+    tally_of,
+    undeclared,
+    with_numbers,
 )
-from shrinkage.table.kinds import frame_fields, tally_of, undeclared, with_numbers
-from shrinkage.table.levels import level_name
 from shrinkage.table.matrices import as_matrix, real_array
 from shrinkage.table.pairing import warn_of_other_order
 from shrinkage.table.partitions import open_collection
@@ -38,8 +34,6 @@ from shrinkage.table.scans import batches_of, scan_piece
 
 LOADED_BYTES = 2**27  # a scan smaller than this is read into memory, once
 LEAST_SUMMARIES, USUAL_SUMMARIES = 12, 20  # p × p matrices held at once
-GUESSED_ROWS = 1000
-_DATE_REMEDY = Message(" A date can order the folds, with ", Argument("time"), ".")
 _ROLE_KINDS: dict[str, Kind] = {"y": "number", "sample_weight": "number", "groups": "text"}
 
 
@@ -60,7 +54,7 @@ def open_table(inputs: Inputs, guess: bool) -> Table:
         raise DataError(f"X is a path. To fit a file, pass shrinkage.scan({str(X)!r}).")
     X = as_matrix(X)
     piece = Piece(partial(tuple, [X]), *inputs.roles(refuse_name))
-    return Table(LocalReader(piece, (X.shape[0],)), numbered(X.shape[1]), named=False)
+    return Table(LocalReader(piece, (X.shape[0],)), InputColumns.numbered(X.shape[1]))
 
 
 def _open_frame(inputs: Inputs) -> Table:
@@ -70,38 +64,15 @@ def _open_frame(inputs: Inputs) -> Table:
     lengths = (inputs.X.shape[0],)
     if names and not named and (X := frame.matrix(names)) is not None:
         piece = Piece(partial(tuple, [X]), named, given)
-        return Table(LocalReader(piece, lengths), tuple(names), named=True)
+        return Table(LocalReader(piece, lengths), InputColumns(tuple(names)))
     table = frame.arrow(frame.columns)
     # Encoded once, since the tally, the survey and the indicators each need the codes.
     coded = {name: table[name].dictionary_encode() for name in undeclared(table, names)}
     found = {name: tally_of(column) for name, column in coded.items()}
-    fields = frame_fields(inputs, named, table, found)
+    chosen = frame_columns(inputs, named, table, found)
     table = pa.table({name: coded.get(name, table[name]) for name in table.column_names})
-    table = with_numbers(table, [name for name in coded if name not in fields["text"]])
-    return Table(LocalReader(Piece(partial(tuple, [table]), named, given), lengths), **fields)
-
-
-def _scan_columns(
-    scan: Scan, names: list[str], guess: bool, on_cluster: bool
-) -> tuple[dict[str, Any], bool]:
-    """The fields of a `Table` that follow from the inputs' kinds, and whether any is a guess."""
-    unsure = scan.undeclared(names)
-    first = tallies(_opening(scan).parts, unsure, whole=False) if guess else {}
-    guessed: dict[str, Kind] = {
-        name: "number" for name, x in first.items() if x.kind() == "number" and not x.typed_as_text
-    }
-    unsure = [name for name in unsure if name not in guessed]
-    found = (
-        tallies_on_cluster(scan.parts, unsure)
-        if on_cluster
-        else tallies(scan.parts, unsure, whole=True)
-    )
-    fields = sort_columns(settled(names, found) | guessed, found, _DATE_REMEDY)
-    orders = scan.parts[0].source.orders
-    fields["orders"] = {
-        name: tuple(map(level_name, orders.get(name, ()))) for name in fields["text"]
-    }
-    return fields, bool(guessed)
+    table = with_numbers(table, [name for name in coded if name not in chosen.text])
+    return Table(LocalReader(Piece(partial(tuple, [table]), named, given), lengths), chosen, named)
 
 
 def _open_scan(inputs: Inputs, guess: bool) -> Table:
@@ -114,15 +85,13 @@ def _open_scan(inputs: Inputs, guess: bool) -> Table:
     streamed = on_cluster or scan.batch_rows is not None or not _better_loaded(scan)
     if streamed:
         _require_room_for_summaries(len(names))
-    fields, guessed = _scan_columns(scan, names, guess and streamed, on_cluster)
-    read: dict[str, Kind] = {
-        x: "text" if x in fields["text"] else "number" for x in fields["columns"]
-    }
-    numeric_time = "number" in _opening(scan).guess(named.get("time", ())).values()
+    chosen = scan_columns(scan, names, guess and streamed, on_cluster)
+    numeric_time = "number" in opening(scan).guess(named.get("time", ())).values()
+    chosen = replace(chosen, notices=chosen.notices + inputs.time_notices(named, numeric_time))
+    read: dict[str, Kind] = {x: "text" if x in chosen.text else "number" for x in chosen.names}
     for role, claimed in named.items():
         for name in claimed:
             read.setdefault(name, _ROLE_KINDS.get(role, "number" if numeric_time else "date"))
-    fields["notices"] = scan.notices + fields["notices"] + inputs.time_notices(named, numeric_time)
     rows = [part.rows for part in scan.parts if part.rows is not None]
     lengths = (sum(rows),) if len(rows) == len(scan.parts) else None
     reader: Reader = LocalReader(scan_piece(scan.parts, read, named, given), lengths)
@@ -132,15 +101,7 @@ def _open_scan(inputs: Inputs, guess: bool) -> Table:
         tables = list(batches_of(scan.parts, read))
         loaded = [pa.concat_tables(tables)] if tables else []
         reader = LocalReader(Piece(partial(tuple, loaded), named, given), (sum(map(len, tables)),))
-    return Table(
-        reader,
-        named=True,
-        roles=named,
-        in_memory=not streamed,
-        guessed=guessed,
-        na=scan.na,
-        **fields,
-    )
+    return Table(reader, chosen, named, in_memory=not streamed, na=scan.na)
 
 
 def _better_loaded(scan: Scan) -> bool:
@@ -161,12 +122,6 @@ def _require_room_for_summaries(width: int) -> None:
             ".",
         ),
     )
-
-
-def _opening(scan: Scan) -> Scan:
-    """A guess is checked as the rows are read, so a few of them are enough to make it."""
-    rows = min(scan.batch_rows or GUESSED_ROWS, GUESSED_ROWS)
-    return replace(scan, parts=tuple(replace(part, batch_rows=rows) for part in scan.parts))
 
 
 def role_values(X: Any, role: Any) -> Any:

@@ -12,6 +12,7 @@ from shrinkage.files.cells import MISSING, spelled, tidied_level
 from shrinkage.table.schema import MISSING_LEVEL
 
 UNSEEN = -1
+GAPS_TO_PANDAS = frozenset([*filter(None, MISSING), "None"])
 
 _LIKE_THE_MISSING_LEVEL = re.compile(f"'*{re.escape(MISSING_LEVEL)}'*")
 _NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d{1,3})?")
@@ -34,7 +35,8 @@ def level_places(values: pa.Array, levels: Sequence[str]) -> list[int]:
     """Where each value stands among a model's levels, and last a missing cell; or `UNSEEN`.
 
     A level spelled just as the cell is comes first, then the one that training would make of the
-    cell, then the only one that means the same, as 020 does 20 and True does 1.
+    cell, then the only one that means the same, as 020 does 20 and True does 1. Failing
+    those, a word like NA is a gap.
     """
     known = {level: place for place, level in enumerate(levels)}
     cells = [None if value is None else str(value) for value in values.to_pylist()]
@@ -52,7 +54,7 @@ def level_places(values: pa.Array, levels: Sequence[str]) -> list[int]:
             return exact
         if name in known:
             return known[name]
-        return by_meaning.get(_meaning(text or ""), gap if name in MISSING else exact)
+        return by_meaning.get(_meaning(text or ""), gap if name in GAPS_TO_PANDAS else exact)
 
     return [*map(place_of, _texts(values), places), gap]
 

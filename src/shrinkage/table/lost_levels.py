@@ -7,12 +7,11 @@ import pyarrow as pa
 
 from shrinkage.arrays import Array, Matrix, Vector
 from shrinkage.errors import listing
-from shrinkage.files.cells import MISSING
 from shrinkage.messages import Column, Message
 from shrinkage.table import columns
+from shrinkage.table.levels import GAPS_TO_PANDAS
 from shrinkage.table.schema import MISSING_LEVEL, Schema
 
-_GAPS_TO_PANDAS = frozenset([*filter(None, MISSING), "None"])
 _REMEDY = 'Read the file with shrinkage.scan, or with keep_default_na=False, na_values=[""].'
 
 
@@ -25,7 +24,7 @@ def with_lost_levels(
 ) -> pa.Table:
     """Put such a level back where no other can be meant, and add a notice wherever it matters."""
     for name, levels in schema.levels.items():
-        words = sorted(_GAPS_TO_PANDAS.intersection(levels))
+        words = sorted(GAPS_TO_PANDAS.intersection(levels))
         if not (words and table[name].null_count):
             continue
         codes, found = columns.coded(table[name])

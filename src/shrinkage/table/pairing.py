@@ -72,6 +72,16 @@ def shuffles(values: Any) -> frozenset[str]:
     return frozenset(name for name in names if any(step in name for step in _SHUFFLES))
 
 
+def warn_of_shuffle(X: Any) -> None:
+    if shuffles(X):
+        warn(
+            DataWarning(
+                "X comes from a Dask shuffle, such as set_index, sort_values or merge, so its rows "
+                "may come in another order each time. To match the results to them, persist it."
+            )
+        )
+
+
 def unpaired(role: str) -> DataError:
     return DataError(
         "The rows of X and ",

@@ -9,8 +9,8 @@ from shrinkage.errors import DataError
 from shrinkage.files.survey import Tally
 from shrinkage.table.cluster import ClusterReader, Opaque, summed_tallies
 from shrinkage.table.frames import Frame, is_dask, plain_array
-from shrinkage.table.inputs import Inputs, Table, numbered, refuse_name
-from shrinkage.table.kinds import frame_fields, tally_of, undeclared, with_numbers
+from shrinkage.table.inputs import InputColumns, Inputs, Table, refuse_name
+from shrinkage.table.kinds import frame_columns, tally_of, undeclared, with_numbers
 from shrinkage.table.matrices import as_matrix, lengths_differ
 from shrinkage.table.pairing import Labels, shuffles, unpaired, warn_of_other_order
 from shrinkage.table.pieces import Piece, located
@@ -22,20 +22,19 @@ def open_collection(inputs: Inputs) -> Table:
     X = inputs.X
     if X.ndim != 2:
         raise DataError(f"X must have rows and columns, but it has {X.ndim} dimension(s).")
-    fields: dict[str, Any]
     if hasattr(X, "columns"):
         head = Frame(X._meta_nonempty)
         named, given = inputs.roles(head.find)
         types = head.arrow(head.columns)
         found = _tallies(X, undeclared(types, inputs.columns_among(head.columns, named)))
-        fields = frame_fields(inputs, named, types, found)
+        chosen = frame_columns(inputs, named, types, found)
     else:
         named, given = inputs.roles(refuse_name)
-        found, fields = {}, {"columns": numbered(X.shape[1]), "named": False}
+        found, chosen = {}, InputColumns.numbered(X.shape[1])
     blocks, lengths = paired_blocks(X, given)
-    roles, parsed = Opaque(named), Opaque([name for name in found if name not in fields["text"]])
+    roles, parsed = Opaque(named), Opaque([name for name in found if name not in chosen.text])
     pieces = [delayed(_piece)(block, place, roles, parsed) for place, block in enumerate(blocks)]
-    return Table(ClusterReader(pieces, lengths), in_memory=False, **fields)
+    return Table(ClusterReader(pieces, lengths), chosen, named, in_memory=False)
 
 
 def paired_blocks(X: Any, given: dict[str, Any]) -> tuple[list[Any], tuple[int, ...] | None]:

@@ -49,10 +49,8 @@ class Schema:
         """The terms' indices, with the levels of each ordered categorical in its own order."""
         shown = np.arange(len(self.terms))
         for column, order in self.orders.items():
-            start, ranks = (
-                self.starts[self.columns.index(column)],
-                {x: i for i, x in enumerate(order)},
-            )
+            start = self.starts[self.columns.index(column)]
+            ranks = {level: rank for rank, level in enumerate(order)}
             own = [ranks.get(level, len(order)) for level in self.indicated(column)]
             shown[start : start + len(own)] = start + np.argsort(own, kind="stable")
         return shown

@@ -232,7 +232,7 @@ def _no_columns(table: Table) -> DataError:
     rows = sum(table.reader.lengths) if table.reader.lengths else ""
     shape = f"0 feature(s) (shape=({rows}, 0)) while a minimum of 1 is required."
     problem = Either(f"X has no input columns: {shape}", "No input column is left.")
-    return DataError(joined(" ", [problem, *table.notices]))
+    return DataError(joined(" ", [problem, *table.columns.notices]))
 
 
 def readings(inputs: Inputs, missing: str, intercept: bool, counted: bool) -> Iterator[Source]:
@@ -242,7 +242,7 @@ def readings(inputs: Inputs, missing: str, intercept: bool, counted: bool) -> It
     each source knows its number of rows.
     """
     rules, table = Rules(missing, inputs.drop_untargeted), open_table(inputs, guess=True)
-    plain = not table.text and inputs.groups is None and inputs.time is None
+    plain = not table.columns.text and inputs.groups is None and inputs.time is None
     placed = table.reader.lengths is not None or (
         isinstance(table.reader, LocalReader) and not counted
     )
@@ -250,15 +250,15 @@ def readings(inputs: Inputs, missing: str, intercept: bool, counted: bool) -> It
 
     def opened(table: Table, survey: bool) -> Source:
         source = _open(inputs, table, rules, intercept, survey)
-        for notice in table.notices:
+        for notice in table.columns.notices:
             if notice not in said:
                 warn(DataWarning(notice))
-        said.update(table.notices)
+        said.update(table.columns.notices)
         return source
 
     if plain and placed and not table.in_memory:
         yield opened(table, survey=False)
-    if table.guessed:
+    if table.columns.guessed:
         with suppress(CellError):  # the guess was wrong, or the next survey names the cell
             yield opened(table, survey=True)
         table = open_table(inputs, guess=False)
@@ -266,18 +266,16 @@ def readings(inputs: Inputs, missing: str, intercept: bool, counted: bool) -> It
 
 
 def _open(inputs: Inputs, table: Table, rules: Rules, intercept: bool, survey: bool) -> Source:
-    if not table.columns:
+    columns = table.columns
+    if not columns.names:
         raise _no_columns(table)
-    schema, means, notes = (
-        Schema(table.columns, table.named, na=table.na),
-        None,
-        list(table.notices),
-    )
+    schema = Schema(columns.names, columns.named, na=table.na)
+    means, notes = None, list(columns.notices)
     lengths = np.repeat(table.reader.lengths or (0,), 2).reshape(-1, 2)
     found = None
     if survey:
-        numeric = tuple(name for name in table.columns if name not in table.text)
-        found = table.reader.total(Surveyor(Schema(numeric, True), table.text, rules))
+        numeric = tuple(name for name in columns.names if name not in columns.text)
+        found = table.reader.total(Surveyor(Schema(numeric, True), columns.text, rules))
         assert found is not None
         lengths = np.array(found.lengths)
         notes += found.drop_notices()
@@ -300,28 +298,29 @@ def _open(inputs: Inputs, table: Table, rules: Rules, intercept: bool, survey: b
         groups=tuple(sorted(found.groups)) if found and inputs.groups is not None else None,
         times=found.times if found and inputs.time is not None else None,
         notes=notes,
-        guessed=table.guessed,
+        guessed=columns.guessed,
         drop_notices=tuple(found.drop_notices()) if found else (),
     )
 
 
 def _with_levels(table: Table, found: Survey, intercept: bool) -> Schema:
-    if table.text:
-        width = len(table.columns) + sum(map(len, found.levels.values()))
-        largest = max(table.text, key=lambda name: len(found.levels[name]))
+    columns = table.columns
+    if columns.text:
+        width = len(columns.names) + sum(map(len, found.levels.values()))
+        largest = max(columns.text, key=lambda name: len(found.levels[name]))
         memory.require(
             width * (found.lengths[0][0] if table.in_memory else width),
             Message(f"{width:,} terms, most of them the levels of column ", Column(largest), ","),
             FEWER_LEVELS,
         )
-    levels = {name: in_order(found.levels[name]) for name in table.text}
-    every_level_of = table.text[0] if table.text and not intercept else None
+    levels = {name: in_order(found.levels[name]) for name in columns.text}
+    every_level_of = columns.text[0] if columns.text and not intercept else None
     orders = {
         name: tuple(level for level in dict.fromkeys(order) if level in found.levels[name])
-        for name, order in table.orders.items()
+        for name, order in columns.orders.items()
         if order
     }
-    return Schema(table.columns, table.named, levels, every_level_of, orders, table.na)
+    return Schema(columns.names, columns.named, levels, every_level_of, orders, table.na)
 
 
 def _fill_values(

@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint docs bench
+.PHONY: demo test lint docs bench race
 
 demo: .venv/installed
 	$(BIN)/shrinkage demo --report demo.html
@@ -20,6 +20,11 @@ docs: .venv/developing
 
 bench: .venv/developing
 	$(BIN)/python benchmarks/speed.py
+	$(BIN)/python benchmarks/everyday.py
+
+race: .venv/developing
+	benchmarks/install-peers
+	$(BIN)/python benchmarks/race.py all
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

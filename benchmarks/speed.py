@@ -1,14 +1,12 @@
-"""Time and memory, beside scikit-learn in the same run. Use a quiet machine.
+"""Small jobs, memory, growth with size, and starting up. Use a quiet machine.
 
-python benchmarks/speed.py [peers] [small] [compare] [memory] [growth] [start]
+python benchmarks/speed.py [small] [compare] [memory] [growth] [start]
 """
 
 import os
-import platform
 import subprocess
 import sys
 import tempfile
-import time
 import tracemalloc
 import warnings
 from collections.abc import Callable
@@ -17,24 +15,29 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from problems import Data, dense, lasso_grid, sparse
+import tables
 from sklearn import linear_model
 from sklearn.datasets import load_diabetes
 from sklearn.model_selection import PredefinedSplit
+from timing import COMPILED, best, machine
 
 import shrinkage as sh
 
 Job = Callable[[], Any]
+Data = tuple[Any, np.ndarray]
+
+
+def dense(rows: int, columns: int, correlation: float = 0.5) -> Data:
+    return tables.dense(np.random.default_rng(0), rows, columns, correlation)
+
+
+def sparse(rows: int, columns: int, per_row: int) -> Data:
+    X, _ = tables.sparse(rng := np.random.default_rng(0), rows, columns, per_row)
+    return X.tocsc(), tables.response(rng, X, 100)
 
 
 def seconds(job: Job, budget: float = 3.0) -> float:
-    """The best of as many runs as fit in the budget."""
-    times: list[float] = []
-    while sum(times) < budget:
-        start = time.perf_counter()
-        job()
-        times.append(time.perf_counter() - start)
-    return min(times)
+    return best(job, budget, most=np.inf)[0]
 
 
 def allocated(job: Job) -> int:
@@ -52,46 +55,24 @@ def show(name: str, figure: str) -> None:
 
 def race(name: str, ours: Job, theirs: Job) -> None:
     """Each job gives a figure, and the two must agree for the times to be comparable."""
-    figures: dict[Job, float] = {}
     ours()
-    mine, other = (seconds(lambda job=job: figures.update({job: job()})) for job in (ours, theirs))
-    gap = abs(figures[ours] / figures[theirs] - 1)
+    (mine, figure), (other, peers) = (best(job, 3, most=np.inf) for job in (ours, theirs))
+    gap = abs(figure / peers - 1)
     show(name, f"{1e3 * mine:9.3f} ms {other / mine:6.1f}× faster, answers {gap:.0e} apart")
-
-
-def race_lasso(name: str, data: Data, depth: float) -> None:
-    X, y = data
-    lams, folds = lasso_grid(X, y, depth), PredefinedSplit(np.arange(len(y)) % 10)
-    ours = sh.Lasso(lams, cv=folds, scale="none")
-    jobs = -1 if X.size > 10**5 else None
-    theirs = linear_model.LassoCV(alphas=lams / (2 * len(y)), cv=folds, n_jobs=jobs)
-    race(
-        name,
-        lambda: ours.fit(X, y).tuning_.risk.min(),
-        lambda: theirs.fit(X, y).mse_path_.mean(axis=1).min(),
-    )
-
-
-def race_ridge(name: str, data: Data) -> None:
-    lams = len(data[1]) * np.logspace(-4, 2, 50)
-    ours, theirs = sh.Ridge(lams, scale="none"), linear_model.RidgeCV(lams)
-    race(name, lambda: ours.fit(*data).tuning_.risk.min(), lambda: -theirs.fit(*data).best_score_)
-
-
-def peers() -> None:
-    """Tuned fits, beside scikit-learn's on the same folds and grid"""
-    race_lasso("lasso, 100,000 × 200", dense(100_000, 200), 1e4)
-    race_lasso("lasso, 4,000 × 800, correlation 0.95", dense(4000, 800, 0.95, 80), 1e3)
-    race_lasso("lasso, 300 × 8,000", dense(300, 8000), 1e2)
-    race_lasso("lasso, 10,000 × 20,000, sparse", sparse(10_000, 20_000, 60), 20)
-    race_ridge("ridge, 50,000 × 200, leave-one-out", dense(50_000, 200, 0.9, 200))
-    race_ridge("ridge, 800 × 20,000, leave-one-out", dense(800, 20_000, 0.9, 2000))
 
 
 def small() -> None:
     """Small problems, beside scikit-learn"""
     X, y = load_diabetes(return_X_y=True)
-    race_lasso("lasso on the diabetes table", (X, y), 1e3)
+    lams = 2 * np.abs((y - y.mean()) @ X).max() * np.geomspace(1, 1e-3, 100)
+    folds = PredefinedSplit(np.arange(len(y)) % 10)
+    tuned = sh.Lasso(lams, cv=folds, scale="none")
+    peer = linear_model.LassoCV(alphas=lams / (2 * len(y)), cv=folds)
+    race(
+        "lasso on the diabetes table",
+        lambda: tuned.fit(X, y).tuning_.risk.min(),
+        lambda: peer.fit(X, y).mse_path_.mean(axis=1).min(),
+    )
     ours, theirs = sh.Ridge(1, scale="none").fit(X, y), linear_model.Ridge(1).fit(X, y)
     race("predicting one row", lambda: ours.predict(X[:1])[0], lambda: theirs.predict(X[:1])[0])
 
@@ -124,14 +105,15 @@ def growth() -> None:
         "non-zeros": lambda times: sparse(10_000, 20_000, 20 * times),
     }
     for name, make in makers.items():
-        tables = make(1), make(10)
+        both = make(1), make(10)
         for kind in (sh.Lasso, sh.Ridge, sh.PLS):
-            fits = [partial(kind().fit, *table) for table in tables]
+            fits = [partial(kind().fit, *table) for table in both]
             less, more = (np.array([allocated(fit), seconds(fit, 1)]) for fit in fits)
             show(f"{kind.__name__}, {name}", "memory {:4.1f}×, time {:4.1f}×".format(*more / less))
     for columns in (40, 50, 60):
         search = sh.BestSubset(range(1, columns + 1), criterion="bic")
-        taken = seconds(partial(search.fit, *dense(500, columns, 0.7, 10)), 1)
+        X = tables.chained(rng := np.random.default_rng(0), 500, columns, 0.7)
+        taken = seconds(partial(search.fit, X, tables.response(rng, X, 10)), 1)
         proof = "proved" if search.optimal_ else "out of its budget"
         show(f"BestSubset, every size of {columns} columns", f"{taken:6.2f} s, {proof}")
 
@@ -144,7 +126,7 @@ def start() -> None:
             command, env = [sys.executable, *arguments], os.environ | variables
             return partial(subprocess.check_output, command, cwd=folder, env=env)
 
-        X, y = dense(100, 3, effects=2)
+        X, y = dense(100, 3)
         sh.Lasso().fit(X, y).save(Path(folder, "model.json"))
         np.savetxt(Path(folder, "new.csv"), X, delimiter=",", header="x0,x1,x2", comments="")
         importing = seconds(python("-c", "import sklearn.linear_model"))
@@ -159,11 +141,12 @@ def start() -> None:
 
 
 def main() -> None:
-    parts = {part.__name__: part for part in (peers, small, compare, memory, growth, start)}
+    parts = {part.__name__: part for part in (small, compare, memory, growth, start)}
     if unknown := set(sys.argv[1:]) - set(parts):
         sys.exit(f"There is no part {unknown.pop()!r}. Choose from {', '.join(parts)}.")
     warnings.simplefilter("ignore", UserWarning)  # the grids are fixed, edges or not
-    print(f"{platform.machine()}, {os.cpu_count()} cores, Python {platform.python_version()}")
+    os.environ.update(COMPILED)
+    print(machine())
     for name in sys.argv[1:] or parts:
         print(parts[name].__doc__)
         parts[name]()

@@ -1,0 +1,46 @@
+# The R peers, on the files that race.py writes. Usage: Rscript contenders.R NAME FOLDER
+args <- commandArgs(TRUE)
+name <- args[1]
+at <- function(file) file.path(args[2], file)
+spec <- jsonlite::fromJSON(at("spec.json"))
+n <- spec$shape[1]
+p <- spec$shape[2]
+s <- spec$settings
+y <- drop(matrix(readBin(at("y.bin"), "double", n * spec$responses), n))
+X <- if (spec$sparse) {
+  as(Matrix::readMM(at("X.mtx")), "CsparseMatrix")
+} else {
+  matrix(readBin(at("X.bin"), "double", n * p), n, p)
+}
+fold <- (seq_len(n) - 1) %% spec$folds + 1
+
+job <- switch(name,
+  glmnet = {
+    suppressMessages(library(glmnet))
+    doParallel::registerDoParallel(2)
+    type <- if (n > p) "covariance" else "naive"
+    family <- if (is.null(s$family)) "gaussian" else s$family
+    if (isTRUE(s$levels)) X <- do.call(cbind, lapply(seq_len(p), function(j) {
+      Matrix::sparseMatrix(seq_len(n), X[, j] + 1, x = 1)
+    }))
+    function() {
+      min(cv.glmnet(X, y, family = family, lambda = s$lams / (2 * n), foldid = fold,
+                    parallel = TRUE, type.gaussian = type, standardize = !isTRUE(s$levels))$cvm)
+    }
+  },
+  leaps = function() {
+    sum(summary(leaps::regsubsets(X, y, nvmax = s$size, really.big = TRUE))$rss)
+  },
+  pls = function() {
+    fit <- if (spec$task == "pls") pls::plsr else pls::pcr
+    min(fit(y ~ X, s$components, scale = TRUE, validation = "CV",
+            segments = split(seq_len(n), fold))$validation$PRESS) / n
+  }
+)
+if (name == "pls") suppressMessages(library(pls))
+
+times <- c()
+while (length(times) < 5 && sum(times) < 20) {
+  times <- c(times, system.time(figure <- job())[["elapsed"]])
+}
+cat(jsonlite::toJSON(list(seconds = min(times), figure = figure), auto_unbox = TRUE, digits = 12), "\n")

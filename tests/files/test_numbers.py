@@ -57,7 +57,9 @@ def test_a_stray_cell_never_becomes_a_null(cell, column, read):
 @pytest.mark.parametrize("code", ["?", ".", "-"])
 def test_a_mark_for_a_gap_is_answered_with_its_flag(code, column, read):
     path = column([code, "1,5", "-200,0", "-200", "4"], ";")
-    with pytest.raises(CellError, match="If it marks a gap, name it with --na") as refusal:
+    with pytest.raises(
+        CellError, match=r"If it marks a gap, name it with --na.* holds units"
+    ) as refusal:
         read(path)
     error = refusal.value
     assert (error.file, error.column, error.row, error.argument) == (str(path), "x", 2, "na")

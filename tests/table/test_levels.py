@@ -73,6 +73,13 @@ def test_a_model_from_a_file_scores_what_pandas_reads_of_it(shell):
     assert_close(sh.load("model.json").predict(table), table.y)
 
 
+def test_a_word_named_as_a_gap_is_one_to_pandas_and_the_model_alike(shell, predicted):
+    Path("sales.csv").write_text("y,z\n" + "0,Brick\n10,Stone\n20,NA\n30,None\n" * 6)
+    shell("fit ols sales.csv --target y --na None --save model.json")
+    assert_close(predicted("model.json sales.csv"), [0, 10, 25, 25] * 6)
+    assert_close(sh.load("model.json").predict(pd.read_csv("sales.csv")), [0, 10, 25, 25] * 6)
+
+
 def test_a_model_from_what_pandas_reads_of_a_file_scores_that_file():
     Path("sales.csv").write_text("y,z\n" + "0,WD \n10,New\n20,NA\n20,None\n" * 6)
     table = pd.read_csv("sales.csv")

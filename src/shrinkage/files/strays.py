@@ -92,10 +92,12 @@ def _not_a_number(cell: str, mark: str, below_header: bool, inferred: bool) -> s
             f"is not a number with {mark!r} as the decimal mark. Correct it, or ", _DECIMAL_REMEDY
         )
     gap_remedy = Message("If it marks a gap, name it with ", ReadingOption("na"), ".")
+    units_remedy = Message("If the row holds units or more names, delete it, or ", SKIP_REMEDY, ".")
     if is_mark(cell):
-        return Message("is not a number. ", gap_remedy)
+        remedy = Message(gap_remedy, " ", units_remedy) if below_header else gap_remedy
+        return Message("is not a number. ", remedy)
     if below_header and not any(map(str.isdecimal, cell[:1] + cell[-2:])):
-        remedy = Message("If the row holds units or more names, delete it, or ", SKIP_REMEDY, ".")
+        remedy = units_remedy
     else:
         remedy = Message(
             "Write the number alone, without a word, unit or sign, or leave the cell empty."

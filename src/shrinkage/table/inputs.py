@@ -1,6 +1,6 @@
 """The data as the user gave it, and as it is once its columns have been sorted out."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
@@ -31,7 +31,7 @@ class Inputs:
 
     def keeping(self, keep: object) -> Self:
         """With the columns that the argument `keep` names."""
-        names = keep if isinstance(keep, Iterable) and not isinstance(keep, str) else [keep]
+        names = keep if isinstance(keep, Collection) and not isinstance(keep, str) else [keep]
         return replace(self, kept=frozenset(name for name in names if isinstance(name, str)))
 
     def columns_among(self, names: Sequence[str], roles: dict[str, tuple[str, ...]]) -> list[str]:

@@ -218,6 +218,7 @@ def test_too_wide_a_dask_array_is_refused_uncomputed():
         sh.Lasso().fit(X, np.zeros(10**6), groups=np.arange(10**6))
 
 
+@pytest.mark.usefixtures("small_machine")
 def test_a_million_levels_are_refused():
     numbers = np.arange(10**6)
     table = pa.table({"user": pa.array(numbers).cast(pa.string()), "y": numbers})
@@ -235,4 +236,4 @@ def test_a_stream_of_ids_is_refused_before_its_end(tmp_path, rows_read):
     ):
         with pytest.raises(sh.TooLargeError, match=r"'user' has [\d,]+ levels or more"):
             sh.Ridge().fit(source, "y")
-    assert sum(rows_read) <= 5000
+    assert sum(rows_read) < len(table)

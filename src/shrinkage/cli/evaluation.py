@@ -89,7 +89,7 @@ class TestFile:
         def blocks() -> Iterator[Errors]:
             nonlocal read
             for inputs, others in new_rows.scanned(schema, self.scan, self._roles):
-                for span in spans(len(inputs), len(models[0].training.means)):
+                for span in spans(len(inputs), inputs.num_columns + len(self.targets)):
                     Y, weights, used = self._answers(others[span])
                     X = new_rows.encoded(models[0], inputs[span], repairs)
                     yield Errors.of(models, X[used], Y[used], weights[used])

@@ -10,7 +10,7 @@ from typing import TextIO
 
 import numpy as np
 
-from shrinkage.arrays import Array, Matrix, spans
+from shrinkage.arrays import AnyMatrix, Array, spans
 from shrinkage.cli.messages import Notices
 from shrinkage.cli.outputs import TABLE_ENDINGS, check_outputs
 from shrinkage.cli.progress import progress_bar
@@ -85,10 +85,10 @@ def _destination(path: str | None) -> AbstractContextManager[TextIO]:
     return nullcontext(sys.stdout)
 
 
-def _blocks(model: Model, table: Scan, repairs: Repairs) -> Iterator[Matrix]:
-    """Encoded rows, few at a time, since one text column can become thousands of terms."""
+def _blocks(model: Model, table: Scan, repairs: Repairs) -> Iterator[AnyMatrix]:
+    """Encoded rows, few at a time, since their predictions become Python's own numbers."""
     for inputs, _ in new_rows.scanned(model.training.schema, table):
-        for span in spans(len(inputs), len(model.training.means)):
+        for span in spans(len(inputs), max(inputs.num_columns, 8) + len(model.intercept)):
             yield new_rows.encoded(model, inputs[span], repairs)
 
 
@@ -100,7 +100,7 @@ def _copied(table: Scan, ids: list[str]) -> Iterator[str]:
                 yield ",".join(map(cell, row))
 
 
-def _columns(model: Model, X: Matrix, level: float | None, diagnose: bool) -> dict[str, Array]:
+def _columns(model: Model, X: AnyMatrix, level: float | None, diagnose: bool) -> dict[str, Array]:
     found = {"prediction": predicting.predictions(model, X)}
     if level:
         found["lower"], found["upper"] = np.moveaxis(predicting.intervals(model, X, level), 2, 0)
@@ -111,7 +111,7 @@ def _columns(model: Model, X: Matrix, level: float | None, diagnose: bool) -> di
         for name, values in found.items()
     }
     if model.projection and diagnose:
-        _, t2, q = model.projection.measure(X)
+        t2, q = predicting.measures(model.projection, X)[:, -2:].T
         t2_limit, q_limit = model.projection.limits(DIAGNOSIS_LEVEL)
         columns |= {"t2": t2, "q": q, "flagged": (t2 > t2_limit) | (q > q_limit)}
     return columns

@@ -19,7 +19,8 @@ from shrinkage.messages import (
 from shrinkage.model.fitted import Model
 from shrinkage.runtime.devices import is_on_device, to_host
 from shrinkage.table import columns
-from shrinkage.table.encode import Repairs, encode, filled, gaps
+from shrinkage.table.coded import Coded
+from shrinkage.table.encode import Repairs, coded, encode, filled, gaps
 from shrinkage.table.frames import Frame, is_dask, is_frame
 from shrinkage.table.inputs import names_columns
 from shrinkage.table.intake import role_values
@@ -86,11 +87,8 @@ def _on_runs(model: Model, runs: Iterable[Any], job: Job) -> Array:
                 raw = with_lost_levels(
                     raw, model.training.schema, model.training.means, job, notices
                 )
-            # One text column can become thousands of terms, so few rows are encoded at a time.
-            cut = model.training.schema.levels and raw.shape[0]
-            for rows in (raw[span] for span in spans(len(raw), width)) if cut else [raw]:
-                results.append(job(encoded(model, rows, repairs, start, fill)))
-                start += rows.shape[0]
+            results.append(job(encoded(model, raw, repairs, start, fill)))
+            start += raw.shape[0]
     if not results:
         return job(np.empty((0, width)))
     filled_unasked = repairs.fill_notices() if model.arguments["missing"] == "drop" else []
@@ -102,15 +100,21 @@ def _on_runs(model: Model, runs: Iterable[Any], job: Job) -> Array:
 def encoded(
     model: Model, raw: AnyMatrix, repairs: Repairs, start: int = 0, fill: bool = True
 ) -> AnyMatrix:
-    """An Arrow table or a matrix as the model's terms, all finite."""
+    """An Arrow table or a matrix as the model's terms, all finite.
+
+    Text stays level codes, so a job may only multiply the rows or ask for `dense_rows` of them.
+    """
     schema, means = model.training.schema, model.training.means
-    X = encode(raw, schema, means, repairs) if isinstance(raw, pa.Table) else raw
+    X = raw
+    if isinstance(raw, pa.Table):
+        X = (coded if schema.levels else encode)(raw, schema, means, repairs)
     if _all_finite(X):
         return X
     if fill:
         rows, terms = gaps(X)
         repairs.filled.update(schema.terms[term] for term in terms)
-        X = filled(X, rows, terms, means)
+        if _all_finite(X := filled(X, rows, terms, means)):
+            return X
     for span in spans(*X.shape):
         block = dense_rows(X, span)
         for row, term in np.argwhere(~np.isfinite(block))[:1]:
@@ -185,6 +189,8 @@ def _positional(model: Model, X: AnyMatrix) -> AnyMatrix:
 
 
 def _all_finite(X: AnyMatrix) -> bool:
+    if isinstance(X, Coded):
+        return _all_finite(X.numbers)
     if is_on_device(X):
         return all(np.isfinite(dense_rows(X, span)).all() for span in spans(*X.shape))
     return bool(np.isfinite(X.data if is_sparse(X) else X).all())

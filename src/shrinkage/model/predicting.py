@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,7 @@ from shrinkage.messages import Argument, Either
 from shrinkage.model.fitted import Model
 from shrinkage.model.intervals import Covariance
 from shrinkage.model.new_rows import on_new_rows
-from shrinkage.model.projection import Diagnosis
+from shrinkage.model.projection import Diagnosis, Projection
 from shrinkage.model.results import KernelResult
 from shrinkage.runtime.devices import is_on_device
 from shrinkage.table.matrices import dense_rows
@@ -73,12 +74,13 @@ def diagnosis(model: Model, X: Any, level: float) -> Diagnosis:
     require_level(level)
     projection = model.projection
     assert projection is not None
-
-    def measures(rows: AnyMatrix) -> Matrix:
-        return _by_blocks(rows, 0, lambda block: np.column_stack(projection.measure(block)))
-
-    found = on_new_rows(model, X, measures)
+    found = on_new_rows(model, X, partial(measures, projection))
     return Diagnosis(found[:, :-2], found[:, -2], found[:, -1], *projection.limits(level))
+
+
+def measures(projection: Projection, X: AnyMatrix) -> Matrix:
+    """The scores of encoded rows, then T² and Q."""
+    return _by_blocks(X, 0, lambda block: np.column_stack(projection.measure(block)))
 
 
 def _by_blocks(X: AnyMatrix, outputs: int, job: Callable[[Matrix], Array]) -> Array:

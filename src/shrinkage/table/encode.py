@@ -1,12 +1,13 @@
 """Turning columns into terms, the same way for fitting and for predicting."""
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
 import pyarrow as pa
 
-from shrinkage.arrays import AnyMatrix, Matrix, Vector, is_sparse, spans
+from shrinkage.arrays import AnyMatrix, Index, Vector, is_sparse, spans
 from shrinkage.errors import counted
 from shrinkage.files.names import named_columns
 from shrinkage.messages import (
@@ -14,6 +15,7 @@ from shrinkage.messages import (
 )
 from shrinkage.runtime.devices import Device, is_on_device, to_host
 from shrinkage.table import columns
+from shrinkage.table.coded import Coded
 from shrinkage.table.columnar import Columnar
 from shrinkage.table.levels import UNSEEN, level_names, level_places
 from shrinkage.table.schema import Schema
@@ -47,23 +49,32 @@ class Repairs:
         ]
 
 
-def encode(table: pa.Table, schema: Schema, means: Vector, repairs: Repairs) -> Matrix:
-    """One column a term. A missing number stays NaN; an unseen level takes the terms' `means`."""
-    X = np.empty((table.num_rows, len(schema.terms)), order="F")
-    starts = schema.starts.tolist()
-    for name, start, stop in zip(schema.columns, starts, starts[1:], strict=False):
-        if name not in schema.levels:
-            X[:, start] = columns.numbers(table.column(name), name)
-            continue
-        codes, values = columns.indexed(table.column(name))
-        levels = schema.levels[name]
-        places = np.array(level_places(values, levels), int)[codes]
-        X[:, start:stop] = places[:, None] == np.arange(len(levels))[start - stop :]
-        if len(unseen := np.flatnonzero(places == UNSEEN)):
-            X[unseen, start:stop] = means[start:stop]
-            repairs.unseen[name] += len(unseen)
-            repairs.unseen_example = repairs.unseen_example or level_names(values)[codes[unseen[0]]]
-    return X
+def coded(table: pa.Table, schema: Schema, means: Vector, repairs: Repairs) -> Coded:
+    """A missing number stays NaN; an unseen level takes its terms' `means`."""
+    numeric = [name for name in schema.columns if name not in schema.levels]
+    numbers = np.empty((table.num_rows, len(numeric)), order="F")
+    for place, name in enumerate(numeric):
+        numbers[:, place] = columns.numbers(table.column(name), name)
+    places = {
+        name: _places(table.column(name), name, schema.levels[name], repairs)
+        for name in schema.text_terms
+    }
+    return Coded(schema, numbers, places, means)
+
+
+def encode(table: pa.Table, schema: Schema, means: Vector, repairs: Repairs) -> AnyMatrix:
+    """Training rows, with one column a term: an array, or CSR where there are many levels."""
+    rows = coded(table, schema, means, repairs)
+    return rows.sparse() if schema.sparse else rows.toarray()
+
+
+def _places(column: columns.Column, name: str, levels: Sequence[str], repairs: Repairs) -> Index:
+    codes, values = columns.indexed(column)
+    places = np.array(level_places(values, levels), np.int32)[codes]
+    if len(unseen := np.flatnonzero(places == UNSEEN)):
+        repairs.unseen[name] += len(unseen)
+        repairs.unseen_example = repairs.unseen_example or level_names(values)[codes[unseen[0]]]
+    return places
 
 
 def columnar(table: pa.Table, schema: Schema) -> Columnar:
@@ -73,6 +84,9 @@ def columnar(table: pa.Table, schema: Schema) -> Columnar:
 
 def gaps(X: AnyMatrix) -> tuple[AnyMatrix, AnyMatrix]:
     """The row and the column of each NaN."""
+    if isinstance(X, Coded):
+        rows, numeric = gaps(X.numbers)
+        return rows, X.schema.numeric_terms[numeric]
     if is_sparse(X):
         if not np.isnan(X.data).any():
             return np.empty(0, int), np.empty(0, int)
@@ -96,6 +110,8 @@ def filled(X: AnyMatrix, rows: AnyMatrix, terms: AnyMatrix, means: Vector) -> An
     """A copy of X with the means in these cells, or X itself if there are none."""
     if not len(rows):
         return X
+    if isinstance(X, Coded):
+        return X.filled(rows, terms, means[terms])
     if isinstance(X, Columnar):
         X = X[:]
     else:

@@ -64,7 +64,7 @@ def dense_rows(X: AnyMatrix, rows: Array | slice) -> Matrix:
         return to_host(Device.of(X).rows(X, rows))
     by_row = isinstance(X, np.ndarray) and X.flags.c_contiguous and not isinstance(rows, slice)
     block = X.take(rows, axis=0) if by_row else X[rows]  # take copies whole rows, without the GIL
-    return np.asarray(block.toarray() if is_sparse(X) else block, np.float64)
+    return np.asarray(block.toarray() if hasattr(block, "toarray") else block, np.float64)
 
 
 def role_name(role: str) -> Message:

@@ -9,6 +9,7 @@ import numpy as np
 from shrinkage.arrays import Index, Mask
 
 MISSING_LEVEL = "(missing)"
+MOST_DENSE, MOST_DENSE_A_COLUMN = 64, 4  # indicators: up to here, BLAS is quicker despite the zeros
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,6 +68,28 @@ class Schema:
     def owners(self) -> Index:
         """The column of each term."""
         return np.repeat(np.arange(len(self.columns)), np.diff(self.starts))
+
+    @cached_property
+    def numeric_terms(self) -> Index:
+        """The term of each column that is not text."""
+        return self.starts[:-1][[name not in self.levels for name in self.columns]]
+
+    @cached_property
+    def text_terms(self) -> dict[str, slice]:
+        runs = map(slice, self.starts.tolist(), self.starts[1:].tolist())
+        pairs = zip(self.columns, runs, strict=False)
+        return {name: terms for name, terms in pairs if name in self.levels}
+
+    @cached_property
+    def sparse(self) -> bool:
+        """Whether there are so many levels that training rows are held as a sparse matrix."""
+        indicators = sum(len(self.indicated(name)) for name in self.levels)
+        return indicators > MOST_DENSE + MOST_DENSE_A_COLUMN * len(self.columns)
+
+    @property
+    def row_numbers(self) -> int:
+        """The room that one training row takes, with a sparse matrix's indices."""
+        return 2 * len(self.columns) if self.sparse else len(self.terms)
 
     def references(self, intercept: bool) -> Mask:
         """The terms that unpenalised methods leave out, because the others imply them."""

@@ -77,8 +77,8 @@ class _Encoder:
                 yield batch
 
     def _chunks(self, piece: Piece) -> Iterator[Chunk]:
-        """Cut short: a partition may be large, and one text column may be thousands of terms."""
-        width = len(self.schema.terms)
+        """Cut short: a partition may be large, and text columns may be many terms."""
+        width = self.schema.row_numbers
         for chunk in piece.chunks():
             if self.streamed and isinstance(chunk.inputs, pa.Table):
                 runs = spans(len(chunk), width, max(ENCODED_NUMBERS, 2 * width**2))
@@ -305,14 +305,6 @@ def _open(inputs: Inputs, table: Table, rules: Rules, intercept: bool, survey: b
 
 def _with_levels(table: Table, found: Survey, intercept: bool) -> Schema:
     columns = table.columns
-    if columns.text:
-        width = len(columns.names) + sum(map(len, found.levels.values()))
-        largest = max(columns.text, key=lambda name: len(found.levels[name]))
-        memory.require(
-            width * (found.lengths[0][0] if table.in_memory else width),
-            Message(f"{width:,} terms, most of them the levels of column ", Column(largest), ","),
-            FEWER_LEVELS,
-        )
     levels = {name: in_order(found.levels[name]) for name in columns.text}
     every_level_of = columns.text[0] if columns.text and not intercept else None
     orders = {
@@ -320,7 +312,15 @@ def _with_levels(table: Table, found: Survey, intercept: bool) -> Schema:
         for name, order in columns.orders.items()
         if order
     }
-    return Schema(columns.names, columns.named, levels, every_level_of, orders, table.na)
+    schema = Schema(columns.names, columns.named, levels, every_level_of, orders, table.na)
+    if columns.text and table.in_memory:
+        largest = Column(max(columns.text, key=lambda name: len(levels[name])))
+        memory.require(
+            schema.row_numbers * found.lengths[0][0],
+            Message(f"{len(schema.terms):,} terms, with the levels of column ", largest, ","),
+            FEWER_LEVELS,
+        )
+    return schema
 
 
 def _fill_values(
@@ -334,7 +334,7 @@ def _fill_values(
         )
     notes += Repairs(filled=gaps_in).fill_notices()
     means = np.zeros(len(schema.terms))
-    means[schema.starts[:-1][[name not in schema.levels for name in schema.columns]]] = found.means
+    means[schema.numeric_terms] = found.means
     return means
 
 

@@ -12,7 +12,6 @@ from shrinkage.arrays import AnyMatrix, Index, Mask, Vector, is_sparse, ratio, s
 from shrinkage.errors import counted
 from shrinkage.messages import (
     Column,
-    Either,
     Message,
 )
 from shrinkage.runtime import memory
@@ -27,12 +26,8 @@ from shrinkage.table.schema import Schema
 Levels = TypeVar("Levels", bound=Sized)
 
 MOST_TIMES = 2**16
-FEWER_LEVELS = Message(
-    "Drop it if it is an id, ",
-    Either(
-        "merge its rare levels, or pass a sparse matrix of indicators.", "or merge its rare levels."
-    ),
-)
+LEVEL_NUMBERS = 400  # the room that a level takes in any fit: its names, margins and path
+FEWER_LEVELS = "Drop it if it is an id, or merge its rare levels."
 
 
 @dataclass(frozen=True)
@@ -181,9 +176,7 @@ def _levels(column: columns.Column, name: str, live: Mask) -> frozenset[str]:
 
 
 def _few_enough(levels: Levels, name: str) -> Levels:
-    """Every route holds a square of them at least, so a column of ids is refused early."""
-    what = Message(
-        "Column ", Column(name), f" has {len(levels):,} levels or more, whose indicators"
-    )
-    memory.require(len(levels) ** 2, what, FEWER_LEVELS)
+    """So that a long column of ids is refused before its names alone fill the memory."""
+    what = Message("Column ", Column(name), f" has {len(levels):,} levels or more, which")
+    memory.require(LEVEL_NUMBERS * len(levels), what, FEWER_LEVELS)
     return levels

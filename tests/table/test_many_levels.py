@@ -1,0 +1,101 @@
+"""A text column of many levels stays level codes, and gives the fit of its indicators."""
+
+import tracemalloc
+
+import dask.dataframe as dd
+import numpy as np
+import pandas as pd
+import pytest
+import scipy.sparse
+from tables import assert_close
+
+import shrinkage as sh
+from shrinkage.table.inputs import Inputs
+from shrinkage.table.source import readings
+
+pytestmark = pytest.mark.filterwarnings("ignore::shrinkage.RereadWarning")
+ROUTES = ["frame", "stream", "dask"]
+
+
+def shops(rows=1200, levels=120, seed=0):
+    """Every level occurs. One number has a large mean, and one level has most of the rows."""
+    rng = np.random.default_rng(seed)
+    codes = rng.permutation(rows) % levels
+    table = pd.DataFrame(
+        {
+            "year": 1e6 + rng.integers(30, size=rows),
+            "shop": [f"s{code:05}" for code in codes],
+            "open": rng.choice(["no", "yes"], rows),
+            "price": rng.normal(size=rows) * (rng.random(rows) < 0.3),
+            "size": rng.choice(["large", "medium", "small"], rows, p=[0.02, 0.95, 0.03]),
+        }
+    )
+    y = table.year / 10 + table.price + (table.open == "yes") + rng.normal(size=levels)[codes]
+    return table.assign(y=y + rng.normal(size=rows), w=rng.uniform(0.5, 2, rows))
+
+
+def indicators(table):
+    parts = [pd.get_dummies(table[[name]]) for name in table.columns.drop(["y", "w"])]
+    return pd.concat(parts, axis=1).drop(columns="open_no").to_numpy(float)
+
+
+def by_route(route, table):
+    if route == "stream":
+        table.to_parquet("table.parquet")
+        return sh.scan("table.parquet", batch_rows=len(table) // 3)
+    return dd.from_pandas(table, npartitions=3) if route == "dask" else table
+
+
+@pytest.mark.parametrize("route", ROUTES)
+def test_the_rows_reach_a_job_as_a_sparse_matrix(route):
+    table = shops()
+    source = next(readings(Inputs(by_route(route, table), "y", "w"), "error", True, False))
+    X = scipy.sparse.vstack(source.total(lambda batch: [batch.X]))
+    assert X.format == "csr"
+    assert np.array_equal(X.toarray(), indicators(table))
+
+
+@pytest.mark.parametrize("route", ROUTES)
+@pytest.mark.parametrize(
+    "make",
+    [
+        sh.Ridge,
+        lambda: sh.Ridge(cv=3, fit_intercept=False),
+        lambda: sh.Lasso(cv=3),
+        lambda: sh.Lasso(cv=3, keep=[0]),
+        lambda: sh.PLS(cv=3),
+        lambda: sh.BayesianRidge(),
+    ],
+)
+def test_many_levels_give_the_fit_of_their_indicators(route, make):
+    table = shops()
+    X = indicators(table)
+    want = make().fit(X, table.y.to_numpy(), sample_weight=table.w.to_numpy())
+    got = make().fit(by_route(route, table), "y", sample_weight="w")
+    assert_close(got.coef_, want.coef_)
+    assert_close(got.predict(table), want.predict(X))
+    assert_close(got.predict_interval(table), want.predict_interval(X))
+
+
+@pytest.mark.parametrize("missing", ["mean", "drop"])
+def test_gaps_beside_many_levels(missing):
+    table = shops()
+    table.loc[::7, "price"] = np.nan
+    want = sh.Ridge(1, missing=missing).fit(indicators(table), table.y.to_numpy())
+    got = sh.Ridge(1, missing=missing).fit(table.drop(columns="w"), "y")
+    assert_close(got.coef_, want.coef_)
+
+
+def test_predicting_makes_no_indicators_even_for_unseen_levels():
+    table = shops(6000, 3000)
+    model = sh.Ridge(1).fit(table.drop(columns="w"), "y")
+    effects = model.coef_[1:3001]
+    seen = model.predict(table)
+    tracemalloc.start()
+    with pytest.warns(sh.DataWarning, match="6,000 cells with an unseen level"):
+        unseen = model.predict(table.assign(shop="new"))
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    own = effects[table.shop.str[1:].astype(int)]
+    assert_close(unseen - seen, effects.mean() - own)
+    assert peak < 4e6

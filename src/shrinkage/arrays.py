@@ -45,6 +45,12 @@ def ratio(above: Array | float, below: Array | float, otherwise: float = 0.0) ->
     return result
 
 
+def times_log(values: Array) -> Array:
+    """x log x, which is 0 at 0."""
+    products: Array = values * np.log(np.where(values > 0, values, 1))
+    return products
+
+
 def thin_product(matrix: Array, few: Array) -> Array:
     """`matrix @ few`. For a few columns, BLAS is twice as fast on slabs too small to repack."""
     slab = 5 * 10**5 // max(few.size, 1) // 8 * 8

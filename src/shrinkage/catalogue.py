@@ -1,4 +1,4 @@
-"""The one registration of each method: all that is known of it before its code is loaded.
+"""The one registration of each method and family: what is known before its code is loaded.
 
 This imports only the standard library, so that `shrinkage --help` is immediate.
 """
@@ -168,3 +168,19 @@ register(
         Flag("centers", "whole", "approximate with N centres, for many rows"),
     ],
 )
+
+
+@dataclass(frozen=True)
+class Family:
+    loss: str  # "module:Class"
+    about: str  # the outcomes that it is for
+
+
+FAMILIES = {
+    "gaussian": Family("shrinkage.losses.squared:Squared", "numbers, by squared error"),
+    "binomial": Family("shrinkage.losses.binomial:Binomial", "two classes, or shares"),
+    "multinomial": Family("shrinkage.losses.multinomial:Multinomial", "several classes"),
+    "poisson": Family("shrinkage.losses.poisson:Poisson", "counts and rates"),
+    "gamma": Family("shrinkage.losses.gamma:Gamma", "positive amounts"),
+    "tweedie": Family("shrinkage.losses.tweedie:Tweedie", "amounts with zeros, as tweedie(1.5)"),
+}

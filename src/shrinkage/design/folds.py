@@ -19,6 +19,7 @@ from shrinkage.messages import Argument, Either
 from shrinkage.runtime.hashing import uniform
 from shrinkage.table import columns
 from shrinkage.table.batch import Batch
+from shrinkage.table.classes import class_of
 from shrinkage.table.frames import column_of, plain_array
 from shrinkage.table.schema import MISSING_LEVEL, in_order
 from shrinkage.table.source import Source
@@ -107,7 +108,7 @@ def hold_out(source: Source, share: float, seed: int) -> Source:
         label = partial(_by_group, {group: int(i < count) for i, group in enumerate(groups)})
         training = replace(source, groups=tuple(sorted(groups[count:])))
     else:
-        label = partial(_one_in_each_run, share, seed + 2)
+        label = partial(_stratified, partial(_one_in_each_run, share), seed + 2)
     held = source.changed(partial(_only, label, 1))
     return replace(training.changed(partial(_only, label, 0)), held_out=held)
 
@@ -133,7 +134,9 @@ def _counted_folds(asked: int | None, source: Source, seed: int) -> Folds:
         return Folds(partial(_by_group, dealt), count)
     if source.loaded is not None:
         _within(count, asked, len(source.loaded), "row")
-    return Folds(partial(_shuffled, count, seed), count, least_rows=asked or 0)
+    return Folds(
+        partial(_stratified, partial(_shuffled, count), seed), count, least_rows=asked or 0
+    )
 
 
 def _within(count: int, asked: int | None, available: int, unit: str) -> int:
@@ -171,19 +174,33 @@ def _own_cell(batch: Batch) -> Index:
     return np.arange(len(batch))
 
 
-def _shuffled(count: int, seed: int, batch: Batch) -> Index:
+def _shuffled(count: int, position: Index, seed: int) -> Index:
     """Each run of `count` consecutive rows gets its own permutation of the folds."""
-    first, last = batch.position[0] // count * count, (batch.position[-1] // count + 1) * count
+    first, last = position.min() // count * count, (position.max() // count + 1) * count
     keys = uniform(np.arange(first, last), seed).reshape(-1, count)
-    cells: Index = np.argsort(keys, axis=1).take(batch.position - first)
+    cells: Index = np.argsort(keys, axis=1).take(position - first)
     return cells
 
 
-def _one_in_each_run(share: float, seed: int, batch: Batch) -> Index:
-    run = np.floor(batch.position * share)
+def _one_in_each_run(share: float, position: Index, seed: int) -> Index:
+    run = np.floor(position * share)
     first, after = np.ceil(run / share), np.ceil((run + 1) / share)
-    chosen: Mask = batch.position == first + np.floor(uniform(run, seed) * (after - first))
+    chosen: Mask = position == first + np.floor(uniform(run, seed) * (after - first))
     return chosen.astype(int)
+
+
+def _stratified(deal: Callable[[Index, int], Index], seed: int, batch: Batch) -> Index:
+    """Where there are classes, each one's rows are dealt out apart."""
+    if batch.turn is None:
+        return deal(batch.position, seed)
+    classes, turns, cells = (
+        class_of(batch.responses),
+        batch.turn[batch.rows],
+        np.empty_like(batch.rows),
+    )
+    for each in np.unique(classes).tolist():
+        cells[classes == each] = deal(turns[classes == each], seed + 3 * each)
+    return cells
 
 
 def _by_time(cuts: Vector, batch: Batch) -> Index:
@@ -226,7 +243,7 @@ def _split_by(splitter: Any, source: Source) -> Folds:
         labels = groups.tolist()
         places = {label: place for place, label in enumerate(in_order(set(labels)))}
         groups = np.array([places[label] for label in labels])
-    y = Y[:, 0] if source.one_dimensional else Y
+    y = class_of(Y) if source.target.classes else Y[:, 0] if source.one_dimensional else Y
     return _from_pairs(splitter.split(np.empty((len(Y), 0)), y, groups), len(Y))
 
 

@@ -1,7 +1,7 @@
 """A seeded sample of the rows, the same however they arrive, for intervals and plots."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -53,6 +53,7 @@ class Sample:
             X = vstack(inputs, format="csr")
         else:
             X = np.concatenate(inputs)
+        offsets: list[Any] = [batch.offsets for batch in batches]
         batch = Batch(
             X,
             np.concatenate([batch.responses for batch in batches]),
@@ -60,6 +61,7 @@ class Sample:
             batches[0].terms,
             np.arange(X.shape[0]),
             np.concatenate([batch.position for batch in batches]),
+            offset=None if batches[0].offset is None else np.concatenate(offsets),
         )
         cells = np.concatenate([sample.cells for sample in samples])
         return cls(batch, cells, np.concatenate([sample.keys for sample in samples]))

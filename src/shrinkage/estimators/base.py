@@ -135,7 +135,11 @@ class Regressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ignor
             groups: The rows of a group stay in one fold.
             time: Each fold is predicted from earlier ones only.
         """
-        return self._adopt(fitting.fit(self._recipe(), Inputs(X, y, sample_weight, groups, time)))
+        return self._adopt(
+            fitting.fit(
+                self._recipe(), Inputs(X, y, sample_weight, groups, time).keeping(self.keep)
+            )
+        )
 
     def predict(self, X: Data) -> Array:
         """One prediction for each row. A table's columns are found by name."""

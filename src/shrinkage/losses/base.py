@@ -1,16 +1,53 @@
 """What a loss must supply."""
 
 from abc import ABC, abstractmethod
-from typing import ClassVar
+from dataclasses import astuple
+from typing import ClassVar, Literal
 
-from shrinkage.arrays import Array
+import numpy as np
+
+from shrinkage.arrays import Array, Mask
 
 
 class Loss(ABC):
-    """A unit deviance ℓ(y, η). Subclasses are frozen dataclasses whose fields are its arguments."""
+    """A unit deviance ℓ(y, η). Subclasses are frozen dataclasses whose fields are its arguments.
 
+    In each method η is (rows, outputs, fits) and y is (rows, outputs, 1), in float32 or float64.
+    """
+
+    family: ClassVar[str]
     quadratic: ClassVar[bool] = False  # then summaries of the rows are all that a fit needs
+    classes: ClassVar[Literal["two", "many"] | None] = None  # y then holds their indicators
+    coupled: ClassVar[bool] = False  # the curvature h stands for diag(h) − hhᵀ over the outputs
+    known_dispersion: ClassVar[bool] = False
+    logarithmic: ClassVar[bool] = False  # η is the log of the mean, so an exposure makes sense
+    ratio: ClassVar[str] = ""  # what exp(β) is called, if it means something
+    requirement: ClassVar[str] = ""  # of y, to follow "needs"
+
+    @property
+    def name(self) -> str:
+        """As the argument `family` spells it."""
+        given = [f"{value:g}" for value in astuple(self) if value is not None]  # type: ignore[call-overload]
+        return f"{self.family}({', '.join(given)})" if given else self.family
+
+    def impossible(self, y: Array) -> Mask:
+        """False for NaN, which is a gap."""
+        return np.zeros(y.shape, bool)
+
+    def mean(self, eta: Array) -> Array:
+        return eta
+
+    def link(self, mean: Array) -> Array:
+        return mean
 
     @abstractmethod
     def value(self, eta: Array, y: Array) -> Array:
-        """ℓ of each row."""
+        """ℓ, whose sum over the outputs is the row's."""
+
+    @abstractmethod
+    def derivatives(self, eta: Array, y: Array) -> tuple[Array, Array]:
+        """The residual −ℓ′/2 and the curvature ℓ″/2, as new arrays: y − η and 1 if squared."""
+
+    def information(self, eta: Array) -> Array:
+        """The curvature that is expected at η, from which standard errors come."""
+        return self.derivatives(eta, self.mean(eta))[1]

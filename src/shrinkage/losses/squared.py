@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+import numpy as np
+
 from shrinkage.arrays import Array
 from shrinkage.losses.base import Loss
 
@@ -10,8 +12,12 @@ from shrinkage.losses.base import Loss
 class Squared(Loss):
     """ℓ = (y − η)²."""
 
+    family = "gaussian"
     quadratic = True
 
     def value(self, eta: Array, y: Array) -> Array:
         squares: Array = (y - eta) ** 2
         return squares
+
+    def derivatives(self, eta: Array, y: Array) -> tuple[Array, Array]:
+        return y - eta, np.ones_like(eta)

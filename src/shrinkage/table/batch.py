@@ -47,6 +47,8 @@ class Batch:
     origin: int = 0  # where X's first row stands in the data as it was given
     groups: Array | None = None
     time: Vector | None = None
+    offset: Vector | None = None
+    turn: Index | None = None  # each row's number within its class, where there are classes
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -61,6 +63,10 @@ class Batch:
     @property
     def row_weights(self) -> Vector:
         return self.weights[self.rows]
+
+    @property
+    def offsets(self) -> Vector | None:
+        return None if self.offset is None else self.offset[self.rows]
 
     def dense(self) -> Matrix:
         """A new array of the inputs."""

@@ -7,14 +7,17 @@ from typing import Any, Self
 import numpy as np
 
 from shrinkage.errors import ColumnError
+from shrinkage.losses.base import Loss
+from shrinkage.losses.squared import Squared
 from shrinkage.messages import (
     Argument,
     Column,
     Message,
 )
+from shrinkage.table.offsets import OFFSETS
 from shrinkage.table.pieces import Reader
 
-ROLES = ("y", "sample_weight", "groups", "time")
+ROLES = ("y", "sample_weight", "groups", "time", *OFFSETS)
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,6 +29,10 @@ class Inputs:
     sample_weight: Any = None
     groups: Any = None
     time: Any = None
+    offset: Any = None
+    exposure: Any = None
+    loss: Loss = field(default_factory=Squared)
+    any_classes: bool = False  # two of them make the loss binomial
     drop_untargeted: bool = False  # whatever `missing` says
     kept: frozenset[str] = frozenset()  # inputs even if they give the weights, groups or time
 
@@ -69,6 +76,8 @@ class Inputs:
 
     @property
     def one_dimensional(self) -> bool:
+        if not self.loss.quadratic:
+            return True
         if names_columns(self.y):
             return isinstance(self.y, str)
         return len(getattr(self.y, "shape", None) or np.asarray(self.y).shape) < 2

@@ -20,6 +20,7 @@ from shrinkage.table.frames import Frame, is_dask, is_frame
 from shrinkage.table.inputs import ROLES, InputColumns, Inputs, Table, names_columns, refuse_name
 from shrinkage.table.kinds import (
     frame_columns,
+    label_kind,
     opening,
     scan_columns,
     tally_of,
@@ -34,7 +35,6 @@ from shrinkage.table.scans import batches_of, scan_piece
 
 LOADED_BYTES = 2**27  # a scan smaller than this is read into memory, once
 LEAST_SUMMARIES, USUAL_SUMMARIES = 12, 20  # p × p matrices held at once
-_ROLE_KINDS: dict[str, Kind] = {"y": "number", "sample_weight": "number", "groups": "text"}
 
 
 def open_table(inputs: Inputs, guess: bool) -> Table:
@@ -89,9 +89,12 @@ def _open_scan(inputs: Inputs, guess: bool) -> Table:
     numeric_time = "number" in opening(scan).guess(named.get("time", ())).values()
     chosen = replace(chosen, notices=chosen.notices + inputs.time_notices(named, numeric_time))
     read: dict[str, Kind] = {x: "text" if x in chosen.text else "number" for x in chosen.names}
+    kinds: dict[str, Kind] = {"groups": "text", "time": "number" if numeric_time else "date"}
+    if inputs.loss.classes and "y" in named:
+        kinds["y"] = label_kind(scan, named["y"][0])
     for role, claimed in named.items():
         for name in claimed:
-            read.setdefault(name, _ROLE_KINDS.get(role, "number" if numeric_time else "date"))
+            read.setdefault(name, kinds.get(role, "number"))
     rows = [part.rows for part in scan.parts if part.rows is not None]
     lengths = (sum(rows),) if len(rows) == len(scan.parts) else None
     reader: Reader = LocalReader(scan_piece(scan.parts, read, named, given), lengths)

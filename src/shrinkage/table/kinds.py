@@ -80,6 +80,12 @@ def _chosen(kinds: Mapping[str, Kind], found: Mapping[str, Tally], dates: str) -
     )
 
 
+def label_kind(scan: Scan, name: str) -> Kind:
+    """How to read a target of classes: as numbers if its first rows show them."""
+    tally = tallies(opening(scan).parts, [name], whole=False)[name]
+    return "text" if tally.typed_as_text or tally.kind() != "number" else "number"
+
+
 def opening(scan: Scan) -> Scan:
     """A guess is checked as the rows are read, so a few of them are enough to make it."""
     rows = min(scan.batch_rows or GUESSED_ROWS, GUESSED_ROWS)

@@ -67,8 +67,9 @@ def dense_rows(X: AnyMatrix, rows: Array | slice) -> Matrix:
     return np.asarray(block.toarray() if hasattr(block, "toarray") else block, np.float64)
 
 
-def role_name(role: str) -> Message:
-    return Message(Either("y", "The target") if role == "y" else Argument(role))
+def role_name(role: str, opening: bool = True) -> Message:
+    target = Either("y", "The target" if opening else "the target")
+    return Message(target if role == "y" else Argument(role))
 
 
 def lengths_differ(rows: int, role: str, own: int) -> DataError:

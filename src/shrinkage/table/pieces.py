@@ -1,4 +1,4 @@
-"""Raw rows with their roles sorted out: inputs, responses, weights, groups and time."""
+"""Raw rows with their roles sorted out: inputs, responses, weights, offsets, groups and time."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
@@ -15,8 +15,10 @@ from shrinkage.messages import (
     Row,
 )
 from shrinkage.table import columns
+from shrinkage.table.classes import Label, Labels
 from shrinkage.table.frames import column_of, plain_array
 from shrinkage.table.matrices import lengths_differ, not_finite, real_array, role_name
+from shrinkage.table.offsets import whole_offset
 from shrinkage.table.schema import MISSING_LEVEL
 
 
@@ -53,14 +55,20 @@ class Chunk:
     weights: Vector | None
     groups: Array | None
     time: Vector | None
+    offset: Vector | None  # with the log of any exposure
+    words: tuple[Label, ...] | None  # if Y holds places among them
+
+    @property
+    def labels(self) -> Labels:
+        return Labels(self.Y[:, 0], self.words)
 
     def __len__(self) -> int:
         return len(self.Y)
 
     def __getitem__(self, rows: slice) -> "Chunk":
-        others = (self.weights, self.groups, self.time)
-        cut = (None if values is None else values[rows] for values in others)
-        return Chunk(self.inputs[rows], self.Y[rows], *cut)
+        others = (self.weights, self.groups, self.time, self.offset)
+        weights, groups, time, offset = (None if each is None else each[rows] for each in others)
+        return Chunk(self.inputs[rows], self.Y[rows], weights, groups, time, offset, self.words)
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,17 +84,22 @@ class Piece:
     def unchecked(self) -> Self:
         return replace(self, read=self.read_unchecked or self.read)
 
-    def chunks(self) -> Iterator[Chunk]:
+    def chunks(self, labelled: bool = False) -> Iterator[Chunk]:
         with located(self.where):
-            yield from self._chunks()
+            yield from self._chunks(labelled)
 
-    def _chunks(self) -> Iterator[Chunk]:
-        given = {role: _ROLES[role](values, role) for role, values in self.given.items()}
+    def _chunks(self, labelled: bool) -> Iterator[Chunk]:
+        given: dict[str, Any] = {
+            role: Labels.of(values) if labelled and role == "y" else _ROLES[role](values, role)
+            for role, values in self.given.items()
+        }
         start = 0
         for table in self.read():
             stop = start + table.shape[0]
             roles = {role: values[start:stop] for role, values in given.items()}
-            roles |= {role: _from_table(table, role, names) for role, names in self.named.items()}
+            for role, names in self.named.items():
+                labels = labelled and role == "y"
+                roles[role] = Labels.of(table[names[0]]) if labels else _named(table, role, names)
             if stop > start and all(len(values) == stop - start for values in roles.values()):
                 yield _checked(table, roles, start)
             start = stop
@@ -142,7 +155,7 @@ def _one_a_row(values: Array, role: str) -> Array:
     return values
 
 
-def _weights(values: Any, role: str) -> Vector:
+def _numbers(values: Any, role: str) -> Vector:
     return _one_a_row(real_array(values, role).astype(np.float64), role)
 
 
@@ -177,17 +190,19 @@ def _time(values: Any, role: str) -> Vector:
     return real_array(time, role).astype(np.float64)
 
 
-_ROLES = {"y": _responses, "sample_weight": _weights, "groups": _groups, "time": _time}
+_ROLES = {"y": _responses, "groups": _groups, "time": _time} | dict.fromkeys(
+    ("sample_weight", "offset", "exposure"), _numbers
+)
 
 
-def _from_table(table: pa.Table, role: str, names: tuple[str, ...]) -> Array:
+def _named(table: pa.Table, role: str, names: tuple[str, ...]) -> Array:
     if role in ("groups", "time"):
         return _ROLES[role](table.column(names[0]), role)
     values = [columns.numbers(table.column(name), name) for name in names]
     return np.column_stack(values) if role == "y" else values[0]
 
 
-def _checked(table: AnyMatrix, roles: dict[str, Array], start: int) -> Chunk:
+def _checked(table: AnyMatrix, roles: dict[str, Any], start: int) -> Chunk:
     for role in ("sample_weight", "time"):
         if role in roles and len(bad := np.flatnonzero(~np.isfinite(roles[role]))):
             raise not_finite(
@@ -202,4 +217,6 @@ def _checked(table: AnyMatrix, roles: dict[str, Array], start: int) -> Chunk:
             Row(int(start + bad[0])),
             f" has the negative weight {weights[bad[0]]:g}. A weight of 0 leaves a row out.",
         )
-    return Chunk(table, roles["y"], weights, roles.get("groups"), roles.get("time"))
+    y, offset = roles["y"], whole_offset(roles, start, weights)
+    Y, words = (y.codes[:, None], y.words) if isinstance(y, Labels) else (y, None)
+    return Chunk(table, Y, weights, roles.get("groups"), roles.get("time"), offset, words)

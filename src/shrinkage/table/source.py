@@ -12,6 +12,7 @@ import pyarrow as pa
 from shrinkage.arrays import FEW_COLUMNS, Array, Index, Matrix, Vector, spans
 from shrinkage.errors import CellError, DataError, DataWarning, RereadWarning, warn
 from shrinkage.files.names import named_columns
+from shrinkage.losses.binomial import Binomial
 from shrinkage.messages import (
     Column,
     Either,
@@ -25,9 +26,11 @@ from shrinkage.table.batch import Batch
 from shrinkage.table.encode import Repairs, columnar, encode, filled, gaps
 from shrinkage.table.inputs import Inputs, Table
 from shrinkage.table.intake import open_table
+from shrinkage.table.offsets import OFFSETS
 from shrinkage.table.pieces import Chunk, LocalReader, Piece, Reader, Summary, tree_sum
 from shrinkage.table.schema import Schema, in_order
 from shrinkage.table.survey import FEWER_LEVELS, Rules, Survey, Surveyor, Times
+from shrinkage.table.target import Target
 
 ENCODED_NUMBERS = 2**22
 BATCHES_AT_ONCE = 4
@@ -48,6 +51,7 @@ class _Encoder:
 
     schema: Schema
     rules: Rules
+    target: Target
     means: Vector | None  # None until a survey has found them
     starts: Index  # for each piece: the rows read before it, and those kept
     streamed: bool
@@ -65,11 +69,14 @@ class _Encoder:
 
     def batches(self, piece: Piece, place: int) -> Iterator[Batch | _Unclean]:
         origin, position = self.starts[place].tolist()
+        seen = None if self.target.starts is None else self.target.starts[place].copy()
         for chunk in self._chunks(piece.unchecked() if self.trusting else piece):
             batch = self._batch(chunk, origin, position)
             if isinstance(batch, _Unclean):
                 yield batch
                 return
+            if seen is not None:
+                batch = replace(batch, turn=self.target.turns(batch.Y, batch.rows, seen))
             origin, position = origin + len(chunk), position + len(batch)
             for step in self.steps:
                 batch = step(batch)
@@ -79,7 +86,7 @@ class _Encoder:
     def _chunks(self, piece: Piece) -> Iterator[Chunk]:
         """Cut short: a partition may be large, and text columns may be many terms."""
         width = self.schema.row_numbers
-        for chunk in piece.chunks():
+        for chunk in piece.chunks(self.rules.labelled):
             if self.streamed and isinstance(chunk.inputs, pa.Table):
                 runs = spans(len(chunk), width, max(ENCODED_NUMBERS, 2 * width**2))
                 yield from (chunk[run] for run in runs)
@@ -106,7 +113,15 @@ class _Encoder:
         rows = np.flatnonzero(live)
         weights = np.ones(len(chunk)) if chunk.weights is None else chunk.weights
         places = np.arange(position, position + len(rows))
-        return Batch(X, chunk.Y, weights, terms, rows, places, origin, chunk.groups, chunk.time)
+        Y = self.target.responses(chunk, live, origin)
+        offset = None if self.target.loss.quadratic else chunk.offset
+        return Batch(X, Y, weights, terms, rows, places, origin, chunk.groups, chunk.time, offset)
+
+    def without_inputs(self, piece: Piece, place: int) -> list[tuple[Matrix, Array | None]]:
+        return [
+            (self.target.responses(chunk, np.zeros(len(chunk), bool), 0), chunk.groups)
+            for chunk in piece.chunks(self.rules.labelled)
+        ]
 
 
 @dataclass(frozen=True, eq=False)
@@ -125,10 +140,15 @@ class Source:
     guessed: bool = False  # the kinds are from the first rows, and a later cell may disagree
     held_out: "Source | None" = None  # the rows that were set aside to test on
     drop_notices: tuple[str, ...] = ()  # those of the notes that count rows left out
+    offsets: dict[str, str | None] = field(default_factory=dict)  # role → any column that plays it
 
     @property
     def schema(self) -> Schema:
         return self.encoder.schema
+
+    @property
+    def target(self) -> Target:
+        return self.encoder.target
 
     def total(self, job: Callable[[Batch], Summary], again_for: str | None = None) -> Summary:
         """The sum of `job` over all the batches. `again_for` names the need for a further pass."""
@@ -193,7 +213,7 @@ class Source:
         """Of all the rows as given, dropped ones too."""
         if self.loaded is not None:
             return self.loaded.Y, self.loaded.groups
-        chunks = self.reader.total(_without_inputs)
+        chunks = self.reader.total(self.encoder.without_inputs)
         if not chunks:
             raise no_rows(self.drop_notices)
         Y, groups = zip(*chunks, strict=True)
@@ -210,10 +230,6 @@ def _up_to_unclean(summaries: Iterator[Any]) -> Iterator[Any]:
         yield summary
         if isinstance(summary, _Unclean):
             return
-
-
-def _without_inputs(piece: Piece, place: int) -> list[tuple[Matrix, Array | None]]:
-    return [(chunk.Y, chunk.groups) for chunk in piece.chunks()]
 
 
 def _no_step() -> None:
@@ -241,8 +257,11 @@ def readings(inputs: Inputs, missing: str, intercept: bool, counted: bool) -> It
     A stream of numbers is at first taken to be clean, which saves it a survey. With `counted`,
     each source knows its number of rows.
     """
-    rules, table = Rules(missing, inputs.drop_untargeted), open_table(inputs, guess=True)
-    plain = not table.columns.text and inputs.groups is None and inputs.time is None
+    rules = Rules(missing, inputs.drop_untargeted, inputs.loss)
+    table = open_table(inputs, guess=True)
+    plain = (
+        not (table.columns.text or rules.labelled) and inputs.groups is None and inputs.time is None
+    )
     placed = table.reader.lengths is not None or (
         isinstance(table.reader, LocalReader) and not counted
     )
@@ -272,7 +291,7 @@ def _open(inputs: Inputs, table: Table, rules: Rules, intercept: bool, survey: b
     schema = Schema(columns.names, columns.named, na=table.na)
     means, notes = None, list(columns.notices)
     lengths = np.repeat(table.reader.lengths or (0,), 2).reshape(-1, 2)
-    found = None
+    found, target = None, Target(rules.loss)
     if survey:
         numeric = tuple(name for name in columns.names if name not in columns.text)
         found = table.reader.total(Surveyor(Schema(numeric, True), columns.text, rules))
@@ -283,7 +302,12 @@ def _open(inputs: Inputs, table: Table, rules: Rules, intercept: bool, survey: b
             raise no_rows(found.drop_notices())
         schema = _with_levels(table, found, intercept)
         means = _fill_values(schema, numeric, found, notes)
-    encoder = _Encoder(schema, rules, means, lengths.cumsum(axis=0) - lengths, not table.in_memory)
+        if rules.labelled:
+            two = inputs.any_classes and len(found.whole_census) <= 2
+            target = Target.of_classes(Binomial() if two else rules.loss, found.census)
+    encoder = _Encoder(
+        schema, rules, target, means, lengths.cumsum(axis=0) - lengths, not table.in_memory
+    )
     loaded = None
     if isinstance(table.reader, LocalReader) and table.in_memory:
         (loaded,) = encoder.batches(table.reader.piece, 0)
@@ -300,6 +324,11 @@ def _open(inputs: Inputs, table: Table, rules: Rules, intercept: bool, survey: b
         notes=notes,
         guessed=columns.guessed,
         drop_notices=tuple(found.drop_notices()) if found else (),
+        offsets={
+            role: table.roles.get(role, (None,))[0]
+            for role in OFFSETS
+            if getattr(inputs, role) is not None
+        },
     )
 
 

@@ -10,6 +10,7 @@ import pyarrow as pa
 
 from shrinkage.arrays import AnyMatrix, Index, Mask, Vector, is_sparse, ratio, spans
 from shrinkage.errors import counted
+from shrinkage.losses.base import Loss
 from shrinkage.messages import (
     Column,
     Message,
@@ -18,6 +19,7 @@ from shrinkage.runtime import memory
 from shrinkage.runtime.devices import Device, to_host
 from shrinkage.runtime.hashing import uniform
 from shrinkage.table import columns
+from shrinkage.table.classes import Label, few_enough
 from shrinkage.table.encode import Repairs, encode, gaps
 from shrinkage.table.levels import level_names
 from shrinkage.table.pieces import Chunk, Piece, tree_sum
@@ -36,6 +38,11 @@ class Rules:
 
     missing: str
     drop_untargeted: bool
+    loss: Loss
+
+    @property
+    def labelled(self) -> bool:
+        return self.loss.classes is not None
 
     def dropped(self, chunk: Chunk, gap_rows: Index) -> dict[str, Mask]:
         """For each reason, the rows that it drops."""
@@ -76,6 +83,7 @@ class Survey:
     weights: Vector
     groups: frozenset[str]
     times: Times | None
+    census: tuple[Counter[Label], ...]  # for each piece: the rows kept in each class
 
     def __add__(self, other: Self) -> Self:
         return type(self)(
@@ -90,11 +98,16 @@ class Survey:
             self.weights + other.weights,
             self.groups | other.groups,
             self.times and other.times and self.times + other.times,
+            self.census + other.census,
         )
 
     @property
     def means(self) -> Vector:
         return ratio(self.sums, self.weights)
+
+    @property
+    def whole_census(self) -> Counter[Label]:
+        return few_enough(sum(self.census, Counter()))
 
     def drop_notices(self) -> list[str]:
         counts = sorted(self.dropped.items())  # not in the order that the batches met them
@@ -110,9 +123,9 @@ class Surveyor:
     rules: Rules
 
     def __call__(self, piece: Piece, place: int) -> Survey:
-        survey = tree_sum(map(self._chunk, piece.chunks())) or self._of_nothing()
+        survey = tree_sum(map(self._chunk, piece.chunks(self.rules.labelled))) or self._of_nothing()
         read, kept = np.sum(survey.lengths, axis=0).tolist()
-        return replace(survey, lengths=((read, kept),))
+        return replace(survey, lengths=((read, kept),), census=(survey.whole_census,))
 
     def _chunk(self, chunk: Chunk) -> Survey:
         X, (gap_rows, gap_columns) = self._numbers(chunk)
@@ -134,6 +147,7 @@ class Surveyor:
             weights=weights.sum() - np.bincount(gap_columns, weights[gap_rows], width),
             groups=frozenset(() if chunk.groups is None else chunk.groups[live].tolist()),
             times=None if chunk.time is None else Times.of(chunk.time[live]),
+            census=(chunk.labels[live].census(),) if self.rules.labelled else (),
         )
 
     def _numbers(self, chunk: Chunk) -> tuple[AnyMatrix, tuple[Index, Index]]:
@@ -148,7 +162,7 @@ class Surveyor:
         zeros = np.zeros(len(self.numeric.columns))
         levels = dict.fromkeys(self.text, frozenset[str]())
         times = Times.of(np.empty(0))
-        return Survey(((0, 0),), Counter(), levels, zeros, zeros, zeros, frozenset(), times)
+        return Survey(((0, 0),), Counter(), levels, zeros, zeros, zeros, frozenset(), times, ())
 
 
 def _weighted_sums(X: AnyMatrix, weights: Vector) -> Vector:

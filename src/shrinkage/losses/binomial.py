@@ -1,0 +1,46 @@
+"""Two classes, or shares of trials."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from shrinkage.arrays import Array, Mask, times_log
+from shrinkage.losses.base import Loss
+
+
+@dataclass(frozen=True)
+class Binomial(Loss):
+    """ℓ = −2[y log μ + (1 − y) log(1 − μ)], less its value at μ = y, where μ = 1/(1 + e^−η)."""
+
+    family = "binomial"
+    classes = "two"
+    known_dispersion = True
+    ratio = "odds ratio"
+    requirement = "two labels, or shares from 0 to 1"
+
+    def impossible(self, y: Array) -> Mask:
+        return (y < 0) | (y > 1)
+
+    def mean(self, eta: Array) -> Array:
+        mean: Array = np.negative(eta)
+        with np.errstate(over="ignore"):
+            np.exp(mean, out=mean)
+        mean += 1
+        np.reciprocal(mean, out=mean)
+        return mean
+
+    def link(self, mean: Array) -> Array:
+        odds: Array = mean / (1 - mean)
+        return np.log(odds)
+
+    def value(self, eta: Array, y: Array) -> Array:
+        half: Array = np.log1p(np.exp(-np.abs(eta)))
+        half += np.maximum(eta, 0) - y * eta
+        half += times_log(y) + times_log(1 - y)
+        return 2 * half
+
+    def derivatives(self, eta: Array, y: Array) -> tuple[Array, Array]:
+        mean = self.mean(eta)
+        residual = y - mean
+        mean *= 1 - mean
+        return residual, mean

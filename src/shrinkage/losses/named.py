@@ -1,0 +1,39 @@
+"""From the argument `family` to a loss."""
+
+import re
+from dataclasses import fields
+from functools import cache
+from pkgutil import resolve_name
+
+from shrinkage.catalogue import FAMILIES
+from shrinkage.errors import SettingError, suggestion
+from shrinkage.losses.base import Loss
+from shrinkage.messages import Argument
+
+_CALL = re.compile(r"\s*(\w+)\s*(?:\(\s*([^()]*?)\s*\))?\s*")
+
+
+def loss_named(family: object) -> Loss:
+    """Of a name like "poisson" or "tweedie(1.5)". None is squared error."""
+    if family is not None and not isinstance(family, str):
+        raise SettingError(Argument("family"), f" must be a name like 'binomial', not {family!r}.")
+    return _parsed("gaussian" if family is None else family)
+
+
+@cache
+def _parsed(family: str) -> Loss:
+    found = _CALL.fullmatch(family.lower())
+    name, given = found.groups() if found else (family, None)
+    if name not in FAMILIES:
+        advice = suggestion(name, list(FAMILIES))
+        raise SettingError("There is no ", Argument("family"), f" {family!r}. {advice}")
+    kind = resolve_name(FAMILIES[name].loss)
+    try:
+        numbers = [float(given)] if given else []
+    except ValueError:
+        numbers = None
+    if numbers is None or len(numbers) > len(fields(kind)):
+        takes = f"one number, its {fields(kind)[0].name}" if fields(kind) else "no argument"
+        raise SettingError(Argument("family"), f" {name} takes {takes}, not {given!r}.")
+    loss: Loss = kind(*numbers)
+    return loss

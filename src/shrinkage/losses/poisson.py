@@ -1,0 +1,48 @@
+"""Counts and rates."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from shrinkage.arrays import Array, Mask
+from shrinkage.losses.base import Loss
+
+
+class LogLinear(Loss):
+    """μ = e^η."""
+
+    logarithmic = True
+    ratio = "ratio"
+
+    def mean(self, eta: Array) -> Array:
+        with np.errstate(over="ignore"):
+            return np.exp(eta)
+
+    def link(self, mean: Array) -> Array:
+        return np.log(mean)
+
+
+@dataclass(frozen=True)
+class Poisson(LogLinear):
+    """ℓ = 2[y log(y/μ) − (y − μ)]."""
+
+    family = "poisson"
+    known_dispersion = True
+    ratio = "rate ratio"
+    requirement = "counts or rates from 0 up"
+
+    def impossible(self, y: Array) -> Mask:
+        return y < 0
+
+    def value(self, eta: Array, y: Array) -> Array:
+        excess = eta - np.log(
+            np.where(y > 0, y, 1)
+        )  # about log y, so that large counts keep digits
+        half: Array = np.expm1(excess)
+        half *= np.where(y > 0, y, 1)
+        half -= y * excess - (y == 0)
+        return 2 * half
+
+    def derivatives(self, eta: Array, y: Array) -> tuple[Array, Array]:
+        mean = self.mean(eta)
+        return y - mean, mean

@@ -1,0 +1,32 @@
+"""The part of η that is given and not fitted, in training and in prediction alike."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from shrinkage.arrays import Vector
+from shrinkage.errors import DataError
+from shrinkage.messages import Argument, Row
+from shrinkage.table.matrices import not_finite, role_name
+
+OFFSETS = ("offset", "exposure")
+
+
+def whole_offset(
+    roles: Mapping[str, Vector], start: int = 0, weights: Vector | None = None
+) -> Vector | None:
+    """The offset plus the log of the exposure. A row of weight 0 needs neither."""
+    total = None
+    for role in filter(roles.__contains__, OFFSETS):
+        values = roles[role] if weights is None else np.where(weights > 0, roles[role], 1.0)
+        for row in np.flatnonzero(~np.isfinite(values))[:1]:
+            raise not_finite(values[row], role_name(role), start + row, "Every row needs one.")
+        if role == "exposure":
+            for row in np.flatnonzero(values <= 0)[:1]:
+                raise DataError(
+                    *(Argument(role), " must be above 0, but ", Row(int(start + row))),
+                    f" has {values[row]:g}. Drop such rows: nothing can have happened in them.",
+                )
+            values = np.log(values)
+        total = values if total is None else total + values
+    return total

@@ -1,0 +1,68 @@
+"""y as its loss takes it: checked, and with labels as indicators."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from shrinkage.arrays import Index, Mask, Matrix
+from shrinkage.errors import DataError
+from shrinkage.losses.base import Loss
+from shrinkage.messages import Argument, Row
+from shrinkage.table.classes import CONTINUOUS, Classes, Label, class_of
+from shrinkage.table.matrices import role_name
+from shrinkage.table.pieces import Chunk
+
+
+@dataclass(frozen=True, eq=False)
+class Target:
+    loss: Loss
+    classes: Classes | None = None
+    starts: Index | None = None  # (pieces, classes): the rows of each class in earlier pieces
+
+    @classmethod
+    def of_classes(cls, loss: Loss, census: Sequence[Counter[Label]]) -> Self:
+        """From each piece's census."""
+        classes = Classes.of(sum(census, Counter()), loss)
+        if classes.shares:
+            return cls(loss, classes)
+        counts = np.array([[each[label] for label in classes.labels] for each in census])
+        return cls(loss, classes, counts.cumsum(axis=0) - counts)
+
+    def responses(self, chunk: Chunk, live: Mask, origin: int) -> Matrix:
+        """Under squared error an offset is simply taken from y."""
+        if self.loss.quadratic:
+            return chunk.Y if chunk.offset is None else chunk.Y - chunk.offset[:, None]
+        if chunk.Y.shape[1] > 1:
+            raise DataError(
+                *(Argument("family", self.loss.name), " fits one response at a time, and "),
+                *(role_name("y", False), f" has {chunk.Y.shape[1]:,}."),
+            )
+        Y = chunk.Y
+        if self.classes:
+            Y = self.classes.indicators(self.classes.places(chunk.labels), self.loss)
+        require_possible(self.loss, Y, live, origin)
+        return Y
+
+    def turns(self, Y: Matrix, rows: Index, seen: Index) -> Index:
+        """Each of these rows' number within its class. `seen`, the counts so far, grows."""
+        classes, turns = class_of(Y[rows]), np.zeros(len(Y), int)
+        order, counts = (
+            np.argsort(classes, kind="stable"),
+            np.bincount(classes, minlength=len(seen)),
+        )
+        firsts = seen - (counts.cumsum() - counts)
+        turns[rows[order]] = np.arange(len(rows)) + firsts[classes[order]]
+        seen += counts
+        return turns
+
+
+def require_possible(loss: Loss, Y: Matrix, live: Mask, origin: int = 0) -> None:
+    for row in np.flatnonzero(loss.impossible(Y).any(axis=1) & live)[:1]:
+        raise DataError(
+            *(Argument("family", loss.name), f" needs {loss.requirement}, but "),
+            *(role_name("y", False), f" is {Y[row, 0]:g} in ", Row(int(origin + row)), "."),
+            CONTINUOUS if loss.classes else "",
+        )

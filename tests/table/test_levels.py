@@ -1,4 +1,5 @@
 import json
+import re
 from dataclasses import replace
 from pathlib import Path
 
@@ -66,6 +67,14 @@ def test_a_number_that_could_be_either_of_two_levels_is_unseen():
         fitted(table_of(["020", "0020", "7"])).predict(pd.DataFrame({"z": [20]}))
 
 
+@pytest.mark.parametrize("levels", [["01", "1", "7"], ["1.0e0", "1", "7"]])
+def test_a_number_that_is_spelled_as_one_level_and_means_another_too_is_pointed_out(levels):
+    model = fitted(table_of(levels))
+    with pytest.warns(sh.DataWarning, match="'z' holds numbers.*levels .*'1'.* are the same"):
+        model.predict(pd.DataFrame({"z": [1, 7]}))
+    assert_close(model.predict(pd.DataFrame({"z": [7]})), [20])
+
+
 def test_a_model_from_a_file_scores_what_pandas_reads_of_it(shell):
     Path("sales.csv").write_text("y, z\n" + "0,WD \n10,New\n20,NA\n" * 6)
     shell("fit ols sales.csv --target y --save model.json")
@@ -86,10 +95,11 @@ def test_a_model_from_what_pandas_reads_of_a_file_scores_that_file():
     assert_close(fitted(table).predict(sh.scan("sales.csv")), table.y)
 
 
-def test_a_level_that_pandas_read_as_a_gap_is_pointed_out():
-    table = table_of(["NA", "EU", "AS"])
+@pytest.mark.parametrize("word", ["NA", "#N/A", "-nan"])
+def test_a_level_that_pandas_read_as_a_gap_is_pointed_out(word):
+    table = table_of([word, "EU", "AS"])
     table.to_csv("table.csv", index=False)
-    with pytest.warns(sh.DataWarning, match="were taken for its level 'NA'"):
+    with pytest.warns(sh.DataWarning, match=f"were taken for its level '{word}'"):
         assert_close(fitted(table).predict(pd.read_csv("table.csv")), table.y)
     table = table_of(["None", "Brick", None])
     table.to_csv("table.csv", index=False)
@@ -133,8 +143,9 @@ def test_a_column_named_like_an_indicator_keeps_its_own_term(shell):
     assert list(found["coef"]) == ["z['A']", "z[B]", "z[C]", "z[A]"]
 
 
+@pytest.mark.filterwarnings("ignore::shrinkage.RereadWarning")
 @pytest.mark.parametrize("route", ["pandas", "polars", "dask", "parquet"])
-def test_an_ordered_categorical_keeps_its_terms_and_records_its_order(route):
+def test_an_ordered_categorical_keeps_its_terms_and_is_shown_in_its_order(route):
     bands = ["<25", "25-29", "unused", "30-35", ">35"]
     table = table_of([">35", None, "30-35", "<25", "25-29"]).assign(x=range(30))
     table = table.astype({"z": pd.CategoricalDtype(bands, ordered=True)})
@@ -148,10 +159,26 @@ def test_an_ordered_categorical_keeps_its_terms_and_records_its_order(route):
         "parquet": sh.scan("table.parquet"),
     }[route]
     sh.Ridge(1).fit(X, "y").save("model.json")
-    schema = sh.load("model.json")._model.training.schema
-    assert schema.terms[0] == "z[25-29]"
-    shown = [schema.terms[term] for term in schema.display_order]
-    assert shown == ["z[<25]", "z[25-29]", "z[30-35]", "z[>35]", "z[(missing)]", "x"]
+    model = sh.load("model.json")
+    assert model.terms_[0] == "z[25-29]"
+    in_order = ["z[<25]", "z[25-29]", "z[30-35]", "z[>35]", "z[(missing)]"]
+    shown = re.findall(r"^(z\S+) +(\S+)", model.summary(), re.MULTILINE)
+    assert [term for term, _ in shown] == in_order
+    coef = dict(zip(model.terms_, model.coef_, strict=True))
+    assert {term: float(value) for term, value in shown} == pytest.approx(
+        {term: coef[term] for term in in_order}, rel=1e-3
+    )
+    comparison = sh.compare(X, "y", methods=["ridge"], cv=3)
+    assert re.findall(r"^z\S+", comparison.summary(), re.MULTILINE) == in_order
+
+
+def test_bands_in_a_file_are_levels_as_in_a_frame():
+    table = table_of(["<25", "25-29", "30-35", ">35"])
+    table.to_csv("table.csv", index=False)
+    assert fitted(sh.scan("table.csv")).terms_ == fitted(table).terms_
+    table_of(["<25", "27", "25-29", "31"]).to_csv("table.csv", index=False)
+    with pytest.raises(sh.DataError, match="'<25' is not a number"):
+        fitted(sh.scan("table.csv"))
 
 
 def test_intervals_keep_their_order():

@@ -7,7 +7,6 @@ import pytest
 from tables import assert_close
 
 import shrinkage as sh
-from shrinkage.model import new_rows
 
 pytestmark = pytest.mark.filterwarnings("ignore::shrinkage.errors.RereadWarning")  # exact fits
 
@@ -34,10 +33,7 @@ def test_x_and_y_go_through_a_shuffle_together(shuffle, table):
     assert_close(model.coef_, [3, -2])
     assert_close(sh.Ridge(0).fit(X, frame[["y", "b"]]).coef_, [[3, -2], [0, 1]])
     for rows, y in ((X, frame["y"]), (frame, "y")):
-        found, answers, _ = new_rows.with_answers(
-            model._model, rows, y, None, lambda X: X @ [3, -2]
-        )
-        assert_close(found, answers)
+        assert model.score(rows, y, weights) == pytest.approx(1, abs=1e-12)
 
 
 def test_rows_that_no_frame_holds_together_are_refused(table):
@@ -71,19 +67,18 @@ def test_predictions_for_shuffled_rows_get_a_warning(table):
     assert_close(model.predict(frame), frame["y"].compute())
 
 
-def test_answers_are_checked_as_in_training(table):
-    def answers(y, missing="error"):
-        model = sh.Ridge(0, missing=missing).fit(table[["a"]], table.y)._model
-        return new_rows.with_answers(model, table, y, "k", lambda X: X[:, 0])
+def test_scored_rows_are_checked_as_in_training(table):
+    def score(rows, y, missing="error"):
+        return sh.Ridge(0, missing=missing).fit(table[["a"]], table.y).score(rows, y, "k")
 
     with pytest.warns(sh.DataWarning, match="The index of y has the labels of X's"):
-        answers(table.y[::-1])
+        score(table, table.y[::-1])
     with pytest.raises(sh.DataError, match="X has 400 rows, and y has 399"):
-        answers(table.y[1:])
+        score(table, table.y[1:])
     gappy = table.y.mask(table.index == 7)
     with pytest.raises(sh.DataError, match=r"y is missing \(NaN\) in row 7"):
-        answers(gappy)
-    assert_close(np.column_stack(answers(gappy, "drop")), table[["a", "y", "k"]].drop(7))
+        score(table, gappy)
+    assert_close(score(table, gappy, "drop"), score(table.drop(7), "y"))
 
 
 def test_other_labels_are_paired_by_position(table):

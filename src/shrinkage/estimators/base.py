@@ -35,7 +35,6 @@ from shrinkage.recipe import Recipe
 from shrinkage.report.summary import Summary, model_summary
 from shrinkage.settings import Settings, reusable
 from shrinkage.table.inputs import Inputs
-from shrinkage.table.intake import role_values
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -157,8 +156,11 @@ class Regressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ignor
 
     def score(self, X: Data, y: Values, sample_weight: Values | None = None) -> float:
         """R². Beside a table, `y` and `sample_weight` may name columns."""
-        predicted, weights = self.predict(X), role_values(X, sample_weight)
-        return float(r2_score(role_values(X, y), predicted, sample_weight=weights))
+        model = self._fitted()
+        predicted, actual, weights = new_rows.with_answers(
+            model, X, y, sample_weight, lambda rows: predicting.predictions(model, rows)
+        )
+        return float(r2_score(actual, predicted, sample_weight=weights))
 
     def summary(self) -> Summary:
         """The fit in words and a table, for a terminal or a notebook."""

@@ -32,6 +32,7 @@ _DIGITS = r"[+−-]?(?:\d+(?:[.,'’\s]\d{2,3})*(?:[.,．]\d+)?|[.,]\d+)(?:[eE][
 _AMOUNT = rf"[(<>≤≥~≈='+−-]*\s?{_CURRENCY}?\s?{_DIGITS}"
 _DRESSED = re.compile(rf"{_AMOUNT}\s?(?:[%‰*]|{_CURRENCY})?[)+-]?|[+-]?inf")
 _PRICED = re.compile(rf"[^<>≤≥]*(?:[%‰]|{_CURRENCY})[^+]*")
+_BAND = re.compile(rf"{_DIGITS}\s?[-–]\s?{_DIGITS}")
 _UNIT = r"(?!(?:st|nd|rd|th)$)(?:(?:sq|cu|per)\.? )?[^\d\s.,:+-][^\d\s]{0,11}[23]?"
 _MEASURED = re.compile(rf"{_AMOUNT}\s?(?P<unit>{_UNIT})")
 
@@ -138,7 +139,8 @@ class Tally:
         if self._mostly_dates():
             return "date"
         amounts = _amounts(list(self.words))
-        if 2 * (self.numbers + self._cells(amounts)) >= filled:
+        banded = not self.numbers and any(map(_BAND.fullmatch, self.words))  # <25, 25-29, >29
+        if not banded and 2 * (self.numbers + self._cells(amounts)) >= filled:
             return "number"
         if self._many_figures(amounts):
             return "number"

@@ -25,6 +25,7 @@ def model_tables(model: Model, most: int = MOST_TERMS) -> list[Table]:
     if model.features is not None:
         return []
     places, cut = _shown(importance(model)[model.terms], most, "")
+    places = places[model.training.schema.display_order(model.terms[places])]
     terms, names = model.terms[places], model.target_names[:MOST_RESPONSES]
     found = {name: (axes, values) for name, axes, values in model.result.items()}
     headings = model.result.headings
@@ -59,6 +60,7 @@ def side_by_side(models: dict[str, Model], most: int = MOST_TERMS) -> list[Table
     # The other methods only break ties, such as those among the terms that the best left out.
     weights = importance(best) + 1e-9 * sum(map(importance, linear.values()))
     terms, cut = _shown(weights, most, f" in the {method_name(key)} fit")
+    terms = terms[best.training.schema.display_order(terms)]
     return [
         _table(best, name, terms, [(k, _cells(m, place, terms)) for k, m in linear.items()], cut)
         for place, name in enumerate(best.target_names[:MOST_RESPONSES])

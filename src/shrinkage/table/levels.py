@@ -1,7 +1,7 @@
 """Which level a cell means: one rule for every source, in training and in prediction."""
 
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from decimal import Decimal
 
@@ -12,7 +12,9 @@ from shrinkage.files.cells import MISSING, spelled, tidied_level
 from shrinkage.table.schema import MISSING_LEVEL
 
 UNSEEN = -1
-GAPS_TO_PANDAS = frozenset([*filter(None, MISSING), "None"])
+GAPS_TO_PANDAS = frozenset(filter(None, MISSING)).union(
+    ["None", "#N/A", "#N/A N/A", "#NA", "-NaN", "-nan", "1.#IND", "-1.#IND", "1.#QNAN", "-1.#QNAN"]
+)
 
 _LIKE_THE_MISSING_LEVEL = re.compile(f"'*{re.escape(MISSING_LEVEL)}'*")
 _NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d{1,3})?")
@@ -57,6 +59,16 @@ def level_places(values: pa.Array, levels: Sequence[str]) -> list[int]:
         return by_meaning.get(_meaning(text or ""), gap if name in GAPS_TO_PANDAS else exact)
 
     return [*map(place_of, _texts(values), places), gap]
+
+
+def twin_levels(values: pa.Array, levels: Sequence[str]) -> list[str]:
+    """Levels like 1 and 01, if one of these numbers is spelled as one and so means both."""
+    by_meaning = defaultdict(list)
+    for level in levels:
+        by_meaning[_meaning(level)].append(level)
+    spellings = set(level_names(values))
+    twins = (each for each in by_meaning.values() if len(each) > 1)
+    return next((each for each in twins if spellings.intersection(each)), [])
 
 
 def _texts(values: pa.Array) -> list[str | None]:

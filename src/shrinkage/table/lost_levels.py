@@ -1,4 +1,4 @@
-"""Levels like NA and None, which pandas turns into gaps as it reads a file."""
+"""Levels that a frame's reader has lost: pandas turns NA into a gap, and 01 into the number 1."""
 
 from collections.abc import Callable
 
@@ -9,7 +9,7 @@ from shrinkage.arrays import Array, Matrix, Vector
 from shrinkage.errors import listing
 from shrinkage.messages import Column, Message
 from shrinkage.table import columns
-from shrinkage.table.levels import GAPS_TO_PANDAS
+from shrinkage.table.levels import GAPS_TO_PANDAS, twin_levels
 from shrinkage.table.schema import MISSING_LEVEL, Schema
 
 _REMEDY = 'Read the file with shrinkage.scan, or with keep_default_na=False, na_values=[""].'
@@ -24,6 +24,7 @@ def with_lost_levels(
 ) -> pa.Table:
     """Put such a level back where no other can be meant, and add a notice wherever it matters."""
     for name, levels in schema.levels.items():
+        notices += _of_twins(table[name], name, levels)
         words = sorted(GAPS_TO_PANDAS.intersection(levels))
         if not (words and table[name].null_count):
             continue
@@ -41,6 +42,14 @@ def with_lost_levels(
         fault = f" {outcome} its level {listing(words)}, which pandas reads as a gap. {_REMEDY}"
         notices.append(Message("The gaps in column ", Column(name), fault))
     return table
+
+
+def _of_twins(column: columns.Column, name: str, levels: tuple[str, ...]) -> list[str]:
+    if columns.kind_of(column) != "number":
+        return []
+    twins = twin_levels(columns.indexed(column)[1], levels)
+    fault = f" holds numbers, and as numbers its levels {listing(twins)} are the same. "
+    return [Message("Column ", Column(name), fault, "Read it as text.")] if twins else []
 
 
 def _rows_of(levels: list[str], column: str, schema: Schema, means: Vector) -> Matrix:

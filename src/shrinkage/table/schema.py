@@ -45,15 +45,15 @@ class Schema:
                 taken.add(terms[-1])
         return tuple(terms)
 
-    @cached_property
-    def display_order(self) -> Index:
-        """The terms' indices, with the levels of each ordered categorical in its own order."""
-        shown = np.arange(len(self.terms))
+    def display_order(self, terms: Index) -> Index:
+        """Places in `terms`: the levels of each ordered categorical swap into their own order."""
+        shown = np.arange(len(terms))
         for column, order in self.orders.items():
-            start = self.starts[self.columns.index(column)]
+            owner = self.columns.index(column)
             ranks = {level: rank for rank, level in enumerate(order)}
-            own = [ranks.get(level, len(order)) for level in self.indicated(column)]
-            shown[start : start + len(own)] = start + np.argsort(own, kind="stable")
+            own = np.array([ranks.get(level, len(order)) for level in self.indicated(column)])
+            places = np.flatnonzero(self.owners[terms] == owner)
+            shown[places] = places[np.argsort(own[terms[places] - self.starts[owner]])]
         return shown
 
     @cached_property

@@ -116,7 +116,8 @@ class KernelRidge(Method):
             intercepts = problem.units.intercepts(chosen.support, theta[:, None])[0]
             final = nystrom.whitening[:, chosen.support] @ theta, intercepts
             return Description(result, features=nystrom.features, final=final)
-        values, cautions = problem.spectrum().values, []
+        cautions = []
+        values = problem.spectrum().values if problem.has_spectrum else np.empty(0)
         if len(values) and values[-1] + lams.min() < SMALLEST_LAM * values[0]:
             singular = (
                 "The kernel matrix is singular to working precision, and the penalty is too small "

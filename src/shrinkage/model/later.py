@@ -7,7 +7,7 @@ Value = TypeVar("Value", covariant=True)
 
 
 class Later(Generic[Value]):
-    """`make` must pickle, and must not refer to the user's data, which may change."""
+    """`make` must not refer to the user's data, which may change."""
 
     def __init__(self, make: Callable[[], Value]) -> None:
         self._state: Callable[[], Value] | tuple[Value] = make
@@ -17,6 +17,10 @@ class Later(Generic[Value]):
         if callable(state):
             state = self._state = (state(),)
         return state[0]
+
+    def __getstate__(self) -> dict[str, tuple[Value]]:
+        """The figure is far smaller than what it is made from."""
+        return {"_state": (self.get(),)}
 
 
 def now(value: Value | Later[Value]) -> Value:

@@ -1,4 +1,4 @@
-"""Ridge from products with G alone, for sparse data too large to decompose."""
+"""Ridge from products with G alone, for data too large to decompose, or that needs few of them."""
 
 from collections.abc import Callable
 
@@ -19,8 +19,13 @@ MOST_STEPS = 20_000
 PROBES = 8
 
 
-def by_products(problem: Problem, lams: Vector) -> Fits:
-    solved = [shifted_solve(problem.times, cross, lams, TOLERANCE) for cross in problem.cross.T]
+def by_products(problem: Problem, lams: Vector, most_steps: float = np.inf) -> Fits | None:
+    """None, as soon as it is plain, if a response would need more steps than that."""
+    solved = []
+    for cross in problem.cross.T:
+        solved.append(shifted_solve(problem.times, cross, lams, TOLERANCE, most_steps))
+        if most_steps < np.inf and solved[-1][1] > 1e3 * TOLERANCE:
+            return None
     everything = np.arange(len(problem.cross))
     path = Listed((everything,) * len(solved), tuple(theta.T for theta, _ in solved))
     cautions: tuple[OptimalityWarning, ...] = ()
@@ -35,7 +40,7 @@ def by_products(problem: Problem, lams: Vector) -> Fits:
 
 
 def shifted_solve(
-    times: Product, right: Vector, lams: Vector, tolerance: float
+    times: Product, right: Vector, lams: Vector, tolerance: float, most_steps: float = np.inf
 ) -> tuple[Matrix, float]:
     """Solve (G + λI)θ = right for every λ, largest first, and give the worst relative residual.
 
@@ -49,7 +54,7 @@ def shifted_solve(
     residual, directions = right.copy(), np.tile(right, (len(lams), 1))
     zeta, zeta_before = np.ones((2, len(lams)))
     squares, step_before, turn = size**2, 1.0, 0.0
-    for _ in range(MOST_STEPS):
+    for steps in range(MOST_STEPS):
         checkpoint()
         product = times(directions[-1][:, None])[:, 0] + lams[-1] * directions[-1]
         step = squares / (directions[-1] @ product)
@@ -65,7 +70,10 @@ def shifted_solve(
             directions[place] *= turn * ratio**2
             directions[place] += zeta[place] * residual
         first += int(np.count_nonzero(zeta[first:] * squares**0.5 <= tolerance * size))
-        if first == len(lams):
+        too_slow = most_steps < np.inf and squares**0.5 > 30 * size * tolerance ** (
+            steps / most_steps
+        )
+        if first == len(lams) or too_slow:
             break
     last = solutions[-1]
     missed = right - times(last[:, None])[:, 0] - lams[-1] * last

@@ -10,8 +10,9 @@ from typing import Self
 
 import numpy as np
 
-from shrinkage.arrays import Array, Index, Mask, Matrix, Vector, column_squares, spans
+from shrinkage.arrays import Array, Index, Mask, Matrix, Vector, column_squares, is_sparse, spans
 from shrinkage.design.folds import Folds
+from shrinkage.design.problems import costs
 from shrinkage.design.problems.base import Problem, Spectrum
 from shrinkage.design.routes.base import Design
 from shrinkage.errors import DataError
@@ -60,6 +61,8 @@ class _ByColumns:
     values: Vector
     cross: Matrix
     centre_leverage: float
+    far: Index  # the terms so far from 0 that they must be centred before they are multiplied
+    near_centre: Vector  # the scores of the other terms' centres
 
     @classmethod
     def of(cls, problem: Problem, spectrum: Spectrum) -> Self:
@@ -68,17 +71,21 @@ class _ByColumns:
         directions = np.zeros((width, basis.shape[1]))
         directions[support] = basis
         of_centre = problem.scaling.intercept / problem.margins.weight
-        return cls(units, directions, spectrum.values, spectrum.cross, of_centre)
+        margins = problem.margins
+        far = 16 * margins.weight * units.centre**2 > margins.squares[:width]
+        near_centre = np.where(far, 0, units.centre) @ directions
+        values, cross = spectrum.values, spectrum.cross
+        return cls(units, directions, values, cross, of_centre, np.flatnonzero(far), near_centre)
 
     def errors(self, rows: Batch, lams: Matrix) -> tuple[Array, Mask]:
         """(rows, points, responses), and which rows they can be trusted for."""
-        X, Y = rows.dense(), rows.responses - self.units.response_centre
-        X -= self.units.centre
-        leverage = np.full(len(X), self.centre_leverage)
+        Y = rows.responses - self.units.response_centre
+        leverage = np.full(len(Y), self.centre_leverage)
         if (kept := self.units.kept) is not None:
-            leverage += column_squares((X[:, kept.terms] @ kept.factor).T)
-            Y -= X[:, kept.terms] @ kept.on_responses
-        scores, gains = X @ self.directions, 1 / (self.values[:, None, None] + lams)
+            along = self._centred(rows, kept.terms)
+            leverage += column_squares((along @ kept.factor).T)
+            Y -= along @ kept.on_responses
+        scores, gains = self._scores(rows), 1 / (self.values[:, None, None] + lams)
         errors = _times(scores, gains * self.cross[:, None, :])
         np.subtract(Y[:, None, :], errors, out=errors)
         slack = _times(np.square(scores, out=scores), gains)
@@ -88,6 +95,24 @@ class _ByColumns:
         trusted = slack.min(axis=(1, 2)) >= LEAST_SLACK
         slack[~trusted] = 1
         return np.divide(errors, slack, out=errors), trusted
+
+    def _scores(self, rows: Batch) -> Matrix:
+        if not is_sparse(X := rows.inputs()) or X.nnz * costs.STREAMED > np.prod(X.shape):
+            X = X.toarray() if is_sparse(X) else X
+            X -= self.units.centre
+            return np.asarray(X @ self.directions)
+        X = X.tocsr()
+        X.data[np.isin(X.indices, self.far)] = 0
+        X.eliminate_zeros()
+        scores: Matrix = X @ self.directions
+        scores -= self.near_centre
+        if len(self.far):
+            scores += self._centred(rows, self.far) @ self.directions[self.far]
+        return scores
+
+    def _centred(self, rows: Batch, terms: Index) -> Matrix:
+        X = rows.inputs(terms)
+        return np.asarray((X.toarray() if is_sparse(X) else X) - self.units.centre[terms])
 
 
 @dataclass(frozen=True, eq=False)
@@ -132,9 +157,11 @@ def _times(matrix: Matrix, stack: Array) -> Array:
 
 
 def leave_one_out(trial: Trial) -> Estimate:
-    design, whole, lams = trial.design, trial.whole, trial.fits.lams
+    design, whole = trial.design, trial.whole
     if design.margins.rows < 2:
         raise DataError("Tuning needs at least two rows, and the data has 1 sample.")
+    whole.spectrum(np.inf)  # first, so that the fits come from it too
+    lams = trial.fits.lams
     assert lams is not None
     spectrum, source = whole.spectrum(lams.min()), design.source
     form: _ByColumns | _ByRows

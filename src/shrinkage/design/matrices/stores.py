@@ -44,6 +44,10 @@ class Store(ABC):
     def products(self, terms: Index | None, other: Matrix) -> Matrix:
         """XᵀB, for some columns of X or all."""
 
+    def times(self, other: Matrix) -> Matrix:
+        """X·B."""
+        return np.asarray(self.X @ other)
+
     @once
     def screen(self) -> DenseScreen | SparseScreen:
         return self._screen()
@@ -112,6 +116,9 @@ class DenseStore(Store):
         for run in spans(len(terms), len(other), max(CACHED_NUMBERS, other.size)):
             product[run] = self._by_column[terms[run]] @ other
         return product
+
+    def times(self, other: Matrix) -> Matrix:
+        return thin_product(self.X, other) if self.X.flags.c_contiguous else (other.T @ self.X.T).T
 
     def _screen(self) -> DenseScreen:
         return DenseScreen.of(self._by_column)

@@ -12,8 +12,11 @@ from typing import Any
 import numpy as np
 
 from shrinkage.arrays import EPSILON, Array, Index, Matrix, Vector
+from shrinkage.design.problems import costs
+from shrinkage.design.problems.lanczos import leading_eigenpairs
 from shrinkage.design.scaling import Scaling, raw_norms
 from shrinkage.design.summaries.margins import Margins
+from shrinkage.design.summaries.moments import MOST_CONDITION
 from shrinkage.model.kernels import KernelMap
 from shrinkage.model.units import Units
 from shrinkage.runtime.once import once
@@ -54,6 +57,19 @@ class Root:
     b: Matrix
     leftover: Vector
     noise: Vector  # for each column, the norm below which what remains of it is rounding
+
+
+@dataclass(frozen=True, eq=False)
+class Equations:
+    """Ridge as (matrix + λI)·a = right, on the smaller of ZᵀZ and ZZᵀ."""
+
+    support: Index
+    matrix: Matrix  # which the caller must not change
+    right: Matrix
+    removed: Matrix  # orthonormal eigenvectors of the matrix that are no part of the problem
+    theta: Callable[[Matrix], Matrix] = np.asarray  # from a
+    between_rows: bool = False
+    most_condition: float = MOST_CONDITION  # beyond it, the spectrum would be more accurate
 
 
 class Spectral(ABC):
@@ -104,6 +120,34 @@ class Spectral(ABC):
     def decomposable(self) -> bool:
         """For solvers: whether the whole spectrum is affordable."""
         return True
+
+    @property
+    def order(self) -> int:
+        """Of the matrix that is decomposed."""
+        return self.most_rank
+
+    @property
+    def has_spectrum(self) -> bool:
+        """Whether it has been found already, so that it costs nothing."""
+        return False
+
+    @property
+    def product_cost(self) -> float:
+        """Of multiplying one vector by G."""
+        return np.inf
+
+    @property
+    def forming_cost(self) -> float:
+        """Of the matrix that a factor or a spectrum starts from."""
+        return 0.0
+
+    @property
+    def spectrum_cost(self) -> float:
+        return self.forming_cost + costs.eigenpairs(self.order)
+
+    def equations(self) -> Equations | None:
+        """None where only a spectrum will do."""
+        return None
 
     @abstractmethod
     def spectrum(self, lam: float = 0.0, count: int | None = None) -> Spectrum:
@@ -157,3 +201,39 @@ class Problem(Spectral):
     def precise(self) -> "Problem":
         """The same problem, in a form that does not square the condition number."""
         return self
+
+    def sharpened(self, rough: Spectrum) -> Spectrum | None:
+        """A spectrum from cross-products, with all its digits, where that is quicker than anew."""
+        return None
+
+    def equations(self) -> Equations | None:
+        live = self.live
+        return Equations(live, self.block(live, live), self.cross[live], np.empty((len(live), 0)))
+
+    @property
+    def product_cost(self) -> float:
+        return costs.STREAMED * self.margins.width**2
+
+    def _leading(self, count: int) -> Spectrum | None:
+        """The first few directions alone, where they cost less than all and are as accurate."""
+        if self.has_spectrum or count >= self.most_rank // 4:
+            return None
+        found = self._leading_eigenpairs(count)
+        if found is None or not found[0][0] < MOST_CONDITION * found[0][-1]:
+            return None
+        values, basis = found
+        cross = basis.T @ self.cross[self.live]
+        leftover = self.total - (1 / values) @ cross**2
+        if np.any(leftover * MOST_CONDITION < self.total):
+            leftover = self._rss(basis @ (cross / values[:, None]))
+        return Spectrum(self.live, basis, values, cross, leftover)
+
+    def _leading_eigenpairs(self, count: int) -> tuple[Vector, Matrix] | None:
+        """Of G, on the live terms."""
+        budget = self.spectrum_cost if self.decomposable else np.inf
+        found = leading_eigenpairs(self.times, self.margins.width, count, self.product_cost, budget)
+        return found and (found[0], found[1][self.live])
+
+    def _rss(self, theta: Matrix) -> Vector:
+        """From the residuals, of a θ on the live terms."""
+        return self.precise()._rss(theta)

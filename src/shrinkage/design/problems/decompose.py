@@ -3,7 +3,7 @@
 import numpy as np
 import scipy.linalg
 
-from shrinkage.arrays import EPSILON, Index, Matrix, Vector, column_squares
+from shrinkage.arrays import CACHED_NUMBERS, EPSILON, Index, Matrix, Vector, column_squares, spans
 from shrinkage.design.problems.base import Root, Spectrum
 from shrinkage.design.summaries.moments import MOST_CONDITION
 from shrinkage.runtime.devices import HOST, Device, to_host
@@ -15,21 +15,38 @@ def eigenpairs(symmetric: Matrix, drop: int = 0, device: Device = HOST) -> tuple
     """Largest first, without the `drop` lowest. No value is left under the rounding error."""
     values, vectors = map(to_host, device.xp.linalg.eigh(device.put(symmetric)))
     values, vectors = values[drop:][::-1], np.ascontiguousarray(vectors[:, drop:][:, ::-1])
-    return np.maximum(values, EPSILON * values.max(initial=np.finfo(float).tiny / EPSILON)), vectors
+    return _floored(values), vectors
+
+
+def _floored(values: Vector) -> Vector:
+    return values.clip(EPSILON * values.max(initial=np.finfo(float).tiny / EPSILON))
+
+
+def set_apart(kernel: Matrix, removed: Matrix, sign: int) -> Matrix:
+    """In place, make orthonormal columns eigenvectors, with `sign` × the mean of the others."""
+    if removed.size:
+        product = kernel @ removed
+        inner = removed.T @ product
+        depth = np.abs(kernel.trace() - inner.trace()) / max(len(kernel) - len(inner), 1) or 1.0
+        product -= removed @ (inner + sign * depth * np.eye(len(inner))) / 2
+        left, right = np.hstack([product, removed]), np.hstack([removed, product]).T.copy()
+        for rows in spans(len(kernel), len(kernel), CACHED_NUMBERS):
+            kernel[rows] -= left[rows] @ right
+    return kernel
 
 
 def complement_eigenpairs(
     kernel: Matrix, removed: Matrix, device: Device = HOST
 ) -> tuple[Vector, Matrix]:
     """Of an n×n matrix, which is overwritten, on the complement of some orthonormal columns."""
-    if removed.size:
-        product = kernel @ removed
-        inner = removed.T @ product
-        # The removed directions are sent below 0, where no null direction can mix with them.
-        depth = np.abs(kernel.trace() - inner.trace()) / len(kernel) or 1.0
-        product -= removed @ (inner - depth * np.eye(len(inner))) / 2
-        kernel -= np.hstack([product, removed]) @ np.hstack([removed, product]).T
-    return eigenpairs(kernel, removed.shape[1], device)
+    # The removed directions are sent below 0, where no null direction can mix with them.
+    return eigenpairs(set_apart(kernel, removed, -1), removed.shape[1], device)
+
+
+def singular_values(products: Matrix, removed: Matrix) -> Vector:
+    """Of Z, from ZᵀZ or ZZᵀ."""
+    values = np.linalg.eigvalsh(set_apart(products.copy(), removed, -1))
+    return np.sqrt(_floored(values[removed.shape[1] :][::-1]))
 
 
 def from_gram(

@@ -43,8 +43,11 @@ class GramProblem(Problem):
         return self._multiplier * (thin_product(self._gram, self._multiplier * B))
 
     def block(self, rows: Index, columns: Index) -> Matrix:
-        block = self._gram.take(rows, axis=0).take(columns, axis=1)
-        block *= self._multiplier[rows]
+        if rows is columns is self.live and len(rows) == len(self._gram):
+            block = self._gram * self._multiplier
+        else:
+            block = self._gram.take(rows, axis=0).take(columns, axis=1)
+            block *= self._multiplier[rows]
         block *= self._multiplier[columns].T
         return block
 
@@ -54,9 +57,19 @@ class GramProblem(Problem):
         return self.cross[:, responses] - self.times(padded)
 
     def spectrum(self, lam: float = 0.0, count: int | None = None) -> Spectrum:
+        if leading := count and self._leading(count):
+            return leading
         if self._trusted(lam, count):
             return self._spectrum
-        return self.precise().spectrum(lam, count)
+        return self._sharp_spectrum or self.precise().spectrum(lam, count)
+
+    @property
+    def order(self) -> int:
+        return len(self.live)
+
+    @property
+    def has_spectrum(self) -> bool:
+        return "_spectrum" in vars(self)
 
     def root(self, terms: Index | None = None) -> Root:
         if terms is not None or not self._trusted(0.0, None):
@@ -80,6 +93,10 @@ class GramProblem(Problem):
         removed[count or len(removed) :] = 1
         rss = spectrum.leftover + removed**2 @ spectrum.explained
         return decompose.trusted(spectrum, lam, count) and all(rss * MOST_CONDITION >= self.total)
+
+    @once
+    def _sharp_spectrum(self) -> Spectrum | None:
+        return self.precise().sharpened(self._spectrum)
 
     @once
     def _spectrum(self) -> Spectrum:

@@ -1,19 +1,24 @@
 """A kernel matrix as a problem."""
 
 import numpy as np
+from scipy.linalg import lapack
 
 from shrinkage.arrays import EPSILON, Matrix
 from shrinkage.design.problems import decompose
-from shrinkage.design.problems.base import Spectral, Spectrum
+from shrinkage.design.problems.base import Equations, Spectral, Spectrum
 from shrinkage.design.scaling import Scaling
 from shrinkage.design.summaries.margins import Margins
+from shrinkage.design.summaries.moments import MOST_CONDITION
 from shrinkage.errors import DataError, SettingError
 from shrinkage.messages import Argument
-from shrinkage.model.kernels import KernelMap
+from shrinkage.model.kernels import BY_DISTANCE, WITH_GAMMA, KernelMap
 from shrinkage.model.units import Units
 from shrinkage.runtime.devices import Device
 from shrinkage.runtime.once import once
 from shrinkage.table.batch import Batch
+
+# A kernel of distances has no null space for a spectrum to leave out, so a factor is as accurate.
+MOST_CONDITION_BY_DISTANCE = 1e10
 
 
 class KernelProblem(Spectral):
@@ -32,7 +37,9 @@ class KernelProblem(Spectral):
         self._epsilon = _precision(rows) if features.kernel.name == "precomputed" else EPSILON
         weights, mean = rows.row_weights, margins.mean[margins.width :] * scaling.intercept
         self._kernel = features(rows.dense(), self._device)
-        if not np.isfinite(self._kernel).all():
+        with np.errstate(invalid="ignore", over="ignore"):
+            centre = weights @ self._kernel / margins.weight
+        if not np.isfinite(centre).all():
             raise SettingError(
                 "The kernel's values overflow. Use a smaller ",
                 Argument("gamma"),
@@ -45,12 +52,36 @@ class KernelProblem(Spectral):
             > max(1e-6, 32 * self._epsilon) * np.abs(self._kernel[:50]).max()
         ):
             raise DataError("The kernel matrix is not symmetric, so it is not a kernel.")
-        centre = weights @ self._kernel / margins.weight * scaling.intercept
-        self.units = Units(centre, mean, np.ones(len(rows)))
+        self.units = Units(centre * scaling.intercept, mean, np.ones(len(rows)))
         self._roots = np.sqrt(weights)[:, None]
         self._removed = (self._roots / np.sqrt(margins.weight))[:, : int(scaling.intercept)]
         self._Y = self._roots * (rows.responses - mean)
         self.total = (self._Y**2).sum(axis=0)
+        if np.any(weights != 1):
+            self._kernel *= self._roots
+            self._kernel *= self._roots.T
+        # Centring cancels most of a smooth kernel, but leaves its rounding error as it was.
+        self._size = np.abs(self._kernel.diagonal()).sum()
+
+    @property
+    def order(self) -> int:
+        return len(self._Y)
+
+    @property
+    def has_spectrum(self) -> bool:
+        return "_kernel" not in vars(self)
+
+    def equations(self) -> Equations | None:
+        assert self.features is not None
+        name, kernel = self.features.kernel.name, self._kernel
+        decompose.set_apart(kernel, self._removed, 1)
+        if name not in (*WITH_GAMMA, "linear"):  # the user's own, which may be no kernel at all
+            shifted = kernel.copy()
+            shifted.flat[:: len(kernel) + 1] += self._slack(kernel.trace() / 2) / len(kernel)
+            if lapack.dpotrf(shifted.T, clean=False, overwrite_a=True)[1]:
+                return None
+        most = MOST_CONDITION_BY_DISTANCE if name in BY_DISTANCE else MOST_CONDITION
+        return Equations(self.live, kernel, self._Y, self._removed, self._dual, True, most)
 
     def spectrum(self, lam: float = 0.0, count: int | None = None) -> Spectrum:
         return self._spectrum
@@ -58,17 +89,21 @@ class KernelProblem(Spectral):
     def row_space(self) -> tuple[Matrix, Matrix]:
         return self._removed, self._Y
 
+    def _dual(self, solution: Matrix) -> Matrix:
+        dual: Matrix = self._roots * (solution - self._removed @ (self._removed.T @ solution))
+        return dual
+
+    def _slack(self, trace: float) -> float:
+        """How far below 0 the eigenvalues may add up to."""
+        return float(1e-6 * trace + self.order * 4 * self._epsilon * self._size)
+
     @once
     def _spectrum(self) -> Spectrum:
         kernel = self.__dict__.pop("_kernel")
-        kernel *= self._roots
-        kernel *= self._roots.T
-        # Centring cancels most of a smooth kernel, but leaves its rounding error as it was.
-        size = np.abs(kernel.diagonal()).sum()
-        noise = 4 * EPSILON * size
+        noise = 4 * EPSILON * self._size
         trace = kernel.trace() - (self._removed.T @ kernel @ self._removed).trace()
         values, left = decompose.complement_eigenpairs(kernel, self._removed, self._device)
-        if values.sum() - trace > 1e-6 * values.sum() + len(values) * 4 * self._epsilon * size:
+        if values.sum() - trace > self._slack(values.sum()):
             raise DataError("The kernel matrix has negative eigenvalues, so it is not a kernel.")
         singular = np.sqrt(values)
         cross = singular[:, None] * self._device.product(left.T, self._Y)

@@ -2,10 +2,10 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Self
 
 import numpy as np
-from scipy.sparse.linalg import LinearOperator, eigsh
 
 from shrinkage.arrays import (
     AnyMatrix,
@@ -14,11 +14,13 @@ from shrinkage.arrays import (
     Vector,
     column_squares,
     is_sparse,
+    ratio,
     spans,
+    thin_product,
 )
 from shrinkage.design.matrices.stores import DenseStore, Store
-from shrinkage.design.problems import decompose
-from shrinkage.design.problems.base import Problem, Root, Spectrum
+from shrinkage.design.problems import costs, decompose, lanczos, sharpen
+from shrinkage.design.problems.base import Equations, Problem, Root, Spectrum
 from shrinkage.design.scaling import Scaling, raw_norms
 from shrinkage.design.summaries.margins import Margins
 from shrinkage.design.summaries.moments import MOST_CONDITION, Triangle
@@ -30,6 +32,7 @@ from shrinkage.runtime.once import once
 from shrinkage.runtime.threads import checkpoint, parallel_map
 
 WORTH_SCREENING = 2**19  # entries
+WORTH_SHARPENING = 64  # directions; with fewer, an SVD takes a millisecond or so
 
 
 class RowProblem(Problem):
@@ -83,7 +86,7 @@ class RowProblem(Problem):
 
     def scores(self, theta: Matrix) -> Matrix:
         """Z·θ."""
-        product = self._store.X @ (self.units.multiplier[:, None] * theta)
+        product = self._store.times(self.units.multiplier[:, None] * theta)
         return self._project(self._roots * product[self._rows])
 
     def back(self, residuals: Matrix, terms: Index | None = None) -> Matrix:
@@ -97,10 +100,13 @@ class RowProblem(Problem):
 
     def block(self, rows: Index, columns: Index) -> Matrix:
         if not is_sparse(self._store.X):
+            if rows is columns:
+                return self._inner_product(rows)
             if len(rows) < len(columns):  # one side that is centred is enough, and saves a pass
                 return self.back(self._dense(rows), columns).T
             return self._dense(rows).T @ self._dense(columns)
-        left, right = self._weighted(rows), self._weighted(columns)
+        left = self._weighted(rows)
+        right = left if rows is columns else self._weighted(columns)
         block: Matrix = (left.T @ right).toarray() - (left.T @ self._removed) @ (
             self._removed.T @ right
         )
@@ -127,14 +133,48 @@ class RowProblem(Problem):
     def decomposable(self) -> bool:
         return not is_sparse(self._store.X) or not self.large
 
+    @property
+    def has_spectrum(self) -> bool:
+        return "_quick_spectrum" in vars(self) or "_careful_spectrum" in vars(self)
+
+    @property
+    def product_cost(self) -> float:
+        X = self._store.X
+        each = costs.SCATTERED if is_sparse(X) else costs.STREAMED
+        return float(2 * each * X.size + 10 * costs.STREAMED * sum(X.shape))
+
+    @property
+    def forming_cost(self) -> float:
+        X = self._store.X
+        pairs = costs.SCATTERED * X.size / max(X.shape) if is_sparse(X) else self.order
+        return float(X.size * (pairs + 4 * costs.STREAMED))
+
     def spectrum(self, lam: float = 0.0, count: int | None = None) -> Spectrum:
-        if count and not self.decomposable and count < self.most_rank // 4:
-            leading = self._leading(count)
-            if decompose.trusted(leading, 0.0, count):
-                return leading
-        if not self._is_triangle and decompose.trusted(self._quick_spectrum, lam, count):
+        if leading := count and self._leading(count):
+            return leading
+        if self._is_triangle:
+            return self._careful_spectrum
+        if decompose.trusted(self._quick_spectrum, lam, count):
             return self._quick_spectrum
-        return self._careful_spectrum
+        return self._sharp_spectrum or self._careful_spectrum
+
+    def equations(self) -> Equations | None:
+        self._require_room_to_decompose()
+        if self._is_triangle or self._is_tall:
+            return super().equations()
+        kernel = decompose.set_apart(self._outer_product(), self._removed, 1)
+        return Equations(self.live, kernel, self._Y, self._removed, self._live_back, True)
+
+    def sharpened(self, rough: Spectrum) -> Spectrum | None:
+        values, squares = rough.values, self.diagonal[self.live]
+        if len(values) < WORTH_SHARPENING or squares.max() > decompose.GRADED**2 * squares.min():
+            return None
+        weak = len(values) - sharpen.count_strong(values)
+        if not weak or not memory.fits(4 * weak * max(self._store.X.shape)):
+            return None
+        if rough.left is None:
+            return self._sharpened_by_columns(values, rough.basis)
+        return self._sharpened_by_rows(values, rough.left)
 
     def root(self, terms: Index | None = None) -> Root:
         terms = self.live if terms is None else terms
@@ -210,9 +250,43 @@ class RowProblem(Problem):
             :, explained
         ] = 0
 
-    @once
-    def _quick_spectrum(self) -> Spectrum:
-        """From the smaller of the p×p and n×n cross-products."""
+    @property
+    def _is_tall(self) -> bool:
+        return len(self.live) < self.free_rows
+
+    def _live_scores(self, theta: Matrix) -> Matrix:
+        padded = np.zeros((self.margins.width, theta.shape[1]))
+        padded[self.live] = theta
+        return self.scores(padded)
+
+    def _live_back(self, columns: Matrix) -> Matrix:
+        product = self.back(self._project(columns.copy()))
+        return product if len(self.live) == len(product) else product[self.live]
+
+    def _leading_eigenpairs(self, count: int) -> tuple[Vector, Matrix] | None:
+        """From the smaller matrix of cross-products, if its quicker products pay for it."""
+        size, each = self.order, costs.STREAMED * self.order**2
+        formed = lanczos.expected_cost(size, count, each)
+        plain = lanczos.expected_cost(self.margins.width, count, self.product_cost)
+        if not self.decomposable or self.forming_cost + formed > plain:
+            return super()._leading_eigenpairs(count)
+        if formed > costs.eigenpairs(size) or not memory.fits(4 * size**2):
+            return None
+        if self._is_tall:
+            matrix = self.block(self.live, self.live)
+        else:
+            matrix = decompose.set_apart(self._outer_product(), self._removed, 0)
+        times, budget = partial(thin_product, matrix), costs.eigenpairs(size)
+        found = lanczos.leading_eigenpairs(times, len(matrix), count, each, budget)
+        if found is None or self._is_tall:
+            return found
+        values, left = found
+        return values, self._live_back(ratio(left, np.sqrt(values.clip(0))))
+
+    def _rss(self, theta: Matrix) -> Vector:
+        return column_squares(self._Y - self._live_scores(theta)) + self._leftover
+
+    def _require_room_to_decompose(self) -> None:
         memory.require(
             4 * self.most_rank**2,
             f"The spectrum of a matrix of rank {self.most_rank:,}",
@@ -226,18 +300,69 @@ class RowProblem(Problem):
                 ", which need only products.",
             ),
         )
-        if len(self.live) < self.free_rows:
+
+    @once
+    def _quick_spectrum(self) -> Spectrum:
+        """From the smaller of the p×p and n×n cross-products."""
+        self._require_room_to_decompose()
+        if self._is_tall:
             gram, cross = self.block(self.live, self.live), self.cross[self.live]
             spectrum = decompose.from_gram(self.live, gram, cross, self.total, HOST)
-            fit = np.zeros_like(self.cross)
-            fit[self.live] = spectrum.basis @ (spectrum.cross / spectrum.values[:, None])
-            return replace(spectrum, leftover=column_squares(self._Y - self.scores(fit)))
+            fit = spectrum.basis @ (spectrum.cross / spectrum.values[:, None])
+            return replace(spectrum, leftover=self._rss(fit))
         values, left = decompose.complement_eigenpairs(self._outer_product(), self._removed)
         singular, nothing = np.sqrt(values), np.zeros_like(self.total)
-        basis = _RowBasis(self, left / singular)
+        basis = _RowBasis(self, left / singular, np.empty((len(self.live), 0)))
         return Spectrum(
             self.live, basis, values, singular[:, None] * (left.T @ self._Y), nothing, left
         )
+
+    @once
+    def _sharp_spectrum(self) -> Spectrum | None:
+        return self.sharpened(self._quick_spectrum)
+
+    def _noise_along(self, directions: Matrix) -> Vector:
+        noise: Vector = np.sqrt(self.noise[self.live] ** 2 @ directions**2)
+        return noise
+
+    def _sharpened_by_columns(self, values: Vector, basis: Matrix) -> Spectrum | None:
+        if len(self._Y) < len(values) - sharpen.count_strong(values):
+            return None
+        every = sharpen.sharpened(values, basis, self._live_scores, self._live_back)
+        if (found := every.above(self._noise_along(every.weak))) is None:
+            return None
+        strong, values = found.strong, values[: found.strong.shape[1]]
+        along = found.images.T @ self._Y
+        residuals, cross = self._Y - found.images @ along, 0.0
+        for _ in range(2):  # the second round leaves nothing of a response that is fitted exactly
+            step = strong.T @ self._live_back(residuals)
+            residuals -= self._live_scores(strong @ (step / values[:, None]))
+            cross = cross + step
+        return Spectrum(
+            self.live,
+            np.hstack([strong, found.weak]),
+            np.append(values, found.singular**2),
+            np.vstack([cross, found.singular[:, None] * along]),
+            column_squares(residuals) + self._leftover,
+        )
+
+    def _sharpened_by_rows(self, values: Vector, left: Matrix) -> Spectrum | None:
+        every = sharpen.sharpened(values, left, self._live_back, self._live_scores)
+        if (found := every.above(self._noise_along(every.images))) is None:
+            return None
+        strong = np.sqrt(values[: found.strong.shape[1]])
+        left, singular = np.hstack([found.strong, found.weak]), np.append(strong, found.singular)
+        along = left.T @ self._Y
+        leftover = column_squares(self._Y - left @ along) * (len(singular) < len(values))
+        basis = _RowBasis(self, found.strong / strong, found.images)
+        return Spectrum(self.live, basis, singular**2, singular[:, None] * along, leftover, left)
+
+    def _inner_product(self, terms: Index) -> Matrix:
+        """ZᵀZ, by BLAS's symmetric product."""
+        Z = self._dense(
+            slice(None) if terms is self.live and self.units.multiplier.all() else terms
+        )
+        return Z.T @ Z
 
     def _outer_product(self) -> Matrix:
         """ZZᵀ."""
@@ -245,6 +370,9 @@ class RowProblem(Problem):
             Z = self._weighted(slice(None))
             return (Z @ Z.T).toarray()  # type: ignore[no-any-return]
         rows, width = len(self._Y), self.margins.width
+        if width <= 2 * rows:  # then Z is hardly larger than the product
+            Z = self._dense(slice(None))
+            return Z @ Z.T
         runs = list(
             spans(width, rows, min(max(2**20, rows * rows), max(rows * width // 16, 2**16)))
         )
@@ -265,20 +393,6 @@ class RowProblem(Problem):
         root = self.root()
         return decompose.from_root(root, not self._is_triangle and len(self.live) >= self.free_rows)
 
-    def _leading(self, count: int) -> Spectrum:
-        """By Lanczos iteration, to full precision."""
-        width = self.margins.width
-
-        def product(vector: Vector) -> Matrix:
-            checkpoint()
-            return self.times(vector.reshape(width, 1))
-
-        start = np.random.default_rng(0).standard_normal(width)
-        values, basis = eigsh(LinearOperator((width, width), product, dtype=float), count, v0=start)
-        values, basis = values[::-1].clip(np.finfo(float).tiny), basis[self.live, ::-1]
-        cross = basis.T @ self.cross[self.live]
-        return Spectrum(self.live, basis, values, cross, self.total - (1 / values) @ cross**2)
-
 
 @dataclass(frozen=True, eq=False)
 class _RowBasis:
@@ -286,17 +400,25 @@ class _RowBasis:
 
     problem: RowProblem
     weights: Matrix
+    last: Matrix  # the weakest columns of V themselves, which that product would spoil
 
     @property
     def size(self) -> int:
-        return self.weights.size
+        return self.weights.size + self.last.size
 
     def __getitem__(self, index: tuple[slice, slice]) -> Self:
-        return replace(self, weights=self.weights[index])
+        """The first few columns."""
+        count, first = index[1].stop, self.weights.shape[1]
+        weights, last = self.weights[:, :count], self.last[:, : max(count - first, 0)]
+        return replace(self, weights=weights, last=last)
 
     def __matmul__(self, amounts: Matrix) -> Matrix:
-        product, live = self.problem.back(self.weights @ amounts), self.problem.live
-        return product if len(live) == len(product) else product[live]
+        first = self.weights.shape[1]
+        product = self.problem._live_back(self.weights @ amounts[:first])
+        if self.last.size:
+            product += self.last @ amounts[first:]
+        return product
 
     def __array__(self, dtype: object = None, copy: object = None) -> Matrix:
-        return self @ np.eye(self.weights.shape[1])
+        first = self.problem._live_back(self.weights)
+        return np.hstack([first, self.last]) if self.last.size else first

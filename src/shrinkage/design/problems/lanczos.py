@@ -1,0 +1,100 @@
+"""The few largest eigenpairs of G, from products with it: block Lanczos with thick restarts."""
+
+from collections.abc import Callable
+
+import numpy as np
+import scipy.linalg
+
+from shrinkage.arrays import EPSILON, Matrix, Vector
+from shrinkage.design.problems import costs
+from shrinkage.runtime.threads import checkpoint
+
+Product = Callable[[Matrix], Matrix]
+
+TIED = 1e-9  # of the largest eigenvalue
+SPARE_VECTORS = 24
+POWER_STEPS = 5
+
+
+def largest_eigenvalue(times: Callable[[Vector], Vector], width: int) -> float:
+    """Roughly, by the power method: from below, and seldom by more than half."""
+    vector, size = np.random.default_rng(0).standard_normal(width), np.sqrt(width)
+    for _ in range(POWER_STEPS):
+        vector = times(vector / (size or 1.0))
+        size = scipy.linalg.norm(vector, check_finite=False)  # whose squares cannot overflow
+    return float(size)
+
+
+def leading_eigenpairs(
+    times: Product, width: int, count: int, product_cost: float, budget: float
+) -> tuple[Vector, Matrix] | None:
+    """Largest first and to full precision, or None if that would cost more than the budget.
+
+    A block of b vectors finds at most b copies of a repeated eigenvalue, as levels of one size
+    have. So a block that finds b of them is enlarged.
+    """
+    if expected_cost(width, count, product_cost) > budget:
+        return None
+    block, most_products = min(2, count), budget / _step_cost(width, count, product_cost)
+    while found := _by_blocks(times, width, count, block, most_products):
+        values = found[0]
+        if block == count or np.all(values[: 1 - block] - values[block - 1 :] > TIED * values[0]):
+            return found
+        block = min(4 * block, count)
+    return None
+
+
+def expected_cost(width: int, count: int, product_cost: float) -> float:
+    """For a spectrum with no gaps at all. Others need half as many products, or fewer."""
+    return (250 + 12 * count) * _step_cost(width, count, product_cost)
+
+
+def _step_cost(width: int, count: int, product_cost: float) -> float:
+    return product_cost / 2 + costs.STREAMED * width * 4 * (count + 12) + 3 * costs.CALL
+
+
+def _by_blocks(
+    times: Product, width: int, count: int, block: int, most_products: float
+) -> tuple[Vector, Matrix] | None:
+    kept = count + max(SPARE_VECTORS // 4, count // 4, block)
+    room = kept + max(SPARE_VECTORS, count, 4 * block)
+    if room + block > width:
+        return None
+    basis, projected = np.empty((room, width)), np.zeros((room, room))
+    rng = np.random.default_rng(0)
+    newest = np.linalg.qr(rng.standard_normal((width, block)))[0].T
+    size = products = 0
+    while products <= most_products:
+        while size + block <= room:
+            checkpoint()
+            own, size, products = slice(size, size + block), size + block, products + block
+            basis[own] = newest
+            image = times(np.ascontiguousarray(newest.T)).T
+            projected[own, :size] = image @ basis[:size].T
+            remainder = image - projected[own, :size] @ basis[:size]
+            newest = _orthonormal(remainder, basis[:size], rng)
+        values, mix = np.linalg.eigh(projected[:size, :size])
+        values, mix = values[::-1][:kept], mix[:, ::-1][:, :kept]
+        misses = np.linalg.norm((newest @ remainder.T) @ mix[own, :count], axis=0)
+        basis[:kept] = mix.T @ basis[:size]
+        if np.all(misses <= 16 * EPSILON * values[0]):
+            return values[:count], np.ascontiguousarray(basis[:count].T)
+        size, projected[:kept, :kept] = kept, np.diag(values)
+    return None
+
+
+def _orthonormal(rows: Matrix, basis: Matrix, rng: np.random.Generator) -> Matrix:
+    """Rows that span these, clear of the basis. A row that adds nothing gives way to a new one."""
+    rows = rows.copy()
+    for place, row in enumerate(rows):
+        while True:
+            before = row @ row
+            row -= (basis @ row) @ basis
+            row -= (rows[:place] @ row) @ rows[:place]
+            after = row @ row
+            if after > before / 4:
+                break
+            if after <= EPSILON**2 * before:
+                row[:] = rng.standard_normal(len(row))
+        row /= np.sqrt(after)
+    return rows

@@ -1,4 +1,4 @@
-"""Exact, fast regularised linear regression, tuned and compared on the same folds."""
+"""Exact, fast regularised linear models, tuned and compared on the same folds."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
@@ -14,6 +14,7 @@ from shrinkage.errors import (
     OptimalityWarning,
     RankWarning,
     RereadWarning,
+    SeparationWarning,
     SettingError,
     ShrinkageError,
     ShrinkageWarning,
@@ -25,6 +26,7 @@ if TYPE_CHECKING:
     from shrinkage.conversions import from_glmnet, from_sklearn
     from shrinkage.estimators.functions import Comparison, compare, load
     from shrinkage.estimators.regressors import (
+        GLM,
         PCR,
         PLS,
         BayesianRidge,
@@ -40,6 +42,7 @@ if TYPE_CHECKING:
     from shrinkage.theory import ridge_risk
 
 __all__ = [
+    "GLM",
     "PCR",
     "PLS",
     "BayesianRidge",
@@ -60,6 +63,7 @@ __all__ = [
     "RankWarning",
     "RereadWarning",
     "Ridge",
+    "SeparationWarning",
     "SettingError",
     "ShrinkageError",
     "ShrinkageWarning",

@@ -39,7 +39,9 @@ Folding: TypeAlias = int | ArrayLike | Splitter | Iterable[tuple[ArrayLike, Arra
 Seed: TypeAlias = int | np.random.Generator | np.random.RandomState | None
 
 Scale: TypeAlias = Literal["auto", "sd", "none"]
-Criterion: TypeAlias = Literal["auto", "cv", "loo", "gcv", "aic", "bic", "cp"]
+Criterion: TypeAlias = Literal["auto", "cv", "loo", "alo", "gcv", "aic", "bic", "cp"]
+Family: TypeAlias = str | None  # a name, with any argument: "poisson", "tweedie(1.5)"
+Metric: TypeAlias = Literal["deviance", "error", "auc", "brier", "mae", "mse"]
 Rule: TypeAlias = Literal["min", "1se"]
 Missing: TypeAlias = Literal["error", "drop", "mean"]
 Direction: TypeAlias = Literal["forward", "backward"]

@@ -96,6 +96,12 @@ register(
     "least squares, with the classical table",
 )
 register(
+    "glm",
+    "shrinkage.methods.glm:GLM",
+    "maximum likelihood",
+    "any family with no penalty, with the classical table",
+)
+register(
     "subset",
     "shrinkage.methods.best_subset:BestSubset",
     "best subset",

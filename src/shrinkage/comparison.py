@@ -8,17 +8,19 @@ import numpy as np
 from scipy.special import stdtrit
 
 from shrinkage.arrays import Matrix, Vector
-from shrinkage.catalogue import METHODS
+from shrinkage.catalogue import METHODS, title_of
 from shrinkage.design.folds import make_folds
 from shrinkage.design.leverage import check_rows
 from shrinkage.design.workspace import Workspace
-from shrinkage.errors import SettingError, TooLargeError, suggestion
+from shrinkage.errors import DataWarning, SettingError, TooLargeError, suggestion, warn
 from shrinkage.fitting import assemble
+from shrinkage.losses.base import Loss
 from shrinkage.messages import Argument, joined
 from shrinkage.methods.base import Room
 from shrinkage.model.fitted import Model
 from shrinkage.model.standings import Standing, Standings
 from shrinkage.recipe import Recipe
+from shrinkage.report.measures import risk_name
 from shrinkage.settings import Settings
 from shrinkage.table.inputs import Inputs
 from shrinkage.table.source import Source
@@ -58,16 +60,32 @@ class Plan:
         intercept = all(settings.fit_intercept for settings in (self.settings, *own))
         return replace(self.settings, fit_intercept=intercept)
 
+    def under(self, loss: Loss) -> "Plan":
+        """With the family that a text target has chosen."""
+        entries = [
+            each if isinstance(each, str) else replace(each, settings=each.settings.under(loss))
+            for each in self.entries
+        ]
+        if (
+            tuple(self.entries) == DEFAULT_METHODS and not loss.quadratic
+        ):  # unasked, so with no note
+            entries = [_for_any_family(name) for name in DEFAULT_METHODS]
+        return Plan(self.settings.under(loss), entries)
+
     def workspace(self, source: Source, seed: int) -> Workspace:
         return Workspace(source, make_folds(self.settings.cv, source, seed), seed, shared=True)
 
 
 def compare(plan: Plan, inputs: Inputs) -> tuple[Standings, dict[str, Model]]:
     arrange = partial(plan.workspace, seed=plan.settings.draw_seed())
-    return compare_on(plan, Workspace.open(inputs, plan.reading, arrange))
+    workspace = Workspace.open(inputs, plan.reading, arrange)
+    if inputs.any_classes:
+        warn(DataWarning(workspace.source.target.chosen_notice()))
+    return compare_on(plan, workspace)
 
 
 def compare_on(plan: Plan, workspace: Workspace) -> tuple[Standings, dict[str, Model]]:
+    plan = plan.under(workspace.source.target.loss)
     nesting, notes = Nesting(workspace), list[str]()
     check_rows(workspace)
     found = list(_searches(plan, workspace, nesting, notes))
@@ -80,7 +98,8 @@ def compare_on(plan: Plan, workspace: Workspace) -> tuple[Standings, dict[str, M
         for name, (recipe, search), more in zip(names, found, cautions, strict=True)
     }
     by_fold = errors.mean(axis=2)
-    return Standings(_table(models, by_fold, nesting.weights), by_fold, tuple(notes)), models
+    table, measure = _table(models, by_fold, nesting.weights), risk_name(models[names[0]])
+    return Standings(table, by_fold, tuple(notes), measure), models
 
 
 def _table(models: dict[str, Model], by_fold: Matrix, weights: Vector) -> tuple[Standing, ...]:
@@ -101,6 +120,11 @@ def _names(methods: Sequence[str]) -> list[str]:
     return [f"{name}-{n + 1}" if n else name for name, n in zip(methods, twins, strict=True)]
 
 
+def _for_any_family(name: str) -> str:
+    kind = METHODS[name].kind
+    return name if kind.any_family else kind.instead
+
+
 def _searches(
     plan: Plan, workspace: Workspace, nesting: Nesting, notes: list[str]
 ) -> Iterator[tuple[Recipe, Search]]:
@@ -110,10 +134,19 @@ def _searches(
     def searched(recipe: Recipe) -> tuple[Recipe, Search]:
         return recipe, Search.run(recipe.method, recipe.settings, workspace, "cv")
 
+    standing_in: list[str] = []
     for entry in plan.entries:
         if isinstance(entry, Recipe):
             yield searched(entry)
             continue
+        if not plan.settings.loss.quadratic and (other := _for_any_family(entry)) != entry:
+            notes.append(
+                f"{title_of(entry).capitalize()} is for squared error, so "
+                f"{title_of(other)} ({other}) stands in for it."
+            )
+            if other in plan.entries or other in standing_in:
+                continue
+            standing_in.append(entry := other)
         method = METHODS[entry].make()
         try:
             verdict = method.suited(room)

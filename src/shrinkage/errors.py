@@ -108,6 +108,10 @@ class OptimalityWarning(ShrinkageWarning):
     """The fit is not proved to be the optimum."""
 
 
+class SeparationWarning(ShrinkageWarning):
+    """Some columns tell the outcome exactly, so a fit with no penalty has no finite optimum."""
+
+
 class RereadWarning(ShrinkageWarning):
     """Data that is not in memory had to be read more than once."""
 

@@ -6,16 +6,20 @@ from functools import partial
 
 import numpy as np
 
-from shrinkage.arrays import Array, Index, Matrix, Vector
+from shrinkage.arrays import Array, Index, Matrix, Vector, ratio
 from shrinkage.design.leverage import check_rows
+from shrinkage.design.problems.objective import Objective
 from shrinkage.design.workspace import Workspace
 from shrinkage.errors import ShrinkageWarning, warn
 from shrinkage.methods.base import Chosen, Description
 from shrinkage.model.fitted import Model, Predictions, Training
 from shrinkage.model.intervals import Covariance, ErrorQuantiles
 from shrinkage.model.path import Path
-from shrinkage.recipe import Recipe
+from shrinkage.model.scorecard import Marks
+from shrinkage.recipe import HOLDING_OUT, Recipe
 from shrinkage.runtime.threads import blas_for
+from shrinkage.solvers.newton.null import null_deviance
+from shrinkage.table.family import AS_NUMBERS
 from shrinkage.table.inputs import Inputs
 from shrinkage.tuning.search import Curve, Search
 from shrinkage.tuning.trial import ErrorsAt, Trial
@@ -30,6 +34,7 @@ def fit(recipe: Recipe, inputs: Inputs) -> Model:
 
 
 def fit_on(recipe: Recipe, workspace: Workspace) -> Model:
+    recipe = recipe.for_target(workspace.source)
     criterion = recipe.criterion(workspace.source)
     search = Search.run(recipe.method, recipe.settings, workspace, criterion)
     check_rows(workspace)
@@ -65,15 +70,19 @@ class _Fit:
         description = trial.method.describe(chosen)
         if description.final is None:
             support, beta = whole.units.coefficients(support, theta)
-            coef = np.zeros((len(points), len(whole.units.centre)))
-            coef[:, support], intercept = beta[:, 0].T, whole.units.intercepts(support, beta)[0]
+            coef = np.zeros((beta.shape[2], len(whole.units.centre)))
+            coef[:, support], levels = beta[:, 0].T, trial.fits.coefficients.levels_at(points[None])
+            intercept = (whole.units.intercepts(support, beta) + levels)[0]
         else:
             coef, intercept = np.ascontiguousarray(description.final[0].T), description.final[1]
         sample = trial.design.sample.batch
-        errors = errors_at(points) if errors_at else trial.residuals(sample[:PLOTTED_ROWS], points)
-        return _Fit(
-            trial, description, coef + 0.0, intercept, trial.df[points, each], deviance, errors
-        )
+        shown = sample if trial.fits.solution else sample[:PLOTTED_ROWS]
+        errors = errors_at(points) if errors_at else trial.residuals(shown, points)
+        df = trial.df[points, each]
+        if (solution := trial.fits.solution) is not None:
+            cautions = solution.cautions(points[0]) + description.cautions
+            df, description = trial.exact_df(points), replace(description, cautions=cautions)
+        return _Fit(trial, description, coef + 0.0, intercept, df, deviance, errors)
 
     def with_responses(self, other: "_Fit", taken: Array) -> "_Fit":
         """This fit, but for some responses, which are taken from another."""
@@ -113,7 +122,7 @@ def assemble(
         caution.method = compared_as
         warn(caution)
 
-    training = _training(workspace)
+    training = _training(workspace, trial, recipe.settings.family)
     one = training.one_dimensional
     terms = np.arange(found.coef.shape[1])
     if trial.method.reference_coded:
@@ -149,9 +158,12 @@ def assemble(
     )
 
 
-def _training(workspace: Workspace) -> Training:
+def _training(workspace: Workspace, trial: Trial, family: str | None) -> Training:
     source, margins = workspace.source, workspace.inputs.margins
     sds = np.sqrt(margins.squares.clip(0) / margins.weight)
+    yes_or_no = bool(
+        family is None and margins.binary[margins.width :].tolist() == [True] and sds[-1]
+    )
     return Training(
         source.schema,
         source.targets,
@@ -161,7 +173,11 @@ def _training(workspace: Workspace) -> Training:
         margins.mean[: margins.width],
         sds[: margins.width],
         sds[margins.width :],
-        tuple(source.notes),
+        tuple(dict.fromkeys([*source.notes, *[AS_NUMBERS] * yes_or_no])),
+        source.target.loss.name,
+        source.target.classes,
+        source.offsets,
+        null_deviance(trial.whole) if isinstance(trial.whole, Objective) else None,
     )
 
 
@@ -172,7 +188,20 @@ def _held_out(
     rows, errors = found.trial.design.sample.batch[tested], found.errors[tested]
     shown = slice(min(PLOTTED_ROWS, max(PLOTTED_NUMBERS // errors.shape[1], 20)))
     actual = rows[shown].responses
-    sample = Predictions(actual, actual - errors[shown], held_out=criterion is not None)
-    if found.description.covariance is not None or criterion is None or len(errors) < 2:
+    loss, weights = found.trial.design.source.target.loss, rows[shown].row_weights
+    held_out = criterion is not None and (loss.quadratic or criterion in HOLDING_OUT)
+    sample = Predictions(
+        actual,
+        actual - errors[shown],
+        held_out,
+        weights if np.any(weights != weights[:1]) else None,
+    )
+    if not loss.quadratic and len(errors):
+        means = (rows.responses - errors).clip(1e-15, 1 - 1e-15 if loss.classes else None)
+        marks = Marks.of(loss, loss.link(means), rows.responses, rows.row_weights)
+        sample = replace(sample, scorecard=marks.scorecard())
+    if found.description.covariance is not None or not held_out or len(errors) < 2 or loss.classes:
         return sample, found.description.covariance
+    if not loss.quadratic:
+        errors = ratio(errors, loss.spread(rows.responses - errors))
     return sample, ErrorQuantiles.of(errors, rows.row_weights)

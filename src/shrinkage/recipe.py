@@ -1,18 +1,22 @@
 """A method with its settings: what an estimator and a command line both come down to."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
+from shrinkage.catalogue import METHODS
 from shrinkage.design.folds import Folds, each_row, make_folds, no_folds
 from shrinkage.design.routes.choose import spectrum_affordable
 from shrinkage.design.workspace import Workspace
 from shrinkage.errors import SettingError, listing
-from shrinkage.messages import Argument
+from shrinkage.messages import Argument, Either
 from shrinkage.methods.base import Method
 from shrinkage.settings import Settings
 from shrinkage.table.source import Source
+from shrinkage.tuning.search import leaves_one_out
+
+HOLDING_OUT = ("cv", "loo", "alo")
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,19 +26,65 @@ class Recipe:
     estimator: str | None = None  # the name of its class, where that is not the method's
 
     def __post_init__(self) -> None:
+        self._require_family()
         criterion, supported = self.settings.criterion, self.method.criteria
+        loss, metric = self.settings.loss, self.settings.own_metric
+        unknown = (
+            ()
+            if loss.quadratic
+            else ("gcv", "cp")
+            if loss.known_dispersion
+            else ("gcv", "cp", "aic", "bic")
+        )
+        supported = tuple(name for name in supported if name not in unknown)
         if criterion not in ("auto", *supported):
             raise SettingError(
                 f"{type(self.method).__name__} cannot be tuned by ",
                 Argument("criterion", criterion),
+                "" if loss.quadratic else f" for the {loss.family} family",
                 f". Choose from {listing(supported)}.",
             )
-        if self.settings.rule == "1se" and criterion not in ("auto", "cv", "loo"):
+        if metric and criterion not in ("auto", *HOLDING_OUT):
+            raise SettingError(
+                *(Argument("metric", metric), " is measured on held-out rows, and "),
+                *(Argument("criterion", criterion), " holds none out."),
+            )
+        if self.settings.rule == "1se" and criterion not in ("auto", *HOLDING_OUT):
             raise SettingError(
                 *(Argument("rule", "1se"), " needs standard errors, which "),
                 *(Argument("criterion", criterion), " does not give. Use "),
                 *(Argument("criterion", "cv"), " or ", Argument("rule", "min"), "."),
             )
+
+    def _require_family(self) -> None:
+        method, loss = self.method, self.settings.loss
+        family = Argument("family", loss.name)
+        if not loss.quadratic and not method.any_family:
+            other = METHODS[method.instead]
+            raise SettingError(
+                *(
+                    Either(type(method).__name__, f"The method {method.name}"),
+                    " is for squared error. ",
+                ),
+                *("With ", family, ", use ", Either(other.kind.__name__, method.instead), "."),
+            )
+        for argument in () if loss.quadratic else method.squared_only():
+            raise SettingError(
+                argument,
+                " is for squared error. With ",
+                family,
+                ", give ",
+                Argument("lam"),
+                " as numbers, or leave it to be tuned.",
+            )
+
+    @property
+    def _leaves_one_out(self) -> bool:
+        return leaves_one_out(self.method, self.settings)
+
+    def for_target(self, source: Source) -> "Recipe":
+        """With the family that a text target has chosen."""
+        return replace(self, settings=self.settings.under(source.target.loss))
 
     def criterion(self, source: Source) -> str | None:
         """What the risk is to be estimated by; None for a fit that is simply made."""
@@ -47,7 +97,7 @@ class Recipe:
         structured = source.groups is not None or source.times is not None
         if asked == "auto":
             plain = self.settings.cv is None and not structured and spectrum_affordable(source)
-            return "loo" if self.method.leaves_one_out and plain else "cv"
+            return "loo" if self._leaves_one_out and plain else "cv"
         if structured and asked != "cv":
             raise SettingError(
                 Argument("criterion", asked),
@@ -55,19 +105,16 @@ class Recipe:
                 Argument("criterion", "cv"),
                 ".",
             )
-        return asked
+        return "loo" if asked == "alo" and self._leaves_one_out else asked
 
     def workspace(self, source: Source, seed: int) -> Workspace:
-        return Workspace(source, self._folds(self.criterion(source), source, seed), seed)
+        own = self.for_target(source)
+        return Workspace(source, own._folds(own.criterion(source), source, seed), seed)
 
     def _folds(self, criterion: str | None, source: Source, seed: int) -> Folds:
         if criterion == "cv":
             return make_folds(self.settings.cv, source, seed)
-        return (
-            each_row(source)
-            if criterion == "loo" and not self.method.leaves_one_out
-            else no_folds()
-        )
+        return each_row(source) if criterion == "loo" and not self._leaves_one_out else no_folds()
 
     def arguments(self) -> dict[str, Any]:
         """As plain values. One that cannot be written down, such as a splitter, is left out."""

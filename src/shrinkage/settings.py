@@ -1,7 +1,7 @@
 """The arguments that every estimator shares."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Integral
 from typing import get_args
 
@@ -10,7 +10,9 @@ import numpy as np
 from shrinkage.arguments import (
     Columns,
     Criterion,
+    Family,
     Folding,
+    Metric,
     Missing,
     PerColumn,
     Rule,
@@ -18,6 +20,9 @@ from shrinkage.arguments import (
     Seed,
 )
 from shrinkage.errors import SettingError, listing
+from shrinkage.losses import metrics
+from shrinkage.losses.base import Loss
+from shrinkage.losses.named import loss_named
 from shrinkage.messages import Argument
 
 CRITERIA: tuple[str, ...] = get_args(Criterion)[1:]
@@ -35,6 +40,8 @@ class Settings:
     rule: Rule = "min"
     random_state: Seed = 0
     missing: Missing = "error"
+    family: Family = None
+    metric: Metric = "deviance"
 
     def __post_init__(self) -> None:
         for name, choices in (
@@ -42,9 +49,22 @@ class Settings:
             ("criterion", Criterion),
             ("rule", Rule),
             ("missing", Missing),
+            ("metric", Metric),
         ):
             require_one_of(name, getattr(self, name), get_args(choices))
         require_one_of("fit_intercept", self.fit_intercept, (True, False))
+        loss_named(self.family)
+
+    @property
+    def loss(self) -> Loss:
+        return loss_named(self.family)
+
+    def under(self, loss: Loss) -> "Settings":
+        return self if loss == self.loss else replace(self, family=loss.name)
+
+    @property
+    def own_metric(self) -> str | None:
+        return metrics.own(self.metric, self.loss)
 
     def draw_seed(self) -> int:
         """`random_state` as a whole number. None and a generator give a new one each time."""

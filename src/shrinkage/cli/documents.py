@@ -23,8 +23,10 @@ def model_document(model: Model, test: Evaluation | None = None) -> dict[str, An
 
     document = {
         "method": model.method,
+        "family": model.loss.name,
         "rows": model.training.rows,
         "targets": model.target_names,
+        **({"classes": model.training.classes.labels} if model.training.classes else {}),
         "intercept": model.shaped(model.intercept),
         "coef": {},  # a kernel has none for a column
     }
@@ -62,6 +64,11 @@ def as_json(document: dict[str, Any]) -> str:
 
 
 def _test(model: Model, test: Evaluation) -> dict[str, Any]:
+    if card := test.scorecard:
+        figures = {"rows": test.rows, "deviance": card.deviance}
+        if card.confusion is None:
+            return figures | {"mae": card.absolute_error}
+        return figures | {"accuracy": card.accuracy, "auc": card.auc, "confusion": card.confusion}
     mse, r2 = model.shaped(np.array(test.mse)), model.shaped(np.array(test.r2))
     return {"rows": test.rows, "mse": mse, "rmse": np.sqrt(mse), "r2": r2}
 

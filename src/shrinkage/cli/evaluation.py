@@ -3,13 +3,14 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Self
+from operator import add
+from typing import Any, Self
 
 import numpy as np
 import pyarrow as pa
 
 from shrinkage.arrays import Matrix, Vector, ratio, spans
-from shrinkage.errors import DataError, counted
+from shrinkage.errors import DataError, counted, listing
 from shrinkage.files import Kind, Scan
 from shrinkage.messages import (
     Column,
@@ -18,12 +19,17 @@ from shrinkage.messages import (
 )
 from shrinkage.model import new_rows, predicting
 from shrinkage.model.fitted import Model
+from shrinkage.model.scorecard import Marks
 from shrinkage.report.content import Evaluation
 from shrinkage.table.batch import Batch
+from shrinkage.table.classes import Labels
 from shrinkage.table.columns import numbers
 from shrinkage.table.encode import Repairs
+from shrinkage.table.kinds import label_kind
+from shrinkage.table.offsets import whole_offset
 from shrinkage.table.pieces import tree_sum
 from shrinkage.table.source import Source
+from shrinkage.table.target import Target
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,13 +63,41 @@ class Errors:
         ]
 
 
-def held_out_errors(models: Sequence[Model], source: Source) -> Errors:
-    return source.total(partial(_batch_errors, models))
+@dataclass(frozen=True, eq=False)
+class FamilyErrors:
+    """The same, for another loss."""
+
+    marks: tuple[Marks, ...]  # one a model
+
+    @property
+    def rows(self) -> int:
+        return self.marks[0].rows
+
+    def __add__(self, other: Self) -> Self:
+        return type(self)(tuple(map(add, self.marks, other.marks)))
+
+    def evaluations(self) -> list[Evaluation]:
+        return [Evaluation(self.rows, (), (), each.scorecard()) for each in self.marks]
 
 
-def _batch_errors(models: Sequence[Model], batch: Batch) -> Errors:
+def _errors(
+    models: Sequence[Model], X: Matrix, Y: Matrix, weights: Vector, offset: Vector | None
+) -> Any:
+    loss, given = models[0].loss, 0 if offset is None else offset[:, None]
+    if loss.quadratic:
+        return Errors.of(models, X, Y - given, weights)
+    etas = (predicting.predictions(model, X) + given for model in models)
+    return FamilyErrors(tuple(Marks.of(loss, eta, Y, weights) for eta in etas))
+
+
+def held_out_errors(models: Sequence[Model], source: Source) -> Errors | FamilyErrors:
+    errors: Errors | FamilyErrors = source.total(partial(_batch_errors, models))
+    return errors
+
+
+def _batch_errors(models: Sequence[Model], batch: Batch) -> Any:
     total = tree_sum(
-        Errors.of(models, block.dense(), block.responses, block.row_weights)
+        _errors(models, block.dense(), block.responses, block.row_weights, block.offsets)
         for block in batch.blocks()
     )
     assert total is not None
@@ -75,24 +109,27 @@ class TestFile:
     scan: Scan
     targets: Sequence[str]
     weights: str | None
+    offsets: dict[str, str]  # role → column
 
     def check(self, source: Source) -> None:
         """Read it through, so that a fault in it is met before the fit and not after."""
-        batches = new_rows.scanned(source.schema, self.scan, self._roles)
-        if not sum(self._answers(table)[2].sum() for _, table in batches):
+        batches = new_rows.scanned(source.schema, self.scan, self._roles(source.target))
+        if not sum(self._answers(table, source.target)[3].sum() for _, table in batches):
             raise DataError(File(self.scan.label), " has no row with a target to test on.")
 
-    def errors(self, models: Sequence[Model]) -> tuple[Errors, list[str]]:
+    def errors(self, models: Sequence[Model]) -> tuple[Errors | FamilyErrors, list[str]]:
         """With notes on what was done to the rows."""
         schema, repairs, read = models[0].training.schema, Repairs(), 0
 
-        def blocks() -> Iterator[Errors]:
+        target = Target(models[0].loss, models[0].training.classes)
+
+        def blocks() -> Iterator[Any]:
             nonlocal read
-            for inputs, others in new_rows.scanned(schema, self.scan, self._roles):
+            for inputs, others in new_rows.scanned(schema, self.scan, self._roles(target)):
                 for span in spans(len(inputs), inputs.num_columns + len(self.targets)):
-                    Y, weights, used = self._answers(others[span])
+                    Y, weights, offset, used = self._answers(others[span], target)
                     X = new_rows.encoded(models[0], inputs[span], repairs)
-                    yield Errors.of(models, X[used], Y[used], weights[used])
+                    yield _errors(models, X[used], Y[used], weights[used], offset[used])
                 read += len(inputs)
 
         total = tree_sum(blocks())
@@ -102,16 +139,39 @@ class TestFile:
             notes.append(f"Dropped {counted(dropped, 'row')} with no target or weight.")
         return total, [Message("In the test file: ", note) for note in notes]
 
-    @property
-    def _roles(self) -> dict[str, Kind]:
-        return dict.fromkeys(filter(None, [*self.targets, self.weights]), "number")
+    def _roles(self, target: Target) -> dict[str, Kind]:
+        numeric = filter(None, [*self.targets, self.weights, *self.offsets.values()])
+        labelled = self.targets if target.classes else ()
+        kinds: dict[str, Kind] = dict.fromkeys(numeric, "number")
+        return kinds | {name: label_kind(self.scan, name) for name in labelled}
 
-    def _answers(self, table: pa.Table) -> tuple[Matrix, Vector, Vector]:
-        """The responses, the weights, and which rows have both."""
-        Y = np.column_stack([numbers(table[name], name) for name in self.targets])
+    def _answers(self, table: pa.Table, target: Target) -> tuple[Matrix, Vector, Vector, Vector]:
+        """The responses, the weights, the offsets, and which rows have the first two."""
+        if (classes := target.classes) is None:
+            Y = np.column_stack([numbers(table[name], name) for name in self.targets])
+        else:
+            cells = table[self.targets[0]]
+            places = classes.places(Labels.of(cells))
+            for row in np.flatnonzero(classes.unseen(places))[:1]:
+                raise DataError(
+                    *(
+                        File(self.scan.label),
+                        f" has the label {cells[int(row)].as_py()!r}, and the ",
+                    ),
+                    f"training rows have only {listing(classes.labels)}. Correct such rows.",
+                )
+            Y = classes.indicators(places, target.loss)
         weights = numbers(table[self.weights], self.weights) if self.weights else np.ones(len(Y))
         if self.weights and (weights < 0).any():
             raise DataError(
                 File(self.scan.label), " has a negative weight in ", Column(self.weights), "."
             )
-        return Y, weights, (weights > 0) & ~np.isnan(Y).any(axis=1)
+        used = (weights > 0) & ~np.isnan(Y).any(axis=1)
+        for value in Y[target.loss.impossible(Y).any(axis=1) & used][:1, 0]:
+            raise DataError(
+                File(self.scan.label),
+                f" has a target of {value:g}. It needs {target.loss.requirement}.",
+            )
+        given = {role: numbers(table[name], name) for role, name in self.offsets.items()}
+        offset = whole_offset(given, weights=used)
+        return Y, weights, np.zeros(len(Y)) if offset is None else offset, used

@@ -22,7 +22,9 @@ from shrinkage.messages import (
     Row,
 )
 from shrinkage.settings import Settings
+from shrinkage.table.family import for_family
 from shrinkage.table.inputs import Inputs
+from shrinkage.table.offsets import OFFSETS
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,8 +41,8 @@ class Job:
         notices.say(*table.notices)
         _refuse_dropped_roles(args, table)
         targets = list(dict.fromkeys(map(table.find, args.target)))
-        _require_numbers(table, targets, "target")
-        _require_numbers(table, [table.find(args.weights)] if args.weights else [], "sample_weight")
+        for role, name in ("sample_weight", args.weights), *_offsets(args).items():
+            _require_numbers(table, [table.find(name)] if name else [], role)
         test = None if args.test is None else _test_file(args, targets, notices)
         check_outputs(args, table.paths + (test.scan.paths if test else ()))
         if args.cluster and not table.paths:
@@ -58,15 +60,33 @@ class Job:
                 table = replace(table, columns=tuple(c for c in table.columns if c != column))
 
         y = targets if len(targets) > 1 else targets[0]
-        inputs = Inputs(table, y, args.weights, args.groups, args.time, drop_untargeted=True)
+        roles = args.weights, args.groups, args.time, args.offset, args.exposure
+        inputs = for_family(
+            Inputs(table, y, *roles, drop_untargeted=True), args.family, choosing=True
+        )
+        if not inputs.loss.classes:
+            _require_numbers(table, targets, "target")
         cluster = args.cluster if table.paths else None
         return cls(inputs.keeping(given["keep"]), Settings(**given), args.holdout, test, cluster)
+
+
+def _offsets(args: Namespace) -> dict[str, str]:
+    return {role: name for role in OFFSETS if (name := getattr(args, role))}
 
 
 def _refuse_dropped_roles(args: Namespace, table: Scan) -> None:
     """Otherwise the message would deny a column that the file plainly has."""
     gone = set(map(folded, args.drop)) - set(map(folded, table.columns))
-    for name in (*args.target, *(args.keep or ()), args.weights, args.groups, args.time, args.cv):
+    for name in (
+        *args.target,
+        *(args.keep or ()),
+        args.weights,
+        args.groups,
+        args.time,
+        args.cv,
+        args.offset,
+        args.exposure,
+    ):
         if isinstance(name, str) and folded(name) in gone:
             raise ColumnError(
                 "Another flag needs ", Column(name), ", so take it out of ", Argument("drop"), "."
@@ -104,7 +124,12 @@ def _test_file(args: Namespace, targets: list[str], notices: Notices) -> TestFil
                 ", so its rows count equally.",
             )
         )
-    return TestFile(table, [table.find(name) for name in targets], weights)
+    return TestFile(
+        table,
+        [table.find(name) for name in targets],
+        weights,
+        {role: table.find(name) for role, name in _offsets(args).items()},
+    )
 
 
 def _fold_labels(table: Scan, column: str) -> Array:

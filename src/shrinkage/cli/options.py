@@ -3,6 +3,7 @@
 from argparse import ArgumentParser, BooleanOptionalAction
 from functools import partial
 
+from shrinkage.catalogue import FAMILIES
 from shrinkage.cli import values
 
 
@@ -17,7 +18,15 @@ def add_data(parser: ArgumentParser) -> None:
 
 def add_training(parser: ArgumentParser) -> None:
     """All that `fit` and `compare` share."""
-    for add in (_add_columns, _add_shrinking, _add_tuning, _add_testing, add_results, add_reading):
+    for add in (
+        _add_columns,
+        _add_family,
+        _add_shrinking,
+        _add_tuning,
+        _add_testing,
+        add_results,
+        add_reading,
+    ):
         add(parser)
     parser.add_argument_group("scale").add_argument(
         "--cluster", metavar="WHERE", help="read on Dask: 'local', or a scheduler's address"
@@ -60,6 +69,8 @@ def add_predicting(parser: ArgumentParser) -> None:
         metavar="COLS",
         help="copy these columns to the output",
     )
+    add("--offset", metavar="COL", help="if it is not the column that the model was fitted with")
+    add("--exposure", metavar="COL", help="likewise")
     add(
         "--interval",
         type=values.share,
@@ -80,12 +91,23 @@ def _add_columns(parser: ArgumentParser) -> None:
     listed("--drop", help="leave these out")
     listed("--categorical", help="read these as levels, whatever they hold")
     add("--weights", metavar="COL", help="each row's weight")
+    add("--offset", metavar="COL", help="added to the linear predictor, and not fitted")
+    add("--exposure", metavar="COL", help="what a count or an amount is in proportion to")
     add(
         "--missing",
         choices=("mean", "drop", "error"),
         default="mean",
         metavar="HOW",
         help="an empty numeric cell: mean (fill it in; default), drop (the row) or error",
+    )
+
+
+def _add_family(parser: ArgumentParser) -> None:
+    about = "; ".join(f"{name} ({family.about})" for name, family in FAMILIES.items())
+    parser.add_argument_group("the kind of target").add_argument(
+        "--family",
+        metavar="NAME",
+        help=f"{about}. By default text is classes, and numbers gaussian",
     )
 
 
@@ -116,10 +138,17 @@ def _add_tuning(parser: ArgumentParser) -> None:
     add = parser.add_argument_group("tuning").add_argument
     add(
         "--criterion",
-        choices=("auto", "cv", "loo", "gcv", "aic", "bic", "cp"),
+        choices=("auto", "cv", "loo", "alo", "gcv", "aic", "bic", "cp"),
         default="auto",
         metavar="NAME",
-        help="auto (default), cv, or for fit: loo, gcv, aic, bic, cp",
+        help="auto (default), cv, or for fit: loo, alo, gcv, aic, bic, cp",
+    )
+    add(
+        "--metric",
+        choices=("deviance", "error", "auc", "brier", "mae", "mse"),
+        default="deviance",
+        metavar="NAME",
+        help="judge by the deviance (default), mae or mse, or for classes error, auc or brier",
     )
     add("--cv", type=values.folds, metavar="N|COL", help="folds (default 10), or each row's fold")
     add("--groups", metavar="COL", help="keep each group's rows in one fold")

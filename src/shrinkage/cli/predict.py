@@ -10,22 +10,24 @@ from typing import TextIO
 
 import numpy as np
 
-from shrinkage.arrays import AnyMatrix, Array, spans
+from shrinkage.arrays import AnyMatrix, Array, Vector, spans
 from shrinkage.cli.messages import Notices
 from shrinkage.cli.outputs import TABLE_ENDINGS, check_outputs
 from shrinkage.cli.progress import progress_bar
 from shrinkage.cli.reading import opened
 from shrinkage.cli.spreadsheet import cell
 from shrinkage.errors import ColumnError, FileError, SettingError, counted
-from shrinkage.files import Scan
+from shrinkage.files import Kind, Scan
 from shrinkage.files.names import named_columns
 from shrinkage.messages import (
     Argument,
     File,
 )
-from shrinkage.model import new_rows, predicting, store
+from shrinkage.model import new_rows, outcomes, predicting, store
 from shrinkage.model.fitted import Model
+from shrinkage.table.columns import numbers
 from shrinkage.table.encode import Repairs
+from shrinkage.table.offsets import whole_offset
 from shrinkage.writing import replacing
 
 DIAGNOSIS_LEVEL = 0.95
@@ -41,16 +43,21 @@ def predict(args: Namespace, notices: Notices) -> None:
         check_outputs(args, [args.model, *table.paths])
         _check_flags(model, args)
         table.find_all(model.training.schema.columns)
+        offsets = outcomes.offset_roles(model, args.offset, args.exposure)
+        offsets = {role: table.find(name) for role, name in offsets.items()}
         repairs, rows, flagged = Repairs(), 0, 0
         ids = list(dict.fromkeys(map(table.find, args.id)))
         copied = _copied(table, ids)
         with _destination(args.output) as file:
-            for X in _blocks(model, table, repairs):
-                columns = _columns(model, X, args.interval, args.diagnose)
+            for X, offset in _blocks(model, table, offsets, repairs):
+                columns = _columns(model, X, offset, args.interval, args.diagnose)
                 if not rows:  # only now, so that a file that is refused at once prints nothing
                     file.write(_header(ids, list(columns)))
                 cells: list[Iterator[str]] = [islice(copied, len(X))] if ids else []
-                cells += [map(str, values.tolist()) for values in columns.values()]
+                cells += [
+                    map(cell if values.dtype == object else str, values.tolist())
+                    for values in columns.values()
+                ]
                 file.writelines(",".join(row) + "\n" for row in zip(*cells, strict=True))
                 rows, flagged = rows + len(X), flagged + np.sum(columns.get("flagged", 0))
     notices.say(*repairs.fill_notices(), *repairs.unseen_notices())
@@ -85,11 +92,17 @@ def _destination(path: str | None) -> AbstractContextManager[TextIO]:
     return nullcontext(sys.stdout)
 
 
-def _blocks(model: Model, table: Scan, repairs: Repairs) -> Iterator[AnyMatrix]:
+def _blocks(
+    model: Model, table: Scan, offsets: dict[str, str], repairs: Repairs
+) -> Iterator[tuple[AnyMatrix, Vector]]:
     """Encoded rows, few at a time, since their predictions become Python's own numbers."""
-    for inputs, _ in new_rows.scanned(model.training.schema, table):
+    start, kinds = 0, dict[str, Kind].fromkeys(offsets.values(), "number")
+    for inputs, others in new_rows.scanned(model.training.schema, table, kinds):  # type: ignore[arg-type]
+        given = {role: numbers(others[name], name) for role, name in offsets.items()}
+        offset = whole_offset(given, start)
+        offset, start = np.zeros(len(inputs)) if offset is None else offset, start + len(inputs)
         for span in spans(len(inputs), max(inputs.num_columns, 8) + len(model.intercept)):
-            yield new_rows.encoded(model, inputs[span], repairs)
+            yield new_rows.encoded(model, inputs[span], repairs), offset[span]
 
 
 def _copied(table: Scan, ids: list[str]) -> Iterator[str]:
@@ -100,10 +113,17 @@ def _copied(table: Scan, ids: list[str]) -> Iterator[str]:
                 yield ",".join(map(cell, row))
 
 
-def _columns(model: Model, X: AnyMatrix, level: float | None, diagnose: bool) -> dict[str, Array]:
-    found = {"prediction": predicting.predictions(model, X)}
+def _columns(
+    model: Model, X: AnyMatrix, offset: Vector, level: float | None, diagnose: bool
+) -> dict[str, Array]:
+    eta = predicting.predictions(model, X) + offset[:, None]
+    found = {"prediction": outcomes.predicted(model, eta)}
     if level:
-        found["lower"], found["upper"] = np.moveaxis(predicting.intervals(model, X, level), 2, 0)
+        ends = predicting.bounds(model, predicting.intervals(model, X, level), offset)
+        found["lower"], found["upper"] = np.moveaxis(ends, 2, 0)
+    if classes := model.training.classes:
+        chances = zip(classes.labels, outcomes.probabilities(model, eta).T, strict=True)
+        found |= {f"probability_{label}": each[:, None] for label, each in chances}
     targets = model.target_names
     columns = {
         name if len(targets) == 1 else f"{name}_{target}": values[:, place]

@@ -30,7 +30,7 @@ def fit(args: Namespace, notices: Notices) -> None:
     with progress_bar(f"Fitting {args.method}"):
         method = method_of(args)
         job = Job.of(args, notices)
-        recipe = Recipe(method, job.settings)
+        recipe = Recipe(method, job.settings.under(job.inputs.loss))
         outcome = _run(job, notices, recipe, lambda on: Outcome({method.name: fit_on(recipe, on)}))
     deliver(outcome, args, notices)
 

@@ -6,6 +6,7 @@ from numbers import Integral
 from shrinkage.design.folds import Folds
 from shrinkage.design.routes.base import Design
 from shrinkage.design.routes.choose import build_design, stream_design
+from shrinkage.design.routes.family import swept_design
 from shrinkage.design.routes.wide import WideDesign
 from shrinkage.design.scaling import Scaling
 from shrinkage.runtime.once import once
@@ -37,6 +38,11 @@ class Workspace:
     @once
     def design(self) -> Design:
         return self._streamed or build_design(self.source, self.folds, self.seed)
+
+    @once
+    def under_loss(self) -> Design:
+        """The design that the target's loss is fitted on."""
+        return self.design if self.source.target.loss.quadratic else swept_design(self.design)
 
     @once
     def rows(self) -> WideDesign:

@@ -1,20 +1,25 @@
 """What every estimator does."""
 
 import os
+import warnings
 from dataclasses import dataclass, fields
+from functools import partial
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, MultiOutputMixin, RegressorMixin
-from sklearn.exceptions import NotFittedError
+from sklearn.exceptions import DataConversionWarning, NotFittedError
 from sklearn.metrics import r2_score
+from sklearn.utils.metaestimators import available_if
 
 from shrinkage import fitting
 from shrinkage.arguments import (
     Columns,
     Criterion,
     Data,
+    Family,
     Folding,
+    Metric,
     Missing,
     PerColumn,
     Rule,
@@ -24,9 +29,10 @@ from shrinkage.arguments import (
 )
 from shrinkage.arrays import Array
 from shrinkage.errors import SettingError
+from shrinkage.estimators.classifying import accuracy, has_classes, loss_of, tagged
 from shrinkage.estimators.docstrings import with_shared
 from shrinkage.methods.base import Method
-from shrinkage.model import new_rows, predicting, store
+from shrinkage.model import outcomes, predicting, store
 from shrinkage.model.fitted import Model
 from shrinkage.model.later import Later
 from shrinkage.model.path import Path, Tuning
@@ -34,6 +40,7 @@ from shrinkage.model.results import Result
 from shrinkage.recipe import Recipe
 from shrinkage.report.summary import Summary, model_summary
 from shrinkage.settings import Settings, reusable
+from shrinkage.table.family import for_family
 from shrinkage.table.inputs import Inputs
 
 if TYPE_CHECKING:
@@ -50,6 +57,12 @@ class Regressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ignor
     The arguments below are shared, and keyword only.
 
     Args:
+        family: The loss. None is squared error. `"binomial"`, `"multinomial"`, `"poisson"`,
+            `"gamma"` and `"tweedie(1.5)"` put their deviance at η = offset + b₀ + x·β in the place
+            of each square. The first two make a classifier. `GLM`, `Ridge`, `Lasso`, `ElasticNet`,
+            `Stepwise`, `PCR` and `PLS` take them.
+        metric: What held-out rows are judged by: the `"deviance"`, which is the loss itself;
+            `"mae"` or `"mse"`; for classes also `"error"`, `"auc"` (as 1 − AUC) or `"brier"`.
         scale: What sⱼ is, in θⱼ = βⱼsⱼ. `"auto"`: the column's standard deviation, but 1 for a
             column of 0s and 1s. `"sd"`: the standard deviation for every column. `"none"`: 1.
         prior_scale: The size expected of each βⱼ, by name or in order. Then sⱼ = 1/prior_scaleⱼ.
@@ -57,8 +70,9 @@ class Regressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ignor
             the column, and infinity excludes it.
         keep: Columns that are always in the model and never shrunk: names, or a mask.
         fit_intercept: Without an intercept b₀, nothing is centred.
-        criterion: What to tune by: `"cv"`, `"loo"`, `"gcv"`, `"aic"`, `"bic"` or `"cp"`. `"auto"`
-            is `"loo"` for ridge and kernel ridge unless folds are asked for, and otherwise `"cv"`.
+        criterion: What to tune by: `"cv"`, `"loo"`, `"alo"` (approximate leave-one-out), `"gcv"`,
+            `"aic"`, `"bic"` or `"cp"`. `"auto"` is `"cv"`, but for ridge and kernel ridge under
+            squared error `"loo"`, unless folds are asked for.
         cv: A number of folds (10 by default), a fold label for each row, a scikit-learn splitter,
             or (train, test) pairs.
         rule: `"min"`, or `"1se"` for the simplest model within one standard error of the best.
@@ -66,13 +80,16 @@ class Regressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ignor
         missing: For numeric inputs: `"error"`, `"drop"` the row, or fill in the training `"mean"`.
 
     Attributes:
-        coef_: β, in the user's units; (responses, terms) for a two-dimensional y.
-        intercept_: b₀, so that `intercept_ + X @ coef_.T` is `predict(X)`.
+        coef_: β, in the user's units; (responses, terms) for a two-dimensional y, and
+            (classes, terms) for the multinomial family. Binomial's are for `classes_[1]`.
+        intercept_: b₀, so that `intercept_ + X @ coef_.T` is `linear_predictor(X)`.
+        classes_: For a family of classes, their labels in order; 0 and 1 for shares.
         terms_: The name of each entry of `coef_`.
         selected_: The input columns with a coefficient that is not zero: names, or for an array
             their numbers.
         df_: The effective degrees of freedom, without the intercept.
-        rss_: The weighted residual sum of squares.
+        deviance_: The weighted sum of the loss over the rows.
+        rss_: The same, under squared error.
         path_: The whole family of fits.
         tuning_: The risk curve and the point chosen; None if nothing was tuned.
         n_features_in_: The number of input columns.
@@ -89,6 +106,8 @@ class Regressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ignor
     rule: Rule = "min"
     random_state: Seed = 0
     missing: Missing = "error"
+    family: Family = None
+    metric: Metric = "deviance"
 
     _method: ClassVar[type[Method]]
     __metadata_request__fit: ClassVar[dict[str, bool]] = {"groups": True}
@@ -123,44 +142,97 @@ class Regressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ignor
         sample_weight: Values | None = None,
         groups: Values | None = None,
         time: Values | None = None,
+        offset: Values | None = None,
+        exposure: Values | None = None,
     ) -> Self:
         """Fit, and tune whatever was not fixed.
 
         Args:
             X: An array, a sparse matrix, a pandas, polars or Arrow table, a Dask array or frame,
                 a CuPy or PyTorch array, or a `scan` of files.
-            y: One response or several. Beside a table, this and the next three may name columns.
+            y: One response or several. Beside a table, this and the rest may name columns.
             sample_weight: A weight of 0 leaves a row out.
             groups: The rows of a group stay in one fold.
             time: Each fold is predicted from earlier ones only.
+            offset: Added to η, and not fitted.
+            exposure: For counts and amounts: what the mean is in proportion to.
         """
-        return self._adopt(
-            fitting.fit(
-                self._recipe(), Inputs(X, y, sample_weight, groups, time).keeping(self.keep)
-            )
-        )
+        recipe = self._recipe()
+        inputs = Inputs(X, y, sample_weight, groups, time, offset, exposure)
+        inputs = for_family(inputs.keeping(self.keep), self.family, choosing=False)
+        if not inputs.loss.quadratic and getattr(inputs.y, "shape", ())[1:] == (1,):
+            text = "A column-vector y was passed when a 1d array was expected."
+            warnings.warn(text, DataConversionWarning, stacklevel=2)
+        return self._adopt(fitting.fit(recipe, inputs))
 
-    def predict(self, X: Data) -> Array:
-        """One prediction for each row. A table's columns are found by name."""
+    def predict(
+        self, X: Data, offset: Values | None = None, exposure: Values | None = None
+    ) -> Array:
+        """Each row's mean, or its likeliest class. A table's columns are found by name.
+
+        An offset or exposure that `fit` took from a column is looked up again. One that was an
+        array must be given.
+        """
         model = self._fitted()
-        values = new_rows.on_new_rows(model, X, lambda rows: predicting.predictions(model, rows))
-        return values[:, 0] if model.training.one_dimensional else values
+        eta = outcomes.linear(model, X, offset, exposure)
+        values: Array = model.shaped(outcomes.predicted(model, eta), axis=1)
+        return values
 
-    def predict_interval(self, X: Data, level: float = 0.95) -> Array:
+    def linear_predictor(
+        self, X: Data, offset: Values | None = None, exposure: Values | None = None
+    ) -> Array:
+        """η = offset + b₀ + x·β, with a column for each of several responses or classes."""
+        model = self._fitted()
+        eta: Array = model.shaped(outcomes.linear(model, X, offset, exposure), axis=1)
+        return eta
+
+    @available_if(has_classes)  # type: ignore[untyped-decorator]
+    def predict_proba(self, X: Data, offset: Values | None = None) -> Array:
+        """For a family of classes: (rows, classes), in the order of `classes_`."""
+        model = self._fitted()
+        return outcomes.probabilities(model, outcomes.linear(model, X, offset))
+
+    @available_if(has_classes)  # type: ignore[untyped-decorator]
+    def decision_function(self, X: Data, offset: Values | None = None) -> Array:
+        """For two classes, the log odds of the second. For more, η of each."""
+        eta = self.linear_predictor(X, offset)
+        return eta[:, 1] - eta[:, 0] if eta.shape[1:] == (2,) else eta
+
+    def predict_interval(
+        self,
+        X: Data,
+        level: float = 0.95,
+        offset: Values | None = None,
+        exposure: Values | None = None,
+    ) -> Array:
         """(rows, 2), or (rows, responses, 2): where a new response falls with chance `level`."""
         model = self._fitted()
-        values = new_rows.on_new_rows(
-            model, X, lambda rows: predicting.intervals(model, rows, level)
-        )
-        return values[:, 0] if model.training.one_dimensional else values
+        job = partial(predicting.intervals, model, level=level)
+        found, values = outcomes.with_offset(model, X, job, offset=offset, exposure=exposure)
+        ends: Array = model.shaped(predicting.bounds(model, found, values["offset"]), axis=1)
+        return ends
 
-    def score(self, X: Data, y: Values, sample_weight: Values | None = None) -> float:
-        """R². Beside a table, `y` and `sample_weight` may name columns."""
+    def score(
+        self,
+        X: Data,
+        y: Values,
+        sample_weight: Values | None = None,
+        offset: Values | None = None,
+        exposure: Values | None = None,
+    ) -> float:
+        """R²; for classes, accuracy; for counts and amounts, the share of deviance explained.
+
+        Beside a table, the other arguments may name columns.
+        """
         model = self._fitted()
-        predicted, actual, weights = new_rows.with_answers(
-            model, X, y, sample_weight, lambda rows: predicting.predictions(model, rows)
+        answers = outcomes.answered(
+            model, X, y, sample_weight=sample_weight, offset=offset, exposure=exposure
         )
-        return float(r2_score(actual, predicted, sample_weight=weights))
+        if model.training.classes:
+            return accuracy(model, answers)
+        if model.loss.quadratic:
+            return float(r2_score(answers.y, answers.eta, sample_weight=answers.weights))
+        return outcomes.explained(model, answers)
 
     def summary(self) -> Summary:
         """The fit in words and a table, for a terminal or a notebook."""
@@ -170,12 +242,12 @@ class Regressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ignor
         """Draw onto `ax`, or onto a new figure.
 
         Args:
-            kind: `"path"`, `"risk"`, `"coef"`, `"residuals"` or `"predicted"`; for subsets
-                `"subsets"`; for ridge `"shrinkage"`; for PCR and PLS `"scores"`, `"loadings"`
-                and `"outliers"`.
+            kind: `"path"`, `"risk"` or `"coef"`; for numbers `"residuals"` and `"predicted"`; for
+                classes `"calibration"` and `"roc"`; for subsets `"subsets"`; for ridge
+                `"shrinkage"`; for PCR and PLS `"scores"`, `"loadings"` and `"outliers"`.
             ax: Matplotlib axes.
-            **options: `response`, a name or number, where there are several; and for a path,
-                `against`: `"lam"`, `"df"` or `"norm"`.
+            **options: `response`, a name or number, where there are several responses or classes;
+                and for a path, `against`: `"lam"`, `"df"` or `"norm"`.
         """
         from shrinkage.report.plots import plot_model
 
@@ -195,7 +267,7 @@ class Regressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ignor
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
         tags.input_tags.allow_nan = self.missing != "error"
-        return tags
+        return tagged(tags, loss_of(self))
 
     def __sklearn_is_fitted__(self) -> bool:
         return "_model" in vars(self)
@@ -227,11 +299,14 @@ class Regressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ignor
         )
         fitted |= {name: value for name, (_, value) in model.findings().items()}
         fitted |= {
+            "deviance": model.shaped(model.deviance),
             "path": model.path,
             "tuning": model.tuning,
             "n_features_in": len(columns),
         }
         fitted["intercept"] = model.shaped(model.intercept)
+        if model.training.classes:
+            fitted["classes"] = model.training.classes.array()
         if schema.named:
             fitted["feature_names_in"] = columns
         if model.features is None:

@@ -3,13 +3,15 @@
 import os
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, fields, replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from shrinkage import comparison
 from shrinkage.arguments import (
     Columns,
     Data,
+    Family,
     Folding,
+    Metric,
     Missing,
     Rule,
     Scale,
@@ -17,7 +19,7 @@ from shrinkage.arguments import (
     Values,
 )
 from shrinkage.comparison import DEFAULT_METHODS, Plan
-from shrinkage.errors import SettingError, suggestion
+from shrinkage.errors import SettingError, listing, suggestion
 from shrinkage.estimators.base import ESTIMATORS, Regressor
 from shrinkage.messages import Argument
 from shrinkage.model import store
@@ -26,6 +28,7 @@ from shrinkage.model.standings import Standings
 from shrinkage.recipe import Recipe
 from shrinkage.report.summary import Summary, comparison_summary
 from shrinkage.settings import Settings, reusable
+from shrinkage.table.family import for_family
 from shrinkage.table.inputs import Inputs
 
 if TYPE_CHECKING:
@@ -36,7 +39,7 @@ class Comparison:
     """What `compare` found. `comparison["lasso"]` is that estimator, fitted to all the rows.
 
     Attributes:
-        table: One dict a method: `method`, `risk` (mean squared error), `stderr`, `difference`
+        table: One dict a method: `method`, `risk` (by the metric), `stderr`, `difference`
             from the best, its paired `difference_stderr`, `tied` and `df`.
         best: The name of the method with the least risk.
         notes: Which methods were replaced or left out, and why.
@@ -95,6 +98,10 @@ def compare(
     sample_weight: Values | None = None,
     groups: Values | None = None,
     time: Values | None = None,
+    family: Family = None,
+    metric: Metric = "deviance",
+    offset: Values | None = None,
+    exposure: Values | None = None,
 ) -> Comparison:
     """Tune and judge several methods on the same folds, from one reading of the data.
 
@@ -104,8 +111,15 @@ def compare(
     Args:
         methods: The command line's names, or estimators. By default least squares, a subset
             search, ridge, the lasso, PCR and PLS. An estimator keeps the settings that it changed
-            from their defaults, except that all share the rows and the folds.
+            from their defaults, except that all share the rows, the folds, the loss and the metric.
+        family: Left out, it is any that the estimators name. Otherwise a text target is taken as
+            classes, with a notice, and any other by squared error.
     """
+    methods = methods.split(",") if isinstance(methods, str) else methods
+    family, metric = (
+        _shared("family", family, methods or ()),
+        _shared("metric", metric, methods or ()),
+    )
     settings = Settings(
         cv=reusable(cv),
         rule=rule,
@@ -113,18 +127,32 @@ def compare(
         keep=keep,
         missing=missing,
         random_state=random_state,
+        family=family,
+        metric=metric,
     )
-    methods = methods.split(",") if isinstance(methods, str) else methods
     plan = Plan(
         settings,
         DEFAULT_METHODS if methods is None else [_entry(each, settings) for each in methods],
     )
-    return Comparison(*comparison.compare(plan, Inputs(X, y, sample_weight, groups, time)))
+    inputs = Inputs(X, y, sample_weight, groups, time, offset, exposure).keeping(keep)
+    return Comparison(*comparison.compare(plan, for_family(inputs, family, choosing=True)))
 
 
 def load(path: str | os.PathLike[str]) -> Regressor:
     """The fitted estimator that `save` wrote. The file is plain JSON: loading runs no code."""
     return _estimator_of(store.load(path))
+
+
+def _shared(argument: str, given: Any, methods: Sequence[object]) -> Any:
+    """The one value that `compare` or its estimators have changed from the default."""
+    default = getattr(Settings, argument)
+    values = [given, *(getattr(each, argument) for each in methods if isinstance(each, Regressor))]
+    changed = list(dict.fromkeys(value for value in values if value != default))
+    if len(changed) > 1:
+        raise SettingError(
+            "A comparison has one ", Argument(argument), f", and was given {listing(changed)}."
+        )
+    return changed[0] if changed else default
 
 
 def _entry(method: object, shared: Settings) -> str | Recipe:

@@ -10,12 +10,14 @@ from shrinkage.arguments import (
     KernelChoice,
     Numbers,
     Penalties,
+    Values,
 )
 from shrinkage.arrays import Array
 from shrinkage.estimators.base import Regressor
 from shrinkage.methods import (
     bayes,
     best_subset,
+    glm,
     kernel_ridge,
     lasso,
     least_squares,
@@ -57,6 +59,33 @@ class LeastSquares(Regressor):
 
 
 @dataclass(eq=False, repr=False)
+class GLM(Regressor):
+    """A generalised linear model: minimise Σ wᵢℓ(yᵢ, offsetᵢ + b₀ + xᵢ·β), for the family's ℓ.
+
+    Where no finite fit exists, a warning names the columns that separate the outcome. Under
+    squared error this is `LeastSquares`, and has its attributes.
+
+    Attributes:
+        stderr_: Standard errors of `coef_`; NaN for a term that depends on others, or separates.
+        intercept_stderr_: That of the intercept.
+        tvalues_: `coef_ / stderr_`.
+        pvalues_: Two-sided: from the normal distribution, or for gamma and Tweedie Student's t.
+        dispersion_: 1, or for gamma and Tweedie Pearson's estimate.
+        rank_: Of the centred inputs.
+
+    Examples:
+        >>> import shrinkage as sh
+        >>> from sklearn.datasets import load_breast_cancer
+        >>> X, y = load_breast_cancer(return_X_y=True, as_frame=True)
+        >>> model = sh.GLM(family="binomial").fit(X[["mean radius", "mean texture"]], y)
+        >>> model.coef_.round(2).tolist()
+        [-1.06, -0.22]
+    """
+
+    _method = glm.GLM
+
+
+@dataclass(eq=False, repr=False)
 class BestSubset(Regressor):
     """Minimise Σ wᵢ(yᵢ − b₀ − xᵢ·β)² over the sets of at most `size` columns.
 
@@ -95,7 +124,8 @@ class Stepwise(Regressor):
         size: The number of columns.
             A number is fitted as it is, a sequence is tuned over, and None builds a grid.
         direction: `"forward"` from no column, or `"backward"` from all.
-        p_value: In place of `size`: add, or drop, by marginal F tests at this level.
+        p_value: In place of `size`: add, or drop, by tests at this level: F tests, or for other
+            families score tests to add and Wald's to drop.
 
     Attributes:
         size_: The size chosen.
@@ -180,15 +210,17 @@ class BayesianRidge(Regressor):
 
     _method = bayes.BayesianRidge
 
-    def predict(self, X: Data, return_std: bool = False) -> Array | tuple[Array, Array]:  # type: ignore[override]
+    def predict(  # type: ignore[override]
+        self, X: Data, return_std: bool = False, offset: Values | None = None
+    ) -> Array | tuple[Array, Array]:
         """The posterior mean, and with `return_std` a new response's standard deviation too."""
         if not return_std:
-            return super().predict(X)
+            return super().predict(X, offset)
         model = self._fitted()
         sds: Array = new_rows.on_new_rows(
             model, X, lambda rows: predicting.predictive_sds(model, rows)
         )
-        return super().predict(X), model.shaped(sds, axis=1)
+        return super().predict(X, offset), model.shaped(sds, axis=1)
 
 
 @dataclass(eq=False, repr=False)

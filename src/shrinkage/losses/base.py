@@ -48,6 +48,10 @@ class Loss(ABC):
     def derivatives(self, eta: Array, y: Array) -> tuple[Array, Array]:
         """The residual −ℓ′/2 and the curvature ℓ″/2, as new arrays: y − η and 1 if squared."""
 
+    def spread(self, mean: Array) -> Array:
+        """What the standard deviation of y is in proportion to."""
+        return np.ones_like(mean)
+
     def information(self, eta: Array) -> Array:
         """The curvature that is expected at η, from which standard errors come."""
         return self.derivatives(eta, self.mean(eta))[1]

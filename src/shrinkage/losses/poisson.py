@@ -21,6 +21,11 @@ class LogLinear(Loss):
     def link(self, mean: Array) -> Array:
         return np.log(mean)
 
+    def spread(self, mean: Array) -> Array:
+        mean = np.maximum(mean, 1e-100)
+        spread: Array = mean / np.sqrt(self.information(np.log(mean)))
+        return spread
+
 
 @dataclass(frozen=True)
 class Poisson(LogLinear):

@@ -13,7 +13,7 @@ from shrinkage.design.routes.base import Design
 from shrinkage.design.scaling import Scaling
 from shrinkage.design.workspace import Workspace
 from shrinkage.errors import ShrinkageWarning
-from shrinkage.messages import Message
+from shrinkage.messages import Argument, Message
 from shrinkage.methods.axis import Axis
 from shrinkage.model.intervals import Covariance
 from shrinkage.model.kernels import KernelMap
@@ -48,7 +48,11 @@ class Chosen:
         return self.pick(self.fits.lams)
 
     def size_under(self, penalty: Penalty) -> Vector:
-        return penalty.size(self.theta, np.sqrt(self.problem.scaling.factors[self.support]))
+        scaling, support = self.problem.scaling, self.support
+        theta = self.theta * ~scaling.kept[support, None]
+        sizes = penalty.size(theta, np.sqrt(scaling.factors[support]))
+        total: Vector = sizes.reshape(len(self.points), -1).sum(axis=1)  # over the classes
+        return total
 
 
 @dataclass(frozen=True, eq=False)
@@ -95,7 +99,9 @@ class Method(ABC):
     """A method's own settings. Subclasses are frozen dataclasses whose fields are its arguments."""
 
     name: ClassVar[str]
-    criteria: ClassVar[tuple[str, ...]] = CRITERIA
+    criteria: ClassVar[tuple[str, ...]] = tuple(name for name in CRITERIA if name != "alo")
+    any_family: ClassVar[bool] = False  # and not squared error alone
+    instead: ClassVar[str] = "ridge"  # for other families, if not
     reference_coded: ClassVar[bool] = False  # a text column's first level has no term
     leaves_one_out: ClassVar[bool] = False  # in closed form, from its spectrum and penalties
     shared_point: ClassVar[bool] = False  # all the responses get the same complexity
@@ -108,8 +114,12 @@ class Method(ABC):
         """The argument that a path runs along, then any that needs a path for each value."""
         return ()
 
+    def squared_only(self) -> tuple[Argument, ...]:
+        """Those of its arguments, as they were given, that no other loss can honour."""
+        return ()
+
     def stage(self, workspace: Workspace, settings: Settings) -> tuple[Design, Scaling]:
-        design = workspace.design
+        design = workspace.under_loss
         return design, workspace.scaling(settings, design, self.reference_coded)
 
     def work(self, design: Design) -> float:

@@ -10,6 +10,7 @@ from shrinkage.arguments import (
 )
 from shrinkage.arrays import CACHED_NUMBERS, Array, Index, Matrix, Vector, column_squares, ratio
 from shrinkage.design.problems.base import Problem
+from shrinkage.design.problems.objective import inputs_of
 from shrinkage.errors import RankWarning, counted
 from shrinkage.messages import Argument
 from shrinkage.methods import axis
@@ -25,6 +26,8 @@ CALIBRATION_NUMBERS = 5 * 10**5  # Q's limit comes from at most this many cells,
 @dataclass(frozen=True, eq=False)
 class ComponentMethod(Method):
     n_components: Counts = None
+
+    any_family = True
 
     def axes(self) -> tuple[Axis, ...]:
         return (axis.count("n_components", self.n_components),)
@@ -49,7 +52,7 @@ def describe_components(
 
     `result` is given the loadings and the shares of variance explained.
     """
-    problem, asked, made = chosen.problem, chosen.grid[chosen.points], len(squares)
+    problem, asked, made = inputs_of(chosen.problem), chosen.grid[chosen.points], len(squares)
     rows = problem.margins.rows
     variances = squares / problem.margins.weight * rows / max(rows - 1, 1)
     projection = Projection(problem.units, problem.live, rotation, loadings, variances, rows)

@@ -11,6 +11,7 @@ from shrinkage.arguments import (
 )
 from shrinkage.arrays import Array, Index, Matrix, Vector
 from shrinkage.design.problems.base import Problem
+from shrinkage.design.problems.objective import Objective
 from shrinkage.design.routes.base import Design
 from shrinkage.design.scaling import Scaling
 from shrinkage.design.workspace import Workspace
@@ -21,20 +22,25 @@ from shrinkage.methods.axis import Axis
 from shrinkage.methods.base import Chosen, Description, Fits, Method
 from shrinkage.model.results import LassoResult
 from shrinkage.penalties.sizes import Sizes
-from shrinkage.settings import Settings, require_one_of
+from shrinkage.settings import CRITERIA, Settings, require_one_of
 from shrinkage.solvers.active_set.forms import knots, lam_for_bound, largest_penalties
 from shrinkage.solvers.active_set.path import relaxed
 from shrinkage.solvers.active_set.walk import Walk
 from shrinkage.solvers.choose import solve
+from shrinkage.solvers.newton import paths
+from shrinkage.solvers.newton.null import linearised
 
 STEPS = 24.75  # of λ to a factor of ten: 100 points span 1e4
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class _Sparse(Method):
+class SparseMethod(Method):
     lam: Penalties = None
     positive: bool = False
     relax: bool = False
+
+    any_family = True
+    criteria = CRITERIA
 
     @property
     def penalty(self) -> Sizes:
@@ -49,13 +55,17 @@ class _Sparse(Method):
         require_one_of("relax", self.relax, (True, False))
         return (axis.penalty("lam", None if self.at_knots else self.lam),)
 
+    def squared_only(self) -> tuple[Argument, ...]:
+        return (Argument("lam", "knots"),) if self.at_knots else ()
+
     def stage(self, workspace: Workspace, settings: Settings) -> tuple[Design, Scaling]:
         design, scaling = super().stage(workspace, settings)
         design.expect_columns(scaling)
         return design, scaling
 
     def grid(self, whole: Problem) -> Array:
-        tops = largest_penalties(whole, self.penalty)
+        tops = largest_penalties(linearised(whole)[0], self.penalty)
+        tops = tops.max(keepdims=True) if isinstance(whole, Objective) else tops
         if not tops.any():
             return np.zeros(1)
         if self.at_knots:
@@ -81,7 +91,14 @@ class _Sparse(Method):
     def path(self, problem: Problem, grid: Array) -> Fits:
         penalty = self.penalty.on(problem.share)
         fits = solve(problem, penalty, self._lams(problem, grid))
-        return relaxed(problem, penalty, fits) if self.relax else fits
+        if not self.relax:
+            return fits
+        assert fits.lams is not None
+        return (
+            paths.relaxed(fits.solution, fits.lams)
+            if fits.solution
+            else relaxed(problem, penalty, fits)
+        )
 
     def describe(self, chosen: Chosen) -> Description:
         return Description(LassoResult(chosen.lams, chosen.size_under(self.penalty)))
@@ -95,7 +112,7 @@ class _Sparse(Method):
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class Lasso(_Sparse):
+class Lasso(SparseMethod):
     bound: Numbers = None
 
     name = "lasso"
@@ -106,6 +123,9 @@ class Lasso(_Sparse):
             return by_lam
         return (axis.allowance("bound", self.bound),)
 
+    def squared_only(self) -> tuple[Argument, ...]:
+        return super().squared_only() if self.bound is None else (Argument("bound"),)
+
     def _lams(self, problem: Problem, grid: Array) -> Matrix:
         if self.bound is None:
             return super()._lams(problem, grid)
@@ -114,7 +134,7 @@ class Lasso(_Sparse):
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class ElasticNet(_Sparse):
+class ElasticNet(SparseMethod):
     ridge_lam: Numbers = None
 
     name = "enet"
@@ -133,7 +153,7 @@ class ElasticNet(_Sparse):
         design, scaling = self.stage(workspace, settings)
         whole = design.whole(scaling)
         typical = np.median(whole.diagonal[whole.live]) if len(whole.live) else 0.0
-        return np.unique(typical * np.array([1, 0.1, 0.01, 0.001, 0]))[::-1]
+        return np.unique(linearised(whole)[1] * typical * np.array([1, 0.1, 0.01, 0.001, 0]))[::-1]
 
     def second_further(self, start: Vector, grid: Vector, best: Index) -> Vector:
         """Towards the empty model, which the first point of each path also is."""

@@ -22,6 +22,7 @@ ALWAYS_REFINED = 10**6  # numbers in memory: up to here, two more passes cost ne
 @dataclass(frozen=True, eq=False)
 class LeastSquares(Method):
     name = "ols"
+    instead = "glm"
     reference_coded = True
 
     def path(self, problem: Problem, grid: Array) -> Fits:
@@ -33,7 +34,7 @@ class LeastSquares(Method):
         sigma2 = ratio(chosen.deviance, dof, otherwise=np.nan)
         spread = covariance(problem, spectrum, sigma2, zeros, zeros, dof)
         factor = _inverse_factor(problem, spectrum, spread.basis)
-        dependent = _dependent(problem, spread.basis)
+        dependent = dependent_terms(problem, spread.basis)
         beta, intercepts = _final_fit(chosen, spectrum, factor)
 
         unit_variance = column_squares(factor.T)
@@ -60,7 +61,7 @@ class LeastSquares(Method):
             result,
             spread if dof > 0 else None,
             final=(beta, intercepts),
-            cautions=_rank_cautions(chosen, dependent, rank),
+            cautions=rank_cautions(chosen, dependent, rank),
         )
 
     def suited(self, room: Room) -> Verdict:
@@ -77,7 +78,7 @@ def _inverse_factor(problem: Problem, spectrum: Spectrum, basis: Matrix) -> Matr
     return factor
 
 
-def _dependent(problem: Problem, basis: Matrix) -> Mask:
+def dependent_terms(problem: Problem, basis: Matrix) -> Mask:
     """The terms whose coefficients the data cannot tell apart from others'."""
     dependent = problem.scaling.used.copy()
     dependent[problem.live] = column_squares(basis.T) < 1 - 1e-10
@@ -99,7 +100,7 @@ def _final_fit(chosen: Chosen, spectrum: Spectrum, factor: Matrix) -> tuple[Matr
     return beta, intercepts
 
 
-def _rank_cautions(chosen: Chosen, dependent: Mask, rank: int) -> tuple[RankWarning, ...]:
+def rank_cautions(chosen: Chosen, dependent: Mask, rank: int) -> tuple[RankWarning, ...]:
     if not dependent.any():
         return ()
     terms = chosen.design.source.schema.terms

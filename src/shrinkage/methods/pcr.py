@@ -7,26 +7,38 @@ import numpy as np
 
 from shrinkage.arrays import Array
 from shrinkage.design.problems.base import Problem, Spectrum
+from shrinkage.design.problems.objective import Objective
 from shrinkage.methods.base import Chosen, Description, Fits
 from shrinkage.methods.components import ComponentMethod, describe_components, signs_of
 from shrinkage.model.coefficients import Truncated
 from shrinkage.model.results import PCRResult
+from shrinkage.settings import CRITERIA
+from shrinkage.solvers.newton.bases import on_components
+
+FIRST_REFITS = 50  # under another loss each count is a fit of its own
 
 
 @dataclass(frozen=True, eq=False)
 class PCR(ComponentMethod):
     name = "pcr"
+    criteria = CRITERIA
 
     def grid(self, whole: Problem) -> Array:
         # A direction that matters can come late, so all are tried where all come at once.
         wide = len(whole.live) > 2 * whole.most_rank and whole.most_rank * len(whole.live) > 10**6
         most = whole.most_rank // 4 if wide else whole.most_rank
+        most = min(most, FIRST_REFITS) if isinstance(whole, Objective) else most
         return np.arange((20 if whole.large else most) + 1)
 
     def path(self, problem: Problem, grid: Array) -> Fits:
         spectrum = problem.spectrum(count=max(grid.max(), 1))
         counts = np.minimum(grid, len(spectrum.values))
         used = slice(counts.max())
+        if isinstance(problem, Objective):
+            directions = np.asarray(spectrum.basis[:, used])
+            return on_components(problem, directions, spectrum.values[used], counts).fits(
+                extra=spectrum
+            )
         loadings = spectrum.cross[used] / spectrum.values[used, None]
         path = Truncated(spectrum.support, spectrum.basis[:, used], loadings, counts)
 

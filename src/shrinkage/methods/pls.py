@@ -7,11 +7,14 @@ import numpy as np
 
 from shrinkage.arrays import Array, column_squares, ratio
 from shrinkage.design.problems.base import Problem
+from shrinkage.design.problems.objective import Objective
 from shrinkage.methods.base import Chosen, Description, Fits
 from shrinkage.methods.components import ComponentMethod, describe_components, on_all_terms
 from shrinkage.model.coefficients import Truncated
 from shrinkage.model.results import PLSResult
 from shrinkage.solvers.directions import Directions, pls_directions
+from shrinkage.solvers.newton.bases import on_components
+from shrinkage.solvers.newton.null import linearised
 
 FIRST_GRID = 20
 
@@ -26,8 +29,11 @@ class PLS(ComponentMethod):
         return np.arange(min(whole.most_rank, FIRST_GRID) + 1)
 
     def path(self, problem: Problem, grid: Array) -> Fits:
-        found = pls_directions(problem, grid.max())
+        found = pls_directions(linearised(problem)[0], grid.max())
         counts = np.minimum(grid, len(found.squares))
+        if isinstance(problem, Objective):
+            directions = found.rotation[:, problem.live].T
+            return on_components(problem, directions, found.squares, counts).fits(extra=found)
         path = Truncated(np.arange(len(problem.cross)), found.rotation.T, found.slopes, counts)
         return Fits(path, lambda: counts[:, None], extra=found)
 

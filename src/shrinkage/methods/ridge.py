@@ -17,7 +17,9 @@ from shrinkage.methods.base import Chosen, Description, Fits, Method
 from shrinkage.model.coefficients import Shrunk
 from shrinkage.model.results import RidgeResult
 from shrinkage.penalties.squares import Squares
+from shrinkage.settings import CRITERIA
 from shrinkage.solvers.choose import solve
+from shrinkage.solvers.newton.null import linearised
 from shrinkage.solvers.spectral import by_spectrum, lam_for_bound, lam_for_df
 
 MARGIN = 1e3  # beyond the spectrum by this factor, λ changes the fit by a thousandth at most
@@ -30,13 +32,20 @@ class Ridge(Method):
     df: Numbers = None
 
     name = "ridge"
-    leaves_one_out = True
+    any_family = leaves_one_out = True
+    criteria = CRITERIA
 
     def axes(self) -> tuple[Axis, ...]:
         form = axis.only_one(lam=self.lam, bound=self.bound, df=self.df)
         return ((axis.penalty if form == "lam" else axis.allowance)(form, getattr(self, form)),)
 
+    def squared_only(self) -> tuple[Argument, ...]:
+        return tuple(Argument(name) for name in ("bound", "df") if getattr(self, name) is not None)
+
     def grid(self, whole: Problem) -> Array:
+        return linearised(whole)[1] * self._for_squares(whole)
+
+    def _for_squares(self, whole: Problem) -> Array:
         if not whole.most_rank:
             return np.zeros(1)
         if whole.large:

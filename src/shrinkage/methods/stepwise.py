@@ -11,6 +11,7 @@ from shrinkage.arguments import (
 )
 from shrinkage.arrays import Array
 from shrinkage.design.problems.base import Problem
+from shrinkage.design.problems.objective import Objective
 from shrinkage.errors import SettingError
 from shrinkage.messages import Argument, Either
 from shrinkage.methods import axis
@@ -18,9 +19,10 @@ from shrinkage.methods.axis import Axis
 from shrinkage.methods.base import Fits, Room, Verdict
 from shrinkage.methods.subsets import SubsetMethod, largest_size
 from shrinkage.settings import require_one_of
+from shrinkage.solvers.newton.steps import by_scores
 from shrinkage.solvers.subsets.greedy import by_steps
 
-WIDE_GRID = 30
+WIDE_GRID = 30  # steps, to begin with, where each is dear
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,6 +30,8 @@ class Stepwise(SubsetMethod):
     size: Counts = None
     direction: Direction = "forward"
     p_value: Numbers = None
+
+    any_family = True
 
     @property
     def name(self) -> str:  # type: ignore[override]
@@ -45,7 +49,7 @@ class Stepwise(SubsetMethod):
         return (levels,)
 
     def grid(self, whole: Problem) -> Array:
-        wide = len(whole.live) >= whole.free_rows
+        wide = len(whole.live) >= whole.free_rows or isinstance(whole, Objective)
         return np.arange(min(largest_size(whole), WIDE_GRID if wide else len(whole.live)) + 1)
 
     def path(self, problem: Problem, grid: Array) -> Fits:
@@ -55,7 +59,12 @@ class Stepwise(SubsetMethod):
                 f"set has only {problem.margins.rows:,} rows (samples). Use ",
                 Either('direction="forward".', "the method forward."),
             )
-        return by_steps(problem, grid, self.direction == "backward", self.p_value is not None)
+        how = self.direction == "backward", self.p_value is not None
+        return (
+            by_scores(problem, grid, *how)
+            if isinstance(problem, Objective)
+            else by_steps(problem, grid, *how)
+        )
 
     def suited(self, room: Room) -> Verdict:
         backward = self.direction == "backward"

@@ -10,6 +10,7 @@ from shrinkage.model.results import SubsetResult
 
 class SubsetMethod(Method):
     reference_coded = True
+    instead = "forward"
 
     def further(self, whole: Problem, grid: Array, best: Index) -> Array:
         last = min(2 * grid[-1], largest_size(whole))

@@ -29,6 +29,10 @@ class Coefficients(ABC):
     def at(self, points: Index) -> tuple[Index, Array]:
         """The support and θ (support, k, responses), for points of shape (k, 1 or responses)."""
 
+    def levels_at(self, points: Index) -> Array | float:
+        """(k, responses): η at the centre of the rows, less the responses' own centre."""
+        return 0.0
+
     def runs(self, rows: int = 0) -> Iterator[tuple[Index, Array]]:
         """The whole path, a few points at a time. Each point also makes `rows` numbers."""
         terms, points, responses = self.shape
@@ -66,6 +70,16 @@ class Listed(Coefficients):
 
     def _support(self) -> Index:
         return reduce(np.union1d, self.supports)
+
+
+@dataclass(frozen=True, eq=False)
+class Leveled(Listed):
+    """Of a loss whose intercept is fitted with θ, where squared error's follows from the means."""
+
+    levels: Matrix  # (points, outputs)
+
+    def levels_at(self, points: Index) -> Array:
+        return np.take_along_axis(self.levels, points, 0)
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,11 +6,15 @@ from typing import Any
 import numpy as np
 
 from shrinkage.arrays import Array, Index, Matrix, Vector
+from shrinkage.losses.base import Loss
+from shrinkage.losses.named import loss_named
 from shrinkage.model.intervals import Covariance, ErrorQuantiles
 from shrinkage.model.kernels import KernelMap
 from shrinkage.model.path import Path, Tuning
 from shrinkage.model.projection import Projection
 from shrinkage.model.results import Axes, Result
+from shrinkage.model.scorecard import Scorecard
+from shrinkage.table.classes import Classes
 from shrinkage.table.schema import Schema
 
 
@@ -27,6 +31,10 @@ class Training:
     sds: Vector
     response_sds: Vector
     notes: tuple[str, ...]  # what was done to the data
+    family: str = "gaussian"
+    classes: Classes | None = None
+    offsets: dict[str, str | None] = field(default_factory=dict)  # role → any column that plays it
+    null_deviance: float | None = None  # of the fit with no terms, unless `response_sds` tell it
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,6 +44,8 @@ class Predictions:
     actual: Matrix
     predicted: Matrix
     held_out: bool
+    weights: Vector | None = None  # None where all are the same
+    scorecard: Scorecard | None = None  # of all the sampled rows, unless the loss is squared error
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,7 +54,7 @@ class Model:
     arguments: dict[str, Any]  # as they were given, where they can be written down
     training: Training
     terms: Index  # those of the schema's terms that the method has a coefficient for
-    coef: Matrix  # (responses, all the schema's terms), or for a kernel (responses, anchors)
+    coef: Matrix  # (responses or classes, all the schema's terms or a kernel's anchors)
     intercept: Vector
     df: Vector
     deviance: Vector
@@ -58,6 +68,10 @@ class Model:
     cautions: tuple[str, ...] = field(default=())
 
     @property
+    def loss(self) -> Loss:
+        return loss_named(self.training.family)
+
+    @property
     def term_names(self) -> list[str]:
         names = self.training.schema.terms
         return (
@@ -66,10 +80,21 @@ class Model:
 
     @property
     def target_names(self) -> tuple[str, ...]:
-        count = len(self.intercept)
+        count = len(self.df)
         return self.training.targets or (
             ("y",) if count == 1 else tuple(f"y{i}" for i in range(count))
         )
+
+    @property
+    def output_names(self) -> tuple[str, ...]:
+        """Of the rows of `coef`: responses, or classes."""
+        classes = self.training.classes
+        return (
+            tuple(map(str, classes.labels)) if classes and self.loss.coupled else self.target_names
+        )
+
+    def response_of(self, output: int) -> int:
+        return 0 if self.loss.coupled else output
 
     @property
     def selected(self) -> Index:
@@ -77,13 +102,18 @@ class Model:
         return np.unique(self.training.schema.owners[self.coef.any(axis=0)])
 
     def shaped(self, values: Array, axis: int = 0) -> Any:
-        """Without the responses' axis, if y had none."""
-        return values.take(0, axis) if self.training.one_dimensional else values
+        """Without the responses' axis, if y had none. Classes keep theirs."""
+        single = self.training.one_dimensional and values.shape[axis] == 1
+        return values.take(0, axis) if single else values
 
     def findings(self) -> dict[str, tuple[Axes, Any]]:
         """The figures of the fit as users get them, each with its axes."""
         shared: Axes = ("responses",)
-        found = [("df", shared, self.df), ("rss", shared, self.deviance), *self.result.items()]
+        found = [
+            ("df", shared, self.df),
+            ("rss" if self.loss.quadratic else "deviance", shared, self.deviance),
+            *self.result.items(),
+        ]
         return {
             name: (axes, self._plain(value) if "responses" in axes else value)
             for name, axes, value in found
@@ -91,7 +121,7 @@ class Model:
 
     def settings(self) -> dict[str, Vector]:
         """How complex the fit is, for each response: in the user's form, then in the method's."""
-        count, argument = len(self.intercept), self.path.argument
+        count, argument = len(self.df), self.path.argument
         found = {name: value for name, _, value in self.result.items()} | {"df": self.df}
         names = [name for name in self.result.settings if name in found]
         if argument and (not names or self.arguments.get(argument) is not None):
@@ -103,9 +133,9 @@ class Model:
     def points(self) -> Index:
         """Each response's place on the path. The tuning grid may hold other paths too."""
         if self.tuning is None or self.tuning.arguments[:1] != (self.path.argument,):
-            return np.zeros(len(self.intercept), int)
+            return np.zeros(len(self.df), int)
         tried, grid = self.tuning.grid.reshape(len(self.tuning.grid), -1)[:, 0], self.path.grid
-        values = np.broadcast_to(tried[self.tuning.chosen], len(self.intercept))[:, None]
+        values = np.broadcast_to(tried[self.tuning.chosen], len(self.df))[:, None]
         with np.errstate(invalid="ignore"):  # a grid may hold infinity
             places: Index = np.where(grid == values, 0, np.abs(grid - values)).argmin(axis=1)
         return places

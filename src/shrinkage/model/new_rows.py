@@ -23,9 +23,9 @@ from shrinkage.table.coded import Coded
 from shrinkage.table.encode import Repairs, coded, encode, filled, gaps
 from shrinkage.table.frames import Frame, is_dask, is_frame
 from shrinkage.table.inputs import names_columns
-from shrinkage.table.intake import role_values
+from shrinkage.table.intake import role_labels, role_values
 from shrinkage.table.lost_levels import with_lost_levels
-from shrinkage.table.matrices import as_matrix, dense_rows, lengths_differ, not_finite, role_name
+from shrinkage.table.matrices import as_matrix, dense_rows, lengths_differ, not_finite
 from shrinkage.table.pairing import warn_of_other_order, warn_of_shuffle
 from shrinkage.table.partitions import paired_blocks, row_blocks
 from shrinkage.table.schema import Schema
@@ -40,16 +40,19 @@ def on_new_rows(model: Model, X: Any, job: Job) -> Array:
     return _on_runs(model, runs, job)
 
 
-def with_answers(
-    model: Model, X: Any, y: Any, sample_weight: Any, job: Job
-) -> tuple[Array, Array, Array | None]:
-    """As `on_new_rows`, with the responses and the weights of the same rows in the same order.
+def with_roles(
+    model: Model, X: Any, roles: dict[str, Any], job: Job
+) -> tuple[Array, dict[str, Array]]:
+    """As `on_new_rows`, with what else is given of the same rows, in the same order.
 
-    A row with no response is left out or refused, as in training.
+    A role is values or the name of a column. Labels come back as their places among the classes.
     """
-    roles = {role: x for role, x in (("y", y), ("sample_weight", sample_weight)) if x is not None}
-    if y is None:
-        raise DataError("Scoring requires y to be passed, but the target y is None.")
+    roles = {role: values for role, values in roles.items() if values is not None}
+    if not roles:
+        return on_new_rows(model, X, job), {}
+    classes = model.training.classes
+    if classes and "y" in roles and isinstance(roles["y"], list | tuple):
+        roles["y"] = np.asarray(roles["y"], object)
     given = {role: values for role, values in roles.items() if not names_columns(values)}
     pairs: Iterable[tuple[Any, dict[str, Any]]]
     if is_dask(X):
@@ -57,24 +60,25 @@ def with_answers(
     else:
         warn_of_other_order({"X": X} | given)
         pairs = [(X.guided({}, model.training.schema.na) if isinstance(X, Scan) else X, given)]
-    answers: dict[str, list[Array]] = {role: [] for role in roles}
+    found: dict[str, list[Array]] = {role: [] for role in roles}
 
     def runs() -> Iterator[Any]:
         for run, beside in pairs:
             for role, values in (roles | beside).items():
-                answers[role].append(np.atleast_1d(role_values(run, values)))
+                if classes and role == "y":
+                    found[role].append(classes.places(role_labels(run, values)))
+                else:
+                    found[role].append(
+                        _without_codes(model, np.atleast_1d(role_values(run, values)))
+                    )
             yield run
 
     results = _on_runs(model, runs(), job)
-    whole = {role: _without_codes(model, np.concatenate(x)) for role, x in answers.items()}
+    whole = {role: np.concatenate(values) for role, values in found.items()}
     for role, values in whole.items():
         if len(values) != len(results):
             raise lengths_differ(len(results), role, len(values))
-    kept = ~np.isnan(np.column_stack([whole["y"]])).any(axis=1)
-    if model.arguments["missing"] == "error" and not kept.all():
-        raise not_finite(np.nan, role_name("y"), int(kept.argmin()), "Drop such rows.")
-    weights = whole.get("sample_weight")
-    return results[kept], whole["y"][kept], None if weights is None else weights[kept]
+    return results, whole
 
 
 def _on_runs(model: Model, runs: Iterable[Any], job: Job) -> Array:

@@ -16,6 +16,7 @@ class Path:
     """The whole family of fits to all the rows, simplest first.
 
     With a two-dimensional y, everything but `grid` has the responses as its second axis.
+    For a multinomial fit, `coef` and `intercept` have the classes there.
 
     Attributes:
         argument: The name of the argument that `grid` holds values of.
@@ -45,7 +46,10 @@ class Path:
     @cached_property
     def intercept(self) -> Array:
         """One for each fit."""
-        return self._shaped(np.concatenate([self.units.intercepts(*run) for run in self._runs()]))
+        intercepts = np.concatenate([self.units.intercepts(*run) for run in self._runs()])
+        assert self.coefficients is not None
+        levels = self.coefficients.levels_at(np.arange(len(self.grid))[:, None])
+        return self._shaped(intercepts + levels)
 
     def _runs(self) -> list[tuple[Index, Array]]:
         if self.coefficients is None:
@@ -58,7 +62,7 @@ class Path:
         return full[..., self.terms]
 
     def _shaped(self, values: Array) -> Array:
-        return values[:, 0] if self.df.ndim == 1 else values
+        return values[:, 0] if self.df.ndim == 1 == values.shape[1] else values
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,7 +70,7 @@ class Tuning:
     """The estimated risk at each point of the grid, simplest first.
 
     Attributes:
-        criterion: `"cv"`, `"loo"`, `"gcv"`, `"aic"`, `"bic"` or `"cp"`.
+        criterion: `"cv"`, `"loo"`, `"alo"`, `"gcv"`, `"aic"`, `"bic"` or `"cp"`.
         rule: `"min"` or `"1se"`.
         arguments: The names of what was tuned: one, or two for a grid of shape (points, 2).
         grid: The values tried.

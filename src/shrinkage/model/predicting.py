@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from shrinkage.arrays import AnyMatrix, Array, Matrix, spans
+from shrinkage.arrays import AnyMatrix, Array, Matrix, Vector, spans
 from shrinkage.errors import SettingError
 from shrinkage.messages import Argument, Either
 from shrinkage.model.fitted import Model
@@ -20,24 +20,30 @@ from shrinkage.table.matrices import dense_rows
 
 
 def predictions(model: Model, X: AnyMatrix) -> Matrix:
-    """(rows, responses), for encoded rows."""
+    """(rows, outputs): η less its offset, for encoded rows."""
     if model.features is None and not is_on_device(X):
         return np.asarray(X @ model.coef.T + model.intercept)
     return _by_blocks(X, model.coef.shape[1], lambda block: _dense_predictions(model, block))
 
 
 def intervals(model: Model, X: AnyMatrix, level: float) -> Array:
-    """(rows, responses, 2), for encoded rows."""
+    """(rows, responses, 3), for encoded rows: η less its offset, and the two ends' reach."""
     require_intervals(model, level)
-    uncertainty = model.uncertainty
+    uncertainty, eta = model.uncertainty, predictions(model, X)[..., None]
     assert uncertainty is not None
     if isinstance(uncertainty, Covariance):
-        reach = uncertainty.multiple(level) * predictive_sds(model, X)
-        offsets = np.stack([-reach, reach], axis=-1)
+        reach = uncertainty.multiple(level) * predictive_sds(model, X)[..., None] * [-1, 1]
     else:
-        offsets = uncertainty.offsets(level)
-    bounds: Array = predictions(model, X)[..., None] + offsets
-    return bounds
+        reach = uncertainty.offsets(level) + np.zeros_like(eta)
+    return np.concatenate([eta, reach], axis=-1)
+
+
+def bounds(model: Model, found: Array, offset: Vector) -> Array:
+    """(rows, responses, 2), from `intervals` and the rows' offsets."""
+    loss = model.loss
+    mean = loss.mean(found[..., :1] + offset[:, None, None])
+    ends: Array = mean + loss.spread(mean) * found[..., 1:]
+    return ends.clip(0) if loss.logarithmic else ends
 
 
 def predictive_sds(model: Model, X: AnyMatrix) -> Matrix:
@@ -50,6 +56,14 @@ def require_intervals(model: Model, level: float) -> None:
     require_level(level)
     if model.uncertainty is not None:
         return
+    if model.training.classes:
+        raise SettingError(
+            "A class has probabilities, and no interval.", Either(" Use predict_proba.")
+        )
+    if not model.loss.quadratic and (model.tuning is not None or not model.path.argument):
+        raise SettingError(
+            "Intervals come from held-out errors, so fit with ", Argument("criterion", "cv"), "."
+        )
     if not model.path.argument or model.tuning is not None:
         raise SettingError("This fit matches its rows exactly, so its errors cannot be estimated.")
     name, value = model.path.argument, f"{model.path.grid[0]:g}"

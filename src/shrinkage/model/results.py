@@ -73,6 +73,18 @@ class LeastSquaresResult(Result):
 
 
 @dataclass(frozen=True, eq=False)
+class GLMResult(Result):
+    dispersion: float
+    intercept_stderr: PerResponse
+    stderr: PerResponseAndTerm
+    tvalues: PerResponseAndTerm
+    pvalues: PerResponseAndTerm
+    rank: int
+
+    headings: ClassVar = {"stderr": "std. error", "tvalues": "Wald", "pvalues": "p"}
+
+
+@dataclass(frozen=True, eq=False)
 class SubsetResult(Result):
     size: PerResponse
     optimal: bool | None = None  # None where the search makes no such claim

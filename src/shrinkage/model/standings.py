@@ -8,7 +8,7 @@ from shrinkage.arrays import Matrix
 @dataclass(frozen=True)
 class Standing:
     method: str
-    risk: float  # mean squared error, from nested cross-validation
+    risk: float  # by the metric, from nested cross-validation
     stderr: float
     difference: float  # from the best method's risk
     difference_stderr: float  # paired over the folds
@@ -21,6 +21,7 @@ class Standings:
     table: tuple[Standing, ...]
     by_fold: Matrix  # (methods, folds)
     notes: tuple[str, ...]  # on methods that were replaced or left out
+    measure: str = "MSE"  # what the risk is
 
     @property
     def best(self) -> Standing:

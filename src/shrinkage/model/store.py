@@ -15,7 +15,7 @@ from typing import Any
 from shrinkage.errors import FileError, ModelFileError, SettingError
 from shrinkage.messages import File
 from shrinkage.model import format_1
-from shrinkage.model.coefficients import Listed, Shrunk, Truncated
+from shrinkage.model.coefficients import Leveled, Listed, Shrunk, Truncated
 from shrinkage.model.fitted import Model, Predictions, Training
 from shrinkage.model.intervals import Covariance, ErrorQuantiles
 from shrinkage.model.json_values import read, written
@@ -23,7 +23,9 @@ from shrinkage.model.kernels import Kernel, KernelMap
 from shrinkage.model.path import Path, Tuning
 from shrinkage.model.projection import Projection
 from shrinkage.model.results import RESULTS, Result
+from shrinkage.model.scorecard import Scorecard
 from shrinkage.model.units import Kept, Units
+from shrinkage.table.classes import Classes
 from shrinkage.table.schema import Schema
 from shrinkage.version import __version__
 from shrinkage.writing import replacing
@@ -36,6 +38,7 @@ _CLASSES = {
     for kind in (
         *(Model, Training, Schema, Predictions, Path, Tuning, Units, Kept, Projection),
         *(Listed, Shrunk, Truncated, Covariance, ErrorQuantiles, Kernel, KernelMap, Result),
+        *(Leveled, Classes, Scorecard),
     )
 }
 

@@ -14,6 +14,7 @@ class Penalty(ABC):
     """
 
     selects: ClassVar[bool]  # it has a corner at 0, so some θ are exactly 0
+    positive: bool = False  # no θ may be below 0
 
     def on(self, share: float) -> Self:
         """For a training set with this share of all the weight."""

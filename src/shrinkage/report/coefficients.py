@@ -8,6 +8,7 @@ from shrinkage.arrays import Index, Vector
 from shrinkage.model.fitted import Model
 from shrinkage.report.content import Table
 from shrinkage.report.measures import importance, largest
+from shrinkage.report.of_family import scale_of_coefficients
 from shrinkage.report.wording import fixed, method_name, number
 
 MOST_TERMS = 40  # a longer table is cut to half of this
@@ -26,18 +27,26 @@ def model_tables(model: Model, most: int = MOST_TERMS) -> list[Table]:
         return []
     places, cut = _shown(importance(model)[model.terms], most, "")
     places = places[model.training.schema.display_order(model.terms[places])]
-    terms, names = model.terms[places], model.target_names[:MOST_RESPONSES]
+    terms, names = model.terms[places], model.output_names[:MOST_RESPONSES]
     found = {name: (axes, values) for name, axes, values in model.result.items()}
     headings = model.result.headings
 
     def beside(response: int) -> list[tuple[str, list[str]]]:
         columns = []
+        if model.loss.ratio:
+            with np.errstate(over="ignore"):
+                ratios = [
+                    number(np.exp(value)) if value else "" for value in model.coef[response, terms]
+                ]
+            columns.append((model.loss.ratio, ["", *ratios]))
         for name, heading in headings.items():
             axes, values = found[name]
             first = (
                 found[f"intercept_{name}"][1][response] if f"intercept_{name}" in found else None
             )
             values = values[response] if "responses" in axes else values
+            if heading == "Wald":
+                heading = "z" if model.loss.known_dispersion else "t"
             columns.append((heading, _statistics(name, first, values[places])))
         return columns
 
@@ -63,7 +72,7 @@ def side_by_side(models: dict[str, Model], most: int = MOST_TERMS) -> list[Table
     terms = terms[best.training.schema.display_order(terms)]
     return [
         _table(best, name, terms, [(k, _cells(m, place, terms)) for k, m in linear.items()], cut)
-        for place, name in enumerate(best.target_names[:MOST_RESPONSES])
+        for place, name in enumerate(best.output_names[:MOST_RESPONSES])
     ]
 
 
@@ -105,12 +114,17 @@ def _table(
 ) -> Table:
     head, cells = zip(*columns, strict=True)
     names = [INTERCEPT, *(model.training.schema.terms[term] for term in terms)]
-    notes = [cut, *(text for sign, text in _MEANINGS.items() if any(sign in c for c in cells))]
+    notes = [
+        scale_of_coefficients(model),
+        cut,
+        *(text for sign, text in _MEANINGS.items() if any(sign in c for c in cells)),
+    ]
     if (count := len(model.intercept)) > MOST_RESPONSES:
-        notes.append(f"Only the first {MOST_RESPONSES} of {count:,} responses are shown.")
+        outputs = "classes" if model.loss.coupled else "responses"
+        notes.append(f"Only the first {MOST_RESPONSES} of {count:,} {outputs} are shown.")
     return Table(
         f"Coefficients for {response}" if response and count > 1 else "Coefficients",
         ["term", *head],
         list(zip(names, *cells, strict=True)),
-        " ".join(notes).strip(),
+        " ".join(filter(None, notes)),
     )

@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from shrinkage.model.scorecard import Scorecard
+
 
 @dataclass(frozen=True)
 class Evaluation:
@@ -11,6 +13,7 @@ class Evaluation:
     rows: int
     mse: tuple[float, ...]
     r2: tuple[float, ...]
+    scorecard: Scorecard | None = None  # in their place, unless the loss is squared error
 
 
 @dataclass(frozen=True)

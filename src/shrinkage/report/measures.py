@@ -3,12 +3,13 @@
 import numpy as np
 
 from shrinkage.arrays import Index, Matrix, Vector, ratio
+from shrinkage.losses import metrics
 from shrinkage.model.fitted import Model
 from shrinkage.report.wording import LIKELIHOODS
 
 
 def effects(model: Model) -> Matrix:
-    """(responses, all terms): the change in a prediction for one standard deviation of a term."""
+    """(responses, all terms): the change in η for one standard deviation of a term."""
     return model.coef * model.training.sds
 
 
@@ -31,7 +32,8 @@ def column_importance(model: Model) -> Vector:
 
 def _pooled(model: Model, spreads: Matrix) -> Vector:
     """The mean over the responses, each in its own standard deviations."""
-    pooled: Vector = ratio(spreads, model.training.response_sds[:, None]).mean(axis=0)
+    units = model.training.response_sds[:, None] if model.loss.quadratic else 1.0
+    pooled: Vector = ratio(spreads, units).mean(axis=0)
     return pooled
 
 
@@ -50,14 +52,24 @@ def is_smooth(values: Matrix) -> bool:
 def at_chosen(model: Model, name: str) -> Vector:
     """Each response's `risk` or `stderr`, at the point that tuning chose for it."""
     assert model.tuning is not None
-    count = len(model.intercept)
+    count = len(model.df)
     values: Matrix = getattr(model.tuning, name).reshape(-1, count)
     return np.asarray(values[model.tuning.chosen, np.arange(count)])
 
 
+def own_metric(model: Model) -> str | None:
+    """What the fit was tuned by, unless that was its loss."""
+    return metrics.own(model.arguments.get("metric", "deviance"), model.loss)
+
+
+def risk_name(model: Model) -> str:
+    plain = model.loss.quadratic and not own_metric(model)
+    return "MSE" if plain else metrics.title(own_metric(model), model.loss)
+
+
 def estimated_mse(model: Model) -> Vector | None:
-    """On new rows, if the fit made such an estimate."""
-    if model.tuning is None or model.tuning.criterion in LIKELIHOODS:
+    """The mean loss on new rows, if the fit made such an estimate."""
+    if model.tuning is None or model.tuning.criterion in LIKELIHOODS or own_metric(model):
         return None
     return at_chosen(model, "risk")
 

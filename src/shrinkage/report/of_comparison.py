@@ -5,7 +5,7 @@ import numpy as np
 from shrinkage.messages import Message
 from shrinkage.model.fitted import Model
 from shrinkage.model.standings import Standing, Standings
-from shrinkage.report import of_model
+from shrinkage.report import of_family, of_model
 from shrinkage.report.coefficients import side_by_side
 from shrinkage.report.content import Content, Evaluation, Table
 from shrinkage.report.wording import capital, fixed, method_name, number, series
@@ -17,12 +17,18 @@ def comparison_content(
     table, best = ranked(standings), standings.best
     models, winner = {row.method: models[row.method] for row in table}, models[best.method]
     verdict = "predicts best" if len(table) > 1 else "is the only method"
-    lead = (
-        f"{capital(method_name(best.method))} {verdict}. "
-        f"A new prediction is {of_model.typical_error(winner, best.risk)}"
+    lead, test = (
+        f"{capital(method_name(best.method))} {verdict}",
+        tests[best.method] if tests else None,
     )
+    if standings.measure == "MSE":
+        lead += f". A new prediction is {of_model.typical_error(winner, best.risk)}"
+    else:
+        lead += (
+            f", by {standings.measure}: {number(best.risk)}. {of_family.accuracy(winner)}".rstrip()
+        )
     answer = [
-        f"{lead} {of_model.tested(tests[best.method])}" if tests else lead,
+        f"{lead} {of_model.tested(winner, test)}" if test else lead,
         _ties(table),
         of_model.columns_that_matter(winner, "The best fit"),
     ]
@@ -31,7 +37,13 @@ def comparison_content(
         f"{of_model.extent(winner)}, {standings.by_fold.shape[1]:,} folds",
         [sentence for sentence in answer if sentence],
         cautions(standings, models),
-        [_errors(table), *_tests(table, tests), _fits(table, models), *side_by_side(models)],
+        [
+            _errors(table, standings.measure),
+            *_tests(table, tests),
+            *of_family.confusion(winner, test, ", for the best fit"),
+            _fits(table, models),
+            *side_by_side(models),
+        ],
         winner.training.notes,
     )
 
@@ -56,13 +68,13 @@ def _ties(table: list[Standing]) -> str:
     return f"{said} Measurably worse: {series(worse)}." if worse else said
 
 
-def _errors(table: list[Standing]) -> Table:
-    best = table[0]
+def _errors(table: list[Standing], measure: str) -> Table:
+    best, squared = table[0], measure == "MSE"
     rows = [
         [
             row.method,
             "best" if row is best else "tied" if row.tied else "worse",
-            number(row.risk**0.5),
+            *[number(row.risk**0.5)] * squared,
             number(row.risk),
             number(row.stderr, 3),
             "" if row is best else f"+{_gap(row.difference, best)}",
@@ -72,10 +84,11 @@ def _errors(table: list[Standing]) -> Table:
     ]
     return Table(
         "Prediction error",
-        ["method", "verdict", "RMSE", "MSE", "std. error", "vs best", "std. error"],
+        ["method", "verdict", *["RMSE"] * squared, measure, "std. error", "vs best", "std. error"],
         rows,
-        "Mean squared error (MSE) and its root, by nested cross-validation on the same folds, so "
-        "tuning earns a method nothing. vs best is its MSE less the best's. Tied: a paired t test "
+        f"{'Mean squared error (MSE) and its root' if squared else capital(measure)}, by nested "
+        "cross-validation on the same folds, so tuning earns a method nothing. vs best is its "
+        f"{measure} less the best's. Tied: a paired t test "
         "over the folds cannot tell it from the best at the 5% level.",
         words=2,
     )
@@ -89,13 +102,19 @@ def _gap(value: float, best: Standing) -> str:
 def _tests(table: list[Standing], tests: dict[str, Evaluation] | None) -> list[Table]:
     if not tests:
         return []
-    rows = [
-        [row.method, number(mse**0.5), number(mse), fixed(r2, 3)]
-        for row in table
-        for mse, r2 in [np.mean([tests[row.method].mse, tests[row.method].r2], axis=1)]
-    ]
+    found = {row.method: _test_figures(tests[row.method]) for row in table}
+    rows = [[method, *figures.values()] for method, figures in found.items()]
     title = f"Error on the {tests[table[0].method].rows:,} test rows"
-    return [Table(title, ["method", "RMSE", "MSE", "R²"], rows)]
+    return [Table(title, ["method", *found[table[0].method]], rows)]
+
+
+def _test_figures(test: Evaluation) -> dict[str, str]:
+    if test.scorecard:
+        return {"mean deviance": number(test.scorecard.deviance)} | of_family.figures(
+            test.scorecard
+        )
+    mse, r2 = np.mean([test.mse, test.r2], axis=1)
+    return {"RMSE": number(mse**0.5), "MSE": number(mse), "R²": fixed(r2, 3)}
 
 
 def _fits(table: list[Standing], models: dict[str, Model]) -> Table:

@@ -5,8 +5,8 @@ import numpy as np
 from shrinkage.arrays import Vector
 from shrinkage.errors import counted
 from shrinkage.model.fitted import Model
-from shrinkage.model.results import BayesResult, ComponentsResult, LeastSquaresResult
-from shrinkage.report import measures
+from shrinkage.model.results import BayesResult, ComponentsResult, GLMResult, LeastSquaresResult
+from shrinkage.report import measures, of_family
 from shrinkage.report.coefficients import model_tables
 from shrinkage.report.content import Content, Evaluation, Table
 from shrinkage.report.wording import (
@@ -27,7 +27,8 @@ LONGEST_NAME = 48  # within a sentence
 
 def model_content(model: Model, test: Evaluation | None = None) -> Content:
     answer = [_accuracy(model, test), columns_that_matter(model), _tuning(model)]
-    tables = [_errors(model, test), *_components(model), *model_tables(model)]
+    errors = [_errors(model, test)] if model.loss.quadratic else of_family.error_tables(model, test)
+    tables = [*errors, *_components(model), *model_tables(model)]
     return Content(
         f"{capital(method_name(model.method))} for {subject(model)}",
         extent(model),
@@ -47,7 +48,12 @@ def extent(model: Model) -> str:
     schema = model.training.schema
     columns, terms = len(schema.columns), len(schema.terms)
     size = f"{counted(model.training.rows, 'row')}, {counted(columns, 'input column')}"
-    return size if terms == columns else f"{size} ({counted(terms, 'term')})"
+    size += f" ({counted(terms, 'term')})" * (terms != columns)
+    offsets = [
+        f"{role} {shortened(name, LONGEST_NAME)}" if name else f"an {role}"
+        for role, name in model.training.offsets.items()
+    ]
+    return ", ".join([size, *[f"{model.loss.name} family"] * (not model.loss.quadratic), *offsets])
 
 
 def settings(model: Model, response: int | None = None) -> str:
@@ -70,7 +76,10 @@ def typical_error(model: Model, mse: float) -> str:
     )
 
 
-def tested(test: Evaluation) -> str:
+def tested(model: Model, test: Evaluation) -> str:
+    if test.scorecard:
+        did = of_family.performance(model, test.scorecard)
+        return f"On {counted(test.rows, 'test row')} it {did}."
     error = number(np.sqrt(np.mean(test.mse)), 3)
     return f"On {counted(test.rows, 'test row')} it was typically off by {error}."
 
@@ -97,12 +106,14 @@ def columns_that_matter(model: Model, it: str = "It") -> str:
 
 
 def _accuracy(model: Model, test: Evaluation | None) -> str:
-    if (mse := measures.estimated_mse(model)) is not None:
+    if not model.loss.quadratic:
+        said = of_family.accuracy(model)
+    elif (mse := measures.estimated_mse(model)) is not None:
         said = f"A new prediction is {typical_error(model, mse.mean())}"
     else:
         fitted = typical_error(model, measures.training_mse(model).mean())
         said = f"On its own training rows the fit is {fitted} Expect more on new rows."
-    return f"{said} {tested(test)}" if test else said
+    return f"{said} {tested(model, test)}" if test else said
 
 
 def _tuning(model: Model) -> str:
@@ -112,6 +123,9 @@ def _tuning(model: Model) -> str:
         terms = len(model.terms)
         spanned = "full rank" if result.rank == terms else f"rank {result.rank:,} of {terms:,}"
         return f"The inputs have {spanned} and condition number {condition}."
+    if isinstance(result, GLMResult):
+        estimated = not model.loss.known_dispersion
+        return f"Pearson's estimate of the dispersion is {number(result.dispersion)}." * estimated
     if isinstance(result, BayesResult):
         noise = setting(result.sigma2.mean()) + _origin(model.arguments.get("sigma2"))
         prior = setting(result.tau2.mean()) + _origin(model.arguments.get("tau2"))
@@ -124,6 +138,9 @@ def _tuning(model: Model) -> str:
         return f"Nothing was tuned. The fit has {fit}." if fit else ""
     rule = ", taking the simplest within one standard error of the best" * (tuning.rule == "1se")
     tuned = series([ARGUMENTS.get(name, name) for name in tuning.arguments])
+    if measures.own_metric(model):
+        reached = number(measures.at_chosen(model, "risk").mean())
+        rule += f", by {measures.risk_name(model)}, which came to {reached}"
     return (
         f"{capital(CRITERIA[tuning.criterion])} tuned {tuned} over "
         f"{counted(len(tuning.grid), 'candidate')}{rule}. The fit has {fit}."

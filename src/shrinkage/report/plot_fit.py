@@ -2,11 +2,12 @@
 
 import numpy as np
 from matplotlib.axes import Axes
+from scipy.special import ndtri
 
 from shrinkage.arrays import Vector
 from shrinkage.model.fitted import Model
 from shrinkage.model.intervals import Covariance
-from shrinkage.model.results import BayesResult, LeastSquaresResult
+from shrinkage.model.results import BayesResult, GLMResult, LeastSquaresResult
 from shrinkage.report import measures
 from shrinkage.report.drawing import (
     BLUE,
@@ -29,7 +30,9 @@ def coef(ax: Axes, model: Model, response: int) -> None:
     The largest are shown by name. Those of a spectrum are all shown, as a curve.
     """
     effects, reach = measures.effects(model)[response, model.terms], _reach(model, response)
-    caption = "coefficient × the term's sd" + ", with 95% interval" * (reach is not None)
+    caption = f"coefficient{of_class(model, response)} × the term's sd" + ", with 95% interval" * (
+        reach is not None
+    )
     used, names = int(np.count_nonzero(effects)), model.term_names
     if not used:
         ax.text(0.5, 0.5, "Every coefficient is zero.", ha="center", transform=ax.transAxes)
@@ -54,18 +57,24 @@ def coef(ax: Axes, model: Model, response: int) -> None:
         ax.set_xlabel(caption + f"\n(the largest {MOST_TERMS} of {used:,})" * (used > MOST_TERMS))
 
 
+def of_class(model: Model, output: int) -> str:
+    return f" for {label(model.output_names[output])}" if model.loss.coupled else ""
+
+
 def _reach(model: Model, response: int) -> Vector | None:
     """Half of each term's 95% interval, per standard deviation."""
     match model.result, model.uncertainty:
         case (LeastSquaresResult(stderr=sds) | BayesResult(coef_sd=sds), Covariance() as spread):
             reach: Vector = spread.multiple(0.95) * sds[response] * model.training.sds[model.terms]
             return reach
+        case GLMResult(stderr=sds), _:
+            return np.asarray(ndtri(0.975) * sds[response] * model.training.sds[model.terms])
     return None
 
 
 def residuals(ax: Axes, model: Model, response: int) -> None:
     actual, predictions = model.sample.actual[:, response], model.sample.predicted[:, response]
-    errors = actual - predictions
+    errors = (actual - predictions) / model.loss.spread(predictions)
     ax.axhline(0, color=GREY, linewidth=0.8)
     dots(ax, predictions, errors)
     if len(errors) >= 100 and np.ptp(predictions) > 0:
@@ -73,7 +82,10 @@ def residuals(ax: Axes, model: Model, response: int) -> None:
         x, y = ([values[rows].mean() for rows in tenths] for values in (predictions, errors))
         ax.plot(x, y, color=RED, marker="s", markersize=3, label="mean of each tenth of the rows")
         legend_above(ax)
-    ax.set(xlabel=_predicted(model, response), ylabel="actual − predicted")
+    ax.set(
+        xlabel=_predicted(model, response),
+        ylabel="actual − predicted" if model.loss.quadratic else "Pearson residual",
+    )
 
 
 def predicted(ax: Axes, model: Model, response: int) -> None:
@@ -94,5 +106,9 @@ def dots(ax: Axes, x: Vector, y: Vector) -> None:
 def _predicted(model: Model, response: int) -> str:
     kind = "training rows"
     if model.sample.held_out and model.tuning:
-        kind = "held out" if model.tuning.criterion in ("cv", "loo") else "adjusted for leverage"
+        kind = (
+            "held out"
+            if model.tuning.criterion in ("cv", "loo", "alo")
+            else "adjusted for leverage"
+        )
     return f"predicted {label(model.target_names[response])} ({kind})"

@@ -24,6 +24,7 @@ from shrinkage.report.drawing import (
     named_rows,
     symbol,
 )
+from shrinkage.report.plot_fit import of_class
 from shrinkage.report.wording import setting
 
 MOST_LINES = 5000
@@ -35,12 +36,12 @@ def path(ax: Axes, model: Model, response: int, against: str | None = None) -> N
     """Each coefficient per standard deviation, from the simplest fit on the left."""
     family = model.path
     terms, lines, norms = _lines(model, response)
-    df = family.df.reshape(len(family.grid), -1)[:, response]
+    df = family.df.reshape(len(family.grid), -1)[:, model.response_of(response)]
     choices = {family.argument: family.grid, "df": df, "norm": norms}
     against = against or family.argument
     if against not in choices:
         raise SettingError(f"This path can be drawn against {listing(choices)}, not {against!r}.")
-    x, chosen = along(ax, against, choices[against]), model.points[response]
+    x, chosen = along(ax, against, choices[against]), model.points[model.response_of(response)]
     weights = np.abs(lines[:, chosen]) + 1e-9 * np.abs(lines).max(axis=1, initial=0)
     named = measures.largest(weights, MOST_LABELS)
     rest = [np.column_stack([x, line]) for line in np.delete(lines, named, axis=0)]
@@ -55,7 +56,7 @@ def path(ax: Axes, model: Model, response: int, against: str | None = None) -> N
     name = symbol(family.argument).removeprefix("number of ")
     mark = f"{name} = {setting(family.grid[chosen])}"
     _mark(ax, x[chosen], f"chosen: {mark}")
-    ax.set_ylabel("coefficient × the term's sd")
+    ax.set_ylabel(f"coefficient{of_class(model, response)} × the term's sd")
     ax.autoscale_view()
     if len(named):
         # Collinear terms soar as the penalty vanishes, and would flatten the lines that matter.
@@ -69,7 +70,11 @@ def path(ax: Axes, model: Model, response: int, against: str | None = None) -> N
 
 def subsets(ax: Axes, model: Model, response: int) -> None:
     """Which columns are in the model of each size, in the order in which they first appear."""
-    schema, grid, chosen = model.training.schema, model.path.grid, model.points[response]
+    schema, grid, chosen = (
+        model.training.schema,
+        model.path.grid,
+        model.points[model.response_of(response)],
+    )
     terms, lines, _ = _lines(model, response)
     points = min(len(grid), max(MOST_SUBSET_ROWS, chosen + 3))
     used = np.zeros((len(schema.columns), points), bool)

@@ -21,23 +21,29 @@ from shrinkage.report.drawing import (
     symbol,
     tick,
 )
+from shrinkage.report.measures import risk_name
 from shrinkage.report.of_comparison import ranked
 from shrinkage.report.wording import LIKELIHOODS, method_name, setting
 from shrinkage.tuning.choose import choose
 
-_RISKS = {"cv": "cross-validated MSE", "loo": "leave-one-out MSE", "cp": "Mallows' Cp"}
+_RISKS = {
+    "cv": "cross-validated {}",
+    "loo": "leave-one-out {}",
+    "alo": "approx. leave-one-out {}",
+    "cp": "Mallows' Cp",
+}
 
 
 def risk(ax: Axes, model: Model, response: int) -> None:
     """The risk curve and both rules' choices. Of two arguments, the second has a curve a value."""
-    tuning = model.tuning
+    tuning, response = model.tuning, model.response_of(response)
     assert tuning is not None
     grid = tuning.grid.reshape(len(tuning.grid), -1)
     risks, stderrs = (
         each.reshape(len(grid), -1)[:, response] for each in (tuning.risk, tuning.stderr)
     )
     risks = np.where(np.isfinite(risks), risks, np.nan)
-    chosen = np.broadcast_to(tuning.chosen, len(model.intercept))[response]
+    chosen = np.broadcast_to(tuning.chosen, len(model.df))[response]
     x = along(ax, tuning.arguments[0], grid[:, 0])
     seconds = grid[:, 1] if grid.shape[1] > 1 else np.zeros(len(grid))
     own = seconds == seconds[chosen]
@@ -60,7 +66,7 @@ def risk(ax: Axes, model: Model, response: int) -> None:
         judged = np.nan_to_num(risks, nan=np.inf)[:, None]
         (point,) = choose(judged, stderrs[:, None], rule, np.zeros(len(x), int))
         ax.axvline(x[point], color=colour, linestyle=dashes, linewidth=1.3, label=name)
-    ax.set_ylabel(_RISKS.get(tuning.criterion, tuning.criterion.upper()))
+    ax.set_ylabel(_RISKS.get(tuning.criterion, tuning.criterion.upper()).format(risk_name(model)))
     if tuning.criterion not in LIKELIHOODS:
         _frame_the_valley(ax, risks, np.nan_to_num(stderrs, posinf=0))
     ax.xaxis.set_inverted(bool(x[0] > x[-1]))
@@ -99,7 +105,7 @@ def plot_comparison(standings: Standings, ax: Axes | None = None) -> Axes:
             ax.plot(means, places, shape, color=colour, markersize=8, label=name)
     below = np.repeat(heights[1:], folds) + 0.24
     ax.plot(differences.ravel(), below, "|", color=GREY, markersize=5, label="one fold")
-    ax.set_xlabel("MSE above the best, with 95% interval")
+    ax.set_xlabel(f"{standings.measure} above the best, with 95% interval")
     legend_above(ax, 4)
     return ax
 

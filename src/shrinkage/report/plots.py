@@ -11,7 +11,7 @@ from shrinkage.errors import SettingError, listing, suggestion
 from shrinkage.model.fitted import Model
 from shrinkage.model.later import now
 from shrinkage.model.results import ComponentsResult, RidgeResult, SubsetResult
-from shrinkage.report import plot_components, plot_fit, plot_path, plot_risk
+from shrinkage.report import plot_classes, plot_components, plot_fit, plot_path, plot_risk
 from shrinkage.report.drawing import prepared
 from shrinkage.report.plot_risk import plot_bias_variance, plot_comparison
 
@@ -30,6 +30,10 @@ class Kind:
 
 def _linear(model: Model) -> bool:
     return model.features is None
+
+
+def _has_classes(model: Model) -> bool:
+    return model.training.classes is not None and len(model.sample.actual) > 0
 
 
 def _tuned(model: Model) -> bool:
@@ -58,23 +62,40 @@ KINDS = {
         _linear,
         "a linear model",
         "What moves the prediction",
-        "The change in the prediction when a term rises by one standard deviation and the others "
-        "stay as they are. It describes the model, and need not be a cause.",
+        "The change in the prediction (for classes and counts, in its log odds or its log) when a "
+        "term rises by one standard deviation and the others stay as they are. It describes the "
+        "model, and need not be a cause.",
     ),
     "predicted": Kind(
         plot_fit.predicted,
-        lambda model: True,
-        "",
+        lambda model: model.training.classes is None,
+        "a target of numbers",
         "Predicted against actual",
         "Each dot is a row, of at most 1,000. A perfect prediction would lie on the line.",
     ),
     "residuals": Kind(
         plot_fit.residuals,
-        lambda model: True,
-        "",
+        lambda model: model.training.classes is None,
+        "a target of numbers",
         "Where it errs",
         "An even band around zero is good. A curve means that the model misses a pattern, and a "
         "fan that some predictions are less sure than others.",
+    ),
+    "calibration": Kind(
+        plot_classes.calibration,
+        _has_classes,
+        "a family of classes",
+        "Whether the probabilities come true",
+        "Rows are banded by their probability, of at most 1,000. Honest probabilities lie on the "
+        "line, to within about the length of the bars.",
+    ),
+    "roc": Kind(
+        plot_classes.roc,
+        _has_classes,
+        "a family of classes",
+        "What each threshold would find",
+        "Lowering the threshold moves up and to the right. The area under a curve is its AUC, and "
+        "the straight line is guessing.",
     ),
     "risk": Kind(
         plot_risk.risk,
@@ -157,7 +178,7 @@ def plot_model(model: Model, kind: str, ax: Axes | None = None, **options: Any) 
 
 
 def _response(model: Model, response: object) -> int:
-    names = model.target_names
+    names = model.output_names
     if isinstance(response, Integral) and -len(names) <= int(response) < len(names):
         return int(response) % len(names)
     if response not in names:

@@ -7,12 +7,14 @@ from shrinkage.catalogue import METHODS
 from shrinkage.model.fitted import Model
 from shrinkage.settings import Settings
 
-_SHARED = ("cv", "rule", "scale", "keep", "missing", "random_state")  # those that compare takes
+# Those that compare takes.
+_SHARED = ("cv", "rule", "scale", "keep", "missing", "random_state", "family", "metric")
 _PREAMBLE = "import shrinkage\n\n# X and y are your data. Add any sample_weight, groups or time.\n"
 
 
 def fit_call(model: Model) -> str:
-    return f"{_PREAMBLE}model = {_estimator(model, _changed(model))}.fit(X, y)"
+    data = ", ".join(["X", "y", *_offsets(model)])
+    return f"{_PREAMBLE}model = {_estimator(model, _changed(model))}.fit({data})"
 
 
 def compare_call(models: dict[str, Model]) -> str:
@@ -29,9 +31,21 @@ def compare_call(models: dict[str, Model]) -> str:
         for model, each in zip(models.values(), changed, strict=True)
         for own in [{name: value for name, value in each.items() if name not in shared}]
     ]
-    arguments = ["X", "y", f"methods=[{', '.join(methods)}]", *_keywords(shared)]
+    arguments = [
+        "X",
+        "y",
+        f"methods=[{', '.join(methods)}]",
+        *_keywords(shared),
+        *_offsets(next(iter(models.values()))),
+    ]
     lines = "".join(f"    {argument},\n" for argument in arguments)
     return f"{_PREAMBLE}comparison = shrinkage.compare(\n{lines})"
+
+
+def _offsets(model: Model) -> list[str]:
+    return [
+        f"{role}={repr(name) if name else role}" for role, name in model.training.offsets.items()
+    ]
 
 
 def _changed(model: Model) -> dict[str, Any]:

@@ -9,6 +9,7 @@ from shrinkage.catalogue import title_of
 CRITERIA = {
     "cv": "cross-validation",
     "loo": "leave-one-out cross-validation",
+    "alo": "approximate leave-one-out",
     "gcv": "generalised cross-validation",
     "aic": "AIC",
     "bic": "BIC",

@@ -2,10 +2,12 @@
 
 from shrinkage.arrays import Matrix
 from shrinkage.design.problems.base import Problem
+from shrinkage.design.problems.objective import Objective
 from shrinkage.penalties.base import Penalty
 from shrinkage.penalties.sizes import Sizes
 from shrinkage.solvers.active_set.path import by_active_set
 from shrinkage.solvers.fits import Fits
+from shrinkage.solvers.newton.paths import by_newton
 from shrinkage.solvers.ridge import by_cheapest
 
 
@@ -14,6 +16,8 @@ def solve(problem: Problem, penalty: Penalty, lams: Matrix) -> Fits:
 
     `lams` is (points, 1 or responses), largest first, and is what this training set is to get.
     """
+    if isinstance(problem, Objective):
+        return by_newton(problem, penalty, lams)
     if isinstance(penalty, Sizes):
         return by_active_set(problem, penalty, lams)
     return by_cheapest(problem, lams)

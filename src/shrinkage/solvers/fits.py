@@ -2,12 +2,16 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from shrinkage.arrays import Array, Matrix, Vector
 from shrinkage.errors import OptimalityWarning, ShrinkageWarning
 from shrinkage.messages import Argument
 from shrinkage.model.coefficients import Coefficients
 from shrinkage.model.later import Later
+
+if TYPE_CHECKING:
+    from shrinkage.solvers.newton.solution import Solution
 
 MOST_MISS = 1e-9
 
@@ -24,14 +28,16 @@ class Fits:
     extra: object = None  # for the method's own `describe`
     exact_df: bool = True
     singular_values: Later[Vector] | None = None  # of Z, from a solver that had no need of them
+    solution: "Solution | None" = None  # from Newton's method
 
 
-def unless_optimal(miss: float) -> tuple[OptimalityWarning, ...]:
+def unless_optimal(miss: float, lam: float | None = None) -> tuple[OptimalityWarning, ...]:
     """`miss` is the worst failure of the optimality conditions, as a share of λ_max."""
     if miss <= MOST_MISS:
         return ()
+    fit = "A fit" if lam is None else f"The fit at λ = {lam:.4g}"
     missed = (
-        f"A fit misses its optimality conditions by {miss:.1e} of the largest penalty, where "
+        f"{fit} misses its optimality conditions by {miss:.1e} of the largest penalty, where "
         f"{MOST_MISS:.0e} is promised. Drop nearly dependent columns, or raise "
     )
     return (OptimalityWarning(missed, Argument("lam"), ".", topic="optimality"),)

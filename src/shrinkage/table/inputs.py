@@ -33,6 +33,7 @@ class Inputs:
     exposure: Any = None
     loss: Loss = field(default_factory=Squared)
     any_classes: bool = False  # two of them make the loss binomial
+    notes: tuple[str, ...] = ()  # on how it is taken
     drop_untargeted: bool = False  # whatever `missing` says
     kept: frozenset[str] = frozenset()  # inputs even if they give the weights, groups or time
 

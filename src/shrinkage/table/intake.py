@@ -15,6 +15,7 @@ from shrinkage.messages import (
 )
 from shrinkage.runtime import memory
 from shrinkage.table import columns
+from shrinkage.table.classes import Labels
 from shrinkage.table.cluster import active_client, scan_reader
 from shrinkage.table.frames import Frame, is_dask, is_frame
 from shrinkage.table.inputs import ROLES, InputColumns, Inputs, Table, names_columns, refuse_name
@@ -140,3 +141,15 @@ def role_values(X: Any, role: Any) -> Any:
         table = Frame(X[list(names)].compute() if is_dask(X) else X).arrow(names)
     values = np.column_stack([columns.numbers(table[name], name) for name in table.column_names])
     return values[:, 0] if isinstance(role, str) else values
+
+
+def role_labels(X: Any, y: Any) -> Labels:
+    """As `role_values`, for a target of classes."""
+    if not isinstance(y, str):
+        return Labels.of(y)
+    if isinstance(X, Scan):
+        name = X.find(y)
+        return Labels.of(pa.concat_tables(batches_of(X.parts, {name: label_kind(X, name)}))[name])
+    if not is_frame(X):
+        refuse_name(y)
+    return Labels.of(Frame(X).arrow([y]).column(0))

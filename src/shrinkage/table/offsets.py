@@ -1,11 +1,12 @@
 """The part of η that is given and not fitted, in training and in prediction alike."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 
 import numpy as np
 
 from shrinkage.arrays import Vector
-from shrinkage.errors import DataError
+from shrinkage.errors import DataError, SettingError
+from shrinkage.losses.base import Loss
 from shrinkage.messages import Argument, Row
 from shrinkage.table.matrices import not_finite, role_name
 
@@ -30,3 +31,16 @@ def whole_offset(
             values = np.log(values)
         total = values if total is None else total + values
     return total
+
+
+def require_offsets_suit(loss: Loss, roles: Collection[str]) -> None:
+    family = Argument("family", loss.name)
+    if "exposure" in roles and not loss.logarithmic:
+        raise SettingError(
+            *(Argument("exposure"), " is for counts and amounts, as with "),
+            *(Argument("family", "poisson"), ". With ", family, ", use ", Argument("offset"), "."),
+        )
+    if roles and loss.coupled:
+        raise SettingError(
+            "One ", Argument("offset"), " for all the classes of ", family, " would change nothing."
+        )

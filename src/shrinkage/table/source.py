@@ -26,7 +26,7 @@ from shrinkage.table.batch import Batch
 from shrinkage.table.encode import Repairs, columnar, encode, filled, gaps
 from shrinkage.table.inputs import Inputs, Table
 from shrinkage.table.intake import open_table
-from shrinkage.table.offsets import OFFSETS
+from shrinkage.table.offsets import OFFSETS, require_offsets_suit
 from shrinkage.table.pieces import Chunk, LocalReader, Piece, Reader, Summary, tree_sum
 from shrinkage.table.schema import Schema, in_order
 from shrinkage.table.survey import FEWER_LEVELS, Rules, Survey, Surveyor, Times
@@ -289,7 +289,7 @@ def _open(inputs: Inputs, table: Table, rules: Rules, intercept: bool, survey: b
     if not columns.names:
         raise _no_columns(table)
     schema = Schema(columns.names, columns.named, na=table.na)
-    means, notes = None, list(columns.notices)
+    means, notes = None, [*inputs.notes, *columns.notices]
     lengths = np.repeat(table.reader.lengths or (0,), 2).reshape(-1, 2)
     found, target = None, Target(rules.loss)
     if survey:
@@ -305,6 +305,10 @@ def _open(inputs: Inputs, table: Table, rules: Rules, intercept: bool, survey: b
         if rules.labelled:
             two = inputs.any_classes and len(found.whole_census) <= 2
             target = Target.of_classes(Binomial() if two else rules.loss, found.census)
+            require_offsets_suit(
+                target.loss, [x for x in OFFSETS if getattr(inputs, x) is not None]
+            )
+            notes += [target.chosen_notice()] if inputs.any_classes else []
     encoder = _Encoder(
         schema, rules, target, means, lengths.cumsum(axis=0) - lengths, not table.in_memory
     )

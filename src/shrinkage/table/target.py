@@ -8,9 +8,9 @@ from typing import Self
 import numpy as np
 
 from shrinkage.arrays import Index, Mask, Matrix
-from shrinkage.errors import DataError
+from shrinkage.errors import DataError, listing
 from shrinkage.losses.base import Loss
-from shrinkage.messages import Argument, Row
+from shrinkage.messages import Argument, Message, Row
 from shrinkage.table.classes import CONTINUOUS, Classes, Label, class_of
 from shrinkage.table.matrices import role_name
 from shrinkage.table.pieces import Chunk
@@ -30,6 +30,16 @@ class Target:
             return cls(loss, classes)
         counts = np.array([[each[label] for label in classes.labels] for each in census])
         return cls(loss, classes, counts.cumsum(axis=0) - counts)
+
+    def chosen_notice(self) -> str:
+        assert self.classes is not None
+        return Message(
+            *(
+                role_name("y"),
+                f" holds the labels {listing(self.classes.labels)}, so it is fitted with ",
+            ),
+            *(Argument("family", self.loss.name), "."),
+        )
 
     def responses(self, chunk: Chunk, live: Mask, origin: int) -> Matrix:
         """Under squared error an offset is simply taken from y."""

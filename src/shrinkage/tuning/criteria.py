@@ -1,5 +1,7 @@
 """Risk from the training error and the degrees of freedom alone."""
 
+from functools import partial
+
 import numpy as np
 
 from shrinkage.arrays import Index, Matrix, ratio
@@ -19,6 +21,8 @@ def by_formula(trial: Trial, criterion: str) -> Estimate:
             " needs exact degrees of freedom, which a sparse matrix this large does not give. Use ",
             _BY_FOLDS,
         )
+    if (solution := trial.fits.solution) is not None:
+        return _by_likelihood(trial, solution.problem.free_outputs, criterion)
     n, rss, m = whole.margins.rows, trial.deviance, trial.df + whole.scaling.intercept
     slack = np.where(m < n * (1 - 1e-12), 1 - m / n, 0)
     if criterion == "gcv":
@@ -37,6 +41,15 @@ def by_formula(trial: Trial, criterion: str) -> Estimate:
         return ratio(residuals, np.take_along_axis(slack, points[None], 0), otherwise=np.nan)
 
     return Estimate(risk, np.full_like(risk, np.nan), errors_at)
+
+
+def _by_likelihood(trial: Trial, intercepts: int, criterion: str) -> Estimate:
+    whole = trial.whole
+    m = trial.exact_df(np.arange(len(trial.grid)))[:, None] + whole.scaling.intercept * intercepts
+    risk = trial.deviance + m * (2 if criterion == "aic" else np.log(whole.margins.rows))
+    return Estimate(
+        risk, np.full_like(risk, np.nan), partial(trial.residuals, trial.design.sample.batch)
+    )
 
 
 def _spare_rows(whole: Problem, criterion: str) -> int:

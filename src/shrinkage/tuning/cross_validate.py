@@ -9,10 +9,10 @@ import numpy as np
 
 from shrinkage.arrays import Array, Index, Mask, Matrix
 from shrinkage.design.folds import Split
+from shrinkage.design.passes import side_by_side
 from shrinkage.design.problems.base import Problem
-from shrinkage.design.routes.base import errors
+from shrinkage.design.routes.base import errors, residuals
 from shrinkage.errors import DataError, ShrinkageWarning, counted
-from shrinkage.model.coefficients import Coefficients
 from shrinkage.model.kernels import KernelMap
 from shrinkage.model.units import Units
 from shrinkage.runtime.threads import parallel_map
@@ -46,12 +46,17 @@ def cross_validate(trial: Trial, remember: bool = False) -> Estimate:
     # The fit to all the rows takes its turn in the same pool.
     tasks: list[Callable[[], Any]] = [trial.fit, *(partial(fold, split) for split in splits)]
     work = len(splits) * trial.method.work(design)
-    folds: list[_Fold] = parallel_map(call, tasks, work, f"Tuning {trial.method.name}")[1:]
+    if not design.source.target.loss.quadratic:
+        trial.fit()  # unless the folds start from it
+    if trial.rereads:
+        folds: list[_Fold] = side_by_side(design.source, fold, splits)
+    else:
+        folds = parallel_map(call, tasks, work, f"Tuning {trial.method.name}")[1:]
     losses, weights = np.array([f.loss for f in folds]), np.array([f.weight for f in folds])
     by_split = losses / weights[:, None, None]
 
     def errors_at(points: Index) -> Matrix:
-        held_out = np.full((len(design.sample.cells), len(points)), np.nan)
+        held_out = np.full((len(design.sample.cells), design.sample.batch.Y.shape[1]), np.nan)
         each = parallel_map(
             lambda fold: fold.errors_at(points), folds, len(held_out) * design.margins.width
         )
@@ -68,15 +73,16 @@ def cross_validate(trial: Trial, remember: bool = False) -> Estimate:
 def _fold(trial: Trial, problem: Problem, test: Mask) -> _Fold:
     design, fits = trial.design, trial.method.path(problem, trial.grid)
     path, sampled = fits.coefficients, np.flatnonzero(test[design.sample.cells])
-    errors_of = partial(_errors, design.sample.batch[sampled], problem.units, problem.features)
+    rows, loss = design.sample.batch[sampled], design.source.target.loss
+    errors_of = partial(_errors, rows, problem.units, problem.features)
     _, points, responses = path.shape
     # The point is not chosen yet, so keep the smaller of the path and its errors at every point.
-    if len(sampled) * points * responses <= path.size:
+    if loss.quadratic and len(sampled) * points * responses <= path.size:
         errors_at: ErrorsAt = partial(_among, np.hstack([errors_of(*run) for run in path.runs()]))
     else:
-        errors_at = partial(_at, errors_of, path)
+        errors_at = partial(residuals, rows, loss, problem.units, problem.features, path)
     weight = float(design.weights[test].sum())
-    return _Fold(design.deviance(problem, path, test), weight, sampled, errors_at, fits.cautions)
+    return _Fold(trial.held_out(problem, path, test), weight, sampled, errors_at, fits.cautions)
 
 
 def _errors(
@@ -88,7 +94,3 @@ def _errors(
 
 def _among(every_point: Array, points: Index) -> Matrix:
     return every_point[:, points, np.arange(len(points))]
-
-
-def _at(errors_of: Callable[[Index, Array], Array], path: Coefficients, points: Index) -> Matrix:
-    return errors_of(*path.at(points[None]))[:, 0]

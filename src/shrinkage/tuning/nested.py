@@ -7,6 +7,7 @@ import numpy as np
 
 from shrinkage.arrays import Array, Mask, Matrix
 from shrinkage.design.folds import Split
+from shrinkage.design.passes import side_by_side
 from shrinkage.design.problems.base import Problem
 from shrinkage.design.workspace import Workspace
 from shrinkage.errors import DataError, SettingError, ShrinkageWarning
@@ -87,24 +88,30 @@ class Nesting:
                 for trial in of_search:
                     key = trial.design, trial.scaling
                     problem = problems.get(key) or trial.design.problem(train, trial.scaling)
-                    if trial.design is self._workspace.design:
+                    if trial.design is self._workspace.under_loss:
                         problems[key] = problem
                     fits = trial.method.path(problem, trial.grid)
                     cautions[place] += fits.cautions
                     for pair, test in tests.items():
-                        losses[pair].append(trial.design.deviance(problem, fits.coefficients, test))
+                        losses[pair].append(trial.held_out(problem, fits.coefficients, test))
                 found[place] |= {pair: np.concatenate(curves) for pair, curves in losses.items()}
 
         works = [trial.method.work(trial.design) for of_search in trials for trial in of_search]
         work = sum(works) * all(works)  # of one training set: small ones only queue for the GIL
-        parallel_map(run, list(self._inner.values()), work, "Tuning within each fold")
+        if any(trial.rereads for of_search in trials for trial in of_search):
+            side_by_side(self._workspace.source, run, list(self._inner.values()))
+        else:
+            parallel_map(run, list(self._inner.values()), work, "Tuning within each fold")
         return found, cautions
 
     def _trials(self, search: Search) -> list[Trial]:
         return [
             curve.trial
             or Trial(
-                curve.method, *curve.method.stage(self._workspace, search.settings), curve.grid
+                curve.method,
+                *curve.method.stage(self._workspace, search.settings),
+                curve.grid,
+                search.settings.own_metric,
             )
             for curve in search.curves
         ]

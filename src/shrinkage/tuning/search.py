@@ -7,12 +7,14 @@ import numpy as np
 from shrinkage.arrays import Array, Index, Matrix
 from shrinkage.design.workspace import Workspace
 from shrinkage.errors import GridWarning, ShrinkageWarning
+from shrinkage.losses.metrics import require_suited
 from shrinkage.messages import Argument
 from shrinkage.methods.axis import Axis
 from shrinkage.methods.base import Method
 from shrinkage.model.path import Tuning
 from shrinkage.runtime import progress
 from shrinkage.settings import Settings
+from shrinkage.tuning.approximate import approximate_leave_one_out
 from shrinkage.tuning.choose import choose, lowest
 from shrinkage.tuning.criteria import by_formula
 from shrinkage.tuning.cross_validate import cross_validate
@@ -21,6 +23,8 @@ from shrinkage.tuning.trial import Estimate, Trial, standard_error
 
 PENALTIES = ("lam", "ridge_lam", "gamma")
 LIMITS = ("bound", "df")  # a penalty, in its form as a constraint
+SATURATED = 0.01  # of the simplest fit's deviance
+LEVEL = 2e-5  # of the risk
 
 
 @dataclass(eq=False)
@@ -45,6 +49,7 @@ class Search:
     def run(
         cls, method: Method, settings: Settings, workspace: Workspace, criterion: str | None
     ) -> "Search":
+        require_suited(settings.own_metric, settings.loss)
         search = cls(method, settings, criterion, [])
         if len(method.axes()) < 2:
             search.curves.append(search._along_path(method, np.nan, workspace))
@@ -148,23 +153,50 @@ class Search:
             else axis.values
         )
         while True:
-            trial = Trial(method, design, scaling, grid)
+            trial = Trial(method, design, scaling, grid, self.settings.own_metric)
+            if automatic and axis is not None and (count := _unsaturated(trial, axis)) < len(grid):
+                automatic, grid = False, grid[:count]
+                continue
             estimate = self._assess(trial, workspace.shared)
             best = lowest(self.judged(estimate.risk))
             further = method.further(trial.whole, grid, best) if automatic else grid[:0]
-            if axis is None or not len(further):
+            if axis is None or not len(further) or _has_levelled(trial, axis, estimate.risk):
                 return Curve(method, second, grid, estimate, trial)
             grid = axis.ordered(np.concatenate([grid, further]))
 
     def _assess(self, trial: Trial, shared: bool) -> Estimate:
         if self.criterion is None:
-            nothing = np.zeros((len(trial.grid), len(trial.whole.total)))
+            nothing = np.zeros((len(trial.grid), trial.design.responses))
             return Estimate(nothing, nothing, None)
-        if self.criterion == "loo" and trial.method.leaves_one_out:
+        if self.criterion == "loo" and leaves_one_out(trial.method, self.settings):
             return leave_one_out(trial)
+        if self.criterion == "alo":
+            return approximate_leave_one_out(trial)
         if self.criterion in ("cv", "loo"):
             return cross_validate(trial, remember=shared)
         return by_formula(trial, self.criterion)
+
+
+def leaves_one_out(method: Method, settings: Settings) -> bool:
+    """Whether it does so exactly, in closed form."""
+    return method.leaves_one_out and settings.loss.quadratic and not settings.own_metric
+
+
+def _unsaturated(trial: Trial, axis: Axis) -> int:
+    """The points before a fit to labels is all but exact, past which it only grows."""
+    classes = trial.design.source.target.classes
+    if classes is None or classes.shares:
+        return len(trial.grid)
+    exact = trial.deviance[:, 0] < SATURATED * trial.deviance[0, 0]
+    return int(exact.argmax()) + (not axis.continuous) if exact.any() else len(trial.grid)
+
+
+def _has_levelled(trial: Trial, axis: Axis, risk: Matrix) -> bool:
+    """Where each further point needs passes over the rows, none is spent on a flat curve."""
+    if trial.fits.solution is None or not axis.continuous or len(risk) < 10:
+        return False
+    end = risk[:5] if lowest(risk)[0] == 0 else risk[-5:]
+    return bool(np.ptp(end) <= LEVEL * np.abs(end).max())
 
 
 def _edge_cautions(axis: Axis, best: Index) -> list[ShrinkageWarning]:

@@ -5,14 +5,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from shrinkage.arrays import Array, Index, Matrix
+from shrinkage.arrays import Array, Index, Mask, Matrix, Vector
 from shrinkage.design.problems.base import Problem
-from shrinkage.design.routes.base import Design, errors
+from shrinkage.design.routes.base import Design, residuals
 from shrinkage.design.scaling import Scaling
 from shrinkage.errors import ShrinkageWarning
 from shrinkage.methods.base import Fits, Method
+from shrinkage.model.coefficients import Coefficients
 from shrinkage.runtime.once import once
 from shrinkage.table.batch import Batch
+from shrinkage.tuning.measuring import total_by
 
 ErrorsAt = Callable[[Index], Matrix]  # each response's point → (sampled rows, responses)
 
@@ -23,6 +25,7 @@ class Trial:
     design: Design
     scaling: Scaling
     grid: Array
+    metric: str | None = None  # None for the loss itself
 
     @property
     def whole(self) -> Problem:
@@ -52,8 +55,24 @@ class Trial:
         return fits, self.design.deviance(self.whole, fits.coefficients, self.design.everything)
 
     def residuals(self, rows: Batch, points: Index) -> Matrix:
-        whole, fit = self.whole, self.fits.coefficients.at(points[None])
-        return np.concatenate([e[:, 0] for _, e in errors(rows, whole.units, whole.features, *fit)])
+        whole, loss = self.whole, self.design.source.target.loss
+        return residuals(rows, loss, whole.units, whole.features, self.fits.coefficients, points)
+
+    def exact_df(self, points: Index) -> Vector:
+        """Of the one response of a loss that is not quadratic, whose `df` may be interpolated."""
+        assert self.fits.solution is not None
+        return self.fits.solution.df(points) + self.whole.kept_rank
+
+    def held_out(self, problem: Problem, path: Coefficients, test: Mask) -> Matrix:
+        """(points, responses): the metric on the test cells, times their weight."""
+        if self.metric is None:
+            return self.design.deviance(problem, path, test)
+        return total_by(self.metric, self.design, problem, path, test)
+
+    @property
+    def rereads(self) -> bool:
+        """Whether each training set needs passes of its own, which several had better share."""
+        return self.design.rereads or (bool(self.metric) and self.design.source.loaded is None)
 
 
 @dataclass(frozen=True, eq=False)

@@ -21,6 +21,8 @@ from shrinkage.design.problems.base import Problem
 from shrinkage.design.sample import Sample
 from shrinkage.design.scaling import Scaling
 from shrinkage.design.summaries.margins import Margins
+from shrinkage.design.sweeps.coordinates import Coordinates
+from shrinkage.losses.base import Loss
 from shrinkage.model.coefficients import Coefficients
 from shrinkage.model.kernels import KernelMap
 from shrinkage.model.units import Units
@@ -29,6 +31,8 @@ from shrinkage.table.source import Source
 
 
 class Design(ABC):
+    rereads = False  # each fit reads the source again, so fits had better share their passes
+
     def __init__(
         self,
         source: Source,
@@ -48,6 +52,11 @@ class Design(ABC):
     @property
     def everything(self) -> Mask:
         return self.weights > 0
+
+    @property
+    def responses(self) -> int:
+        """Those that are tuned apart. The classes of one y are not."""
+        return len(self.margins.anchor) - self.margins.width
 
     @property
     @abstractmethod
@@ -100,6 +109,36 @@ def errors(
     for block in batch.blocks(prod(beta.shape[1:]), len(support), numbers):
         X = block.inputs(support) if features is None else features(block.dense())[:, support]
         yield block, block.responses[:, None, :] - units.predictions(X, support, beta)
+
+
+def residuals(
+    batch: Batch,
+    loss: Loss,
+    units: Units,
+    features: KernelMap | None,
+    path: Coefficients,
+    points: Index,
+) -> Matrix:
+    """y less its fitted mean, (rows, outputs), at each response's point."""
+    support, theta = path.at(points[None])
+    found = [np.empty((0, theta.shape[2]))]
+    for block, error in errors(batch, units, features, support, theta):
+        error = error - path.levels_at(points[None])
+        if not loss.quadratic:
+            eta = block.responses - error[:, 0]
+            eta += 0 if block.offset is None else block.offset[block.rows, None]
+            error = block.responses[:, None] - loss.mean(eta)[:, None]
+        found.append(error[:, 0])
+    return np.concatenate(found)
+
+
+def swept(units: Units, path: Coefficients) -> tuple[Coordinates, Array]:
+    """A whole path as lanes, for a pass over the rows."""
+    points = np.arange(path.shape[1])[:, None]
+    support, beta = units.coefficients(*path.at(points))
+    levels = np.broadcast_to(units.response_centre + path.levels_at(points), beta.shape[1:])
+    B = np.concatenate([levels[None], beta]).transpose(0, 2, 1)
+    return Coordinates(support, units.centre[support], np.ones(len(support))), B
 
 
 def rss_of_rows(batch: Batch, problem: Problem, path: Coefficients) -> Matrix:

@@ -43,7 +43,7 @@ class WideDesign(Design):
     def expect_columns(self, scaling: Scaling) -> None:
         """The screen is made now, while all the threads are free to help."""
         if self._store.X.size >= WORTH_SCREENING:
-            self._store_for(scaling).screen  # noqa: B018
+            self.store(scaling).screen  # noqa: B018
 
     def training(self, train: Mask) -> tuple[Vector, Margins, Matrix]:
         """The weight of every row in this training set, its margins, and its centred √w·y."""
@@ -55,7 +55,7 @@ class WideDesign(Design):
         weights, margins, Y = self.training(train)
         if not scaling.intercept:
             Y = (np.sqrt(weights)[:, None] * self.batch.responses)[weights > 0]
-        store = self._store_for(scaling)
+        store = self.store(scaling)
         return RowProblem(margins, scaling, self.share(margins), store, weights, Y)
 
     def deviance(self, problem: Problem, path: Coefficients, test: Mask) -> Matrix:
@@ -64,7 +64,7 @@ class WideDesign(Design):
     def refolded(self, folds: Folds) -> Design:
         return WideDesign(self.source, folds, self._seed)
 
-    def _store_for(self, scaling: Scaling) -> Store:
+    def store(self, scaling: Scaling) -> Store:
         """Only an intercept can make up for a shift."""
         return self._store if scaling.intercept else self._unshifted
 

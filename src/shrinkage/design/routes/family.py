@@ -1,0 +1,138 @@
+"""Any route, under a loss whose every step needs the rows again."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from shrinkage.arrays import Index, Mask, Matrix, Vector, is_sparse, ratio
+from shrinkage.design import passes
+from shrinkage.design.folds import Folds
+from shrinkage.design.matrices.stores import Store
+from shrinkage.design.problems.base import Problem
+from shrinkage.design.problems.objective import Objective
+from shrinkage.design.routes.base import Design, swept
+from shrinkage.design.routes.wide import WideDesign
+from shrinkage.design.scaling import Scaling, raw_norms
+from shrinkage.design.sweeps import jobs
+from shrinkage.design.sweeps.coordinates import Coordinates
+from shrinkage.design.sweeps.jobs import Sweep
+from shrinkage.design.sweeps.rows import Rows
+from shrinkage.errors import DataError
+from shrinkage.model.coefficients import Coefficients
+from shrinkage.runtime.once import once
+from shrinkage.table.batch import Batch
+from shrinkage.table.matrices import role_name
+
+
+class FamilyDesign(Design):
+    """The squared-error design of the same rows gives margins, spectra and products with G."""
+
+    def __init__(self, squared: Design) -> None:
+        super().__init__(
+            squared.source,
+            squared.folds,
+            squared.margins,
+            squared.rows,
+            squared.weights,
+            squared.sample,
+        )
+        self.squared, self.loss = squared, squared.source.target.loss
+        if self.loss.logarithmic and not self.margins.mean[-1] > 0:
+            raise DataError(role_name("y"), " is 0 in every row, so there is no rate to fit.")
+        self.held: Batch | None = self.source.loaded
+        if self.held is None and len(self.sample.batch) == self.margins.rows:
+            self.held = self.sample.batch  # a short stream need not be read again
+        self.rereads = self.held is None
+
+    @property
+    def responses(self) -> int:
+        return 1
+
+    @property
+    def work(self) -> float:
+        return 300.0 * self.entries
+
+    @once
+    def entries(self) -> float:
+        """Of X, without the zeros that it does not store."""
+        X = self.sample.batch.X
+        return float(self.margins.rows * (X.size / X.shape[0] if is_sparse(X) else X.shape[1]))
+
+    @once
+    def fits_single(self) -> bool:
+        """Whether y and the weights leave float32 enough range for the sums of a sweep."""
+        margins = self.margins
+        sizes = np.append(margins.mean[margins.width :], margins.weight / margins.rows)
+        return bool(np.all((sizes > 1e-9) & (sizes < 1e9)))
+
+    def expect_columns(self, scaling: Scaling) -> None:
+        self.squared.expect_columns(scaling)
+
+    def problem(self, train: Mask, scaling: Scaling) -> Problem:
+        return Objective(self.squared.problem(train, scaling), self, train)
+
+    def deviance(self, problem: Problem, path: Coefficients, test: Mask) -> Matrix:
+        coordinates, B = swept(problem.units, path)
+        (found,) = self.total_of(partial(jobs.deviances, B), coordinates, test, outputs=B[0].size)
+        return np.asarray(found).clip(0)[:, None]
+
+    def refolded(self, folds: Folds) -> Design:
+        return FamilyDesign(self.squared.refolded(folds))
+
+    def coordinates(self, terms: Index, centred: bool) -> Coordinates:
+        centre, scale = self._centred if centred else self._uncentred
+        return Coordinates(terms, centre[terms], scale[terms])
+
+    def total_of(
+        self, job: Callable[..., tuple[Any, ...]], coordinates: Coordinates, cells: Mask, **how: Any
+    ) -> tuple[Any, ...]:
+        if self.held is None:
+            sweep = Sweep(job, self.loss, coordinates, self.folds.label, cells, **how)
+            sums: passes.Sums | None = passes.total(self.source, sweep)
+        else:
+            sums = Sweep(job, self.loss, coordinates, self._cells_of, cells, **how)(self.held)
+        assert sums is not None
+        return sums.parts
+
+    def store(self, scaling: Scaling) -> Store | None:
+        """Where the route holds the matrix by columns."""
+        return self.squared.store(scaling) if isinstance(self.squared, WideDesign) else None
+
+    def chosen(self, cells: Mask) -> Mask:
+        """Which of the held rows lie in these cells."""
+        chosen: Mask = cells[self._cells]
+        return chosen
+
+    def held_rows(self, coordinates: Coordinates, cells: Mask, scaling: Scaling) -> Rows:
+        assert self.held is not None
+        chosen, store, terms = self.chosen(cells), self.store(scaling), coordinates.terms
+        stored = None if store is None else (store.columns(terms)[chosen], store.shift[terms])
+        return coordinates.rows(self.loss, self.held[chosen], stored=stored)
+
+    def _cells_of(self, held: Batch) -> Index:
+        return self._cells
+
+    @once
+    def _cells(self) -> Index:
+        assert self.held is not None
+        return self.sample.cells if self.held is self.sample.batch else self.folds.label(self.held)
+
+    @once
+    def _centred(self) -> tuple[Vector, Vector]:
+        margins, inputs = self.margins, slice(self.margins.width)
+        sds = np.sqrt(margins.squares[inputs].clip(0) / margins.weight)
+        return margins.mean[inputs], ratio(1.0, sds, otherwise=1.0)
+
+    @once
+    def _uncentred(self) -> tuple[Vector, Vector]:
+        scale = ratio(np.sqrt(self.margins.weight), raw_norms(self.margins), otherwise=1.0)
+        return np.zeros_like(scale), scale
+
+
+def swept_design(design: Design) -> FamilyDesign:
+    """Squared error needs one too, for what its summaries cannot tell."""
+    if isinstance(design, FamilyDesign):
+        return design
+    return FamilyDesign(design)

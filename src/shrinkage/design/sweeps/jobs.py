@@ -1,0 +1,69 @@
+"""Adding something up over a training set's rows, a block at a time, on any route."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from shrinkage.arrays import Array, Index, Mask, is_sparse, spans
+from shrinkage.design.passes import Sums
+from shrinkage.design.sweeps.coordinates import Coordinates
+from shrinkage.design.sweeps.rows import Rows
+from shrinkage.losses.base import Loss
+from shrinkage.runtime.threads import checkpoint, parallel_map
+from shrinkage.table.batch import Batch
+
+BLOCK = 2**18  # numbers: a block and its η stay in cache
+TASKS = 4  # fixed, so that sums do not depend on the threads
+
+
+@dataclass(frozen=True, eq=False)
+class Sweep:
+    """It travels to workers, so it holds no data."""
+
+    of_rows: Callable[[Rows], tuple[Any, ...]]
+    loss: Loss
+    coordinates: Coordinates
+    label: Callable[[Batch], Index]
+    cells: Mask
+    outputs: int = 1  # the numbers that `of_rows` makes for each row
+    kind: type = np.float64
+    least_rows: int = 64  # in a block, where each block's result is large
+
+    def __call__(self, batch: Batch) -> Sums | None:
+        batch = batch if self.cells.all() else batch[self.cells[self.label(batch)]]
+        if not len(batch):
+            return None
+        sparse, terms = is_sparse(batch.X), len(self.coordinates.terms)
+        entries = batch.X.size // batch.X.shape[0] + 1 if sparse else terms
+        if self.coordinates.basis is not None:
+            entries += len(self.coordinates)
+        width = entries + self.outputs
+        numbers = max(BLOCK * (8 if sparse else 1), self.least_rows * width)
+        blocks = list(spans(len(batch), width, numbers))
+        tasks = [blocks[first::TASKS] for first in range(min(TASKS, len(blocks)))]
+
+        def total(runs: list[slice]) -> Sums:
+            first, *others = runs
+            return sum((self._of(batch[run]) for run in others), self._of(batch[first]))
+
+        first, *others = parallel_map(
+            total, tasks, len(batch) * (entries + 10) * (self.outputs + 4)
+        )
+        return sum(others, first)
+
+    def _of(self, block: Batch) -> Sums:
+        checkpoint()
+        with np.errstate(over="ignore", invalid="ignore"):
+            return Sums(self.of_rows(self.coordinates.rows(self.loss, block, self.kind)))
+
+
+def slopes(B: Array, curved: Index, rows: Rows) -> tuple[Any, ...]:
+    """−½ the gradient of Σwℓ in each lane, then half the Hessian in some."""
+    residual, h = rows.slopes(B)
+    return rows.back(residual), *(rows.hessian(h[:, :, lane]) for lane in curved)
+
+
+def deviances(B: Array, rows: Rows) -> tuple[Any, ...]:
+    return (np.tensordot(rows.weights[:, 0, 0], rows.loss.value(rows.eta(B), rows.y), 1).sum(0),)

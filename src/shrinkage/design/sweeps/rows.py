@@ -1,0 +1,131 @@
+"""Some rows in a solver's coordinates, with what the loss needs of them.
+
+Fits go through the rows together, as *lanes*. Their coefficients B are (coordinates, outputs,
+lanes), and coordinate 0 is the intercept.
+"""
+
+from dataclasses import dataclass, replace
+from itertools import combinations
+from typing import Self
+
+import numpy as np
+
+from shrinkage.arrays import AnyMatrix, Array, Index, Matrix, Vector, is_sparse
+from shrinkage.design.summaries.centring import with_data
+from shrinkage.losses.base import Loss
+from shrinkage.runtime.once import once
+
+
+@dataclass(frozen=True, eq=False)
+class Rows:
+    loss: Loss
+    Z: AnyMatrix  # its first column is ones
+    shift: Vector | None  # what is yet to be taken from each column of a sparse Z
+    y: Array  # (rows, outputs, 1)
+    weights: Array  # (rows, 1, 1), as is the offset
+    offset: Array | None
+
+    @once
+    def single(self) -> "Rows":
+        """In float32, for products that only steer."""
+        Z, y, weights, offset = (
+            None if each is None else each.astype(np.float32, copy=False)
+            for each in (self.Z, self.y, self.weights, self.offset)
+        )
+        return Rows(self.loss, Z, self.shift, y, weights, offset)  # type: ignore[arg-type]
+
+    def among(self, coordinates: Index) -> Self:
+        """With the intercept and these, which are above 0."""
+        columns = np.append(0, coordinates)
+        shift = None if self.shift is None else self.shift[columns]
+        return replace(self, Z=self.Z[:, columns], shift=shift)
+
+    def times(self, B: Array) -> Array:
+        """Z·B, as (rows, outputs, lanes)."""
+        flat = B.reshape(len(B), -1)
+        if self.shift is not None:
+            flat = np.vstack([flat[0] - self.shift @ flat, flat[1:]])
+        product: Array = self.Z @ np.ascontiguousarray(flat, self.Z.dtype)
+        return product.reshape(-1, *B.shape[1:])
+
+    def back(self, R: Array) -> Array:
+        """ZᵀR in float64, as (coordinates, outputs, lanes)."""
+        product: Array = (self._transposed @ R.reshape(len(R), -1)).astype(np.float64, copy=False)
+        if self.shift is not None:
+            product -= self.shift[:, None] * product[0]
+        return product.reshape(-1, *R.shape[1:])
+
+    def eta(self, B: Array) -> Array:
+        eta = self.times(B)
+        if self.offset is not None:
+            eta += self.offset
+        return eta
+
+    def slopes(self, B: Array) -> tuple[Array, Array]:
+        """Each row's residual, weighted, and its curvature h, not weighted."""
+        with np.errstate(over="ignore", invalid="ignore"):
+            residual, curvature = self.loss.derivatives(self.eta(B), self.y)
+            if not self.unweighted:
+                residual *= self.weights
+        return residual, curvature
+
+    @once
+    def unweighted(self) -> bool:
+        return bool(np.all(self.weights == 1))
+
+    def pairs(self, h: Matrix) -> Array:
+        """(rows, outputs, outputs): each row's weighted curvature, from one lane's h."""
+        pairs = h[:, :, None] * np.eye(h.shape[1])
+        if self.loss.coupled:
+            pairs -= h[:, :, None] * h[:, None, :]
+        weighted: Array = pairs * self.weights
+        return weighted
+
+    def hessian(self, h: Matrix) -> Matrix:
+        """Half the Hessian of Σwℓ, over coordinates and outputs, from one lane's h."""
+        weights, (width, outputs) = self.weights[:, 0, 0], (self.Z.shape[1], h.shape[1])
+        if not self.loss.coupled:
+            return self._gram(weights * h[:, 0])
+        # Since h sums to 1, a class's own block is the sum of those it shares. Nothing cancels.
+        blocks = np.zeros((outputs, outputs, width, width), self.Z.dtype)
+        for one, other in combinations(range(outputs), 2):
+            shared = self._gram(weights * h[:, one] * h[:, other])
+            blocks[one, other] = blocks[other, one] = -shared
+            blocks[one, one] += shared
+            blocks[other, other] += shared
+        return blocks.transpose(2, 0, 3, 1).reshape(width * outputs, -1)
+
+    def squares(self, amounts: Array) -> Array:
+        """Σ z²·amount over the rows, for each coordinate."""
+        flat = amounts.reshape(len(amounts), -1)
+        squares: Array = (self._squared.T @ flat).astype(np.float64, copy=False)
+        if self.shift is not None:
+            shift, sums = self.shift[:, None], self._transposed @ flat
+            squares += shift * (shift * sums[0] - 2 * sums)
+        return squares.reshape(-1, *amounts.shape[1:])
+
+    def dense(self) -> Matrix:
+        Z: Matrix = self.Z if self.shift is None else self.Z.toarray() - self.shift
+        return Z
+
+    def _gram(self, weights: Vector) -> Matrix:
+        Z, shift = self.Z, self.shift
+        if shift is None:
+            scaled = Z * np.sqrt(weights)[:, None]
+            gram: Matrix = scaled.T @ scaled
+            return gram
+        scaled = with_data(Z, Z.data * np.repeat(weights, np.diff(Z.indptr)))
+        gram = (self._transposed @ scaled).toarray()
+        sums = (gram[0] - gram[0, 0] / 2 * shift).astype(gram.dtype)
+        crossed = np.outer(shift.astype(gram.dtype), sums)
+        gram -= crossed
+        gram -= crossed.T
+        return np.asarray(gram)
+
+    @once
+    def _transposed(self) -> AnyMatrix:
+        return self.Z.T
+
+    @once
+    def _squared(self) -> AnyMatrix:
+        return with_data(self.Z, self.Z.data**2) if is_sparse(self.Z) else self.Z**2

@@ -1,0 +1,102 @@
+"""From new rows to η, with its offset, and from η to what the family predicts."""
+
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from shrinkage.arrays import Array, Index, Matrix, Vector, ratio
+from shrinkage.errors import DataError, SettingError
+from shrinkage.messages import Argument, Message
+from shrinkage.model import predicting
+from shrinkage.model.fitted import Model
+from shrinkage.model.new_rows import Job, with_roles
+from shrinkage.table.matrices import not_finite, role_name
+from shrinkage.table.offsets import OFFSETS, require_offsets_suit, whole_offset
+from shrinkage.table.target import require_possible
+
+
+@dataclass(frozen=True, eq=False)
+class Answers:
+    """Rows whose outcome is known."""
+
+    eta: Matrix
+    y: Array  # for classes, each row's place among them
+    weights: Vector | None
+
+
+def offset_roles(model: Model, offset: Any = None, exposure: Any = None) -> dict[str, Any]:
+    """What is given for the new rows, or else the columns that the fit took them from."""
+    given = {role: x for role, x in zip(OFFSETS, (offset, exposure), strict=True) if x is not None}
+    require_offsets_suit(model.loss, given)
+    trained = model.training.offsets
+    if len(given) == len(trained) == 1:  # one may stand for the other
+        return given
+    for role, name in trained.items():
+        if role not in given and name is None:
+            raise SettingError(
+                Message(
+                    "The model was fitted with an ", Argument(role), ", so new rows need one too."
+                )
+            )
+    return trained | given
+
+
+def with_offset(model: Model, X: Any, job: Job, **roles: Any) -> tuple[Array, dict[str, Array]]:
+    """What `job` makes of the rows, and the roles' values. "offset" includes the exposure."""
+    own = offset_roles(model, roles.pop("offset", None), roles.pop("exposure", None))
+    results, values = with_roles(model, X, roles | own, job)
+    offset = whole_offset({role: values[role].reshape(len(results)) for role in own})
+    return results, values | {"offset": np.zeros(len(results)) if offset is None else offset}
+
+
+def linear(model: Model, X: Any, offset: Any = None, exposure: Any = None) -> Matrix:
+    """η, as (rows, outputs)."""
+    job = partial(predicting.predictions, model)
+    eta, values = with_offset(model, X, job, offset=offset, exposure=exposure)
+    eta += values["offset"][:, None]
+    return eta
+
+
+def answered(model: Model, X: Any, y: Any, **roles: Any) -> Answers:
+    """A row with no response is left out or refused, as in training."""
+    if y is None:
+        raise DataError("Scoring requires y to be passed, but the target y is None.")
+    eta, values = with_offset(model, X, partial(predicting.predictions, model), y=y, **roles)
+    kept = ~np.isnan(np.column_stack([values["y"]])).any(axis=1)
+    if model.arguments["missing"] == "error" and not kept.all():
+        raise not_finite(np.nan, role_name("y"), int(kept.argmin()), "Drop such rows.")
+    weights = values.get("sample_weight")
+    eta += values["offset"][:, None]
+    return Answers(eta[kept], values["y"][kept], None if weights is None else weights[kept])
+
+
+def probabilities(model: Model, eta: Matrix) -> Matrix:
+    """A column a class."""
+    mean = model.loss.mean
+    return mean(eta) if eta.shape[1] > 1 else np.hstack([mean(-eta), mean(eta)])
+
+
+def likeliest(eta: Matrix) -> Index:
+    places: Index = eta.argmax(axis=1) if eta.shape[1] > 1 else (eta[:, 0] > 0).astype(int)
+    return places
+
+
+def predicted(model: Model, eta: Matrix) -> Array:
+    """(rows, responses): labels, or means."""
+    if (classes := model.training.classes) is not None:
+        labels: Array = classes.array()[likeliest(eta), None]
+        return labels
+    return model.loss.mean(eta)
+
+
+def explained(model: Model, answers: Answers) -> float:
+    """The share of the deviance about these rows' own mean that the predictions remove."""
+    loss, y = model.loss, answers.y.reshape(-1, 1)
+    require_possible(loss, y, np.ones(len(y), bool))
+    level = loss.link(np.maximum(np.average(y, 0, answers.weights), 1e-300))
+    own, null = (
+        np.average(loss.value(eta, y), 0, answers.weights)[0] for eta in (answers.eta, level)
+    )
+    return 1 - float(ratio(own, null, otherwise=1.0))

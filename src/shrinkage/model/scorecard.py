@@ -1,0 +1,69 @@
+"""How well a family's predictions did on some rows."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from shrinkage.arrays import Array, Matrix, Vector
+from shrinkage.losses import metrics
+from shrinkage.losses.base import Loss
+
+_EDGES = np.linspace(-20, 20, 8001)  # of log odds: fine enough for an AUC of four decimals
+
+
+@dataclass(frozen=True, eq=False)
+class Scorecard:
+    rows: int
+    deviance: float  # the mean
+    absolute_error: float  # the mean; for classes, of their probabilities
+    auc: float | None = None  # with many classes, the mean of each one's against the rest
+    confusion: Matrix | None = None  # the weight of each actual class (rows) by predicted class
+
+    @property
+    def accuracy(self) -> float:
+        assert self.confusion is not None
+        return float(self.confusion.trace() / self.confusion.sum())
+
+
+@dataclass(frozen=True, eq=False)
+class Marks:
+    """Weighted sums over some rows, which add up to those over all."""
+
+    rows: int
+    sums: Vector  # of the weights, the loss and the absolute error
+    tallies: Array  # (outputs, 2, bins), or empty
+    confusion: Matrix
+
+    @classmethod
+    def of(cls, loss: Loss, eta: Matrix, Y: Matrix, weights: Vector) -> Self:
+        mean = loss.mean(eta)
+        each = np.ones(len(Y)), loss.value(eta, Y).sum(axis=1), np.abs(Y - mean).mean(axis=1)
+        sums = np.array(each) @ weights
+        if not loss.classes:
+            return cls(len(Y), sums, np.zeros(0), np.zeros(0))
+        with np.errstate(divide="ignore"):
+            odds = np.log(mean) - np.log1p(-mean)
+        tallies = [
+            metrics.tallies(*pair, weights, _EDGES) for pair in zip(odds.T, Y.T, strict=True)
+        ]
+        if Y.shape[1] == 1:
+            Y, mean = np.hstack([1 - Y, Y]), np.hstack([1 - mean, mean])
+        chosen = mean.argmax(axis=1)[:, None] == np.arange(Y.shape[1])
+        return cls(len(Y), sums, np.array(tallies), (Y.T * weights) @ chosen)
+
+    def __add__(self, other: Self) -> Self:
+        return type(self)(
+            *(
+                mine + theirs
+                for mine, theirs in zip(vars(self).values(), vars(other).values(), strict=True)
+            )
+        )
+
+    def scorecard(self) -> Scorecard:
+        deviance, error = (self.sums[1:] / self.sums[0]).tolist()
+        if not self.confusion.size:
+            return Scorecard(self.rows, deviance, error)
+        areas = metrics.area(self.tallies)
+        auc = np.nan if np.isnan(areas).all() else float(np.nanmean(areas))
+        return Scorecard(self.rows, deviance, error, auc, self.confusion)

@@ -1,0 +1,1 @@
+"""Any smooth loss: Newton steps, each of which solves a penalised quadratic."""

@@ -1,0 +1,50 @@
+"""A loss fitted to uncorrelated scores: those of a spectrum, or of a few components."""
+
+import numpy as np
+
+from shrinkage.arrays import Index, Matrix, Vector
+from shrinkage.design.problems.objective import Objective
+from shrinkage.design.sweeps.coordinates import Coordinates
+from shrinkage.solvers.newton.null import level_curvature, priced
+from shrinkage.solvers.newton.settling import from_cold
+from shrinkage.solvers.newton.solution import Solution
+from shrinkage.solvers.newton.tolls import BARRED
+
+STEADYING = 1e-6  # of the null fit's curvature: the ridge on scores of variance 1
+
+
+def on_spectrum(problem: Objective, lams: Vector) -> Solution:
+    """Ridge, in no more coordinates than there are rows. At λ = 0, the least ‖θ‖ that fits best."""
+    spectrum = problem.spectrum()
+    ridges = np.outer(problem.margins.weight / spectrum.values, lams)
+    directions = np.asarray(spectrum.basis)
+    return _fitted(problem, directions, spectrum.values, np.zeros_like(ridges), ridges, True)
+
+
+def on_components(
+    problem: Objective, directions: Matrix, squares: Vector, counts: Index
+) -> Solution:
+    """Each lane uses so many of the first scores. `directions` is (live terms, components)."""
+    limits = BARRED * (np.arange(len(squares))[:, None] >= counts)
+    ridges = np.full_like(limits, STEADYING * problem.margins.weight * level_curvature(problem))
+    return _fitted(problem, directions, squares, limits, ridges, False)
+
+
+def _fitted(
+    problem: Objective,
+    directions: Matrix,
+    squares: Vector,
+    limits: Matrix,
+    ridges: Matrix,
+    ridged: bool,
+) -> Solution:
+    units, weight, kept = problem.squared.units, problem.margins.weight, problem.kept_rank
+    terms, scaled = units.directions(problem.live, directions * np.sqrt(weight / squares))
+    basis = np.hstack([np.zeros((len(terms), kept)), scaled])
+    if units.kept is not None:
+        basis[np.searchsorted(terms, units.kept.terms), :kept] = np.sqrt(weight) * units.kept.factor
+    coordinates = Coordinates(terms, units.centre[terms], np.ones(len(terms)), basis)
+    free = np.zeros((kept, limits.shape[1]))
+    tolls = priced(problem, np.vstack([free, limits]), np.vstack([free, ridges]))
+    found, shrunk = from_cold(problem, coordinates, tolls), np.arange(basis.shape[1]) >= kept
+    return Solution(problem, coordinates, found.B, tolls, shrunk, found.miss, found.drift, ridged)

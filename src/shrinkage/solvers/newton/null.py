@@ -1,0 +1,151 @@
+"""The fit with only an intercept and the kept columns, from which every path sets out."""
+
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from shrinkage.arrays import Array, Index, Matrix, Vector
+from shrinkage.design.problems.base import Problem
+from shrinkage.design.problems.objective import Borrowed, Objective
+from shrinkage.design.sweeps.jobs import deviances
+from shrinkage.design.sweeps.rows import Rows
+from shrinkage.solvers.newton.descent import Descent
+from shrinkage.solvers.newton.surfaces import Held, Surface, Swept
+from shrinkage.solvers.newton.tolls import BARRED, Tolls
+
+ABSENT = 0.01  # rows' worth of ridge on the intercepts, where a training set lacks a class
+
+
+@dataclass(frozen=True, eq=False)
+class Null:
+    B: Array  # in the coordinates of the kept terms
+    cross: Matrix  # (terms, outputs): −½ the gradient, in θ
+    total: Vector  # Σwr², for each output
+    curvature: float  # of the average row
+
+
+def linearised(problem: Problem) -> tuple[Problem, float]:
+    """Least squares on the null fit's residuals, and the curvature that G lacks there."""
+    if not isinstance(problem, Objective):
+        return problem, 1.0
+    null = null_fit(problem)
+    return Borrowed(problem.squared, null.cross, null.total), null.curvature
+
+
+def null_fit(problem: Objective) -> Null:
+    if problem.found.get("null") is None:
+        plain = _is_level_exact(problem) and not len(problem.kept)
+        problem.found["null"] = _by_means(problem) if plain else _by_rows(problem)
+    null: Null = problem.found["null"]
+    return null
+
+
+def null_deviance(problem: Objective) -> float:
+    """Of the fit with no terms at all, not even kept ones."""
+    B, nothing = level(problem)[None, :, None], np.empty(0, int)
+    if problem.scaling.intercept and not _is_level_exact(problem):
+        B = _unpenalised(problem, nothing) if len(problem.kept) else null_fit(problem).B
+    return float(problem.total_of(partial(deviances, B), problem.coordinates(nothing))[0][0])
+
+
+def level(problem: Objective) -> Vector:
+    """An intercept that is safe to start from: with no offset, that of the fit with no terms."""
+    if not problem.scaling.intercept:
+        return np.zeros(problem.outputs)
+    loss, mean = problem.loss, _mean(problem)
+    if lacks_an_outcome(problem):
+        rows = problem.margins.rows
+        mean = (rows * mean + _mean(problem.whole)) / (rows + 1)
+    eta, sample = loss.link(mean), problem.design.sample.batch
+    if (offsets := sample.offsets) is not None:
+        top = offsets.max()
+        eta = eta - (
+            top + np.log(np.exp(offsets - top).mean()) if loss.logarithmic else offsets.mean()
+        )
+    return eta - eta.mean() if loss.coupled else eta
+
+
+def lacks_an_outcome(problem: Objective) -> bool:
+    """Whether these rows hold none of some class, or no count above 0."""
+    margins = problem.margins
+    constant = margins.squares[margins.width :] == 0
+    with np.errstate(divide="ignore", invalid="ignore"):
+        return bool(np.any(constant & ~np.isfinite(problem.loss.link(_mean(problem)))))
+
+
+def priced(problem: Objective, limits: Matrix, ridges: Matrix, positive: Any = False) -> Tolls:
+    """From the tolls of the coordinates after the intercept, each (coordinates, lanes)."""
+    margins, top = problem.margins, np.ones((1, limits.shape[1]))
+    limits = np.where(np.isinf(ridges), BARRED, limits.clip(0, BARRED))
+    steadying = ABSENT * lacks_an_outcome(problem) * margins.weight / margins.rows
+    return Tolls.for_each_output(
+        np.vstack([top * (0 if problem.scaling.intercept else BARRED), limits]),
+        np.vstack([top * steadying, np.where(limits == BARRED, 0, ridges)]),
+        np.append(False, np.broadcast_to(positive, len(limits))),
+        problem.outputs,
+    )
+
+
+def level_curvature(problem: Objective) -> float:
+    """Of the average row, were every mean the same."""
+    mean = _mean(problem.whole)[None, :, None]
+    h = problem.loss.information(problem.loss.link(mean))
+    return float(np.mean(h * (1 - h) if problem.loss.coupled else h))
+
+
+def from_level(problem: Objective, coordinates: int) -> Matrix:
+    """A flat B of one lane, with only the intercept."""
+    B = np.zeros((coordinates * problem.outputs, 1))
+    B[: problem.outputs, 0] = level(problem)
+    return B
+
+
+def _mean(problem: Objective) -> Vector:
+    return problem.margins.mean[problem.margins.width :]
+
+
+def _is_level_exact(problem: Objective) -> bool:
+    plain = problem.scaling.intercept and problem.design.sample.batch.offset is None
+    return plain and not lacks_an_outcome(problem)
+
+
+def _by_means(problem: Objective) -> Null:
+    """Each residual is then a fixed multiple of y − ȳ, so the summaries hold all that is needed."""
+    eta, mean = level(problem)[None, :, None], _mean(problem)[None, :, None]
+    multiple = (problem.loss.derivatives(eta, 2 * mean)[0] / mean)[0, :, 0]
+    cross, total = multiple * problem.squared.cross, multiple**2 * problem.squared.total
+    return Null(eta, cross, total, level_curvature(problem))
+
+
+def _unpenalised(problem: Objective, terms: Index) -> Array:
+    coordinates, design = problem.coordinates(terms), problem.design
+    free, start = np.zeros((len(terms), 1)), from_level(problem, len(coordinates))
+    yard = np.full_like(start, 1e-3 * problem.margins.weight * level_curvature(problem))
+    surface: Surface = Swept(problem, coordinates)
+    if design.held is not None:
+        surface = Held(design.held_rows(coordinates, problem.train, problem.scaling), False)
+    descent = Descent.begun(priced(problem, free, free), yard, start, start)
+    descent.exactly(surface, always_stale=True)
+    return descent.point.reshape(len(coordinates), -1, 1)
+
+
+def _by_rows(problem: Objective) -> Null:
+    B, terms = _unpenalised(problem, problem.kept), np.union1d(problem.kept, problem.live)
+    coordinates = problem.coordinates(terms)
+    padded = np.zeros((len(coordinates), *B.shape[1:]))
+    padded[np.append(0, 1 + np.searchsorted(terms, problem.kept))] = B
+    gradient, total, curvature = problem.total_of(partial(_at_null, padded), coordinates, outputs=4)
+    cross = np.zeros((problem.margins.width, problem.outputs))
+    cross[terms] = gradient[1:, :, 0] / coordinates.scale[:, None]
+    cross *= problem.squared.units.multiplier[:, None]
+    return Null(
+        B, cross, total, max(curvature / problem.margins.weight, 1e-6 * level_curvature(problem))
+    )
+
+
+def _at_null(B: Array, rows: Rows) -> tuple[Any, ...]:
+    residual, h = rows.slopes(B)
+    own = rows.weights * (h * (1 - h) if rows.loss.coupled else h)
+    return rows.back(residual), (residual**2 / rows.weights).sum(axis=(0, 2)), own.sum(0).mean()

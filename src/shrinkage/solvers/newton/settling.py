@@ -1,0 +1,125 @@
+"""What every fit by Newton's method shares: its surface, its start, and when it may stop."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from shrinkage.arrays import Index, Matrix, Vector, ratio
+from shrinkage.design.problems.objective import Objective
+from shrinkage.design.sweeps.coordinates import Coordinates
+from shrinkage.design.sweeps.curvature import Formed
+from shrinkage.solvers.newton.descent import Descent
+from shrinkage.solvers.newton.null import from_level, level_curvature, null_fit
+from shrinkage.solvers.newton.surfaces import ANCHORS, Held, Surface, Swept
+from shrinkage.solvers.newton.tolls import Tolls
+
+SMALL = 100_000  # entries × outputs: products with so few rows cost less than Python does
+LARGE = 500_000  # from here a fold is solved only as finely as its risk needs
+MOST_FORMED = 2500  # coefficients
+TALL = 5  # rows a coordinate
+TRIAL_ROWS = 25  # a coefficient, in the sample that finds a start
+
+
+@dataclass(frozen=True, eq=False)
+class Settled:
+    B: Matrix
+    miss: Vector
+    drift: Matrix
+
+
+def is_swept(problem: Objective, coordinates: int) -> bool:
+    """Whether forming Hessians beats multiplying by the rows."""
+    design = problem.design
+    if design.held is None:
+        return True
+    tall = design.margins.rows >= TALL * coordinates
+    return (
+        tall
+        and design.entries * problem.outputs > SMALL
+        and coordinates * problem.outputs <= MOST_FORMED
+    )
+
+
+def surface_of(
+    problem: Objective, coordinates: Coordinates, formed: Formed | None = None
+) -> Surface:
+    if is_swept(problem, len(coordinates)):
+        return Swept(problem, coordinates, formed)
+    return held(problem, coordinates)
+
+
+def held(problem: Objective, coordinates: Coordinates) -> Held:
+    design = problem.design
+    return Held(design.held_rows(coordinates, problem.train, problem.scaling), design.fits_single)
+
+
+def yard_of(problem: Objective, coordinates: Coordinates) -> Matrix:
+    """For each coordinate, the size of the gradient at the null fit: λ_max, in its units."""
+    whole = problem.whole
+    if "yards" not in whole.found:
+        null, weight, live = null_fit(whole), whole.margins.weight, whole.live
+        pulls = np.abs(null.cross[live]).max(axis=1)
+        to_theta = whole.to_theta(live)
+        factors = np.sqrt(whole.scaling.factors[live])
+        # Rounding sets a floor, for a y that no column explains.
+        floor = 1e-4 * max(np.sqrt(weight * null.total.max()), weight * null.curvature)
+        top = (pulls * to_theta).max(initial=floor)
+        yards = np.full(whole.margins.width + 1, top)
+        yards[live] = np.clip((pulls / factors).max(initial=0) * to_theta * factors, floor, top)
+        whole.found["yards"] = yards
+    own = coordinates.terms if coordinates.basis is None else np.full(len(coordinates) - 1, -1)
+    yard: Vector = problem.share * whole.found["yards"][np.append(-1, own)]
+    return np.repeat(yard, problem.outputs)[:, None]
+
+
+def begun(problem: Objective, coordinates: Coordinates, tolls: Tolls, start: Matrix) -> Descent:
+    start = np.where(tolls.barred, 0, start)
+    safe = from_level(problem, len(coordinates))
+    return Descent.begun(tolls, yard_of(problem, coordinates), safe, start)
+
+
+def settle(problem: Objective, descent: Descent, surface: Surface) -> Settled:
+    """The fit to all the rows meets its conditions. A large fold stops once its risk is settled."""
+    lanes: Index = np.arange(len(descent.miss))
+    if problem.share < 1 and problem.design.entries * problem.outputs >= LARGE:
+        lanes = descent.roughly(surface)
+    elif not surface.exact:
+        descent.roughly(surface, slack=1e-6)
+    descent.exactly(surface, lanes)
+    miss = np.zeros_like(descent.miss)
+    miss[lanes] = descent.miss[lanes]
+    return Settled(descent.end, miss, descent.taken * descent.drifting)
+
+
+def trial_start(problem: Objective, coordinates: Coordinates, tolls: Tolls) -> Matrix:
+    """A coarse fit in a few lanes to a sample of the rows, which saves the first sweeps of all."""
+    design, lanes = problem.design, np.arange(tolls.limits.shape[1])
+    sample = design.sample.batch[problem.train[design.sample.cells]]
+    safe = from_level(problem, len(coordinates))
+    sample = sample[: max(TRIAL_ROWS * len(coordinates), 2000)]
+    if not len(sample):
+        return safe + np.zeros(len(lanes))
+    spots = np.unique(np.linspace(0, lanes[-1], ANCHORS).round().astype(int))
+    weight = sample.row_weights.sum()
+    share, few = weight / problem.margins.weight, tolls.of(spots)
+    # A rare level may separate a sample, and not the whole.
+    steadying = (1 - share) * 5 * level_curvature(problem) * weight / len(sample)
+    steadying *= np.arange(len(safe))[:, None] >= problem.outputs
+    limits = np.where(few.barred, few.limits, share * few.limits)
+    few = replace(few, limits=limits, ridges=share * few.ridges + steadying)
+    descent = Descent.begun(few, share * yard_of(problem, coordinates), safe, safe + 0 * spots)
+    descent.roughly(Held(coordinates.rows(problem.loss, sample), design.fits_single), 0.03, 8)
+    after = np.searchsorted(spots, lanes)
+    before = np.maximum(after - 1, 0)
+    mix = ratio(lanes - spots[before], spots[after] - spots[before])
+    start: Matrix = descent.end[:, before] * (1 - mix) + descent.end[:, after] * mix
+    return start
+
+
+def from_cold(problem: Objective, coordinates: Coordinates, tolls: Tolls) -> Settled:
+    """For lanes that need no path to lead up to them."""
+    surface = surface_of(problem, coordinates)
+    start = from_level(problem, len(coordinates)) + np.zeros_like(tolls.limits)
+    if not surface.exact:
+        start = trial_start(problem, coordinates, tolls)
+    return settle(problem, begun(problem, coordinates, tolls, start), surface)

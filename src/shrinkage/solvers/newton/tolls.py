@@ -1,0 +1,63 @@
+"""A penalty as a solver meets it: what each coordinate pays, in each lane."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from shrinkage.arrays import Array, Index, Mask, Matrix, Vector, column_squares
+from shrinkage.runtime.once import once
+
+BARRED = 1e200  # a limit that no gradient reaches
+
+
+@dataclass(frozen=True, eq=False)
+class Tolls:
+    """Half the penalty is Σ limit·|b| + ½ ridge·b². Both are (coordinates × outputs, lanes)."""
+
+    limits: Matrix
+    ridges: Matrix
+    positive: Mask  # (coordinates × outputs, 1)
+    outputs: int
+
+    @classmethod
+    def for_each_output(cls, limits: Matrix, ridges: Matrix, positive: Mask, outputs: int) -> Self:
+        each = (
+            np.repeat(values, outputs, axis=0) for values in (limits, ridges, positive[:, None])
+        )
+        return cls(next(each), next(each), next(each), outputs)
+
+    def of(self, lanes: Index | Mask | slice) -> Self:
+        return replace(self, limits=self.limits[:, lanes], ridges=self.ridges[:, lanes])
+
+    @once
+    def cornered(self) -> Mask:
+        """Where the penalty has a corner at 0."""
+        cornered: Mask = (self.limits > 0) | self.positive
+        return cornered
+
+    @property
+    def barred(self) -> Mask:
+        barred: Mask = self.limits >= BARRED
+        return barred
+
+    def pull(self, gradient: Array) -> Array:
+        return np.where(self.positive, gradient, np.abs(gradient))
+
+    def change(self, B: Matrix, step: Matrix) -> Vector:
+        """In half the penalty, with no difference of two large sums."""
+        sizes = np.einsum("jl,jl->l", self.limits, np.abs(B + step) - np.abs(B))
+        change: Vector = sizes + np.einsum("jl,jl,jl->l", self.ridges, step, B + step / 2)
+        return change
+
+    def violation(self, B: Matrix, gradient: Matrix) -> Matrix:
+        """How far each coordinate is from its optimality condition. `gradient` is the loss's."""
+        gradient = gradient - self.ridges * B
+        at_zero = np.maximum(self.pull(gradient) - self.limits, 0)
+        return np.where(B, np.abs(gradient - self.limits * np.sign(B)), at_zero)
+
+
+def lengths(B: Matrix) -> Vector:
+    """Of each lane's step: roughly the root mean square of its change in η."""
+    norms: Vector = np.sqrt(column_squares(B))
+    return norms

@@ -1,0 +1,63 @@
+"""Approximate leave-one-out: each row is judged one Newton step away from the fit to all."""
+
+from functools import partial
+
+import numpy as np
+
+from shrinkage.arrays import Index, Matrix, spans
+from shrinkage.design.problems.objective import Objective
+from shrinkage.design.routes.base import swept
+from shrinkage.design.routes.family import swept_design
+from shrinkage.errors import SettingError
+from shrinkage.messages import Argument
+from shrinkage.methods.lasso import SparseMethod
+from shrinkage.solvers.newton.null import priced
+from shrinkage.solvers.newton.solution import Solution, left_out
+from shrinkage.solvers.newton.tolls import BARRED
+from shrinkage.tuning.measuring import EtaOf, measured
+from shrinkage.tuning.trial import Estimate, Trial
+
+
+def approximate_leave_one_out(trial: Trial) -> Estimate:
+    solution, design = trial.fits.solution or _of_squares(trial), swept_design(trial.design)
+    coordinates, lanes = solution.coordinates, np.arange(len(trial.grid))
+
+    def eta_of(lanes: Index) -> EtaOf:
+        actives = [solution.active(lane) for lane in lanes]
+        B = solution.shaped(solution.B[:, lanes])
+        return partial(left_out, B, actives, solution.inverses(lanes))
+
+    def judged(lanes: Index) -> tuple[Matrix, Matrix]:
+        outputs = len(lanes) * solution.problem.outputs + 2 * len(solution.B)
+        return measured(
+            trial.metric, design, coordinates, eta_of(lanes), outputs, design.everything
+        )
+
+    def errors_at(points: Index) -> Matrix:
+        blocks = design.sample.batch.blocks(2 * len(solution.B))
+        own, rows = eta_of(points), (coordinates.rows(design.loss, block) for block in blocks)
+        return np.concatenate([(each.y - design.loss.mean(own(each)))[:, :, 0] for each in rows])
+
+    runs = [judged(lanes[run]) for run in spans(len(lanes), len(solution.B) ** 2, 2**24)]
+    risk, stderr = map(np.concatenate, zip(*runs, strict=True))
+    return Estimate(np.nan_to_num(risk, nan=np.inf, posinf=np.inf), stderr, errors_at)
+
+
+def _of_squares(trial: Trial) -> Solution:
+    """A path that squared error's own solvers found, as Newton's method would have left it."""
+    whole, design = trial.whole, swept_design(trial.design)
+    if len(whole.total) > 1 or not isinstance(trial.method, SparseMethod):
+        raise SettingError(
+            *("Under squared error, ", Argument("criterion", "alo"), " is for one response and "),
+            *("for ridge, the lasso and the elastic net. Use ", Argument("criterion", "cv"), "."),
+        )
+    problem = Objective(whole, design, design.everything)
+    plain, B = swept(whole.units, trial.fits.coefficients)
+    terms, coordinates = plain.terms, problem.coordinates(plain.terms)
+    B = B[:, 0] / np.append(1, coordinates.scale)[:, None]
+    shrunk = ~whole.scaling.kept[terms]
+    to_theta = shrunk * problem.to_theta(terms)
+    ridge = 0.0 if trial.method.relax else trial.method.penalty.ridge_lam
+    ridges = np.outer(to_theta**2, np.full(B.shape[1], ridge))
+    tolls = priced(problem, BARRED * (B[1:] == 0), ridges)
+    return Solution(problem, coordinates, B, tolls, shrunk, np.zeros(B.shape[1]), 0 * B)

@@ -10,7 +10,6 @@ from shrinkage.design.problems.base import Problem
 from shrinkage.design.problems.objective import Objective
 from shrinkage.methods.base import Chosen, Description, Fits
 from shrinkage.methods.components import ComponentMethod, describe_components, on_all_terms
-from shrinkage.model.coefficients import Truncated
 from shrinkage.model.results import PLSResult
 from shrinkage.solvers.directions import Directions, pls_directions
 from shrinkage.solvers.newton.bases import on_components
@@ -34,8 +33,7 @@ class PLS(ComponentMethod):
         if isinstance(problem, Objective):
             directions = found.rotation[:, problem.live].T
             return on_components(problem, directions, found.squares, counts).fits(extra=found)
-        path = Truncated(np.arange(len(problem.cross)), found.rotation.T, found.slopes, counts)
-        return Fits(path, lambda: counts[:, None], extra=found)
+        return Fits(found.path(counts), lambda: counts[:, None], extra=found)
 
     def describe(self, chosen: Chosen) -> Description:
         found, problem = chosen.fits.extra, chosen.problem

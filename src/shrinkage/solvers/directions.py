@@ -4,37 +4,53 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from shrinkage.arrays import Matrix, Vector
-from shrinkage.design.problems.base import Problem
+from shrinkage.arrays import Index, Matrix, Vector
+from shrinkage.design.problems.base import Problem, Spectrum
+from shrinkage.design.problems.row_basis import RowBasis
+from shrinkage.design.problems.rows import RowProblem
 from shrinkage.design.summaries.moments import MOST_CONDITION
+from shrinkage.model.coefficients import Truncated
 from shrinkage.runtime.threads import checkpoint
 
 
 @dataclass(frozen=True, eq=False)
 class Directions:
-    """One row a component."""
+    """One row a component. A fold's may be in the coordinates of its spectrum."""
 
     rotation: Matrix  # r, which gives the scores t = Zr
     loadings: Matrix  # Zᵀt/tᵀt
     slopes: Matrix  # Yᵀt/tᵀt
     squares: Vector  # tᵀt
+    spectrum: Spectrum | None
+
+    def path(self, counts: Index) -> Truncated:
+        if self.spectrum is None:
+            return Truncated(
+                np.arange(self.rotation.shape[1]), self.rotation.T, self.slopes, counts
+            )
+        basis, turn = self.spectrum.basis, self.rotation.T
+        turned = basis.mixed(turn) if isinstance(basis, RowBasis) else basis @ turn
+        return Truncated(self.spectrum.support, turned, self.slopes, counts)
 
 
 def pls_directions(problem: Problem, count: int) -> Directions:
     """Each direction has the most covariance with what is left of Y, and uncorrelated scores."""
-    cross, count = problem.cross.copy(), min(count, problem.most_rank)
+    spectrum = problem.spectrum() if _is_quicker_by_spectrum(problem, count) else None
+    cross = (spectrum or problem).cross.copy()
+    diagonal = spectrum.values if spectrum else problem.diagonal
+    count = min(count, problem.most_rank, len(cross))
     rotation, loadings = np.zeros((2, count, len(cross)))
     slopes, squares = np.zeros((count, cross.shape[1])), np.zeros(count)
-    rounding = 1e-14 * np.sqrt(np.outer(problem.diagonal, problem.total))
+    rounding = 1e-14 * np.sqrt(np.outer(diagonal, problem.total))
     made = 0
     while made < count and (np.abs(cross) > rounding).any():
         checkpoint()
         r = _dominant(cross)
         for _ in range(2):  # once leaves too much of the earlier directions when they cancel
             r -= (loadings[:made] @ r) @ rotation[:made]
-        product = problem.times(r[:, None])[:, 0]
+        product = diagonal * r if spectrum else problem.times(r[:, None])[:, 0]
         tt, r_squared = r @ product, r * r
-        weak = tt * MOST_CONDITION < r_squared @ problem.diagonal
+        weak = tt * MOST_CONDITION < r_squared @ diagonal
         if weak and problem.precise() is not problem:
             return pls_directions(problem.precise(), count)
         if weak and tt <= r_squared @ problem.noise**2 + 1e-24 * (r_squared @ problem.diagonal):
@@ -50,7 +66,16 @@ def pls_directions(problem: Problem, count: int) -> Directions:
         )
         cross -= product[:, None] * slopes[made]
         made += 1
-    return Directions(rotation[:made], loadings[:made], slopes[:made], squares[:made])
+    return Directions(rotation[:made], loadings[:made], slopes[:made], squares[:made], spectrum)
+
+
+def _is_quicker_by_spectrum(problem: Problem, count: int) -> bool:
+    """In whose coordinates G is diagonal. Only a wide fold gains: its path is never written out."""
+    if not isinstance(problem, RowProblem):  # a borrowed spectrum is of another y
+        return False
+    if problem.share == 1 or len(problem.live) < 2 * problem.margins.rows:
+        return False
+    return problem.has_spectrum or problem.spectrum_cost < count * problem.product_cost
 
 
 def _dominant(cross: Matrix) -> Vector:

@@ -1,15 +1,17 @@
 """A problem given by its rows: a wide or sparse matrix, or the triangle of a tall one."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from typing import Self
 
 import numpy as np
 
 from shrinkage.arrays import (
+    CACHED_NUMBERS,
     AnyMatrix,
     Index,
+    Mask,
     Matrix,
     Vector,
     column_squares,
@@ -21,6 +23,7 @@ from shrinkage.arrays import (
 from shrinkage.design.matrices.stores import DenseStore, Store
 from shrinkage.design.problems import costs, decompose, lanczos, sharpen
 from shrinkage.design.problems.base import Equations, Problem, Root, Spectrum
+from shrinkage.design.problems.row_basis import RowBasis
 from shrinkage.design.scaling import Scaling, raw_norms
 from shrinkage.design.summaries.margins import Margins
 from shrinkage.design.summaries.moments import MOST_CONDITION, Triangle
@@ -58,7 +61,7 @@ class RowProblem(Problem):
         self._rows: Index | slice = slice(None) if weights.all() else np.flatnonzero(weights)
         self._roots = np.sqrt(weights[self._rows])[:, None]
         self._unweighted = bool(np.all(self._roots == 1))
-        self._leftover = np.zeros(Y.shape[1]) if leftover is None else leftover
+        self.leftover = np.zeros(Y.shape[1]) if leftover is None else leftover
         self._removed = np.empty((len(Y), 0))
         self._offset = np.zeros(margins.width)
         if scaling.intercept and not self._is_triangle:
@@ -72,7 +75,7 @@ class RowProblem(Problem):
         self._Y = Y
         if (scaling.kept & scaling.varying(margins)).any():
             self._regress_out(np.flatnonzero(scaling.kept & scaling.varying(margins)))
-        self.total = column_squares(self._Y) + self._leftover
+        self.total = column_squares(self._Y) + self.leftover
         self.cross = self.back(self._Y)
 
     @classmethod
@@ -163,7 +166,7 @@ class RowProblem(Problem):
         if self._is_triangle or self._is_tall:
             return super().equations()
         kernel = decompose.set_apart(self._outer_product(), self._removed, 1)
-        return Equations(self.live, kernel, self._Y, self._removed, self._live_back, True)
+        return Equations(self.live, kernel, self._Y, self._removed, self.live_back, True)
 
     def sharpened(self, rough: Spectrum) -> Spectrum | None:
         values, squares = rough.values, self.diagonal[self.live]
@@ -183,7 +186,7 @@ class RowProblem(Problem):
             f"An exact factorisation of {len(self._Y):,} rows by {len(terms):,} columns",
             "Use ridge with a larger penalty, the lasso or PLS, which need none.",
         )
-        A, b, leftover = self._dense(terms), self._Y, self._leftover
+        A, b, leftover = self._dense(terms), self._Y, self.leftover
         if not self._is_triangle and len(A) > 2 * len(terms):
             Q, A = np.linalg.qr(A)
             b = Q.T @ self._Y
@@ -197,6 +200,32 @@ class RowProblem(Problem):
         Z = self._weighted(terms) if is_sparse(self._store.X) else self._dense(terms)
         transposed = Z.T
         return lambda B: transposed @ self._project(Z @ B)
+
+    def columns(self, terms: Index) -> Matrix:
+        """Of Z, in a new array."""
+        return self._dense(terms)
+
+    def held_out_scores(self, basis: RowBasis, rows: Mask) -> Matrix | None:
+        """Those of some rows of the store, without forming V. None where that is no quicker."""
+        if is_sparse(self._store.X) or basis.weak.size or self.units.kept or rows[self._rows].any():
+            return None
+        if len(rows) > 2 * len(self._Y):
+            return None
+        scores: Matrix = self._held_out_products[np.delete(rows, self._rows)] @ basis.weights
+        return scores
+
+    @once
+    def _held_out_products(self) -> Matrix:
+        """Of each row that is not in the training set, scaled alike, with each that is."""
+        X = self._store.X
+        others = np.delete(np.arange(len(X)), self._rows)
+        products, squared = np.zeros((len(others), len(X))), self.units.multiplier**2
+        for run in spans(X.shape[1], len(others), 4 * CACHED_NUMBERS):
+            block = X[others, run]
+            block -= self._offset[run]
+            block *= squared[run]
+            products += block @ X[:, run].T
+        return self._project(self._roots * products.T[self._rows]).T
 
     def _residuals(self, support: Index, theta: Matrix, responses: Index) -> Matrix:
         fitted = self._store.columns(support) @ (self.units.multiplier[support, None] * theta)
@@ -217,7 +246,8 @@ class RowProblem(Problem):
 
     def _centred(self, terms: Index | slice) -> Matrix:
         X = self._store.columns(terms)[self._rows]
-        block: Matrix = (X.toarray() if is_sparse(X) else X) - self._offset[terms]
+        X = X.toarray() if is_sparse(X) else X
+        block: Matrix = np.subtract(X, self._offset[terms], out=X if X.flags.owndata else None)
         return block if self._unweighted else np.multiply(block, self._roots, out=block)
 
     def _dense(self, terms: Index | slice) -> Matrix:
@@ -259,7 +289,7 @@ class RowProblem(Problem):
         padded[self.live] = theta
         return self.scores(padded)
 
-    def _live_back(self, columns: Matrix) -> Matrix:
+    def live_back(self, columns: Matrix) -> Matrix:
         product = self.back(self._project(columns.copy()))
         return product if len(self.live) == len(product) else product[self.live]
 
@@ -281,10 +311,10 @@ class RowProblem(Problem):
         if found is None or self._is_tall:
             return found
         values, left = found
-        return values, self._live_back(ratio(left, np.sqrt(values.clip(0))))
+        return values, self.live_back(ratio(left, np.sqrt(values.clip(0))))
 
     def _rss(self, theta: Matrix) -> Vector:
-        return column_squares(self._Y - self._live_scores(theta)) + self._leftover
+        return column_squares(self._Y - self._live_scores(theta)) + self.leftover
 
     def _require_room_to_decompose(self) -> None:
         memory.require(
@@ -312,7 +342,7 @@ class RowProblem(Problem):
             return replace(spectrum, leftover=self._rss(fit))
         values, left = decompose.complement_eigenpairs(self._outer_product(), self._removed)
         singular, nothing = np.sqrt(values), np.zeros_like(self.total)
-        basis = _RowBasis(self, left / singular, np.empty((len(self.live), 0)))
+        basis = RowBasis.of(self.live_back, left / singular, np.empty((len(self.live), 0)))
         return Spectrum(
             self.live, basis, values, singular[:, None] * (left.T @ self._Y), nothing, left
         )
@@ -328,14 +358,14 @@ class RowProblem(Problem):
     def _sharpened_by_columns(self, values: Vector, basis: Matrix) -> Spectrum | None:
         if len(self._Y) < len(values) - sharpen.count_strong(values):
             return None
-        every = sharpen.sharpened(values, basis, self._live_scores, self._live_back)
+        every = sharpen.sharpened(values, basis, self._live_scores, self.live_back)
         if (found := every.above(self._noise_along(every.weak))) is None:
             return None
         strong, values = found.strong, values[: found.strong.shape[1]]
         along = found.images.T @ self._Y
         residuals, cross = self._Y - found.images @ along, 0.0
         for _ in range(2):  # the second round leaves nothing of a response that is fitted exactly
-            step = strong.T @ self._live_back(residuals)
+            step = strong.T @ self.live_back(residuals)
             residuals -= self._live_scores(strong @ (step / values[:, None]))
             cross = cross + step
         return Spectrum(
@@ -343,18 +373,18 @@ class RowProblem(Problem):
             np.hstack([strong, found.weak]),
             np.append(values, found.singular**2),
             np.vstack([cross, found.singular[:, None] * along]),
-            column_squares(residuals) + self._leftover,
+            column_squares(residuals) + self.leftover,
         )
 
     def _sharpened_by_rows(self, values: Vector, left: Matrix) -> Spectrum | None:
-        every = sharpen.sharpened(values, left, self._live_back, self._live_scores)
+        every = sharpen.sharpened(values, left, self.live_back, self._live_scores)
         if (found := every.above(self._noise_along(every.images))) is None:
             return None
         strong = np.sqrt(values[: found.strong.shape[1]])
         left, singular = np.hstack([found.strong, found.weak]), np.append(strong, found.singular)
         along = left.T @ self._Y
         leftover = column_squares(self._Y - left @ along) * (len(singular) < len(values))
-        basis = _RowBasis(self, found.strong / strong, found.images)
+        basis = RowBasis.of(self.live_back, found.strong / strong, found.images)
         return Spectrum(self.live, basis, singular**2, singular[:, None] * along, leftover, left)
 
     def _inner_product(self, terms: Index) -> Matrix:
@@ -392,33 +422,3 @@ class RowProblem(Problem):
     def _careful_spectrum(self) -> Spectrum:
         root = self.root()
         return decompose.from_root(root, not self._is_triangle and len(self.live) >= self.free_rows)
-
-
-@dataclass(frozen=True, eq=False)
-class _RowBasis:
-    """V = Zᵀ·U·D⁻¹, left unmultiplied because it is as large as the data."""
-
-    problem: RowProblem
-    weights: Matrix
-    last: Matrix  # the weakest columns of V themselves, which that product would spoil
-
-    @property
-    def size(self) -> int:
-        return self.weights.size + self.last.size
-
-    def __getitem__(self, index: tuple[slice, slice]) -> Self:
-        """The first few columns."""
-        count, first = index[1].stop, self.weights.shape[1]
-        weights, last = self.weights[:, :count], self.last[:, : max(count - first, 0)]
-        return replace(self, weights=weights, last=last)
-
-    def __matmul__(self, amounts: Matrix) -> Matrix:
-        first = self.weights.shape[1]
-        product = self.problem._live_back(self.weights @ amounts[:first])
-        if self.last.size:
-            product += self.last @ amounts[first:]
-        return product
-
-    def __array__(self, dtype: object = None, copy: object = None) -> Matrix:
-        first = self.problem._live_back(self.weights)
-        return np.hstack([first, self.last]) if self.last.size else first

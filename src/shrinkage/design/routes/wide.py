@@ -1,18 +1,21 @@
 """Wide or sparse data, held in memory. A training set is a weight vector with zeros."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from shrinkage.arrays import Mask, Matrix, Vector, is_sparse
 from shrinkage.design.folds import Folds
 from shrinkage.design.matrices.stores import DenseStore, SparseStore, Store
 from shrinkage.design.problems.base import Problem
+from shrinkage.design.problems.row_basis import RowBasis
 from shrinkage.design.problems.rows import WORTH_SCREENING, RowProblem
 from shrinkage.design.routes.base import Design, rss_of_rows
 from shrinkage.design.sample import Sample
 from shrinkage.design.scaling import Scaling
 from shrinkage.design.summaries.margins import Margins
 from shrinkage.design.summaries.products import centred_responses
-from shrinkage.model.coefficients import Coefficients
+from shrinkage.model.coefficients import Coefficients, Filtered
 from shrinkage.runtime.devices import to_host
 from shrinkage.runtime.once import once
 from shrinkage.table.batch import Batch
@@ -59,7 +62,12 @@ class WideDesign(Design):
         return RowProblem(margins, scaling, self.share(margins), store, weights, Y)
 
     def deviance(self, problem: Problem, path: Coefficients, test: Mask) -> Matrix:
-        return rss_of_rows(self.batch[test[self.cells]], problem, path)
+        rows = test[self.cells]
+        if isinstance(path, Filtered) and isinstance(path.basis, RowBasis):
+            assert isinstance(problem, RowProblem)
+            if (scores := problem.held_out_scores(path.basis, rows)) is not None:
+                return _rss_of_scores(self.batch[rows], problem, path, scores)
+        return rss_of_rows(self.batch[rows], problem, path)
 
     def refolded(self, folds: Folds) -> Design:
         return WideDesign(self.source, folds, self._seed)
@@ -100,6 +108,13 @@ class WideDesign(Design):
             np.maximum(second - first * offset, 0),
             self._binary,
         )
+
+
+def _rss_of_scores(batch: Batch, problem: Problem, path: Filtered, scores: Matrix) -> Matrix:
+    """With the rows' scores for its basis, a path's coefficients are its predictions."""
+    Y = (batch.responses - problem.units.response_centre)[:, None]
+    runs = replace(path, support=batch.rows, basis=scores).runs(scores.shape[1])
+    return np.concatenate([np.tensordot(batch.row_weights, (Y - each) ** 2, 1) for _, each in runs])
 
 
 def _store_of(batch: Batch, may_shift: bool) -> Store:

@@ -5,12 +5,15 @@ from dataclasses import dataclass
 import numpy as np
 
 from shrinkage.arrays import Index, Matrix, Vector, column_squares
-from shrinkage.design.problems.base import Problem
+from shrinkage.design.problems import costs
+from shrinkage.design.problems.base import Problem, Root
 from shrinkage.design.problems.decompose import without_dependence
+from shrinkage.design.problems.rows import RowProblem
 from shrinkage.model.coefficients import Listed
 from shrinkage.runtime.once import once
 from shrinkage.solvers.fits import Fits
 from shrinkage.solvers.subsets.elimination import Elimination
+from shrinkage.solvers.subsets.screened import Screened
 
 DAMPING = 1e-10
 
@@ -30,20 +33,45 @@ class Candidates:
     """A problem's root, with its columns in the groups that enter or leave whole."""
 
     def __init__(self, problem: Problem) -> None:
-        self.problem, self.root = problem, problem.root()
-        owners = problem.scaling.owners[self.root.support]
+        self.problem = problem
+        owners = problem.scaling.owners[problem.live]
         self.starts = np.append(np.flatnonzero(np.diff(owners, prepend=-1)), len(owners))
         self.count = len(self.starts) - 1
-        self.responses = range(self.root.b.shape[1])
+        self.responses = range(len(problem.total))
+
+    @once
+    def root(self) -> Root:
+        return self.problem.root()
+
+    def for_steps(self, response: int, steps: int) -> Elimination | Screened:
+        """Whichever would take so many steps forward at less cost."""
+        problem = self.problem
+        if isinstance(problem, RowProblem) and "root" not in vars(self):
+            rows, terms = len(problem.row_space()[1]), len(problem.live)
+            widths = np.diff(self.starts)
+            measured = 1 + widths[widths > 1].sum()
+            step = problem.product_cost / 2 + 20 * costs.CALL
+            step += rows * (steps * (8 * costs.STREAMED + 4 * measured) + 100 * measured)
+            height = terms if rows > 2 * terms else rows
+            rooting = rows * terms * (8 * costs.STREAMED + 10 * terms * (height < rows))
+            if steps * step < rooting + steps * 5 * costs.STREAMED * height * terms:
+                return Screened(problem, response, self.starts)
+        return self.elimination(response)
+
+    def leftover(self, entered: Elimination | Screened, response: int) -> float:
+        """The part of the RSS that `entered` does not see."""
+        if isinstance(entered, Screened):
+            return entered.leftover
+        return float(self.root.leftover[response])
 
     def elimination(self, response: int) -> Elimination:
         return Elimination(self.root.A, self.root.b[:, response], self.starts, self.root.noise)
 
-    def nested(self, entered: Elimination, response: int, sizes: Index) -> Selection:
+    def nested(self, entered: Elimination | Screened, response: int, sizes: Index) -> Selection:
         """The fits after these numbers of entries."""
         columns, theta = entered.fits()
         sizes = np.minimum(sizes, len(entered.order))
-        rss = np.array(entered.rss)[sizes] + self.root.leftover[response]
+        rss = np.array(entered.rss)[sizes] + self.leftover(entered, response)
         return Selection(columns, theta[:, sizes], sizes, np.array(entered.ranks)[sizes], rss)
 
     @once
@@ -64,7 +92,7 @@ class Candidates:
         orders = [np.argsort(each.columns) for each in selections]
         pairs = list(zip(selections, orders, strict=True))
         path = Listed(
-            tuple(self.root.support[each.columns[order]] for each, order in pairs),
+            tuple(self.problem.live[each.columns[order]] for each, order in pairs),
             tuple(each.theta[order] for each, order in pairs),
         )
         ranks, rss, sizes = (

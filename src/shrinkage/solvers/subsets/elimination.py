@@ -12,7 +12,7 @@ class Elimination:
 
     def __init__(self, A: Matrix, b: Vector, starts: Index, noise: Vector) -> None:
         self._columns, self._residual, self._starts = np.array(A.T, order="C"), b.copy(), starts
-        self._floors = np.maximum(noise**2, 1e-24 * column_squares(A))
+        self._floors = floors_of(noise, column_squares(A))
         self._no_ceilings = np.full(len(noise), np.inf)
         self._scratch = np.empty((np.diff(starts).max(initial=0), len(b)))
         self._rows: list[Vector] = []  # of the triangular factor, each followed by its part of b
@@ -49,8 +49,19 @@ class Elimination:
         """The columns that entered, and their coefficients after 0, 1, 2, … groups."""
         pivots = np.array(self._pivots, int)
         rows = np.reshape(self._rows, (len(pivots), len(self._columns) + 1))
-        steps = np.linalg.inv(rows[:, pivots]) * rows[:, -1]
-        return pivots, np.cumulative_sum(steps, axis=1, include_initial=True)[:, self.ranks]
+        return pivots, nested_fits(rows[:, pivots], rows[:, -1], self.ranks)
+
+
+def floors_of(noise: Vector, squares: Vector) -> Vector:
+    """The squares under which nothing is left of a column."""
+    floors: Vector = np.maximum(noise**2, 1e-24 * squares)
+    return floors
+
+
+def nested_fits(triangle: Matrix, along: Vector, ranks: list[int]) -> Matrix:
+    """The coefficients of the fits on so many of the first columns."""
+    steps = np.linalg.inv(triangle) * along
+    return np.cumulative_sum(steps, axis=1, include_initial=True)[:, ranks]
 
 
 @helper

@@ -8,6 +8,7 @@ from shrinkage.design.problems.base import Problem
 from shrinkage.solvers.fits import Fits
 from shrinkage.solvers.subsets.candidates import DAMPING, Candidates, Selection
 from shrinkage.solvers.subsets.elimination import Elimination
+from shrinkage.solvers.subsets.screened import Screened
 
 
 def by_steps(problem: Problem, grid: Array, backward: bool, by_tests: bool) -> Fits:
@@ -16,6 +17,7 @@ def by_steps(problem: Problem, grid: Array, backward: bool, by_tests: bool) -> F
 
     def select(response: int) -> Selection:
         sizes = grid
+        entered: Elimination | Screened
         if backward:
             entered, p_values = _backward(candidates, response, by_tests)
             if by_tests:
@@ -31,9 +33,9 @@ def by_steps(problem: Problem, grid: Array, backward: bool, by_tests: bool) -> F
     return candidates.fits(list(map(select, candidates.responses)))
 
 
-def forward(candidates: Candidates, response: int, most: int) -> Elimination:
+def forward(candidates: Candidates, response: int, most: int) -> Elimination | Screened:
     """Enter up to `most` groups, each time the one that lowers the RSS most."""
-    entered = candidates.elimination(response)
+    entered = candidates.for_steps(response, most)
     while len(entered.order) < most:
         gains, ranks = entered.offers()
         if not ranks.any():
@@ -44,12 +46,13 @@ def forward(candidates: Candidates, response: int, most: int) -> Elimination:
 
 def _forward_by_tests(
     candidates: Candidates, response: int, level: float
-) -> tuple[Elimination, Vector]:
+) -> tuple[Elimination | Screened, Vector]:
     """Enter the most significant group while it passes. Also each entry's p-value."""
-    entered, p_values = candidates.elimination(response), list[float]()
+    steps = min(candidates.count, candidates.problem.most_rank)
+    entered, p_values = candidates.for_steps(response, steps), list[float]()
     while True:
         gains, ranks = entered.offers()
-        rss = entered.rss[-1] + candidates.root.leftover[response]
+        rss = entered.rss[-1] + candidates.leftover(entered, response)
         dof = candidates.problem.free_rows - entered.ranks[-1] - ranks
         tests = _f_tests(gains, ranks, rss - gains, dof)
         exact = rss <= 1e-24 * candidates.problem.total[response]

@@ -1,0 +1,110 @@
+"""Forward selection among many columns, reading them once a step and changing none.
+
+Each column's squares and its product with the residual are kept up by subtraction, with a bound on
+what that loses. Only those that may be the best are then measured, by Gram–Schmidt.
+"""
+
+import numpy as np
+
+from shrinkage.arrays import EPSILON, Index, Matrix, Vector, column_squares, ratio, spans
+from shrinkage.design.problems.rows import RowProblem
+from shrinkage.runtime.threads import checkpoint
+from shrinkage.solvers.subsets.elimination import Elimination, floors_of, nested_fits
+
+LOST = 1e4 * EPSILON  # of a product's largest size: all that centring and the subtractions lose
+
+
+class Screened:
+    """Like `Elimination`, but a column that cannot be the best is offered with no gain."""
+
+    def __init__(self, problem: RowProblem, response: int, starts: Index) -> None:
+        self._problem, self._starts, live = problem, starts, problem.live
+        self._residual = problem.row_space()[1][:, response].copy()
+        self._squares, self._cross = problem.diagonal[live], problem.cross[live, response]
+        self._floors = floors_of(problem.noise[live], self._squares)
+        slack = LOST * np.sqrt(self._squares) + 8 * problem.noise[live]
+        self._squares_slack = slack * np.sqrt(self._squares)
+        self._cross_slack = slack * np.linalg.norm(self._residual)
+        self._alone = np.diff(starts) == 1
+        self._hopeful = np.ones(len(starts) - 1, bool)  # neither entered, nor spanned by those
+        self._directions = np.empty((0, len(self._residual)))  # orthonormal, with room to spare
+        self._unread = 0  # the first direction that the running sums do not know of
+        self._along: list[float] = []  # the response, along each direction
+        self._triangle: list[Vector] = []  # by columns
+        self._pivots: list[int] = []
+        self.leftover = float(problem.leftover[response])
+        self.order: list[int] = []
+        self.ranks = [0]
+        self.rss = [float(self._residual @ self._residual)]
+
+    def offers(self) -> tuple[Vector, Index]:
+        self._catch_up()
+        gains, ranks = np.zeros(len(self._alone)), np.zeros(len(self._alone), np.int64)
+        groups = self._contenders()
+        sizes = np.diff(self._starts)[groups]
+        for run in spans(len(groups), len(self._residual) * sizes.max(initial=1)):
+            starts = np.cumulative_sum(sizes[run], include_initial=True)
+            columns = np.repeat(self._starts[groups[run]] - starts[:-1], sizes[run])
+            columns += np.arange(len(columns))
+            left, noise = self._remainders(columns)[0], np.sqrt(self._floors[columns])
+            found = Elimination(left, self._residual, starts, noise).offers()
+            gains[groups[run]], ranks[groups[run]] = found
+        self._hopeful[groups] = ranks[groups] > 0
+        return gains, ranks
+
+    def enter(self, group: int) -> None:
+        checkpoint()
+        for column in range(self._starts[group], self._starts[group + 1]):
+            left, along = self._remainders(np.array([column]))
+            if (squares := column_squares(left)[0]) > self._floors[column]:
+                self._triangle.append(np.append(along, np.sqrt(squares)))
+                self._add(column, left[:, 0] / np.sqrt(squares))
+        self._hopeful[group] = False
+        self.order.append(group)
+        self.ranks.append(len(self._pivots))
+        self.rss.append(float(self._residual @ self._residual))
+
+    def fits(self) -> tuple[Index, Matrix]:
+        triangle = np.zeros((len(self._pivots),) * 2)
+        for place, column in enumerate(self._triangle):
+            triangle[: place + 1, place] = column
+        return np.array(self._pivots, int), nested_fits(triangle, np.array(self._along), self.ranks)
+
+    def _add(self, column: int, direction: Vector) -> None:
+        rank = len(self._pivots)
+        if rank == len(self._directions):
+            self._directions = np.pad(self._directions, ((0, max(rank, 8)), (0, 0)))
+        self._directions[rank] = direction
+        self._pivots.append(column)
+        self._along.append(float(direction @ self._residual))
+        self._residual -= self._along[-1] * direction
+
+    def _catch_up(self) -> None:
+        live, rank = self._problem.live, len(self._pivots)
+        for run in spans(rank - self._unread, len(live)):
+            new = slice(self._unread + run.start, self._unread + run.stop)
+            products = self._problem.live_back(self._directions[new].T)
+            self._cross -= np.dot(products, self._along[new])
+            self._squares -= column_squares(products.T)
+        self._unread = rank
+
+    def _contenders(self) -> Index:
+        """Every group of several columns, and each single one whose gain may be the largest."""
+        size = np.abs(self._cross)
+        least = (size - self._cross_slack).clip(0) ** 2 / (self._squares + self._squares_slack)
+        most = ratio((size + self._cross_slack) ** 2, self._squares - self._squares_slack, np.inf)
+        if not self._alone.all():
+            least, most = least[self._starts[:-1]], most[self._starts[:-1]]
+        sure = least.max(where=self._hopeful & self._alone & (most < np.inf), initial=0.0)
+        return np.flatnonzero(self._hopeful & ((most >= sure) | ~self._alone))
+
+    def _remainders(self, columns: Index) -> tuple[Matrix, Matrix]:
+        """What the directions so far leave of some columns, and what they take."""
+        left = self._problem.columns(self._problem.live[columns])
+        directions = self._directions[: len(self._pivots)]
+        taken = np.zeros((len(directions), len(columns)))
+        for _ in range(2):  # once leaves too much of the earlier directions when they cancel
+            along = directions @ left
+            left -= directions.T @ along
+            taken += along
+        return left, taken

@@ -1,0 +1,73 @@
+"""Wide data is read as seldom as can be, and the answers are those of the plain way."""
+
+import numpy as np
+import pytest
+import scipy.sparse
+from routes import fit, frame
+from sklearn.base import clone
+from tables import assert_close, correlated, weights_for
+
+import shrinkage as sh
+from shrinkage.design.problems.rows import RowProblem
+from shrinkage.solvers import directions
+from shrinkage.solvers.subsets.candidates import Candidates
+from shrinkage.solvers.subsets.screened import Screened
+
+
+def awkward(kind):
+    X, y = correlated(30, 80, noise=0 if kind == "exact" else 1)
+    if kind == "copies":
+        X[:, 40:] = -3 * X[:, :40]
+    if kind == "near copies":
+        X[:, 40:] = X[:, :40] + 1e-6 * X[:, 40:]
+    if kind == "low rank":
+        X = X[:, :6] @ np.random.default_rng(0).standard_normal((6, 80))
+    if kind == "far":
+        X[:, :3] += 1e9
+    if kind == "sparse":
+        X = scipy.sparse.csr_array(X * (np.abs(X) > 4))
+    if kind == "text":
+        X = frame(X).assign(text=list("abc") * 10, twin=list("cab") * 10)
+        y = y + np.tile([0, 9, -9], 10)
+    return X, y
+
+
+@pytest.mark.parametrize(
+    "kind", ["plain", "exact", "copies", "near copies", "low rank", "far", "sparse", "text"]
+)
+@pytest.mark.parametrize(
+    "settings", [{"size": 5}, {"size": 12, "keep": [7]}, {"p_value": 0.02, "fit_intercept": False}]
+)
+def test_screening_selects_what_elimination_does(monkeypatch, kind, settings):
+    X, y = awkward(kind)
+
+    def fitted(start):
+        monkeypatch.setattr(Candidates, "for_steps", start)
+        return sh.Stepwise(**settings).fit(X, y, weights_for(y))
+
+    plain = fitted(lambda self, response, _: self.elimination(response))
+    screened = fitted(lambda self, response, _: Screened(self.problem, response, self.starts))
+    assert_close(screened.predict(X), plain.predict(X), 1e-7 if kind == "far" else 1e-9)
+    assert screened.rss_ == pytest.approx(plain.rss_, rel=1e-9, abs=1e-18)
+    if plain.rss_ > 1e-18 and kind != "low rank":  # where only rounding is left to choose
+        assert screened.selected_ == plain.selected_
+
+
+def test_a_few_steps_among_many_columns_copy_none(monkeypatch):
+    X, y = correlated(100, 8000)
+    monkeypatch.setattr(RowProblem, "root", None)
+    assert sh.Stepwise(1).fit(X, X[:, 4321] + 1e-3 * y).selected_ == [4321]
+
+
+@pytest.mark.parametrize(
+    "estimator", [sh.Ridge([300, 30, 3, 0]), sh.PCR([1, 4, 9]), sh.PLS([1, 4, 9])], ids=str
+)
+@pytest.mark.parametrize("settings", [{}, {"keep": [2]}, {"fit_intercept": False}], ids=str)
+@pytest.mark.parametrize("route", ["wide", "sparse rows"])
+def test_folds_judged_among_the_rows_have_the_same_risk(monkeypatch, route, estimator, settings):
+    X, Y = correlated(40, 200, responses=2)
+    model, weights = clone(estimator).set_params(cv=4, **settings), weights_for(Y)
+    quick = fit(route, model, X, Y, sample_weight=weights).tuning_.risk
+    monkeypatch.setattr(RowProblem, "held_out_scores", lambda *_: None)
+    monkeypatch.setattr(directions, "_is_quicker_by_spectrum", lambda *_: False)
+    assert_close(quick, fit(route, model, X, Y, sample_weight=weights).tuning_.risk)

@@ -58,7 +58,9 @@ def _forward_by_tests(
         exact = rss <= 1e-24 * candidates.problem.total[response]
         if exact or tests.min(initial=1.0) >= level:
             return entered, np.array(p_values)
-        group = _first_best(np.where(tests == tests.min(), gains, -1.0))
+        # Among groups of one rank the gain decides, since rounding would part copies' p-values.
+        rivals = (tests == tests.min()) | (ranks == ranks[tests.argmin()])
+        group = _first_best(np.where(rivals, gains, -1.0))
         p_values.append(tests[group])
         entered.enter(group)
 

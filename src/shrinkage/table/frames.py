@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from shrinkage.arrays import Array, Matrix
+from shrinkage.arrays import Array, Mask, Matrix
 from shrinkage.errors import ColumnError, DataError, suggestion
 from shrinkage.files.names import named_columns, tidied
 from shrinkage.runtime.devices import to_host
@@ -54,13 +54,27 @@ class Frame:
 
     def matrix(self, names: Sequence[str]) -> Matrix | None:
         """These columns as one array, with no copy if possible; None unless all are numbers."""
-        chosen = self._frame
-        if tuple(names) != self.columns:
-            chosen = chosen[:, [self._places[self.find(name)] for name in names]]
-        if not all(map(_is_plain_number, chosen.schema.dtypes())):
+        places, plain = [self._places[self.find(name)] for name in names], self._plain_numbers()
+        if not plain[places].all():
             return None
-        values: Matrix = chosen.to_numpy()
+        if tuple(names) == self.columns:
+            values: Matrix = self._frame.to_numpy()
+        elif plain.all() and len(self._frame) < len(places):  # choosing columns would cost more
+            values = self._frame.to_numpy()[:, places]
+        else:
+            values = self._frame[:, places].to_numpy()
         return None if values.dtype == object else values
+
+    def _plain_numbers(self) -> Mask:
+        """Each type is judged once, since a wide frame has thousands of columns and few types."""
+        native = self._frame.to_native()
+        types = native.schema.types if isinstance(native, pa.Table) else list(native.dtypes)
+        examples = dict(zip(types, self._labels, strict=True))
+        plain = {
+            own: _is_plain_number(self._frame.get_column(label).dtype)
+            for own, label in examples.items()
+        }
+        return np.array([plain[own] for own in types], bool)
 
     def arrow(self, names: Sequence[str]) -> pa.Table:
         return pa.table({name: self._column(self.find(name)) for name in names})

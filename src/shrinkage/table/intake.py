@@ -63,9 +63,10 @@ def _open_frame(inputs: Inputs) -> Table:
     named, given = inputs.roles(frame.find)
     names = inputs.columns_among(frame.columns, named)
     lengths = (inputs.X.shape[0],)
-    if names and not named and (X := frame.matrix(names)) is not None:
-        piece = Piece(partial(tuple, [X]), named, given)
-        return Table(LocalReader(piece, lengths), InputColumns(tuple(names)))
+    if names and "time" not in named and (X := frame.matrix(names)) is not None:
+        beside = frame.arrow([name for claimed in named.values() for name in claimed])
+        piece = Piece(partial(tuple, [X]), named, given, beside=beside)
+        return Table(LocalReader(piece, lengths), InputColumns(tuple(names)), named)
     table = frame.arrow(frame.columns)
     # Encoded once, since the tally, the survey and the indicators each need the codes.
     coded = {name: table[name].dictionary_encode() for name in undeclared(table, names)}

@@ -80,6 +80,7 @@ class Piece:
     given: Mapping[str, Any]  # role → values that were passed beside the table
     where: str = ""  # what messages call it, if it is one of several
     read_unchecked: Callable[[], Iterable[AnyMatrix]] | None = None  # lets infinite inputs pass
+    beside: pa.Table | None = None  # the named columns, where what is read is one matrix
 
     def unchecked(self) -> Self:
         return replace(self, read=self.read_unchecked or self.read)
@@ -97,9 +98,10 @@ class Piece:
         for table in self.read():
             stop = start + table.shape[0]
             roles = {role: values[start:stop] for role, values in given.items()}
+            own = table if self.beside is None else self.beside
             for role, names in self.named.items():
                 labels = labelled and role == "y"
-                roles[role] = Labels.of(table[names[0]]) if labels else _named(table, role, names)
+                roles[role] = Labels.of(own[names[0]]) if labels else _named(own, role, names)
             if stop > start and all(len(values) == stop - start for values in roles.values()):
                 yield _checked(table, roles, start)
             start = stop

@@ -7,9 +7,11 @@ import numpy as np
 import pandas as pd
 import pytest
 import scipy.sparse
+from sklearn.base import clone
 from tables import assert_close
 
 import shrinkage as sh
+from shrinkage.design.problems import base as problems
 from shrinkage.table.inputs import Inputs
 from shrinkage.table.source import readings
 
@@ -99,3 +101,96 @@ def test_predicting_makes_no_indicators_even_for_unseen_levels():
     own = effects[table.shop.str[1:].astype(int)]
     assert_close(unseen - seen, effects.mean() - own)
     assert peak < 4e6
+
+
+@pytest.fixture
+def many_are_few(monkeypatch):
+    """So that a small table goes the way of one with thousands of levels."""
+    monkeypatch.setattr(problems, "LARGE_RANK", 50)
+
+
+def long_shops():
+    return shops(4800, 120)
+
+
+@pytest.mark.usefixtures("many_are_few")
+@pytest.mark.parametrize("route", ROUTES)
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda: sh.Ridge(cv=3),
+        lambda: sh.Ridge(cv=3, fit_intercept=False, penalty_factor={0: np.inf}),
+        lambda: sh.Ridge(cv=3, keep=[0]),
+        lambda: sh.Lasso(cv=3),
+        lambda: sh.ElasticNet(20, 5),
+        lambda: sh.PLS(cv=3),
+        lambda: sh.BayesianRidge(),
+    ],
+)
+def test_sparse_summaries_give_the_fit_of_the_rows(route, make):
+    table = long_shops()
+    X = indicators(table)
+    want = make().fit(X, table.y.to_numpy(), sample_weight=table.w.to_numpy())
+    got = make().fit(by_route(route, table), "y", sample_weight="w")
+    assert_close(got.coef_, want.coef_)
+    assert_close(got.rss_, want.rss_)
+    if want.tuning_:
+        assert_close(got.tuning_.risk, want.tuning_.risk)
+
+
+@pytest.mark.usefixtures("many_are_few")
+@pytest.mark.parametrize("route", ROUTES)
+@pytest.mark.parametrize(
+    "kind", ["text alone", "exact", "one level has the weight", "two responses"]
+)
+def test_sparse_summaries_keep_their_digits(route, kind):
+    table = long_shops()
+    if kind == "text alone":
+        table = table.drop(columns=["year", "price"])
+    if kind == "exact":
+        table["y"] = table.shop.str[1:].astype(int) + table.price
+    if kind == "one level has the weight":
+        table["w"] = np.where(table.open == "yes", 1, 1e-11)
+    X, y = indicators(table), "y"
+    if kind == "two responses":
+        table, y = table.assign(z=table.y[::-1].to_numpy()), ["y", "z"]
+    model = sh.Ridge([1e-3, 1e-2], cv=3, scale="sd")
+    want = clone(model).fit(X, table[y].to_numpy(), sample_weight=table.w.to_numpy())
+    got = model.fit(by_route(route, table), y, sample_weight="w")
+    assert_close(got.coef_, want.coef_)
+    assert_close(got.tuning_.risk, want.tuning_.risk)
+
+
+@pytest.mark.filterwarnings("error::shrinkage.RereadWarning")
+@pytest.mark.parametrize("route", ROUTES)
+def test_thousands_of_levels_are_tuned_with_no_square_matrix(route):
+    X = by_route(route, shops(40_000, 4000).drop(columns="w"))
+    tracemalloc.start()
+    model = sh.Ridge().fit(X, "y")
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert model.tuning_.risk.min() < 1.3
+    assert peak < 8 * 4000**2
+
+
+@pytest.mark.usefixtures("many_are_few")
+def test_the_lassos_grid_reaches_the_levels():
+    """The risk has a shallow minimum once the numbers are in, long before any level enters."""
+    rng = np.random.default_rng(0)
+    codes, X = rng.integers(1000, size=60_000), rng.normal(size=(60_000, 5))
+    y = X[:, 0] + rng.normal(size=1000)[codes] / 3 + rng.normal(size=60_000)
+    table = pd.DataFrame(X).assign(shop=pd.Categorical(codes))
+    assert sh.Lasso(cv=3).fit(table, y).tuning_.risk.min() < 1.05
+
+
+@pytest.mark.parametrize("route", ROUTES)
+@pytest.mark.parametrize("make", [sh.Ridge, sh.Lasso])
+def test_counts_with_many_levels(route, make, monkeypatch):
+    monkeypatch.setattr(problems, "LARGE_RANK", 50 if make is sh.Ridge else 2000)
+    table = shops()
+    table["y"] = np.random.default_rng(0).poisson(np.exp((table.y - table.y.mean()) / 3))
+    model = make([10, 3], cv=3, family="poisson")
+    want = clone(model).fit(indicators(table), table.y.to_numpy())
+    got = model.fit(by_route(route, table.drop(columns="w")), "y")
+    assert_close(got.coef_, want.coef_)
+    assert_close(got.tuning_.risk, want.tuning_.risk)

@@ -4,12 +4,13 @@ from functools import partial
 
 import numpy as np
 
-from shrinkage.arrays import Index, Vector, ratio
+from shrinkage.arrays import Index, Vector, is_sparse, ratio
 from shrinkage.design.summaries.margins import Margins
 from shrinkage.design.workspace import Workspace
 from shrinkage.errors import DataWarning, warn
 from shrinkage.messages import Column, Message, Row
 from shrinkage.table.batch import Batch
+from shrinkage.table.matrices import dense_rows
 
 NEAR_ONE = 0.99
 LEAST_ROWS = 12  # with fewer, any row may have such a share
@@ -51,13 +52,13 @@ def check_rows(workspace: Workspace) -> None:
 
 
 def _of(terms: Index, rows: Batch) -> Vector:
-    return rows.dense()[:, terms]
+    return dense_rows(rows.inputs(terms), slice(None))
 
 
 def _dominant(margins: Margins, terms: Index, batch: Batch) -> list[tuple[int, int]]:
     """Pairs of a row as it was given, and a term."""
     found: list[tuple[int, int]] = []
-    for block in batch.blocks():
+    for block in batch.blocks(len(terms), len(terms) if is_sparse(batch.X) else None):
         weights = block.row_weights[:, None]
         squares = weights * (_of(terms, block) - margins.mean[terms]) ** 2
         leverage = weights / margins.weight + ratio(squares, margins.squares[terms])

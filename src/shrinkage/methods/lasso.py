@@ -71,8 +71,10 @@ class SparseMethod(Method):
         if self.at_knots:
             return np.unique(np.concatenate([knots(walk) for walk in self._walks(whole)]))[::-1]
         high, low = tops.max(), tops[tops > 0].min()
-        if whole.large:
-            return axis.decades(high, low / 20, STEPS)
+        if whole.large:  # on tall data, far enough for a rare level with a large effect to enter
+            rare = np.median(whole.diagonal[whole.live]) / whole.diagonal.max()
+            tall = len(whole.live) < whole.free_rows
+            return axis.decades(high, low * min(1 / 20, rare / 2 if tall else 1), STEPS)
         if len(whole.live) >= whole.free_rows:
             return axis.decades(high, low / 100, 2 * STEPS)
         # A column of small norm enters late, however much it explains.

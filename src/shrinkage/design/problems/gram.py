@@ -1,6 +1,7 @@
 """A problem given by its cross-products."""
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
@@ -8,6 +9,7 @@ from shrinkage.arrays import Index, Matrix, thin_product
 from shrinkage.design.problems import decompose
 from shrinkage.design.problems.base import Problem, Root, Spectrum
 from shrinkage.design.scaling import Scaling
+from shrinkage.design.summaries.levels import LevelMoments
 from shrinkage.design.summaries.moments import MOST_CONDITION, Moments
 from shrinkage.runtime.devices import Device
 from shrinkage.runtime.once import once
@@ -18,7 +20,7 @@ class GramProblem(Problem):
 
     def __init__(
         self,
-        moments: Moments,
+        moments: Moments | LevelMoments,
         scaling: Scaling,
         share: float,
         precise: Callable[[], Problem],
@@ -28,14 +30,15 @@ class GramProblem(Problem):
         super().__init__(margins, scaling, share)
         self.units = scaling.units(margins)
         self._make_precise, self._device = precise, device
-        self._gram, cross = moments.gram, moments.cross
+        self._gram: Any = moments.gram
+        cross = moments.cross
         self.total = margins.squares[margins.width :]
         if not scaling.intercept:
             inputs, responses = np.split(np.sqrt(margins.weight) * margins.mean, [margins.width])
-            self._gram = self._gram + np.outer(inputs, inputs)
+            self._gram = moments.uncentred_gram()
             cross, self.total = cross + np.outer(inputs, responses), self.total + responses**2
         # The Gram matrix itself stays unscaled, which saves a copy of it for each training set.
-        self._multiplier = self.units.multiplier[:, None]
+        self._multiplier: Matrix = self.units.multiplier[:, None]
         self.cross = self._multiplier * cross
         self.diagonal = self._gram.diagonal() * self.units.multiplier**2
 
@@ -44,7 +47,7 @@ class GramProblem(Problem):
 
     def block(self, rows: Index, columns: Index) -> Matrix:
         if rows is columns is self.live and len(rows) == len(self._gram):
-            block = self._gram * self._multiplier
+            block: Matrix = self._gram * self._multiplier
         else:
             block = self._gram.take(rows, axis=0).take(columns, axis=1)
             block *= self._multiplier[rows]

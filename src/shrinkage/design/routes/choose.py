@@ -4,6 +4,7 @@ from shrinkage.arrays import is_sparse
 from shrinkage.design.folds import Folds
 from shrinkage.design.problems import base as problems
 from shrinkage.design.routes.base import Design
+from shrinkage.design.routes.levels import LevelDesign
 from shrinkage.design.routes.tall import TallDesign, summariser
 from shrinkage.design.routes.wide import WideDesign
 from shrinkage.design.sample import MOST_ROWS
@@ -17,11 +18,15 @@ MODEST_NUMBERS = 2**25  # 256 MB
 
 def spectrum_affordable(source: Source) -> bool:
     batch = source.loaded
+    if batch is None and source.schema.sparse:
+        return min(source.row_count(), len(source.schema.terms)) <= problems.LARGE_RANK
     return batch is None or not is_sparse(batch.X) or min(batch.X.shape) <= problems.LARGE_RANK
 
 
 def stream_design(source: Source, folds: Folds, seed: int) -> Design | None:
     """Of rows that are not in memory. None if they are not as the source took them to be."""
+    if source.schema.sparse:
+        return LevelDesign.read(source, folds, seed)
     width = len(source.schema.terms)
     memory.require(
         (folds.cells + SPARE_SUMMARIES) * width * (width + 1)
@@ -47,4 +52,6 @@ def build_design(source: Source, folds: Folds, seed: int) -> Design:
         )
     if len(batch) > width + 1 and summaries <= affordable and memory.fits(summaries):
         return TallDesign(source, folds, seed)
+    if LevelDesign.pays(source, folds) and (design := LevelDesign.read(source, folds, seed)):
+        return design
     return WideDesign(source, folds, seed)

@@ -1,77 +1,31 @@
 """Tall data: read once into a summary for each cell, on which all the tuning then runs."""
 
-from dataclasses import dataclass
 from functools import partial
-from math import isqrt
-from typing import Generic
+from typing import Generic, TypeVar
 
 import numpy as np
 
-from shrinkage.arrays import Array, Index, Mask, Matrix, column_squares
+from shrinkage.arrays import Mask, Matrix, column_squares
 from shrinkage.design.folds import Folds
 from shrinkage.design.problems.base import Problem
 from shrinkage.design.problems.gram import GramProblem
 from shrinkage.design.problems.rows import RowProblem
 from shrinkage.design.routes.base import Design
+from shrinkage.design.routes.precise import SparseRows, Triangles, mean_shift, of_mean
 from shrinkage.design.sample import Sample
 from shrinkage.design.scaling import Scaling
+from shrinkage.design.summaries.levels import LevelMoments
 from shrinkage.design.summaries.margins import Margins
-from shrinkage.design.summaries.moments import MOST_CONDITION, Moments, Triangle
+from shrinkage.design.summaries.moments import MOST_CONDITION, Moments
 from shrinkage.design.summaries.narrow import narrow_moments
-from shrinkage.design.summaries.products import moments_of, triangle_of
-from shrinkage.design.summaries.summarise import Kind, Summaries, Summariser
+from shrinkage.design.summaries.products import moments_of
+from shrinkage.design.summaries.summarise import Summaries, Summariser
+from shrinkage.design.summaries.unions import Unions
 from shrinkage.model.coefficients import Coefficients, Filtered
 from shrinkage.runtime.devices import Device
-from shrinkage.runtime.once import once
 from shrinkage.table.source import Source
 
-
-@dataclass(frozen=True, eq=False)
-class _Bundle(Generic[Kind]):
-    cells: Index
-    parts: list[Kind]
-
-    @once
-    def whole(self) -> Kind:
-        return _merged(self.parts)
-
-    def of(self, cells: Mask) -> list[Kind]:
-        chosen = np.flatnonzero(cells[self.cells])
-        return [self.whole] if len(chosen) == len(self.parts) else [self.parts[i] for i in chosen]
-
-
-class _Unions(Generic[Kind]):
-    """Summaries of any set of cells, from about 2√K pieces: whole bundles, and single cells."""
-
-    def __init__(self, by_cell: dict[int, Kind]) -> None:
-        runs = np.array_split(sorted(by_cell), isqrt(len(by_cell)))
-        self._bundles: list[_Bundle[Kind]] = [
-            _Bundle(run, [by_cell[cell] for cell in run]) for run in runs
-        ]
-
-    def of(self, cells: Mask) -> Kind:
-        return _merged([part for bundle in self._bundles for part in bundle.of(cells)])
-
-
-def _merged(parts: list[Kind]) -> Kind:
-    return type(parts[0]).merged(parts)
-
-
-@dataclass(frozen=True, eq=False)
-class _Triangles:
-    """Read only if some problem asks for them."""
-
-    source: Source
-    folds: Folds
-
-    @once
-    def unions(self) -> _Unions[Triangle]:
-        job = Summariser(triangle_of, self.folds.label, block_numbers=2**19)
-        why = "a QR factorisation, because the columns are dependent or nearly so, or fit exactly"
-        return _Unions(self.source.total(job, why).by_cell)
-
-    def problem(self, train: Mask, scaling: Scaling, share: float) -> Problem:
-        return RowProblem.of_triangle(self.unions.of(train), scaling, share)
+Summed = TypeVar("Summed", Moments, LevelMoments)
 
 
 def summariser(source: Source, folds: Folds, seed: int) -> Summariser[Moments]:
@@ -79,20 +33,41 @@ def summariser(source: Source, folds: Folds, seed: int) -> Summariser[Moments]:
     return Summariser(moments_of, folds.label, draw, of_few_columns=narrow_moments)
 
 
-class TallDesign(Design):
+class SummarisedDesign(Design, Generic[Summed]):
     def __init__(
-        self, source: Source, folds: Folds, seed: int, summaries: Summaries[Moments] | None = None
+        self,
+        source: Source,
+        folds: Folds,
+        summaries: Summaries[Summed],
+        precise: Triangles | SparseRows,
     ) -> None:
-        summaries = summaries or source.total(summariser(source, folds, seed))
         rows, weights = np.zeros(folds.cells, int), np.zeros(folds.cells)
         for cell, moments in summaries.by_cell.items():
             rows[cell], weights[cell] = moments.margins.rows, moments.margins.weight
         margins, _ = Margins.merged([part.margins for part in summaries.by_cell.values()])
         assert summaries.sample is not None
         super().__init__(source, folds, margins, rows, weights, summaries.sample)
+        self._moments: Unions[Summed] = Unions(summaries.by_cell)
+        self._precise = precise
+
+    def _rss(self, moments: Summed, problem: Problem, path: Coefficients, test: Mask) -> Matrix:
+        found = []
+        for run in path.runs():
+            support, beta = problem.units.coefficients(*run)
+            rss, size = moments.squared_errors(support, beta)
+            found.append(rss + of_mean(moments.margins, problem, support, beta))
+            if np.any(found[-1] * MOST_CONDITION < size):
+                return self._precise.deviance(problem, path, test)
+        return np.concatenate(found)
+
+
+class TallDesign(SummarisedDesign[Moments]):
+    def __init__(
+        self, source: Source, folds: Folds, seed: int, summaries: Summaries[Moments] | None = None
+    ) -> None:
+        summaries = summaries or source.total(summariser(source, folds, seed))
+        super().__init__(source, folds, summaries, Triangles(source, folds))
         self._seed, self._device = seed, Device.of(source.loaded and source.loaded.X)
-        self._moments = _Unions(summaries.by_cell)
-        self._triangles = _Triangles(source, folds)
 
     @property
     def work(self) -> float:
@@ -101,7 +76,7 @@ class TallDesign(Design):
     def problem(self, train: Mask, scaling: Scaling) -> Problem:
         moments = self._moments.of(train)
         share = self.share(moments.margins)
-        precise = partial(self._triangles.problem, train, scaling, share)
+        precise = partial(self._precise.problem, train, scaling, share)
         if not scaling.kept.any():
             return GramProblem(moments, scaling, share, precise, self._device)
         # Regressing columns out of cross-products would hide the digits that it loses.
@@ -110,23 +85,11 @@ class TallDesign(Design):
 
     def deviance(self, problem: Problem, path: Coefficients, test: Mask) -> Matrix:
         moments = self._moments.of(test)
-        margins = moments.margins
-        shift = margins.mean_from(problem.margins) if problem.scaling.intercept else margins.mean
         if isinstance(path, Filtered) and path.shape[2] > 1 and problem.units.kept is None:
-            rss, size = self._rss_in_directions(moments, shift, problem, path)
+            rss, size = self._rss_in_directions(moments, problem, path)
             if np.all(rss * MOST_CONDITION >= size):
                 return rss
-
-        def of_run(support: Index, beta: Array) -> Matrix:
-            bias = shift[margins.width :] - np.tensordot(shift[support], beta, 1)
-            of_mean = margins.weight * bias**2
-            rss, size = moments.squared_errors(support, beta)
-            if np.any((rss + of_mean) * MOST_CONDITION < size):
-                rss = self._triangles.unions.of(test).squared_errors(support, beta)
-            whole: Matrix = rss + of_mean
-            return whole
-
-        return np.concatenate([of_run(*problem.units.coefficients(*run)) for run in path.runs()])
+        return self._rss(moments, problem, path, test)
 
     def refolded(self, folds: Folds) -> Design:
         job = summariser(self.source, folds, self._seed)
@@ -134,10 +97,11 @@ class TallDesign(Design):
         return TallDesign(self.source, folds, self._seed, summaries)
 
     def _rss_in_directions(
-        self, moments: Moments, shift: Array, problem: Problem, path: Filtered
+        self, moments: Moments, problem: Problem, path: Filtered
     ) -> tuple[Matrix, Matrix]:
         """For many responses, where forming every β would cost far more. Also what cancelled."""
         margins, product = moments.margins, self._device.product
+        shift = mean_shift(margins, problem)
         basis = np.zeros((margins.width, len(path.loadings)))
         basis[path.support] = problem.units.directions(path.support, np.asarray(path.basis))[1]
         inputs, responses = np.split(np.sqrt(margins.weight) * shift, [margins.width])

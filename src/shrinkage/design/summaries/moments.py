@@ -53,6 +53,11 @@ class Moments:
     def __add__(self, other: Self) -> Self:
         return self.merged([self, other])
 
+    def uncentred_gram(self) -> Matrix:
+        pull = np.sqrt(self.margins.weight) * self.margins.mean[: self.margins.width]
+        gram: Matrix = self.gram + np.outer(pull, pull)
+        return gram
+
     def squared_errors(self, support: Index, beta: Array) -> tuple[Matrix, Matrix]:
         """Σw(y − xβ)² of the centred rows, and the size of the terms that cancelled to give it."""
         flat, gram = beta.reshape(len(beta), np.prod(beta.shape[1:])), self.gram

@@ -11,6 +11,7 @@ import numpy as np
 from shrinkage.arrays import FEW_COLUMNS, Index, Vector, spans
 from shrinkage.design.sample import Sample
 from shrinkage.design.summaries.centring import Centred, centred_together
+from shrinkage.design.summaries.levels import LevelMoments
 from shrinkage.design.summaries.moments import Moments, Triangle
 from shrinkage.runtime.devices import is_on_device
 from shrinkage.runtime.threads import checkpoint, parallel_map
@@ -18,7 +19,7 @@ from shrinkage.table.batch import Batch
 from shrinkage.table.columnar import columns_of
 from shrinkage.table.pieces import Summary, tree_sum
 
-Kind = TypeVar("Kind", Moments, Triangle)
+Kind = TypeVar("Kind", Moments, LevelMoments, Triangle)
 Task: TypeAlias = Callable[[], Any]
 
 LEAST_TASKS = 4  # few cells are cut further, so that the threads all have work

@@ -1,0 +1,105 @@
+"""Mergeable summaries of rows with many levels. Two levels of one column never meet in a row."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from shrinkage.arrays import Array, Index, Matrix, Vector, column_squares
+from shrinkage.design.summaries.centring import Centred, centred
+from shrinkage.design.summaries.level_gram import LevelGram
+from shrinkage.design.summaries.margins import Margins
+from shrinkage.design.summaries.products import centred_responses
+from shrinkage.table.batch import Batch
+from shrinkage.table.schema import Schema
+
+
+@dataclass(frozen=True, eq=False)
+class LevelMoments:
+    """Centred, weighted cross-products, as `Moments` are."""
+
+    margins: Margins
+    gram: LevelGram
+    cross: Matrix
+
+    @classmethod
+    def merged(cls, parts: Sequence[Self]) -> Self:
+        if len(parts) == 1:
+            return parts[0]
+        margins, between = Margins.merged([part.margins for part in parts])
+        first, *others = (part.gram for part in parts)
+        inputs, responses = np.split(between, [margins.width], axis=1)
+        counts = sum((gram.counts for gram in others), first.counts)
+        border = sum((part.gram.border for part in parts), inputs.T @ inputs[:, first.numeric])
+        cross = sum((part.cross for part in parts), inputs.T @ responses)
+        return cls(margins, _gram(margins, counts, first.numeric, border), cross)
+
+    def __add__(self, other: Self) -> Self:
+        return self.merged([self, other])
+
+    def uncentred_gram(self) -> LevelGram:
+        return self.gram.uncentred(_pull(self.margins))
+
+    def squared_errors(self, support: Index, beta: Array) -> tuple[Matrix, Matrix]:
+        """Σw(y − xβ)² of the centred rows, and the size of the terms that cancelled to give it."""
+        padded = np.zeros((len(self.gram), np.prod(beta.shape[1:])))
+        padded[support] = beta.reshape(len(beta), padded.shape[1])
+        slope = (self.gram @ padded)[support].reshape(beta.shape) - 2 * self.cross[support, None]
+        inputs, total = np.split(self.margins.squares, [self.margins.width])
+        size = np.tensordot((inputs + self.gram.pull**2)[support], beta**2, 1)
+        return total + np.einsum("jkr,jkr->kr", beta, slope), total + size
+
+
+def most_numbers(schema: Schema, rows: int, responses: int) -> int:
+    """The room that a summary of so many rows can take."""
+    widths = np.array([terms.stop - terms.start for terms in schema.text_terms.values()])
+    pairs = np.minimum(np.outer(widths, widths), rows)
+    np.fill_diagonal(pairs, widths)
+    return int(2 * pairs.sum() + len(schema.terms) * (len(schema.numeric_terms) + responses + 5))
+
+
+def level_moments(numeric: Index, block: Batch, _: Centred | None = None) -> LevelMoments:
+    """The other terms than `numeric` are indicators."""
+    weights, X = block.row_weights, block.inputs()
+    values, roots = X[:, numeric].toarray(), np.sqrt(weights)[:, None]
+    indicating = np.ones(X.shape[1])
+    indicating[numeric] = 0
+    X.data = indicating[X.indices]
+    X.eliminate_zeros()
+    transposed = X.T.tocsr()
+    transposed.data = weights[transposed.indices]
+    inputs = _indicator_margins(transposed, weights)
+    Y, responses = centred_responses(block)
+    border, cross = np.empty((X.shape[1], 0)), transposed @ (Y / roots)
+    if len(numeric):
+        numbers = centred(values, np.arange(len(values)), weights)
+        border = transposed @ (numbers.values / roots)
+        border[numeric], cross[numeric] = numbers.values.T @ numbers.values, numbers.values.T @ Y
+        own = numbers.margins(weights, column_squares(numbers.values))
+        for name in ("anchor", "offset", "squares", "binary"):
+            getattr(inputs, name)[numeric] = getattr(own, name)
+    gram = _gram(inputs, transposed @ X, numeric, border)
+    return LevelMoments(inputs.beside(responses), gram, cross)
+
+
+def _indicator_margins(transposed: Any, weights: Vector) -> Margins:
+    """From a sparse matrix with a row for each term, which holds its rows' weights."""
+    total, inside = float(weights.sum()), transposed @ np.ones(len(weights))
+    outside, usual = total - inside, inside > total / 2
+    for term in np.flatnonzero(usual):  # its difference would not be exactly 0 if it is constant
+        outside[term] = np.delete(weights, transposed[[term]].indices).sum()
+    offset, binary = np.where(usual, -outside, inside) / total, np.ones(len(inside), bool)
+    squares = inside * (outside / total)
+    return Margins(len(weights), total, len(inside), usual * 1.0, offset, squares, binary)
+
+
+def _pull(margins: Margins) -> Vector:
+    pull: Vector = np.sqrt(margins.weight) * margins.mean[: margins.width]
+    return pull
+
+
+def _gram(margins: Margins, counts: Any, numeric: Index, border: Matrix) -> LevelGram:
+    pull = _pull(margins)
+    pull[numeric] = 0
+    return LevelGram(counts, pull, numeric, np.asfortranarray(border))

@@ -61,11 +61,12 @@ def _address_space_left() -> float:
 
     if not hasattr(psutil, "RLIMIT_AS"):  # macOS and Windows enforce no such limit
         return math.inf
-    process = psutil.Process()
-    limit, _ = process.rlimit(psutil.RLIMIT_AS)
-    if limit == psutil.RLIM_INFINITY:
+    import resource
+
+    limit, _ = resource.getrlimit(resource.RLIMIT_AS)
+    if limit == resource.RLIM_INFINITY:
         return math.inf
-    return max(float(limit - process.memory_info().vms), 0)
+    return max(float(limit - psutil.Process().memory_info().vms), 0)
 
 
 def _size(count: float) -> str:

@@ -1,10 +1,13 @@
 """The variances of noise and prior under which the data are likeliest."""
 
 from dataclasses import dataclass
+from typing import Any, TypeAlias
 
 import numpy as np
 
-from shrinkage.arrays import Vector
+from shrinkage.arrays import Array, Vector
+
+Scan: TypeAlias = Any  # one λ or what follows from it, or a vector of them
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,7 +36,7 @@ class Evidence:
         guesses = np.array([sigma2 * self.values[-1] / total, total / self.rows / tau2])
         ends = [*self.values[[0, -1]], *guesses[guesses > 0]]
         logs = np.arange(np.log(min(ends)) - 75, np.log(max(ends)) + 30, 0.5)
-        rising = np.array([self._slope(log) for log in logs]) > 0
+        rising = self._slope(logs) > 0
         peaks = [
             brentq(self._slope, logs[i], logs[i + 1], xtol=1e-14)
             for i in np.flatnonzero(~rising[:-1] & rising[1:])
@@ -47,11 +50,17 @@ class Evidence:
             return sigma2, 0.0
         return (0.0 if best == logs[0] and np.isnan(self.sigma2) else sigma2), tau2
 
-    def _misfit(self, lam: float) -> float:
-        """The penalised RSS."""
-        return float(self.leftover + self.explained @ (lam / (self.values + lam)))
+    def _removed(self, lam: Scan) -> Array:
+        """λ/(d² + λ), with the directions on the last axis."""
+        lams = np.asarray(lam)[..., None]
+        shares: Array = lams / (self.values + lams)
+        return shares
 
-    def _variances(self, lam: float) -> tuple[float, float]:
+    def _misfit(self, lam: Scan) -> Scan:
+        """The penalised RSS."""
+        return self.leftover + self._removed(lam) @ self.explained
+
+    def _variances(self, lam: Scan) -> tuple[Scan, Scan]:
         if not np.isnan(self.tau2):
             return lam * self.tau2, self.tau2
         sigma2 = self._misfit(lam) / self.rows if np.isnan(self.sigma2) else self.sigma2
@@ -64,12 +73,12 @@ class Evidence:
         spread = self.rows * np.log(sigma2) + np.log1p(self.values / lam).sum()
         return float(spread + self._misfit(lam) / sigma2)
 
-    def _slope(self, log_lam: float) -> float:
+    def _slope(self, log_lam: Scan) -> Scan:
         """Of the deviance, in log λ."""
         lam = np.exp(log_lam)
         sigma2, _ = self._variances(lam)
-        survives = self.values / (self.values + lam)
-        slope = self.explained @ (survives * lam / (self.values + lam)) / sigma2 - survives.sum()
+        survives = self.values / (self.values + lam[..., None])
+        slope = (survives * self._removed(lam)) @ self.explained / sigma2 - survives.sum(axis=-1)
         if not np.isnan(self.tau2):  # then σ² moves with λ, and is not at its own best
             slope += self.rows - self._misfit(lam) / sigma2
-        return float(slope)
+        return slope

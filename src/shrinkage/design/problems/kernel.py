@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.linalg import lapack
 
-from shrinkage.arrays import EPSILON, Matrix
+from shrinkage.arrays import EPSILON, Matrix, spans
 from shrinkage.design.problems import decompose
 from shrinkage.design.problems.base import Equations, Spectral, Spectrum
 from shrinkage.design.scaling import Scaling
@@ -13,12 +13,14 @@ from shrinkage.errors import DataError, SettingError
 from shrinkage.messages import Argument
 from shrinkage.model.kernels import BY_DISTANCE, WITH_GAMMA, KernelMap
 from shrinkage.model.units import Units
-from shrinkage.runtime.devices import Device
+from shrinkage.runtime.devices import HOST, Device
 from shrinkage.runtime.once import once
+from shrinkage.runtime.threads import parallel_map
 from shrinkage.table.batch import Batch
 
 # A kernel of distances has no null space for a spectrum to leave out, so a factor is as accurate.
 MOST_CONDITION_BY_DISTANCE = 1e10
+TILE = 64  # rows of the kernel matrix that are made at once
 
 
 class KernelProblem(Spectral):
@@ -36,7 +38,7 @@ class KernelProblem(Spectral):
         self.features, self._device = features, Device.of(rows.X)
         self._epsilon = _precision(rows) if features.kernel.name == "precomputed" else EPSILON
         weights, mean = rows.row_weights, margins.mean[margins.width :] * scaling.intercept
-        self._kernel = features(rows.dense(), self._device)
+        self._kernel = _between_anchors(features, rows, self._device)
         with np.errstate(invalid="ignore", over="ignore"):
             centre = weights @ self._kernel / margins.weight
         if not np.isfinite(centre).all():
@@ -111,6 +113,22 @@ class KernelProblem(Spectral):
         basis = left * self._roots
         basis *= (values > noise / len(left) ** 0.5) / singular
         return Spectrum(self.live, basis, values, cross, np.zeros_like(self.total), left)
+
+
+def _between_anchors(features: KernelMap, rows: Batch, device: Device) -> Matrix:
+    """The rows are the anchors, so half of a kernel that is known to be symmetric will do."""
+    if device is not HOST or features.kernel.name not in WITH_GAMMA:
+        return features(rows.dense(), device)
+    anchors, matrix = features.anchors, np.empty((len(rows), len(rows)))
+
+    def fill(run: slice) -> None:
+        for other in spans(run.stop, 1, 4 * TILE):
+            with np.errstate(over="ignore"):
+                tile = features.kernel.between(anchors[run], anchors[other], HOST)
+            matrix[run, other], matrix[other, run] = tile, tile.T
+
+    parallel_map(fill, list(spans(len(rows), 1, TILE)), 10 * matrix.size)
+    return matrix
 
 
 def _precision(rows: Batch) -> float:

@@ -25,6 +25,13 @@ def largest_eigenvalue(times: Callable[[Vector], Vector], width: int) -> float:
     return float(size)
 
 
+def times_block(symmetric: Matrix, block: Matrix) -> Matrix:
+    """For two vectors, BLAS's matrix product would spend most of its time repacking the matrix."""
+    if block.shape[1] > 2:
+        return (block.T @ symmetric).T
+    return np.array([symmetric @ vector for vector in block.T.copy()]).T
+
+
 def leading_eigenpairs(
     times: Product, width: int, count: int, product_cost: float, budget: float
 ) -> tuple[Vector, Matrix] | None:

@@ -18,7 +18,6 @@ from shrinkage.arrays import (
     is_sparse,
     ratio,
     spans,
-    thin_product,
 )
 from shrinkage.design.matrices.stores import DenseStore, Store
 from shrinkage.design.problems import costs, decompose, lanczos, sharpen
@@ -306,7 +305,7 @@ class RowProblem(Problem):
             matrix = self.block(self.live, self.live)
         else:
             matrix = decompose.set_apart(self._outer_product(), self._removed, 0)
-        times, budget = partial(thin_product, matrix), costs.eigenpairs(size)
+        times, budget = partial(lanczos.times_block, matrix), costs.eigenpairs(size)
         found = lanczos.leading_eigenpairs(times, len(matrix), count, each, budget)
         if found is None or self._is_tall:
             return found

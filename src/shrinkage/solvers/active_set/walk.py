@@ -93,9 +93,9 @@ class Walk:
 
     def _with_stepping_stones(self, wanted: Vector) -> Vector:
         """Long jumps are cut up: each warm start stays close, and λ = 0 is reached as a limit."""
-        halves, last = [], self._half
+        halves, last, least = [], self._half, 1e-11 * self._top
         for half in np.unique(wanted)[::-1].tolist():
-            while (last := last * STRIDE) > max(half, 1e-11 * self._top):
+            while (last := last * STRIDE) > half and last > least:
                 halves.append(last)
             halves.append(last := half)
         return np.array(halves)

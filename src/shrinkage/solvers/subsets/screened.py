@@ -6,8 +6,9 @@ what that loses. Only those that may be the best are then measured, by Gram–Sc
 
 import numpy as np
 
-from shrinkage.arrays import EPSILON, Index, Matrix, Vector, column_squares, ratio, spans
+from shrinkage.arrays import EPSILON, Index, Mask, Matrix, Vector, column_squares, spans
 from shrinkage.design.problems.rows import RowProblem
+from shrinkage.runtime.jit import kernel
 from shrinkage.runtime.threads import checkpoint
 from shrinkage.solvers.subsets.elimination import Elimination, floors_of, nested_fits
 
@@ -25,7 +26,7 @@ class Screened:
         slack = LOST * np.sqrt(self._squares) + 8 * problem.noise[live]
         self._squares_slack = slack * np.sqrt(self._squares)
         self._cross_slack = slack * np.linalg.norm(self._residual)
-        self._alone = np.diff(starts) == 1
+        self._sizes = np.diff(starts)
         self._hopeful = np.ones(len(starts) - 1, bool)  # neither entered, nor spanned by those
         self._directions = np.empty((0, len(self._residual)))  # orthonormal, with room to spare
         self._unread = 0  # the first direction that the running sums do not know of
@@ -39,16 +40,10 @@ class Screened:
 
     def offers(self) -> tuple[Vector, Index]:
         self._catch_up()
-        gains, ranks = np.zeros(len(self._alone)), np.zeros(len(self._alone), np.int64)
+        gains, ranks = np.zeros(len(self._sizes)), np.zeros(len(self._sizes), np.int64)
         groups = self._contenders()
-        sizes = np.diff(self._starts)[groups]
-        for run in spans(len(groups), len(self._residual) * sizes.max(initial=1)):
-            starts = np.cumulative_sum(sizes[run], include_initial=True)
-            columns = np.repeat(self._starts[groups[run]] - starts[:-1], sizes[run])
-            columns += np.arange(len(columns))
-            left, noise = self._remainders(columns)[0], np.sqrt(self._floors[columns])
-            found = Elimination(left, self._residual, starts, noise).offers()
-            gains[groups[run]], ranks[groups[run]] = found
+        for run in spans(len(groups), len(self._residual) * self._sizes[groups].max(initial=1)):
+            gains[groups[run]], ranks[groups[run]] = self._measured(groups[run])
         self._hopeful[groups] = ranks[groups] > 0
         return gains, ranks
 
@@ -90,13 +85,21 @@ class Screened:
 
     def _contenders(self) -> Index:
         """Every group of several columns, and each single one whose gain may be the largest."""
-        size = np.abs(self._cross)
-        least = (size - self._cross_slack).clip(0) ** 2 / (self._squares + self._squares_slack)
-        most = ratio((size + self._cross_slack) ** 2, self._squares - self._squares_slack, np.inf)
-        if not self._alone.all():
-            least, most = least[self._starts[:-1]], most[self._starts[:-1]]
-        sure = least.max(where=self._hopeful & self._alone & (most < np.inf), initial=0.0)
-        return np.flatnonzero(self._hopeful & ((most >= sure) | ~self._alone))
+        found = np.empty(len(self._sizes), np.int64)
+        sums = self._cross, self._cross_slack, self._squares, self._squares_slack
+        return found[: _list_contenders(*sums, self._starts, self._hopeful, found)]
+
+    def _measured(self, groups: Index) -> tuple[Vector, Index]:
+        sizes = self._sizes[groups]
+        if sizes.max() == 1:
+            left = self._remainders(self._starts[groups])[0]
+            squares = column_squares(left)
+            squares[squares <= self._floors[self._starts[groups]]] = np.inf
+            return (self._residual @ left) ** 2 / squares, squares < np.inf
+        starts = np.cumulative_sum(sizes, include_initial=True)
+        columns = np.repeat(self._starts[groups] - starts[:-1], sizes) + np.arange(starts[-1])
+        left, noise = self._remainders(columns)[0], np.sqrt(self._floors[columns])
+        return Elimination(left, self._residual, starts, noise).offers()
 
     def _remainders(self, columns: Index) -> tuple[Matrix, Matrix]:
         """What the directions so far leave of some columns, and what they take."""
@@ -108,3 +111,30 @@ class Screened:
             left -= directions.T @ along
             taken += along
         return left, taken
+
+
+@kernel
+def _list_contenders(
+    cross: Vector,
+    cross_slack: Vector,
+    squares: Vector,
+    squares_slack: Vector,
+    starts: Index,
+    hopeful: Mask,
+    found: Index,
+) -> int:
+    sure = 0.0  # some column gains at least this much
+    for group in range(len(hopeful)):
+        j = starts[group]
+        if hopeful[group] and starts[group + 1] == j + 1 and squares[j] > squares_slack[j]:
+            least = max(abs(cross[j]) - cross_slack[j], 0.0)
+            sure = max(sure, least * least / (squares[j] + squares_slack[j]))
+    count = 0
+    for group in range(len(hopeful)):
+        j = starts[group]
+        most = abs(cross[j]) + cross_slack[j]
+        may_win = most * most >= sure * (squares[j] - squares_slack[j])
+        if hopeful[group] and (may_win or starts[group + 1] > j + 1):
+            found[count] = group
+            count += 1
+    return count

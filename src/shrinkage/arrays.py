@@ -40,9 +40,16 @@ def column_squares(matrix: Array) -> Array:
 
 def ratio(above: Array | float, below: Array | float, otherwise: float = 0.0) -> Array:
     """`above / below`, and `otherwise` where `below` is not positive."""
-    result = np.full(np.broadcast(above, below).shape, otherwise, float)
+    result = np.empty(np.broadcast(above, below).shape)
+    result.fill(otherwise)
     np.divide(above, below, out=result, where=np.asarray(below) > 0)
     return result
+
+
+def at_points(along_path: Matrix, points: Index) -> Array:
+    """Of (points, 1 or responses), each response's entries. The last axis of `points` is theirs."""
+    picked: Array = along_path[points, np.arange(along_path.shape[1])]
+    return picked
 
 
 def times_log(values: Array) -> Array:

@@ -107,7 +107,7 @@ def assemble(
     """The model at the point that the search chose. Any cautions are issued here, once each."""
     chosen, paths = search.chosen, search.paths
     curves = paths[chosen]
-    points = chosen - np.searchsorted(paths, curves)
+    points = chosen - paths.searchsorted(curves)
     first, *others = dict.fromkeys(curves.tolist())
     found = _Fit.of(search.curves[first], points * (curves == first))
     for curve in others:
@@ -160,7 +160,7 @@ def assemble(
 
 def _training(workspace: Workspace, trial: Trial, family: str | None) -> Training:
     source, margins = workspace.source, workspace.inputs.margins
-    sds = np.sqrt(margins.squares.clip(0) / margins.weight)
+    sds = np.sqrt(np.maximum(margins.squares, 0) / margins.weight)
     yes_or_no = bool(
         family is None and margins.binary[margins.width :].tolist() == [True] and sds[-1]
     )
@@ -184,7 +184,7 @@ def _training(workspace: Workspace, trial: Trial, family: str | None) -> Trainin
 def _held_out(
     found: _Fit, criterion: str | None
 ) -> tuple[Predictions, Covariance | ErrorQuantiles | None]:
-    tested = np.flatnonzero(np.isfinite(found.errors).all(axis=1))
+    tested = np.isfinite(found.errors).all(axis=1).nonzero()[0]
     rows, errors = found.trial.design.sample.batch[tested], found.errors[tested]
     shown = slice(min(PLOTTED_ROWS, max(PLOTTED_NUMBERS // errors.shape[1], 20)))
     actual = rows[shown].responses
@@ -194,7 +194,7 @@ def _held_out(
         actual,
         actual - errors[shown],
         held_out,
-        weights if np.any(weights != weights[:1]) else None,
+        weights if (weights != weights[:1]).any() else None,
     )
     if not loss.quadratic and len(errors):
         means = (rows.responses - errors).clip(1e-15, 1 - 1e-15 if loss.classes else None)

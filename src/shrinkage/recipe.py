@@ -84,15 +84,14 @@ class Recipe:
 
     def for_target(self, source: Source) -> "Recipe":
         """With the family that a text target has chosen."""
-        return replace(self, settings=self.settings.under(source.target.loss))
+        settings = self.settings.under(source.target.loss)
+        return self if settings is self.settings else replace(self, settings=settings)
 
     def criterion(self, source: Source) -> str | None:
         """What the risk is to be estimated by; None for a fit that is simply made."""
         asked, axes = self.settings.criterion, self.method.axes()
-        fixed_by_user = any(
-            axis.values is not None and not np.isnan(axis.values[0]) for axis in axes
-        )
-        if not any(axis.tuned for axis in axes) and (asked == "auto" or fixed_by_user):
+        fixed = (axis.values is not None and not np.isnan(axis.values[0]) for axis in axes)
+        if not any(axis.tuned for axis in axes) and (asked == "auto" or any(fixed)):
             return None
         structured = source.groups is not None or source.times is not None
         if asked == "auto":

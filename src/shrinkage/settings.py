@@ -85,7 +85,7 @@ def reusable(cv: Folding) -> Folding:
 
 
 def require_one_of(argument: str, value: object, choices: Sequence[object]) -> None:
-    if np.ndim(value) or value not in choices:  # type: ignore[arg-type]
+    if (not isinstance(value, str | int) and np.ndim(value)) or value not in choices:  # type: ignore[arg-type]
         raise SettingError(
             Argument(argument), f" must be one of {listing(choices, 12)}, not {value!r}."
         )

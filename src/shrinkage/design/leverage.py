@@ -27,7 +27,7 @@ def check_rows(workspace: Workspace) -> None:
     # Without that row a column still varies, but over a sliver of its standard deviation.
     glance = np.sort(sample[:GLANCED_ROWS].dense(), axis=0)
     reach, variances = glance[-2] - glance[1], margins.squares[: margins.width] / margins.weight
-    terms = np.flatnonzero((reach > 0) & (reach**2 < 0.5 * variances))
+    terms = ((reach > 0) & (reach**2 < 0.5 * variances)).nonzero()[0]
     if not len(terms):
         return
     values = np.sort(

@@ -25,8 +25,10 @@ class Sample:
     def drawn(cls, batch: Batch, cells: Index, seed: int, copy: bool = False) -> Self:
         keys = uniform(batch.position, seed + 1)
         # A row after i others needs a key under about size/i, so late batches offer few rows.
-        hopeful = np.flatnonzero(keys * batch.position < 1.25 * _size(batch))
-        sample = cls(batch[hopeful], cells[hopeful], keys[hopeful])._lowest()
+        size = _size(batch)
+        hopeful = (keys * batch.position < 1.25 * size).nonzero()[0]
+        lowest = hopeful[keys[hopeful].argsort(kind="stable")[:size]]
+        sample = cls(batch[lowest], cells[lowest], keys[lowest])
         return cls._copy_of([sample]) if copy else sample
 
     def __add__(self, other: Self) -> Self:

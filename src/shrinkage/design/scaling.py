@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from shrinkage.arrays import EPSILON, Index, Mask, Vector, ratio
+from shrinkage.arrays import Index, Mask, Vector, ratio
 from shrinkage.design.summaries.margins import Margins
 from shrinkage.errors import ColumnError, DataError, SettingError, suggestion
 from shrinkage.messages import Argument, Column, Message
@@ -35,8 +35,7 @@ class Scaling:
     @classmethod
     def resolve(cls, settings: Settings, schema: Schema, whole: Margins, reference: bool) -> Self:
         _require_squarable(whole, schema)
-        scaling = cls.plain(whole.width, settings.fit_intercept)
-        standardised = np.full(whole.width, settings.scale != "none")
+        standardised, fixed = np.full(whole.width, settings.scale != "none"), np.ones(whole.width)
         if settings.scale == "auto":
             standardised &= ~whole.binary[: whole.width]
         if settings.prior_scale is not None:
@@ -45,17 +44,16 @@ class Scaling:
                 raise SettingError(
                     Argument("prior_scale"), " needs a positive, finite size for every column."
                 )
-            scaling, standardised = replace(scaling, fixed=1 / sizes), scaling.standardised
+            standardised, fixed = np.zeros(whole.width, bool), 1 / sizes
         factors = _per_term(settings.penalty_factor, "penalty_factor", schema, 1.0)
-        if not np.all(factors >= 0):
+        if not (factors >= 0).all():
             raise SettingError(Argument("penalty_factor"), " cannot be negative or NaN.")
         used = np.isfinite(factors)
         if reference:
             used &= ~schema.references(settings.fit_intercept)
         kept = (_kept(settings.keep, schema) | (factors == 0)) & used
         factors = np.where(used & ~kept, factors, 1.0)
-        changes = {"factors": factors, "kept": kept, "used": used, "owners": schema.owners}
-        return replace(scaling, standardised=standardised, **changes)
+        return cls(settings.fit_intercept, standardised, fixed, factors, kept, used, schema.owners)
 
     def same_as(self, other: Self) -> bool:
         return all(
@@ -69,8 +67,7 @@ class Scaling:
 
     def varying(self, margins: Margins) -> Mask:
         """The terms that are neither constant nor left out."""
-        sizes = raw_norms(margins)
-        return self.used & (~_constant(margins) if self.intercept else sizes > 0)
+        return self.used & (~margins.constant if self.intercept else margins.raw_norms > 0)
 
     def units(self, margins: Margins) -> Units:
         """A penalty factor f is a scale √f: exactly so for θ², and with a weight √f for |θ|."""
@@ -80,22 +77,8 @@ class Scaling:
         return Units(centre[: margins.width], centre[margins.width :], multiplier)
 
     def _scales(self, margins: Margins) -> Vector:
-        sds = np.sqrt(margins.squares[: margins.width].clip(0) / margins.weight)
-        return np.where(self.standardised & ~_constant(margins), sds, self.fixed)
-
-
-def raw_norms(margins: Margins) -> Vector:
-    """Of the uncentred columns: the sizes against which rounding is judged."""
-    squares = margins.squares.clip(0) + margins.weight * margins.mean**2
-    norms: Vector = np.sqrt(squares[: margins.width])
-    return norms
-
-
-def _constant(margins: Margins) -> Mask:
-    """Exactly so, or but for the last bits, as 0.3 is beside 0.1 + 0.2."""
-    spread = np.sqrt(margins.squares[: margins.width].clip(0))
-    constant: Mask = spread <= 2 * EPSILON * raw_norms(margins)
-    return constant
+        sds = np.sqrt(np.maximum(margins.squares[: margins.width], 0) / margins.weight)
+        return np.where(self.standardised & ~margins.constant, sds, self.fixed)
 
 
 def _require_squarable(whole: Margins, schema: Schema) -> None:
@@ -105,17 +88,19 @@ def _require_squarable(whole: Margins, schema: Schema) -> None:
         | (whole.squares > 1e290)
         | ((sizes > 0) & (sizes < 1e-140) & (whole.squares < 1e-280))
     )
-    for place in np.flatnonzero(extreme)[:1]:
+    for place in extreme.nonzero()[0][:1]:
         name = Message("Column ", Column(schema.terms[place])) if place < whole.width else "y"
         raise DataError(name, " holds values too large or too small to square. Change its units.")
 
 
 def _per_term(given: Any, argument: str, schema: Schema, default: float) -> Vector:
+    if given is None:
+        return np.full(len(schema.terms), default)
     values = np.full(len(schema.columns), default)
     if isinstance(given, Mapping) or _is_labelled(given):
         for name, value in given.items():
             values[_place(name, argument, schema)] = value
-    elif given is not None:
+    else:
         if np.shape(given) != values.shape:
             raise SettingError(
                 Argument(argument),

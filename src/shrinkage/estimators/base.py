@@ -286,10 +286,8 @@ class Regressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ignor
         return self._model
 
     def _adopt(self, model: Model) -> Self:
-        for name in [
-            name for name in vars(self) if name.endswith("_") and not name.startswith("_")
-        ]:
-            delattr(self, name)
+        for name in [name for name in vars(self) if name[-1] == "_" != name[0]]:
+            del vars(self)[name]
         schema, self._model = model.training.schema, model
         columns = np.array(schema.columns, object)
         fitted: dict[str, Any] = (

@@ -1,7 +1,6 @@
 """What a loss must supply."""
 
 from abc import ABC, abstractmethod
-from dataclasses import astuple
 from typing import ClassVar, Literal
 
 import numpy as np
@@ -27,7 +26,7 @@ class Loss(ABC):
     @property
     def name(self) -> str:
         """As the argument `family` spells it."""
-        given = [f"{value:g}" for value in astuple(self) if value is not None]  # type: ignore[call-overload]
+        given = [f"{value:g}" for value in vars(self).values() if value is not None]
         return f"{self.family}({', '.join(given)})" if given else self.family
 
     def impossible(self, y: Array) -> Mask:

@@ -61,11 +61,11 @@ def decades(high: float, low: float, steps: float, most: int = 200) -> Vector:
 
 
 def _axis(name: str, given: object, largest_is_simplest: bool) -> Axis:
+    if type(given) in (int, float) and 0 <= cast(float, given) < 2**53:  # a fit asks several times
+        return Axis(name, np.array([given], float), False, largest_is_simplest)
     automatic = Axis(name, None, True, largest_is_simplest)
     if given is None:
         return automatic
-    if type(given) in (int, float) and 0 <= cast(float, given) < 2**53:  # a fit asks several times
-        return Axis(name, np.array([given], float), False, largest_is_simplest)
     values = np.asarray(given)
     if values.dtype.kind not in "iuf" or values.ndim > 1 or not values.size:
         raise SettingError(

@@ -6,7 +6,7 @@ from typing import ClassVar, Self
 
 import numpy as np
 
-from shrinkage.arrays import Array, Index, Mask, Matrix, Vector
+from shrinkage.arrays import Array, Index, Mask, Matrix, Vector, at_points
 from shrinkage.catalogue import title_of
 from shrinkage.design.problems.base import Problem
 from shrinkage.design.routes.base import Design
@@ -39,7 +39,7 @@ class Chosen:
 
     def pick(self, along_path: Array) -> Vector:
         """Each response's entry of an array of shape (points, 1 or responses)."""
-        picked: Vector = np.take_along_axis(along_path, self.points[None, :], axis=0)[0]
+        picked: Vector = at_points(along_path, self.points)
         return picked
 
     @property

@@ -8,7 +8,6 @@ from scipy.special import stdtr
 from shrinkage.arrays import Array, Mask, Matrix, column_squares, ratio
 from shrinkage.design.problems import decompose
 from shrinkage.design.problems.base import Problem, Spectrum
-from shrinkage.design.scaling import raw_norms
 from shrinkage.errors import RankWarning, listing
 from shrinkage.methods.base import Chosen, Description, Fits, Method, Room, Verdict
 from shrinkage.model.results import LeastSquaresResult
@@ -42,9 +41,7 @@ class LeastSquares(Method):
         with np.errstate(divide="ignore", invalid="ignore"):  # an exact fit has no error
             tvalues = beta / stderr
         width, intercept = problem.margins.width, problem.scaling.intercept
-        norms = (
-            np.sqrt(problem.margins.squares[:width]) if intercept else raw_norms(problem.margins)
-        )
+        norms = np.sqrt(problem.margins.squares[:width]) if intercept else problem.margins.raw_norms
         rank = factor.shape[1]
         condition = np.inf if dependent.any() else np.linalg.cond(factor * norms[:, None])
         result = LeastSquaresResult(

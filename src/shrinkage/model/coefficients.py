@@ -4,12 +4,14 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import reduce
+from math import prod
 from typing import Any
 
 import numpy as np
 
-from shrinkage.arrays import Array, Index, Matrix, Vector, ratio, spans
+from shrinkage.arrays import Array, Index, Matrix, Vector, at_points, ratio, spans
 from shrinkage.runtime.devices import Device
+from shrinkage.runtime.once import once
 
 _DISTINCT = 1e-4  # eigenvalues closer than this, relatively, are not divided by their difference
 
@@ -103,10 +105,20 @@ class Filtered(Coefficients):
         """aᵀ(form)a − 2aᵀ(linear) at each point, a = gain ∘ loadings, without forming any θ."""
 
     def at(self, points: Index) -> tuple[Index, Array]:
+        if len(points) == self.shape[1] == 1:
+            return self.support, self._only.copy()
+        return self.support, self._theta(points)
+
+    @once
+    def _only(self) -> Array:
+        """A fit at one point asks for it several times."""
+        return self._theta(np.zeros((1, 1), int))
+
+    def _theta(self, points: Index) -> Array:
         amounts = self.gains(points) * self.loadings[:, None, :]
         shape = amounts.shape[1:]
-        theta = self.basis @ amounts.reshape(len(amounts), np.prod(shape))
-        return self.support, theta.reshape(len(theta), *shape)
+        theta: Array = self.basis @ amounts.reshape(len(amounts), prod(shape))
+        return theta.reshape(len(theta), *shape)
 
     def detached(self) -> Coefficients:
         _, points, responses = self.shape
@@ -114,7 +126,7 @@ class Filtered(Coefficients):
         if points * responses > directions:
             return replace(self, basis=np.asarray(self.basis))
         support, theta = self.at(np.arange(points)[:, None])
-        return Listed((support,) * responses, tuple(np.moveaxis(theta, 2, 0)))
+        return Listed((support,) * responses, tuple(theta.transpose(2, 0, 1)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -148,7 +160,7 @@ class Shrunk(Filtered):
         return len(self.support), len(self.lams), self.loadings.shape[1]
 
     def gains(self, points: Index) -> Array:
-        gains: Array = 1 / (self.values[:, None, None] + np.take_along_axis(self.lams, points, 0))
+        gains: Array = 1 / (self.values[:, None, None] + at_points(self.lams, points))
         return gains
 
     def quadratic(self, form: Matrix, linear: Matrix, device: Device) -> Matrix:

@@ -99,7 +99,7 @@ class Model:
     @property
     def selected(self) -> Index:
         """The input columns with a coefficient that is not zero."""
-        return np.unique(self.training.schema.owners[self.coef.any(axis=0)])
+        return np.bincount(self.training.schema.owners[self.coef.any(axis=0)]).nonzero()[0]
 
     def shaped(self, values: Array, axis: int = 0) -> Any:
         """Without the responses' axis, if y had none. Classes keep theirs."""

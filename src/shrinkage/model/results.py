@@ -41,7 +41,7 @@ class Result:
             for name, axes, value in self.items()
             if "terms" in axes and value.shape[axes.index("terms")] > len(terms)
         }
-        return replace(self, **cut)
+        return replace(self, **cut) if cut else self
 
     def with_responses(self, other: Self, taken: Mask) -> Self:
         mixed: dict[str, Any] = {

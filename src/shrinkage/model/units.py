@@ -1,6 +1,7 @@
 """The one place where a method's θ becomes the user's β."""
 
 from dataclasses import dataclass
+from math import prod
 
 import numpy as np
 
@@ -50,7 +51,8 @@ class Units:
         return terms, beta
 
     def intercepts(self, support: Index, beta: Array) -> Matrix:
-        intercepts: Matrix = self.response_centre - np.tensordot(self.centre[support], beta, 1)
+        at_centre = self.centre[support] @ beta.reshape(len(beta), prod(beta.shape[1:]))
+        intercepts: Matrix = self.response_centre - at_centre.reshape(beta.shape[1:])
         return intercepts
 
     def standardised(self, X: Matrix) -> Matrix:
@@ -64,11 +66,11 @@ class Units:
 
     def predictions(self, X: AnyMatrix, support: Index, beta: Array) -> Array:
         """(rows, points, responses), where X holds the support's columns and may be overwritten."""
-        flat, shape = beta.reshape(len(beta), np.prod(beta.shape[1:])), (-1, *beta.shape[1:])
+        flat, shape = beta.reshape(len(beta), prod(beta.shape[1:])), (-1, *beta.shape[1:])
         if is_sparse(X):
             offset = self.intercepts(support, beta)
         else:
             X -= self.centre[support]
             offset = self.response_centre
-        predictions: Array = np.reshape(X @ flat, shape) + offset
+        predictions: Array = (X @ flat).reshape(shape) + offset
         return predictions

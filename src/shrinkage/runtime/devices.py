@@ -11,9 +11,9 @@ from shrinkage.arrays import AnyMatrix, Array, Matrix
 def is_on_device(array: object) -> bool:
     """True of CuPy, PyTorch and other array-API arrays, and not of NumPy's, Arrow's or a frame."""
     return (
-        hasattr(array, "__dlpack__")
+        not isinstance(array, np.ndarray)
+        and hasattr(array, "__dlpack__")
         and hasattr(array, "ndim")
-        and not isinstance(array, np.ndarray)
     )
 
 

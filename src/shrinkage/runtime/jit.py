@@ -116,8 +116,8 @@ class Kernel(Helper):
 
 def _numbers_in(value: object) -> int:
     if isinstance(value, tuple):
-        return sum(map(_numbers_in, value))
-    return value.size if isinstance(value, np.ndarray) else 1
+        return sum(x.size if isinstance(x, np.ndarray) else _numbers_in(x) for x in value)
+    return 1
 
 
 def _decorator(kind: type[Helper], **options: object) -> Callable[[Function], Function]:

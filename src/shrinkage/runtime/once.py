@@ -15,11 +15,12 @@ class once(Generic[Value]):
 
     def __init__(self, make: Callable[[Any], Value]) -> None:
         self._make, self._name, self.__doc__ = make, make.__name__, make.__doc__
+        self._lock = f"{self._name} lock"
 
     def __get__(self, instance: object, owner: type | None = None) -> Value:
         if instance is None:
             return self  # type: ignore[return-value]
-        known, lock = vars(instance), f"{self._name} lock"
+        known, lock = instance.__dict__, self._lock
         with known.setdefault(lock, threading.Lock()):
             if self._name not in known:
                 known[self._name] = self._make(instance)

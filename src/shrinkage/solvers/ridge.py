@@ -14,16 +14,17 @@ from shrinkage.solvers.conjugate import by_products
 from shrinkage.solvers.fits import Fits
 from shrinkage.solvers.spectral import by_spectrum
 
+FEW_TERMS = 16  # whose spectrum costs less than weighing the other ways
 LEAST_STEPS = 40  # conjugate gradients seldom finish in fewer
 
 
 def by_cheapest(problem: Problem, lams: Matrix) -> Fits:
-    fits = None
+    fits, least = None, float(lams.min())
     if lams.shape[1] == 1 and not problem.decomposable:
         fits = by_products(problem, lams[:, 0])
-    elif lams.shape[1] == 1 and not problem.has_spectrum and lams.min() > 0:
+    elif lams.shape[1] == 1 and problem.order > FEW_TERMS and not problem.has_spectrum and least:
         fits = _by_few_products(problem, lams[:, 0]) or _by_factors(problem, lams[:, 0])
-    return fits or by_spectrum(problem.spectrum(lams.min()), lams)
+    return fits or by_spectrum(problem.spectrum(least), lams)
 
 
 def _by_few_products(problem: Problem, lams: Vector) -> Fits | None:

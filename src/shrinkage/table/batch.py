@@ -1,6 +1,6 @@
 """Encoded rows: what every pass over the data receives."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
@@ -54,7 +54,9 @@ class Batch:
         return len(self.rows)
 
     def __getitem__(self, chosen: Mask | Index | slice) -> Self:
-        return replace(self, rows=self.rows[chosen], position=self.position[chosen])
+        some = object.__new__(type(self))  # `replace` takes five times as long
+        vars(some).update(vars(self), rows=self.rows[chosen], position=self.position[chosen])
+        return some
 
     @property
     def responses(self) -> Matrix:
@@ -94,6 +96,8 @@ class Batch:
             terms = self.X.shape[1]
         elif is_sparse(self.X):
             terms = 0
+        if 0 < len(self) * (terms + outputs) <= numbers:
+            return [self]
         return [self[span] for span in spans(len(self), terms + outputs, numbers)]
 
     def require_finite(self, squares: Vector) -> None:

@@ -35,7 +35,8 @@ def for_family(inputs: Inputs, family: str | None, choosing: bool) -> Inputs:
         y = np.array(y, object)  # names do not repeat, and labels do
     elif not loss.quadratic and not hasattr(y, "shape") and hasattr(y, "__array__"):
         y = np.asarray(y)
-    inputs = replace(inputs, y=y, loss=loss)
+    if y is not inputs.y or loss != inputs.loss:
+        inputs = replace(inputs, y=y, loss=loss)
     holds = "number" if loss.classes else _held(inputs)
     if holds == "text" and not (choosing and family is None):
         raise DataError(

@@ -158,6 +158,8 @@ def _spelled(cells: Sequence[object]) -> Column:
 
 def plain_array(values: Any) -> Array:
     """A series, a frame, a list or any library's array as a NumPy array."""
+    if type(values) is np.ndarray:
+        return values
     if isinstance(values, pa.Array | pa.ChunkedArray):
         if pa.types.is_dictionary(values.type):
             return np.array(values.to_pylist())

@@ -39,6 +39,8 @@ class Inputs:
 
     def keeping(self, keep: object) -> Self:
         """With the columns that the argument `keep` names."""
+        if keep is None:
+            return self
         names = keep if isinstance(keep, Collection) and not isinstance(keep, str) else [keep]
         return replace(self, kept=frozenset(name for name in names if isinstance(name, str)))
 

@@ -67,7 +67,7 @@ class Schema:
     @cached_property
     def owners(self) -> Index:
         """The column of each term."""
-        return np.repeat(np.arange(len(self.columns)), np.diff(self.starts))
+        return np.arange(len(self.columns)).repeat(self.starts[1:] - self.starts[:-1])
 
     @cached_property
     def numeric_terms(self) -> Index:

@@ -281,7 +281,9 @@ def readings(inputs: Inputs, missing: str, intercept: bool, counted: bool) -> It
         with suppress(CellError):  # the guess was wrong, or the next survey names the cell
             yield opened(table, survey=True)
         table = open_table(inputs, guess=False)
-    yield opened(table, survey=True)
+    drops_none = missing == "error" and not rules.drop_untargeted and inputs.sample_weight is None
+    known = plain and drops_none and table.in_memory and any(table.reader.lengths or ())
+    yield opened(table, survey=not known)
 
 
 def _open(inputs: Inputs, table: Table, rules: Rules, intercept: bool, survey: bool) -> Source:
@@ -289,8 +291,9 @@ def _open(inputs: Inputs, table: Table, rules: Rules, intercept: bool, survey: b
     if not columns.names:
         raise _no_columns(table)
     schema = Schema(columns.names, columns.named, na=table.na)
-    means, notes = None, [*inputs.notes, *columns.notices]
-    lengths = np.repeat(table.reader.lengths or (0,), 2).reshape(-1, 2)
+    means = np.zeros(len(columns.names)) if table.in_memory else None
+    notes = [*inputs.notes, *columns.notices]
+    lengths = np.array([(rows, rows) for rows in table.reader.lengths or (0,)])
     found, target = None, Target(rules.loss)
     if survey:
         numeric = tuple(name for name in columns.names if name not in columns.text)

@@ -76,7 +76,7 @@ class Search:
     @property
     def paths(self) -> Index:
         """The curve that each point of the whole grid lies on."""
-        return np.repeat(np.arange(len(self.curves)), [len(curve.grid) for curve in self.curves])
+        return np.arange(len(self.curves)).repeat([len(curve.grid) for curve in self.curves])
 
     def stacked(self, field: str) -> Array:
         return np.concatenate([getattr(curve.estimate, field) for curve in self.curves], axis=-2)
@@ -95,6 +95,8 @@ class Search:
     @property
     def chosen(self) -> Index:
         """Each response's point of the whole grid."""
+        if self.criterion is None:
+            return np.zeros(self.curves[0].estimate.risk.shape[1], int)
         by_split = self.curves[0].estimate.by_split if self.method.shared_point else None
         return self.choose(self.stacked("risk"), self.stacked("stderr"), by_split)
 
@@ -120,6 +122,8 @@ class Search:
         return Tuning(self.criterion, self.settings.rule, names, grid, risk, stderr, chosen)
 
     def cautions(self) -> list[ShrinkageWarning]:
+        if self.criterion is None:
+            return []
         found = [caution for curve in self.curves for caution in curve.estimate.cautions][:1]
         best = lowest(self.judged(self.stacked("risk")))
         curves = self.paths[best]
@@ -158,9 +162,10 @@ class Search:
                 automatic, grid = False, grid[:count]
                 continue
             estimate = self._assess(trial, workspace.shared)
-            best = lowest(self.judged(estimate.risk))
-            further = method.further(trial.whole, grid, best) if automatic else grid[:0]
-            if axis is None or not len(further) or _has_levelled(trial, axis, estimate.risk):
+            if axis is None or not automatic:
+                return Curve(method, second, grid, estimate, trial)
+            further = method.further(trial.whole, grid, lowest(self.judged(estimate.risk)))
+            if not len(further) or _has_levelled(trial, axis, estimate.risk):
                 return Curve(method, second, grid, estimate, trial)
             grid = axis.ordered(np.concatenate([grid, further]))
 

@@ -27,7 +27,7 @@ class Trial:
     grid: Array
     metric: str | None = None  # None for the loss itself
 
-    @property
+    @once
     def whole(self) -> Problem:
         return self.design.whole(self.scaling)
 
@@ -45,7 +45,7 @@ class Trial:
 
     @once
     def df(self) -> Matrix:
-        return np.broadcast_to(self.fits.df() + float(self.whole.kept_rank), self.deviance.shape)
+        return self.fits.df() + np.full(self.deviance.shape, float(self.whole.kept_rank))
 
     @once
     def _fit(self) -> tuple[Fits, Matrix]:

@@ -14,7 +14,7 @@ import numpy as np
 from shrinkage.arrays import EPSILON, Array, Index, Matrix, Vector
 from shrinkage.design.problems import costs
 from shrinkage.design.problems.lanczos import leading_eigenpairs
-from shrinkage.design.scaling import Scaling, raw_norms
+from shrinkage.design.scaling import Scaling
 from shrinkage.design.summaries.margins import Margins
 from shrinkage.design.summaries.moments import MOST_CONDITION
 from shrinkage.model.kernels import KernelMap
@@ -87,7 +87,7 @@ class Spectral(ABC):
     @once
     def live(self) -> Index:
         """The terms that are not columns of zeros."""
-        return np.flatnonzero(self.units.multiplier)
+        return self.units.multiplier.nonzero()[0]
 
     @property
     def kept_rank(self) -> int:
@@ -109,7 +109,7 @@ class Spectral(ABC):
     @once
     def noise(self) -> Vector:
         """For each column of Z, the norm that rounding alone could account for."""
-        return self.tolerance * raw_norms(self.margins) * self.units.multiplier
+        return self.tolerance * self.margins.raw_norms * self.units.multiplier
 
     @property
     def large(self) -> bool:

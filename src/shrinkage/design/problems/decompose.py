@@ -1,5 +1,7 @@
 """Spectra: quickly from cross-products where that is accurate, and otherwise from a root."""
 
+import sys
+
 import numpy as np
 import scipy.linalg
 
@@ -19,7 +21,7 @@ def eigenpairs(symmetric: Matrix, drop: int = 0, device: Device = HOST) -> tuple
 
 
 def _floored(values: Vector) -> Vector:
-    return values.clip(EPSILON * values.max(initial=np.finfo(float).tiny / EPSILON))
+    return np.maximum(values, max(EPSILON * values.max(initial=0), sys.float_info.min))
 
 
 def set_apart(kernel: Matrix, removed: Matrix, sign: int) -> Matrix:

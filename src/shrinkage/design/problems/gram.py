@@ -92,6 +92,8 @@ class GramProblem(Problem):
     def _trusted(self, lam: float, count: int | None) -> bool:
         spectrum = self._spectrum
         # The smallest RSS that will be asked for is a difference too.
+        if all(spectrum.leftover * MOST_CONDITION >= self.total):
+            return decompose.trusted(spectrum, lam, count)
         removed = spectrum.removed(lam)
         removed[count or len(removed) :] = 1
         rss = spectrum.leftover + removed**2 @ spectrum.explained

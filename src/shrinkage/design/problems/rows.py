@@ -23,7 +23,7 @@ from shrinkage.design.matrices.stores import DenseStore, Store
 from shrinkage.design.problems import costs, decompose, lanczos, sharpen
 from shrinkage.design.problems.base import Equations, Problem, Root, Spectrum
 from shrinkage.design.problems.row_basis import RowBasis
-from shrinkage.design.scaling import Scaling, raw_norms
+from shrinkage.design.scaling import Scaling
 from shrinkage.design.summaries.margins import Margins
 from shrinkage.design.summaries.moments import MOST_CONDITION, Triangle
 from shrinkage.messages import Argument, Message
@@ -68,7 +68,7 @@ class RowProblem(Problem):
             inputs = slice(margins.width)
             self._offset = (margins.anchor[inputs] - store.shift) + margins.offset[inputs]
         norms = (
-            np.sqrt(margins.squares[: margins.width]) if scaling.intercept else raw_norms(margins)
+            np.sqrt(margins.squares[: margins.width]) if scaling.intercept else margins.raw_norms
         )
         self.diagonal = (norms * self.units.multiplier) ** 2
         self._Y = Y
@@ -260,7 +260,7 @@ class RowProblem(Problem):
         return X.multiply(self._roots).multiply(self.units.multiplier[terms]).tocsc()
 
     def _regress_out(self, terms: Index) -> None:
-        sizes = raw_norms(self.margins)[terms]
+        sizes = self.margins.raw_norms[terms]
         A = self._centred(terms)
         Q, R, _ = decompose.without_dependence(Root(terms, A, A, sizes, self.tolerance * sizes))
         factor = np.linalg.pinv(R / sizes, rtol=0) / sizes[:, None]

@@ -45,13 +45,10 @@ class Design(ABC):
         self.source, self.folds, self.sample = source, folds, sample
         self.margins = margins  # of all the rows
         self.rows, self.weights = rows, weights  # of each cell
+        self.everything: Mask = weights > 0
         self._problems: dict[tuple[bytes, Scaling], Problem] = {}
         if margins.rows < folds.least_rows:
             raise too_many_folds(folds.least_rows, margins.rows, "row")
-
-    @property
-    def everything(self) -> Mask:
-        return self.weights > 0
 
     @property
     def responses(self) -> int:
@@ -123,7 +120,7 @@ def residuals(
     support, theta = path.at(points[None])
     found = [np.empty((0, theta.shape[2]))]
     for block, error in errors(batch, units, features, support, theta):
-        error = error - path.levels_at(points[None])
+        error -= path.levels_at(points[None])
         if not loss.quadratic:
             eta = block.responses - error[:, 0]
             eta += 0 if block.offset is None else block.offset[block.rows, None]

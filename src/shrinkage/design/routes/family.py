@@ -14,7 +14,7 @@ from shrinkage.design.problems.base import Problem
 from shrinkage.design.problems.objective import Objective
 from shrinkage.design.routes.base import Design, swept
 from shrinkage.design.routes.wide import WideDesign
-from shrinkage.design.scaling import Scaling, raw_norms
+from shrinkage.design.scaling import Scaling
 from shrinkage.design.sweeps import jobs
 from shrinkage.design.sweeps.coordinates import Coordinates
 from shrinkage.design.sweeps.jobs import Sweep
@@ -127,7 +127,7 @@ class FamilyDesign(Design):
 
     @once
     def _uncentred(self) -> tuple[Vector, Vector]:
-        scale = ratio(np.sqrt(self.margins.weight), raw_norms(self.margins), otherwise=1.0)
+        scale = ratio(np.sqrt(self.margins.weight), self.margins.raw_norms, otherwise=1.0)
         return np.zeros_like(scale), scale
 
 

@@ -41,7 +41,7 @@ def centred_runs(X: AnyMatrix, rows: Index, weights: Vector, step: int) -> Itera
         source, chosen = X, np.ascontiguousarray(rows[run])
         if not ready:
             source, chosen = np.ascontiguousarray(dense_rows(X, chosen)), np.arange(len(chosen))
-        values, (offset, strays) = buffer[: len(chosen)], np.zeros((2, width))
+        values, offset, strays = buffer[: len(chosen)], np.zeros(width), np.zeros(width)
         gathering.by_row(read_only(source), chosen, roots[run], anchor, values, offset, strays)
         yield Centred(values, anchor, offset, strays == 0)
 
@@ -79,7 +79,8 @@ def centred_together(
 
 def typical_row(X: AnyMatrix, rows: Index) -> Vector:
     """The median of three rows: values from the data, which one outlier cannot move."""
-    first, middle, last = dense_rows(X, rows[[0, len(rows) // 2, -1]])
+    three = dense_rows(X, rows.take((0, len(rows) // 2, -1)))
+    first, middle, last = three[0], three[1], three[2]
     low, high = np.minimum(first, middle), np.maximum(first, middle)
     median: Vector = np.maximum(low, np.minimum(high, last))
     return median

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from shrinkage.arrays import Mask, Matrix, Vector, column_squares
+from shrinkage.arrays import EPSILON, Mask, Matrix, Vector, column_squares
+from shrinkage.runtime.once import once
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,6 +29,20 @@ class Margins:
     def mean(self) -> Vector:
         return self.anchor + self.offset
 
+    @once
+    def raw_norms(self) -> Vector:
+        """Of the uncentred inputs: the sizes against which rounding is judged."""
+        squares = np.maximum(self.squares, 0) + self.weight * self.mean**2
+        norms: Vector = np.sqrt(squares[: self.width])
+        return norms
+
+    @once
+    def constant(self) -> Mask:
+        """The inputs that are so exactly, or but for the last bits, as 0.3 is beside 0.1 + 0.2."""
+        spread = np.sqrt(np.maximum(self.squares[: self.width], 0))
+        constant: Mask = spread <= 2 * EPSILON * self.raw_norms
+        return constant
+
     def mean_from(self, other: "Margins") -> Vector:
         difference: Vector = (self.anchor - other.anchor) + (self.offset - other.offset)
         return difference
@@ -35,6 +50,8 @@ class Margins:
     @staticmethod
     def merged(parts: Sequence["Margins"]) -> tuple["Margins", Matrix]:
         """The margins of the union, and rows D such that its scatter is the parts' own plus DᵀD."""
+        if len(parts) == 1:
+            return parts[0], np.zeros((1, len(parts[0].anchor)))
         weights = np.array([part.weight for part in parts])
         heaviest = parts[int(weights.argmax())]
         offsets = np.array([part.mean_from(heaviest) for part in parts])

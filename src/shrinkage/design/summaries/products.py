@@ -13,6 +13,8 @@ from shrinkage.runtime.devices import Device, is_on_device, to_host
 from shrinkage.runtime.threads import checkpoint
 from shrinkage.table.batch import Batch
 
+FEW_NUMBERS = 2048
+
 
 def moments_of(block: Batch, ready: Centred | None = None) -> Moments:
     """`ready` holds the inputs, if they have been centred already."""
@@ -22,6 +24,8 @@ def moments_of(block: Batch, ready: Centred | None = None) -> Moments:
         ready = centring.centred_on_device(block.X, block.rows, block.row_weights)
     if ready:
         return _of_runs(block, [ready])
+    if len(block) * (block.X.shape[1] + block.Y.shape[1]) <= FEW_NUMBERS:
+        return _of_few_numbers(block)
     # Few enough rows to stay in cache, and enough that adding costs little beside multiplying.
     width = block.X.shape[1]
     step = max(2**17 // width, min(width**2 // 100, 4096))
@@ -39,6 +43,20 @@ def centred_responses(block: Batch) -> tuple[Matrix, Margins]:
     weights = block.row_weights
     responses = centring.centred(block.Y, block.rows, weights)
     return responses.values, responses.margins(weights, column_squares(responses.values))
+
+
+def _of_few_numbers(block: Batch) -> Moments:
+    """Here the calls cost more than the arithmetic, so the responses go along with the inputs."""
+    both, weights = np.concatenate([block.dense(), block.responses], axis=1), block.row_weights
+    anchor, weight = np.sort(both, axis=0)[len(both) // 2], float(weights.sum())
+    binary = (both == (both == 1)).all(axis=0)
+    both -= anchor
+    offset = weights @ both / weight
+    both -= offset
+    both *= np.sqrt(weights)[:, None]
+    X, width = both[:, : block.X.shape[1]], block.X.shape[1]
+    margins = Margins(len(both), weight, width, anchor, offset, (both * both).sum(axis=0), binary)
+    return Moments(margins, X.T @ X, X.T @ both[:, width:])
 
 
 def _of_runs(block: Batch, runs: Iterable[Centred]) -> Moments:

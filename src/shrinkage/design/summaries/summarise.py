@@ -22,6 +22,7 @@ from shrinkage.table.pieces import Summary, tree_sum
 Kind = TypeVar("Kind", Moments, LevelMoments, Triangle)
 Task: TypeAlias = Callable[[], Any]
 
+LEAST_BLOCK = 256  # rows
 LEAST_TASKS = 4  # few cells are cut further, so that the threads all have work
 FEW_RESPONSES = 8  # `of_few_columns` needs a copy of them, and multiplies each by all the others
 
@@ -56,6 +57,8 @@ class Summariser(Generic[Kind]):
         draw = partial(self.draw or (lambda *_: None), batch, cells)
         tasks: list[Task]
         few = batch.X.shape[1] <= FEW_COLUMNS and batch.Y.shape[1] <= FEW_RESPONSES
+        if columns is None and len(batch) <= LEAST_BLOCK and not cells.any():
+            return Summaries({0: self._checked(batch)}, draw())
         if columns is None:
             tasks = self._by_rows(batch, cells)
         elif few and self.of_few_columns:
@@ -86,7 +89,7 @@ class Summariser(Generic[Kind]):
     def _by_rows(self, batch: Batch, cells: Index) -> list[Task]:
         """Tasks that each summarise some rows of one cell."""
         width, numbers = batch.X.shape[1], 2**27 if is_on_device(batch.X) else self.block_numbers
-        step = max(numbers // (width + batch.Y.shape[1]), min(8 * width, 4096), 256)
+        step = max(numbers // (width + batch.Y.shape[1]), min(8 * width, 4096), LEAST_BLOCK)
 
         def summarise(cell: int, rows: Index) -> Summaries[Kind]:
             blocks = np.array_split(rows, -(-len(rows) // step))

@@ -21,13 +21,14 @@ class _Bundle(Generic[Kind]):
         return _merged(self.parts)
 
     def of(self, cells: Mask) -> list[Kind]:
-        chosen = np.flatnonzero(cells[self.cells])
+        chosen = cells[self.cells].nonzero()[0]
         return [self.whole] if len(chosen) == len(self.parts) else [self.parts[i] for i in chosen]
 
 
 class Unions(Generic[Kind]):
     def __init__(self, by_cell: dict[int, Kind]) -> None:
-        runs = np.array_split(sorted(by_cell), isqrt(len(by_cell)))
+        cells = np.array(sorted(by_cell))
+        runs = np.array_split(cells, isqrt(len(cells))) if len(cells) > 3 else [cells]
         self._bundles: list[_Bundle[Kind]] = [
             _Bundle(run, [by_cell[cell] for cell in run]) for run in runs
         ]

@@ -184,7 +184,7 @@ def _training(workspace: Workspace, trial: Trial, family: str | None) -> Trainin
 def _held_out(
     found: _Fit, criterion: str | None
 ) -> tuple[Predictions, Covariance | ErrorQuantiles | None]:
-    tested = np.isfinite(found.errors).all(axis=1).nonzero()[0]
+    tested = np.flatnonzero(np.isfinite(found.errors).all(axis=1))
     rows, errors = found.trial.design.sample.batch[tested], found.errors[tested]
     shown = slice(min(PLOTTED_ROWS, max(PLOTTED_NUMBERS // errors.shape[1], 20)))
     actual = rows[shown].responses

@@ -287,7 +287,7 @@ class Regressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ignor
 
     def _adopt(self, model: Model) -> Self:
         for name in [name for name in vars(self) if name[-1] == "_" != name[0]]:
-            del vars(self)[name]
+            del self.__dict__[name]
         schema, self._model = model.training.schema, model
         columns = np.array(schema.columns, object)
         fitted: dict[str, Any] = (

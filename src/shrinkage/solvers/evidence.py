@@ -37,9 +37,12 @@ class Evidence:
         ends = [*self.values[[0, -1]], *guesses[guesses > 0]]
         logs = np.arange(np.log(min(ends)) - 75, np.log(max(ends)) + 30, 0.5)
         rising = self._slope(logs) > 0
+        # Where the slope is only rounding, one λ at a time may give it another sign.
         peaks = [
-            brentq(self._slope, logs[i], logs[i + 1], xtol=1e-14)
-            for i in np.flatnonzero(~rising[:-1] & rising[1:])
+            brentq(self._slope, low, high, xtol=1e-14)
+            if self._slope(low) <= 0 <= self._slope(high)
+            else low
+            for low, high in np.c_[logs[:-1], logs[1:]][~rising[:-1] & rising[1:]]
         ]
         # On a plateau that runs to an end, rounding makes false peaks no better than the end.
         best = min(

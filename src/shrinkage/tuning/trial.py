@@ -45,7 +45,8 @@ class Trial:
 
     @once
     def df(self) -> Matrix:
-        return self.fits.df() + np.full(self.deviance.shape, float(self.whole.kept_rank))
+        df: Matrix = self.fits.df() + np.full(self.deviance.shape, float(self.whole.kept_rank))
+        return df
 
     @once
     def _fit(self) -> tuple[Fits, Matrix]:

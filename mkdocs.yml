@@ -15,6 +15,7 @@ nav:
   - choosing.md
   - tuning.md
   - tables-and-models.md
+  - formulas.md
   - files.md
   - command-line.md
   - reports.md

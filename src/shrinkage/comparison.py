@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cache, partial
 
 import numpy as np
 from scipy.special import stdtrit
 
-from shrinkage.arrays import Matrix, Vector
+from shrinkage.arrays import Index, Matrix, Vector, ratio
 from shrinkage.catalogue import METHODS, title_of
 from shrinkage.design.folds import make_folds
 from shrinkage.design.leverage import check_rows
@@ -18,15 +18,18 @@ from shrinkage.losses.base import Loss
 from shrinkage.messages import Argument, joined
 from shrinkage.methods.base import Room
 from shrinkage.model.fitted import Model
+from shrinkage.model.own_units import OwnUnits
 from shrinkage.model.standings import Standing, Standings
 from shrinkage.recipe import Recipe
 from shrinkage.report.measures import risk_name
+from shrinkage.sampled import own_errors
 from shrinkage.settings import Settings
 from shrinkage.table.inputs import Inputs
 from shrinkage.table.source import Source
+from shrinkage.tuning.cross_validate import cross_validate
 from shrinkage.tuning.nested import Nesting
 from shrinkage.tuning.search import Search
-from shrinkage.tuning.trial import standard_error
+from shrinkage.tuning.trial import ErrorsAt, standard_error
 
 DEFAULT_METHODS = ("ols", "subset", "ridge", "lasso", "pcr", "pls")
 
@@ -91,15 +94,50 @@ def compare_on(plan: Plan, workspace: Workspace) -> tuple[Standings, dict[str, M
     found = list(_searches(plan, workspace, nesting, notes))
     if not found:
         raise SettingError("No method is left to compare. ", joined(" ", notes))
-    errors, cautions = nesting.errors([search for _, search in found])
+    errors, points, cautions = nesting.errors([search for _, search in found])
     names = _names([recipe.method.name for recipe, _ in found])
     models = {
         name: assemble(recipe, search, workspace, more, compared_as=name)
         for name, (recipe, search), more in zip(names, found, cautions, strict=True)
     }
     by_fold = errors.mean(axis=2)
+    for place, ((_, search), model) in enumerate(zip(found, models.values(), strict=True)):
+        if units := model.own_units:
+            by_fold[place] = _in_own_units(search, points[place], units, workspace, nesting)
+    if units and units.rows < model.training.rows:
+        notes.append(f"Errors in the target's own units are from a sample of {units.rows:,} rows.")
     table, measure = _table(models, by_fold, nesting.weights), risk_name(models[names[0]])
     return Standings(table, by_fold, tuple(notes), measure), models
+
+
+def _in_own_units(
+    search: Search, points: Index, units: OwnUnits, workspace: Workspace, nesting: Nesting
+) -> Vector:
+    """Each outer fold's error at the point chosen without it, for a target that was logged."""
+    sample, paths, responses = workspace.inputs.sample, search.paths, points.shape[1]
+
+    @cache
+    def along(curve: int) -> ErrorsAt:
+        """A search keeps the errors of its best curves only."""
+        kept = search.curves[curve].estimate.errors_at
+        found = kept or cross_validate(nesting.trials(search)[curve]).errors_at
+        assert found is not None
+        return found
+
+    @cache
+    def errors_at(point: int) -> Matrix:
+        curve = int(paths[point])
+        return along(curve)(np.full(responses, point - int(np.searchsorted(paths, curve))))
+
+    splits, risks = list(workspace.design.splits()), []
+    for outer, own in zip(nesting.outer, points.tolist(), strict=True):
+        rows = np.flatnonzero(splits[outer].test[sample.cells])
+        errors = np.array([errors_at(point)[rows, place] for place, point in enumerate(own)]).T
+        sizes = np.abs(np.subtract(*own_errors(units, sample.batch[rows], errors)))
+        losses = np.minimum(sizes, 1e70) ** (1 if search.settings.own_metric == "mae" else 2)
+        weights = sample.batch[rows].row_weights
+        risks.append(ratio(weights @ losses.mean(axis=1), weights.sum()))
+    return np.array(risks)
 
 
 def _table(models: dict[str, Model], by_fold: Matrix, weights: Vector) -> tuple[Standing, ...]:

@@ -18,6 +18,7 @@ from shrinkage.model.path import Path
 from shrinkage.model.scorecard import Marks
 from shrinkage.recipe import HOLDING_OUT, Recipe
 from shrinkage.runtime.threads import blas_for
+from shrinkage.sampled import with_sample
 from shrinkage.solvers.newton.null import null_deviance
 from shrinkage.table.family import AS_NUMBERS
 from shrinkage.table.inputs import Inputs
@@ -138,7 +139,7 @@ def assemble(
         terms if description.features is None else np.arange(len(trial.whole.units.centre)),
         trial.fits.coefficients.detached(),
     )
-    return Model(
+    model = Model(
         trial.method.name,
         recipe.arguments(),
         training,
@@ -156,6 +157,7 @@ def assemble(
         description.projection,
         tuple(caution.message for caution in by_topic.values()),
     )
+    return with_sample(model, workspace.inputs.sample.batch, found.errors)
 
 
 def _training(workspace: Workspace, trial: Trial, family: str | None) -> Training:

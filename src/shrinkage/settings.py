@@ -24,6 +24,7 @@ from shrinkage.losses import metrics
 from shrinkage.losses.base import Loss
 from shrinkage.losses.named import loss_named
 from shrinkage.messages import Argument
+from shrinkage.terms.formula import parse
 
 CRITERIA: tuple[str, ...] = get_args(Criterion)[1:]
 
@@ -42,6 +43,7 @@ class Settings:
     missing: Missing = "error"
     family: Family = None
     metric: Metric = "deviance"
+    formula: str | None = None
 
     def __post_init__(self) -> None:
         for name, choices in (
@@ -54,6 +56,8 @@ class Settings:
             require_one_of(name, getattr(self, name), get_args(choices))
         require_one_of("fit_intercept", self.fit_intercept, (True, False))
         loss_named(self.family)
+        if self.formula is not None and not parse(self.formula).intercept:
+            object.__setattr__(self, "fit_intercept", False)
 
     @property
     def loss(self) -> Loss:

@@ -105,7 +105,7 @@ def test_names_are_not_read_as_mathematics(awkward, ax):
 @pytest.mark.parametrize(
     ("kind", "options", "message"),
     [
-        ("pie", {}, "no 'pie' plot. This model has 'coef', 'predicted'"),
+        ("pie", {}, "no 'pie' plot. This model has 'coef', 'effect'"),
         ("scores", {}, "needs PCR or PLS"),
         ("path", {"against": "size"}, "against 'lam', 'df', 'norm'"),
         ("coef", {"against": "df"}, "takes 'response', not 'against'"),

@@ -24,6 +24,8 @@ def model_document(model: Model, test: Evaluation | None = None) -> dict[str, An
     document = {
         "method": model.method,
         "family": model.loss.name,
+        **({"formula": formula} if (formula := model.arguments.get("formula")) else {}),
+        **({"smearing": model.shaped(model.own_units.smearing)} if model.own_units else {}),
         "rows": model.training.rows,
         "targets": model.target_names,
         **({"classes": model.training.classes.labels} if model.training.classes else {}),

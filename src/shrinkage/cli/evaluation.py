@@ -1,6 +1,6 @@
 """The error on rows that took no part in the fit: a share held out, or a test file."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from operator import add
@@ -17,17 +17,18 @@ from shrinkage.messages import (
     File,
     Message,
 )
-from shrinkage.model import new_rows, predicting
+from shrinkage.model import new_rows, outcomes, predicting
 from shrinkage.model.fitted import Model
 from shrinkage.model.scorecard import Marks
 from shrinkage.report.content import Evaluation
+from shrinkage.sampled import own_responses
 from shrinkage.table.batch import Batch
 from shrinkage.table.classes import Labels
 from shrinkage.table.columns import numbers
 from shrinkage.table.encode import Repairs
 from shrinkage.table.kinds import label_kind
 from shrinkage.table.offsets import whole_offset
-from shrinkage.table.pieces import tree_sum
+from shrinkage.table.pieces import located, tree_sum
 from shrinkage.table.source import Source
 from shrinkage.table.target import Target
 
@@ -43,9 +44,9 @@ class Errors:
     squares: Matrix  # (models, responses), of the errors
 
     @classmethod
-    def of(cls, models: Sequence[Model], X: Matrix, Y: Matrix, weights: Vector) -> Self:
+    def of(cls, predictions: Iterable[Matrix], Y: Matrix, weights: Vector) -> Self:
         mean = ratio(weights @ Y, weights.sum())
-        squares = [weights @ (Y - predicting.predictions(model, X)) ** 2 for model in models]
+        squares = [weights @ (Y - each) ** 2 for each in predictions]
         return cls(len(Y), weights.sum(), mean, weights @ (Y - mean) ** 2, np.array(squares))
 
     def __add__(self, other: Self) -> Self:
@@ -84,9 +85,11 @@ def _errors(
     models: Sequence[Model], X: Matrix, Y: Matrix, weights: Vector, offset: Vector | None
 ) -> Any:
     loss, given = models[0].loss, 0 if offset is None else offset[:, None]
+    if loss.quadratic and not models[0].own_units:
+        return Errors.of((predicting.predictions(model, X) for model in models), Y - given, weights)
+    etas = [predicting.predictions(model, X) + given for model in models]
     if loss.quadratic:
-        return Errors.of(models, X, Y - given, weights)
-    etas = (predicting.predictions(model, X) + given for model in models)
+        return Errors.of(map(outcomes.predicted, models, etas), Y, weights)
     return FamilyErrors(tuple(Marks.of(loss, eta, Y, weights) for eta in etas))
 
 
@@ -96,10 +99,13 @@ def held_out_errors(models: Sequence[Model], source: Source) -> Errors | FamilyE
 
 
 def _batch_errors(models: Sequence[Model], batch: Batch) -> Any:
-    total = tree_sum(
-        _errors(models, block.dense(), block.responses, block.row_weights, block.offsets)
-        for block in batch.blocks()
-    )
+    def of(block: Batch) -> Any:
+        Y, offset = block.responses, block.offsets
+        if units := models[0].own_units:
+            Y, offset = own_responses(block, units.transform)
+        return _errors(models, block.dense(), Y, block.row_weights, offset)
+
+    total = tree_sum(map(of, batch.blocks()))
     assert total is not None
     return total
 
@@ -128,11 +134,12 @@ class TestFile:
             for inputs, others in new_rows.scanned(schema, self.scan, self._roles(target)):
                 for span in spans(len(inputs), inputs.num_columns + len(self.targets)):
                     Y, weights, offset, used = self._answers(others[span], target)
-                    X = new_rows.encoded(models[0], inputs[span], repairs)
+                    X = new_rows.encoded(models[0], inputs[span], repairs, read + span.start)
                     yield _errors(models, X[used], Y[used], weights[used], offset[used])
                 read += len(inputs)
 
-        total = tree_sum(blocks())
+        with located(Message(File(self.scan.label))):
+            total = tree_sum(blocks())
         assert total is not None
         notes = repairs.fill_notices() + repairs.unseen_notices()
         if dropped := read - total.rows:

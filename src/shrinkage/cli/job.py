@@ -23,6 +23,7 @@ from shrinkage.messages import (
 )
 from shrinkage.settings import Settings
 from shrinkage.table.family import for_family
+from shrinkage.table.formulas import with_formula
 from shrinkage.table.inputs import Inputs
 from shrinkage.table.offsets import OFFSETS
 
@@ -41,6 +42,9 @@ class Job:
         notices.say(*table.notices)
         _refuse_dropped_roles(args, table)
         targets = list(dict.fromkeys(map(table.find, args.target)))
+        y = targets if len(targets) > 1 else next(iter(targets), None)
+        inputs = with_formula(Inputs(table, y), args.formula)
+        targets = [inputs.y] if isinstance(inputs.y, str) else inputs.y
         for role, name in ("sample_weight", args.weights), *_offsets(args).items():
             _require_numbers(table, [table.find(name)] if name else [], role)
         test = None if args.test is None else _test_file(args, targets, notices)
@@ -48,21 +52,27 @@ class Job:
         if args.cluster and not table.paths:
             notices.say("Workers cannot read a pipe, so --cluster is not used.")
 
+        def unit(name: str) -> str:
+            """A column as the file spells it, or else a term of the formula."""
+            is_column = folded(name) in map(folded, table.columns + table.index)
+            return table.find(name) if is_column or args.formula is None else name
+
         given = {field.name: getattr(args, field.name) for field in fields(Settings)}
         for name in ("prior_scale", "penalty_factor"):
-            given[name] = given[name] and {table.find(key): value for key, value in given[name]}
-        given["keep"] = args.keep and list(dict.fromkeys(map(table.find, args.keep)))
+            given[name] = given[name] and {unit(key): value for key, value in given[name]}
+        given["keep"] = args.keep and list(dict.fromkeys(map(unit, args.keep)))
         if isinstance(args.cv, str):
             column = table.find(args.cv)
             given["cv"] = _fold_labels(table, column)
             needed = (args.groups and table.find(args.groups), *targets, *(given["keep"] or ()))
-            if column not in needed:
+            if column not in (*needed, *inputs.asked_for):
                 table = replace(table, columns=tuple(c for c in table.columns if c != column))
 
-        y = targets if len(targets) > 1 else targets[0]
         roles = args.weights, args.groups, args.time, args.offset, args.exposure
         inputs = for_family(
-            Inputs(table, y, *roles, drop_untargeted=True), args.family, choosing=True
+            Inputs(table, inputs.y, *roles, drop_untargeted=True, formula=inputs.formula),
+            args.family,
+            choosing=True,
         )
         if not inputs.loss.classes:
             _require_numbers(table, targets, "target")

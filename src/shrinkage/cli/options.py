@@ -87,7 +87,10 @@ def add_predicting(parser: ArgumentParser) -> None:
 def _add_columns(parser: ArgumentParser) -> None:
     add = parser.add_argument_group("columns (COLS is a list like a,b)").add_argument
     listed = partial(add, type=values.names, action="extend", default=[], metavar="COLS")
-    listed("--target", required=True, help="what to predict (required)")
+    listed("--target", help="what to predict (required, unless the formula says)")
+    add(
+        "--formula", metavar="TEXT", help="such as 'log(price) ~ . - id + spline(area) + area:zone'"
+    )
     listed("--drop", help="leave these out")
     listed("--categorical", help="read these as levels, whatever they hold")
     add("--weights", metavar="COL", help="each row's weight")
@@ -125,7 +128,7 @@ def _add_shrinking(parser: ArgumentParser) -> None:
     paired("--penalty-factor", help="multiply these columns' penalties")
     add(
         "--keep",
-        type=values.names,
+        type=values.terms,
         action="extend",
         metavar="COLS",
         help="never shrink these; this also makes an input of --time, --groups or --weights",

@@ -23,6 +23,7 @@ _EXAMPLES = {
   shrinkage demo --report diabetes.html""",
     "compare": """
   shrinkage compare flats.csv --target price --drop id --report flats.html
+  shrinkage compare flats.csv --formula 'log(price) ~ . + spline(area)'
   shrinkage compare flats.xlsx --target price --methods ridge,lasso,kernel
   shrinkage compare 'sales/*.parquet' --target units --time day --holdout 0.2""",
     "fit": """
@@ -65,6 +66,8 @@ class _Parser(ArgumentParser):
 def parse(argv: Sequence[str]) -> Namespace:
     """The arguments, with the function to `run` and the `command` that repeats the run."""
     args = _parser().parse_args(argv or ["--help"])
+    if getattr(args, "target", None) == [] and args.formula is None:
+        raise SettingError("Name what to predict with --target, or on the left of a --formula.")
     args.command = shlex.join(["shrinkage", *argv])
     return args
 

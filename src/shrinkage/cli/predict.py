@@ -42,7 +42,7 @@ def predict(args: Namespace, notices: Notices) -> None:
         notices.say(*table.notices)
         check_outputs(args, [args.model, *table.paths])
         _check_flags(model, args)
-        table.find_all(model.training.schema.columns)
+        table.find_all(model.training.schema.inputs.columns)
         offsets = outcomes.offset_roles(model, args.offset, args.exposure)
         offsets = {role: table.find(name) for role, name in offsets.items()}
         repairs, rows, flagged = Repairs(), 0, 0
@@ -100,9 +100,10 @@ def _blocks(
     for inputs, others in new_rows.scanned(model.training.schema, table, kinds):  # type: ignore[arg-type]
         given = {role: numbers(others[name], name) for role, name in offsets.items()}
         offset = whole_offset(given, start)
-        offset, start = np.zeros(len(inputs)) if offset is None else offset, start + len(inputs)
+        offset = np.zeros(len(inputs)) if offset is None else offset
         for span in spans(len(inputs), max(inputs.num_columns, 8) + len(model.intercept)):
-            yield new_rows.encoded(model, inputs[span], repairs), offset[span]
+            yield new_rows.encoded(model, inputs[span], repairs, start + span.start), offset[span]
+        start += len(inputs)
 
 
 def _copied(table: Scan, ids: list[str]) -> Iterator[str]:

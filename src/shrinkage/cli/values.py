@@ -63,6 +63,17 @@ def names(text: str) -> list[str]:
     return found
 
 
+def terms(text: str) -> list[str]:
+    """As `names`, but a formula's term, such as spline(x, 4), stays whole."""
+    found: list[str] = []
+    for name in names(text):
+        unclosed = found and found[-1].count("(") > found[-1].count(")")
+        if unclosed and name.count(")") > name.count("("):
+            name = f"{found.pop()}, {name}"
+        found.append(name)
+    return found
+
+
 def one_of(choices: Collection[str]) -> Callable[[str], str]:
     """In any letter case."""
 
@@ -76,7 +87,7 @@ def one_of(choices: Collection[str]) -> Callable[[str], str]:
 
 def pairs(text: str) -> list[tuple[str, float]]:
     """`a=1,b=0.5`."""
-    split = [item.rpartition("=") for item in names(text)]
+    split = [item.rpartition("=") for item in terms(text)]
     if not all(name for name, _, _ in split):
         raise ArgumentTypeError(f"takes pairs like age=2,bmi=0.5, not {text!r}")
     return [(name.strip(), number(value)) for name, _, value in split]

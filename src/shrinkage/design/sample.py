@@ -56,6 +56,7 @@ class Sample:
         else:
             X = np.concatenate(inputs)
         offsets: list[Any] = [batch.offsets for batch in batches]
+        raw = [batch.raw[batch.rows] for batch in batches if batch.raw is not None]
         batch = Batch(
             X,
             np.concatenate([batch.responses for batch in batches]),
@@ -64,6 +65,7 @@ class Sample:
             np.arange(X.shape[0]),
             np.concatenate([batch.position for batch in batches]),
             offset=None if batches[0].offset is None else np.concatenate(offsets),
+            raw=np.concatenate(raw) if raw else None,
         )
         cells = np.concatenate([sample.cells for sample in samples])
         return cls(batch, cells, np.concatenate([sample.keys for sample in samples]))

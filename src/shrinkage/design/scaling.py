@@ -37,7 +37,7 @@ class Scaling:
         _require_squarable(whole, schema)
         standardised, fixed = np.full(whole.width, settings.scale != "none"), np.ones(whole.width)
         if settings.scale == "auto":
-            standardised &= ~whole.binary[: whole.width]
+            standardised &= ~whole.binary[: whole.width] & ~schema.own_scale
         if settings.prior_scale is not None:
             sizes = _per_term(settings.prior_scale, "prior_scale", schema, np.nan)
             if not np.all(np.isfinite(sizes) & (sizes > 0)):
@@ -128,8 +128,8 @@ def _kept(keep: Any, schema: Schema) -> Mask:
 
 
 def _place(name: Any, argument: str, schema: Schema) -> int:
-    if str(name) in schema.columns:
-        return schema.columns.index(str(name))
+    if (own := schema.spelled(str(name))) in schema.columns:
+        return schema.columns.index(own)
     if isinstance(name, int | np.integer) and 0 <= name < len(schema.columns):
         return int(name)
     advice = suggestion(str(name), schema.columns)
@@ -137,5 +137,5 @@ def _place(name: Any, argument: str, schema: Schema) -> int:
         Argument(argument),
         " names ",
         Column(str(name)),
-        f", which is not an input column. {advice}",
+        f", which is not {'an input column' if schema.inputs is schema else 'a term'}. {advice}",
     )

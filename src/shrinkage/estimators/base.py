@@ -41,6 +41,7 @@ from shrinkage.recipe import Recipe
 from shrinkage.report.summary import Summary, model_summary
 from shrinkage.settings import Settings, reusable
 from shrinkage.table.family import for_family
+from shrinkage.table.formulas import with_formula
 from shrinkage.table.inputs import Inputs
 
 if TYPE_CHECKING:
@@ -57,6 +58,9 @@ class Regressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ignor
     The arguments below are shared, and keyword only.
 
     Args:
+        formula: The target and the terms, as in `"log(price) ~ . - id + spline(area) + area:zone"`.
+            It is parsed, never run. Each of its terms then takes the place of a column in `keep`,
+            `penalty_factor`, `prior_scale`, subsets and `selected_`.
         family: The loss. None is squared error. `"binomial"`, `"multinomial"`, `"poisson"`,
             `"gamma"` and `"tweedie(1.5)"` put their deviance at η = offset + b₀ + x·β in the place
             of each square. The first two make a classifier. `GLM`, `Ridge`, `Lasso`, `ElasticNet`,
@@ -108,6 +112,7 @@ class Regressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ignor
     missing: Missing = "error"
     family: Family = None
     metric: Metric = "deviance"
+    formula: str | None = None
 
     _method: ClassVar[type[Method]]
     __metadata_request__fit: ClassVar[dict[str, bool]] = {"groups": True}
@@ -138,7 +143,7 @@ class Regressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ignor
     def fit(
         self,
         X: Data,
-        y: Values,
+        y: Values | None = None,
         sample_weight: Values | None = None,
         groups: Values | None = None,
         time: Values | None = None,
@@ -151,6 +156,7 @@ class Regressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ignor
             X: An array, a sparse matrix, a pandas, polars or Arrow table, a Dask array or frame,
                 a CuPy or PyTorch array, or a `scan` of files.
             y: One response or several. Beside a table, this and the rest may name columns.
+                The left side of a `formula` takes its place.
             sample_weight: A weight of 0 leaves a row out.
             groups: The rows of a group stay in one fold.
             time: Each fold is predicted from earlier ones only.
@@ -159,7 +165,8 @@ class Regressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ignor
         """
         recipe = self._recipe()
         inputs = Inputs(X, y, sample_weight, groups, time, offset, exposure)
-        inputs = for_family(inputs.keeping(self.keep), self.family, choosing=False)
+        inputs = with_formula(inputs.keeping(self.keep), self.formula)
+        inputs = for_family(inputs, self.family, choosing=False)
         if not inputs.loss.quadratic and getattr(inputs.y, "shape", ())[1:] == (1,):
             text = "A column-vector y was passed when a 1d array was expected."
             warnings.warn(text, DataConversionWarning, stacklevel=2)
@@ -181,7 +188,7 @@ class Regressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ignor
     def linear_predictor(
         self, X: Data, offset: Values | None = None, exposure: Values | None = None
     ) -> Array:
-        """η = offset + b₀ + x·β, with a column for each of several responses or classes."""
+        """η = offset + b₀ + x·β: a column a response or class. A log target stays a log."""
         model = self._fitted()
         eta: Array = model.shaped(outcomes.linear(model, X, offset, exposure), axis=1)
         return eta
@@ -215,23 +222,29 @@ class Regressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ignor
     def score(
         self,
         X: Data,
-        y: Values,
+        y: Values | None = None,
         sample_weight: Values | None = None,
         offset: Values | None = None,
         exposure: Values | None = None,
     ) -> float:
         """R²; for classes, accuracy; for counts and amounts, the share of deviance explained.
 
-        Beside a table, the other arguments may name columns.
+        Beside a table, the other arguments may name columns, and a formula's y may be left out.
         """
         model = self._fitted()
+        if y is None and model.arguments.get("formula") and (names := model.training.targets):
+            y = names[0] if model.training.one_dimensional else names
         answers = outcomes.answered(
             model, X, y, sample_weight=sample_weight, offset=offset, exposure=exposure
         )
         if model.training.classes:
             return accuracy(model, answers)
         if model.loss.quadratic:
-            return float(r2_score(answers.y, answers.eta, sample_weight=answers.weights))
+            return float(
+                r2_score(
+                    answers.y, outcomes.predicted(model, answers.eta), sample_weight=answers.weights
+                )
+            )
         return outcomes.explained(model, answers)
 
     def summary(self) -> Summary:
@@ -242,12 +255,12 @@ class Regressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ignor
         """Draw onto `ax`, or onto a new figure.
 
         Args:
-            kind: `"path"`, `"risk"` or `"coef"`; for numbers `"residuals"` and `"predicted"`; for
-                classes `"calibration"` and `"roc"`; for subsets `"subsets"`; for ridge
-                `"shrinkage"`; for PCR and PLS `"scores"`, `"loadings"` and `"outliers"`.
+            kind: `"path"`, `"risk"`, `"coef"` or `"effect"`; for numbers `"residuals"` and
+                `"predicted"`; for classes `"calibration"` and `"roc"`; for subsets `"subsets"`; for
+                ridge `"shrinkage"`; for PCR and PLS `"scores"`, `"loadings"` and `"outliers"`.
             ax: Matplotlib axes.
             **options: `response`, a name or number, where there are several responses or classes;
-                and for a path, `against`: `"lam"`, `"df"` or `"norm"`.
+                for a path, `against`: `"lam"`, `"df"` or `"norm"`; and for an effect, `column`.
         """
         from shrinkage.report.plots import plot_model
 
@@ -289,7 +302,7 @@ class Regressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ignor
         for name in [name for name in vars(self) if name[-1] == "_" != name[0]]:
             del self.__dict__[name]
         schema, self._model = model.training.schema, model
-        columns = np.array(schema.columns, object)
+        columns, inputs = np.array(schema.columns, object), schema.inputs
         fitted: dict[str, Any] = (
             {name: model.shaped(each) for name, each in model.settings().items()}
             if type(model.result) is Result
@@ -300,13 +313,13 @@ class Regressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ignor
             "deviance": model.shaped(model.deviance),
             "path": model.path,
             "tuning": model.tuning,
-            "n_features_in": len(columns),
+            "n_features_in": len(inputs.columns),
         }
         fitted["intercept"] = model.shaped(model.intercept)
         if model.training.classes:
             fitted["classes"] = model.training.classes.array()
-        if schema.named:
-            fitted["feature_names_in"] = columns
+        if inputs.named:
+            fitted["feature_names_in"] = np.array(inputs.columns, object)
         if model.features is None:
             every = len(model.terms) == model.coef.shape[1]
             fitted["coef"] = model.shaped(model.coef if every else model.coef[:, model.terms])

@@ -29,6 +29,7 @@ from shrinkage.recipe import Recipe
 from shrinkage.report.summary import Summary, comparison_summary
 from shrinkage.settings import Settings, reusable
 from shrinkage.table.family import for_family
+from shrinkage.table.formulas import with_formula
 from shrinkage.table.inputs import Inputs
 
 if TYPE_CHECKING:
@@ -86,8 +87,9 @@ class Comparison:
 
 def compare(
     X: Data,
-    y: Values,
+    y: Values | None = None,
     *,
+    formula: str | None = None,
     methods: Sequence[str | Regressor] | None = None,
     cv: Folding = None,
     rule: Rule = "min",
@@ -111,11 +113,13 @@ def compare(
     Args:
         methods: The command line's names, or estimators. By default least squares, a subset
             search, ridge, the lasso, PCR and PLS. An estimator keeps the settings that it changed
-            from their defaults, except that all share the rows, the folds, the loss and the metric.
+            from their defaults, except that all share the rows, the folds, the formula, the loss
+            and the metric.
         family: Left out, it is any that the estimators name. Otherwise a text target is taken as
             classes, with a notice, and any other by squared error.
     """
     methods = methods.split(",") if isinstance(methods, str) else methods
+    formula = _shared("formula", formula, methods or ())
     family, metric = (
         _shared("family", family, methods or ()),
         _shared("metric", metric, methods or ()),
@@ -129,12 +133,14 @@ def compare(
         random_state=random_state,
         family=family,
         metric=metric,
+        formula=formula,
     )
     plan = Plan(
         settings,
         DEFAULT_METHODS if methods is None else [_entry(each, settings) for each in methods],
     )
     inputs = Inputs(X, y, sample_weight, groups, time, offset, exposure).keeping(keep)
+    inputs = with_formula(inputs, formula)
     return Comparison(*comparison.compare(plan, for_family(inputs, family, choosing=True)))
 
 

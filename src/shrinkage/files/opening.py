@@ -64,11 +64,19 @@ class Scan:
     def undeclared(self, columns: Sequence[str]) -> list[str]:
         return [name for name in columns if name not in self.categorical]
 
-    def guided(self, levels: Mapping[str, Iterable[str]], na: tuple[str, ...]) -> Self:
+    def guided(
+        self,
+        levels: Mapping[str, Iterable[str]],
+        na: tuple[str, ...],
+        dates: Mapping[str, bool | None] | None = None,
+    ) -> Self:
         """As a model reads it, which has these levels and these codes for a missing cell."""
         known = {self.find(name): frozenset(own) for name, own in levels.items()}
         codes = listed_codes(self.na + na)
-        parts = (replace(x, na=codes, levels=known, truths_are_numbers=True) for x in self.parts)
+        parts = (
+            replace(x, na=codes, levels=known, truths_are_numbers=True, days_first=dates or {})
+            for x in self.parts
+        )
         return replace(self, na=codes, parts=tuple(parts))
 
 

@@ -32,6 +32,7 @@ class Part:
     na: tuple[str, ...] = ()
     levels: Mapping[str, frozenset[str]] = field(default_factory=dict)  # a model's, by column
     truths_are_numbers: bool = False  # as they are to a model that was fitted to ones and zeros
+    days_first: Mapping[str, bool | None] = field(default_factory=dict)  # a model's, by column
 
     @property
     def rows(self) -> int | None:
@@ -125,4 +126,7 @@ class Part:
         return values
 
     def _day_first(self, name: str) -> bool | None:
+        for own, known in self.days_first.items():
+            if known is not None and self.own_names([own])[own] == name:
+                return known
         return day_comes_first(block.column(name) for block in self.blocks([name]))

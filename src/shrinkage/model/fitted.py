@@ -10,7 +10,9 @@ from shrinkage.losses.base import Loss
 from shrinkage.losses.named import loss_named
 from shrinkage.model.intervals import Covariance, ErrorQuantiles
 from shrinkage.model.kernels import KernelMap
+from shrinkage.model.own_units import OwnUnits
 from shrinkage.model.path import Path, Tuning
+from shrinkage.model.profile import Profile
 from shrinkage.model.projection import Projection
 from shrinkage.model.results import Axes, Result
 from shrinkage.model.scorecard import Scorecard
@@ -66,6 +68,8 @@ class Model:
     features: KernelMap | None = None
     projection: Projection | None = None
     cautions: tuple[str, ...] = field(default=())
+    own_units: OwnUnits | None = None  # where the target is a log
+    profile: Profile = field(default_factory=Profile)
 
     @property
     def loss(self) -> Loss:

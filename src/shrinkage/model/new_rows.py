@@ -21,6 +21,8 @@ from shrinkage.runtime.devices import is_on_device, to_host
 from shrinkage.table import columns
 from shrinkage.table.coded import Coded
 from shrinkage.table.encode import Repairs, coded, encode, filled, gaps
+from shrinkage.table.expanding import expanded, refuse_gaps
+from shrinkage.table.formula_schema import FormulaSchema
 from shrinkage.table.frames import Frame, is_dask, is_frame
 from shrinkage.table.inputs import names_columns
 from shrinkage.table.intake import role_labels, role_values
@@ -28,9 +30,13 @@ from shrinkage.table.lost_levels import with_lost_levels
 from shrinkage.table.matrices import as_matrix, dense_rows, lengths_differ, not_finite
 from shrinkage.table.pairing import warn_of_other_order, warn_of_shuffle
 from shrinkage.table.partitions import paired_blocks, row_blocks
+from shrinkage.table.raw_cells import RawCells
 from shrinkage.table.schema import Schema
+from shrinkage.table.slopes import Sloped
 
 Job: TypeAlias = Callable[[AnyMatrix], Array]
+
+_FILL_REMEDY = Message("Fit with ", Argument("missing", "mean"), " to have such cells filled.")
 
 
 def on_new_rows(model: Model, X: Any, job: Job) -> Array:
@@ -59,7 +65,9 @@ def with_roles(
         pairs = (pair.compute() for pair in paired_blocks(X, given)[0])
     else:
         warn_of_other_order({"X": X} | given)
-        pairs = [(X.guided({}, model.training.schema.na) if isinstance(X, Scan) else X, given)]
+        pairs = [
+            (X.guided({}, model.training.schema.inputs.na) if isinstance(X, Scan) else X, given)
+        ]
     found: dict[str, list[Array]] = {role: [] for role in roles}
 
     def runs() -> Iterator[Any]:
@@ -110,23 +118,27 @@ def encoded(
     """
     schema, means = model.training.schema, model.training.means
     X = raw
-    if isinstance(raw, pa.Table):
+    if isinstance(schema, FormulaSchema):
+        cells = RawCells(raw, schema.raw, start)
+        found = cells.gaps_in(schema.formula.factors)
+        if not fill:
+            refuse_gaps(found, schema.formula.factors, True, start, _FILL_REMEDY)
+        repairs.filled.update({column: int(own.sum()) for column, own in found.items()})
+        X = expanded(cells, schema, means, repairs, True)
+    elif isinstance(raw, pa.Table):
         X = (coded if schema.levels else encode)(raw, schema, means, repairs)
     if _all_finite(X):
         return X
-    if fill:
+    if fill and not isinstance(X, Sloped):
         rows, terms = gaps(X)
-        repairs.filled.update(schema.terms[term] for term in terms)
+        repairs.filled.update(schema.terms[term] for term in terms if schema.inputs is schema)
         if _all_finite(X := filled(X, rows, terms, means)):
             return X
     for span in spans(*X.shape):
         block = dense_rows(X, span)
         for row, term in np.argwhere(~np.isfinite(block))[:1]:
             where = Message("Column ", Column(schema.terms[term]))
-            remedy = Message(
-                "Fit with ", Argument("missing", "mean"), " to have such cells filled."
-            )
-            raise not_finite(block[row, term], where, start + span.start + row, remedy)
+            raise not_finite(block[row, term], where, start + span.start + row, _FILL_REMEDY)
     return X
 
 
@@ -134,18 +146,20 @@ def scanned(
     schema: Schema, scan: Scan, also: dict[str, Kind] | None = None
 ) -> Iterator[tuple[pa.Table, pa.Table]]:
     """Batches of the model's columns under its own names, each with a batch of some others."""
+    schema = schema.inputs
     found = scan.find_all(schema.columns)
     kinds: dict[str, Kind] = {
-        name: "text" if own in schema.levels else "number"
+        name: "text" if own in schema.levels else "date" if own in schema.dates else "number"
         for name, own in zip(found, schema.columns, strict=True)
     }
-    for part in scan.guided(schema.levels, schema.na).parts:
+    for part in scan.guided(schema.levels, schema.na, schema.dates).parts:
         for table in part.batches((also or {}) | kinds):
             yield table.select(found).rename_columns(schema.columns), table.select(list(also or ()))
 
 
 def _raw_blocks(model: Model, X: Any) -> Iterator[AnyMatrix]:
-    schema = model.training.schema
+    schema = model.training.schema.inputs
+    formula = schema is not model.training.schema
     if isinstance(X, Scan):
         yield from (table for table, _ in scanned(schema, X))
     elif is_frame(X):
@@ -153,7 +167,7 @@ def _raw_blocks(model: Model, X: Any) -> Iterator[AnyMatrix]:
         names = (
             schema.columns if schema.named or schema.columns[0] in frame.columns else frame.columns
         )
-        matrix = None if schema.levels or schema.na else frame.matrix(names)
+        matrix = None if schema.levels or schema.na or formula else frame.matrix(names)
         if matrix is None and len(names) == len(schema.columns):
             cells = frame.arrow(names).columns
             if schema.na:
@@ -164,6 +178,10 @@ def _raw_blocks(model: Model, X: Any) -> Iterator[AnyMatrix]:
     elif isinstance(X, str | os.PathLike):
         raise DataError(f"X is a path. To read a file, pass shrinkage.scan({os.fspath(X)!r}).")
     else:
+        if formula and (schema.named or is_sparse(X) or is_on_device(X)):
+            raise ColumnError(
+                f"The model has a formula, so X must be {'a table' if schema.named else 'dense'}."
+            )
         if schema.levels:
             raise ColumnError("The model has text columns, so X must be a table with their names.")
         if schema.named and schema.columns != tuple(map(str, range(len(schema.columns)))):
@@ -174,9 +192,9 @@ def _raw_blocks(model: Model, X: Any) -> Iterator[AnyMatrix]:
 
 def _without_codes(model: Model, X: AnyMatrix) -> AnyMatrix:
     """A copy with NaN for the model's codes for a missing cell, if it has any."""
-    if not model.training.schema.na:
+    if not model.training.schema.inputs.na:
         return X
-    codes = numeric_codes(model.training.schema.na).to_pylist()
+    codes = numeric_codes(model.training.schema.inputs.na).to_pylist()
     X = (X if is_sparse(X) else to_host(X)).astype(np.float64, copy=True)
     values = X.data if is_sparse(X) else X
     values[np.isin(values, codes)] = np.nan
@@ -184,7 +202,7 @@ def _without_codes(model: Model, X: AnyMatrix) -> AnyMatrix:
 
 
 def _positional(model: Model, X: AnyMatrix) -> AnyMatrix:
-    if X.shape[1] != (width := len(model.training.schema.columns)):
+    if X.shape[1] != (width := len(model.training.schema.inputs.columns)):
         name = model.arguments["estimator"]
         raise DataError(
             f"X has {X.shape[1]} features, but {name} is expecting {width} features as input."
@@ -193,6 +211,8 @@ def _positional(model: Model, X: AnyMatrix) -> AnyMatrix:
 
 
 def _all_finite(X: AnyMatrix) -> bool:
+    if isinstance(X, Sloped):
+        return _all_finite(X.coded) and all(_all_finite(each.values) for each in X.slopes)
     if isinstance(X, Coded):
         return _all_finite(X.numbers)
     if is_on_device(X):

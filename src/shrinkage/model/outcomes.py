@@ -88,7 +88,7 @@ def predicted(model: Model, eta: Matrix) -> Array:
     if (classes := model.training.classes) is not None:
         labels: Array = classes.array()[likeliest(eta), None]
         return labels
-    return model.loss.mean(eta)
+    return (model.own_units or model.loss).mean(eta)
 
 
 def explained(model: Model, answers: Answers) -> float:

@@ -17,6 +17,7 @@ from shrinkage.model.projection import Diagnosis, Projection
 from shrinkage.model.results import KernelResult
 from shrinkage.runtime.devices import is_on_device
 from shrinkage.table.matrices import dense_rows
+from shrinkage.terms.logs import unlogged
 
 
 def predictions(model: Model, X: AnyMatrix) -> Matrix:
@@ -43,6 +44,8 @@ def bounds(model: Model, found: Array, offset: Vector) -> Array:
     loss = model.loss
     mean = loss.mean(found[..., :1] + offset[:, None, None])
     ends: Array = mean + loss.spread(mean) * found[..., 1:]
+    if model.own_units:
+        return unlogged(ends, model.own_units.transform)
     return ends.clip(0) if loss.logarithmic else ends
 
 

@@ -20,13 +20,19 @@ from shrinkage.model.fitted import Model, Predictions, Training
 from shrinkage.model.intervals import Covariance, ErrorQuantiles
 from shrinkage.model.json_values import read, written
 from shrinkage.model.kernels import Kernel, KernelMap
+from shrinkage.model.own_units import OwnUnits
 from shrinkage.model.path import Path, Tuning
+from shrinkage.model.profile import Profile
 from shrinkage.model.projection import Projection
 from shrinkage.model.results import RESULTS, Result
 from shrinkage.model.scorecard import Scorecard
 from shrinkage.model.units import Kept, Units
 from shrinkage.table.classes import Classes
+from shrinkage.table.formula_schema import FormulaSchema
 from shrinkage.table.schema import Schema
+from shrinkage.terms.coding import Term, Terms
+from shrinkage.terms.expressions import Call, Missing, Name, Number
+from shrinkage.terms.factors import Amount, Levels, Powers, Season, Spline
 from shrinkage.version import __version__
 from shrinkage.writing import replacing
 
@@ -38,7 +44,8 @@ _CLASSES = {
     for kind in (
         *(Model, Training, Schema, Predictions, Path, Tuning, Units, Kept, Projection),
         *(Listed, Shrunk, Truncated, Covariance, ErrorQuantiles, Kernel, KernelMap, Result),
-        *(Leveled, Classes, Scorecard),
+        *(Leveled, Classes, Scorecard, OwnUnits, Profile, FormulaSchema, Terms, Term),
+        *(Amount, Powers, Spline, Season, Levels, Number, Name, Missing, Call),
     )
 }
 

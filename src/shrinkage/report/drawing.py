@@ -73,12 +73,15 @@ def named_columns(ax: Axes, names: list[str]) -> None:
     ax.axhline(0, color=GREY, linewidth=0.8)
 
 
-def legend_above(ax: Axes, columns: int = 3) -> None:
+def legend_above(ax: Axes, columns: int = 3, title: str | None = None) -> None:
     """Above the axes, where it can hide no data."""
     ax.legend(
         loc="lower left",
         bbox_to_anchor=(0, 1),
         ncols=columns,
+        title=title,
+        title_fontsize="small",
+        alignment="left",
         frameon=False,
         fontsize="small",
         borderaxespad=0.1,

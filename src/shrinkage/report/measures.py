@@ -27,7 +27,10 @@ def column_importance(model: Model) -> Vector:
         np.add.reduceat(values, schema.starts[:-1], axis=1)
         for values in (model.coef**2 * np.where(text, shares, training.sds**2), model.coef * shares)
     )
-    return _pooled(model, np.sqrt(np.maximum(squares - means**2, 0)))
+    spreads = np.sqrt(np.maximum(squares - means**2, 0))
+    for name, own in model.profile.spreads.items():
+        spreads[:, schema.columns.index(name)] = own
+    return _pooled(model, spreads)
 
 
 def _pooled(model: Model, spreads: Matrix) -> Vector:
@@ -71,12 +74,28 @@ def estimated_mse(model: Model) -> Vector | None:
     """The mean loss on new rows, if the fit made such an estimate."""
     if model.tuning is None or model.tuning.criterion in LIKELIHOODS or own_metric(model):
         return None
-    return at_chosen(model, "risk")
+    return model.own_units.held_out_mse if model.own_units else at_chosen(model, "risk")
+
+
+def estimate_stderr(model: Model) -> Vector:
+    own = model.own_units.held_out_stderr if model.own_units else None
+    return at_chosen(model, "stderr") if own is None else own
 
 
 def training_mse(model: Model) -> Vector:
+    if model.own_units:
+        return model.own_units.training_mse
     return ratio(model.deviance.clip(0), model.training.weight)
 
 
+def response_variance(model: Model) -> Vector:
+    return model.own_units.variance if model.own_units else model.training.response_sds**2
+
+
+def of_log(model: Model) -> str:
+    """What follows the name of a figure that is on a log target's scale."""
+    return f" of the target's {model.own_units.transform}" if model.own_units else ""
+
+
 def r_squared(model: Model, mse: Vector) -> Vector:
-    return 1 - ratio(mse, model.training.response_sds**2, otherwise=np.nan)
+    return 1 - ratio(mse, response_variance(model), otherwise=np.nan)

@@ -31,6 +31,7 @@ def comparison_content(
         f"{lead} {of_model.tested(winner, test)}" if test else lead,
         _ties(table),
         of_model.columns_that_matter(winner, "The best fit"),
+        of_model.of_formula(winner),
     ]
     return Content(
         f"Predicting {of_model.subject(winner)}",
@@ -128,5 +129,6 @@ def _fits(table: list[Standing], models: dict[str, Model]) -> Table:
         ]
         for row, model in zip(table, models.values(), strict=True)
     ]
-    head = ["method", "in full", "tuned to", "columns", "df"]
+    formula = any(model.arguments.get("formula") for model in models.values())
+    head = ["method", "in full", "tuned to", "formula terms" if formula else "columns", "df"]
     return Table("Each method, fitted to all the training rows", head, rows, words=3)

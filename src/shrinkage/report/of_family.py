@@ -51,6 +51,9 @@ def scale_of_coefficients(model: Model) -> str:
     classes, loss = model.training.classes, model.loss
     if loss.coupled:
         return "The difference of two classes' coefficients is on the scale of their log odds."
+    if model.own_units:
+        logged = "the target" if model.own_units.transform == "log" else "1 + the target"
+        return f"Coefficients are on the scale of the log of {logged}: 0.01 is about 1% more."
     if classes:
         second = shortened(str(classes.labels[1]), 48)
         return f"Coefficients are on the scale of the log odds of {second}."

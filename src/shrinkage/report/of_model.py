@@ -23,10 +23,11 @@ from shrinkage.report.wording import (
 
 MOST_ROWS = 20  # of responses, or of components
 LONGEST_NAME = 48  # within a sentence
+LONGEST_FORMULA = 400
 
 
 def model_content(model: Model, test: Evaluation | None = None) -> Content:
-    answer = [_accuracy(model, test), columns_that_matter(model), _tuning(model)]
+    answer = [_accuracy(model, test), columns_that_matter(model), _tuning(model), of_formula(model)]
     errors = [_errors(model, test)] if model.loss.quadratic else of_family.error_tables(model, test)
     tables = [*errors, *_components(model), *model_tables(model)]
     return Content(
@@ -46,14 +47,24 @@ def subject(model: Model) -> str:
 
 def extent(model: Model) -> str:
     schema = model.training.schema
-    columns, terms = len(schema.columns), len(schema.terms)
+    columns, terms = len(schema.inputs.columns), len(schema.terms)
     size = f"{counted(model.training.rows, 'row')}, {counted(columns, 'input column')}"
-    size += f" ({counted(terms, 'term')})" * (terms != columns)
+    if schema.inputs is schema:
+        size += f" ({counted(terms, 'term')})" * (terms != columns)
     offsets = [
         f"{role} {shortened(name, LONGEST_NAME)}" if name else f"an {role}"
         for role, name in model.training.offsets.items()
     ]
     return ", ".join([size, *[f"{model.loss.name} family"] * (not model.loss.quadratic), *offsets])
+
+
+def of_formula(model: Model) -> str:
+    if not (formula := model.arguments.get("formula")):
+        return ""
+    said = f"The formula is {shortened(' '.join(formula.split()), LONGEST_FORMULA)}"
+    if model.own_units:
+        said += " (predictions and errors are in the target's own units)"
+    return f"{said}."
 
 
 def settings(model: Model, response: int | None = None) -> str:
@@ -68,7 +79,7 @@ def _span(values: Vector) -> str:
 
 def typical_error(model: Model, mse: float) -> str:
     """The end of a sentence: an error, beside that of using no column at all."""
-    baseline = np.sqrt(np.mean(model.training.response_sds**2))
+    baseline = np.sqrt(np.mean(measures.response_variance(model)))
     pooled = ", pooled over the responses" if len(model.intercept) > 1 else ""
     return (
         f"typically off by {number(np.sqrt(mse), 3)} (root mean squared error{pooled}), "
@@ -90,14 +101,15 @@ def columns_that_matter(model: Model, it: str = "It") -> str:
     columns, used = model.training.schema.columns, len(model.selected)
     foremost = measures.largest(measures.column_importance(model), 5)
     names = [shortened(columns[place], LONGEST_NAME) for place in foremost]
+    noun = "column" if model.training.schema.inputs is model.training.schema else "formula term"
     if not names:
-        return f"{it} uses none of the columns, so it predicts the same for every row."
+        return f"{it} uses none of the {noun}s, so it predicts the same for every row."
     if used == len(columns):
-        uses = f"{it} uses " + {1: "its one column", 2: "both columns"}.get(
-            used, f"all {used:,} columns"
+        uses = f"{it} uses " + {1: f"its one {noun}", 2: f"both {noun}s"}.get(
+            used, f"all {used:,} {noun}s"
         )
     else:
-        uses = f"{it} uses {used:,} of the {len(columns):,} columns"
+        uses = f"{it} uses {used:,} of the {len(columns):,} {noun}s"
     if used == 1:
         return f"{uses}, {names[0]}."
     if used == len(names):
@@ -140,7 +152,7 @@ def _tuning(model: Model) -> str:
     tuned = series([ARGUMENTS.get(name, name) for name in tuning.arguments])
     if measures.own_metric(model):
         reached = number(measures.at_chosen(model, "risk").mean())
-        rule += f", by {measures.risk_name(model)}, which came to {reached}"
+        rule += f", by {measures.risk_name(model)}{measures.of_log(model)}, which came to {reached}"
     return (
         f"{capital(CRITERIA[tuning.criterion])} tuned {tuned} over "
         f"{counted(len(tuning.grid), 'candidate')}{rule}. The fit has {fit}."
@@ -160,10 +172,12 @@ def _errors(model: Model, test: Evaluation | None) -> Table:
     }
     notes = ["RMSE is the root of the mean squared error (MSE)."]
     if tuning and estimate is not None:
-        stderr = measures.at_chosen(model, "stderr")
+        stderr = measures.estimate_stderr(model)
         ways[tuning.criterion] = estimate, stderr, measures.r_squared(model, estimate)
         if len(tuning.grid) > 1:
             notes.append("An error that was used for tuning is a little optimistic.")
+    if model.own_units and model.own_units.rows < model.training.rows:
+        notes.append(f"Errors of training rows are from a sample of {model.own_units.rows:,}.")
     if test:
         ways["test"] = np.array(test.mse), unknown, np.array(test.r2)
     df = model.df

@@ -18,12 +18,14 @@ from shrinkage.report import coefficients, plots, repeating
 from shrinkage.report.content import Content, Evaluation, Table
 from shrinkage.report.markup import rendered
 from shrinkage.report.of_comparison import comparison_content, ranked
-from shrinkage.report.of_model import model_content
-from shrinkage.report.wording import method_name
+from shrinkage.report.of_model import LONGEST_NAME, model_content
+from shrinkage.report.plot_effect import foremost
+from shrinkage.report.wording import method_name, shortened
 from shrinkage.version import __version__
 from shrinkage.writing import replacing
 
 MOST_LISTED_TERMS = 1000
+MOST_EFFECTS = 4
 _INCHES = (5.0, 3.8)  # small, so that the lettering can still be read at a phone's width
 _STYLE = {
     "svg.fonttype": "none",  # the browser sets the text, so that every script has its glyphs
@@ -92,7 +94,16 @@ def _write(
     pictures = [
         _picture(partial(plots.plot_model, model, name), kind.title, kind.reading)
         for name, kind in plots.KINDS.items()
-        if kind.suits(model)
+        if kind.suits(model) and name != "effect"
+    ]
+    effect = plots.KINDS["effect"]
+    effects = [
+        _picture(
+            partial(plots.plot_model, model, "effect", column=name),
+            shortened(name, LONGEST_NAME),
+            "The prediction as this column changes.",
+        )
+        for name in (foremost(model, MOST_EFFECTS) if effect.suits(model) else ())
     ]
     page = rendered(
         "page.html",
@@ -102,6 +113,8 @@ def _write(
         outputs=model.output_names,
         output="class" if model.loss.coupled else "response",
         pictures=pictures,
+        effect=effect,
+        effects=effects,
         longer=[table for table in longer if table not in content.tables],
         repeat=repeat.splitlines(),
         version=__version__,

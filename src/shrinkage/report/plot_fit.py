@@ -4,7 +4,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from scipy.special import ndtri
 
-from shrinkage.arrays import Vector
+from shrinkage.arrays import Vector, ratio
 from shrinkage.model.fitted import Model
 from shrinkage.model.intervals import Covariance
 from shrinkage.model.results import BayesResult, GLMResult, LeastSquaresResult
@@ -75,6 +75,11 @@ def _reach(model: Model, response: int) -> Vector | None:
 def residuals(ax: Axes, model: Model, response: int) -> None:
     actual, predictions = model.sample.actual[:, response], model.sample.predicted[:, response]
     errors = (actual - predictions) / model.loss.spread(predictions)
+    measure = "actual − predicted" if model.loss.quadratic else "Pearson residual"
+    if model.own_units:  # such a model takes its errors to be in proportion
+        shift = model.own_units.transform == "log1p"
+        errors = 100 * ratio(errors, predictions + shift)
+        measure += f", in % of {'1 + ' * shift}predicted"
     ax.axhline(0, color=GREY, linewidth=0.8)
     dots(ax, predictions, errors)
     if len(errors) >= 100 and np.ptp(predictions) > 0:
@@ -82,10 +87,7 @@ def residuals(ax: Axes, model: Model, response: int) -> None:
         x, y = ([values[rows].mean() for rows in tenths] for values in (predictions, errors))
         ax.plot(x, y, color=RED, marker="s", markersize=3, label="mean of each tenth of the rows")
         legend_above(ax)
-    ax.set(
-        xlabel=_predicted(model, response),
-        ylabel="actual − predicted" if model.loss.quadratic else "Pearson residual",
-    )
+    ax.set(xlabel=_predicted(model, response), ylabel=measure)
 
 
 def predicted(ax: Axes, model: Model, response: int) -> None:

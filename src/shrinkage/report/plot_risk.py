@@ -21,7 +21,7 @@ from shrinkage.report.drawing import (
     symbol,
     tick,
 )
-from shrinkage.report.measures import risk_name
+from shrinkage.report.measures import of_log, risk_name
 from shrinkage.report.of_comparison import ranked
 from shrinkage.report.wording import LIKELIHOODS, method_name, setting
 from shrinkage.tuning.choose import choose
@@ -66,7 +66,8 @@ def risk(ax: Axes, model: Model, response: int) -> None:
         judged = np.nan_to_num(risks, nan=np.inf)[:, None]
         (point,) = choose(judged, stderrs[:, None], rule, np.zeros(len(x), int))
         ax.axvline(x[point], color=colour, linestyle=dashes, linewidth=1.3, label=name)
-    ax.set_ylabel(_RISKS.get(tuning.criterion, tuning.criterion.upper()).format(risk_name(model)))
+    measure = risk_name(model) + of_log(model)
+    ax.set_ylabel(_RISKS.get(tuning.criterion, tuning.criterion.upper()).format(measure))
     if tuning.criterion not in LIKELIHOODS:
         _frame_the_valley(ax, risks, np.nan_to_num(stderrs, posinf=0))
     ax.xaxis.set_inverted(bool(x[0] > x[-1]))

@@ -11,7 +11,14 @@ from shrinkage.errors import SettingError, listing, suggestion
 from shrinkage.model.fitted import Model
 from shrinkage.model.later import now
 from shrinkage.model.results import ComponentsResult, RidgeResult, SubsetResult
-from shrinkage.report import plot_classes, plot_components, plot_fit, plot_path, plot_risk
+from shrinkage.report import (
+    plot_classes,
+    plot_components,
+    plot_effect,
+    plot_fit,
+    plot_path,
+    plot_risk,
+)
 from shrinkage.report.drawing import prepared
 from shrinkage.report.plot_risk import plot_bias_variance, plot_comparison
 
@@ -65,6 +72,16 @@ KINDS = {
         "The change in the prediction (for classes and counts, in its log odds or its log) when a "
         "term rises by one standard deviation and the others stay as they are. It describes the "
         "model, and need not be a cause.",
+    ),
+    "effect": Kind(
+        plot_effect.effect,
+        _linear,
+        "a linear model",
+        "Column by column",
+        "The prediction as one column changes and the rest of the model stays at its average. Any "
+        "column that shares a term with it is at its median or its commonest level. Ticks along "
+        "the foot, or shares beside levels, show where the rows are.",
+        options=("column",),
     ),
     "predicted": Kind(
         plot_fit.predicted,

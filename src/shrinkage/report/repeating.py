@@ -6,14 +6,15 @@ from typing import Any
 from shrinkage.catalogue import METHODS
 from shrinkage.model.fitted import Model
 from shrinkage.settings import Settings
+from shrinkage.terms.formula import parse
 
 # Those that compare takes.
-_SHARED = ("cv", "rule", "scale", "keep", "missing", "random_state", "family", "metric")
+_SHARED = ("formula", "cv", "rule", "scale", "keep", "missing", "random_state", "family", "metric")
 _PREAMBLE = "import shrinkage\n\n# X and y are your data. Add any sample_weight, groups or time.\n"
 
 
 def fit_call(model: Model) -> str:
-    data = ", ".join(["X", "y", *_offsets(model)])
+    data = ", ".join([*_data(model), *_offsets(model)])
     return f"{_PREAMBLE}model = {_estimator(model, _changed(model))}.fit({data})"
 
 
@@ -32,14 +33,18 @@ def compare_call(models: dict[str, Model]) -> str:
         for own in [{name: value for name, value in each.items() if name not in shared}]
     ]
     arguments = [
-        "X",
-        "y",
+        *_data(next(iter(models.values()))),
         f"methods=[{', '.join(methods)}]",
         *_keywords(shared),
         *_offsets(next(iter(models.values()))),
     ]
     lines = "".join(f"    {argument},\n" for argument in arguments)
     return f"{_PREAMBLE}comparison = shrinkage.compare(\n{lines})"
+
+
+def _data(model: Model) -> list[str]:
+    formula = model.arguments.get("formula")
+    return ["X"] if formula and parse(formula).targets else ["X", "y"]
 
 
 def _offsets(model: Model) -> list[str]:

@@ -49,6 +49,7 @@ class Batch:
     time: Vector | None = None
     offset: Vector | None = None
     turn: Index | None = None  # each row's number within its class, where there are classes
+    raw: AnyMatrix = None  # under a formula: the columns that are not text, and then the offset
 
     def __len__(self) -> int:
         return len(self.rows)

@@ -32,7 +32,7 @@ class Coded:
         return replace(self, numbers=self.numbers[rows], places=places)
 
     def toarray(self) -> Matrix:
-        if not self.places:
+        if self.numbers.shape == self.shape:
             return self.numbers
         X = np.zeros(self.shape, order="F")
         X[:, self.schema.numeric_terms] = self.numbers
@@ -60,10 +60,12 @@ class Coded:
         """As CSR, for training: a row with an unseen level takes no part, so it is left empty."""
         from scipy.sparse import csr_array
 
-        rows, count = len(self), len(self.schema.columns)
+        rows, count = len(self), self.numbers.shape[1] + len(self.places)
         index = np.int32 if max(rows * count, self.shape[1]) < 2**31 else np.int64
         values, terms = np.empty((rows, count)), np.empty((rows, count), index)
-        owners, numeric = self.schema.owners, self.schema.numeric_terms
+        numeric, slots = self.schema.numeric_terms, np.zeros(self.shape[1], int)
+        slots[[*numeric, *(own.start for own, _, _ in self._text())]] = 1
+        owners = slots.cumsum() - 1  # each term's place among a row's entries
         for run in spans(rows, count, CACHED_NUMBERS):
             values[run, owners[numeric]], terms[run, owners[numeric]] = self.numbers[run], numeric
             for own, places, first in self._text():

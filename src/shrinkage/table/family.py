@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from shrinkage.errors import DataError
+from shrinkage.errors import DataError, SettingError
 from shrinkage.files import Scan
 from shrinkage.losses.multinomial import Multinomial
 from shrinkage.losses.named import loss_named
@@ -37,7 +37,16 @@ def for_family(inputs: Inputs, family: str | None, choosing: bool) -> Inputs:
         y = np.asarray(y)
     if y is not inputs.y or loss != inputs.loss:
         inputs = replace(inputs, y=y, loss=loss)
+    transform = inputs.formula and inputs.formula.transform
+    if transform and not loss.quadratic:
+        reason = ": the family takes the log of its mean" * loss.logarithmic
+        raise SettingError(
+            f"{transform}() of the target is for squared error. With ",
+            *(Argument("family", family), f", write the target as it is{reason}."),
+        )
     holds = "number" if loss.classes else _held(inputs)
+    if holds == "text" and transform:
+        raise DataError(role_name("y"), f" holds text, and {transform} needs numbers.")
     if holds == "text" and not (choosing and family is None):
         raise DataError(
             *(role_name("y"), " holds text. To tell its labels apart, pass "),

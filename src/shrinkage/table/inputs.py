@@ -14,8 +14,10 @@ from shrinkage.messages import (
     Column,
     Message,
 )
+from shrinkage.table.draft import Draft
 from shrinkage.table.offsets import OFFSETS
 from shrinkage.table.pieces import Reader
+from shrinkage.terms.formula import Formula
 
 ROLES = ("y", "sample_weight", "groups", "time", *OFFSETS)
 
@@ -36,6 +38,7 @@ class Inputs:
     notes: tuple[str, ...] = ()  # on how it is taken
     drop_untargeted: bool = False  # whatever `missing` says
     kept: frozenset[str] = frozenset()  # inputs even if they give the weights, groups or time
+    formula: Formula | None = None
 
     def keeping(self, keep: object) -> Self:
         """With the columns that the argument `keep` names."""
@@ -44,8 +47,20 @@ class Inputs:
         names = keep if isinstance(keep, Collection) and not isinstance(keep, str) else [keep]
         return replace(self, kept=frozenset(name for name in names if isinstance(name, str)))
 
+    @property
+    def asked_for(self) -> frozenset[str]:
+        """The columns that are inputs because they were named."""
+        return self.kept.union(self.formula.columns(()) if self.formula else ())
+
     def columns_among(self, names: Sequence[str], roles: dict[str, tuple[str, ...]]) -> list[str]:
         """Those that are inputs."""
+        if self.formula is None:
+            return self.unasked_among(names, roles)
+        used = self.formula.columns(self.unasked_among(names, roles))
+        return [name for name in names if name in used]
+
+    def unasked_among(self, names: Sequence[str], roles: dict[str, tuple[str, ...]]) -> list[str]:
+        """Those that are inputs with no formula, and that a formula's . stands for."""
         chosen = self.kept.difference(roles.get("y", ())).union(unclaimed(names, roles))
         return [name for name in names if name in chosen]
 
@@ -60,7 +75,7 @@ class Inputs:
                 " too.",
             )
             for name in roles.get("time", ())
-            if numeric and name not in self.kept
+            if numeric and name not in self.asked_for
         )
 
     def roles(self, find: Callable[[str], str]) -> tuple[dict[str, Any], dict[str, Any]]:
@@ -96,10 +111,17 @@ class InputColumns:
     orders: dict[str, tuple[str, ...]] = field(default_factory=dict)  # of ordered categoricals
     notices: tuple[str, ...] = ()  # what the user should be warned of
     guessed: bool = False  # the kinds are from the first rows, and a later cell may disagree
+    dates: dict[str, bool | None] = field(default_factory=dict)  # a formula's: is the day first?
+    draft: Draft | None = None
+
+    def numbers_among(self, names: Collection[str]) -> list[str]:
+        return [x for x in names if x in self.names and x not in self.text and x not in self.dates]
 
     @classmethod
-    def numbered(cls, count: int) -> Self:
-        return cls(tuple(f"x{place}" for place in range(count)), named=False)
+    def numbered(cls, count: int, formula: Formula | None) -> Self:
+        names = tuple(f"x{place}" for place in range(count))
+        draft = Draft.of(formula, names, dict.fromkeys(names, "number")) if formula else None
+        return cls(names, named=False, draft=draft)
 
 
 @dataclass(frozen=True, eq=False)

@@ -46,7 +46,8 @@ def open_table(inputs: Inputs, guess: bool) -> Table:
     if isinstance(X, Scan):
         return _open_scan(inputs, guess)
     if is_dask(X):
-        _require_room_for_summaries(len(X.columns) if is_frame(X) else X.shape[-1])
+        if inputs.formula is None:
+            _require_room_for_summaries(len(X.columns) if is_frame(X) else X.shape[-1])
         return open_collection(inputs)
     warn_of_other_order({role: getattr(inputs, role) for role in ("X", *ROLES)})
     if is_frame(X):
@@ -55,7 +56,9 @@ def open_table(inputs: Inputs, guess: bool) -> Table:
         raise DataError(f"X is a path. To fit a file, pass shrinkage.scan({str(X)!r}).")
     X = as_matrix(X)
     piece = Piece(partial(tuple, [X]), *inputs.roles(refuse_name))
-    return Table(LocalReader(piece, (X.shape[0],)), InputColumns.numbered(X.shape[1]))
+    return Table(
+        LocalReader(piece, (X.shape[0],)), InputColumns.numbered(X.shape[1], inputs.formula)
+    )
 
 
 def _open_frame(inputs: Inputs) -> Table:
@@ -63,17 +66,19 @@ def _open_frame(inputs: Inputs) -> Table:
     named, given = inputs.roles(frame.find)
     names = inputs.columns_among(frame.columns, named)
     lengths = (inputs.X.shape[0],)
-    if names and "time" not in named and (X := frame.matrix(names)) is not None:
+    plain = names and "time" not in named and not inputs.formula
+    if plain and (X := frame.matrix(names)) is not None:
         beside = frame.arrow([name for claimed in named.values() for name in claimed])
         piece = Piece(partial(tuple, [X]), named, given, beside=beside)
         return Table(LocalReader(piece, lengths), InputColumns(tuple(names)), named)
-    table = frame.arrow(frame.columns)
+    wanted = {*names, *(name for each in named.values() for name in each)}
+    table = frame.arrow([name for name in frame.columns if name in wanted])
     # Encoded once, since the tally, the survey and the indicators each need the codes.
     coded = {name: table[name].dictionary_encode() for name in undeclared(table, names)}
     found = {name: tally_of(column) for name, column in coded.items()}
     chosen = frame_columns(inputs, named, table, found)
     table = pa.table({name: coded.get(name, table[name]) for name in table.column_names})
-    table = with_numbers(table, [name for name in coded if name not in chosen.text])
+    table = with_numbers(table, chosen.numbers_among(coded))
     return Table(LocalReader(Piece(partial(tuple, [table]), named, given), lengths), chosen, named)
 
 
@@ -81,16 +86,17 @@ def _open_scan(inputs: Inputs, guess: bool) -> Table:
     scan: Scan = inputs.X
     named, given = inputs.roles(scan.find)
     names = inputs.columns_among(
-        [*scan.columns, *(x for x in scan.index if x in inputs.kept)], named
+        [*scan.columns, *(x for x in scan.index if x in inputs.asked_for)], named
     )
     on_cluster = bool(scan.paths) and not given and active_client() is not None
     streamed = on_cluster or scan.batch_rows is not None or not _better_loaded(scan)
     if streamed:
         _require_room_for_summaries(len(names))
-    chosen = scan_columns(scan, names, guess and streamed, on_cluster)
+    chosen = scan_columns(inputs, named, names, guess and streamed, on_cluster)
     numeric_time = "number" in opening(scan).guess(named.get("time", ())).values()
     chosen = replace(chosen, notices=chosen.notices + inputs.time_notices(named, numeric_time))
     read: dict[str, Kind] = {x: "text" if x in chosen.text else "number" for x in chosen.names}
+    read |= dict.fromkeys(chosen.dates, "date")
     kinds: dict[str, Kind] = {"groups": "text", "time": "number" if numeric_time else "date"}
     if inputs.loss.classes and "y" in named:
         kinds["y"] = label_kind(scan, named["y"][0])

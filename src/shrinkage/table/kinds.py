@@ -5,26 +5,27 @@ A type that settles it is believed. Otherwise the cells are counted, and their `
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from itertools import islice
 
 import numpy as np
 import pyarrow as pa
 
 from shrinkage.files import Kind, Scan
-from shrinkage.files.arrays import simplified
+from shrinkage.files.arrays import simplified, strings
+from shrinkage.files.dates import date_fields, day_comes_first
 from shrinkage.files.names import named_columns
 from shrinkage.files.survey import Tally, settled, tallies
 from shrinkage.messages import Argument, Message
 from shrinkage.table import columns
 from shrinkage.table.cluster import tallies_on_cluster
+from shrinkage.table.draft import Draft
 from shrinkage.table.inputs import InputColumns, Inputs
 from shrinkage.table.levels import level_name
+from shrinkage.terms.advice import with_date
 
 GUESSED_ROWS = 1000
 _LEFT_OUT = {"id": "ids or free text", "date": "dates", "empty": "no values"}
-_DATES_IN_FRAME = Message(
-    " Convert a date to a number to use it, or pass it as ", Argument("time"), "."
-)
-_DATES_IN_FILE = Message(" A date can order the folds, with ", Argument("time"), ".")
+_AS_TIME = Message(" A date can also order the folds, with ", Argument("time"), ".")
 
 
 def frame_columns(
@@ -34,7 +35,7 @@ def frame_columns(
     names = inputs.columns_among(table.column_names, roles)
     kinds: dict[str, Kind] = {name: columns.kind_of(table[name]) for name in names}
     kinds |= {name: tally.kind_in_frame() for name, tally in found.items()}
-    chosen = _chosen(kinds, found, _DATES_IN_FRAME)
+    chosen = _chosen(inputs, roles, kinds, found)
     numeric_time = any(columns.kind_of(table[name]) == "number" for name in roles.get("time", ()))
     return replace(
         chosen,
@@ -43,20 +44,30 @@ def frame_columns(
     )
 
 
-def scan_columns(scan: Scan, names: Sequence[str], guess: bool, on_cluster: bool) -> InputColumns:
+def scan_columns(
+    inputs: Inputs,
+    roles: dict[str, tuple[str, ...]],
+    names: Sequence[str],
+    guess: bool,
+    on_cluster: bool,
+) -> InputColumns:
     """With `guess`, a column whose first rows are numbers is not read any further."""
-    unsure = scan.undeclared(names)
+    scan: Scan = inputs.X
+    unsure, dated = scan.undeclared(names), inputs.formula.dates() if inputs.formula else set()
+    dates = tallies(opening(scan).parts, [name for name in unsure if name in dated], whole=False)
+    dates = {name: x for name, x in dates.items() if x.kind() == "date" and not _is_slashed(x)}
+    unsure = [name for name in unsure if name not in dates]
     first = tallies(opening(scan).parts, unsure, whole=False) if guess else {}
     guessed: dict[str, Kind] = {
         name: "number" for name, x in first.items() if x.kind() == "number" and not x.typed_as_text
     }
     unsure = [name for name in unsure if name not in guessed]
-    found = (
+    found = dates | (
         tallies_on_cluster(scan.parts, unsure)
         if on_cluster
         else tallies(scan.parts, unsure, whole=True)
     )
-    chosen = _chosen(settled(names, found) | guessed, found, _DATES_IN_FILE)
+    chosen = _chosen(inputs, roles, settled(names, found) | guessed, found)
     orders = scan.parts[0].source.orders
     return replace(
         chosen,
@@ -66,18 +77,57 @@ def scan_columns(scan: Scan, names: Sequence[str], guess: bool, on_cluster: bool
     )
 
 
-def _chosen(kinds: Mapping[str, Kind], found: Mapping[str, Tally], dates: str) -> InputColumns:
-    left_out = [
-        Message("Left out ", named_columns(names), f": {what}.", dates if kind == "date" else "")
+def _chosen(
+    inputs: Inputs,
+    roles: dict[str, tuple[str, ...]],
+    kinds: dict[str, Kind],
+    found: Mapping[str, Tally],
+) -> InputColumns:
+    formula, asked = inputs.formula, inputs.formula.columns(()) if inputs.formula else set()
+    for name in formula.dates().intersection(kinds) if formula else ():
+        kinds[name] = "date" if _may_hold_dates(kinds[name], found.get(name)) else kinds[name]
+    targets = roles.get("y", ())
+
+    def advice(name: str) -> Message:
+        return Message(" To use it, try ", with_date(formula, targets, name), ".")
+
+    notices = [
+        Message("Left out ", named_columns(names), f": {what}.")
+        if kind != "date"
+        else Message("Left out ", named_columns(names), ": dates.", advice(names[0]), _AS_TIME)
         for kind, what in _LEFT_OUT.items()
-        if (names := [name for name in kinds if kinds[name] == kind])
+        if (names := [name for name in kinds if kinds[name] == kind and name not in asked])
     ]
-    doubts = (tally.doubt(name, kinds[name]) for name, tally in found.items())
+    for name, tally in found.items():
+        if doubt := tally.doubt(name, kinds[name]):
+            notices.append(Message(doubt, advice(name) if tally.shown() == "date" else ""))
+    usable = [name for name in kinds if kinds[name] not in _LEFT_OUT]
+    dot = inputs.unasked_among(usable, roles)
+    used = formula.columns(dot) if formula else set(usable)
+    names = [name for name in kinds if name in used]
     return InputColumns(
-        names=tuple(name for name in kinds if kinds[name] not in _LEFT_OUT),
-        text=tuple(name for name in kinds if kinds[name] == "text"),
-        notices=(*left_out, *filter(None, doubts)),
+        names=tuple(names),
+        text=tuple(name for name in names if kinds[name] in ("text", "id")),
+        notices=tuple(notices),
+        dates={name: _day_first(found.get(name)) for name in names if kinds[name] == "date"},
+        draft=Draft.of(formula, dot, kinds) if formula else None,
     )
+
+
+def _may_hold_dates(kind: Kind, tally: Tally | None) -> bool:
+    """Of a column that a formula takes for dates. A stray cell is refused later, with its row."""
+    return kind in ("text", "date") if tally is None else any(map(date_fields, tally.words))
+
+
+def _day_first(tally: Tally | None) -> bool | None:
+    if tally is None or not _is_slashed(tally):
+        return None
+    return day_comes_first([strings(tally.words)])
+
+
+def _is_slashed(tally: Tally) -> bool:
+    """Whether its dates are like 1/2/2024, whose order only another cell can tell."""
+    return any("left" in date_fields(word) for word in islice(tally.words, 20))
 
 
 def label_kind(scan: Scan, name: str) -> Kind:

@@ -23,7 +23,7 @@ def with_lost_levels(
     notices: list[str],
 ) -> pa.Table:
     """Put such a level back where no other can be meant, and add a notice wherever it matters."""
-    for name, levels in schema.levels.items():
+    for name, levels in schema.inputs.levels.items():
         notices += _of_twins(table[name], name, levels)
         words = sorted(GAPS_TO_PANDAS.intersection(levels))
         if not (words and table[name].null_count):
@@ -35,7 +35,10 @@ def with_lost_levels(
             cells = pa.array([*found[:-1], words[0]]).take(codes)
             table = table.set_column(table.column_names.index(name), name, cells)
             outcome = "were taken for"
-        elif np.ptp(job(_rows_of([*words, MISSING_LEVEL], name, schema, means)), axis=0).any():
+        elif (
+            schema.inputs is not schema
+            or np.ptp(job(_rows_of([*words, MISSING_LEVEL], name, schema, means)), axis=0).any()
+        ):
             outcome = "were taken as missing, but may stand for"
         else:
             continue

@@ -30,9 +30,9 @@ def open_collection(inputs: Inputs) -> Table:
         chosen = frame_columns(inputs, named, types, found)
     else:
         named, given = inputs.roles(refuse_name)
-        found, chosen = {}, InputColumns.numbered(X.shape[1])
+        found, chosen = {}, InputColumns.numbered(X.shape[1], inputs.formula)
     blocks, lengths = paired_blocks(X, given)
-    roles, parsed = Opaque(named), Opaque([name for name in found if name not in chosen.text])
+    roles, parsed = Opaque(named), Opaque(chosen.numbers_among(found))
     pieces = [delayed(_piece)(block, place, roles, parsed) for place, block in enumerate(blocks)]
     return Table(ClusterReader(pieces, lengths), chosen, named, in_memory=False)
 

@@ -57,6 +57,7 @@ class Chunk:
     time: Vector | None
     offset: Vector | None  # with the log of any exposure
     words: tuple[Label, ...] | None  # if Y holds places among them
+    start: int  # the number of the first row, within its piece
 
     @property
     def labels(self) -> Labels:
@@ -68,7 +69,8 @@ class Chunk:
     def __getitem__(self, rows: slice) -> "Chunk":
         others = (self.weights, self.groups, self.time, self.offset)
         weights, groups, time, offset = (None if each is None else each[rows] for each in others)
-        return Chunk(self.inputs[rows], self.Y[rows], weights, groups, time, offset, self.words)
+        inputs, start = self.inputs[rows], self.start + rows.start
+        return Chunk(inputs, self.Y[rows], weights, groups, time, offset, self.words, start)
 
 
 @dataclass(frozen=True, eq=False)
@@ -221,4 +223,4 @@ def _checked(table: AnyMatrix, roles: dict[str, Any], start: int) -> Chunk:
         )
     y, offset = roles["y"], whole_offset(roles, start, weights)
     Y, words = (y.codes[:, None], y.words) if isinstance(y, Labels) else (y, None)
-    return Chunk(table, Y, weights, roles.get("groups"), roles.get("time"), offset, words)
+    return Chunk(table, Y, weights, roles.get("groups"), roles.get("time"), offset, words, start)

@@ -22,6 +22,21 @@ class Schema:
     every_level_of: str | None = None  # the text column that stands in for a missing intercept
     orders: dict[str, tuple[str, ...]] = field(default_factory=dict)  # the user's, of some levels
     na: tuple[str, ...] = ()  # the user's own codes for a missing cell
+    dates: dict[str, bool | None] = field(default_factory=dict)  # whether 1/2/24 has the day first
+
+    @property
+    def inputs(self) -> "Schema":
+        """Of the columns as the user has them, from which a formula would make its own."""
+        return self
+
+    def spelled(self, name: str) -> str:
+        """As `columns` has it, where one column can be named in several ways."""
+        return name
+
+    @property
+    def own_scale(self) -> Mask:
+        """The terms that are made on the scale on which they are best penalised."""
+        return np.zeros(len(self.terms), bool)
 
     def indicated(self, column: str) -> tuple[str, ...]:
         """The levels that have an indicator: of two, only the last."""

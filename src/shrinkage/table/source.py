@@ -9,7 +9,7 @@ from typing import Any, Self
 import numpy as np
 import pyarrow as pa
 
-from shrinkage.arrays import FEW_COLUMNS, Array, Index, Matrix, Vector, spans
+from shrinkage.arrays import FEW_COLUMNS, AnyMatrix, Array, Index, Mask, Matrix, Vector, spans
 from shrinkage.errors import CellError, DataError, DataWarning, RereadWarning, warn
 from shrinkage.files.names import named_columns
 from shrinkage.losses.binomial import Binomial
@@ -22,15 +22,22 @@ from shrinkage.messages import (
 from shrinkage.runtime import memory, progress
 from shrinkage.runtime.streams import parallel_stream
 from shrinkage.runtime.threads import checkpoint
-from shrinkage.table.batch import Batch
+from shrinkage.table.batch import FILL_REMEDY, Batch
+from shrinkage.table.columnar import Columnar
 from shrinkage.table.encode import Repairs, columnar, encode, filled, gaps
+from shrinkage.table.expanding import expanded, refuse_gaps, rows_with_gaps
+from shrinkage.table.formula_schema import FormulaSchema
+from shrinkage.table.formula_survey import FEWER_TERMS, settled
 from shrinkage.table.inputs import Inputs, Table
 from shrinkage.table.intake import open_table
 from shrinkage.table.offsets import OFFSETS, require_offsets_suit
 from shrinkage.table.pieces import Chunk, LocalReader, Piece, Reader, Summary, tree_sum
+from shrinkage.table.raw_cells import RawCells
 from shrinkage.table.schema import Schema, in_order
 from shrinkage.table.survey import FEWER_LEVELS, Rules, Survey, Surveyor, Times
 from shrinkage.table.target import Target
+from shrinkage.terms.coding import term_name
+from shrinkage.terms.formula import Transform
 
 ENCODED_NUMBERS = 2**22
 BATCHES_AT_ONCE = 4
@@ -60,7 +67,7 @@ class _Encoder:
     @property
     def trusting(self) -> bool:
         """Unless a step leaves rows out, the first summary meets any input that is not finite."""
-        return self.means is None and not self.steps
+        return self.means is None and not self.steps and self.schema.inputs is self.schema
 
     def needs_survey(self, refused: Batch) -> bool:
         """Whether a survey would deal with this batch's gaps, or name the file of its infinity."""
@@ -87,15 +94,19 @@ class _Encoder:
         """Cut short: a partition may be large, and text columns may be many terms."""
         width = self.schema.row_numbers
         for chunk in piece.chunks(self.rules.labelled):
-            if self.streamed and isinstance(chunk.inputs, pa.Table):
+            if self.streamed and (
+                isinstance(chunk.inputs, pa.Table) or self.schema.inputs is not self.schema
+            ):
                 runs = spans(len(chunk), width, max(ENCODED_NUMBERS, 2 * width**2))
                 yield from (chunk[run] for run in runs)
             else:
                 yield chunk
 
     def _batch(self, chunk: Chunk, origin: int, position: int) -> Batch | _Unclean:
-        X, terms = chunk.inputs, self.schema.terms
-        means = np.zeros(len(terms)) if self.means is None else self.means
+        X = chunk.inputs
+        means = np.zeros(len(self.schema.terms)) if self.means is None else self.means
+        if isinstance(self.schema, FormulaSchema):
+            return self._under_formula(self.schema, chunk, origin, position, means)
         if isinstance(X, pa.Table):
             if self.streamed and not self.schema.levels:
                 X = columnar(X, self.schema)
@@ -105,12 +116,33 @@ class _Encoder:
         if self.rules.missing != "error" and not self.trusting:
             gap_rows, gap_terms = gaps(X)
             X = filled(X, gap_rows, gap_terms, means)
+        live = self._live(chunk, gap_rows)
+        return _Unclean() if live is None else self._of_rows(X, chunk, live, origin, position)
+
+    def _under_formula(
+        self, schema: FormulaSchema, chunk: Chunk, origin: int, position: int, means: Vector
+    ) -> Batch | _Unclean:
+        cells, factors = RawCells(chunk.inputs, schema.raw, origin), schema.formula.factors
+        found = cells.gaps_in(factors)
+        if (live := self._live(chunk, rows_with_gaps(found, factors))) is None:
+            return _Unclean()
+        if self.rules.missing == "error":
+            refuse_gaps(found, factors, live, origin, FILL_REMEDY)
+        rows = expanded(cells, schema, means, Repairs(), live)
+        X = rows.sparse() if schema.sparse else rows.toarray()
+        offset = np.broadcast_to(0.0, len(chunk)) if chunk.offset is None else chunk.offset
+        raw = Columnar([*map(cells.numbers, schema.amounts), offset])
+        return replace(self._of_rows(X, chunk, live, origin, position), raw=raw)
+
+    def _live(self, chunk: Chunk, gap_rows: Index) -> Mask | None:
+        """The rows that take part. None if that, or a gap among them, needs a survey."""
         live = np.ones(len(chunk), bool)
         for dropped in self.rules.dropped(chunk, gap_rows).values():
             live &= ~dropped
-        if self.means is None and (len(gap_rows) or not live.all()):
-            return _Unclean()
-        rows = np.flatnonzero(live)
+        return None if self.means is None and (len(gap_rows) or not live.all()) else live
+
+    def _of_rows(self, X: AnyMatrix, chunk: Chunk, live: Mask, origin: int, position: int) -> Batch:
+        rows, terms = np.flatnonzero(live), self.schema.terms
         weights = np.ones(len(chunk)) if chunk.weights is None else chunk.weights
         places = np.arange(position, position + len(rows))
         Y = self.target.responses(chunk, live, origin)
@@ -262,6 +294,7 @@ def readings(inputs: Inputs, missing: str, intercept: bool, counted: bool) -> It
     plain = (
         not (table.columns.text or rules.labelled) and inputs.groups is None and inputs.time is None
     )
+    plain &= not (table.columns.draft and table.columns.draft.needs_survey(missing))
     placed = table.reader.lengths is not None or (
         isinstance(table.reader, LocalReader) and not counted
     )
@@ -288,23 +321,29 @@ def readings(inputs: Inputs, missing: str, intercept: bool, counted: bool) -> It
 
 def _open(inputs: Inputs, table: Table, rules: Rules, intercept: bool, survey: bool) -> Source:
     columns = table.columns
-    if not columns.names:
+    if not columns.names or (columns.draft and not columns.draft.products):
         raise _no_columns(table)
-    schema = Schema(columns.names, columns.named, na=table.na)
+    text = dict.fromkeys(columns.text, tuple[str, ...]())
+    schema = Schema(columns.names, columns.named, text, na=table.na, dates=columns.dates)
+    transform = inputs.formula.transform if inputs.formula else None
     means = np.zeros(len(columns.names)) if table.in_memory else None
     notes = [*inputs.notes, *columns.notices]
     lengths = np.array([(rows, rows) for rows in table.reader.lengths or (0,)])
-    found, target = None, Target(rules.loss)
+    found, target = None, Target(rules.loss, transform=transform)
     if survey:
         numeric = tuple(name for name in columns.names if name not in columns.text)
-        found = table.reader.total(Surveyor(Schema(numeric, True), columns.text, rules))
+        surveyor = Surveyor(Schema(numeric, True), columns.text, rules)
+        if columns.draft:
+            surveyor = Surveyor(Schema((), True), (), rules, (columns.draft, schema))
+        found = table.reader.total(surveyor)
         assert found is not None
         lengths = np.array(found.lengths)
         notes += found.drop_notices()
         if not lengths[:, 1].sum():
             raise no_rows(found.drop_notices())
-        schema = _with_levels(table, found, intercept)
-        means = _fill_values(schema, numeric, found, notes)
+        if not columns.draft:
+            schema = _with_levels(table, found, intercept)
+            means = _fill_values(schema, numeric, found, notes)
         if rules.labelled:
             two = inputs.any_classes and len(found.whole_census) <= 2
             target = Target.of_classes(Binomial() if two else rules.loss, found.census)
@@ -312,6 +351,9 @@ def _open(inputs: Inputs, table: Table, rules: Rules, intercept: bool, survey: b
                 target.loss, [x for x in OFFSETS if getattr(inputs, x) is not None]
             )
             notes += [target.chosen_notice()] if inputs.any_classes else []
+    if columns.draft:
+        schema = _of_formula(table, schema, found, intercept, transform, notes)
+        means = np.zeros(len(schema.terms)) if survey or table.in_memory else None
     encoder = _Encoder(
         schema, rules, target, means, lengths.cumsum(axis=0) - lengths, not table.in_memory
     )
@@ -324,7 +366,7 @@ def _open(inputs: Inputs, table: Table, rules: Rules, intercept: bool, survey: b
         encoder,
         loaded,
         length=int(lengths[:, 0].sum()) or None,
-        targets=table.roles.get("y") or _names_of(inputs.y),
+        targets=table.roles.get("y") or _names_of(inputs.y) or _left_side(inputs),
         one_dimensional=inputs.one_dimensional,
         groups=tuple(sorted(found.groups)) if found and inputs.groups is not None else None,
         times=found.times if found and inputs.time is not None else None,
@@ -362,16 +404,49 @@ def _with_levels(table: Table, found: Survey, intercept: bool) -> Schema:
 def _fill_values(
     schema: Schema, numeric: tuple[str, ...], found: Survey, notes: list[str]
 ) -> Vector:
-    rows = sum(kept for _, kept in found.lengths)
     gaps_in = Counter({numeric[place]: int(found.gaps[place]) for place in found.gaps.nonzero()[0]})
+    notes += _fill_notices(gaps_in, found)
+    means = np.zeros(len(schema.terms))
+    means[schema.numeric_terms] = found.means
+    return means
+
+
+def _fill_notices(gaps_in: Counter[str], found: Survey) -> list[str]:
+    rows = sum(kept for _, kept in found.lengths)
     if empty := [name for name, count in gaps_in.items() if count == rows]:
         raise DataError(
             "There is no value at all in ", named_columns(empty), ". Drop such a column."
         )
-    notes += Repairs(filled=gaps_in).fill_notices()
-    means = np.zeros(len(schema.terms))
-    means[schema.numeric_terms] = found.means
-    return means
+    return Repairs(filled=gaps_in).fill_notices()
+
+
+def _of_formula(
+    table: Table,
+    raw: Schema,
+    found: Survey | None,
+    intercept: bool,
+    transform: Transform | None,
+    notes: list[str],
+) -> FormulaSchema:
+    draft, findings = table.columns.draft, found.formula if found else None
+    assert draft is not None
+    notes += _fill_notices(findings.gaps, found) if found and findings else []
+    formula = settled(draft, findings, intercept)
+    kept = {term.factors for term in formula.terms}
+    for product in (each for each in draft.products if each not in kept):
+        name = term_name([draft.factors[place] for place in product])
+        notes.append(Message("Left out the term ", Column(name), ": the others hold all of it."))
+    schema = FormulaSchema.of(formula, replace(raw, orders=table.columns.orders), transform)
+    if table.in_memory and table.reader.lengths:
+        what = f"The formula's {len(schema.terms):,} terms"
+        memory.require(2 * schema.row_numbers * table.reader.lengths[0], what, FEWER_TERMS)
+    return schema
+
+
+def _left_side(inputs: Inputs) -> tuple[str, ...] | None:
+    """The target's name, if its one column of values was passed beside the table."""
+    named = inputs.formula.targets if inputs.formula and inputs.one_dimensional else ()
+    return (named[0].word,) if named else None
 
 
 def _names_of(y: Any) -> tuple[str, ...] | None:

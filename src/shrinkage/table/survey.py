@@ -20,9 +20,13 @@ from shrinkage.runtime.devices import Device, to_host
 from shrinkage.runtime.hashing import uniform
 from shrinkage.table import columns
 from shrinkage.table.classes import Label, few_enough
+from shrinkage.table.draft import Draft
 from shrinkage.table.encode import Repairs, encode, gaps
+from shrinkage.table.expanding import rows_with_gaps
+from shrinkage.table.formula_survey import Findings
 from shrinkage.table.levels import level_names
-from shrinkage.table.pieces import Chunk, Piece, tree_sum
+from shrinkage.table.pieces import Chunk, Piece, located, tree_sum
+from shrinkage.table.raw_cells import RawCells
 from shrinkage.table.schema import Schema
 
 Levels = TypeVar("Levels", bound=Sized)
@@ -84,6 +88,7 @@ class Survey:
     groups: frozenset[str]
     times: Times | None
     census: tuple[Counter[Label], ...]  # for each piece: the rows kept in each class
+    formula: Findings | None = None
 
     def __add__(self, other: Self) -> Self:
         return type(self)(
@@ -99,6 +104,9 @@ class Survey:
             self.groups | other.groups,
             self.times and other.times and self.times + other.times,
             self.census + other.census,
+            self.formula + other.formula
+            if self.formula and other.formula
+            else self.formula or other.formula,
         )
 
     @property
@@ -121,34 +129,50 @@ class Surveyor:
     numeric: Schema
     text: tuple[str, ...]
     rules: Rules
+    formula: tuple[Draft, Schema] | None = None  # with its columns, in place of the first two
 
     def __call__(self, piece: Piece, place: int) -> Survey:
-        survey = tree_sum(map(self._chunk, piece.chunks(self.rules.labelled))) or self._of_nothing()
+        with located(piece.where):
+            chunks = replace(piece, where="").chunks(self.rules.labelled)
+            survey = tree_sum(map(self._chunk, chunks)) or self._of_nothing()
         read, kept = np.sum(survey.lengths, axis=0).tolist()
         return replace(survey, lengths=((read, kept),), census=(survey.whole_census,))
 
     def _chunk(self, chunk: Chunk) -> Survey:
+        if self.formula is not None:
+            return self._under_formula(chunk, *self.formula)
         X, (gap_rows, gap_columns) = self._numbers(chunk)
+        survey, weights = self._of_rows(chunk, gap_rows)
+        width, live = len(self.numeric.columns), weights > 0
+        return replace(
+            survey,
+            levels={name: _levels(chunk.inputs.column(name), name, live) for name in self.text},
+            gaps=np.bincount(gap_columns, live[gap_rows], width),
+            sums=_weighted_sums(X, weights) if self.rules.missing == "mean" else np.zeros(width),
+            weights=weights.sum() - np.bincount(gap_columns, weights[gap_rows], width),
+        )
+
+    def _under_formula(self, chunk: Chunk, draft: Draft, inputs: Schema) -> Survey:
+        cells, fills = RawCells(chunk.inputs, inputs, chunk.start), draft.fills(self.rules.missing)
+        gaps = cells.gaps_in(draft.factors) if fills else {}
+        survey, weights = self._of_rows(chunk, rows_with_gaps(gaps, draft.factors))
+        return replace(survey, formula=Findings.of(draft, cells, gaps, weights, fills))
+
+    def _of_rows(self, chunk: Chunk, gap_rows: Index) -> tuple[Survey, Vector]:
+        """All but the inputs; and the weights, with 0 for a row that is dropped."""
         live, dropped = np.ones(len(chunk), bool), Counter[str]()
         for reason, rows in self.rules.dropped(chunk, gap_rows).items():
             dropped[reason] = int(np.count_nonzero(rows & live))
             live &= ~rows
-        width = len(self.numeric.columns)
-        weights = live * (1.0 if chunk.weights is None else chunk.weights)
-        sums = np.zeros(width)
-        if self.rules.missing == "mean":
-            sums = _weighted_sums(X, weights)
-        return Survey(
+        survey = replace(
+            self._of_nothing(),
             lengths=((len(chunk), int(live.sum())),),
             dropped=+dropped,
-            levels={name: _levels(chunk.inputs.column(name), name, live) for name in self.text},
-            gaps=np.bincount(gap_columns, live[gap_rows], width),
-            sums=sums,
-            weights=weights.sum() - np.bincount(gap_columns, weights[gap_rows], width),
             groups=frozenset(() if chunk.groups is None else chunk.groups[live].tolist()),
             times=None if chunk.time is None else Times.of(chunk.time[live]),
             census=(chunk.labels[live].census(),) if self.rules.labelled else (),
         )
+        return survey, live * (1.0 if chunk.weights is None else chunk.weights)
 
     def _numbers(self, chunk: Chunk) -> tuple[AnyMatrix, tuple[Index, Index]]:
         if self.rules.missing == "error":  # the fit itself meets any gap, at no extra cost

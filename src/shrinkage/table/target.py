@@ -14,6 +14,8 @@ from shrinkage.messages import Argument, Message, Row
 from shrinkage.table.classes import CONTINUOUS, Classes, Label, class_of
 from shrinkage.table.matrices import role_name
 from shrinkage.table.pieces import Chunk
+from shrinkage.terms.formula import Transform
+from shrinkage.terms.logs import logged
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,6 +23,7 @@ class Target:
     loss: Loss
     classes: Classes | None = None
     starts: Index | None = None  # (pieces, classes): the rows of each class in earlier pieces
+    transform: Transform | None = None
 
     @classmethod
     def of_classes(cls, loss: Loss, census: Sequence[Counter[Label]]) -> Self:
@@ -44,7 +47,8 @@ class Target:
     def responses(self, chunk: Chunk, live: Mask, origin: int) -> Matrix:
         """Under squared error an offset is simply taken from y."""
         if self.loss.quadratic:
-            return chunk.Y if chunk.offset is None else chunk.Y - chunk.offset[:, None]
+            Y = logged(chunk.Y, self.transform, live, origin) if self.transform else chunk.Y
+            return Y if chunk.offset is None else Y - chunk.offset[:, None]
         if chunk.Y.shape[1] > 1:
             raise DataError(
                 *(Argument("family", self.loss.name), " fits one response at a time, and "),

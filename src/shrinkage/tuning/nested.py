@@ -5,7 +5,7 @@ from itertools import product
 
 import numpy as np
 
-from shrinkage.arrays import Array, Mask, Matrix
+from shrinkage.arrays import Array, Index, Mask, Matrix
 from shrinkage.design.folds import Split
 from shrinkage.design.passes import side_by_side
 from shrinkage.design.problems.base import Problem
@@ -52,10 +52,12 @@ class Nesting:
         self.fewest_rows = min(rows[splits[k].train].sum() for k in self.outer)
         self.fewest_inner_rows = min(rows[train].sum() for train, _ in self._inner.values())
 
-    def errors(self, searches: Sequence[Search]) -> tuple[Array, list[list[ShrinkageWarning]]]:
-        """(searches, outer folds, responses): each outer fold's mean loss."""
+    def errors(
+        self, searches: Sequence[Search]
+    ) -> tuple[Array, Index, list[list[ShrinkageWarning]]]:
+        """Each outer fold's mean loss, and its point; both (searches, outer folds, responses)."""
         inner, cautions = self._inner_errors(searches)
-        errors = []
+        errors, points = [], []
         for search, of_search in zip(searches, inner, strict=True):
             by_split, rows = search.stacked("by_split"), []
             for k in self.outer:
@@ -69,14 +71,15 @@ class Nesting:
                         losses.sum(0) / weights.sum(), standard_error(folds), folds
                     )
                 rows.append(by_split[k, chosen, np.arange(len(chosen))])
+                points.append(chosen)
             errors.append(rows)
-        return np.array(errors), cautions
+        return np.array(errors), np.reshape(points, np.shape(errors)), cautions
 
     def _inner_errors(
         self, searches: Sequence[Search]
     ) -> tuple[list[dict[Pair, Matrix]], list[list[ShrinkageWarning]]]:
         """Training sets go outside and methods inside, so that each spectrum is computed once."""
-        trials = [self._trials(search) if len(search.paths) > 1 else [] for search in searches]
+        trials = [self.trials(search) if len(search.paths) > 1 else [] for search in searches]
         found: list[dict[Pair, Matrix]] = [{} for _ in searches]
         cautions: list[list[ShrinkageWarning]] = [[] for _ in searches]
 
@@ -104,7 +107,7 @@ class Nesting:
             parallel_map(run, list(self._inner.values()), work, "Tuning within each fold")
         return found, cautions
 
-    def _trials(self, search: Search) -> list[Trial]:
+    def trials(self, search: Search) -> list[Trial]:
         return [
             curve.trial
             or Trial(

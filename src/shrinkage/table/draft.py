@@ -1,0 +1,92 @@
+"""A formula's terms once the columns' kinds are known, and before the rows have been surveyed."""
+
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Self
+
+from shrinkage.errors import ColumnError
+from shrinkage.files import Kind
+from shrinkage.messages import Column, Part
+from shrinkage.terms.coding import level_places
+from shrinkage.terms.expressions import OF_DATES, Name
+from shrinkage.terms.factors import Amount, Factor, Levels, Spline, gapless
+from shrinkage.terms.formula import Formula
+from shrinkage.terms.syntax import Node, mistake
+
+
+@dataclass(frozen=True, eq=False)
+class Draft:
+    factors: tuple[Factor, ...]
+    products: tuple[tuple[int, ...], ...]  # each term's places among the factors
+
+    @classmethod
+    def of(cls, formula: Formula, dot: Sequence[str], kinds: Mapping[str, Kind]) -> Self:
+        wanted = formula.products(dot)
+        bare = {each.name for own in wanted for each in own if each.argument == Name(each.name)}
+        _require_kinds(formula, formula.right, kinds, bare, None)
+        places: dict[Hashable, int] = {}
+        factors: list[Factor] = []
+
+        def place_of(factor: Factor) -> int:
+            if factor.argument == Name(factor.name) and kinds[factor.name] != "number":
+                factor = Levels(factor.name, factor.argument)
+            place = places.setdefault(factor.key, len(factors))
+            if place == len(factors):
+                factors.append(factor)
+            elif isinstance(factor, Levels) and factor.reference is not None:
+                factors[place] = Levels(factors[place].name, factor.argument, factor.reference)
+            return place
+
+        products: dict[frozenset[int], tuple[int, ...]] = {}
+        for product in wanted:
+            own = tuple(dict.fromkeys(map(place_of, product)))
+            products.setdefault(frozenset(own), own)
+        return cls(tuple(factors), tuple(products.values()))
+
+    @property
+    def crossings(self) -> list[tuple[int, ...]]:
+        """Each set of levels that a term crosses."""
+        found = (level_places(self.factors, product) for product in self.products)
+        return list(dict.fromkeys(filter(None, found)))
+
+    def fills(self, missing: str) -> bool:
+        """Whether a gap may have to be filled, now or in prediction."""
+        return missing != "error" or not all(gapless(self.factors).values())
+
+    def needs_survey(self, missing: str) -> bool:
+        """A term that is one amount alone can be filled with its own mean, as a column is."""
+        if any(isinstance(each, Levels | Spline) for each in self.factors):
+            return True
+        plain = all(len(own) == 1 and type(self.factors[own[0]]) is Amount for own in self.products)
+        return self.fills("error") or (missing != "error" and not plain)
+
+
+def _require_kinds(
+    formula: Formula, node: Node, kinds: Mapping[str, Kind], bare: set[str], function: str | None
+) -> None:
+    """`function` is the call that the node is an argument of, or "I" within any arithmetic.
+
+    `bare` is the columns that terms use as they are, and not those that a - takes away.
+    """
+    if node.kind != "name":
+        inner = node.word if node.kind == "call" else function and "I"
+        for part in node.parts[:1] if node.kind == "call" else node.parts:
+            _require_kinds(formula, part, kinds, bare, inner)
+        return
+    kind, name = kinds.get(node.word), str(node)
+    fault: Part = ""
+    if function is None and node.word not in bare:
+        return
+    if kind == "empty":
+        fault = " has no values."
+    elif kind is None or function == "missing":
+        return
+    elif function in OF_DATES:
+        held = "numbers" if kind == "number" else "other text"
+        fault = f" holds {held}, and {function} needs dates." * (kind != "date")
+    elif kind == "date":
+        fault = f" holds dates. Use days({name}), year, month, weekday, hour or season."
+    elif kind != "number" and function not in (None, "C"):
+        fault = " holds text, and only numbers can be used here."
+    if fault:
+        raise ColumnError(mistake(formula.text, node.position, "column ", Column(node.word), fault))

@@ -1,0 +1,138 @@
+"""A formula's terms for some rows: the one evaluator, for fitting, predicting and plotting."""
+
+from collections.abc import Mapping, Sequence
+from functools import reduce
+from itertools import product
+
+import numpy as np
+
+from shrinkage.arrays import Index, Mask, Vector, spans
+from shrinkage.messages import Column, Message
+from shrinkage.runtime.threads import parallel_map
+from shrinkage.table.coded import Coded
+from shrinkage.table.encode import Repairs
+from shrinkage.table.formula_schema import FormulaSchema
+from shrinkage.table.levels import UNSEEN, level_names, level_places
+from shrinkage.table.matrices import not_finite
+from shrinkage.table.raw_cells import RawCells
+from shrinkage.table.slopes import Sloped, Slopes
+from shrinkage.terms.coding import LEFT_OUT, Term, Terms
+from shrinkage.terms.coding import level_places as crossing_of
+from shrinkage.terms.expressions import evaluate
+from shrinkage.terms.factors import Amount, Factor, Levels, gapless
+
+CACHED_ROWS = 2**14
+_TABLED = 2**20  # possible cells, beyond which they are searched for
+
+
+def rows_with_gaps(gaps: Mapping[str, Mask], factors: Sequence[Factor]) -> Index:
+    """Those that `missing` rules on. A gap is simply filled where missing() shows it."""
+    strict = gapless(factors) if gaps else {}
+    return np.flatnonzero(np.any([gaps[column] for column in gaps if strict[column]], axis=0))
+
+
+def refuse_gaps(
+    gaps: Mapping[str, Mask],
+    factors: Sequence[Factor],
+    judged: Mask | bool,
+    origin: int,
+    remedy: str,
+) -> None:
+    strict = gapless(factors) if gaps else {}
+    for column in filter(strict.get, gaps):
+        for row in np.flatnonzero(gaps[column] & judged)[:1]:
+            raise not_finite(np.nan, Message("Column ", Column(column)), origin + row, remedy)
+
+
+def expanded(
+    cells: RawCells, schema: FormulaSchema, means: Vector, repairs: Repairs, judged: Mask | bool
+) -> Coded | Sloped:
+    """A gap takes its argument's mean, and an unseen level its terms' `means`."""
+    formula = schema.formula
+    used = {place: formula.factors[place] for term in formula.terms for place in term.factors}
+    known = {
+        place: _places(factor, cells, repairs, judged)
+        if isinstance(factor, Levels)
+        else _argument(factor, cells, judged)
+        for place, factor in used.items()
+    }
+    numbers = np.empty((len(cells), len(schema.numeric_terms)), order="F")
+    places, slopes, columns = {}, [], iter(numbers.T)
+    outputs: list[tuple[Term, list[Vector | None]]] = []  # where each of a term's pieces goes
+    for term, start in zip(formula.terms, schema.starts.tolist(), strict=False):
+        if not term.cells.shape[1]:
+            outputs.append(
+                (term, [None if x == LEFT_OUT else next(columns) for x in term.slots[0]])
+            )
+        elif term.name in schema.levels:
+            places[term.name] = _cell_places(formula, term, known, repairs)
+        else:
+            values = np.empty((len(cells), term.slots.shape[1]), order="F")
+            slopes.append(Slopes(term, start, _cell_places(formula, term, known, repairs), values))
+            outputs.append((term, list(values.T)))
+
+    def fill(rows: slice) -> None:
+        with np.errstate(over="ignore", invalid="ignore"):  # the fit or the prediction reports it
+            pieces = {
+                place: factor.pieces(known[place][rows])
+                for place, factor in used.items()
+                if isinstance(factor, Amount)
+            }
+            for term, targets in outputs:
+                own = product(*(pieces[place] for place in term.factors if place in pieces))
+                for target, parts in zip(targets, own, strict=True):
+                    if target is not None:
+                        target[rows] = reduce(np.multiply, parts)
+
+    parallel_map(fill, list(spans(len(cells), 1, CACHED_ROWS)), numbers.size + len(cells))
+    coded = Coded(schema, numbers, places, means)
+    return Sloped(coded, tuple(slopes)) if slopes else coded
+
+
+def _argument(factor: Amount, cells: RawCells, judged: Mask | bool) -> Vector:
+    x = evaluate(factor.argument, cells, judged)
+    if np.isnan(factor.fill) or not (gaps := np.isnan(x)).any():
+        return x
+    return np.where(gaps, factor.fill, x)
+
+
+def _places(factor: Levels, cells: RawCells, repairs: Repairs, judged: Mask | bool) -> Index:
+    codes, values = cells.indexed(factor, judged)
+    table = np.array(level_places(values, factor.levels), np.int32)
+    places: Index = table[codes]
+    if len(unseen := np.flatnonzero(places == UNSEEN)):
+        repairs.unseen[factor.name] += len(unseen)
+        repairs.unseen_example = repairs.unseen_example or level_names(values)[codes[unseen[0]]]
+    return places
+
+
+def _cell_places(formula: Terms, term: Term, known: Mapping[int, Index], repairs: Repairs) -> Index:
+    """Each row's place among the term's cells. They are numbered one factor at a time."""
+    first, *others = crossing_of(formula.factors, term.factors)
+    if not others:
+        return known[first]  # a factor's cells are its levels
+    factors, places, own = formula.levels(term), known[first], term.cells[:, 0]
+    for step, other in enumerate(others, 1):
+        size = len(factors[step].levels) + 1  # one is spare, so that no unseen level finds a cell
+        keys, own = own * size + term.cells[:, step], np.arange(len(own))
+        if step < len(others):
+            keys, own = np.unique(keys, return_inverse=True)
+        places = _found(places.astype(np.int64) * size + known[other], keys)
+    unseen = np.flatnonzero(places == UNSEEN)
+    levels = np.array([known[place][unseen] for place in (first, *others)])
+    if len(pairs := np.flatnonzero((levels != UNSEEN).all(axis=0))):
+        repairs.unseen[term.name] += len(pairs)
+        example = (x.levels[place] for x, place in zip(factors, levels[:, pairs[0]], strict=True))
+        repairs.unseen_example = repairs.unseen_example or ":".join(example)
+    return places
+
+
+def _found(wanted: Index, keys: Index) -> Index:
+    """The place of each among the keys, or `UNSEEN`."""
+    if keys.max() < _TABLED:
+        table = np.full(keys.max() + 3, UNSEEN, np.int32)
+        table[keys + 1] = np.arange(len(keys))
+        return table.take(wanted + 1, mode="clip")
+    order = np.argsort(keys)
+    nearest = order.take(np.searchsorted(keys, wanted, sorter=order), mode="clip")
+    return np.where(keys[nearest] == wanted, nearest, UNSEEN).astype(np.int32)

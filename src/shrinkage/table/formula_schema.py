@@ -1,0 +1,120 @@
+"""The schema of a formula. Its `columns` are the formula's terms, so each is a unit as text is."""
+
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from shrinkage.arrays import Index, Mask
+from shrinkage.errors import ShrinkageError
+from shrinkage.table.schema import MOST_DENSE, MOST_DENSE_A_COLUMN, Schema
+from shrinkage.terms.coding import Term, Terms
+from shrinkage.terms.expressions import Name, columns_in
+from shrinkage.terms.factors import Levels
+from shrinkage.terms.formula import Transform, parse
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class FormulaSchema(Schema):
+    """`levels` has the terms that only cross levels, each with a name for every cell."""
+
+    formula: Terms
+    raw: Schema
+    transform: Transform | None = None  # of the target
+
+    @classmethod
+    def of(cls, formula: Terms, raw: Schema, transform: Transform | None) -> Self:
+        levels, orders = {}, {}
+        for term in formula.terms:
+            if formula.amounts(term):
+                continue
+            own = formula.levels(term)
+            levels[term.name] = tuple(
+                ":".join(factor.levels[place] for factor, place in zip(own, cell, strict=True))
+                for cell in term.cells.tolist()
+            )
+            if len(own) == 1 and isinstance(argument := own[0].argument, Name):
+                orders[term.name] = raw.orders.get(argument.column, ())
+        met = {
+            each.argument.column: each.levels
+            for each in formula.factors
+            if isinstance(each, Levels) and isinstance(each.argument, Name)
+        }
+        raw = replace(raw, levels={name: met.get(name, ()) for name in raw.levels}, orders={})
+        names = tuple(term.name for term in formula.terms)
+        orders = {name: order for name, order in orders.items() if order}
+        return cls(names, True, levels, None, orders, formula=formula, raw=raw, transform=transform)
+
+    @property
+    def inputs(self) -> Schema:
+        return self.raw
+
+    @cached_property
+    def amounts(self) -> list[str]:
+        """The user's columns that the terms use, but for those of text."""
+        used = {name for each in self.formula.factors for name in columns_in(each.argument)}
+        return [name for name in self.raw.columns if name in used and name not in self.raw.levels]
+
+    def spelled(self, name: str) -> str:
+        """zone:area is area:zone, and spline(x) is spline(x, df=5)."""
+        if name in self.columns:
+            return name
+        with suppress(ShrinkageError, ValueError):
+            (product,) = parse(name).products(())
+            for term in self.formula.terms:
+                own = [self.formula.factors[place] for place in term.factors]
+                if len(own) == len(product) and all(
+                    any(
+                        asked.key == each.key
+                        or (isinstance(each, Levels) and asked.key == each.argument)
+                        for each in own
+                    )
+                    for asked in product
+                ):
+                    return term.name
+        return name
+
+    def indicated(self, column: str) -> tuple[str, ...]:
+        terms = self.text_terms[column]
+        return self.levels[column][terms.start - terms.stop :]
+
+    @cached_property
+    def terms(self) -> tuple[str, ...]:
+        return self.formula.names
+
+    @cached_property
+    def starts(self) -> Index:
+        return np.cumsum([0, *(term.width for term in self.formula.terms)])
+
+    @cached_property
+    def numeric_terms(self) -> Index:
+        """Those of the terms that have no levels."""
+        plain = np.array([not term.cells.shape[1] for term in self.formula.terms])
+        return np.flatnonzero(plain[self.owners])
+
+    @cached_property
+    def sparse(self) -> bool:
+        indicators = len(self.terms) - len(self.numeric_terms)
+        return indicators > MOST_DENSE + MOST_DENSE_A_COLUMN * self._entries
+
+    @property
+    def row_numbers(self) -> int:
+        return 2 * self._entries if self.sparse else len(self.terms)
+
+    def references(self, intercept: bool) -> Mask:
+        return np.concatenate([term.implied for term in self.formula.terms])
+
+    @property
+    def own_scale(self) -> Mask:
+        return np.concatenate([self.formula.curved(term) for term in self.formula.terms])
+
+    def terms_of(self, term: Term) -> slice:
+        place = self.formula.terms.index(term)
+        return slice(*self.starts[place : place + 2].tolist())
+
+    @cached_property
+    def _entries(self) -> int:
+        """That one row can have."""
+        return sum(min(term.slots.shape[1], term.width) for term in self.formula.terms)

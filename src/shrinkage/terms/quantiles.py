@@ -1,0 +1,65 @@
+"""The spread of a column's values, in bounded memory and the same however its rows arrive."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from shrinkage.arrays import Index, Vector
+
+MOST_VALUES = 2**16
+_ALL_BUT_SIGN = 2**63 - 1
+
+
+@dataclass(frozen=True, eq=False)
+class Histogram:
+    """Each different value and its count. Of too many, those that share leading bits are one.
+
+    No more bits are dropped than must be, so merging in any order gives the same bins.
+    """
+
+    firsts: Index  # the least value in each bin, as a whole number that sorts as it does
+    counts: Index
+    dropped_bits: int
+    greatest: float
+
+    @classmethod
+    def of(cls, values: Vector) -> Self:
+        """Of those that are not NaN."""
+        ordered = np.sort(values)
+        ordered = ordered[: np.searchsorted(ordered, np.nan)]
+        ordered += 0.0  # −0 is 0
+        greatest = float(ordered[-1]) if len(ordered) else -np.inf
+        keys = ordered.view(np.int64)
+        keys[: np.searchsorted(ordered, 0)] ^= _ALL_BUT_SIGN
+        starts, bits = _bins(keys, 0)
+        return cls(keys[starts], np.diff(starts, append=len(keys)), bits, greatest)
+
+    def __add__(self, other: Self) -> Self:
+        keys, counts = np.r_[self.firsts, other.firsts], np.r_[self.counts, other.counts]
+        order = np.argsort(keys, kind="stable")
+        starts, bits = _bins(keys[order], max(self.dropped_bits, other.dropped_bits))
+        counts = np.add.reduceat(counts[order], starts)
+        return type(self)(keys[order][starts], counts, bits, max(self.greatest, other.greatest))
+
+    @property
+    def values(self) -> Vector:
+        return np.where(self.firsts < 0, self.firsts ^ _ALL_BUT_SIGN, self.firsts).view(np.float64)
+
+    def quantiles(self, shares: Vector) -> Vector:
+        """As R's and NumPy's default: straight between neighbouring rows."""
+        ends, values = self.counts.cumsum(), self.values
+        ranks = shares * (ends[-1] - 1)
+        low, high = (
+            values[np.searchsorted(ends, rank, side="right")]
+            for rank in (np.floor(ranks), np.ceil(ranks))
+        )
+        return np.where(shares == 1, self.greatest, low + (high - low) * (ranks % 1))
+
+
+def _bins(keys: Index, bits: int) -> tuple[Index, int]:
+    """Where each bin starts among sorted keys, and the bits dropped, which are at least `bits`."""
+    changes = (keys[1:] ^ keys[:-1]).view(np.uint64)  # the highest bit set is where two part
+    if np.count_nonzero(changes) >= MOST_VALUES:
+        bits = max(bits, int(np.partition(changes, -MOST_VALUES)[-MOST_VALUES]).bit_length())
+    return np.r_[0, np.flatnonzero(changes >= 2**bits) + 1][: len(keys)], bits

@@ -1,0 +1,66 @@
+"""A natural cubic spline as a straight line and some curves, from the smoothest to the roughest."""
+
+import numpy as np
+
+from shrinkage.arrays import Matrix, Vector
+from shrinkage.terms.quantiles import Histogram
+
+SHAPING_POINTS = 500
+
+
+def knots_of(histogram: Histogram, df: int) -> Vector:
+    """At even quantiles, as R's are. Where ties would join two, at those of different values."""
+    shares, values = np.linspace(0, 1, df + 1), histogram.values
+    if len(values) <= df + 1:
+        return values
+    knots = histogram.quantiles(shares)
+    if not np.all(np.diff(knots) > 0):
+        knots = np.unique(np.append(np.quantile(values, shares[:-1]), histogram.greatest))
+    return knots
+
+
+def curves_of(histogram: Histogram, knots: Vector) -> Matrix:
+    """Each curve's weights on the `ramps`. With a line and a constant they span the splines.
+
+    Over the data they are uncorrelated with each other and with the line. Their spreads fall as
+    those of a smoothing spline's directions do, so that Σβ² measures roughness.
+    """
+    from scipy.interpolate import CubicSpline
+
+    if len(knots) < 3:
+        return np.zeros((0, 3 * len(knots) - 1))
+    low, reach = knots[0], knots[-1] - knots[0]
+    places = (knots - low) / reach
+    widths = np.diff(places)
+    cardinal = CubicSpline(places, np.eye(len(knots)), bc_type="natural")
+    points = histogram.quantiles((np.arange(SHAPING_POINTS) + 0.5) / SHAPING_POINTS)
+    rows = cardinal(np.r_[(points - low) / reach, places])
+    root = np.linalg.qr(rows / len(rows) ** 0.5, mode="r")
+    line = np.column_stack([np.ones_like(places), places])
+    values = np.linalg.solve(root, np.linalg.qr(root @ line, mode="complete")[0][:, 2:])
+    # Bends are measured knot by knot, so that a skewed column's crowded end is no stiffer.
+    bends = cardinal(places[1:-1], 2) * (widths[:-1] * widths[1:])[:, None]
+    values = values @ np.linalg.svd(bends @ values)[2][::-1].T
+    values *= np.where(values[-1] < 0, -0.5, 0.5) * (3 / (2 * np.arange(len(knots) - 2) + 3)) ** 2
+    curves = CubicSpline(places, values, bc_type="natural")
+    within = curves.c[2::-1] * widths[:, None] ** np.arange(1, 4)[:, None, None]
+    return np.vstack([*within, curves(np.array([0.0, 1.0]), 1) / reach]).T.copy()
+
+
+def ramps(x: Vector, knots: Vector) -> Matrix:
+    """t, t² and t³ as t goes from 0 to 1 between each two knots; then how far x is beyond the ends.
+
+    So a curve is 0 at the first knot, and straight outside the knots. Unlike truncated powers,
+    these lose no digits where knots are crowded.
+    """
+    count = len(knots) - 1
+    found = np.empty((3 * count + 2, len(x)))
+    shares, squares, cubes = found[:-2].reshape(3, count, len(x))
+    np.subtract(x, knots[:-1, None], out=shares)
+    shares *= 1 / np.diff(knots)[:, None]
+    np.clip(shares, 0, 1, out=shares)
+    np.square(shares, out=squares)
+    np.multiply(shares, squares, out=cubes)
+    np.minimum(x - knots[0], 0, out=found[-2])
+    np.maximum(x - knots[-1], 0, out=found[-1])
+    return found

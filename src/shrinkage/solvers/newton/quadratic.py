@@ -187,6 +187,7 @@ def _finished(
     along = _solved(gram[:free, :free], np.column_stack([slope[:free], gram[:free, free:]]))
     if len(cornered):
         rest = gram[free:, free:] - gram[free:, :free] @ along[:, 1:]
+        rest = (rest + rest.T) / 2  # float32 leaves it lopsided, and the pivots read one half
         diagonal = np.maximum(rest.diagonal(), DAMPING * gram.diagonal()[free:])
         np.fill_diagonal(rest, diagonal)
         cross = slope[free:] - gram[free:, :free] @ along[:, 0] + rest @ found[cornered]

@@ -54,7 +54,8 @@ class Tolls:
         """How far each coordinate is from its optimality condition. `gradient` is the loss's."""
         gradient = gradient - self.ridges * B
         at_zero = np.maximum(self.pull(gradient) - self.limits, 0)
-        return np.where(B, np.abs(gradient - self.limits * np.sign(B)), at_zero)
+        misses: Matrix = np.where(B, np.abs(gradient - self.limits * np.sign(B)), at_zero)
+        return misses
 
 
 def lengths(B: Matrix) -> Vector:

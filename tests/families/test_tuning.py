@@ -1,0 +1,167 @@
+"""Risk under other losses, held to refits."""
+
+import numpy as np
+import pytest
+import routes
+from outcomes import FAMILIES, deviances, drawn, indicators
+from sklearn import metrics
+
+import shrinkage as sh
+from shrinkage.table.source import Source
+
+LAMS = [30, 8, 1]
+
+
+def held_out(kind, family, X, y, folds, weights, values=LAMS, scaled=True):
+    """(grid, rows, outputs): η from refits."""
+    etas = np.zeros((len(values), *indicators(family, y).shape))
+    for fold in np.unique(folds):
+        train = folds != fold
+        share = weights[train].sum() / weights.sum() if scaled else 1
+        for place, value in enumerate(values):
+            fit = kind(value * share, family=family).fit(X[train], y[train], weights[train])
+            etas[place, ~train] = fit.linear_predictor(X[~train]).reshape((~train).sum(), -1)
+    return etas
+
+
+@pytest.mark.filterwarnings("ignore::shrinkage.errors.GridWarning")
+@pytest.mark.parametrize("route", ["dense", "sparse rows", "streamed"])
+@pytest.mark.parametrize("family", FAMILIES)
+def test_cross_validation_is_that_of_refits(family, route, as_if_large):
+    X, y = drawn(family)
+    folds, weights = np.arange(len(y)) % 3, np.random.default_rng(0).uniform(0.5, 2, len(y))
+    counts = [1, 2, 4]
+    for kind, values in {
+        sh.Lasso: LAMS,
+        sh.Ridge: LAMS,
+        sh.PLS: counts,
+        sh.PCR: counts,
+        sh.Stepwise: counts,
+    }.items():
+        fit = routes.fit(route, kind(values, family=family, cv=folds), X, y, sample_weight=weights)
+        etas = held_out(kind, family, X, y, folds, weights, values, values is LAMS)
+        risk = [
+            np.average(deviances(family, eta, indicators(family, y)), weights=weights)
+            for eta in etas
+        ]
+        assert fit.tuning_.risk == pytest.approx(risk, rel=1e-5)
+
+
+@pytest.mark.filterwarnings("ignore::shrinkage.errors.GridWarning")
+@pytest.mark.parametrize("route", ["dense", "streamed"])
+@pytest.mark.parametrize(
+    ("metric", "measure"),
+    [
+        ("error", lambda y, p: np.mean(y != (p > 0.5))),
+        ("auc", lambda y, p: 1 - metrics.roc_auc_score(y, p)),
+        ("brier", metrics.brier_score_loss),
+        ("mae", metrics.mean_absolute_error),
+    ],
+)
+def test_other_metrics(metric, measure, route, as_if_large):
+    X, y = drawn("binomial")
+    folds = np.arange(len(y)) % 3
+    fit = routes.fit(route, sh.Lasso(LAMS, family="binomial", cv=folds, metric=metric), X, y)
+    chances = 1 / (
+        1 + np.exp(-held_out(sh.Lasso, "binomial", X, y, folds, np.ones(len(y)))[..., 0])
+    )
+    risk = [np.mean([measure(y[folds == k], p[folds == k]) for k in range(3)]) for p in chances]
+    binned = metric == "auc" and route == "streamed"
+    assert fit.tuning_.risk == pytest.approx(risk, abs=2e-3 if binned else 1e-5)
+
+
+@pytest.mark.filterwarnings("ignore::shrinkage.errors.GridWarning")
+@pytest.mark.parametrize("route", ["dense", "wide", "streamed"])
+def test_squared_error_can_be_tuned_by_absolute_error(route):
+    X, y = drawn("gamma")
+    folds = np.arange(len(y)) % 3
+    fit = routes.fit(route, sh.Ridge(LAMS, cv=folds, metric="mae"), X, y)
+    etas = held_out(sh.Ridge, None, X, y, folds, np.ones(len(y)))
+    assert fit.tuning_.risk == pytest.approx(abs(etas[..., 0] - y).mean(axis=1))
+
+
+@pytest.mark.filterwarnings("ignore::shrinkage.errors.GridWarning")
+@pytest.mark.parametrize("family", FAMILIES)
+def test_approximate_leave_one_out_is_near_the_real_thing(family):
+    X, y = drawn(family, 90, 4)
+    X = (X - X.mean(axis=0)) / X.std(axis=0)
+    near, real = (
+        sh.Ridge(LAMS, family=family, criterion=name, scale="none").fit(X, y)
+        for name in ("alo", "loo")
+    )
+    optimism = real.tuning_.risk - real.path_.deviance / len(y)
+    assert np.all(abs(near.tuning_.risk - real.tuning_.risk) < 0.1 * optimism)
+    assert near.tuning_.stderr == pytest.approx(real.tuning_.stderr, rel=0.05)
+
+
+def test_approximate_leave_one_out_of_the_plain_lasso():
+    X, y = drawn("gamma")
+    fit = sh.Lasso([100], criterion="alo").fit(X, y)
+    A = np.c_[np.ones(len(y)), X[:, fit.selected_]]
+    leverage = np.einsum("ij,ji->i", A, np.linalg.pinv(A))
+    assert 0 < len(fit.selected_) < 6
+    assert fit.tuning_.risk[0] == pytest.approx(
+        np.mean(((y - fit.predict(X)) / (1 - leverage)) ** 2)
+    )
+
+
+def test_aic_and_ridge_s_degrees_of_freedom():
+    X, y = drawn("poisson")
+    fit = sh.Ridge([50], family="poisson", criterion="aic", scale="none").fit(X, y)
+    A = np.c_[np.ones(len(y)), X]
+    H = A.T @ (fit.predict(X)[:, None] * A)
+    m = np.trace(np.linalg.solve(H + np.diag([0] + [50] * 6), H))
+    assert fit.df_ == pytest.approx(m - 1)
+    assert fit.tuning_.risk[0] == pytest.approx(fit.deviance_ + 2 * m)
+    plain = sh.GLM(family="multinomial", criterion="bic").fit(*drawn("multinomial"))
+    assert plain.tuning_.risk[0] == pytest.approx(plain.deviance_ + 14 * np.log(150))
+
+
+def test_estimated_degrees_of_freedom(monkeypatch):
+    X, y = drawn("binomial", 300, 60)
+    exact = sh.Ridge(20, family="binomial").fit(X, y).df_
+    monkeypatch.setattr("shrinkage.solvers.newton.solution.MOST_INVERTED", 0)
+    assert sh.Ridge(20, family="binomial").fit(X, y).df_ == pytest.approx(
+        exact, abs=3 * (exact / 2) ** 0.5
+    )
+
+
+@pytest.mark.parametrize("kind", [sh.Lasso, sh.Ridge, sh.PLS, sh.PCR])
+@pytest.mark.parametrize("family", ["binomial", "poisson"])
+def test_a_tuned_stream_is_read_at_most_twenty_times(kind, family, monkeypatch):
+    X, y = drawn(family, 30_000, 8)
+    passes, one_pass = [], Source._pass
+    monkeypatch.setattr(Source, "_pass", lambda *a, **k: passes.append(1) or one_pass(*a, **k))
+    streamed = routes.fit("streamed", kind(family=family), X, y)
+    assert 3 < len(passes) < 20  # the survey is one more
+    assert streamed.tuning_.risk == pytest.approx(
+        kind(family=family).fit(X, y).tuning_.risk, rel=1e-5
+    )
+
+
+def test_a_comparison_of_labels_chooses_its_family():
+    X, y = drawn("binomial", 90, 4)
+    with pytest.warns(sh.DataWarning, match="labels 'bad', 'good'.*binomial"):
+        found = sh.compare(X, np.array(["bad", "good"])[y], cv=3)
+    assert list(found) == ["glm", "forward", "ridge", "lasso", "pcr", "pls"]
+    assert found["lasso"].predict_proba(X).shape == (90, 2)
+    plain = sh.GLM(family="binomial", criterion="cv", cv=3).fit(X, y)
+    assert found.table[0]["risk"] == pytest.approx(plain.tuning_.risk[0])
+    assert "AUC" in found.summary()
+
+
+def test_a_comparison_tunes_within_each_fold():
+    X, y = drawn("poisson", 90, 4)
+    folds, exposure, losses = np.arange(90) % 3, np.linspace(1, 2, 90), []
+    for fold in range(3):
+        train, test = folds != fold, folds == fold
+        fit = sh.Lasso([20, 2], family="poisson", cv=folds[train]).fit(
+            X[train], y[train], exposure=exposure[train]
+        )
+        eta = fit.linear_predictor(X[test], exposure=exposure[test])
+        losses.append(deviances("poisson", eta[:, None], y[test, None]).mean())
+    found = sh.compare(
+        X, y, methods=[sh.Lasso([30, 3], family="poisson"), "ols"], cv=folds, exposure=exposure
+    )
+    assert found.table[0]["risk"] == pytest.approx(np.mean(losses))
+    assert "(glm) stands in" in found.notes[0]

@@ -108,7 +108,11 @@ class FamilyDesign(Design):
     def held_rows(self, coordinates: Coordinates, cells: Mask, scaling: Scaling) -> Rows:
         assert self.held is not None
         chosen, store, terms = self.chosen(cells), self.store(scaling), coordinates.terms
-        stored = None if store is None else (store.columns(terms)[chosen], store.shift[terms])
+        stored = None
+        if store is not None:
+            X = store.columns(terms)
+            X = X[chosen] if is_sparse(X) else X.T.compress(chosen, axis=1).T  # still by columns
+            stored = X, store.shift[terms]
         return coordinates.rows(self.loss, self.held[chosen], stored=stored)
 
     def _cells_of(self, held: Batch) -> Index:

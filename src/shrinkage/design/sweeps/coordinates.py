@@ -5,12 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from shrinkage.arrays import AnyMatrix, Array, Index, Matrix, Vector, is_sparse
+from shrinkage.arrays import AnyMatrix, Array, Index, Matrix, Vector, is_sparse, read_only
 from shrinkage.design.summaries.centring import with_data
-from shrinkage.design.sweeps.rows import Rows
+from shrinkage.design.sweeps.rows import Rows, as_kind
 from shrinkage.losses.base import Loss
+from shrinkage.runtime.jit import kernel
 from shrinkage.table.batch import Batch
 
+WORTH_A_KERNEL = 50_000  # entries
 OFF_CENTRE = 8  # deviations: a sparse column further from 0 is nearly full, and is shifted outright
 
 
@@ -40,38 +42,66 @@ class Coordinates:
         stored: tuple[AnyMatrix, Vector] | None = None,
     ) -> Rows:
         """`stored` is a new matrix of the terms' columns, and what was already taken from each."""
-        X, taken = stored or (batch.inputs(self.terms), 0.0)
-        if is_sparse(X):
-            Z, shift = _sparse(X, self.centre - taken, self.scale)
-            if self.basis is not None:
-                Z, shift = _after_ones(Z[:, 1:] @ self.basis - shift[1:] @ self.basis, kind), None
-        else:
-            X -= self.centre - taken
-            X *= self.scale
-            Z, shift = _after_ones(X if self.basis is None else X @ self.basis, kind), None
+        Z, shift = self._standardised(batch, kind if self.basis is None else np.float64, stored)
+        if self.basis is not None:
+            scores = Z[:, 1:] @ self.basis - (0 if shift is None else shift[1:] @ self.basis)
+            Z, shift = np.column_stack([np.ones(len(scores)), scores]), None
         offset = batch.offsets
         return Rows(
             loss,
-            Z.astype(kind, copy=False),
+            as_kind(Z, kind),
             shift,
             batch.responses[:, :, None].astype(kind, copy=False),
             batch.row_weights[:, None, None].astype(kind, copy=False),
             None if offset is None else offset[:, None, None].astype(kind, copy=False),
         )
 
+    def _standardised(
+        self, batch: Batch, kind: type, stored: tuple[AnyMatrix, Vector] | None
+    ) -> tuple[AnyMatrix, Vector | None]:
+        shape, X = (len(batch), 1 + len(self.terms)), batch.X
+        by_rows = isinstance(X, np.ndarray) and X.flags.c_contiguous and X.dtype == np.float64
+        if stored is None and by_rows and shape[0] * shape[1] > WORTH_A_KERNEL:
+            Z: Matrix = np.empty(shape, kind)
+            places = (
+                read_only(np.ascontiguousarray(batch.rows, np.int64)),
+                np.array(self.terms, np.int64),
+            )
+            _gather(read_only(X), *places, np.array([self.centre, self.scale]), Z)
+            return Z, None
+        X, taken = stored or (batch.inputs(self.terms), 0.0)
+        if is_sparse(X):
+            return _sparse(X, self.centre - taken, self.scale)
+        Z = np.empty(shape, kind, "C" if X.flags.c_contiguous else "F")
+        X -= self.centre - taken
+        Z[:, 0] = 1
+        np.multiply(X, self.scale, out=Z[:, 1:], casting="same_kind")
+        return Z, None
 
-def _after_ones(X: Matrix, kind: type) -> Matrix:
-    Z: Matrix = np.empty((len(X), X.shape[1] + 1), kind, "C" if X.flags.c_contiguous else "F")
-    Z[:, 0], Z[:, 1:] = 1, X
-    return Z
+
+@kernel
+def _gather(X: Matrix, rows: Index, terms: Index, units: Matrix, Z: Matrix) -> None:
+    """One pass in place of NumPy's three."""
+    centre, scale = units[0], units[1]
+    for i in range(len(rows)):
+        source, target = X[rows[i]], Z[i, 1:]
+        Z[i, 0] = 1
+        if len(terms) == len(source):
+            for j in range(len(terms)):
+                target[j] = (source[j] - centre[j]) * scale[j]
+        else:
+            for j in range(len(terms)):
+                target[j] = (source[np.uint64(terms[j])] - centre[j]) * scale[j]
 
 
 def _sparse(X: Any, centre: Vector, scale: Vector) -> tuple[Any, Any]:
+    """By rows or by columns, as X is."""
     from scipy.sparse import csr_array, hstack
 
-    X, ones = csr_array(X), csr_array(np.ones((X.shape[0], 1)))
+    ones = type(X)(csr_array(np.ones((X.shape[0], 1))))
     far = np.where(np.abs(centre) * scale > OFF_CENTRE, centre, 0)
     if far.any():
         X = X - ones @ csr_array(far[None])
-    Z = hstack([ones, with_data(X, X.data * scale[X.indices])], format="csr")
+    scales = scale[X.indices] if X.format == "csr" else np.repeat(scale, np.diff(X.indptr))
+    Z = hstack([ones, with_data(X, X.data * scales)], format=X.format)
     return Z, np.append(0, (centre - far) * scale)

@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from shrinkage.arrays import Array, Index, Mask, Matrix, Vector
+from shrinkage.arrays import Array, Index, Mask, Matrix, Vector, ratio
 from shrinkage.design.sweeps.rows import Rows
 from shrinkage.runtime.once import once
 
@@ -49,16 +49,11 @@ class Implicit(Curvature):
         return rows.back(change).reshape(B.shape)
 
     def diagonal(self) -> Matrix:
-        rows, h, weighted = self._steering
-        squares = rows.squares(weighted * (1 - h) if rows.loss.coupled else weighted)
-        return squares.reshape(-1, h.shape[2])
+        rows, h, _ = self._steering
+        return rows.diagonal(h).reshape(-1, h.shape[2])
 
     def block(self, chosen: Index, lane: int) -> Matrix:
-        outputs = self.h.shape[1]
-        coordinates = np.union1d(0, chosen // outputs)
-        hessian = self.rows.among(coordinates[1:]).hessian(self.h[:, :, lane])
-        places = np.searchsorted(coordinates, chosen // outputs) * outputs + chosen % outputs
-        return np.asarray(hessian.take(places, 0).take(places, 1), np.float64)
+        return self.rows.block(self.h[:, :, lane], chosen)
 
     def costs(self, chosen: float) -> tuple[float, float]:
         rows, outputs = self.h.shape[:2]
@@ -77,20 +72,41 @@ class Formed(Curvature):
 
     anchors: Vector  # rising
     matrices: tuple[Matrix, ...]
+    points: Matrix  # the B at which each was formed
     places: Vector  # of the lanes, rising
-    share: float = 1.0  # of the rows that the matrices came from
+    # Each lane's own diagonal, where it was summed: that of a rare level soon leaves the anchors'.
+    own: Matrix | None = None
 
     def of(self, lanes: Index | Mask) -> Self:
-        return replace(self, places=self.places[lanes])
+        own = None if self.own is None else self.own[:, lanes]
+        return replace(self, places=self.places[lanes], own=own)
 
-    def beside(self, older: "Formed | None", replaced: Vector) -> Self:
-        """With the older matrices too, but for those at the places that were swept again."""
-        found = dict(zip(self.anchors, self.matrices, strict=True))
-        if older is not None and older.share == self.share:
-            pairs = zip(older.anchors, older.matrices, strict=True)
-            found |= {place: matrix for place, matrix in pairs if place not in replaced}
-        anchors = sorted(found)
-        return replace(self, anchors=np.array(anchors), matrices=tuple(map(found.get, anchors)))  # type: ignore[arg-type]
+    def stretch(self) -> Matrix | None:
+        """What rows and columns are to be multiplied by, to give each lane its own diagonal."""
+        if self.own is None:
+            return None
+        return np.sqrt(ratio(self.own, self.diagonal(), 1.0).clip(0.01, 100))
+
+    def around(self, lane: int) -> tuple[Matrix, Matrix, float]:
+        """The matrices on either side of a lane, and its share of the second."""
+        used = np.flatnonzero(self._mix[:, lane])
+        left, right = self.matrices[used[0]], self.matrices[used[-1]]
+        return left, right, float(self._mix[used[-1], lane])
+
+    def moved_to(self, places: Vector) -> Self:
+        return replace(self, anchors=np.interp(self.anchors, self.places, places), places=places)
+
+    def beside(self, older: "Formed") -> Self:
+        """With the older matrices too, where they lie beyond these."""
+        first, last = self.anchors[[0, -1]]
+        near = 1e-3 if len(self.anchors) == 1 else (last - first) / (4 * len(self.anchors))
+        kept = np.flatnonzero((older.anchors < first - near) | (older.anchors > last + near))
+        anchors = np.append(self.anchors, older.anchors[kept])
+        order, matrices = anchors.argsort(), self.matrices + tuple(older.matrices[k] for k in kept)
+        kind = np.result_type(*matrices)
+        alike = tuple(matrices[k].astype(kind, copy=False) for k in order)
+        points = np.hstack([self.points, older.points[:, kept]])[:, order]
+        return type(self)(anchors[order], alike, points, self.places)
 
     def times(self, B: Matrix) -> Matrix:
         by_lane = np.ascontiguousarray(B.T, self.matrices[0].dtype)
@@ -116,7 +132,7 @@ class Formed(Curvature):
     def _mix(self) -> Matrix:
         """(anchors, lanes)."""
         hats = [np.interp(self.places, self.anchors, hat) for hat in np.eye(len(self.anchors))]
-        return self.share * np.array(hats)
+        return np.array(hats)
 
     @once
     def _parts(self) -> list[tuple[Matrix, slice, Matrix]]:

@@ -5,13 +5,14 @@ from typing import Self
 
 import numpy as np
 
-from shrinkage.arrays import Array, Index, Vector
+from shrinkage.arrays import Array, Index, Mask, Vector
 from shrinkage.design.matrices.stores import Store
 from shrinkage.design.problems.objective import Objective
 from shrinkage.design.problems.rows import WORTH_SCREENING
+from shrinkage.runtime.once import once
 
 LEAST_TERMS = 200  # with fewer, all are worked on
-LEAST_ADDED = 50
+LEAST_ADDED = 200
 NEAR = 0.9  # of its limit: a gradient that keeps its term in the working set
 
 
@@ -30,37 +31,47 @@ class Entrants:
         return cls(problem, positive, store, entry_lams)
 
     def likely(self, lam: float, terms: Index) -> Index:
-        return self._strongest(self.entry_lams, lam, terms, max(len(terms) // 2, LEAST_ADDED))
+        most = max(len(terms), LEAST_ADDED)
+        return _strongest(self.entry_lams, NEAR * lam, terms, most)
 
-    def beyond(self, residuals: Array, lams: Vector, terms: Index) -> tuple[Index, Index]:
-        """Other terms whose gradients pass their limits in some lane, and any that come near."""
-        problem, chosen = self.problem, self.problem.design.chosen(self.problem.train)
+    def beyond(self, residuals: Array, lams: Vector, terms: Index) -> tuple[int, Index, Index]:
+        """The lanes before the first that other terms would enter; those terms; and any near."""
+        problem, lanes = self.problem, len(lams)
         lams = lams.clip(1e-12 * self.entry_lams.max() + 1e-100, 1e100)
+        spread = np.zeros((len(self._chosen), residuals[0].size))
         scaled = (residuals / (lams / 2)).reshape(len(residuals), -1)
         if problem.scaling.intercept:  # as centring the columns would
-            held = problem.design.held
-            assert held is not None
-            weights = held.row_weights[chosen]
-            scaled -= np.outer(weights, scaled.sum(axis=0) / weights.sum())
-        spread = np.zeros((len(chosen), scaled.shape[1]))
-        spread[chosen] = scaled
+            scaled -= self._shares[:, None] * scaled.sum(axis=0)
+        spread[self._chosen] = scaled
         worth = problem.squared.units.multiplier / np.sqrt(problem.scaling.factors)
-        doubtful = problem.live
-        shares = np.zeros(len(worth))
+        doubtful, shares = problem.live, np.zeros(len(worth))
         if self.store.X.size >= WORTH_SCREENING:
             shares = worth * self.store.screen.products(spread)[0]
-            doubtful = np.flatnonzero(shares > 1)
-            doubtful = np.setdiff1d(doubtful, terms, assume_unique=True)
+            doubtful = _strongest(shares, 1, terms, len(shares))
         products = self.store.products(doubtful, spread)
-        pulls = products if self.positive else np.abs(products)
-        shares[doubtful] = worth[doubtful] * pulls.max(axis=1)
+        pulls = worth[doubtful, None] * (products if self.positive else np.abs(products))
+        shares[doubtful] = pulls.max(axis=1)
         self.entry_lams = shares * lams[-1]
+        objections = pulls[~np.isin(doubtful, terms)].reshape(-1, lanes) > 1 + 1e-10
+        sound = int(np.append(objections.any(axis=0), True).argmax())
         most = max(len(terms), LEAST_ADDED)
-        near = self._strongest(shares, NEAR, np.empty(0, int), 2 * most)
-        staying = terms[shares[terms] > NEAR]
-        return self._strongest(shares, 1 + 1e-10, terms, most), np.union1d(near, staying)
+        near = np.append(_strongest(shares, NEAR, terms, most), terms[shares[terms] > NEAR])
+        return sound, _strongest(shares, 1 + 1e-10, terms, most), near
 
-    @staticmethod
-    def _strongest(values: Vector, least: float, but: Index, most: int) -> Index:
-        found = np.setdiff1d(np.flatnonzero(values > least), but, assume_unique=True)
-        return found[np.argsort(-values[found], kind="stable")[:most]]
+    @once
+    def _chosen(self) -> Mask:
+        return self.problem.design.chosen(self.problem.train)
+
+    @once
+    def _shares(self) -> Vector:
+        held = self.problem.design.held
+        assert held is not None
+        weights = held.row_weights[self._chosen]
+        return np.asarray(weights / weights.sum())
+
+
+def _strongest(values: Vector, least: float, but: Index, most: int) -> Index:
+    above = values > least
+    above[but] = False
+    found = np.flatnonzero(above)
+    return found if len(found) <= most else found[np.argpartition(values[found], -most)[-most:]]

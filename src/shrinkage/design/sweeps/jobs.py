@@ -59,10 +59,25 @@ class Sweep:
             return Sums(self.of_rows(self.coordinates.rows(self.loss, block, self.kind)))
 
 
-def slopes(B: Array, curved: Index, rows: Rows) -> tuple[Any, ...]:
-    """−½ the gradient of Σwℓ in each lane, then half the Hessian in some."""
-    residual, h = rows.slopes(B)
-    return rows.back(residual), *(rows.hessian(h[:, :, lane]) for lane in curved)
+def slopes(B: Array, rows: Rows) -> tuple[Any, ...]:
+    """−½ the gradient of Σwℓ in each lane, and for sparse rows half the Hessian's diagonal."""
+
+    def of(run: Rows) -> Sums:
+        residual, h = run.slopes(B)
+        return Sums((run.back(residual), None if run.shift is None else run.diagonal(h)))
+
+    first, *others = spans(len(rows.y), max(B[0].size, 64), 2 * BLOCK)
+    return sum((of(rows[run]) for run in others), of(rows[first] if others else rows)).parts
+
+
+def hessians(B: Array, rows: Rows) -> tuple[Any, ...]:
+    """Half the Hessian in each lane."""
+    h = rows.slopes(B)[1]
+    return tuple(rows.hessian(h[:, :, lane]) for lane in range(B.shape[2]))
+
+
+def both(B: Array, curved: Array, rows: Rows) -> tuple[Any, ...]:
+    return slopes(B, rows) + (hessians(curved, rows) if curved.size else ())
 
 
 def deviances(B: Array, rows: Rows) -> tuple[Any, ...]:

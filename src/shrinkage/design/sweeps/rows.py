@@ -12,6 +12,7 @@ import numpy as np
 
 from shrinkage.arrays import AnyMatrix, Array, Index, Matrix, Vector, is_sparse
 from shrinkage.design.summaries.centring import with_data
+from shrinkage.design.sweeps import sparse_loops
 from shrinkage.losses.base import Loss
 from shrinkage.runtime.once import once
 
@@ -28,11 +29,16 @@ class Rows:
     @once
     def single(self) -> "Rows":
         """In float32, for products that only steer."""
-        Z, y, weights, offset = (
+        y, weights, offset = (
             None if each is None else each.astype(np.float32, copy=False)
-            for each in (self.Z, self.y, self.weights, self.offset)
+            for each in (self.y, self.weights, self.offset)
         )
+        Z = as_kind(self.Z, np.float32)
         return Rows(self.loss, Z, self.shift, y, weights, offset)  # type: ignore[arg-type]
+
+    def __getitem__(self, run: slice) -> Self:
+        offset = None if self.offset is None else self.offset[run]
+        return replace(self, Z=self.Z[run], y=self.y[run], weights=self.weights[run], offset=offset)
 
     def among(self, coordinates: Index) -> Self:
         """With the intercept and these, which are above 0."""
@@ -45,12 +51,12 @@ class Rows:
         flat = B.reshape(len(B), -1)
         if self.shift is not None:
             flat = np.vstack([flat[0] - self.shift @ flat, flat[1:]])
-        product: Array = self.Z @ np.ascontiguousarray(flat, self.Z.dtype)
+        product = _product(self.Z, np.ascontiguousarray(flat, self.Z.dtype))
         return product.reshape(-1, *B.shape[1:])
 
     def back(self, R: Array) -> Array:
         """ZᵀR in float64, as (coordinates, outputs, lanes)."""
-        product: Array = (self._transposed @ R.reshape(len(R), -1)).astype(np.float64, copy=False)
+        product = _product(self._transposed, R.reshape(len(R), -1)).astype(np.float64, copy=False)
         if self.shift is not None:
             product -= self.shift[:, None] * product[0]
         return product.reshape(-1, *R.shape[1:])
@@ -95,12 +101,29 @@ class Rows:
             blocks[other, other] += shared
         return blocks.transpose(2, 0, 3, 1).reshape(width * outputs, -1)
 
-    def squares(self, amounts: Array) -> Array:
-        """Σ z²·amount over the rows, for each coordinate."""
-        flat = amounts.reshape(len(amounts), -1)
-        squares: Array = (self._squared.T @ flat).astype(np.float64, copy=False)
+    def block(self, h: Matrix, chosen: Index) -> Matrix:
+        """Some rows and columns of the Hessian."""
+        coordinates, owners = np.divmod(chosen, h.shape[1])
         if self.shift is not None:
-            shift, sums = self.shift[:, None], self._transposed @ flat
+            own = np.union1d(0, coordinates)
+            places = np.searchsorted(own, coordinates) * h.shape[1] + owners
+            return self.among(own[1:]).hessian(h).take(places, 0).take(places, 1)
+        Z, roots = self.Z.T[coordinates].T, np.sqrt(self.weights[:, 0])
+        if not self.loss.coupled:
+            Z *= roots * np.sqrt(h)
+            return np.asarray(Z.T @ Z)
+        shares = h.astype(np.float64)[:, owners]
+        alone, together = Z * roots * np.sqrt(shares), Z * roots * shares
+        return np.asarray((alone.T @ alone) * (owners[:, None] == owners) - together.T @ together)
+
+    def diagonal(self, h: Array) -> Array:
+        """Of half the Hessian, in each lane."""
+        amounts = h * (1 - h) if self.loss.coupled else h
+        amounts = amounts if self.unweighted else amounts * self.weights
+        flat = amounts.reshape(len(amounts), -1)
+        squares = _product(self._squared.T, flat).astype(np.float64, copy=False)
+        if self.shift is not None:
+            shift, sums = self.shift[:, None], _product(self._transposed, flat)
             squares += shift * (shift * sums[0] - 2 * sums)
         return squares.reshape(-1, *amounts.shape[1:])
 
@@ -114,13 +137,7 @@ class Rows:
             scaled = Z * np.sqrt(weights)[:, None]
             gram: Matrix = scaled.T @ scaled
             return gram
-        scaled = with_data(Z, Z.data * np.repeat(weights, np.diff(Z.indptr)))
-        gram = (self._transposed @ scaled).toarray()
-        sums = (gram[0] - gram[0, 0] / 2 * shift).astype(gram.dtype)
-        crossed = np.outer(shift.astype(gram.dtype), sums)
-        gram -= crossed
-        gram -= crossed.T
-        return np.asarray(gram)
+        return sparse_loops.gram(Z, shift, weights)
 
     @once
     def _transposed(self) -> AnyMatrix:
@@ -129,3 +146,16 @@ class Rows:
     @once
     def _squared(self) -> AnyMatrix:
         return with_data(self.Z, self.Z.data**2) if is_sparse(self.Z) else self.Z**2
+
+
+def as_kind(Z: AnyMatrix, kind: type) -> AnyMatrix:
+    if is_sparse(Z):  # SciPy's own would copy and sort the pattern
+        return with_data(Z, Z.data.astype(kind, copy=False))
+    return Z.astype(kind, copy=False)
+
+
+def _product(Z: AnyMatrix, lanes: Matrix) -> Matrix:
+    if is_sparse(Z):
+        return sparse_loops.product(Z, lanes.astype(Z.dtype, copy=False))
+    product: Matrix = Z @ lanes
+    return product

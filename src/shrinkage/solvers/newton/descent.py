@@ -5,14 +5,15 @@ from typing import Self
 
 import numpy as np
 
-from shrinkage.arrays import Index, Mask, Matrix, Vector, ratio
+from shrinkage.arrays import Index, Mask, Matrix, Vector, column_squares, ratio
 from shrinkage.solvers.newton.quadratic import stepped
 from shrinkage.solvers.newton.surfaces import Surface
 from shrinkage.solvers.newton.tolls import Tolls, lengths
 
 GOAL = 2e-10  # the miss that is aimed at, a fifth of what is promised
 LAST_STEP = 1e-8  # and the distance that may be left to go
-SLACK = 2e-5  # the distance that leaves a fold's risk good to about 1e-6
+SLACK = 5e-5  # the distance that leaves a fold's risk good to about 1e-6
+NOISE = 2e-5  # a step this short that does not shrink is float32's rounding
 MOST_ROUNDS = 200
 MOST_ROUGH_ROUNDS = 25
 PATIENCE = 4  # rounds, once the miss is met, for steps to shrink; if they do not, the fit drifts
@@ -32,6 +33,7 @@ class Descent:
     miss: Vector  # at the point, by the last sweep
     step: Matrix  # the one to try next
     taken: Matrix  # the last one that was accepted
+    plain: Matrix  # the last step, as the curvature gave it
     moved: Vector  # since the curvature was formed
     drifting: Mask  # with no finite optimum: the gradient vanished, and the steps did not
 
@@ -40,7 +42,7 @@ class Descent:
         """If the loss overflows at `start`, the lane falls back towards `safe`."""
         zeros, lanes = np.zeros_like(start), start.shape[1]
         point, miss = zeros + safe, np.full(lanes, np.inf)
-        steps = start - point, zeros.copy()
+        steps = start - point, zeros.copy(), zeros.copy()
         return cls(tolls, yard, point, zeros, miss, *steps, np.zeros(lanes), np.zeros(lanes, bool))
 
     @property
@@ -52,13 +54,16 @@ class Descent:
         self, surface: Surface, slack: float = SLACK, rounds: int = MOST_ROUGH_ROUNDS
     ) -> Index:
         """Until about `slack` is left to go, perhaps in float32. Returns the lanes left short."""
-        lanes, stale = np.arange(len(self.miss)), False
+        lanes, stale = np.arange(len(self.miss)), np.zeros(len(self.miss), bool)
         for _ in range(rounds):
             accepted, _ = self._try(surface, lanes, True, stale)
-            shrinking = self._propose(surface, lanes, accepted, accepted, 0.05)
+            shrinking = self._propose(
+                surface, lanes, accepted, accepted, 0.05 if surface.exact else 0.01
+            )
             left = lengths(self.step[:, lanes]) * np.clip(shrinking, 0.02, 1)
-            going = ~accepted | (left > slack)
-            lanes, stale = lanes[going], self._is_stale(lanes[going], shrinking[going])
+            at_floor = (lengths(self.step[:, lanes]) < NOISE) & (shrinking > 0.5)
+            going = (~accepted | (left > slack)) & ~at_floor
+            lanes, stale = lanes[going], self._stale(lanes[going], shrinking[going])
             if not len(lanes):
                 break
         return lanes
@@ -68,12 +73,12 @@ class Descent:
     ) -> None:
         """Until the optimality conditions are seen to hold."""
         lanes = np.arange(len(self.miss)) if lanes is None else lanes
-        stale, waited = False, np.zeros(len(self.miss), int)
+        stale, waited = np.zeros(len(lanes), bool), np.zeros(len(self.miss), int)
         self.miss[lanes] = np.inf  # float32 may have measured it
         for _ in range(MOST_ROUNDS):
             if not len(lanes):
                 break
-            accepted, gain = self._try(surface, lanes, False, stale or always_stale)
+            accepted, gain = self._try(surface, lanes, False, stale | always_stale)
             miss, taken = self.miss[lanes], lengths(self.taken[:, lanes])
             waited[lanes] += (miss <= GOAL) | ((taken < 1e-11) & (gain > 0.9))
             met = (miss <= GOAL) & (taken * np.minimum(gain, 1) <= LAST_STEP)
@@ -84,14 +89,14 @@ class Descent:
             forcing = np.sqrt(miss.clip(1e-8, 0.01)) if surface.exact else 0.005
             reduction = np.maximum(forcing, np.minimum(wanted, 0.1))
             shrinking = self._propose(surface, lanes, accepted, accepted & going, reduction)
-            lanes, stale = lanes[going], self._is_stale(lanes[going], shrinking[going])
+            lanes, stale = lanes[going], self._stale(lanes[going], shrinking[going])
         self.step[:, lanes] = 0
 
-    def _try(self, surface: Surface, lanes: Index, rough: bool, stale: bool) -> tuple[Mask, Vector]:
+    def _try(self, surface: Surface, lanes: Index, rough: bool, stale: Mask) -> tuple[Mask, Vector]:
         """Move the lanes whose step does good, and shorten the others'. Also the change in miss."""
         tolls, point, step = self.tolls.of(lanes), self.point[:, lanes], self.step[:, lanes]
         gradient, before = surface.sweep(point + step, lanes, rough, stale), self.miss[lanes]
-        self.moved[lanes] = 0 if stale else self.moved[lanes]
+        self.moved[lanes[stale]] = 0
         with np.errstate(invalid="ignore", over="ignore"):
             miss = (tolls.violation(point + step, gradient) / self.yard).max(axis=0)
             # The slopes at both ends tell how much the loss fell, so it is never worked out.
@@ -121,11 +126,33 @@ class Descent:
             point, gradient = self.point[:, moving], self.gradient[:, moving]
             reduction = np.broadcast_to(reduction, len(lanes))[going]
             target = stepped(curvature, self.tolls.of(moving), point, gradient, reduction)
-            self.step[:, moving] = target - point
+            step = target - point
+            self.step[:, moving] = step if surface.exact else self._hastened(moving, step)
         length = lengths(self.step[:, lanes])
         self.moved[lanes] += length
         shrinking = ratio(length, lengths(self.taken[:, lanes]), otherwise=np.nan)
         return np.where(accepted, np.nan_to_num(shrinking, nan=SLOW), 1.0)
 
-    def _is_stale(self, lanes: Index, shrinking: Vector) -> bool:
-        return bool(len(lanes) and np.mean((shrinking > SLOW) | (self.moved[lanes] > FAR)) > 0.4)
+    def _hastened(self, lanes: Index, plain: Matrix) -> Matrix:
+        """Anderson's correction for curvature that is a little off, where no sign has changed."""
+        point, taken, change = (
+            self.point[:, lanes],
+            self.taken[:, lanes],
+            plain - self.plain[:, lanes],
+        )
+        share = ratio(np.einsum("jl,jl->l", plain, change), column_squares(change))
+        step = plain - share.clip(-1, 1) * (taken + change)
+        signs = np.sign([point - taken, point, point + plain, point + step])
+        steady = ((signs == signs[0]) | ~self.tolls.cornered[:, lanes]).all(axis=(0, 1))
+        steady &= (self.moved[lanes] > 0) & (lengths(taken) < 0.01) & taken.any(axis=0)
+        self.plain[:, lanes] = plain
+        return np.where(steady, step, plain)
+
+    def _stale(self, lanes: Index, shrinking: Vector) -> Mask:
+        """From the first lane that needs new curvature to the last, if enough of them do."""
+        needy = (shrinking > SLOW) | (self.moved[lanes] > FAR * np.sqrt(self.tolls.outputs))
+        if needy.sum() <= 0.15 * len(lanes):
+            return np.zeros(len(lanes), bool)
+        return np.asarray(
+            np.logical_or.accumulate(needy) & np.logical_or.accumulate(needy[::-1])[::-1]
+        )

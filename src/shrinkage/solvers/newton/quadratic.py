@@ -4,22 +4,23 @@ Conjugate gradients on the coordinates that are free to move serve all lanes wit
 lane on which they have spent what a factorisation would cost is finished exactly, by pivots.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
-from scipy.linalg import LinAlgError, cho_factor, cho_solve
 
 from shrinkage.arrays import Array, Index, Mask, Matrix, Vector, ratio
-from shrinkage.design.sweeps.curvature import Curvature
+from shrinkage.design.sweeps.curvature import Curvature, Formed
 from shrinkage.runtime.threads import checkpoint
-from shrinkage.solvers.active_set import pivots
+from shrinkage.solvers.newton.cycling import cycled
+from shrinkage.solvers.newton.factored import DAMPING, Factored, smooth_first
 from shrinkage.solvers.newton.tolls import Tolls
 
-DAMPING = 1e-14  # of the largest curvature, so that no direction is quite flat
 MOST_FACTORED = 4000
 MOST_PRODUCTS = 2000
 SHORTENINGS = 3
+NEAR = 0.75  # of its limit: a gradient whose coordinate takes part in a step
+WORTH_CYCLING = 30  # coefficients
 CALL = 3e6  # the operations that Python's own share of a product, or of a factorisation, is worth
 
 
@@ -35,11 +36,11 @@ class _Quadratic:
     centring: Array | None  # (coordinates, 1, lanes)
 
     @classmethod
-    def around(cls, curvature: Curvature, tolls: Tolls) -> Self:
+    def around(cls, curvature: Curvature, tolls: Tolls, centred: bool = True) -> Self:
         own = curvature.diagonal().clip(0)
         added = tolls.ridges + DAMPING * own.max(axis=0) + 1e-250
         centring = None
-        if tolls.outputs > 1:
+        if tolls.outputs > 1 and centred:
             shape = -1, tolls.outputs, own.shape[1]
             smooth = ~tolls.cornered.reshape(shape).any(axis=1, keepdims=True)
             centring = smooth * own.reshape(shape).mean(axis=1, keepdims=True) / tolls.outputs
@@ -77,15 +78,58 @@ def stepped(
     curvature: Curvature, tolls: Tolls, start: Matrix, gradient: Matrix, reduction: Vector
 ) -> Matrix:
     """Where each lane's violation has fallen by its `reduction`. `gradient` is at `start`."""
+    if not isinstance(curvature, Formed) or len(start) < WORTH_CYCLING:
+        return _by_conjugates(curvature, tolls, start, gradient, reduction)
+    B = start.copy()
+    moving = (B != 0) | (tolls.pull(gradient) >= NEAR * tolls.limits) | ~tolls.cornered
+    tolls.loosen(B, allowed := moving.copy(), gradient)
+    allowed = (allowed | ~moving) & ~tolls.anchored
+    stretch = curvature.stretch()
+    if stretch is None:
+        found = _by_cycles(curvature, tolls, B, gradient, reduction, allowed)
+    else:
+        own = replace(tolls, limits=tolls.limits / stretch, ridges=tolls.ridges / stretch**2)
+        found = _by_cycles(curvature, own, B * stretch, gradient / stretch, reduction, allowed)
+        found /= stretch
+    tolls.loosen(found, found != 0, gradient)
+    return tolls.centred(found)
+
+
+def _by_cycles(
+    formed: Formed, tolls: Tolls, start: Matrix, gradient: Matrix, reduction: Vector, allowed: Mask
+) -> Matrix:
+    """On the coordinates that are near their limits, and again if others then pass theirs."""
+    B, slope, lanes = start.copy(), gradient.copy(), np.arange(start.shape[1])
+    near, goal = np.zeros_like(allowed), np.full(len(lanes), -1.0)
+    for _ in range(3):
+        near |= (B != 0) | (tolls.pull(slope) >= NEAR * tolls.limits) | ~tolls.cornered
+        near &= allowed
+        short = cycled(formed, tolls, B, slope, near, lanes, goal, reduction)
+        slope[:, lanes] = gradient[:, lanes] - formed.of(lanes).times((B - start)[:, lanes])
+        if len(short := short[near[:, short].sum(axis=0) <= MOST_FACTORED]):
+            quadratic = _Quadratic.around(formed, tolls, centred=False)
+            for lane in short:
+                B[:, lane] = _finished(quadratic, B, slope - tolls.ridges * B, near, lane)
+            slope[:, short] = gradient[:, short] - formed.of(short).times((B - start)[:, short])
+        lanes = np.flatnonzero(((tolls.pull(slope) > tolls.limits) & allowed & ~near).any(axis=0))
+        if not len(lanes):
+            break
+    return B
+
+
+def _by_conjugates(
+    curvature: Curvature, tolls: Tolls, start: Matrix, gradient: Matrix, reduction: Vector
+) -> Matrix:
     quadratic = _Quadratic.around(curvature, tolls)
     found, lanes = start.copy(), np.arange(start.shape[1])
-    B, gradient = start, gradient - tolls.ridges * start
+    B, gradient = start.copy(), gradient - tolls.ridges * start
     goal, spent, stuck = None, 0, np.zeros(len(lanes), bool)
     while True:
         checkpoint()
         tolls = quadratic.tolls
-        signs = np.sign(np.where(B, B, gradient))
         moving = (B != 0) | (tolls.pull(gradient) > tolls.limits) | ~tolls.cornered
+        tolls.loosen(B, moving, gradient)
+        signs = np.sign(np.where(B, B, gradient))
         residual = (gradient - tolls.limits * signs) * moving
         left = _dot(residual, residual / quadratic.diagonal)
         goal = left * reduction**2 if goal is None else goal
@@ -177,46 +221,13 @@ def _finished(
 ) -> Vector:
     """The exact least over the coordinates that are moving."""
     tolls, found = quadratic.tolls, B[:, lane].copy()
-    smooth, cornered = (
-        np.flatnonzero(moving[:, lane] & (tolls.cornered[:, lane] == kind))
-        for kind in (False, True)
+    chosen, smooth = smooth_first(moving[:, lane], tolls.cornered[:, lane])
+    positive = bool(tolls.positive[chosen].any())
+    factored = Factored(quadratic.block(chosen, lane), smooth, found[chosen], positive)
+    found[chosen] = factored.least(
+        found[chosen], gradient[chosen, lane], tolls.limits[chosen, lane]
     )
-    chosen, free = np.concatenate([smooth, cornered]), len(smooth)
-    gram, slope = quadratic.block(chosen, lane), gradient[chosen, lane]
-    # The smooth coordinates follow the others, so they are solved for first.
-    along = _solved(gram[:free, :free], np.column_stack([slope[:free], gram[:free, free:]]))
-    if len(cornered):
-        rest = gram[free:, free:] - gram[free:, :free] @ along[:, 1:]
-        rest = (rest + rest.T) / 2  # float32 leaves it lopsided, and the pivots read one half
-        diagonal = np.maximum(rest.diagonal(), DAMPING * gram.diagonal()[free:])
-        np.fill_diagonal(rest, diagonal)
-        cross = slope[free:] - gram[free:, :free] @ along[:, 0] + rest @ found[cornered]
-        norms, wanted = np.sqrt(diagonal), np.ones(len(cornered), bool)
-        positive = bool(tolls.positive[cornered].any())
-        block = pivots.Block(
-            rest, wanted, cross, tolls.limits[cornered, lane], norms, 0.0, positive
-        )
-        theta = pivots.solve(block, pivots.ActiveSet.empty(len(cornered)), 0, np.ones(1))[0][0]
-        along[:, 0] -= along[:, 1:] @ (theta - found[cornered])
-        found[cornered] = theta
-    found[smooth] += along[:, 0]
     return found
-
-
-def _solved(gram: Matrix, right: Matrix) -> Matrix:
-    """With more on the diagonal where rounding has left it short of positive."""
-    damping = DAMPING
-    while len(gram) and damping < 10:
-        try:
-            solution: Matrix = cho_solve(
-                cho_factor(gram, check_finite=False), right, check_finite=False
-            )
-        except LinAlgError:
-            damping *= 100
-            gram = gram + damping * gram.diagonal().max() * np.eye(len(gram))
-        else:
-            return solution
-    return np.zeros_like(right)
 
 
 def _dot(left: Matrix, right: Matrix) -> Vector:

@@ -7,17 +7,17 @@ import numpy as np
 from shrinkage.arrays import Index, Matrix, Vector, ratio
 from shrinkage.design.problems.objective import Objective
 from shrinkage.design.sweeps.coordinates import Coordinates
-from shrinkage.design.sweeps.curvature import Formed
 from shrinkage.solvers.newton.descent import Descent
 from shrinkage.solvers.newton.null import from_level, level_curvature, null_fit
-from shrinkage.solvers.newton.surfaces import ANCHORS, Held, Surface, Swept
+from shrinkage.solvers.newton.surfaces import Held, Surface, Swept
 from shrinkage.solvers.newton.tolls import Tolls
 
 SMALL = 100_000  # entries × outputs: products with so few rows cost less than Python does
 LARGE = 500_000  # from here a fold is solved only as finely as its risk needs
 MOST_FORMED = 2500  # coefficients
 TALL = 5  # rows a coordinate
-TRIAL_ROWS = 25  # a coefficient, in the sample that finds a start
+TRIAL_LANES = 8
+TRIAL_ROWS = 40  # a coefficient, in the sample that finds a start
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,11 +40,9 @@ def is_swept(problem: Objective, coordinates: int) -> bool:
     )
 
 
-def surface_of(
-    problem: Objective, coordinates: Coordinates, formed: Formed | None = None
-) -> Surface:
+def surface_of(problem: Objective, coordinates: Coordinates) -> Surface:
     if is_swept(problem, len(coordinates)):
-        return Swept(problem, coordinates, formed)
+        return Swept(problem, coordinates)
     return held(problem, coordinates)
 
 
@@ -78,10 +76,14 @@ def begun(problem: Objective, coordinates: Coordinates, tolls: Tolls, start: Mat
     return Descent.begun(tolls, yard_of(problem, coordinates), safe, start)
 
 
+def is_rough(problem: Objective) -> bool:
+    return problem.share < 1 and problem.design.entries * problem.outputs >= LARGE
+
+
 def settle(problem: Objective, descent: Descent, surface: Surface) -> Settled:
     """The fit to all the rows meets its conditions. A large fold stops once its risk is settled."""
     lanes: Index = np.arange(len(descent.miss))
-    if problem.share < 1 and problem.design.entries * problem.outputs >= LARGE:
+    if is_rough(problem):
         lanes = descent.roughly(surface)
     elif not surface.exact:
         descent.roughly(surface, slack=1e-6)
@@ -96,10 +98,11 @@ def trial_start(problem: Objective, coordinates: Coordinates, tolls: Tolls) -> M
     design, lanes = problem.design, np.arange(tolls.limits.shape[1])
     sample = design.sample.batch[problem.train[design.sample.cells]]
     safe = from_level(problem, len(coordinates))
-    sample = sample[: max(TRIAL_ROWS * len(coordinates), 2000)]
-    if not len(sample):
+    wanted = max(TRIAL_ROWS * len(safe), 2000)
+    if 2 * len(sample) < wanted or (design.held and problem.margins.rows < 4 * wanted):
         return safe + np.zeros(len(lanes))
-    spots = np.unique(np.linspace(0, lanes[-1], ANCHORS).round().astype(int))
+    sample = sample[:wanted]
+    spots = np.unique(np.linspace(0, lanes[-1], TRIAL_LANES).round().astype(int))
     weight = sample.row_weights.sum()
     share, few = weight / problem.margins.weight, tolls.of(spots)
     # A rare level may separate a sample, and not the whole.
@@ -108,7 +111,7 @@ def trial_start(problem: Objective, coordinates: Coordinates, tolls: Tolls) -> M
     limits = np.where(few.barred, few.limits, share * few.limits)
     few = replace(few, limits=limits, ridges=share * few.ridges + steadying)
     descent = Descent.begun(few, share * yard_of(problem, coordinates), safe, safe + 0 * spots)
-    descent.roughly(Held(coordinates.rows(problem.loss, sample), design.fits_single), 0.03, 8)
+    descent.roughly(Held(coordinates.rows(problem.loss, sample), design.fits_single), 0.25, 8)
     after = np.searchsorted(spots, lanes)
     before = np.maximum(after - 1, 0)
     mix = ratio(lanes - spots[before], spots[after] - spots[before])

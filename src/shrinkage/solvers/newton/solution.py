@@ -67,10 +67,10 @@ class Solution:
         found = []
         for run in spans(len(lanes), size**2, 2**24):
             B = self.shaped(self.B[:, lanes[run]])
-            job = partial(jobs.slopes, B, np.arange(B.shape[2]))
+            job = partial(jobs.hessians, B)
             hessians = self.problem.total_of(
                 job, self.coordinates, outputs=B.size // width, least_rows=8 * size
-            )[1:]
+            )
             for lane, hessian in zip(lanes[run], hessians, strict=True):
                 active = self.active(lane)
                 block = hessian[np.ix_(active, active)]

@@ -1,8 +1,9 @@
 """The loss as a function of the coordinates: its slope at many points, and its curvature there."""
 
 from abc import ABC, abstractmethod
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
+from itertools import compress
 
 import numpy as np
 
@@ -14,8 +15,10 @@ from shrinkage.design.sweeps.curvature import Curvature, Formed, Implicit
 from shrinkage.design.sweeps.rows import Rows
 from shrinkage.messages import Argument, Message
 from shrinkage.runtime import memory
+from shrinkage.solvers.newton.tolls import lengths
 
 ANCHORS = 12
+SPACING = 0.4  # along a path, between the places where Hessians are formed
 WORTH_SINGLE = 50_000  # entries
 
 
@@ -23,8 +26,8 @@ class Surface(ABC):
     exact: bool  # whether its curvature is that of the very point
 
     @abstractmethod
-    def sweep(self, B: Matrix, lanes: Index, rough: bool, stale: bool) -> Matrix:
-        """−½ the gradient. `rough` allows float32, and `stale` asks for new curvature."""
+    def sweep(self, B: Matrix, lanes: Index, rough: bool, stale: Mask) -> Matrix:
+        """−½ the gradient. `rough` allows float32, and `stale` lanes ask for new curvature."""
 
     @abstractmethod
     def curvature(self, accepted: Mask) -> Curvature:
@@ -37,10 +40,14 @@ class Held(Surface):
     exact = True
 
     def __init__(self, rows: Rows, single: bool) -> None:
-        self.rows, self._single = rows, single and rows.Z.size >= WORTH_SINGLE
+        self.rows, self._single = rows, single and rows.Z.size + 8 * len(rows.y) >= WORTH_SINGLE
 
-    def sweep(self, B: Matrix, lanes: Index, rough: bool, stale: bool) -> Matrix:
-        rows = self.rows.single if rough and self._single else self.rows
+    @property
+    def steering(self) -> Rows:
+        return self.rows.single if self._single else self.rows
+
+    def sweep(self, B: Matrix, lanes: Index, rough: bool, stale: Mask) -> Matrix:
+        rows = self.steering if rough else self.rows
         residual, self._h = rows.slopes(B.reshape(rows.Z.shape[1], -1, len(lanes)))
         with np.errstate(over="ignore", invalid="ignore"):
             return rows.back(residual).reshape(B.shape)
@@ -50,44 +57,101 @@ class Held(Surface):
         return curvature if accepted.all() else curvature.of(accepted)
 
 
+@dataclass(frozen=True, eq=False)
+class Known:
+    """What the last sweeps of all the rows found. A fold's sums are these, less its test rows'."""
+
+    B: Matrix
+    gradient: Matrix
+    formed: Formed
+
+    def of(self, lanes: Index) -> "Known":
+        return Known(self.B[:, lanes], self.gradient[:, lanes], self.formed.of(lanes))
+
+
 class Swept(Surface):
     """Rows that are dear to go through, so that Hessians are formed, seldom and in few lanes."""
 
     exact = False
 
     def __init__(
-        self, problem: Objective, coordinates: Coordinates, formed: Formed | None = None
+        self, problem: Objective, coordinates: Coordinates, known: Known | None = None
     ) -> None:
-        self.problem, self.coordinates, self.formed = problem, coordinates, formed
-        self._new: dict[int, Matrix] = {}
+        self.problem, self.coordinates, self._known = problem, coordinates, known
+        self.formed: Formed | None = None  # with a place for every lane
+        self._new: Formed | None = None
+        self._own: Matrix | None = None
 
-    def sweep(self, B: Matrix, lanes: Index, rough: bool, stale: bool) -> Matrix:
-        curved = np.empty(0, int)
-        if stale or self.formed is None:
-            curved = np.unique(np.linspace(0, len(lanes) - 1, ANCHORS).round().astype(int))
-            fewer = Message(
-                "Use fewer columns, or pass the data in memory, or one ", Argument("lam"), "."
-            )
-            memory.require(
-                3 * len(curved) * len(B) ** 2, f"The curvature of {len(B):,} coefficients", fewer
-            )
-        width = len(self.coordinates)
-        gradient, *matrices = self.problem.total_of(
-            partial(jobs.slopes, B.reshape(width, -1, len(lanes)), curved),
-            self.coordinates,
-            outputs=B.size // width,
-            kind=np.float32 if rough and self.problem.design.fits_single else np.float64,
-            least_rows=8 * len(B) if len(curved) else width // 4,
+    def sweep(self, B: Matrix, lanes: Index, rough: bool, stale: Mask) -> Matrix:
+        self._lanes, self._new = lanes, None
+        if (known := self._known) is not None:
+            self._known, self._swept = None, B.copy()
+            return self._by_difference(known, B)
+        if self.formed is None:
+            places, stale, self._swept = _along(B), np.ones(len(lanes), bool), B.copy()
+        else:
+            places = self.formed.places
+        moved, self._swept[:, lanes] = lengths(B - self._swept[:, lanes]), B
+        if not stale.any():
+            return self._sums(B, B[:, :0], self.problem.train, rough)[0]
+        if self.formed is not None and len(lanes) == len(places):
+            self.formed = self.formed.moved_to(places := _along(B))
+        # Hessians need lie no closer together than the lanes still move.
+        spacing = max(SPACING * np.sqrt(self.problem.free_outputs), moved.max() / 2)
+        self._curved = curved = np.flatnonzero(stale)[_spaced(B[:, stale], spacing)]
+        fewer = Message(
+            "Use fewer columns, or pass the data in memory, or one ", Argument("lam"), "."
         )
-        self._places: Vector = lanes.astype(float)
-        self._new = dict(zip(curved.tolist(), matrices, strict=True))
-        flat: Matrix = gradient.reshape(B.shape)
-        return flat
+        memory.require(
+            3 * len(curved) * len(B) ** 2, f"The curvature of {len(B):,} coefficients", fewer
+        )
+        gradient, *matrices = self._sums(B, B[:, curved], self.problem.train, rough)
+        self._new = Formed(places[lanes[curved]], tuple(matrices), B[:, curved], places)
+        return gradient
 
     def curvature(self, accepted: Mask) -> Curvature:
-        new = {lane: matrix for lane, matrix in self._new.items() if accepted[lane]}
-        if new:
-            formed = Formed(self._places[list(new)], tuple(new.values()), self._places)
-            self.formed = formed.beside(self.formed, self._places[accepted])
+        if (new := self._new) is not None and (sound := accepted[self._curved]).any():
+            matrices = tuple(compress(new.matrices, sound))
+            new = Formed(new.anchors[sound], matrices, new.points[:, sound], new.places)
+            self.formed = new if self.formed is None else new.beside(self.formed)
         assert self.formed is not None
-        return replace(self.formed, places=self._places[accepted])
+        return replace(self.formed.of(self._lanes), own=self._own).of(accepted)
+
+    def _by_difference(self, known: Known, B: Matrix) -> Matrix:
+        problem, whole = self.problem, known.formed
+        others = problem.whole.train & ~problem.train
+        self.formed, gradient = whole, known.gradient
+        if others.any():
+            less, *matrices = self._sums(known.B, whole.points, others, True)
+            matrices = [a - b for a, b in zip(whole.matrices, matrices, strict=True)]
+            self.formed, gradient = replace(whole, matrices=tuple(matrices)), gradient - less
+        self._own = None
+        return gradient - self.formed.times(B - known.B)
+
+    def _sums(self, B: Matrix, curved: Matrix, cells: Mask, rough: bool) -> list[Matrix]:
+        design, shape = self.problem.design, (len(self.coordinates), self.problem.outputs)
+        job = partial(jobs.both, B.reshape(*shape, -1), curved.reshape(*shape, curved.shape[1]))
+        gradient, own, *matrices = design.total_of(
+            job,
+            self.coordinates,
+            cells,
+            outputs=shape[1] * min(B.shape[1], ANCHORS),
+            kind=np.float32 if rough and design.fits_single else np.float64,
+            least_rows=8 * len(B) if curved.size else shape[0] // 4,
+        )
+        self._own = None if own is None else own.reshape(B.shape)
+        return [gradient.reshape(B.shape), *matrices]
+
+
+def _along(B: Matrix) -> Vector:
+    """Each lane's distance from the first, along the path. No two are quite the same."""
+    steps = lengths(np.diff(B, axis=1))
+    return np.append(0, np.cumsum(np.nan_to_num(steps, posinf=0).clip(1e-6, 1e3)))
+
+
+def _spaced(B: Matrix, spacing: float) -> Index:
+    places = _along(B)
+    if places[-1] < spacing / 20:
+        return np.array([len(places) // 2])
+    wanted = np.linspace(0, places[-1], min(int(np.ceil(places[-1] / spacing)) + 1, ANCHORS))
+    return np.unique(np.abs(places - wanted[:, None]).argmin(axis=1))

@@ -7,6 +7,7 @@ import numpy as np
 
 from shrinkage.arrays import Array, Index, Mask, Matrix, Vector, column_squares
 from shrinkage.runtime.once import once
+from shrinkage.solvers.newton.ties import Ties
 
 BARRED = 1e200  # a limit that no gradient reaches
 
@@ -19,6 +20,7 @@ class Tolls:
     ridges: Matrix
     positive: Mask  # (coordinates × outputs, 1)
     outputs: int
+    ties: tuple[Ties, ...] = ()
 
     @classmethod
     def for_each_output(cls, limits: Matrix, ridges: Matrix, positive: Mask, outputs: int) -> Self:
@@ -30,13 +32,40 @@ class Tolls:
     def of(self, lanes: Index | Mask | slice) -> Self:
         return replace(self, limits=self.limits[:, lanes], ridges=self.ridges[:, lanes])
 
+    def loosen(self, B: Matrix, moving: Mask, gradient: Matrix) -> None:
+        """See `Ties`. It changes B and `moving`."""
+        if self.ties:
+            plain, pulls = (self.limits > 0) & (self.ridges == 0) & ~self.positive, np.abs(gradient)
+            for ties in self.ties:
+                ties.loosen(B, moving, plain, self.limits, pulls)
+
+    @once
+    def anchored(self) -> Mask:
+        """The first class of each coordinate that pays nothing: the others may move against it."""
+        anchored = np.zeros(self._by_output(self.limits).shape, bool)
+        anchored[:, 0] = self._free[:, 0]
+        return anchored.reshape(self.limits.shape)
+
+    def centred(self, B: Matrix) -> Matrix:
+        """With the classes of such coordinates summing to 0."""
+        shaped = self._by_output(B)
+        return np.asarray(shaped - self._free * shaped.mean(axis=1, keepdims=True)).reshape(B.shape)
+
+    @once
+    def _free(self) -> Mask:
+        paid = self._by_output(self.cornered | (self.ridges > 0)).any(axis=1, keepdims=True)
+        return np.asarray(~paid & (self.outputs > 1))
+
+    def _by_output(self, values: Array) -> Array:
+        return values.reshape(-1, self.outputs, values.shape[1])
+
     @once
     def cornered(self) -> Mask:
         """Where the penalty has a corner at 0."""
         cornered: Mask = (self.limits > 0) | self.positive
         return cornered
 
-    @property
+    @once
     def barred(self) -> Mask:
         barred: Mask = self.limits >= BARRED
         return barred

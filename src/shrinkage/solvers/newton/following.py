@@ -1,0 +1,97 @@
+"""Down a path one λ at a time, where the active columns are nearly as many as the rows.
+
+Conjugate gradients are slow there. But each solution predicts the next, and one factored Hessian
+serves several (Larsson and Wallin, 2022). There is no line search: a lane that does not settle
+is left to the descent.
+"""
+
+import numpy as np
+
+from shrinkage.arrays import Index, Mask, Matrix, Vector
+from shrinkage.runtime.threads import checkpoint
+from shrinkage.solvers.newton.descent import GOAL, SLACK
+from shrinkage.solvers.newton.factored import Factored, smooth_first
+from shrinkage.solvers.newton.surfaces import Held
+from shrinkage.solvers.newton.tolls import Tolls
+
+MOST_STEPS = 40
+NEAR = 0.92  # of its limit: a gradient whose coordinate joins the factored block
+SLOW = 0.2  # one step's length as a share of the one before
+FAR = 1.0
+
+
+class _Follower:
+    def __init__(self, surface: Held, tolls: Tolls, yard: Vector | None) -> None:
+        self.rows, self.steering = surface.rows, surface.steering
+        self.tolls, self.yard = tolls, yard
+        self.factored: Factored | None = None
+        self.chosen: Index = np.empty(0, int)
+        self.outside: Mask = np.empty(0, bool)
+
+    def settled(self, b: Vector, lane: int) -> tuple[Vector, float] | None:
+        """The lane's solution and its miss, which is 0 where it need not be measured."""
+        tolls, last = self.tolls, np.inf
+        limits, ridges = (np.ascontiguousarray(a[:, lane]) for a in (tolls.limits, tolls.ridges))
+        positive = tolls.positive[:, 0]
+        for _ in range(MOST_STEPS):
+            rough = self.yard is None or last > 1e-3
+            rows = self.steering if rough else self.rows
+            residual, h = rows.slopes(b.reshape(rows.Z.shape[1], -1, 1))
+            slope = rows.back(residual).ravel() - ridges * b
+            pulls = np.where(positive, slope, np.abs(slope))
+            if not rough:
+                misses = np.where(b, np.abs(slope - limits * np.sign(b)), pulls - limits)
+                if (miss := float((misses / self.yard).max())) <= GOAL:
+                    return b, max(miss, 0)
+            if not np.isfinite(slope.sum()):
+                break
+            if self.factored is None or (self.outside & (pulls > limits)).any():
+                self._factor(b, h[:, :, 0], (b != 0) | (pulls >= NEAR * limits), lane)
+            assert self.factored is not None
+            chosen, start = self.chosen, b[self.chosen]
+            b[chosen] = self.factored.least(start, slope[chosen], limits[chosen])
+            length = float(np.linalg.norm(b[chosen] - start))
+            shrinking = length / last if np.isfinite(last) else SLOW
+            if shrinking > SLOW or length > FAR:
+                self.factored = None
+            if self.yard is None and length * min(max(shrinking, 0.05), 1) <= SLACK:
+                return b, 0.0
+            if not length < max(2 * last, FAR):
+                break
+            last = max(length, 1e-300)
+        return None
+
+    def _factor(self, b: Vector, h: Matrix, near: Mask, lane: int) -> None:
+        tolls, cornered = self.tolls, self.tolls.cornered[:, lane]
+        self.outside = cornered & ~near
+        self.chosen, smooth = smooth_first(~self.outside, cornered)
+        gram = self.steering.block(h, self.chosen)
+        damping = np.finfo(gram.dtype).eps * gram.diagonal() + 1e-30
+        gram.flat[:: len(gram) + 1] += tolls.ridges[self.chosen, lane] + damping
+        if tolls.outputs > 1:  # adding one number to every class changes no loss
+            owners = self.chosen[:smooth] // tolls.outputs
+            gram[:smooth, :smooth] += (owners[:, None] == owners) * gram.diagonal()[:smooth].mean()
+        self.factored = Factored(gram, smooth, b[self.chosen], bool(tolls.positive.any()))
+
+
+def followed(
+    surface: Held, tolls: Tolls, before: Matrix, paces: Vector, yard: Vector | None
+) -> tuple[Matrix, Vector]:
+    """Each lane's B and miss, which is infinite from the first lane that did not settle.
+
+    `before` is the last two solutions, and `paces` each lane's step in log λ as a share of the
+    step before. With no `yard`, a lane stops once its risk is settled.
+    """
+    follower, (older, newer) = _Follower(surface, tolls, yard), before.T
+    B, miss = np.empty_like(tolls.limits), np.full(len(paces), np.inf)
+    with np.errstate(over="ignore", invalid="ignore"):
+        for lane, pace in enumerate(paces):
+            checkpoint()
+            guess = newer + pace * (newer - older)
+            guess[(tolls.cornered[:, lane] & (guess * newer <= 0)) | tolls.barred[:, lane]] = 0
+            if (found := follower.settled(guess, lane)) is None:
+                B[:, lane:] = newer[:, None]
+                break
+            older, (newer, miss[lane]) = newer, found
+            B[:, lane] = newer
+    return B, miss

@@ -13,6 +13,7 @@ nav:
   - index.md
   - tutorial.md
   - choosing.md
+  - families.md
   - tuning.md
   - tables-and-models.md
   - formulas.md

@@ -55,7 +55,7 @@ def eta_of(coef, intercept, X, offset=0):
 
 
 def miss(family, X, y, coef, intercept, lam=0, ridge=0, weights=None, offset=0, factors=1):
-    """The worst failure of the optimality conditions with scale="sd", as a share of Σw|r|."""
+    """The worst failure of the optimality conditions with scale="sd", as a share of about λ_max."""
     weights = np.ones(len(y)) if weights is None else weights
     centred = X - np.average(X, axis=0, weights=weights)
     sds = np.sqrt(np.average(centred**2, axis=0, weights=weights))
@@ -66,4 +66,8 @@ def miss(family, X, y, coef, intercept, lam=0, ridge=0, weights=None, offset=0, 
     gradient = 2 * pulls.T @ (centred / sds) - 2 * ridge * factors * theta
     limits = lam * factors
     misses = np.where(theta, abs(gradient - limits * np.sign(theta)), abs(gradient) - limits)
-    return max(misses.max(), abs(pulls.sum(axis=0)).max()) / abs(pulls).sum()
+    Y = indicators(family, y)
+    level = np.average(Y, axis=0, weights=weights)
+    at_null = weights[:, None] * (Y - level) * level ** (1 - _POWERS.get(family, 1))
+    top = 2 * abs(at_null.T @ (centred / sds)).max()
+    return max(misses.max(), abs(pulls.sum(axis=0)).max()) / top

@@ -48,7 +48,8 @@ def test_the_error_on_a_test_file(run, sales):
 
 def test_an_exposure_is_remembered(run, refused, sales):
     ran = run(
-        "fit lasso sales.csv --target visits --family poisson --exposure weeks --holdout 0.2 --save m.json"
+        "fit lasso sales.csv --target visits --family poisson --exposure weeks "
+        "--holdout 0.2 --save m.json"
     )
     assert all(words in ran.out for words in ("rate ratio", "exposure weeks", "test rows"))
     predicted = run("predict m.json sales.csv --interval 0.8")

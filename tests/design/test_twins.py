@@ -9,6 +9,7 @@ from shrinkage.design.matrices import screening_loops
 from shrinkage.design.matrices.screening import DenseScreen, SparseScreen
 from shrinkage.design.summaries import gathering
 from shrinkage.design.summaries.centring import centred
+from shrinkage.design.sweeps import sparse_loops
 
 
 def centred_rows(X):
@@ -23,12 +24,28 @@ def screened_sparsely(X):
     return SparseScreen.of(scipy.sparse.csc_array(X * (X > 0))).products(X[:, :19])
 
 
+def gathered(X):
+    return [sparse_loops.product(scipy.sparse.csr_array(X * (X > 0)), np.tile(X.T, 2)[:, :103])]
+
+
+def scattered(X):
+    return [sparse_loops.product(scipy.sparse.csc_array(X * (X > 0)), np.tile(X.T, 2)[:, :103])]
+
+
+def sparse_gram(X):
+    Z = scipy.sparse.csr_array(np.c_[np.ones(len(X)), X * (X > 0)])
+    return [sparse_loops.gram(Z, np.append(0, X[0]), X[:, 1] ** 2)]
+
+
 @pytest.mark.parametrize(
     ("kernel", "job", "rounding"),
     [
         (gathering.by_row, centred_rows, 1e-14),
         (screening_loops.dense, screened_densely, 1e-6),  # the screens work in float32
         (screening_loops.sparse, screened_sparsely, 1e-6),
+        (sparse_loops._gathered, gathered, 1e-14),
+        (sparse_loops._scattered, scattered, 1e-14),
+        (sparse_loops._gram, sparse_gram, 1e-14),
     ],
 )
 def test_a_twin_gives_the_same(kernel, job, rounding, monkeypatch):

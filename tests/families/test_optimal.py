@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import routes
 import scipy.sparse
-from outcomes import FAMILIES, deviances, drawn, eta_of, indicators, miss
+from outcomes import FAMILIES, deviances, drawn, eta_of, indicators, mean, miss
 
 import shrinkage as sh
 
@@ -55,7 +55,7 @@ def test_each_point_of_an_automatic_path(family, large, shape, request):
         path = kind(family=family, scale="sd", cv=3).fit(X, y).path_
         for lam, *found in zip(path.grid, path.coef, path.intercept, strict=True):
             if np.isfinite(lam):
-                assert miss(family, X, y, *found, *penalties(kind, {"lam": lam})) < 10 * EXACT
+                assert miss(family, X, y, *found, *penalties(kind, {"lam": lam})) < EXACT
         assert kind is sh.Ridge or (not path.coef[0].any() and path.coef[1].any())
 
 
@@ -74,7 +74,8 @@ def test_units_and_shifts_change_no_prediction(family, route):
     X, y = drawn(family)
     moved = X * [1e4, 1, 1e-30, 1, 1, 1] + [0, 1e4, 0, 0, 0, 0]
     plain, other = (routes.fit(route, sh.Lasso(5, family=family), each, y) for each in (X, moved))
-    assert other.linear_predictor(moved) == pytest.approx(plain.linear_predictor(X), abs=1e-8)
+    means = (mean(family, fit.linear_predictor(each)) for fit, each in ((other, moved), (plain, X)))
+    assert next(means) == pytest.approx(next(means), rel=1e-8)
 
 
 @pytest.mark.parametrize("size", [1e9, 1e-40])

@@ -138,7 +138,7 @@ def test_a_class_of_one_row_keeps_the_risk_finite(kind):
         ("poisson", [0, 1, 2, 1], {"exposure": [1, 1, 1, 0]}, "row 3"),
         ("binomial", [0, 1, 0, 1], {"exposure": [1, 1, 1, 1]}, "for counts and amounts"),
         ("multinomial", [0, 1, 2, 1], {"offset": [1, 1, 1, 1]}, "change nothing"),
-        (None, ["no", "yes", "no", "yes"], {}, "family='binomial'"),
+        (None, ["no", "yes", "no", "yes"], {}, 'family="binomial"'),
         ("logistic", [0, 1, 0, 1], {}, "no family 'logistic'"),
     ],
 )

@@ -9,6 +9,7 @@ from shrinkage.arguments import (
 )
 from shrinkage.arrays import Array, Index
 from shrinkage.design.problems.base import Problem
+from shrinkage.design.problems.objective import Objective
 from shrinkage.errors import RankWarning
 from shrinkage.messages import Argument
 from shrinkage.methods import axis
@@ -52,8 +53,10 @@ class Ridge(Method):
             typical = whole.diagonal.sum() / whole.most_rank
             return axis.decades(MARGIN * typical, typical / 3, 8)
         values = whole.spectrum().values
+        # Under another loss, a good fit has less curvature than the null fit.
+        below = MARGIN * (10 if isinstance(whole, Objective) else 1)
         return (
-            axis.decades(values[0] * MARGIN, values[-1] / MARGIN, 8) if len(values) else np.zeros(1)
+            axis.decades(values[0] * MARGIN, values[-1] / below, 8) if len(values) else np.zeros(1)
         )
 
     def further(self, whole: Problem, grid: Array, best: Index) -> Array:

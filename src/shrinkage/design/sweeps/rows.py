@@ -107,7 +107,7 @@ class Rows:
         if self.shift is not None:
             own = np.union1d(0, coordinates)
             places = np.searchsorted(own, coordinates) * h.shape[1] + owners
-            return self.among(own[1:]).hessian(h).take(places, 0).take(places, 1)
+            return np.asarray(self.among(own[1:]).hessian(h)[np.ix_(places, places)])
         Z, roots = self.Z.T[coordinates].T, np.sqrt(self.weights[:, 0])
         if not self.loss.coupled:
             Z *= roots * np.sqrt(h)
@@ -119,7 +119,10 @@ class Rows:
     def diagonal(self, h: Array) -> Array:
         """Of half the Hessian, in each lane."""
         amounts = h * (1 - h) if self.loss.coupled else h
-        amounts = amounts if self.unweighted else amounts * self.weights
+        return self.squares(amounts if self.unweighted else amounts * self.weights)
+
+    def squares(self, amounts: Array) -> Array:
+        """Σ z²·amount over the rows, for each coordinate."""
         flat = amounts.reshape(len(amounts), -1)
         squares = _product(self._squared.T, flat).astype(np.float64, copy=False)
         if self.shift is not None:

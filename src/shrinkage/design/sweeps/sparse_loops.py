@@ -1,4 +1,4 @@
-"""A sparse matrix times many lanes. The inner loops are LLVM code, which keeps them in registers."""
+"""A sparse matrix times many lanes. The inner loops are LLVM code, to stay in registers."""
 
 from typing import Any
 

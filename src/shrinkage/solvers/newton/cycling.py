@@ -23,7 +23,7 @@ def cycled(
 ) -> Index:
     """Move B's `near` coordinates. Returns the lanes that did not settle for a factor's cost.
 
-    `goal` is the gain of a cycle at which a lane stops. A negative one is set from its first cycle's.
+    `goal` is the gain of a cycle at which a lane stops. If negative, its first cycle sets it.
     """
     by_lane = np.stack([each.T[lanes] for each in (B, slope, tolls.limits, tolls.ridges)], axis=1)
     positive, short = tolls.positive[:, 0], np.zeros(len(lanes), bool)

@@ -12,7 +12,6 @@ from shrinkage.solvers.newton.tolls import Tolls, lengths
 
 GOAL = 2e-10  # the miss that is aimed at, a fifth of what is promised
 LAST_STEP = 1e-8  # and the distance that may be left to go
-SLACK = 5e-5  # the distance that leaves a fold's risk good to about 1e-6
 NOISE = 2e-5  # a step this short that does not shrink is float32's rounding
 MOST_ROUNDS = 200
 MOST_ROUGH_ROUNDS = 25
@@ -20,6 +19,9 @@ PATIENCE = 4  # rounds, once the miss is met, for steps to shrink; if they do no
 DRIFT = 1e-4
 FAR = 0.3  # from where the curvature was formed
 SLOW = 0.3  # one step's length as a share of the one before
+SLOW_FOR_A_STREAM = 0.03
+ROUGH_MISS = 1e-6  # below it, float32 cannot see a long step
+LONGEST = 10.0  # step from near 0: where the loss is all but straight, Newton's has no bound
 
 
 @dataclass(eq=False)
@@ -50,23 +52,22 @@ class Descent:
         """With the step that a rough descent did not stop to check."""
         return self.point + self.step
 
-    def roughly(
-        self, surface: Surface, slack: float = SLACK, rounds: int = MOST_ROUGH_ROUNDS
-    ) -> Index:
+    def roughly(self, surface: Surface, slack: float, rounds: int = MOST_ROUGH_ROUNDS) -> Index:
         """Until about `slack` is left to go, perhaps in float32. Returns the lanes left short."""
         lanes, stale = np.arange(len(self.miss)), np.zeros(len(self.miss), bool)
+        short, reduction = stale.copy(), 0.05 if surface.exact else 0.01
         for _ in range(rounds):
             accepted, _ = self._try(surface, lanes, True, stale)
-            shrinking = self._propose(
-                surface, lanes, accepted, accepted, 0.05 if surface.exact else 0.01
-            )
-            left = lengths(self.step[:, lanes]) * np.clip(shrinking, 0.02, 1)
-            at_floor = (lengths(self.step[:, lanes]) < NOISE) & (shrinking > 0.5)
-            going = (~accepted | (left > slack)) & ~at_floor
-            lanes, stale = lanes[going], self._stale(lanes[going], shrinking[going])
+            shrinking = self._propose(surface, lanes, accepted, accepted, reduction)
+            length = lengths(self.step[:, lanes])
+            left = length * np.clip(shrinking, 0.02, 1)
+            at_floor = (length < NOISE) & (shrinking > 0.5)
+            short[lanes] = going = (~accepted | (left > slack)) & ~at_floor
+            going &= (self.miss[lanes] > ROUGH_MISS) | (length < 0.01)
+            lanes, stale = lanes[going], self._stale(surface, lanes[going], shrinking[going])
             if not len(lanes):
                 break
-        return lanes
+        return np.flatnonzero(short)
 
     def exactly(
         self, surface: Surface, lanes: Index | None = None, always_stale: bool = False
@@ -80,7 +81,8 @@ class Descent:
                 break
             accepted, gain = self._try(surface, lanes, False, stale | always_stale)
             miss, taken = self.miss[lanes], lengths(self.taken[:, lanes])
-            waited[lanes] += (miss <= GOAL) | ((taken < 1e-11) & (gain > 0.9))
+            stuck = np.where(accepted, taken, lengths(self.step[:, lanes])) < 1e-11
+            waited[lanes] += (miss <= GOAL) | (stuck & (gain > 0.9))
             met = (miss <= GOAL) & (taken * np.minimum(gain, 1) <= LAST_STEP)
             going = ~met & (waited[lanes] < PATIENCE) & (miss > 0)
             self.step[:, lanes[~going]] = 0
@@ -89,7 +91,7 @@ class Descent:
             forcing = np.sqrt(miss.clip(1e-8, 0.01)) if surface.exact else 0.005
             reduction = np.maximum(forcing, np.minimum(wanted, 0.1))
             shrinking = self._propose(surface, lanes, accepted, accepted & going, reduction)
-            lanes, stale = lanes[going], self._stale(lanes[going], shrinking[going])
+            lanes, stale = lanes[going], self._stale(surface, lanes[going], shrinking[going])
         self.step[:, lanes] = 0
 
     def _try(self, surface: Surface, lanes: Index, rough: bool, stale: Mask) -> tuple[Mask, Vector]:
@@ -127,6 +129,7 @@ class Descent:
             reduction = np.broadcast_to(reduction, len(lanes))[going]
             target = stepped(curvature, self.tolls.of(moving), point, gradient, reduction)
             step = target - point
+            step *= ratio(LONGEST + lengths(point), lengths(step), 1.0).clip(0, 1)
             self.step[:, moving] = step if surface.exact else self._hastened(moving, step)
         length = lengths(self.step[:, lanes])
         self.moved[lanes] += length
@@ -148,10 +151,11 @@ class Descent:
         self.plain[:, lanes] = plain
         return np.where(steady, step, plain)
 
-    def _stale(self, lanes: Index, shrinking: Vector) -> Mask:
+    def _stale(self, surface: Surface, lanes: Index, shrinking: Vector) -> Mask:
         """From the first lane that needs new curvature to the last, if enough of them do."""
-        needy = (shrinking > SLOW) | (self.moved[lanes] > FAR * np.sqrt(self.tolls.outputs))
-        if needy.sum() <= 0.15 * len(lanes):
+        needy = shrinking > (SLOW_FOR_A_STREAM if surface.rereads else SLOW)
+        needy |= self.moved[lanes] > FAR * np.sqrt(self.tolls.outputs)
+        if needy.sum() <= (0 if surface.rereads else 0.15 * len(lanes)):
             return np.zeros(len(lanes), bool)
         return np.asarray(
             np.logical_or.accumulate(needy) & np.logical_or.accumulate(needy[::-1])[::-1]

@@ -9,7 +9,7 @@ import numpy as np
 
 from shrinkage.arrays import Index, Mask, Matrix, Vector
 from shrinkage.runtime.threads import checkpoint
-from shrinkage.solvers.newton.descent import GOAL, SLACK
+from shrinkage.solvers.newton.descent import GOAL
 from shrinkage.solvers.newton.factored import Factored, smooth_first
 from shrinkage.solvers.newton.surfaces import Held
 from shrinkage.solvers.newton.tolls import Tolls
@@ -21,9 +21,9 @@ FAR = 1.0
 
 
 class _Follower:
-    def __init__(self, surface: Held, tolls: Tolls, yard: Vector | None) -> None:
+    def __init__(self, surface: Held, tolls: Tolls, yard: Vector | None, slack: float) -> None:
         self.rows, self.steering = surface.rows, surface.steering
-        self.tolls, self.yard = tolls, yard
+        self.tolls, self.yard, self.slack = tolls, yard, slack
         self.factored: Factored | None = None
         self.chosen: Index = np.empty(0, int)
         self.outside: Mask = np.empty(0, bool)
@@ -54,7 +54,7 @@ class _Follower:
             shrinking = length / last if np.isfinite(last) else SLOW
             if shrinking > SLOW or length > FAR:
                 self.factored = None
-            if self.yard is None and length * min(max(shrinking, 0.05), 1) <= SLACK:
+            if self.yard is None and length * min(max(shrinking, 0.05), 1) <= self.slack:
                 return b, 0.0
             if not length < max(2 * last, FAR):
                 break
@@ -75,14 +75,14 @@ class _Follower:
 
 
 def followed(
-    surface: Held, tolls: Tolls, before: Matrix, paces: Vector, yard: Vector | None
+    surface: Held, tolls: Tolls, before: Matrix, paces: Vector, yard: Vector | None, slack: float
 ) -> tuple[Matrix, Vector]:
     """Each lane's B and miss, which is infinite from the first lane that did not settle.
 
     `before` is the last two solutions, and `paces` each lane's step in log λ as a share of the
-    step before. With no `yard`, a lane stops once its risk is settled.
+    step before. With no `yard`, a lane stops with about `slack` left to go.
     """
-    follower, (older, newer) = _Follower(surface, tolls, yard), before.T
+    follower, (older, newer) = _Follower(surface, tolls, yard, slack), before.T
     B, miss = np.empty_like(tolls.limits), np.full(len(paces), np.inf)
     with np.errstate(over="ignore", invalid="ignore"):
         for lane, pace in enumerate(paces):

@@ -62,7 +62,7 @@ def level(problem: Objective) -> Vector:
     if (offsets := sample.offsets) is not None:
         top = offsets.max()
         eta = eta - (
-            top + np.log(np.exp(offsets - top).mean()) if loss.logarithmic else offsets.mean()
+            top + np.log(np.exp(offsets - top).mean()) if loss.logarithmic else np.median(offsets)
         )
     return eta - eta.mean() if loss.coupled else eta
 

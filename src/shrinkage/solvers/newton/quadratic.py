@@ -79,7 +79,7 @@ def stepped(
 ) -> Matrix:
     """Where each lane's violation has fallen by its `reduction`. `gradient` is at `start`."""
     if not isinstance(curvature, Formed) or len(start) < WORTH_CYCLING:
-        return _by_conjugates(curvature, tolls, start, gradient, reduction)
+        return tolls.centred(_by_conjugates(curvature, tolls, start, gradient, reduction))
     B = start.copy()
     moving = (B != 0) | (tolls.pull(gradient) >= NEAR * tolls.limits) | ~tolls.cornered
     tolls.loosen(B, allowed := moving.copy(), gradient)

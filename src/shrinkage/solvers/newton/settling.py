@@ -77,15 +77,21 @@ def begun(problem: Objective, coordinates: Coordinates, tolls: Tolls, start: Mat
 
 
 def is_rough(problem: Objective) -> bool:
-    return problem.share < 1 and problem.design.entries * problem.outputs >= LARGE
+    design = problem.design
+    return problem.share < 1 and (design.rereads or design.entries * problem.outputs >= LARGE)
+
+
+def slack_of(problem: Objective) -> float:
+    """The distance that leaves a fold's risk good to about 1e-6: errors average out over rows."""
+    return min(5e-7 * float(np.sqrt(problem.margins.rows)), 5e-5)
 
 
 def settle(problem: Objective, descent: Descent, surface: Surface) -> Settled:
     """The fit to all the rows meets its conditions. A large fold stops once its risk is settled."""
     lanes: Index = np.arange(len(descent.miss))
     if is_rough(problem):
-        lanes = descent.roughly(surface)
-    elif not surface.exact:
+        lanes = descent.roughly(surface, slack_of(problem))
+    elif not surface.exact and not surface.rereads:
         descent.roughly(surface, slack=1e-6)
     descent.exactly(surface, lanes)
     miss = np.zeros_like(descent.miss)

@@ -24,6 +24,7 @@ WORTH_SINGLE = 50_000  # entries
 
 class Surface(ABC):
     exact: bool  # whether its curvature is that of the very point
+    rereads = False  # each sweep is a pass over a stream, and so is worth more arithmetic
 
     @abstractmethod
     def sweep(self, B: Matrix, lanes: Index, rough: bool, stale: Mask) -> Matrix:
@@ -78,6 +79,7 @@ class Swept(Surface):
         self, problem: Objective, coordinates: Coordinates, known: Known | None = None
     ) -> None:
         self.problem, self.coordinates, self._known = problem, coordinates, known
+        self.rereads = problem.design.rereads
         self.formed: Formed | None = None  # with a place for every lane
         self._new: Formed | None = None
         self._own: Matrix | None = None
@@ -97,7 +99,8 @@ class Swept(Surface):
         if self.formed is not None and len(lanes) == len(places):
             self.formed = self.formed.moved_to(places := _along(B))
         # Hessians need lie no closer together than the lanes still move.
-        spacing = max(SPACING * np.sqrt(self.problem.free_outputs), moved.max() / 2)
+        spacing = SPACING * np.sqrt(self.problem.free_outputs) / (8 if self.rereads else 1)
+        spacing = max(spacing, moved.max() / 2)
         self._curved = curved = np.flatnonzero(stale)[_spaced(B[:, stale], spacing)]
         fewer = Message(
             "Use fewer columns, or pass the data in memory, or one ", Argument("lam"), "."

@@ -47,9 +47,11 @@ class Tolls:
         return anchored.reshape(self.limits.shape)
 
     def centred(self, B: Matrix) -> Matrix:
-        """With the classes of such coordinates summing to 0."""
-        shaped = self._by_output(B)
-        return np.asarray(shaped - self._free * shaped.mean(axis=1, keepdims=True)).reshape(B.shape)
+        """With the classes of each smooth coordinate summing to 0, which a ridge likes best."""
+        if self.outputs == 1:
+            return B
+        shaped, smooth = self._by_output(B), ~self._by_output(self.cornered).any(1, keepdims=True)
+        return np.asarray(shaped - smooth * shaped.mean(axis=1, keepdims=True)).reshape(B.shape)
 
     @once
     def _free(self) -> Mask:

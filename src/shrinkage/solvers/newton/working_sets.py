@@ -12,7 +12,15 @@ from shrinkage.penalties.base import Penalty
 from shrinkage.solvers.newton.following import followed
 from shrinkage.solvers.newton.lanes import Lanes
 from shrinkage.solvers.newton.pricing import largest_lam, tolls_of
-from shrinkage.solvers.newton.settling import Settled, begun, held, is_rough, settle, yard_of
+from shrinkage.solvers.newton.settling import (
+    Settled,
+    begun,
+    held,
+    is_rough,
+    settle,
+    slack_of,
+    yard_of,
+)
 from shrinkage.solvers.newton.surfaces import Held
 
 RUN = 16  # lanes that share a working set
@@ -73,7 +81,9 @@ class _Walk:
             steps = -np.diff(np.log(np.append(self.last_lams, lams).clip(1e-300, 1e300)))
             yard = None if is_rough(problem) else yard_of(problem, coordinates)[:, 0]
             paces = ratio(steps[1:], steps[:-1]).clip(0, 1)
-            B, miss = followed(surface, tolls, self.last.on(terms).B, paces, yard)
+            B, miss = followed(
+                surface, tolls, self.last.on(terms).B, paces, yard, slack_of(problem)
+            )
             if not (settled := int(np.isfinite(miss).sum())):
                 return
             lanes = Lanes.of(terms, Settled(B, miss, 0 * B))[:settled]

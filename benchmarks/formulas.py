@@ -3,6 +3,7 @@
 import os
 import sys
 import warnings
+from functools import partial
 
 from timing import COMPILED, best, machine
 
@@ -33,18 +34,27 @@ def table(rows):
     return frame.assign(y=np.exp(np.sin(frame.x0) + frame.x1 / 3 + rng.normal(0, 0.3, rows)))
 
 
+def ready_made(fitted, frame):
+    """Its terms as a frame of numbers alone, and as one in which levels are still categories."""
+    terms = np.asfortranarray(on_new_rows(fitted._model, frame, lambda X: X.toarray()))
+    numbers = mixed = pd.DataFrame(terms, columns=fitted.terms_, copy=False)
+    for name, own in fitted._model.training.schema.text_terms.items():
+        levels = pd.Categorical(terms[:, own].argmax(axis=1))
+        mixed = mixed.drop(columns=fitted.terms_[own]).assign(**{name: levels})
+    return numbers, mixed
+
+
 def main(rows=1_000_000):
     warnings.simplefilter("ignore", sh.ShrinkageWarning)
     frame = table(int(rows))
-    print(machine(), "\n\n| Formula | Terms | Ready made | By formula | Ratio |")
+    print(machine(), "\n\n| Formula | Terms | Time | Against numbers | Against a frame |")
     print("|---" * 5 + "|")
     for name, formula in FORMULAS.items():
-        own, fitted = best(lambda formula=formula: sh.Lasso(formula=formula).fit(frame), 2, 2)
-        terms = np.asfortranarray(on_new_rows(fitted._model, frame, lambda X: X.toarray()))
-        ready = pd.DataFrame(terms, columns=fitted.terms_, copy=False)
+        own, fitted = best(partial(sh.Lasso(formula=formula).fit, frame), 1, 2)
         y = np.log(frame.y) if formula.startswith("log") else frame.y
-        plain, _ = best(lambda ready=ready, y=y: sh.Lasso().fit(ready, y), 2, 2)
-        print(f"| {name} | {terms.shape[1]} | {plain:.2f} s | {own:.2f} s | {own / plain:.2f} |")
+        times = [best(partial(sh.Lasso().fit, X, y), 1, 2)[0] for X in ready_made(fitted, frame)]
+        ratios = " | ".join(f"{own / each:.1f}" for each in times)
+        print(f"| {name} | {len(fitted.terms_)} | {own:.2f} s | {ratios} |")
 
 
 if __name__ == "__main__":

@@ -22,6 +22,7 @@ from shrinkage.messages import (
     Column,
     Message,
 )
+from shrinkage.table.columnar import Columnar
 from shrinkage.table.matrices import dense_rows, not_finite, role_name
 
 FILL_REMEDY = Message(
@@ -87,6 +88,8 @@ class Batch:
             if self.X.flags.c_contiguous and 8 * len(terms) > self.X.shape[1]:
                 return self.dense().take(terms, axis=1)  # every cache line is read in any case
             return self.X[np.ix_(self.rows, terms)].astype(np.float64, copy=False)
+        if isinstance(self.X, Columnar) and terms is not None and len(terms):
+            return Columnar([self.X.columns[term] for term in terms])[self.rows]
         return self.dense() if every else self.dense()[:, terms]
 
     def blocks(

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -17,6 +18,9 @@ class Columnar:
     @property
     def shape(self) -> tuple[int, int]:
         return len(self.columns[0]), len(self.columns)
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Matrix:
+        return np.asarray(self[:], dtype)
 
     def __getitem__(self, rows: Index | slice) -> Matrix:
         return np.array([column[rows] for column in self.columns]).T

@@ -1,15 +1,17 @@
 """A formula's terms for some rows: the one evaluator, for fitting, predicting and plotting."""
 
 from collections.abc import Mapping, Sequence
-from functools import reduce
+from functools import cache, partial, reduce
 from itertools import product
+from typing import NamedTuple
 
 import numpy as np
 
-from shrinkage.arrays import Index, Mask, Vector, spans
+from shrinkage.arrays import Array, Index, Mask, Matrix, Vector, spans
 from shrinkage.messages import Column, Message
 from shrinkage.runtime.threads import parallel_map
 from shrinkage.table.coded import Coded
+from shrinkage.table.columnar import Columnar
 from shrinkage.table.encode import Repairs
 from shrinkage.table.formula_schema import FormulaSchema
 from shrinkage.table.levels import UNSEEN, level_names, level_places
@@ -48,45 +50,98 @@ def expanded(
     cells: RawCells, schema: FormulaSchema, means: Vector, repairs: Repairs, judged: Mask | bool
 ) -> Coded | Sloped:
     """A gap takes its argument's mean, and an unseen level its terms' `means`."""
-    formula = schema.formula
-    used = {place: formula.factors[place] for term in formula.terms for place in term.factors}
-    known = {
-        place: _places(factor, cells, repairs, judged)
-        if isinstance(factor, Levels)
-        else _argument(factor, cells, judged)
-        for place, factor in used.items()
-    }
+    formula, known = schema.formula, _known(cells, schema.formula, repairs, judged)
     numbers = np.empty((len(cells), len(schema.numeric_terms)), order="F")
-    places, slopes, columns = {}, [], iter(numbers.T)
-    outputs: list[tuple[Term, list[Vector | None]]] = []  # where each of a term's pieces goes
+    places, slopes, columns, outputs = {}, [], iter(numbers.T), list[_Output]()
     for term, start in zip(formula.terms, schema.starts.tolist(), strict=False):
         if not term.cells.shape[1]:
-            outputs.append(
-                (term, [None if x == LEFT_OUT else next(columns) for x in term.slots[0]])
-            )
+            pieces = np.flatnonzero(term.slots[0] != LEFT_OUT).tolist()
+            outputs += [_Output(term, piece, next(columns)) for piece in pieces]
         elif term.name in schema.levels:
             places[term.name] = _cell_places(formula, term, known, repairs)
         else:
             values = np.empty((len(cells), term.slots.shape[1]), order="F")
             slopes.append(Slopes(term, start, _cell_places(formula, term, known, repairs), values))
-            outputs.append((term, list(values.T)))
-
-    def fill(rows: slice) -> None:
-        with np.errstate(over="ignore", invalid="ignore"):  # the fit or the prediction reports it
-            pieces = {
-                place: factor.pieces(known[place][rows])
-                for place, factor in used.items()
-                if isinstance(factor, Amount)
-            }
-            for term, targets in outputs:
-                own = product(*(pieces[place] for place in term.factors if place in pieces))
-                for target, parts in zip(targets, own, strict=True):
-                    if target is not None:
-                        target[rows] = reduce(np.multiply, parts)
-
-    parallel_map(fill, list(spans(len(cells), 1, CACHED_ROWS)), numbers.size + len(cells))
+            outputs += [_Output(term, *each) for each in enumerate(values.T)]
+    _write(outputs, formula, known, len(cells))
     coded = Coded(schema, numbers, places, means)
     return Sloped(coded, tuple(slopes)) if slopes else coded
+
+
+def spelled_out(
+    cells: RawCells, schema: FormulaSchema, live: Mask, apart: bool
+) -> Matrix | Columnar:
+    """Training rows, with a column for each of the terms' numbers.
+
+    With `apart`, a term that is only its argument stays where it lies.
+    """
+    formula, known = schema.formula, _known(cells, schema.formula, Repairs(), live)
+    plain = [
+        apart and len(term.factors) == 1 and type(formula.factors[term.factors[0]]) is Amount
+        for term in formula.terms
+    ]
+    made = np.empty((len(cells), len(schema.terms) - sum(plain)), order="F")
+    columns, spare, outputs = list[Vector](), iter(made.T), list[_Output]()
+    for term, is_plain in zip(formula.terms, plain, strict=True):
+        if is_plain:
+            columns.append(np.ascontiguousarray(known[term.factors[0]]))
+            continue
+        places = _cell_places(formula, term, known, Repairs()) if term.cells.shape[1] else None
+        for cell, piece in np.argwhere(term.slots != LEFT_OUT).tolist():
+            columns.append(next(spare))
+            outputs.append(_Output(term, piece, columns[-1], places, cell))
+    _write(outputs, formula, known, len(cells))
+    return Columnar(columns) if any(plain) else made
+
+
+class _Output(NamedTuple):
+    """Where one piece of a term goes: in every row, or in those whose place is this cell."""
+
+    term: Term
+    piece: int
+    target: Vector
+    places: Index | None = None
+    cell: int = 0
+
+
+def _known(
+    cells: RawCells, formula: Terms, repairs: Repairs, judged: Mask | bool
+) -> dict[int, Array]:
+    """For each factor in use, its argument's values or its levels' places."""
+    used = {place: formula.factors[place] for term in formula.terms for place in term.factors}
+    amounts = {place: each for place, each in used.items() if isinstance(each, Amount)}
+    job = partial(_argument, cells=cells, judged=judged)
+    values = parallel_map(job, list(amounts.values()), len(cells) * len(amounts))
+    return dict(zip(amounts, values, strict=True)) | {
+        place: _places(factor, cells, repairs, judged)
+        for place, factor in used.items()
+        if isinstance(factor, Levels)
+    }
+
+
+def _write(outputs: list[_Output], formula: Terms, known: Mapping[int, Array], rows: int) -> None:
+    """A few rows at a time, so that a factor's pieces stay in cache for all its terms."""
+
+    def fill(run: slice) -> None:
+        @cache
+        def of_factor(place: int) -> Sequence[Vector]:
+            factor = formula.factors[place]
+            return factor.pieces(known[place][run]) if isinstance(factor, Amount) else ()
+
+        @cache
+        def of_term(term: Term) -> list[tuple[Vector, ...]]:
+            return list(product(*filter(len, map(of_factor, term.factors))))
+
+        with np.errstate(over="ignore", invalid="ignore"):  # the fit or the prediction reports it
+            for term, piece, target, places, cell in outputs:
+                parts = of_term(term)[piece]
+                *others, last = parts if places is None else (*parts, places[run] == cell)
+                if others:
+                    np.multiply(reduce(np.multiply, others), last, out=target[run])
+                else:
+                    target[run] = last
+
+    parallel_map(fill, list(spans(rows, 1, CACHED_ROWS)), rows * len(outputs))
 
 
 def _argument(factor: Amount, cells: RawCells, judged: Mask | bool) -> Vector:

@@ -13,6 +13,7 @@ from shrinkage.errors import DataError, SettingError, suggestion
 from shrinkage.files.arrays import strings
 from shrinkage.messages import Argument, Column, Message
 from shrinkage.runtime import memory
+from shrinkage.runtime.threads import parallel_map
 from shrinkage.table.draft import Draft
 from shrinkage.table.levels import UNSEEN, level_names, level_places
 from shrinkage.table.raw_cells import RawCells
@@ -45,7 +46,9 @@ class Findings:
         """A row of weight 0 takes no part. A value outside a domain is left for the encoder."""
         live = weights > 0
         sums, histograms, levels = np.zeros((len(draft.factors), 2)), {}, {}
-        for place, factor in enumerate(draft.factors):
+
+        def survey(place: int) -> None:
+            factor = draft.factors[place]
             if isinstance(factor, Levels):
                 codes, values = cells.indexed(factor, judged=False)
                 levels[place] = codes, level_names(values)
@@ -55,6 +58,8 @@ class Findings:
                     sums[place] = _weighted_sum(x, weights)
                 if isinstance(factor, Spline):
                     histograms[place] = Histogram.of(x if live.all() else x[live])
+
+        parallel_map(survey, range(len(draft.factors)), len(cells) * len(draft.factors))
         occupied, room = {}, 0
         for crossing in draft.crossings:
             name = term_name([draft.factors[place] for place in crossing])

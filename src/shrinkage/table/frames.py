@@ -16,6 +16,8 @@ from shrinkage.files.names import named_columns, tidied
 from shrinkage.runtime.devices import to_host
 from shrinkage.table.columns import Column, indexed
 
+_DOUBLE = np.dtype(np.float64)
+
 
 def is_dask(table: object) -> bool:
     return hasattr(table, "__dask_graph__")
@@ -82,6 +84,8 @@ class Frame:
     def _column(self, name: str) -> Column:
         series = self._frame.get_column(self._labels[self._places[name]])
         native = series.to_native()
+        if getattr(native, "dtype", None) is _DOUBLE:  # NaN may stay NaN, which saves a search
+            return pa.array(native.to_numpy(), from_pandas=False)
         try:
             column = (
                 column_of(plain_array(native), name)

@@ -15,7 +15,7 @@ from shrinkage.messages import Column, Row
 from shrinkage.table import columns
 from shrinkage.table.schema import MISSING_LEVEL, Schema
 from shrinkage.terms import calendar
-from shrinkage.terms.expressions import Call, Name, evaluate
+from shrinkage.terms.expressions import Call, Name, all_finite, evaluate
 from shrinkage.terms.factors import Factor, Levels, gapless
 
 
@@ -26,6 +26,7 @@ class RawCells:
         """`rows` is an Arrow table, or an array of all the columns."""
         self._rows, self._inputs, self.origin = rows, inputs, origin
         self._numbers: dict[str, Vector] = {}
+        self._finite: dict[str, bool] = {}
 
     def __len__(self) -> int:
         return int(self._rows.shape[0])
@@ -41,6 +42,13 @@ class RawCells:
             self._numbers[column] = values
         return self._numbers[column]
 
+    def is_finite(self, column: str) -> bool:
+        """True only if every cell is: one quick look, which spares those for gaps and domains."""
+        if column not in self._finite:
+            values = np.array([np.nan]) if column in self._inputs.levels else self.numbers(column)
+            self._finite[column] = all_finite(values)
+        return self._finite[column]
+
     def gaps(self, column: str) -> Mask:
         if column not in self._inputs.levels:
             return np.isnan(self.numbers(column))
@@ -50,7 +58,8 @@ class RawCells:
 
     def gaps_in(self, factors: Sequence[Factor]) -> dict[str, Mask]:
         """Of those columns that have any, among those from which amounts are made."""
-        found = ((column, self.gaps(column)) for column in gapless(factors))
+        unsure = (column for column in gapless(factors) if not self.is_finite(column))
+        found = ((column, self.gaps(column)) for column in unsure)
         return {column: gaps for column, gaps in found if gaps.any()}
 
     def indexed(self, factor: Levels, judged: Mask | bool) -> tuple[Index, pa.Array]:

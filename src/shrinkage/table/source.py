@@ -25,7 +25,7 @@ from shrinkage.runtime.threads import checkpoint
 from shrinkage.table.batch import FILL_REMEDY, Batch
 from shrinkage.table.columnar import Columnar
 from shrinkage.table.encode import Repairs, columnar, encode, filled, gaps
-from shrinkage.table.expanding import expanded, refuse_gaps, rows_with_gaps
+from shrinkage.table.expanding import expanded, refuse_gaps, rows_with_gaps, spelled_out
 from shrinkage.table.formula_schema import FormulaSchema
 from shrinkage.table.formula_survey import FEWER_TERMS, settled
 from shrinkage.table.inputs import Inputs, Table
@@ -41,6 +41,7 @@ from shrinkage.terms.formula import Transform
 
 ENCODED_NUMBERS = 2**22
 BATCHES_AT_ONCE = 4
+LONG_COLUMN = 2**15
 
 
 class _Unclean:
@@ -128,8 +129,11 @@ class _Encoder:
             return _Unclean()
         if self.rules.missing == "error":
             refuse_gaps(found, factors, live, origin, FILL_REMEDY)
-        rows = expanded(cells, schema, means, Repairs(), live)
-        X = rows.sparse() if schema.sparse else rows.toarray()
+        if schema.sparse:
+            X = expanded(cells, schema, means, Repairs(), live).sparse()
+        else:  # squared error reads long columns just once, so joining them would not pay
+            apart = self.target.loss.quadratic and len(chunk) >= LONG_COLUMN
+            X = spelled_out(cells, schema, live, apart)
         offset = np.broadcast_to(0.0, len(chunk)) if chunk.offset is None else chunk.offset
         raw = Columnar([*map(cells.numbers, schema.amounts), offset])
         return replace(self._of_rows(X, chunk, live, origin, position), raw=raw)

@@ -104,7 +104,15 @@ class Cells(Protocol):
     def numbers(self, column: str) -> Vector:
         """With NaN for a gap. A date is microseconds since 1970."""
 
+    def is_finite(self, column: str) -> bool: ...
+
     def gaps(self, column: str) -> Mask: ...
+
+
+def all_finite(values: Array) -> bool:
+    """By their sum, which is quick. So it is False for values near 1e308 too."""
+    with np.errstate(all="ignore"):
+        return bool(np.isfinite(values.sum()))
 
 
 def walk(expression: Expression) -> Iterator[Expression]:
@@ -133,6 +141,8 @@ def _value(expression: Expression, cells: Cells, judged: Mask | bool) -> Array:
             return cells.gaps(column).astype(float)
         case Name(column):
             values = cells.numbers(column)
+            if cells.is_finite(column):
+                return values
         case Call(function, parts):
             arguments = [_value(part, cells, judged) for part in parts]
             values = _FUNCTIONS[function](*arguments)

@@ -49,3 +49,4 @@ KernelChoice: TypeAlias = (
     Literal["rbf", "laplacian", "polynomial", "linear", "precomputed"]
     | Callable[[Matrix, Matrix], Matrix]
 )
+Errors: TypeAlias = Literal["classical", "robust", "cluster"]

@@ -84,6 +84,11 @@ _BOUND = Flag("bound", "numbers", "the largest norm, in place of --lam")
 _SIZE = Flag("size", "counts", "the number of columns")
 _STEPS = _SIZE, Flag("p_value", "numbers", "select by tests at this level")
 _COMPONENTS = (Flag("n_components", "counts", "the number of components"),)
+_ERRORS = Flag(
+    "errors",
+    ("classical", "robust", "cluster"),
+    "classical (default), robust, or cluster by --groups",
+)
 _SPARSE = (
     Flag("positive", "switch", "allow no negative coefficient"),
     Flag("relax", "switch", "refit the selection with no penalty"),
@@ -94,12 +99,14 @@ register(
     "shrinkage.methods.least_squares:LeastSquares",
     "least squares",
     "least squares, with the classical table",
+    [_ERRORS],
 )
 register(
     "glm",
     "shrinkage.methods.glm:GLM",
     "maximum likelihood",
     "any family with no penalty, with the classical table",
+    [_ERRORS],
 )
 register(
     "subset",

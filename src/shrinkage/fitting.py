@@ -55,18 +55,26 @@ class _Fit:
     errors: Matrix  # of the design's sample
 
     @staticmethod
-    def of(curve: Curve, points: Index) -> "_Fit":
+    def of(curve: Curve, points: Index, compared: bool) -> "_Fit":
         assert curve.trial is not None
         with blas_for(curve.trial.design.work):
-            return _Fit._at(curve.trial, points, curve.estimate.errors_at)
+            return _Fit._at(curve.trial, points, curve.estimate.errors_at, compared)
 
     @staticmethod
-    def _at(trial: Trial, points: Index, errors_at: ErrorsAt | None) -> "_Fit":
+    def _at(trial: Trial, points: Index, errors_at: ErrorsAt | None, compared: bool) -> "_Fit":
         whole, each = trial.whole, np.arange(len(points))
         support, theta = trial.fits.coefficients.at(points[None])
         deviance = trial.deviance[points, each]
         chosen = Chosen(
-            trial.design, whole, trial.grid, trial.fits, points, support, theta[:, 0], deviance
+            trial.design,
+            whole,
+            trial.grid,
+            trial.fits,
+            points,
+            support,
+            theta[:, 0],
+            deviance,
+            compared,
         )
         description = trial.method.describe(chosen)
         if description.final is None:
@@ -110,10 +118,12 @@ def assemble(
     curves = paths[chosen]
     points = chosen - paths.searchsorted(curves)
     first, *others = dict.fromkeys(curves.tolist())
-    found = _Fit.of(search.curves[first], points * (curves == first))
+    found = _Fit.of(search.curves[first], points * (curves == first), workspace.shared)
     for curve in others:
         taken = curves == curve
-        found = found.with_responses(_Fit.of(search.curves[curve], points * taken), taken)
+        found = found.with_responses(
+            _Fit.of(search.curves[curve], points * taken, workspace.shared), taken
+        )
     trial, description = found.trial, found.description
 
     by_topic: dict[object, ShrinkageWarning] = {}

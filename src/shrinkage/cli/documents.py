@@ -33,7 +33,7 @@ def model_document(model: Model, test: Evaluation | None = None) -> dict[str, An
         "coef": {},  # a kernel has none for a column
     }
     if model.features is None:
-        document["coef"] = by_term(model.shaped(model.coef[:, model.terms]).T)
+        document["coef"] = by_term(model.shaped(model.estimates).T)
         document["selected"] = [columns[place] for place in model.selected]
     for name, (axes, value) in model.findings().items():
         document[name] = (

@@ -32,7 +32,7 @@ from shrinkage.errors import SettingError
 from shrinkage.estimators.classifying import accuracy, has_classes, loss_of, tagged
 from shrinkage.estimators.docstrings import with_shared
 from shrinkage.methods.base import Method
-from shrinkage.model import outcomes, predicting, store
+from shrinkage.model import inference, outcomes, predicting, store
 from shrinkage.model.fitted import Model
 from shrinkage.model.later import Later
 from shrinkage.model.path import Path, Tuning
@@ -247,6 +247,15 @@ class Regressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ignor
             )
         return outcomes.explained(model, answers)
 
+    def coef_table(self, level: float = 0.95) -> list[dict[str, Any]]:
+        """One dict a term, ready for a data frame.
+
+        Each has `term` and `coef`, and with several outputs its `response` or `class`. It has
+        `stderr`, `lower`, `upper` and `pvalue` only where they are valid: for `LeastSquares`, `GLM`
+        and `DebiasedLasso`, and but for `pvalue`, from the posterior of `BayesianRidge`.
+        """
+        return inference.coef_table(self._fitted(), level)
+
     def summary(self) -> Summary:
         """The fit in words and a table, for a terminal or a notebook."""
         return model_summary(self._fitted())
@@ -321,8 +330,7 @@ class Regressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ignor
         if inputs.named:
             fitted["feature_names_in"] = np.array(inputs.columns, object)
         if model.features is None:
-            every = len(model.terms) == model.coef.shape[1]
-            fitted["coef"] = model.shaped(model.coef if every else model.coef[:, model.terms])
+            fitted["coef"] = model.shaped(model.estimates)
             fitted["terms"] = model.term_names
             fitted["selected"] = (
                 columns[model.selected] if schema.named else model.selected

@@ -7,6 +7,7 @@ from shrinkage.arguments import (
     Counts,
     Data,
     Direction,
+    Errors,
     KernelChoice,
     Numbers,
     Penalties,
@@ -36,11 +37,16 @@ class LeastSquares(Regressor):
 
     Where the rank is short it gives the smallest ‖θ‖, with a warning.
 
+    Args:
+        errors: The standard errors: `"classical"`; `"robust"` (HC1), for a spread that varies; or
+            `"cluster"`, for rows that are alike within the `groups` given to `fit`.
+
     Attributes:
         stderr_: Standard errors of `coef_`; NaN for a term that depends on others.
         intercept_stderr_: That of the intercept.
         tvalues_: `coef_ / stderr_`.
         pvalues_: Two-sided, from Student's t.
+        dof_: Its degrees of freedom: the rows less the coefficients, or the groups less one.
         sigma2_: The residual variance.
         rank_: Of the centred inputs.
         vif_: Each term's variance inflation factor.
@@ -55,6 +61,9 @@ class LeastSquares(Regressor):
         ['sex', 'bmi', 'bp', 's5']
     """
 
+    _: KW_ONLY
+    errors: Errors = "classical"
+
     _method = least_squares.LeastSquares
 
 
@@ -65,13 +74,21 @@ class GLM(Regressor):
     Where no finite fit exists, a warning names the columns that separate the outcome. Under
     squared error this is `LeastSquares`, and has its attributes.
 
+    Args:
+        errors: The standard errors: `"classical"`; `"robust"` (HC1), for a variance that is not
+            the family's; or `"cluster"`, for rows that are alike within the `groups` of `fit`.
+
     Attributes:
         stderr_: Standard errors of `coef_`; NaN for a term that depends on others, or separates.
         intercept_stderr_: That of the intercept.
         tvalues_: `coef_ / stderr_`.
         pvalues_: Two-sided: from the normal distribution, or for gamma and Tweedie Student's t.
+        dof_: Of Student's t: infinite for the normal, and for clusters the groups less one.
         dispersion_: 1, or for gamma and Tweedie Pearson's estimate.
         rank_: Of the centred inputs.
+        sigma2_: Under squared error, the residual variance.
+        vif_: Under squared error, each term's variance inflation factor.
+        condition_: Under squared error, the condition number of the inputs.
 
     Examples:
         >>> import shrinkage as sh
@@ -81,6 +98,9 @@ class GLM(Regressor):
         >>> model.coef_.round(2).tolist()
         [-1.06, -0.22]
     """
+
+    _: KW_ONLY
+    errors: Errors = "classical"
 
     _method = glm.GLM
 

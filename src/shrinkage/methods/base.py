@@ -36,6 +36,7 @@ class Chosen:
     support: Index
     theta: Matrix  # (support, responses)
     deviance: Vector
+    compared: bool = False  # with other methods
 
     def pick(self, along_path: Array) -> Vector:
         """Each response's entry of an array of shape (points, 1 or responses)."""

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
-from scipy.special import ndtr, stdtr
+from scipy.special import stdtr
 
 from shrinkage.arrays import Array, Matrix, ratio
 from shrinkage.design.problems.base import Problem
@@ -14,6 +14,7 @@ from shrinkage.methods.least_squares import LeastSquares, dependent_terms, rank_
 from shrinkage.model.results import GLMResult
 from shrinkage.solvers.newton.bases import on_spectrum
 from shrinkage.solvers.newton.solution import Solution, expected
+from shrinkage.solvers.sandwich import sandwich
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,18 +45,31 @@ class GLM(LeastSquares):
         readings = np.zeros((1 + problem.margins.width, len(coordinates)))
         readings[0], readings[1 + coordinates.terms] = -coordinates.centre @ slopes, slopes
         readings[0, 0] = problem.scaling.intercept
-        stderr = np.sqrt(dispersion * _variances(solution, information, readings))
+        factor, parts = _inverse_factor(solution, information, readings)
+        variances, dof = dispersion * (parts**2).sum(axis=2), np.inf if known else spare
+        if self.errors != "classical":
+            clustered, influence = self.errors == "cluster", np.tensordot(factor, parts, (2, 2))
+            left = problem.margins.rows - factor.shape[2]
+            found = sandwich(chosen.design.source, clustered, coordinates, B, influence, left)
+            variances, dof = found[0], found[1] if clustered else dof
+        stderr = np.sqrt(variances)
         dependent = dependent_terms(problem.squared, np.asarray(problem.spectrum().basis))
         stderr[1:][dependent] = stderr[1 + solution.separating(0)] = np.nan
         with np.errstate(divide="ignore", invalid="ignore"):  # an exact fit has no error
             tvalues = (readings @ B[:, :, 0] / stderr)[1:].T
-        pvalues = 2 * (ndtr(-abs(tvalues)) if known else stdtr(spare, -abs(tvalues)))
-        result = GLMResult(dispersion, stderr[0], stderr[1:].T, tvalues, pvalues, rank)
-        return Description(result, cautions=rank_cautions(chosen, dependent, rank))
+        pvalues = 2 * stdtr(dof, -abs(tvalues))
+        result = GLMResult(dispersion, stderr[0], stderr[1:].T, tvalues, pvalues, rank, float(dof))
+        cautions = rank_cautions(chosen, dependent, rank) + self.error_cautions(chosen, dof)
+        return Description(result, cautions=cautions)
 
 
-def _variances(solution: Solution, information: Matrix, readings: Matrix) -> Matrix:
-    """(readings, outputs), where the coefficients of classes sum to zero."""
+def _inverse_factor(
+    solution: Solution, information: Matrix, readings: Matrix
+) -> tuple[Array, Array]:
+    """F with F·Fᵀ the inverse information, as (coordinates, outputs, rank); and its readings.
+
+    The coefficients of classes sum to zero.
+    """
     problem, first = solution.problem, int(not solution.problem.scaling.intercept)
     contrasts = np.eye(problem.outputs)
     if problem.loss.coupled:
@@ -63,8 +77,5 @@ def _variances(solution: Solution, information: Matrix, readings: Matrix) -> Mat
     free = np.kron(np.eye(readings.shape[1])[:, first:], contrasts)
     values, vectors = np.linalg.eigh(free.T @ information @ free)
     factor = free @ vectors / np.sqrt(values.clip(1e-15 * values.max(initial=0) + 1e-300))
-    parts = np.tensordot(
-        readings, factor.reshape(readings.shape[1], problem.outputs, len(values)), 1
-    )
-    variances: Matrix = (parts**2).sum(axis=2)
-    return variances
+    factor = factor.reshape(readings.shape[1], problem.outputs, len(values))
+    return factor, np.tensordot(readings, factor, 1)

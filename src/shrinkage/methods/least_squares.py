@@ -1,28 +1,40 @@
 """Least squares, with the smallest ‖θ‖ where the rank is short, and its classical table."""
 
 from dataclasses import dataclass
+from typing import get_args
 
 import numpy as np
 from scipy.special import stdtr
 
-from shrinkage.arrays import Array, Mask, Matrix, column_squares, ratio
+from shrinkage.arguments import Errors
+from shrinkage.arrays import Array, Mask, Matrix, Vector, column_squares, ratio
 from shrinkage.design.problems import decompose
 from shrinkage.design.problems.base import Problem, Spectrum
-from shrinkage.errors import RankWarning, listing
+from shrinkage.design.sweeps.coordinates import Coordinates
+from shrinkage.errors import DataWarning, RankWarning, listing
+from shrinkage.messages import Argument
 from shrinkage.methods.base import Chosen, Description, Fits, Method, Room, Verdict
 from shrinkage.model.results import LeastSquaresResult
+from shrinkage.settings import require_one_of
 from shrinkage.solvers.covariance import covariance
 from shrinkage.solvers.refine import refined
+from shrinkage.solvers.sandwich import sandwich
 from shrinkage.solvers.spectral import by_spectrum
 
+FEW_GROUPS = 20
 ALWAYS_REFINED = 10**6  # numbers in memory: up to here, two more passes cost next to nothing
 
 
 @dataclass(frozen=True, eq=False)
 class LeastSquares(Method):
+    errors: Errors = "classical"
+
     name = "ols"
     instead = "glm"
     reference_coded = True
+
+    def __post_init__(self) -> None:
+        require_one_of("errors", self.errors, get_args(Errors))
 
     def path(self, problem: Problem, grid: Array) -> Fits:
         return by_spectrum(problem.spectrum(), np.zeros((1, 1)))
@@ -37,28 +49,53 @@ class LeastSquares(Method):
         beta, intercepts = _final_fit(chosen, spectrum, factor)
 
         unit_variance = column_squares(factor.T)
-        stderr = np.sqrt(np.where(dependent, np.nan, unit_variance)[:, None] * sigma2)
+        width, intercept = problem.margins.width, problem.scaling.intercept
+        variances = np.vstack(
+            [spread.of_fit(np.zeros((1, width))), np.outer(unit_variance, sigma2)]
+        )
+        t_dof = dof
+        if self.errors != "classical":
+            linear = _linear_form(problem, factor, beta, intercepts)
+            variances, t_dof = sandwich(
+                chosen.design.source, self.errors == "cluster", *linear, dof
+            )
+        stderr = np.sqrt(np.where(dependent[:, None], np.nan, variances[1:]))
         with np.errstate(divide="ignore", invalid="ignore"):  # an exact fit has no error
             tvalues = beta / stderr
-        width, intercept = problem.margins.width, problem.scaling.intercept
         norms = np.sqrt(problem.margins.squares[:width]) if intercept else problem.margins.raw_norms
         rank = factor.shape[1]
         condition = np.inf if dependent.any() else np.linalg.cond(factor * norms[:, None])
         result = LeastSquaresResult(
             sigma2,
-            intercept_stderr=spread.of_fit(np.zeros((1, width)))[0] ** 0.5,
+            intercept_stderr=variances[0] ** 0.5,
             stderr=stderr.T,
             tvalues=tvalues.T,
-            pvalues=2 * stdtr(dof, -abs(tvalues.T)),
+            pvalues=2 * stdtr(t_dof, -abs(tvalues.T)),
             vif=np.where(dependent, np.inf, unit_variance * norms**2),
             rank=rank,
             condition=float(condition),
+            dof=float(t_dof),
         )
         return Description(
             result,
             spread if dof > 0 else None,
             final=(beta, intercepts),
-            cautions=rank_cautions(chosen, dependent, rank),
+            cautions=rank_cautions(chosen, dependent, rank) + self.error_cautions(chosen, t_dof),
+        )
+
+    def error_cautions(self, chosen: Chosen, dof: float) -> tuple[DataWarning, ...]:
+        """A comparison shows no standard errors, and has the groups for its folds."""
+        if self.errors == "cluster" and dof + 1 < FEW_GROUPS:
+            few = f"With only {dof + 1:.0f} groups, clustered standard errors tend to be too small."
+            return (DataWarning(few),)
+        if self.errors != "classical" or chosen.design.source.groups is None or chosen.compared:
+            return ()
+        return (
+            DataWarning(
+                "These standard errors take the rows as independent, and so may be far too small "
+                "for rows in groups. Pass ",
+                *(Argument("errors", "cluster"), "."),
+            ),
         )
 
     def suited(self, room: Room) -> Verdict:
@@ -73,6 +110,18 @@ def _inverse_factor(problem: Problem, spectrum: Spectrum, basis: Matrix) -> Matr
     if (kept := problem.units.kept) is not None:
         factor[kept.terms, : kept.rank] = kept.factor
     return factor
+
+
+def _linear_form(
+    problem: Problem, factor: Matrix, beta: Matrix, intercepts: Vector
+) -> tuple[Coordinates, Array, Matrix]:
+    """The fit on centred columns, and the influence of a row on the intercept and on each β."""
+    centre, width = problem.units.centre, problem.margins.width
+    B = np.vstack([intercepts + centre @ beta, beta])[:, :, None]
+    influence = np.zeros((1 + width, 1 + width))
+    influence[0, 0] = problem.scaling.intercept / problem.margins.weight
+    influence[1:] = factor @ np.vstack([-centre @ factor, factor]).T
+    return Coordinates(np.arange(width), centre, np.ones(width)), B, influence
 
 
 def dependent_terms(problem: Problem, basis: Matrix) -> Mask:

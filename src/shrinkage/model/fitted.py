@@ -83,6 +83,11 @@ class Model:
         )
 
     @property
+    def estimates(self) -> Matrix:
+        """(outputs, `terms`): the coefficients that are reported."""
+        return self.coef if len(self.terms) == self.coef.shape[1] else self.coef[:, self.terms]
+
+    @property
     def target_names(self) -> tuple[str, ...]:
         count = len(self.df)
         return self.training.targets or (

@@ -6,7 +6,8 @@ from typing import Any, Self
 import numpy as np
 
 from shrinkage.arrays import Index, Mask, Matrix, Vector, column_squares
-from shrinkage.errors import DataWarning, warn
+from shrinkage.errors import DataWarning, SettingError, warn
+from shrinkage.messages import Argument
 from shrinkage.model.units import Units
 
 MOST_QUANTILES = 1999
@@ -102,9 +103,16 @@ class Covariance:
         }
         return replace(self, **mixed)
 
-    def multiple(self, level: float) -> float:
-        """How many standard deviations each side hold this much."""
-        from scipy.special import ndtri, stdtrit
 
-        upper = (1 + level) / 2
-        return float(ndtri(upper) if np.isinf(self.dof) else stdtrit(self.dof, upper))
+def t_multiple(dof: float, level: float) -> float:
+    """How many standard deviations each side hold this much."""
+    from scipy.special import stdtrit
+
+    return float(stdtrit(dof, (1 + level) / 2))
+
+
+def require_level(level: float) -> None:
+    if not 0 < level < 1:
+        raise SettingError(
+            "The ", Argument("level"), f" must lie between 0 and 1, as 0.95 does, not {level!r}."
+        )

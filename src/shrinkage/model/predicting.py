@@ -11,7 +11,7 @@ from shrinkage.arrays import AnyMatrix, Array, Matrix, Vector, spans
 from shrinkage.errors import SettingError
 from shrinkage.messages import Argument, Either
 from shrinkage.model.fitted import Model
-from shrinkage.model.intervals import Covariance
+from shrinkage.model.intervals import Covariance, require_level, t_multiple
 from shrinkage.model.new_rows import on_new_rows
 from shrinkage.model.projection import Diagnosis, Projection
 from shrinkage.model.results import KernelResult
@@ -33,7 +33,7 @@ def intervals(model: Model, X: AnyMatrix, level: float) -> Array:
     uncertainty, eta = model.uncertainty, predictions(model, X)[..., None]
     assert uncertainty is not None
     if isinstance(uncertainty, Covariance):
-        reach = uncertainty.multiple(level) * predictive_sds(model, X)[..., None] * [-1, 1]
+        reach = t_multiple(uncertainty.dof, level) * predictive_sds(model, X)[..., None] * [-1, 1]
     else:
         reach = uncertainty.offsets(level) + np.zeros_like(eta)
     return np.concatenate([eta, reach], axis=-1)
@@ -78,13 +78,6 @@ def require_intervals(model: Model, level: float) -> None:
             f"=[{value}] for {name}={value}.", f" '{value},': the comma has it cross-validated."
         ),
     )
-
-
-def require_level(level: float) -> None:
-    if not 0 < level < 1:
-        raise SettingError(
-            "The ", Argument("level"), f" must lie between 0 and 1, as 0.95 does, not {level!r}."
-        )
 
 
 def diagnosis(model: Model, X: Any, level: float) -> Diagnosis:

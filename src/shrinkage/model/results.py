@@ -68,6 +68,7 @@ class LeastSquaresResult(Result):
     vif: PerTerm
     rank: int
     condition: float
+    dof: float | None = None  # of Student's t; None from format 1, whose `Covariance` has it
 
     headings: ClassVar = {"stderr": "std. error", "tvalues": "t", "pvalues": "p", "vif": "VIF"}
 
@@ -80,6 +81,7 @@ class GLMResult(Result):
     tvalues: PerResponseAndTerm
     pvalues: PerResponseAndTerm
     rank: int
+    dof: float = np.inf
 
     headings: ClassVar = {"stderr": "std. error", "tvalues": "Wald", "pvalues": "p"}
 

@@ -6,6 +6,7 @@ import numpy as np
 
 from shrinkage.arrays import Index, Vector
 from shrinkage.model.fitted import Model
+from shrinkage.model.inference import sureness
 from shrinkage.report.content import Table
 from shrinkage.report.measures import importance, largest
 from shrinkage.report.of_family import scale_of_coefficients
@@ -46,7 +47,7 @@ def model_tables(model: Model, most: int = MOST_TERMS) -> list[Table]:
             )
             values = values[response] if "responses" in axes else values
             if heading == "Wald":
-                heading = "z" if model.loss.known_dispersion else "t"
+                heading = "z" if np.isinf(found["dof"][1]) else "t"
             columns.append((heading, _statistics(name, first, values[places])))
         return columns
 
@@ -109,6 +110,13 @@ def _statistics(name: str, of_intercept: float | None, values: Vector) -> list[s
     return ["" if of_intercept is None else number(of_intercept), *cells]
 
 
+def _of_errors(model: Model) -> str:
+    errors, sure = model.arguments.get("errors"), sureness(model)
+    if errors == "cluster" and sure:
+        return f"Standard errors are clustered in {sure.dof + 1:,.0f} groups."
+    return "Standard errors are robust (HC1)." * (errors == "robust")
+
+
 def _table(
     model: Model, response: str, terms: Index, columns: Sequence[tuple[str, list[str]]], cut: str
 ) -> Table:
@@ -116,6 +124,7 @@ def _table(
     names = [INTERCEPT, *(model.training.schema.terms[term] for term in terms)]
     notes = [
         scale_of_coefficients(model),
+        _of_errors(model) * ("std. error" in head),
         cut,
         *(text for sign, text in _MEANINGS.items() if any(sign in c for c in cells)),
     ]

@@ -2,12 +2,10 @@
 
 import numpy as np
 from matplotlib.axes import Axes
-from scipy.special import ndtri
 
 from shrinkage.arrays import Vector, ratio
 from shrinkage.model.fitted import Model
-from shrinkage.model.intervals import Covariance
-from shrinkage.model.results import BayesResult, GLMResult, LeastSquaresResult
+from shrinkage.model.inference import sureness
 from shrinkage.report import measures
 from shrinkage.report.drawing import (
     BLUE,
@@ -29,7 +27,8 @@ def coef(ax: Axes, model: Model, response: int) -> None:
 
     The largest are shown by name. Those of a spectrum are all shown, as a curve.
     """
-    effects, reach = measures.effects(model)[response, model.terms], _reach(model, response)
+    effects = model.estimates[response] * model.training.sds[model.terms]
+    reach = _reach(model, response)
     caption = f"coefficient{of_class(model, response)} × the term's sd" + ", with 95% interval" * (
         reach is not None
     )
@@ -63,13 +62,8 @@ def of_class(model: Model, output: int) -> str:
 
 def _reach(model: Model, response: int) -> Vector | None:
     """Half of each term's 95% interval, per standard deviation."""
-    match model.result, model.uncertainty:
-        case (LeastSquaresResult(stderr=sds) | BayesResult(coef_sd=sds), Covariance() as spread):
-            reach: Vector = spread.multiple(0.95) * sds[response] * model.training.sds[model.terms]
-            return reach
-        case GLMResult(stderr=sds), _:
-            return np.asarray(ndtri(0.975) * sds[response] * model.training.sds[model.terms])
-    return None
+    sure = sureness(model)
+    return None if sure is None else sure.reach(0.95)[response] * model.training.sds[model.terms]
 
 
 def residuals(ax: Axes, model: Model, response: int) -> None:

@@ -142,6 +142,16 @@ class Truncated(Filtered):
     def gains(self, points: Index) -> Array:
         return np.arange(len(self.loadings))[:, None, None] < self.counts[points]
 
+    def at(self, points: Index) -> tuple[Index, Array]:
+        """Many points of one response are partial sums, which cost less than a product."""
+        counts = self.counts[points[:, 0]]
+        if len(points) < 64 or self.loadings.shape[1] > 1 or not isinstance(self.basis, np.ndarray):
+            return super().at(points)
+        first, last = counts.min(), counts.max()
+        start = self.basis[:, :first] @ self.loadings[:first]
+        sums = np.hstack([start, self.basis[:, first:last] * self.loadings[first:last, 0]])
+        return self.support, np.cumsum(sums, axis=1, out=sums).take(counts - first, 1)[..., None]
+
     def quadratic(self, form: Matrix, linear: Matrix, device: Device) -> Matrix:
         with_earlier = device.product(np.tril(form) + np.tril(form, -1), self.loadings)
         steps = self.loadings * (with_earlier - 2 * linear)

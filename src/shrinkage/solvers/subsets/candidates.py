@@ -12,8 +12,11 @@ from shrinkage.design.problems.rows import RowProblem
 from shrinkage.model.coefficients import Listed
 from shrinkage.runtime.once import once
 from shrinkage.solvers.fits import Fits
+from shrinkage.solvers.subsets.blockwise import Blockwise
 from shrinkage.solvers.subsets.elimination import Elimination
 from shrinkage.solvers.subsets.screened import Screened
+
+Entered = Elimination | Screened | Blockwise
 
 DAMPING = 1e-10
 
@@ -58,16 +61,16 @@ class Candidates:
                 return Screened(problem, response, self.starts)
         return self.elimination(response)
 
-    def leftover(self, entered: Elimination | Screened, response: int) -> float:
+    def leftover(self, entered: Entered, response: int) -> float:
         """The part of the RSS that `entered` does not see."""
-        if isinstance(entered, Screened):
+        if not isinstance(entered, Elimination):
             return entered.leftover
         return float(self.root.leftover[response])
 
     def elimination(self, response: int) -> Elimination:
         return Elimination(self.root.A, self.root.b[:, response], self.starts, self.root.noise)
 
-    def nested(self, entered: Elimination | Screened, response: int, sizes: Index) -> Selection:
+    def nested(self, entered: Entered, response: int, sizes: Index) -> Selection:
         """The fits after these numbers of entries."""
         columns, theta = entered.fits()
         sizes = np.minimum(sizes, len(entered.order))

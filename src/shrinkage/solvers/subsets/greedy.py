@@ -1,12 +1,15 @@
 """Adding the column that helps most, or dropping the one that is missed least."""
 
+from contextlib import suppress
+
 import numpy as np
 from scipy.special import fdtrc
 
 from shrinkage.arrays import Array, Index, Vector, column_squares, ratio
 from shrinkage.design.problems.base import Problem
 from shrinkage.solvers.fits import Fits
-from shrinkage.solvers.subsets.candidates import DAMPING, Candidates, Selection
+from shrinkage.solvers.subsets.blockwise import Blockwise, DoubtError
+from shrinkage.solvers.subsets.candidates import DAMPING, Candidates, Entered, Selection
 from shrinkage.solvers.subsets.elimination import Elimination
 from shrinkage.solvers.subsets.screened import Screened
 
@@ -17,7 +20,7 @@ def by_steps(problem: Problem, grid: Array, backward: bool, by_tests: bool) -> F
 
     def select(response: int) -> Selection:
         sizes = grid
-        entered: Elimination | Screened
+        entered: Entered
         if backward:
             entered, p_values = _backward(candidates, response, by_tests)
             if by_tests:
@@ -33,9 +36,17 @@ def by_steps(problem: Problem, grid: Array, backward: bool, by_tests: bool) -> F
     return candidates.fits(list(map(select, candidates.responses)))
 
 
-def forward(candidates: Candidates, response: int, most: int) -> Elimination | Screened:
+def forward(candidates: Candidates, response: int, most: int) -> Entered:
     """Enter up to `most` groups, each time the one that lowers the RSS most."""
-    entered = candidates.for_steps(response, most)
+    if quick := Blockwise.if_quicker(candidates.problem, response, candidates.starts):
+        with suppress(DoubtError):
+            _stepped(quick, most)
+            quick.finish()
+            return quick
+    return _stepped(candidates.for_steps(response, most), most)
+
+
+def _stepped(entered: Entered, most: int) -> Entered:
     while len(entered.order) < most:
         gains, ranks = entered.offers()
         if not ranks.any():

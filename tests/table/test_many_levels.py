@@ -1,6 +1,8 @@
 """A text column of many levels stays level codes, and gives the fit of its indicators."""
 
 import tracemalloc
+import warnings
+from functools import partial
 
 import dask.dataframe as dd
 import numpy as np
@@ -11,12 +13,16 @@ from sklearn.base import clone
 from tables import assert_close
 
 import shrinkage as sh
+from shrinkage.design.matrices.mixed import Mixed
 from shrinkage.design.problems import base as problems
+from shrinkage.solvers.subsets import blockwise
+from shrinkage.table import schema
 from shrinkage.table.inputs import Inputs
 from shrinkage.table.source import readings
 
 pytestmark = pytest.mark.filterwarnings("ignore::shrinkage.RereadWarning")
 ROUTES = ["frame", "stream", "dask"]
+METHODS = ["forward", "ridge", "lasso", "pcr", "pls"]
 
 
 def shops(rows=1200, levels=120, seed=0):
@@ -194,3 +200,39 @@ def test_counts_with_many_levels(route, make, monkeypatch):
     got = model.fit(by_route(route, table.drop(columns="w")), "y")
     assert_close(got.coef_, want.coef_)
     assert_close(got.tuning_.risk, want.tuning_.risk)
+
+
+def crowded_shops():
+    """Most entries lie in a few columns. A district, being a set of shops, adds nothing."""
+    table = shops(900, 300)
+    return table.assign(district=table.shop.str[:-1], twice=2 * table.price)
+
+
+def test_a_comparison_with_many_levels_is_that_of_dense_indicators(monkeypatch):
+    table = crowded_shops()
+    assert Mixed.of(scipy.sparse.csc_array(indicators(table))) is not None
+    job = partial(sh.compare, table, "y", methods=METHODS, cv=3)
+    with warnings.catch_warnings(action="ignore", category=sh.ShrinkageWarning):
+        got = job(sample_weight="w")
+        monkeypatch.setattr(schema, "MOST_DENSE", np.inf)
+        monkeypatch.setattr(blockwise, "WIDE_GROUP", np.inf)
+        want = job(sample_weight="w")
+    for name in METHODS:
+        assert_close(got[name].tuning_.risk, want[name].tuning_.risk)
+        assert_close(got[name].predict(table), want[name].predict(table))
+
+
+@pytest.mark.parametrize("exact", [False, True])
+def test_a_column_of_many_levels_enters_as_it_would_by_gram_schmidt(exact, monkeypatch):
+    """An exact fit is beyond cross-products, which must see that."""
+    table, finished = crowded_shops(), []
+    if exact:
+        table["y"] = table.shop.str[1:].astype(int) + table.price
+    finish = blockwise.Blockwise.finish
+    monkeypatch.setattr(blockwise.Blockwise, "finish", lambda self: finished.append(finish(self)))
+    got = sh.Stepwise(4).fit(table, "y", sample_weight="w")
+    assert bool(finished) != exact
+    monkeypatch.setattr(blockwise, "WIDE_GROUP", np.inf)
+    want = sh.Stepwise(4).fit(table, "y", sample_weight="w")
+    assert_close(got.coef_, want.coef_)
+    assert got.df_ == want.df_

@@ -70,11 +70,11 @@ def pls_directions(problem: Problem, count: int) -> Directions:
 
 
 def _is_quicker_by_spectrum(problem: Problem, count: int) -> bool:
-    """In whose coordinates G is diagonal. Only a wide fold gains: its path is never written out."""
-    if not isinstance(problem, RowProblem):  # a borrowed spectrum is of another y
+    """In whose coordinates G is diagonal. Only a fold gains: its directions are never shown."""
+    if not isinstance(problem, RowProblem) or problem.share == 1:  # a borrowed one has another y
         return False
-    if problem.share == 1 or len(problem.live) < 2 * problem.margins.rows:
-        return False
+    if len(problem.live) < 2 * problem.margins.rows:
+        return problem.has_sharp_spectrum
     return problem.has_spectrum or problem.spectrum_cost < count * problem.product_cost
 
 

@@ -17,6 +17,7 @@ from shrinkage.arrays import (
     thin_product,
 )
 from shrinkage.design.matrices import store_loops as loops
+from shrinkage.design.matrices.mixed import Mixed
 from shrinkage.design.matrices.screening import DenseScreen, SparseScreen
 from shrinkage.design.summaries.centring import shifted, sparse_binary, typical_row
 from shrinkage.runtime.once import once
@@ -28,6 +29,11 @@ class Store(ABC):
 
     X: AnyMatrix
     shift: Vector
+
+    @property
+    def mixed(self) -> Mixed | None:
+        """X again, where it is sparse but most of its entries are in a few columns."""
+        return None
 
     @abstractmethod
     def sums(self, weights: Vector) -> tuple[Vector, Vector, Vector]:
@@ -44,9 +50,17 @@ class Store(ABC):
     def products(self, terms: Index | None, other: Matrix) -> Matrix:
         """XᵀB, for some columns of X or all."""
 
+    @abstractmethod
     def times(self, other: Matrix) -> Matrix:
         """X·B."""
-        return np.asarray(self.X @ other)
+
+    def times_of(self, terms: Index, other: Matrix) -> Matrix:
+        """X[:, terms]·B."""
+        if not self.mixed or 4 * len(terms) < self.X.shape[1]:
+            return np.asarray(self.columns(terms) @ other)
+        padded = np.zeros((self.X.shape[1], other.shape[1]))
+        padded[terms] = other
+        return self.mixed @ padded
 
     @once
     def screen(self) -> DenseScreen | SparseScreen:
@@ -150,7 +164,20 @@ class SparseStore(Store):
         return self.X[:, terms]
 
     def products(self, terms: Index | None, other: Matrix) -> Matrix:
+        if terms is None and self.mixed:
+            return self.mixed.back(other)
         return np.asarray((self.X if terms is None else self.columns(terms)).T @ other)
+
+    def times(self, other: Matrix) -> Matrix:
+        return np.asarray((self.mixed or self.X) @ other)
+
+    @property
+    def mixed(self) -> Mixed | None:
+        return self._mixed
+
+    @once
+    def _mixed(self) -> Mixed | None:
+        return Mixed.of(self.X)
 
     def _screen(self) -> SparseScreen:
         return SparseScreen.of(self.X)

@@ -107,6 +107,9 @@ class RowProblem(Problem):
             if len(rows) < len(columns):  # one side that is centred is enough, and saves a pass
                 return self.back(self._dense(rows), columns).T
             return self._dense(rows).T @ self._dense(columns)
+        most = 2 * len(rows) * len(columns) > self.margins.width**2
+        if "_mixed_gram" in vars(self) or (most and not self.large and self._store.mixed):
+            return self._mixed_gram.take(rows, axis=0).take(columns, axis=1)
         left = self._weighted(rows)
         right = left if rows is columns else self._weighted(columns)
         block: Matrix = (left.T @ right).toarray() - (left.T @ self._removed) @ (
@@ -138,6 +141,10 @@ class RowProblem(Problem):
     @property
     def has_spectrum(self) -> bool:
         return "_quick_spectrum" in vars(self) or "_careful_spectrum" in vars(self)
+
+    @property
+    def has_sharp_spectrum(self) -> bool:
+        return vars(self).get("_sharp_spectrum") is not None
 
     @property
     def product_cost(self) -> float:
@@ -227,8 +234,8 @@ class RowProblem(Problem):
         return self._project(self._roots * products.T[self._rows]).T
 
     def _residuals(self, support: Index, theta: Matrix, responses: Index) -> Matrix:
-        fitted = self._store.columns(support) @ (self.units.multiplier[support, None] * theta)
-        fitted = fitted[self._rows]
+        beta = self.units.multiplier[support, None] * theta
+        fitted = self._store.times_of(support, beta)[self._rows]
         fitted *= -self._roots
         fitted += self._Y[:, responses]
         return self._project(fitted)
@@ -258,6 +265,18 @@ class RowProblem(Problem):
         """Sparse columns of Z, before the projection."""
         X = self._store.columns(terms)[self._rows]
         return X.multiply(self._roots).multiply(self.units.multiplier[terms]).tocsc()
+
+    @once
+    def _mixed_gram(self) -> Matrix:
+        """The whole of G, which each method of a comparison asks for."""
+        X, multiplier = self._store.mixed, self.units.multiplier
+        assert X is not None
+        gram, along = X.gram(self._spread(self._roots)[:, 0]), X.back(self._spread(self._removed))
+        for run in spans(len(gram), len(gram), CACHED_NUMBERS):
+            gram[run] -= np.dot(along[run], along.T)
+            gram[run] *= multiplier[run, None]
+            gram[run] *= multiplier
+        return gram
 
     def _regress_out(self, terms: Index) -> None:
         sizes = self.margins.raw_norms[terms]

@@ -4,8 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from shrinkage.arrays import Mask, Matrix, Vector, is_sparse
+from shrinkage.arrays import Array, Index, Mask, Matrix, Vector, is_sparse
 from shrinkage.design.folds import Folds
+from shrinkage.design.matrices.mixed import Mixed
 from shrinkage.design.matrices.stores import DenseStore, SparseStore, Store
 from shrinkage.design.problems.base import Problem
 from shrinkage.design.problems.row_basis import RowBasis
@@ -15,7 +16,7 @@ from shrinkage.design.sample import Sample
 from shrinkage.design.scaling import Scaling
 from shrinkage.design.summaries.margins import Margins
 from shrinkage.design.summaries.products import centred_responses
-from shrinkage.model.coefficients import Coefficients, Filtered
+from shrinkage.model.coefficients import Coefficients, Filtered, Truncated
 from shrinkage.runtime.devices import to_host
 from shrinkage.runtime.once import once
 from shrinkage.table.batch import Batch
@@ -67,6 +68,9 @@ class WideDesign(Design):
             assert isinstance(problem, RowProblem)
             if (scores := problem.held_out_scores(path.basis, rows)) is not None:
                 return _rss_of_scores(self.batch[rows], problem, path, scores)
+        if (store := self.store(problem.scaling)).mixed:
+            X = store.mixed[np.flatnonzero(rows)]
+            return _rss_of_mixed(self.batch[rows], problem, path, X, store.shift)
         return rss_of_rows(self.batch[rows], problem, path)
 
     def refolded(self, folds: Folds) -> Design:
@@ -115,6 +119,27 @@ def _rss_of_scores(batch: Batch, problem: Problem, path: Filtered, scores: Matri
     Y = (batch.responses - problem.units.response_centre)[:, None]
     runs = replace(path, support=batch.rows, basis=scores).runs(scores.shape[1])
     return np.concatenate([np.tensordot(batch.row_weights, (Y - each) ** 2, 1) for _, each in runs])
+
+
+def _rss_of_mixed(
+    batch: Batch, problem: Problem, path: Coefficients, X: Mixed, shift: Vector
+) -> Matrix:
+    units = problem.units
+    Y, centre = (batch.responses - units.response_centre)[:, None], units.centre - shift
+
+    def fitted(support: Index, beta: Array) -> Array:
+        padded = np.zeros((len(centre), np.prod(beta.shape[1:])))
+        padded[support] = beta.reshape(len(beta), padded.shape[1])
+        product = X @ padded
+        product -= centre @ padded
+        return product.reshape(len(batch), *beta.shape[1:])
+
+    if isinstance(path, Truncated) and units.kept is None and len(batch) < len(path.support):
+        used = path.counts.max()
+        scores = fitted(*units.directions(path.support, np.asarray(path.basis[:, :used])))
+        return _rss_of_scores(batch, problem, replace(path, loadings=path.loadings[:used]), scores)
+    errors = (Y - fitted(*units.coefficients(*run)) for run in path.runs(len(batch)))
+    return np.concatenate([np.tensordot(batch.row_weights, each**2, 1) for each in errors])
 
 
 def _store_of(batch: Batch, may_shift: bool) -> Store:

@@ -6,7 +6,7 @@ seems dependent is checked on them, and any doubt leaves the work to Gram–Schm
 
 import numpy as np
 from scipy.linalg.blas import dtrsm
-from scipy.linalg.lapack import dtrcon, dtrtri
+from scipy.linalg.lapack import dtrcon
 
 from shrinkage.arrays import Index, Matrix, Vector, column_squares
 from shrinkage.design.problems.base import Problem
@@ -95,19 +95,28 @@ class Blockwise:
         """Refine the fits, and see that nothing is left of the columns that got no share."""
         problem, pivots = self._problem, np.array(self._pivots, int)
         rows, norms = self._factor[: len(pivots)], self._norms[:, None]
-        if not len(pivots) or dtrcon(rows[:, pivots])[0] < LEAST_RECIPROCAL:
+        lower = rows.take(pivots, axis=1).T  # Rᵀ, stored as LAPACK wants it
+        if not len(pivots) or dtrcon(lower, "I", "L")[0] < LEAST_RECIPROCAL:
             raise DoubtError
-        inverse, terms = dtrtri(rows[:, pivots])[0] / norms[pivots], problem.live[pivots]
-        entered = np.arange(len(pivots))[:, None] < self.ranks
-        theta = inverse @ (entered * rows[:, -1:])
+
+        def theta_of(along: Matrix) -> Matrix:
+            solved: Matrix = dtrsm(1.0, lower, along, lower=True, trans_a=True) / norms[pivots]
+            return solved
+
+        def along_of(gradient: Matrix) -> Matrix:
+            solved: Matrix = dtrsm(1.0, lower, gradient[pivots] / norms[pivots], lower=True)
+            return solved
+
+        terms, entered = problem.live[pivots], np.arange(len(pivots))[:, None] < self.ranks
+        theta = theta_of(entered * rows[:, -1:])
         gradient = problem.gradient(terms, theta, np.full(len(self.ranks), self._response))
-        self._theta: Matrix = theta + inverse @ (entered * (inverse.T @ gradient[terms]))
+        self._theta: Matrix = theta + theta_of(entered * along_of(gradient[problem.live]))
 
         spanned = np.setdiff1d(np.arange(len(norms)), pivots)
         spanned = spanned[column_squares(rows[:, spanned]) > 1 - SPANNED]
         null, passed = np.zeros((problem.margins.width, len(spanned))), problem.live[spanned]
         null[passed, np.arange(len(spanned))] = 1
-        null[terms] = -inverse @ (rows[:, spanned] * norms[spanned].T)
+        null[terms] = -theta_of(rows[:, spanned] * norms[spanned].T)
         floors = floors_of(problem.noise[passed], problem.diagonal[passed])
         for _ in range(MOST_REFINEMENTS):
             scores = problem.scores(null)
@@ -115,12 +124,13 @@ class Blockwise:
             if not left.any():
                 return
             null, floors = null[:, left], floors[left]
-            null[terms] -= inverse @ (inverse.T @ problem.back(scores[:, left])[terms])
+            null[terms] -= theta_of(along_of(problem.live_back(scores[:, left])))
         raise DoubtError
 
     def _starts(self) -> Index:
         widths = self._widths * self.waiting
-        return np.cumsum(widths) - widths
+        starts: Index = np.cumsum(widths) - widths
+        return starts
 
 
 def _factored(block: Matrix) -> tuple[list[int], Matrix]:

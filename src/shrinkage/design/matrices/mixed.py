@@ -1,0 +1,56 @@
+"""A sparse matrix whose crowded columns are held dense, since BLAS is several times as quick."""
+
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+
+from shrinkage.arrays import Index, Matrix, Vector
+from shrinkage.runtime.once import once
+
+CROWDED = 0.2  # the share of a column's cells
+
+
+@dataclass(frozen=True, eq=False)
+class Mixed:
+    crowded: Index
+    dense: Matrix  # those columns
+    sparse: Any  # by rows, and of the whole width, with nothing in those columns
+
+    @classmethod
+    def of(cls, X: Any) -> Self | None:
+        """Of a matrix stored by columns. None where too few of its entries would gain."""
+        counts = np.diff(X.indptr)
+        chosen = counts > CROWDED * X.shape[0]
+        if 2 * counts[chosen].sum() <= X.nnz:
+            return None
+        others, starts = np.repeat(~chosen, counts), np.append(0, np.cumsum(counts * ~chosen))
+        sparse = type(X)((X.data[others], X.indices[others], starts), X.shape)
+        return cls(np.flatnonzero(chosen), X[:, chosen].toarray("C"), sparse.tocsr())
+
+    def __getitem__(self, rows: Index | slice) -> Self:
+        return replace(self, dense=self.dense[rows], sparse=self.sparse[rows])
+
+    def __matmul__(self, B: Matrix) -> Matrix:
+        product: Matrix = self.sparse @ B
+        product += self.dense @ B[self.crowded]
+        return product
+
+    def back(self, R: Matrix) -> Matrix:
+        """XᵀR."""
+        product: Matrix = self._transposed @ R
+        product[self.crowded] = (R.T @ self.dense).T
+        return product
+
+    def gram(self, weights: Vector) -> Matrix:
+        """XᵀWX."""
+        weighted = self.sparse.copy()
+        weighted.data *= np.repeat(weights, np.diff(weighted.indptr))
+        gram: Matrix = (self._transposed @ weighted).toarray("C")
+        border = self.back(weights[:, None] * self.dense)
+        gram[:, self.crowded], gram[self.crowded] = border, border.T
+        return gram
+
+    @once
+    def _transposed(self) -> Any:
+        return self.sparse.T.tocsr()

@@ -36,6 +36,12 @@ class Mixed:
         product += self.dense @ B[self.crowded]
         return product
 
+    def times_of(self, terms: Index, B: Matrix) -> Matrix:
+        """X[:, terms]·B."""
+        padded = np.zeros((self.sparse.shape[1], B.shape[1]))
+        padded[terms] = B
+        return self @ padded
+
     def back(self, R: Matrix) -> Matrix:
         """XᵀR."""
         product: Matrix = self._transposed @ R

@@ -58,9 +58,7 @@ class Store(ABC):
         """X[:, terms]·B."""
         if not self.mixed or 4 * len(terms) < self.X.shape[1]:
             return np.asarray(self.columns(terms) @ other)
-        padded = np.zeros((self.X.shape[1], other.shape[1]))
-        padded[terms] = other
-        return self.mixed @ padded
+        return self.mixed.times_of(terms, other)
 
     @once
     def screen(self) -> DenseScreen | SparseScreen:

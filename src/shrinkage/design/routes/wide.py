@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from shrinkage.arrays import Array, Index, Mask, Matrix, Vector, is_sparse
+from shrinkage.arrays import AnyMatrix, Array, Index, Mask, Matrix, Vector, is_sparse
 from shrinkage.design.folds import Folds
 from shrinkage.design.matrices.mixed import Mixed
 from shrinkage.design.matrices.stores import DenseStore, SparseStore, Store
@@ -68,9 +68,10 @@ class WideDesign(Design):
             assert isinstance(problem, RowProblem)
             if (scores := problem.held_out_scores(path.basis, rows)) is not None:
                 return _rss_of_scores(self.batch[rows], problem, path, scores)
-        if (store := self.store(problem.scaling)).mixed:
-            X = store.mixed[np.flatnonzero(rows)]
-            return _rss_of_mixed(self.batch[rows], problem, path, X, store.shift)
+        store = self.store(problem.scaling)
+        if store.mixed or (is_sparse(store.X) and store.shift.any()):
+            X = (store.mixed or store.X)[np.flatnonzero(rows)]
+            return _rss_of_shifted(self.batch[rows], problem, path, X, store.shift)
         return rss_of_rows(self.batch[rows], problem, path)
 
     def refolded(self, folds: Folds) -> Design:
@@ -121,17 +122,19 @@ def _rss_of_scores(batch: Batch, problem: Problem, path: Filtered, scores: Matri
     return np.concatenate([np.tensordot(batch.row_weights, (Y - each) ** 2, 1) for _, each in runs])
 
 
-def _rss_of_mixed(
-    batch: Batch, problem: Problem, path: Coefficients, X: Mixed, shift: Vector
+def _rss_of_shifted(
+    batch: Batch, problem: Problem, path: Coefficients, X: AnyMatrix, shift: Vector
 ) -> Matrix:
+    """Of sparse rows less a shift, without which a large mean would cancel with the intercept."""
     units = problem.units
     Y, centre = (batch.responses - units.response_centre)[:, None], units.centre - shift
 
     def fitted(support: Index, beta: Array) -> Array:
-        padded = np.zeros((len(centre), np.prod(beta.shape[1:])))
-        padded[support] = beta.reshape(len(beta), padded.shape[1])
-        product = X @ padded
-        product -= centre @ padded
+        flat = beta.reshape(len(beta), np.prod(beta.shape[1:]))
+        product: Matrix = (
+            X.times_of(support, flat) if isinstance(X, Mixed) else X[:, support] @ flat
+        )
+        product -= centre[support] @ flat
         return product.reshape(len(batch), *beta.shape[1:])
 
     if isinstance(path, Truncated) and units.kept is None and len(batch) < len(path.support):

@@ -57,6 +57,8 @@ class _Fit:
     @staticmethod
     def of(curve: Curve, points: Index, compared: bool) -> "_Fit":
         assert curve.trial is not None
+        with blas_for(np.inf):
+            curve.trial.fit()  # where nothing was tuned, this is all the work
         with blas_for(curve.trial.design.work):
             return _Fit._at(curve.trial, points, curve.estimate.errors_at, compared)
 
@@ -86,7 +88,8 @@ class _Fit:
             coef, intercept = np.ascontiguousarray(description.final[0].T), description.final[1]
         sample = trial.design.sample.batch
         shown = sample if trial.fits.solution else sample[:PLOTTED_ROWS]
-        errors = errors_at(points) if errors_at else trial.residuals(shown, points)
+        with blas_for(len(shown) * theta.size):
+            errors = errors_at(points) if errors_at else trial.residuals(shown, points)
         df = trial.df[points, each]
         if (solution := trial.fits.solution) is not None:
             cautions = solution.cautions(points[0]) + description.cautions

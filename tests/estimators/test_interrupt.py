@@ -12,7 +12,7 @@ from shrinkage.solvers.subsets import branch_and_bound
 
 @pytest.mark.parametrize("size", [40, [39, 40]], ids=["alone", "in a pool"])
 def test_a_search_that_would_take_years_stops(monkeypatch, size):
-    explore, first_call = branch_and_bound._explore, threading.Lock()
+    explore, first_call = branch_and_bound.explore, threading.Lock()
 
     def interrupted(*arguments):
         if first_call.acquire(blocking=False):
@@ -21,7 +21,7 @@ def test_a_search_that_would_take_years_stops(monkeypatch, size):
             ).start()
         return explore(*arguments)
 
-    monkeypatch.setattr(branch_and_bound, "_explore", interrupted)
+    monkeypatch.setattr(branch_and_bound, "explore", interrupted)
     with pytest.raises(KeyboardInterrupt):
         sh.BestSubset(size, max_nodes=10**15).fit(*correlated(400, 200, noise=100))
     assert not [each for each in threading.enumerate() if each.name.startswith("shrinkage")]

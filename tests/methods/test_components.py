@@ -72,3 +72,13 @@ def test_the_count_grows_past_the_first_grid():
     X = rng.standard_normal((300, 45)) * np.geomspace(1, 1e-3, 45)
     y = X / X.std(axis=0) @ np.ones(45) + 1e-2 * rng.standard_normal(300)
     assert sh.PLS(scale="none").fit(X, y).n_components_ > 30
+
+
+@pytest.mark.parametrize("rank", [260, 5])
+def test_the_compiled_steps_of_pls_are_the_plain_ones(rank):
+    """One response of 260 terms is compiled, and two are not."""
+    rng = np.random.default_rng(0)
+    X = rng.standard_normal((2000, rank)) @ rng.standard_normal((rank, 260))
+    X += 1e-5 * rng.standard_normal(X.shape)
+    X[:, 3], y = 1, X[:, 0] + rng.standard_normal(2000)
+    assert_close(sh.PLS(8).fit(X, y).coef_, sh.PLS(8).fit(X, np.c_[y, y]).coef_[0], 1e-8)

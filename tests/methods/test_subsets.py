@@ -9,6 +9,7 @@ from scipy import stats
 from tables import correlated, least_squares_rss
 
 import shrinkage as sh
+from shrinkage.solvers.subsets import lanes
 
 X, y = correlated(30, 9, noise=3)
 
@@ -83,3 +84,15 @@ def test_a_search_out_of_budget_gives_its_best_and_says_so():
 def test_backward_selection_refuses_wide_data():
     with pytest.raises(sh.SettingError, match="forward"):
         sh.Stepwise(2, direction="backward").fit(*correlated(8, 20))
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_search_shared_among_lanes_misses_nothing(monkeypatch, seed):
+    monkeypatch.setattr(lanes, "SHORTEST", 1)  # so that they meet after every node
+    rng = np.random.default_rng(seed)
+    X, y = rng.standard_normal((25, 12)) + rng.standard_normal((25, 1)), rng.standard_normal(25)
+    want = [
+        min(least_squares_rss(X[:, each], y) for each in combinations(range(12), size))
+        for size in range(13)
+    ]
+    assert sh.BestSubset(range(13), criterion="bic").fit(X, y).path_.rss == pytest.approx(want)

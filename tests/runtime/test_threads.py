@@ -1,10 +1,13 @@
 """The pool leaves BLAS's limits as it found them, and speaks through the thread that called it."""
 
 import threading
+import time
 import warnings
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from operator import call
 
+import numpy as np
 import pytest
 import sklearn.linear_model  # noqa: F401  (loads OpenMP)
 from threadpoolctl import ThreadpoolController, threadpool_limits
@@ -13,7 +16,14 @@ import shrinkage as sh
 from shrinkage.errors import warn
 from shrinkage.runtime import blas, cgroups
 from shrinkage.runtime.streams import parallel_stream
-from shrinkage.runtime.threads import WORTH_A_POOL, blas_for, claimed_pool, parallel_map
+from shrinkage.runtime.threads import (
+    WORTH_A_POOL,
+    blas_for,
+    claimed_pool,
+    in_pool,
+    parallel_map,
+    parallel_sum,
+)
 
 QUOTA = blas.quota.__wrapped__
 BLOCKS = {"pool": lambda: claimed_pool(2), "small work": lambda: blas_for(WORTH_A_POOL)}
@@ -152,3 +162,55 @@ def test_a_warning_passes_over_the_standard_librarys_frames():
     with warnings.catch_warnings(record=True, action="always") as caught:
         contextmanager(library["inner"])()(int)()
     assert caught[0].filename == __file__
+
+
+@pytest.mark.usefixtures("_seen_blas")
+def test_idle_threads_help_a_job_with_its_own_items():
+    all_three = threading.Barrier(3, timeout=60)
+
+    def inner(item):
+        all_three.wait()
+        return cautious(item)
+
+    with pytest.warns(sh.DataWarning) as caught:
+        assert len(set(in_pool(lambda: parallel_map(inner, "abc", WORTH_A_POOL)))) == 3
+    assert [str(each.message) for each in caught] == ["a", "b", "c"]
+
+
+@pytest.mark.parametrize("share", [parallel_map, parallel_sum])
+@pytest.mark.parametrize("within", [in_pool, call])
+def test_the_first_fault_is_the_one_raised(share, within):
+    def job(item):
+        time.sleep(0.05 * (item == 1))
+        return [0][item] if item != 1 else {}[item]
+
+    with pytest.raises(KeyError):
+        within(lambda: share(job, range(9), WORTH_A_POOL))
+
+
+def test_a_sum_is_taken_in_order():
+    def late_first(item):
+        time.sleep(0.01 * (5 - item))
+        return [item]
+
+    assert parallel_sum(late_first, range(5), WORTH_A_POOL) == [0, 1, 2, 3, 4]
+
+
+@pytest.mark.filterwarnings("ignore::shrinkage.OptimalityWarning")
+@pytest.mark.parametrize(
+    ("model", "shape"),
+    [
+        (sh.BestSubset(range(1, 25), max_nodes=2500, criterion="bic"), (60, 50)),
+        (sh.Lasso([30, 10], cv=3), (80, 30_000)),
+        (sh.PLS(range(5), cv=3), (3000, 260)),
+    ],
+)
+def test_results_and_a_budget_repeat_on_any_number_of_threads(model, shape):
+    rng, found = np.random.default_rng(0), []
+    X, y = rng.standard_normal(shape), rng.standard_normal(shape[0])
+    for threads in (1, 2, 7):
+        with threadpool_limits(threads, "blas"):
+            model.fit(X, y)
+        found.append(np.concatenate([model.coef_, model.tuning_.risk]))
+    assert not getattr(model, "optimal_", False)
+    np.testing.assert_array_equal(found[1:], [found[0]] * 2)

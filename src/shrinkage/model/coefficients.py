@@ -37,9 +37,13 @@ class Coefficients(ABC):
 
     def runs(self, rows: int = 0) -> Iterator[tuple[Index, Array]]:
         """The whole path, a few points at a time. Each point also makes `rows` numbers."""
+        return map(self.at, self.cut(rows))
+
+    def cut(self, rows: int = 0) -> list[Index]:
+        """The points of each run."""
         terms, points, responses = self.shape
-        for span in spans(points, max(terms, rows) * responses, max(2**18, self.size // 4)):
-            yield self.at(np.arange(points)[span, None])
+        runs = spans(points, max(terms, rows) * responses, max(2**18, self.size // 4))
+        return [np.arange(points)[run, None] for run in runs]
 
     def detached(self) -> "Coefficients":
         """The same path, holding no reference to the data."""

@@ -7,6 +7,8 @@ import numpy as np
 
 from shrinkage.arrays import AnyMatrix, Array, Index, Matrix, Vector, is_sparse
 
+FAR = 100  # of a column's scales
+
 
 @dataclass(frozen=True, eq=False)
 class Kept:
@@ -67,10 +69,23 @@ class Units:
     def predictions(self, X: AnyMatrix, support: Index, beta: Array) -> Array:
         """(rows, points, responses), where X holds the support's columns and may be overwritten."""
         flat, shape = beta.reshape(len(beta), prod(beta.shape[1:])), (-1, *beta.shape[1:])
+        centre = self.centre[support]
         if is_sparse(X):
-            offset = self.intercepts(support, beta)
+            product = _sparse_product(X, centre, np.abs(centre) * self.multiplier[support], flat)
         else:
-            X -= self.centre[support]
-            offset = self.response_centre
-        predictions: Array = (X @ flat).reshape(shape) + offset
+            X -= centre
+            product = X @ flat
+        predictions: Array = product.reshape(shape) + self.response_centre
         return predictions
+
+
+def _sparse_product(X: AnyMatrix, centre: Vector, distances: Vector, beta: Matrix) -> Matrix:
+    """(X − centre)·β. A full column far from 0 is centred first, or its digits would cancel."""
+    far = np.flatnonzero(distances > FAR)
+    if len(far):
+        far = far[np.diff(X[:, far].tocsc().indptr) == X.shape[0]]
+    if not len(far):
+        return np.asarray(X @ beta - centre @ beta)
+    near = beta.copy()
+    near[far] = 0
+    return np.asarray(X @ near - centre @ near + (X[:, far].toarray() - centre[far]) @ beta[far])

@@ -1,11 +1,17 @@
-"""One pool of threads, each with one BLAS thread, that Ctrl-C can stop."""
+"""One pool of threads, each with one BLAS thread, that Ctrl-C can stop.
+
+A job in the pool may map over items of its own, and any idle threads then help it. Work is cut by
+its size and never by the number of threads, so no result depends on that.
+"""
 
 import threading
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import CancelledError, Executor, ThreadPoolExecutor, wait
-from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
+from concurrent.futures import CancelledError, Executor, Future, ThreadPoolExecutor, wait
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
+from contextvars import copy_context
 from functools import partial
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from shrinkage.errors import ShrinkageWarning, holding_warnings, warn
 from shrinkage.runtime import blas, progress
@@ -14,22 +20,49 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 WORTH_A_POOL = 2e6  # arithmetic operations; below this the threads only queue for the GIL
-WORTH_BLAS_THREADS = 1e9
+WAKES_BLAS, WORTH_BLAS_THREADS = 1e4, 1e9
 
-_pool_in_use = threading.Lock()  # a job that finds it taken runs in its own thread
-_worker = threading.local()
+
+class _Pool(ThreadPoolExecutor):
+    def __init__(self, threads: int) -> None:
+        super().__init__(threads, "shrinkage")
+        self._threads_allowed, self._unfinished = threads, set[Future[Any]]()
+        self.stopped = threading.Event()
+
+    @property
+    def idle(self) -> int:
+        return self._threads_allowed - len(self._unfinished)
+
+    def submit(self, job: Callable[[], Result], /) -> Future[Result]:  # type: ignore[override]
+        future = super().submit(self._work, job)
+        self._unfinished.add(future)
+        future.add_done_callback(self._unfinished.discard)
+        return future
+
+    def _work(self, job: Callable[[], Result]) -> Result:
+        if _thread.pool is None:
+            _thread.pool = self
+            blas.limit_this_worker()
+        return job()
+
+
+class _Thread(threading.local):
+    pool: _Pool | None = None  # the one that it works in
+
+
+_thread = _Thread()
+_pool_in_use = threading.Lock()  # a fit that finds it taken by another runs in its own thread
 
 
 def blas_for(work: float) -> AbstractContextManager[object]:
     """Small work gets one BLAS thread: once woken, the others spin and starve the next pool."""
     most = 1 if work < WORTH_BLAS_THREADS else blas.quota()
-    return blas.limited(most) if most and work >= WORTH_A_POOL else nullcontext()
+    return blas.limited(most) if most and work >= WAKES_BLAS else nullcontext()
 
 
 def checkpoint() -> None:
     """Called in long loops: only the main thread hears Ctrl-C, and this passes it on."""
-    stopped = getattr(_worker, "stopped", None)
-    if stopped is not None and stopped.is_set():
+    if _thread.pool is not None and _thread.pool.stopped.is_set():
         raise CancelledError
 
 
@@ -37,8 +70,7 @@ def parallel_map(
     job: Callable[[Item], Result], items: Sequence[Item], work: float, stage: str | None = None
 ) -> list[Result]:
     """`job` of each item, in order. `work` is a rough count of the operations in all."""
-    most = len(items) if work >= WORTH_A_POOL else 1
-    with progress.stage(stage, len(items)) as advance, claimed_pool(most) as pool:
+    with progress.stage(stage, len(items)) as advance:
 
         def run(item: Item) -> Result:
             checkpoint()
@@ -46,31 +78,56 @@ def parallel_map(
             advance()
             return result
 
-        if pool is None:
+        if len(items) < 2 or work < WORTH_A_POOL:
             return [run(item) for item in items]
-        return [result() for result in [started(pool, partial(run, item)) for item in items]]
+        if _thread.pool is not None:
+            return _with_help(_thread.pool, run, items)
+        with claimed_pool(len(items)) as pool:
+            if pool is None:
+                return [run(item) for item in items]
+            return [result() for result in [started(pool, partial(run, item)) for item in items]]
+
+
+def parallel_sum(job: Callable[[Item], Any], items: Sequence[Item], work: float) -> Any:
+    """The results added in order, onto the first. No thread holds more than one of them."""
+    turns, total = [threading.Event() for _ in items], None
+
+    def add(place: int) -> None:
+        nonlocal total
+        try:
+            part = job(items[place])
+            while place and not turns[place - 1].wait(0.1):
+                checkpoint()
+            if total is None:
+                total = part
+            else:
+                total += part
+        finally:
+            turns[place].set()
+
+    parallel_map(add, range(len(items)), work)
+    return total
+
+
+def in_pool(job: Callable[[], Result]) -> Result:
+    """For a job that maps many times in quick succession, so that its threads start only once."""
+    with claimed_pool(2) as pool:
+        return started(pool, job)() if pool else job()
 
 
 @contextmanager
-def claimed_pool(most: int) -> Iterator[Executor | None]:
-    """Of at most so many threads, or None where the caller's own thread is to do the work."""
-    if most < 2 or not _pool_in_use.acquire(blocking=False):
+def claimed_pool(jobs: int) -> Iterator[Executor | None]:
+    """For so many jobs at once, or None where the caller's own thread is to do the work."""
+    if jobs < 2 or not _pool_in_use.acquire(blocking=False):
         yield None
         return
     with ExitStack() as stack:
         stack.callback(_pool_in_use.release)
-        threads = min(stack.enter_context(blas.limited(1)), most)
-        pool, stopped = None, threading.Event()
+        threads, pool = stack.enter_context(blas.limited(1)), None
         if threads > 1:
-            pool = ThreadPoolExecutor(threads, "shrinkage", _begin_work, (stopped,))
-            stack.enter_context(pool)
-            stack.callback(stopped.set)
+            pool = stack.enter_context(_Pool(threads))
+            stack.callback(pool.stopped.set)
         yield pool
-
-
-def _begin_work(stopped: threading.Event) -> None:
-    _worker.stopped = stopped
-    blas.limit_this_worker()
 
 
 def started(pool: Executor, job: Callable[[], Result]) -> Callable[[], Result]:
@@ -89,3 +146,32 @@ def started(pool: Executor, job: Callable[[], Result]) -> Callable[[], Result]:
         return future.result()
 
     return result
+
+
+def _with_help(pool: _Pool, job: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+    """This thread works too, and waits only for items that are under way, so none is stuck."""
+    waiting, held = deque(range(len(items))), [list[ShrinkageWarning]() for _ in items]
+    results, faults, helpers = dict[int, Result](), dict[int, BaseException](), []
+
+    def work(recruiting: bool) -> None:
+        with suppress(IndexError):
+            while True:
+                place = waiting.popleft()
+                try:
+                    for _ in range(min(pool.idle, len(waiting)) * recruiting):
+                        with suppress(RuntimeError):  # no room for a thread, or the pool has ended
+                            helpers.append(pool.submit(partial(copy_context().run, work, False)))
+                    with holding_warnings(held[place]):
+                        results[place] = job(items[place])
+                except BaseException as fault:
+                    faults[place] = fault
+                    waiting.clear()
+
+    work(recruiting=True)
+    wait([helper for helper in helpers if not helper.cancel()])
+    for place in range(len(items)):
+        for warning in held[place]:
+            warn(warning)
+        if place in faults:
+            raise faults.pop(place)
+    return [results.pop(place) for place in range(len(items))]

@@ -9,7 +9,7 @@ from shrinkage.design.problems.base import Problem
 from shrinkage.errors import OptimalityWarning
 from shrinkage.messages import Argument
 from shrinkage.model.coefficients import Listed
-from shrinkage.runtime.threads import checkpoint
+from shrinkage.runtime.threads import checkpoint, parallel_map
 from shrinkage.solvers.fits import Fits
 
 Product = Callable[[Matrix], Matrix]
@@ -83,5 +83,9 @@ def shifted_solve(
 def estimated_df(times: Product, width: int, lams: Vector) -> Vector:
     """tr G(G + λI)⁻¹ by Hutchinson's estimate, whose standard error is at most √(df/4)."""
     probes = np.random.default_rng(0).choice([-1.0, 1.0], (PROBES, width))
-    traces = [shifted_solve(times, times(z[:, None])[:, 0], lams, 1e-5)[0] @ z for z in probes]
+
+    def trace(z: Vector) -> Vector:
+        return shifted_solve(times, times(z[:, None])[:, 0], lams, 1e-5)[0] @ z
+
+    traces = parallel_map(trace, list(probes), 1000 * width)
     return np.mean(traces, axis=0)  # type: ignore[no-any-return]

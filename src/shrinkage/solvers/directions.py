@@ -10,6 +10,7 @@ from shrinkage.design.problems.row_basis import RowBasis
 from shrinkage.design.problems.rows import RowProblem
 from shrinkage.design.summaries.moments import MOST_CONDITION
 from shrinkage.model.coefficients import Truncated
+from shrinkage.runtime.jit import helper, kernel
 from shrinkage.runtime.threads import checkpoint
 
 
@@ -43,6 +44,10 @@ def pls_directions(problem: Problem, count: int) -> Directions:
     slopes, squares = np.zeros((count, cross.shape[1])), np.zeros(count)
     rounding = 1e-14 * np.sqrt(np.outer(diagonal, problem.total))
     made = 0
+    if _is_worth_compiling(problem):
+        terms = problem.live if len(problem.live) == len(cross) else np.arange(len(cross))
+        gram = problem.block(terms, terms)
+        made = _sound_steps(gram, cross[:, 0], rounding[:, 0], rotation, loadings, slopes, squares)
     while made < count and (np.abs(cross) > rounding).any():
         checkpoint()
         r = _dominant(cross)
@@ -67,6 +72,55 @@ def pls_directions(problem: Problem, count: int) -> Directions:
         cross -= product[:, None] * slopes[made]
         made += 1
     return Directions(rotation[:made], loadings[:made], slopes[:made], squares[:made], spectrum)
+
+
+def _is_worth_compiling(problem: Problem) -> bool:
+    """With fewer terms the steps take no time, and with more the products hide the Python."""
+    middling = 250 < problem.margins.width <= 1000
+    return middling and not problem.forming_cost and len(problem.total) == 1
+
+
+@kernel
+def _sound_steps(
+    gram: Matrix,
+    cross: Vector,
+    rounding: Vector,
+    rotation: Matrix,
+    loadings: Matrix,
+    slopes: Matrix,
+    squares: Vector,
+) -> int:
+    """The same loop for one response, as far as its first weak step, and free of the GIL."""
+    width = len(cross)
+    for made in range(len(squares)):
+        r, loading, size, left = rotation[made], loadings[made], np.sqrt(_dot(cross, cross)), False
+        for j in range(width):
+            r[j], left = cross[j] / size, left or abs(cross[j]) > rounding[j]
+        for turn in range(2 * made):
+            along, earlier = _dot(loadings[turn % made], r), rotation[turn % made]
+            for j in range(width):
+                r[j] -= along * earlier[j]
+        unmixed = 0.0
+        for j in range(width):
+            loading[j] = _dot(gram[j], r)
+            unmixed += r[j] ** 2 * gram[j, j]
+        tt = _dot(r, loading)
+        if not left or tt * MOST_CONDITION < unmixed:
+            return made
+        slope = _dot(r, cross) / tt
+        slopes[made, 0], squares[made] = slope, tt
+        for j in range(width):
+            cross[j] -= loading[j] * slope
+            loading[j] /= tt
+    return len(squares)
+
+
+@helper
+def _dot(x: Vector, y: Vector) -> float:
+    total = 0.0
+    for j in range(len(x)):
+        total += x[j] * y[j]
+    return total
 
 
 def _is_quicker_by_spectrum(problem: Problem, count: int) -> bool:

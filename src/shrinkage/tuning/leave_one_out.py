@@ -4,7 +4,7 @@ The scales and λ are held fixed, and the intercept is refitted. Where 1 − h�
 trust, the row is really refitted.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Self
 
@@ -17,6 +17,7 @@ from shrinkage.design.problems.base import Problem, Spectrum
 from shrinkage.design.routes.base import Design
 from shrinkage.errors import DataError
 from shrinkage.model.units import Units
+from shrinkage.runtime.once import once
 from shrinkage.runtime.threads import parallel_map
 from shrinkage.solvers.spectral import by_spectrum
 from shrinkage.table.batch import Batch
@@ -53,16 +54,48 @@ class _Sums:
 
 
 @dataclass(frozen=True, eq=False)
+class _Product:
+    """(x − centre)·matrix, which multiplies sparse rows as they are."""
+
+    matrix: Matrix
+    centre: Vector
+    far: Index  # the terms so far from 0 that they must be centred before they are multiplied
+
+    @once
+    def _near_centre(self) -> Vector:
+        near = self.centre.copy()
+        near[self.far] = 0
+        return near @ self.matrix
+
+    def __call__(self, rows: Batch) -> Matrix:
+        if not is_sparse(X := rows.inputs()) or X.nnz * costs.STREAMED > np.prod(X.shape):
+            X = X.toarray() if is_sparse(X) else X
+            X -= self.centre
+            return np.asarray(X @ self.matrix)
+        X = X.tocsr()
+        X.data[np.isin(X.indices, self.far)] = 0
+        X.eliminate_zeros()
+        product: Matrix = X @ self.matrix
+        product -= self._near_centre
+        if len(self.far):
+            product += self.centred(rows, self.far) @ self.matrix[self.far]
+        return product
+
+    def centred(self, rows: Batch, terms: Index) -> Matrix:
+        X = rows.inputs(terms)
+        return np.asarray((X.toarray() if is_sparse(X) else X) - self.centre[terms])
+
+
+@dataclass(frozen=True, eq=False)
 class _ByColumns:
     """For tall data: each row's leverage from its scores on the p×p spectrum."""
 
     units: Units
-    directions: Matrix  # (terms, directions): scores are (x − centre)·directions
+    scores: _Product
     values: Vector
     cross: Matrix
     centre_leverage: float
-    far: Index  # the terms so far from 0 that they must be centred before they are multiplied
-    near_centre: Vector  # the scores of the other terms' centres
+    fitted: _Product | None = None  # at the penalties that it will be asked for
 
     @classmethod
     def of(cls, problem: Problem, spectrum: Spectrum) -> Self:
@@ -73,20 +106,28 @@ class _ByColumns:
         of_centre = problem.scaling.intercept / problem.margins.weight
         margins = problem.margins
         far = 16 * margins.weight * units.centre**2 > margins.squares[:width]
-        near_centre = np.where(far, 0, units.centre) @ directions
-        values, cross = spectrum.values, spectrum.cross
-        return cls(units, directions, values, cross, of_centre, np.flatnonzero(far), near_centre)
+        scores = _Product(directions, units.centre, np.flatnonzero(far))
+        return cls(units, scores, spectrum.values, spectrum.cross, of_centre)
+
+    def only_at(self, lams: Matrix) -> Self:
+        """Sparse rows then get their fitted values from β, and not from their dense scores."""
+        amounts = self.cross[:, None, :] / (self.values[:, None, None] + lams)
+        beta = _times(self.scores.matrix, amounts).reshape(len(self.scores.matrix), -1)
+        return replace(self, fitted=replace(self.scores, matrix=beta))
 
     def errors(self, rows: Batch, lams: Matrix) -> tuple[Array, Mask]:
         """(rows, points, responses), and which rows they can be trusted for."""
         Y = rows.responses - self.units.response_centre
         leverage = np.full(len(Y), self.centre_leverage)
         if (kept := self.units.kept) is not None:
-            along = self._centred(rows, kept.terms)
+            along = self.scores.centred(rows, kept.terms)
             leverage += column_squares((along @ kept.factor).T)
             Y -= along @ kept.on_responses
-        scores, gains = self._scores(rows), 1 / (self.values[:, None, None] + lams)
-        errors = _times(scores, gains * self.cross[:, None, :])
+        scores, gains = self.scores(rows), 1 / (self.values[:, None, None] + lams)
+        if self.fitted is None:
+            errors = _times(scores, gains * self.cross[:, None, :])
+        else:
+            errors = self.fitted(rows).reshape(len(Y), len(lams), -1)
         np.subtract(Y[:, None, :], errors, out=errors)
         slack = _times(np.square(scores, out=scores), gains)
         slack += leverage[:, None, None]
@@ -95,24 +136,6 @@ class _ByColumns:
         trusted = slack.min(axis=(1, 2)) >= LEAST_SLACK
         slack[~trusted] = 1
         return np.divide(errors, slack, out=errors), trusted
-
-    def _scores(self, rows: Batch) -> Matrix:
-        if not is_sparse(X := rows.inputs()) or X.nnz * costs.STREAMED > np.prod(X.shape):
-            X = X.toarray() if is_sparse(X) else X
-            X -= self.units.centre
-            return np.asarray(X @ self.directions)
-        X = X.tocsr()
-        X.data[np.isin(X.indices, self.far)] = 0
-        X.eliminate_zeros()
-        scores: Matrix = X @ self.directions
-        scores -= self.near_centre
-        if len(self.far):
-            scores += self._centred(rows, self.far) @ self.directions[self.far]
-        return scores
-
-    def _centred(self, rows: Batch, terms: Index) -> Matrix:
-        X = rows.inputs(terms)
-        return np.asarray((X.toarray() if is_sparse(X) else X) - self.units.centre[terms])
 
 
 @dataclass(frozen=True, eq=False)
@@ -198,6 +221,8 @@ def _blocks(form: _ByColumns | _ByRows, batch: Batch, outputs: int = 0) -> list[
 def _sums(form: _ByColumns | _ByRows, lams: Matrix, batch: Batch) -> _Sums:
     responses = batch.Y.shape[1]
     runs = list(spans(len(lams), responses * max(len(form.values), 1)))
+    if isinstance(form, _ByColumns) and is_sparse(batch.X) and len(runs) == 1:
+        form = form.only_at(lams)
 
     def of_block(rows: Batch) -> _Sums:
         parts = [form.errors(rows, lams[run]) for run in runs]

@@ -31,6 +31,8 @@ from shrinkage.design.matrices.screening_loops import (
 from shrinkage.design.summaries.centring import with_data
 from shrinkage.runtime.threads import parallel_map
 
+DENSE_SHARE, SPARSE_SHARE = 2**21, 2**18  # the entries that a thread takes at once
+
 
 @dataclass(frozen=True, eq=False)
 class DenseScreen:
@@ -56,9 +58,16 @@ class DenseScreen:
         """For each column x: a bound on the largest |xᵀr|, and roughly the last xᵀr."""
         width, size, sums = len(self.step), _size(residuals), residuals.sum(axis=0)
         largest, last = np.zeros((2, len(self.codes) * TILE_COLUMNS), np.float32)
-        tile = np.empty((TILE_RESIDUALS, TILE_COLUMNS), np.float32)
-        for single in _in_groups(residuals / size, TILE_RESIDUALS):
-            loops.dense(self.codes, single, tile, largest, last)
+        groups = list(_in_groups(residuals / size, TILE_RESIDUALS))
+
+        def screen(panels: slice) -> None:
+            tile = np.empty((TILE_RESIDUALS, TILE_COLUMNS), np.float32)
+            own = slice(panels.start * TILE_COLUMNS, panels.stop * TILE_COLUMNS)
+            for single in groups:
+                loops.dense(self.codes[panels], single, tile, largest[own], last[own])
+
+        runs = list(spans(len(self.codes), self.codes[0].size, DENSE_SHARE))
+        parallel_map(screen, runs, self.codes.size)
         bound = size * (self.step * largest[:width] + self.lost)
         bound += np.abs(self.middle) * np.abs(sums).max()
         return bound, size * self.step * last[:width] + self.middle * sums[-1]
@@ -83,9 +92,15 @@ class SparseScreen:
 
     def products(self, residuals: Matrix) -> tuple[Vector, Vector]:
         size, (largest, last) = _size(residuals), np.zeros((2, len(self.norms)), np.float32)
-        total = np.empty(LANES, np.float32)
-        for single in _in_groups(residuals / size, LANES):
-            loops.sparse(self.starts, self.rows, self.values, single, total, largest, last)
+        groups = list(_in_groups(residuals / size, LANES))
+
+        def screen(own: slice) -> None:
+            starts, total = self.starts[own.start : own.stop + 1], np.empty(LANES, np.float32)
+            for single in groups:
+                loops.sparse(starts, self.rows, self.values, single, total, largest[own], last[own])
+
+        runs = list(spans(len(largest), len(self.values) // len(largest), SPARSE_SHARE))
+        parallel_map(screen, runs, 4 * len(self.values))
         error = (np.diff(self.starts) + 2) * SINGLE_EPSILON
         return (largest + error) * (size * self.norms), last * (size * self.norms)
 

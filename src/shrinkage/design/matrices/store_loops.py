@@ -7,12 +7,15 @@ from shrinkage.runtime.jit import kernel
 
 
 @kernel
-def sums_by_row(X: Matrix, weights: Vector, anchor: Vector, first: Vector, second: Vector) -> None:
+def sums_by_row(
+    X: Matrix, start: int, weights: Vector, anchor: Vector, first: Vector, second: Vector
+) -> None:
+    """Of the columns from `start` on."""
     for i in range(len(weights)):
-        weight = weights[i]
+        weight, row = weights[i], X[i, start:]
         if weight > 0:
             for j in range(len(anchor)):
-                gap = X[i, j] - anchor[j]
+                gap = row[j] - anchor[j]
                 first[j] += weight * gap
                 second[j] += weight * gap * gap
 

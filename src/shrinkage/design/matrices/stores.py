@@ -89,10 +89,17 @@ class DenseStore(Store):
     def sums(self, weights: Vector) -> tuple[Vector, Vector, Vector]:
         anchor = typical_row(self.X, np.flatnonzero(weights))
         first, second = np.zeros((2, len(anchor)))
-        if self.X.flags.c_contiguous:
-            loops.sums_by_row(read_only(self.X), weights, anchor, first, second)
-        else:
-            loops.sums_by_column(read_only(self.X.T), weights, anchor, first, second)
+        X = read_only(self.X)
+
+        def add_up(run: slice) -> None:
+            own = weights, anchor[run], first[run], second[run]
+            if X.flags.c_contiguous:
+                loops.sums_by_row(X, run.start, *own)
+            else:
+                loops.sums_by_column(X.T[run], *own)
+
+        runs = list(spans(len(anchor), 1, max(2**21 // len(X), 512)))
+        parallel_map(add_up, runs, np.count_nonzero(weights) * len(anchor) / 2)
         return anchor, first, second
 
     def binary(self) -> Mask:

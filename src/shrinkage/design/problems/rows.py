@@ -31,7 +31,7 @@ from shrinkage.model.units import Kept
 from shrinkage.runtime import memory
 from shrinkage.runtime.devices import HOST
 from shrinkage.runtime.once import once
-from shrinkage.runtime.threads import checkpoint, parallel_map
+from shrinkage.runtime.threads import parallel_sum
 
 WORTH_SCREENING = 2**19  # entries
 WORTH_SHARPENING = 64  # directions; with fewer, an SVD takes a millisecond or so
@@ -425,16 +425,12 @@ class RowProblem(Problem):
             spans(width, rows, min(max(2**20, rows * rows), max(rows * width // 16, 2**16)))
         )
 
-        def total_of(runs: list[slice]) -> Matrix:
-            total = np.zeros((rows, rows))
-            for run in runs:
-                checkpoint()
-                block = self._dense(run)
-                total += block @ block.T
-            return total
+        def product(run: slice) -> Matrix:
+            block = self._dense(run)
+            return block @ block.T
 
-        first, second = parallel_map(total_of, [runs[::2], runs[1::2]], rows * rows * width / 8)
-        return np.add(first, second, out=first)
+        total: Matrix = parallel_sum(product, runs, rows * rows * width / 8)
+        return total
 
     @once
     def _careful_spectrum(self) -> Spectrum:

@@ -26,6 +26,7 @@ from shrinkage.losses.base import Loss
 from shrinkage.model.coefficients import Coefficients
 from shrinkage.model.kernels import KernelMap
 from shrinkage.model.units import Units
+from shrinkage.runtime.threads import parallel_map
 from shrinkage.table.batch import Batch
 from shrinkage.table.source import Source
 
@@ -146,4 +147,7 @@ def rss_of_rows(batch: Batch, problem: Problem, path: Coefficients) -> Matrix:
         )
         return rss
 
-    return np.concatenate([of_run(*run) for run in path.runs()])
+    terms, points, responses = path.shape
+    work = float(len(batch) * terms * points * responses)
+    runs = parallel_map(lambda run: of_run(*path.at(run)), path.cut(), work / 8)
+    return np.concatenate(runs)

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import partial
+from math import ceil, log2
 from operator import call
 from typing import Any, Generic, Self, TypeAlias, TypeVar
 
@@ -14,7 +15,7 @@ from shrinkage.design.summaries.centring import Centred, centred_together
 from shrinkage.design.summaries.levels import LevelMoments
 from shrinkage.design.summaries.moments import Moments, Triangle
 from shrinkage.runtime.devices import is_on_device
-from shrinkage.runtime.threads import checkpoint, parallel_map
+from shrinkage.runtime.threads import blas_for, checkpoint, parallel_map
 from shrinkage.table.batch import Batch
 from shrinkage.table.columnar import columns_of
 from shrinkage.table.pieces import Summary, tree_sum
@@ -23,7 +24,7 @@ Kind = TypeVar("Kind", Moments, LevelMoments, Triangle)
 Task: TypeAlias = Callable[[], Any]
 
 LEAST_BLOCK = 256  # rows
-LEAST_TASKS = 4  # few cells are cut further, so that the threads all have work
+LEAST_TASKS, MOST_TASKS = 4, 64  # cells are cut further, so that the threads all have work
 FEW_RESPONSES = 8  # `of_few_columns` needs a copy of them, and multiplies each by all the others
 
 
@@ -67,7 +68,8 @@ class Summariser(Generic[Kind]):
             runs = spans(len(batch), 1, max(2**22 // len(columns), 16 * min(len(columns), 1000)))
             total = _total(self._by_columns(batch[run], cells[run], columns) for run in runs)
             return Summaries(total.by_cell, draw())
-        done: list[Any] = parallel_map(call, [draw, *tasks], _work(batch))
+        with blas_for(_work(batch)):
+            done: list[Any] = parallel_map(call, [draw, *tasks], _work(batch))
         return Summaries(_total(done[1:]).by_cell, done[0])
 
     def _by_runs(self, batch: Batch, cells: Index, inputs: Sequence[Vector]) -> list[Task]:
@@ -95,11 +97,12 @@ class Summariser(Generic[Kind]):
             blocks = np.array_split(rows, -(-len(rows) // step))
             return Summaries({cell: _total(self._checked(batch[block]) for block in blocks)}, None)
 
-        longest = max(min(step, 4096), -(-len(batch) // LEAST_TASKS))
+        enough = max(32 * width, 2**22 // width, len(batch) / MOST_TASKS)  # to dwarf a summary
+        longest = max(min(step, 4096), min(enough, len(batch) / LEAST_TASKS))
         return [
-            partial(summarise, cell, rows[run])
+            partial(summarise, cell, run)
             for cell, rows in _members(cells).items()
-            for run in spans(len(rows), 1, longest)
+            for run in np.array_split(rows, 2 ** max(ceil(log2(len(rows) / longest)), 0))
         ]
 
     def _by_columns(self, batch: Batch, cells: Index, columns: Sequence[Vector]) -> Summaries[Kind]:

@@ -6,6 +6,7 @@ from shrinkage.arrays import Index, Matrix
 from shrinkage.design.problems.base import Problem
 from shrinkage.model.coefficients import Listed
 from shrinkage.penalties.sizes import Sizes
+from shrinkage.runtime.threads import parallel_map
 from shrinkage.solvers.active_set.walk import Solutions, Walk
 from shrinkage.solvers.conjugate import estimated_df
 from shrinkage.solvers.fits import Fits, unless_optimal
@@ -15,11 +16,15 @@ MOST_DECOMPOSED = 1000  # active columns of a problem that has only products; th
 
 
 def by_active_set(problem: Problem, penalty: Sizes, lams: Matrix) -> Fits:
-    lams, found, miss = np.broadcast_to(lams, (len(lams), len(problem.total))), [], 0.0
-    for response, own in enumerate(lams.T):
+    lams = np.broadcast_to(lams, (len(lams), len(problem.total)))
+
+    def walked(response: int) -> tuple[Solutions, float]:
         walk = Walk(problem, response, penalty)
-        found.append(walk.to(own))
-        miss = max(miss, walk.miss)
+        return walk.to(lams[:, response]), walk.miss
+
+    # Judged by one response, since the walks of a small problem would only queue for the GIL.
+    walks = parallel_map(walked, range(lams.shape[1]), problem.product_cost)
+    found, miss = [each for each, _ in walks], max(miss for _, miss in walks)
     path, ridge = _listed(found), penalty.ridge_lam
     most = max(np.count_nonzero(each.theta, axis=0).max() for each in found)
     return Fits(
@@ -62,9 +67,10 @@ def _df(problem: Problem, path: Listed, ridge: float) -> Matrix:
         ranks: Matrix = np.minimum(counts, problem.most_rank)
         return ranks
     pairs = zip(path.supports, path.values, strict=True)
-    return np.array(
-        [[_ridge_df(problem, terms[at != 0], ridge) for at in theta.T] for terms, theta in pairs]
-    ).T
+    supports = [terms[at != 0] for terms, theta in pairs for at in theta.T]
+    work = max(map(len, supports)) ** 3
+    dfs = parallel_map(lambda terms: _ridge_df(problem, terms, ridge), supports, work)
+    return np.reshape(dfs, (len(path.values), -1)).T
 
 
 def _is_estimated(problem: Problem, active: int) -> bool:

@@ -14,11 +14,10 @@ import numpy as np
 
 from shrinkage.arrays import Array, Index, Matrix, Vector
 from shrinkage.runtime.jit import helper, kernel
-from shrinkage.runtime.threads import checkpoint
 
 LARGEST_SORTED = 100  # sorting costs O(columns³), against O(columns²) for the rest of a node
 SORTED_EVERY = 3  # levels; in between, the order that a node inherits is good enough
-FIXED, GROUPS, COLUMNS, CHILD = range(4)
+FIXED, GROUPS, COLUMNS, CHILD, LAST = range(5)
 
 
 class Tree(NamedTuple):
@@ -27,7 +26,7 @@ class Tree(NamedTuple):
     factors: Array  # (depth, columns, columns + 1), with b as the last column in use
     lists: Array  # (depth, groups)
     costs: Matrix  # (depth, groups): at least this is added to the RSS by dropping each
-    counts: Array  # (depth, 4): FIXED, all GROUPS, free COLUMNS, and the next CHILD to try
+    counts: Array  # (depth, 5): FIXED, all GROUPS, free COLUMNS, the next CHILD to try, the LAST
     rss: Vector
     widths: Index  # of each group
     best_rss: Vector  # for each size; −inf for one that is not wanted
@@ -35,54 +34,16 @@ class Tree(NamedTuple):
     scratch: Matrix
 
 
-def search(
-    R: Matrix,
-    b: Vector,
-    widths: Index,
-    best_rss: Vector,
-    best_lists: Array,
-    trust: float,
-    budget: int,
-) -> bool:
-    """Improve the best subsets in place, and say whether the search finished within `budget` nodes.
-
-    `trust` is the share of a cost, worked out from R⁻¹, that is safe to count on.
-    """
-    depth, columns, groups = len(best_rss) + 1, len(R), len(widths)
-    tree = Tree(
-        np.zeros((depth, columns, columns + 1)),
-        np.tile(np.arange(groups), (depth, 1)),
-        np.zeros((depth, groups)),
-        np.zeros((depth, 4), np.int64),
-        np.zeros(depth),
-        widths,
-        best_rss,
-        best_lists,
-        np.zeros((columns + 3, columns + 1)),
-    )
-    tree.factors[0] = np.column_stack([R, b])
-    tree.counts[0] = 0, groups, columns, 0
-    _visit(tree, 0, trust, True)
-    level, burst = 0, max(10**8 // columns**2 // min(columns, LARGEST_SORTED), 1)
-    while level >= 0 and budget > 0:
-        checkpoint()
-        level = _explore(tree, level, trust, min(burst, budget))
-        budget -= burst
-    return level < 0
-
-
 @kernel
-def _explore(tree: Tree, level: int, trust: float, nodes: int) -> int:
-    """Go on depth first for this many nodes. The level reached; below 0 when none is left."""
+def explore(tree: Tree, level: int, trust: float, nodes: int) -> tuple[int, int]:
+    """Go on depth first. The level reached, which is below 0 at the end, and the nodes unspent."""
     while level >= 0:
         counts = tree.counts[level]
         child = counts[CHILD]
-        if child < counts[FIXED]:
+        if child < counts[LAST]:
             level -= 1
             continue
-        ceiling, looked_ahead = -np.inf, _all_single(counts)
-        for size in range(child + 1 + looked_ahead, min(counts[GROUPS], len(tree.best_rss))):
-            ceiling = max(ceiling, tree.best_rss[size])
+        ceiling = _ceiling(counts, child, tree.best_rss)
         if tree.rss[level] + tree.costs[level, child] >= ceiling:
             counts[CHILD] -= 1
             continue
@@ -94,11 +55,62 @@ def _explore(tree: Tree, level: int, trust: float, nodes: int) -> int:
         below = level + (child > counts[FIXED])
         _drop(tree, level, child, below)
         if tree.rss[below] < ceiling:
-            _visit(tree, below, trust, False)
+            visit(tree, below, trust, False)
             level = below
         else:
             level = below - 1
-    return level
+    return level, nodes
+
+
+@kernel
+def regroup(trees: Tree, levels: Index) -> None:
+    """Of trees stacked on a first axis: pool their best subsets, and give the idle ones work."""
+    lanes = len(levels)
+    for size in range(trees.best_rss.shape[1]):
+        best = 0
+        for lane in range(lanes):
+            best = lane if trees.best_rss[lane, size] < trees.best_rss[best, size] else best
+        for lane in range(lanes):
+            trees.best_rss[lane, size] = trees.best_rss[best, size]
+        for place in range(size):
+            trees.best_lists[0, size, place] = trees.best_lists[best, size, place]
+    giver = 0
+    for taker in range(lanes):
+        for _ in range(lanes):
+            if levels[taker] < 0:
+                _hand_over(trees, levels, giver, taker)
+                giver = (giver + 1) % lanes
+
+
+@helper
+def _hand_over(trees: Tree, levels: Index, giver: int, taker: int) -> None:
+    """The subtree that the giver would come to last, which is its largest, unless it is its all."""
+    for level in range(levels[giver] + 1):
+        counts = trees.counts[giver, level]
+        for child in range(counts[LAST], counts[CHILD] + (level < levels[giver])):
+            counts[LAST] = child + 1
+            least = trees.rss[giver, level] + trees.costs[giver, level, child]
+            if least >= _ceiling(counts, child, trees.best_rss[giver]):
+                continue
+            for i in range(counts[COLUMNS]):
+                for j in range(counts[COLUMNS] + 1):
+                    trees.factors[taker, 0, i, j] = trees.factors[giver, level, i, j]
+            for place in range(counts[GROUPS]):
+                trees.lists[taker, 0, place] = trees.lists[giver, level, place]
+                trees.costs[taker, 0, place] = trees.costs[giver, level, place]
+            for place in range(len(counts)):
+                trees.counts[taker, 0, place] = counts[place] if place < CHILD else child
+            trees.rss[taker, 0], levels[taker] = trees.rss[giver, level], 0
+            return
+
+
+@helper
+def _ceiling(counts: Index, child: int, best_rss: Vector) -> float:
+    """The RSS that a child must start under, to improve on any size that it can reach."""
+    ceiling = -np.inf
+    for size in range(child + 1 + _all_single(counts), min(counts[GROUPS], len(best_rss))):
+        ceiling = max(ceiling, best_rss[size])
+    return ceiling
 
 
 @helper
@@ -146,7 +158,7 @@ def _triangularise(factor: Matrix, rows: int, columns: int, band: int) -> None:
 
 
 @kernel
-def _visit(tree: Tree, level: int, trust: float, root: bool) -> None:
+def visit(tree: Tree, level: int, trust: float, root: bool) -> None:
     """Sort a new node, and record the subsets that it yields."""
     factor, groups, counts = tree.factors[level], tree.lists[level], tree.counts[level]
     fixed, columns, largest = counts[FIXED], counts[COLUMNS], len(tree.best_rss) - 1
@@ -156,7 +168,7 @@ def _visit(tree: Tree, level: int, trust: float, root: bool) -> None:
     due = columns <= LARGEST_SORTED and counts[GROUPS] % SORTED_EVERY == 0
     if (root or due) and fixed + single < largest:
         _sort(tree, level, trust)
-    counts[CHILD] = min(counts[GROUPS] - 2, largest - 1 - single)
+    counts[CHILD], counts[LAST] = min(counts[GROUPS] - 2, largest - 1 - single), fixed
     if single:
         _try_each_next(tree, level)
         return

@@ -52,6 +52,13 @@ class Elimination:
         return pivots, nested_fits(rows[:, pivots], rows[:, -1], self.ranks)
 
 
+def fit_columns(columns: Matrix, b: Vector, floors: Vector) -> tuple[Vector, int, float]:
+    """θ, the rank and the RSS. Each column is a row of `columns`. It and `floors` are used up."""
+    residual, theta = b.copy(), np.zeros(len(columns))
+    rank = _fit(columns, residual, floors, np.zeros((len(columns), len(columns) + 1)), theta)
+    return theta, rank, float(residual @ residual)
+
+
 def floors_of(noise: Vector, squares: Vector) -> Vector:
     """The squares under which nothing is left of a column."""
     floors: Vector = np.maximum(noise**2, 1e-24 * squares)
@@ -127,3 +134,14 @@ def _eliminate(columns: Matrix, residual: Vector, pivot: int, floors: Vector, ro
             row[j] = _remove(columns[j], direction, squares) / norm
     row[len(columns)] = _remove(residual, direction, squares) / norm
     return True
+
+
+@kernel
+def _fit(columns: Matrix, residual: Vector, floors: Vector, rows: Matrix, theta: Vector) -> int:
+    rank, count = 0, len(columns)
+    for j in range(count):
+        rank += _eliminate(columns, residual, j, floors, rows[j])
+    for j in range(count - 1, -1, -1):
+        if rows[j, j]:
+            theta[j] = (rows[j, count] - _dot(theta, rows[j])) / rows[j, j]
+    return rank

@@ -9,21 +9,23 @@ from shrinkage.design.problems.base import Problem
 from shrinkage.errors import OptimalityWarning
 from shrinkage.messages import Argument, Message
 from shrinkage.runtime import memory
+from shrinkage.runtime.threads import blas_for, checkpoint
 from shrinkage.solvers.fits import Fits
-from shrinkage.solvers.subsets import branch_and_bound
 from shrinkage.solvers.subsets.candidates import Candidates, Selection
-from shrinkage.solvers.subsets.elimination import Elimination
+from shrinkage.solvers.subsets.elimination import fit_columns, floors_of
 from shrinkage.solvers.subsets.greedy import forward
+from shrinkage.solvers.subsets.lanes import search
 
 
 def by_search(problem: Problem, sizes: Index, budget: int) -> Fits:
     """It has a caution if any response's search ran out of its budget of nodes."""
     candidates, selections, proved = Candidates(problem), [], True
     sizes = np.minimum(sizes, candidates.count)
-    for response in candidates.responses:
-        lists, finished = _best_lists(candidates, response, sizes, budget)
-        selections.append(_fit_lists(candidates, response, lists, sizes))
-        proved &= finished
+    with blas_for(problem.spectrum_cost):
+        for response in candidates.responses:
+            lists, finished = _best_lists(candidates, response, sizes, budget)
+            selections.append(_fit_lists(candidates, response, lists, sizes))
+            proved &= finished
     unproved = OptimalityWarning(
         "The subset search ran out of its budget of nodes, so the best subsets that it found are "
         "unproved. Raise ",
@@ -46,7 +48,7 @@ def _best_lists(
         return lists, bool(sizes.max() <= 1)
     terms = candidates.starts[-1]
     memory.require(
-        (sizes.max() + 8) * terms**2,
+        3 * (sizes.max() + 6) * terms**2,
         f"A search for {sizes.max()} of {terms:,} terms",
         Message("Use a smaller ", Argument("size"), ", forward selection or the lasso."),
     )
@@ -57,21 +59,23 @@ def _best_lists(
     condition = np.linalg.cond(R / np.sqrt(column_squares(R)))
     trust = 0.0 if damped else max(1 - 1e-13 * condition, 0.0)
     widths = np.diff(candidates.starts)
-    return lists, branch_and_bound.search(R, b[:, response], widths, best_rss, lists, trust, budget)
+    return lists, search(R, b[:, response], widths, best_rss, lists, trust, budget)
 
 
 def _fit_lists(candidates: Candidates, response: int, lists: Array, sizes: Index) -> Selection:
     root, starts = candidates.root, candidates.starts
     theta, found = np.zeros((starts[-1], len(sizes))), []
-    owners = np.repeat(np.arange(candidates.count), np.diff(starts))
+    columns, floors = np.ascontiguousarray(root.A.T), floors_of(root.noise, column_squares(root.A))
+    chosen = np.zeros((len(sizes), candidates.count + 1), bool)  # the last place takes each −1
     for point, size in enumerate(sizes):
-        groups = np.sort(lists[size, :size][lists[size, :size] >= 0])
-        columns = np.flatnonzero(np.isin(owners, groups))
-        whole = np.array([0, len(columns)])
-        entered = Elimination(root.A[:, columns], root.b[:, response], whole, root.noise[columns])
-        entered.enter(0)
-        pivots, fits = entered.fits()
-        theta[columns[pivots], point] = fits[:, -1]
-        found.append((len(groups), entered.ranks[-1], entered.rss[-1] + root.leftover[response]))
+        chosen[point, lists[size, :size]] = True
+    for point, terms in enumerate(np.repeat(chosen[:, :-1], np.diff(starts), axis=1)):
+        checkpoint()
+        theta[terms, point], rank, rss = fit_columns(
+            columns[terms], root.b[:, response], floors[terms]
+        )
+        found.append((rank, rss + root.leftover[response]))
     used = np.flatnonzero(theta.any(axis=1))
-    return Selection(used, theta[used], *map(np.array, zip(*found, strict=True)))
+    return Selection(
+        used, theta[used], chosen[:, :-1].sum(axis=1), *map(np.array, zip(*found, strict=True))
+    )

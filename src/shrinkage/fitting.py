@@ -6,19 +6,19 @@ from functools import partial
 
 import numpy as np
 
-from shrinkage.arrays import Array, Index, Matrix, Vector, ratio
+from shrinkage.arrays import Array, Index, Matrix, Vector
 from shrinkage.design.leverage import check_rows
 from shrinkage.design.problems.objective import Objective
 from shrinkage.design.workspace import Workspace
 from shrinkage.errors import ShrinkageWarning, warn
 from shrinkage.methods.base import Chosen, Description
 from shrinkage.model.fitted import Model, Predictions, Training
-from shrinkage.model.intervals import Covariance, ErrorQuantiles
+from shrinkage.model.later import Later
 from shrinkage.model.path import Path
 from shrinkage.model.scorecard import Marks
 from shrinkage.recipe import HOLDING_OUT, Recipe
 from shrinkage.runtime.threads import blas_for
-from shrinkage.sampled import with_sample
+from shrinkage.sampled import error_sizes, with_sample
 from shrinkage.solvers.newton.null import null_deviance
 from shrinkage.table.family import AS_NUMBERS
 from shrinkage.table.inputs import Inputs
@@ -141,7 +141,6 @@ def assemble(
     terms = np.arange(found.coef.shape[1])
     if trial.method.reference_coded:
         terms = np.flatnonzero(~training.schema.references(recipe.settings.fit_intercept))
-    sample, uncertainty = _held_out(found, search.criterion)
     axes = trial.method.axes()
     path = Path(
         axes[0].name if axes else "",
@@ -164,13 +163,13 @@ def assemble(
         description.result.of_terms(terms),
         path,
         search.tuning(one),
-        sample,
-        uncertainty,
+        _predictions(found, search.criterion),
+        description.covariance,
         description.features,
         description.projection,
         tuple(caution.message for caution in by_topic.values()),
     )
-    return with_sample(model, workspace.inputs.sample.batch, found.errors)
+    return with_sample(model, workspace.inputs, found.errors)
 
 
 def _training(workspace: Workspace, trial: Trial, family: str | None) -> Training:
@@ -193,12 +192,11 @@ def _training(workspace: Workspace, trial: Trial, family: str | None) -> Trainin
         source.target.classes,
         source.offsets,
         null_deviance(trial.whole) if isinstance(trial.whole, Objective) else None,
+        workspace.folds.forward,
     )
 
 
-def _held_out(
-    found: _Fit, criterion: str | None
-) -> tuple[Predictions, Covariance | ErrorQuantiles | None]:
+def _predictions(found: _Fit, criterion: str | None) -> Predictions:
     tested = np.flatnonzero(np.isfinite(found.errors).all(axis=1))
     rows, errors = found.trial.design.sample.batch[tested], found.errors[tested]
     shown = slice(min(PLOTTED_ROWS, max(PLOTTED_NUMBERS // errors.shape[1], 20)))
@@ -210,13 +208,10 @@ def _held_out(
         actual - errors[shown],
         held_out,
         weights if (weights != weights[:1]).any() else None,
+        sizes=None if loss.classes else Later(partial(error_sizes, errors, rows.row_weights)),
     )
     if not loss.quadratic and len(errors):
         means = (rows.responses - errors).clip(1e-15, 1 - 1e-15 if loss.classes else None)
         marks = Marks.of(loss, loss.link(means), rows.responses, rows.row_weights)
         sample = replace(sample, scorecard=marks.scorecard())
-    if found.description.covariance is not None or not held_out or len(errors) < 2 or loss.classes:
-        return sample, found.description.covariance
-    if not loss.quadratic:
-        errors = ratio(errors, loss.spread(rows.responses - errors))
-    return sample, ErrorQuantiles.of(errors, rows.row_weights)
+    return sample

@@ -1,16 +1,25 @@
-"""What a model learns from the sampled rows: its inputs' spread, and a log target's own units."""
+"""What a model learns from the sampled rows: its intervals, its inputs' ranges, its own units.
 
+Most of it waits until it is asked for, and works from a small copy of the rows.
+"""
+
+from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from itertools import combinations
 
 import numpy as np
 
-from shrinkage.arrays import Matrix, Vector, column_squares, is_sparse, ratio
+from shrinkage.arrays import AnyMatrix, Index, Matrix, Vector, column_squares, is_sparse, ratio
+from shrinkage.design.routes.base import Design
 from shrinkage.messages import Message
+from shrinkage.model.bands import Bands, HeldOut
 from shrinkage.model.fitted import Model
+from shrinkage.model.intervals import Covariance
+from shrinkage.model.later import Later
 from shrinkage.model.own_units import OwnUnits
 from shrinkage.model.predicting import predictions
-from shrinkage.model.profile import Profile
+from shrinkage.model.profile import Profile, Ranges
 from shrinkage.table.batch import Batch
 from shrinkage.table.formula_schema import FormulaSchema
 from shrinkage.table.matrices import dense_rows
@@ -18,16 +27,22 @@ from shrinkage.terms.advice import with_log
 from shrinkage.terms.formula import Transform, parse
 from shrinkage.terms.logs import unlogged
 
-RUG_ROWS, RUG_MARKS, MOST_RUGS = 500, 101, 50
+MOST_COPIED, COPIED_NUMBERS = 512, 2**18
+MOST_RESPONSES = 20  # whose intervals may follow the inputs
+SPREAD_ROWS, RUG_MARKS, MOST_RUGS = 2000, 101, 50
 LEAST_FAN_ROWS, FAN = 90, 1.5
 MOST_REGRESSED = 100
 
 
-def with_sample(model: Model, sample: Batch, errors: Matrix) -> Model:
+def with_sample(model: Model, design: Design, errors: Matrix) -> Model:
     """`errors` are those of the first sampled rows, with NaN where none was held out."""
-    schema = model.training.schema
-    if model.features is None:
-        model = replace(model, profile=_profile(model, sample))
+    schema, sample = model.training.schema, design.sample.batch
+    terms, inputs = _copied(model, sample)
+    model = replace(
+        model,
+        profile=_profile(model, sample, terms, inputs),
+        uncertainty=_uncertainty(model, design, errors, terms, inputs),
+    )
     if isinstance(schema, FormulaSchema) and schema.transform:
         return _in_own_units(model, schema.transform, sample, errors)
     if notice := _of_fanning(model, sample, errors):
@@ -36,10 +51,68 @@ def with_sample(model: Model, sample: Batch, errors: Matrix) -> Model:
     return model
 
 
+def _copied(model: Model, sample: Batch) -> tuple[Index, AnyMatrix]:
+    """The terms that matter most, numbers before levels, and their values in the first rows."""
+    training, terms = model.training, np.arange(len(model.training.means))
+    if model.features is not None and model.features.kernel.name == "precomputed":
+        return terms[:0], np.empty((len(sample), 0))
+    if len(terms) > MOST_COPIED:
+        sizes = (
+            np.abs(model.coef).max(axis=0) * training.sds if model.features is None else 0 * terms
+        )
+        sizes[training.schema.numeric_terms if training.schema.levels else terms[:0]] += sizes.max()
+        terms = np.sort(np.argpartition(-sizes, MOST_COPIED)[:MOST_COPIED])
+    whole = len(sample) == training.rows and len(sample) * len(terms) <= 4 * COPIED_NUMBERS
+    return terms, (sample if whole else sample[: max(COPIED_NUMBERS // len(terms), 1000)]).inputs(
+        terms
+    )
+
+
+def _uncertainty(
+    model: Model, design: Design, errors: Matrix, terms: Index, inputs: AnyMatrix
+) -> Covariance | Bands | Later[Covariance | Bands] | None:
+    """A fit with no penalty may do without held-out errors, since its own are little smaller."""
+    theory, loss, training = model.uncertainty, model.loss, model.training
+    assert not isinstance(theory, Later)
+    held_out, unpenalised = model.sample.held_out, "errors" in model.arguments
+    if theory is not None and not (
+        unpenalised and (held_out or model.arguments["errors"] != "classical")
+    ):
+        return theory
+    tested = np.flatnonzero(np.isfinite(errors).all(axis=1))
+    spare = training.rows - model.df.max() - 1
+    if loss.classes or len(tested) < 2 or not (held_out or (unpenalised and spare > 0)):
+        return theory
+    rows, errors = design.sample.batch[tested], errors[tested]
+    actual, weights = rows.responses, rows.row_weights
+    periods = design.sample.cells[tested] if design.folds.forward else None
+    optimism = 1.0 if held_out else np.sqrt(2 * training.rows / spare - 1)
+
+    def made() -> Covariance | Bands:
+        used = slice(None if errors.shape[1] <= MOST_RESPONSES else 0)
+        X = dense_rows(inputs, tested[tested < inputs.shape[0]])[:, used]
+        means = (actual - errors).clip(1e-12 * actual.mean() if loss.logarithmic else -np.inf)
+        bands = Bands.of(HeldOut(actual, means, weights, terms[used], X, periods), loss)
+        if theory is not None and not (bands.vary or bands.shortfall(0.9)):
+            return theory
+        return bands.widened(optimism)
+
+    return Later(made)
+
+
 def own_responses(rows: Batch, transform: Transform) -> tuple[Matrix, Vector]:
     """y in its own units, and the offset that was taken from its log."""
     offset = rows.raw[rows.rows][:, -1]
     return unlogged(rows.responses + offset[:, None], transform), offset
+
+
+def error_sizes(errors: Matrix, weights: Vector) -> Matrix:
+    """Each response's median absolute error, and then its mean."""
+    if not len(errors):
+        return np.full((2, errors.shape[1]), np.nan)
+    sizes = np.abs(errors)
+    median = np.quantile(sizes, 0.5, axis=0, weights=weights, method="inverted_cdf")
+    return np.array([median, np.average(sizes, 0, weights)])
 
 
 def own_errors(units: OwnUnits, rows: Batch, errors: Matrix) -> tuple[Matrix, Matrix]:
@@ -73,7 +146,8 @@ def _in_own_units(model: Model, transform: Transform, sample: Batch, errors: Mat
             stderr = np.sqrt(shares**2 @ (squares - mse) ** 2)
             units = replace(units, held_out_mse=mse, held_out_stderr=stderr)
     shown = slice(len(model.sample.actual))
-    plotted = replace(model.sample, actual=actual[shown], predicted=predicted[shown])
+    sizes = Later(partial(error_sizes, actual - predicted, weights[tested]))
+    plotted = replace(model.sample, actual=actual[shown], predicted=predicted[shown], sizes=sizes)
     return replace(model, own_units=units, sample=plotted)
 
 
@@ -102,28 +176,42 @@ def _of_fanning(model: Model, sample: Batch, errors: Matrix) -> str:
     )
 
 
-def _profile(model: Model, sample: Batch) -> Profile:
-    schema = model.training.schema
-    if not isinstance(schema, FormulaSchema):
-        terms = schema.numeric_terms if schema.levels else np.arange(len(schema.columns))
-        if len(terms) > MOST_RUGS:
-            sizes = (np.abs(model.coef).max(axis=0) * model.training.sds)[terms]
-            terms = terms[np.sort(np.argpartition(-sizes, MOST_RUGS)[:MOST_RUGS])]
-        values = dense_rows(sample[:RUG_ROWS].inputs(terms), slice(None))
-        names = (schema.terms[term] for term in terms)
-        return Profile(dict(zip(names, _rugs(values), strict=True)))
-    columns = sample.raw[sample.rows].T
-    rugs = {
-        name: _rugs(own[:, None])[0]
-        for name, values in zip(schema.amounts, columns, strict=False)
-        if len(own := values[np.isfinite(values)])
+def _profile(model: Model, sample: Batch, terms: Index, inputs: AnyMatrix) -> Profile:
+    schema, rows = model.training.schema, model.training.rows
+    if isinstance(schema, FormulaSchema):
+        values, names = sample.raw[sample.rows][:, :-1], schema.amounts
+        measured = np.flatnonzero([name in schema.measured for name in names])
+        places = np.array([schema.raw.columns.index(names[each]) for each in measured], int)
+        return Profile(
+            Later(partial(_rugs, names, values)),
+            {} if model.features else _spreads(model, schema, sample[:SPREAD_ROWS]),
+            Later(lambda: Ranges.of(places, values[:, measured], rows)),
+        )
+    coef, sds = model.coef, model.training.sds
+
+    def numbers() -> tuple[Index, Matrix]:
+        numeric = np.isin(terms, schema.numeric_terms)
+        return terms[numeric], dense_rows(inputs, slice(None))[:, numeric]
+
+    def rugs() -> dict[str, Vector]:
+        own, values = numbers()
+        shown = np.argsort(-(np.abs(coef).max(axis=0) * sds)[own], kind="stable")[:MOST_RUGS]
+        return _rugs([schema.terms[term] for term in own[shown]], values[:, shown])
+
+    def ranges() -> Ranges:
+        own, values = numbers()
+        return Ranges.of(schema.owners[own], values, rows)
+
+    return Profile({} if model.features else Later(rugs), {}, Later(ranges))
+
+
+def _rugs(names: Sequence[str], values: Matrix) -> dict[str, Vector]:
+    known = (np.sort(column[np.isfinite(column)]) for column in values.T)
+    return {
+        name: own[np.linspace(0, len(own) - 1, min(len(own), RUG_MARKS)).round().astype(int)]
+        for name, own in zip(names, known, strict=True)
+        if len(own)
     }
-    return Profile(rugs, _spreads(model, schema, sample[: 4 * RUG_ROWS]))
-
-
-def _rugs(values: Matrix) -> Matrix:
-    ranks = np.linspace(0, len(values) - 1, min(len(values), RUG_MARKS)).round().astype(int)
-    return np.sort(values.T.copy(), axis=1)[:, ranks]
 
 
 def _spreads(model: Model, schema: FormulaSchema, rows: Batch) -> dict[str, Vector]:

@@ -133,3 +133,19 @@ def test_a_stray_cell_is_answered_only_with_flags_that_the_command_has(refused, 
     error = refused("predict model.json new.csv")
     assert "column 'area', row 62: 'big' is not a number" in error
     assert "--" not in error
+
+
+def test_it_gives_reasons_weighs_intervals_and_notes_strangers(run, flats):
+    run("fit ols flats.csv --target price --weights rooms --save model.json")
+    flats.loc[0, "area"] = 9000
+    flats.to_csv("new.csv", index=False)
+    ran = run("predict model.json new.csv --explain 2 --interval 0.9 --weights rooms")
+    assert "1 in 'area' (such as 9000" in ran.err
+    model, rest = sh.load("model.json"), flats[1:]
+    found = model.explain(rest)
+    foremost = np.abs(found.parts).argmax(axis=1)
+    assert ran.columns["reason_1"][1:] == [found.columns[place] for place in foremost]
+    assert ran.numbers("effect_1")[1:] == pytest.approx(found.parts[np.arange(59), foremost])
+    assert ran.numbers("upper")[1:] == pytest.approx(
+        model.predict_interval(rest, 0.9, "rooms")[:, 1]
+    )

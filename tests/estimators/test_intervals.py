@@ -44,3 +44,57 @@ def test_a_level_beyond_the_rows_is_reported():
     X, y = correlated(20)
     with pytest.warns(sh.DataWarning, match="may cover less"):
         sh.Ridge().fit(X, y).predict_interval(X, 0.99)
+
+
+def by_fifth(model, X, y, along, **given):
+    lower, upper = model.predict_interval(X, 0.9, **given).T
+    held = (lower <= y) & (y <= upper)
+    return [held[rows].mean() for rows in np.array_split(np.argsort(along), 5)]
+
+
+@pytest.mark.parametrize("model", [sh.Ridge(), sh.LeastSquares(errors="robust")], ids=str)
+@pytest.mark.parametrize("follows", ["prediction", "input", "weight"])
+def test_widths_follow_the_spread(model, follows, tmp_path):
+    rng = np.random.default_rng(0)
+    table = rng.uniform(0.2, 3, (12_000, 4))
+    X, sd = table[:, :3], table[:, {"prediction": 0, "input": 2, "weight": 3}[follows]]
+    y, weights = 2 * X[:, 0] + sd * rng.normal(size=len(X)), table[:, 3] ** -2
+    model.fit(X[:2000], y[:2000], sample_weight=weights[:2000] if follows == "weight" else None)
+    model.save(tmp_path / "model.json")
+    loaded, new = sh.load(tmp_path / "model.json"), slice(2000, None)
+    held = by_fifth(loaded, X[new], y[new], sd[new], sample_weight=weights[new])
+    assert held == pytest.approx([0.9] * 5, abs=0.05)
+    if follows == "weight":  # where it is not known, the row is like any other
+        assert np.mean(by_fifth(loaded, X[new], y[new], sd[new])) == pytest.approx(0.9, abs=0.02)
+
+
+def test_a_constant_spread_keeps_one_width_and_a_weight_narrows_students():
+    X, y = correlated(500)
+    assert np.ptp(np.diff(sh.Ridge().fit(X, y).predict_interval(X))) < 1e-9
+    model = sh.LeastSquares().fit(X, y)
+    light, heavy = (np.diff(model.predict_interval(X[:1], 0.9, [w])) for w in (0.25, 1))
+    assert light / heavy == pytest.approx(2, rel=0.02)
+    with pytest.raises(sh.DataError, match="above 0"):
+        model.predict_interval(X[:1], 0.9, [0])
+
+
+@pytest.mark.parametrize("kind", [sh.Ridge, sh.GLM])
+def test_counts_get_whole_numbers_and_amounts_stay_positive(kind):
+    rng = np.random.default_rng(0)
+    X = rng.uniform(-1, 1, (6000, 2))
+    amounts = np.exp(3 + X[:, 0]) * rng.exponential(size=6000)
+    for family, y in ("poisson", rng.poisson(amounts)), ("gamma", amounts):
+        model = kind(family=family).fit(X[:1500], y[:1500])
+        ends = model.predict_interval(X, 0.9)
+        assert np.all(ends > 0 if family == "gamma" else ends % 1 == 0)
+        assert by_fifth(model, X, y, X[:, 0]) == pytest.approx([0.91] * 5, abs=0.05)
+
+
+def test_intervals_that_failed_on_later_rows_say_so():
+    X, y = correlated(600, noise=0)
+    time, noise = np.arange(600), np.random.default_rng(0).normal(size=600)
+    sh.Ridge().fit(X, y + noise, time=time).predict_interval(X, 0.9)
+    drifting = sh.Ridge().fit(X, y + noise * np.exp(time / 200), time=time)
+    with pytest.warns(sh.DataWarning, match="held only [2-6].% of the latest"):
+        drifting.predict_interval(X, 0.9)
+    assert "fall short" in drifting.summary()

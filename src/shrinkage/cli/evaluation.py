@@ -141,7 +141,7 @@ class TestFile:
         with located(Message(File(self.scan.label))):
             total = tree_sum(blocks())
         assert total is not None
-        notes = repairs.fill_notices() + repairs.unseen_notices()
+        notes = repairs.fill_notices() + repairs.unseen_notices() + repairs.far_notices()
         if dropped := read - total.rows:
             notes.append(f"Dropped {counted(dropped, 'row')} with no target or weight.")
         return total, [Message("In the test file: ", note) for note in notes]

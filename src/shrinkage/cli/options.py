@@ -77,6 +77,13 @@ def add_predicting(parser: ArgumentParser) -> None:
         metavar="LEVEL",
         help="add lower and upper, which hold a new value with this chance, such as 0.95",
     )
+    add("--weights", metavar="COL", help="each new row's weight, which may narrow its interval")
+    add(
+        "--explain",
+        type=values.whole,
+        metavar="N",
+        help="add the N columns that move each prediction most, and by how much",
+    )
     add(
         "--diagnose",
         action="store_true",

@@ -10,7 +10,7 @@ from typing import TextIO
 
 import numpy as np
 
-from shrinkage.arrays import AnyMatrix, Array, Vector, spans
+from shrinkage.arrays import AnyMatrix, Array, Matrix, Vector, spans
 from shrinkage.cli.messages import Notices
 from shrinkage.cli.outputs import TABLE_ENDINGS, check_outputs
 from shrinkage.cli.progress import progress_bar
@@ -23,7 +23,7 @@ from shrinkage.messages import (
     Argument,
     File,
 )
-from shrinkage.model import new_rows, outcomes, predicting, store
+from shrinkage.model import explaining, new_rows, outcomes, predicting, store
 from shrinkage.model.fitted import Model
 from shrinkage.table.columns import numbers
 from shrinkage.table.encode import Repairs
@@ -45,12 +45,13 @@ def predict(args: Namespace, notices: Notices) -> None:
         table.find_all(model.training.schema.inputs.columns)
         offsets = outcomes.offset_roles(model, args.offset, args.exposure)
         offsets = {role: table.find(name) for role, name in offsets.items()}
+        roles = offsets | ({"sample_weight": table.find(args.weights)} if args.weights else {})
         repairs, rows, flagged = Repairs(), 0, 0
         ids = list(dict.fromkeys(map(table.find, args.id)))
         copied = _copied(table, ids)
         with _destination(args.output) as file:
-            for X, offset in _blocks(model, table, offsets, repairs):
-                columns = _columns(model, X, offset, args.interval, args.diagnose)
+            for X, offset, weights in _blocks(model, table, roles, repairs, bool(args.explain)):
+                columns = _columns(model, X, offset, weights, args)
                 if not rows:  # only now, so that a file that is refused at once prints nothing
                     file.write(_header(ids, list(columns)))
                 cells: list[Iterator[str]] = [islice(copied, len(X))] if ids else []
@@ -60,7 +61,7 @@ def predict(args: Namespace, notices: Notices) -> None:
                 ]
                 file.writelines(",".join(row) + "\n" for row in zip(*cells, strict=True))
                 rows, flagged = rows + len(X), flagged + np.sum(columns.get("flagged", 0))
-    notices.say(*repairs.fill_notices(), *repairs.unseen_notices())
+    notices.say(*repairs.fill_notices(), *repairs.unseen_notices(), *repairs.far_notices())
     if model.projection and args.diagnose:
         t2, q = model.projection.limits(DIAGNOSIS_LEVEL)
         notices.say(
@@ -74,6 +75,8 @@ def predict(args: Namespace, notices: Notices) -> None:
 def _check_flags(model: Model, args: Namespace) -> None:
     if args.interval:
         predicting.require_intervals(model, args.interval)
+    if args.explain:
+        explaining.require_linear(model)
     if args.diagnose and model.projection is None:
         raise SettingError(
             Argument("diagnose"), f" is for pcr and pls, and this model is {model.method}."
@@ -93,16 +96,19 @@ def _destination(path: str | None) -> AbstractContextManager[TextIO]:
 
 
 def _blocks(
-    model: Model, table: Scan, offsets: dict[str, str], repairs: Repairs
-) -> Iterator[tuple[AnyMatrix, Vector]]:
+    model: Model, table: Scan, roles: dict[str, str], repairs: Repairs, explained: bool
+) -> Iterator[tuple[AnyMatrix, Vector, Vector | None]]:
     """Encoded rows, few at a time, since their predictions become Python's own numbers."""
-    start, kinds = 0, dict[str, Kind].fromkeys(offsets.values(), "number")
+    start, kinds = 0, dict[str, Kind].fromkeys(roles.values(), "number")
     for inputs, others in new_rows.scanned(model.training.schema, table, kinds):  # type: ignore[arg-type]
-        given = {role: numbers(others[name], name) for role, name in offsets.items()}
-        offset = whole_offset(given, start)
+        given = {role: numbers(others[name], name) for role, name in roles.items()}
+        weights, offset = given.pop("sample_weight", None), whole_offset(given, start)
+        outcomes.require_weights(weights, start)
         offset = np.zeros(len(inputs)) if offset is None else offset
-        for span in spans(len(inputs), max(inputs.num_columns, 8) + len(model.intercept)):
-            yield new_rows.encoded(model, inputs[span], repairs, start + span.start), offset[span]
+        outputs = len(model.intercept) * (len(model.training.schema.columns) if explained else 1)
+        for span in spans(len(inputs), max(inputs.num_columns, 8) + outputs):
+            X = new_rows.encoded(model, inputs[span], repairs, start + span.start)
+            yield X, offset[span], None if weights is None else weights[span]
         start += len(inputs)
 
 
@@ -115,27 +121,49 @@ def _copied(table: Scan, ids: list[str]) -> Iterator[str]:
 
 
 def _columns(
-    model: Model, X: AnyMatrix, offset: Vector, level: float | None, diagnose: bool
+    model: Model, X: AnyMatrix, offset: Vector, weights: Vector | None, args: Namespace
 ) -> dict[str, Array]:
     eta = predicting.predictions(model, X) + offset[:, None]
     found = {"prediction": outcomes.predicted(model, eta)}
-    if level:
-        ends = predicting.bounds(model, predicting.intervals(model, X, level), offset)
+    if args.interval:
+        ends = predicting.bounds(
+            model, predicting.intervals(model, X), args.interval, offset, weights
+        )
         found["lower"], found["upper"] = np.moveaxis(ends, 2, 0)
     if classes := model.training.classes:
         chances = zip(classes.labels, outcomes.probabilities(model, eta).T, strict=True)
         found |= {f"probability_{label}": each[:, None] for label, each in chances}
+    if args.explain:
+        found |= _reasons(model, X, eta, offset, args.explain)
     targets = model.target_names
     columns = {
         name if len(targets) == 1 else f"{name}_{target}": values[:, place]
         for place, target in enumerate(targets)
         for name, values in found.items()
     }
-    if model.projection and diagnose:
+    if model.projection and args.diagnose:
         t2, q = predicting.measures(model.projection, X)[:, -2:].T
         t2_limit, q_limit = model.projection.limits(DIAGNOSIS_LEVEL)
         columns |= {"t2": t2, "q": q, "flagged": (t2 > t2_limit) | (q > q_limit)}
     return columns
+
+
+def _reasons(
+    model: Model, X: AnyMatrix, eta: Matrix, offset: Vector, most: int
+) -> dict[str, Array]:
+    """The columns that move each row most. Among many classes, those for the one predicted."""
+    parts, names = explaining.parts_of(model, X), list(model.training.schema.columns)
+    if model.training.offsets:
+        parts, names = explaining.beside_offset(parts, offset), [*names, explaining.OFFSET]
+    if model.loss.coupled:
+        parts -= parts.mean(axis=2, keepdims=True)  # what all classes gain favours none
+        parts = np.take_along_axis(parts, outcomes.likeliest(eta)[:, None, None], 2)
+    order = np.argsort(-np.abs(parts), axis=1, kind="stable")[:, :most]
+    found = {}
+    for rank, sizes in enumerate(np.take_along_axis(parts, order, 1).swapaxes(0, 1)):
+        found[f"reason_{rank + 1}"] = np.where(sizes, np.array(names, object)[order[:, rank]], "")
+        found[f"effect_{rank + 1}"] = sizes + 0.0
+    return found
 
 
 def _header(ids: list[str], own: list[str]) -> str:

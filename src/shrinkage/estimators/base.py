@@ -33,6 +33,7 @@ from shrinkage.estimators.classifying import accuracy, has_classes, loss_of, tag
 from shrinkage.estimators.docstrings import with_shared
 from shrinkage.methods.base import Method
 from shrinkage.model import inference, outcomes, predicting, store
+from shrinkage.model.explaining import Explanation, explanation
 from shrinkage.model.fitted import Model
 from shrinkage.model.later import Later
 from shrinkage.model.path import Path, Tuning
@@ -209,15 +210,23 @@ class Regressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ignor
         self,
         X: Data,
         level: float = 0.95,
+        sample_weight: Values | None = None,
         offset: Values | None = None,
         exposure: Values | None = None,
     ) -> Array:
-        """(rows, 2), or (rows, responses, 2): where a new response falls with chance `level`."""
+        """(rows, 2), or (rows, responses, 2): where a new response falls with chance `level`.
+
+        A tuned fit's widths follow its held-out errors, where those vary with the prediction, an
+        input or the weight. `sample_weight` is that of the new rows, if it is known.
+        """
         model = self._fitted()
-        job = partial(predicting.intervals, model, level=level)
-        found, values = outcomes.with_offset(model, X, job, offset=offset, exposure=exposure)
-        ends: Array = model.shaped(predicting.bounds(model, found, values["offset"]), axis=1)
-        return ends
+        predicting.require_intervals(model, level)
+        job, roles = partial(predicting.intervals, model), {"offset": offset, "exposure": exposure}
+        found, given = outcomes.with_offset(model, X, job, sample_weight=sample_weight, **roles)
+        outcomes.require_weights(weights := given.get("sample_weight"))
+        ends = predicting.bounds(model, found, level, given["offset"], weights)
+        shaped: Array = model.shaped(ends, axis=1)
+        return shaped
 
     def score(
         self,
@@ -246,6 +255,12 @@ class Regressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ignor
                 )
             )
         return outcomes.explained(model, answers)
+
+    def explain(
+        self, X: Data, offset: Values | None = None, exposure: Values | None = None
+    ) -> Explanation:
+        """How far each column moves each row's `linear_predictor` from the average row's."""
+        return explanation(self._fitted(), X, offset=offset, exposure=exposure)
 
     def coef_table(self, level: float = 0.95) -> list[dict[str, Any]]:
         """One dict a term, ready for a data frame.

@@ -10,6 +10,7 @@ from shrinkage.errors import ColumnError, suggestion
 from shrinkage.files.names import folded
 from shrinkage.messages import Column
 from shrinkage.model.fitted import Model
+from shrinkage.model.later import now
 from shrinkage.table.encode import Repairs
 from shrinkage.table.expanding import expanded
 from shrinkage.table.formula_schema import FormulaSchema
@@ -51,7 +52,7 @@ def effect_of(model: Model, name: str | int) -> Effect:
         line = others + np.pad(coef, ((bare, 0), (0, 0)))
         return Effect(column, {"": line}, levels=dict(zip(levels, shares.tolist(), strict=True)))
     reach = means + np.array([-2, 2]) * model.training.sds[terms]
-    rug = model.profile.rugs.get(column, reach)
+    rug = now(model.profile.rugs).get(column, reach)
     low, high = rug[[0, -1]] if rug[0] < rug[-1] else reach
     grid = np.linspace(low, high, POINTS)
     return Effect(column, {"": others + grid[:, None] * coef}, grid)
@@ -143,7 +144,7 @@ def _shares(schema: FormulaSchema, column: str) -> dict[str, float]:
 
 def _grid(model: Model, schema: FormulaSchema, column: str) -> Vector:
     """Dates go a day at a time, so that no weekday is stepped over."""
-    low, high = model.profile.rugs.get(column, np.zeros(1))[[0, -1]]
+    low, high = now(model.profile.rugs).get(column, np.zeros(1))[[0, -1]]
     if column not in schema.raw.dates:
         return np.linspace(low, high, POINTS)
     days = (high - low) / DAY
@@ -158,7 +159,7 @@ def _typical(model: Model, schema: FormulaSchema, given: dict[str, Array]) -> Ra
         if values is None and (shares := _shares(schema, name)):
             values = np.full(rows, max(shares, key=shares.__getitem__), object)
         elif values is None:
-            rug = model.profile.rugs.get(name, np.zeros(1))
+            rug = now(model.profile.rugs).get(name, np.zeros(1))
             values = np.full(rows, rug[len(rug) // 2])
         if values.dtype == object:
             cells[name] = pa.array(values, pa.string(), mask=values == MISSING_LEVEL)

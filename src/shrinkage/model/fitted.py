@@ -8,8 +8,10 @@ import numpy as np
 from shrinkage.arrays import Array, Index, Matrix, Vector
 from shrinkage.losses.base import Loss
 from shrinkage.losses.named import loss_named
-from shrinkage.model.intervals import Covariance, ErrorQuantiles
+from shrinkage.model.bands import Bands
+from shrinkage.model.intervals import Covariance
 from shrinkage.model.kernels import KernelMap
+from shrinkage.model.later import Later
 from shrinkage.model.own_units import OwnUnits
 from shrinkage.model.path import Path, Tuning
 from shrinkage.model.profile import Profile
@@ -37,6 +39,7 @@ class Training:
     classes: Classes | None = None
     offsets: dict[str, str | None] = field(default_factory=dict)  # role → any column that plays it
     null_deviance: float | None = None  # of the fit with no terms, unless `response_sds` tell it
+    forward: bool = False  # whether its folds went forward in time
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,6 +51,7 @@ class Predictions:
     held_out: bool
     weights: Vector | None = None  # None where all are the same
     scorecard: Scorecard | None = None  # of all the sampled rows, unless the loss is squared error
+    sizes: Matrix | Later[Matrix] | None = None  # of their errors: the median, and then the mean
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,7 +68,7 @@ class Model:
     path: Path
     tuning: Tuning | None
     sample: Predictions
-    uncertainty: Covariance | ErrorQuantiles | None
+    uncertainty: Covariance | Bands | Later[Covariance | Bands] | None
     features: KernelMap | None = None
     projection: Projection | None = None
     cautions: tuple[str, ...] = field(default=())

@@ -6,9 +6,10 @@ from typing import Any
 import numpy as np
 
 from shrinkage.model import results
+from shrinkage.model.bands import Bands
 from shrinkage.model.coefficients import Listed, Shrunk, Truncated
 from shrinkage.model.fitted import Model, Predictions, Training
-from shrinkage.model.intervals import Covariance, ErrorQuantiles
+from shrinkage.model.intervals import Covariance
 from shrinkage.model.kernels import Kernel, KernelMap
 from shrinkage.model.path import Path, Tuning
 from shrinkage.model.projection import Projection
@@ -38,7 +39,7 @@ _RECORDS: dict[str, tuple[Callable[..., object], str]] = {
         Covariance,
         "units support basis variances outside sigma2 centre_variance noise dof",
     ),
-    "ErrorQuantiles": (ErrorQuantiles, "quantiles"),
+    "ErrorQuantiles": (Bands.constant, "quantiles"),
     "Kernel": (Kernel, "name gamma degree coef0"),
     "KernelMap": (KernelMap, "kernel centre multiplier anchors"),
 }

@@ -1,4 +1,4 @@
-"""What a model keeps in order to say how far off a new prediction may be."""
+"""How far off a Gaussian linear model may be, by its own theory."""
 
 from dataclasses import dataclass, replace
 from typing import Any, Self
@@ -6,51 +6,9 @@ from typing import Any, Self
 import numpy as np
 
 from shrinkage.arrays import Index, Mask, Matrix, Vector, column_squares
-from shrinkage.errors import DataWarning, SettingError, warn
+from shrinkage.errors import SettingError
 from shrinkage.messages import Argument
 from shrinkage.model.units import Units
-
-MOST_QUANTILES = 1999
-
-
-@dataclass(frozen=True, eq=False)
-class ErrorQuantiles:
-    """Quantiles of held-out errors, at the probabilities i/(m + 1) for i = 1, …, m.
-
-    The i-th smallest of m errors exceeds a new one with just that probability.
-    """
-
-    quantiles: Matrix  # (m, responses)
-
-    @classmethod
-    def of(cls, errors: Matrix, weights: Vector) -> Self:
-        count = min(len(errors), MOST_QUANTILES)
-        if count == len(errors) and np.ptp(weights) == 0:
-            return cls(np.sort(errors, axis=0))
-        quantiles = np.empty((count, errors.shape[1]))
-        for response, column in enumerate(errors.T):
-            order = np.argsort(column)
-            shares = weights[order] / weights.mean()
-            places = (shares.cumsum() + (1 - shares) / 2) / (len(errors) + 1)
-            quantiles[:, response] = np.interp(_places(count), places, column[order])
-        return cls(quantiles)
-
-    def offsets(self, level: float) -> Matrix:
-        """(responses, 2): what to add to a prediction for its interval."""
-        count = len(self.quantiles)
-        if level > (widest := (count - 1) / (count + 1)) + 1e-12:
-            warn(
-                DataWarning(
-                    f"{count} held-out errors can support a level of {widest:.3f} at most, so this "
-                    f"interval is their whole range and may cover less than {level:g}."
-                )
-            )
-        tails = [(1 - level) / 2, (1 + level) / 2]
-        return np.array([np.interp(tails, _places(count), each) for each in self.quantiles.T])
-
-
-def _places(count: int) -> Vector:
-    return np.arange(1, count + 1) / (count + 1)
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,6 +40,13 @@ class Covariance:
             leverage = (X - self.units.centre)[:, kept.terms] @ kept.factor
             variance += column_squares(leverage.T)[:, None] * self.sigma2
         return variance
+
+    def of_new(self, of_fit: Matrix, weights: Vector | None = None) -> Matrix:
+        """The standard deviation of a new y: of these weights, or else of the average one."""
+        sds: Matrix = np.sqrt(
+            of_fit + (self.noise if weights is None else self.sigma2 / weights[:, None])
+        )
+        return sds
 
     def of_coefficients(self) -> Matrix:
         """(terms, responses): the variance of each β."""

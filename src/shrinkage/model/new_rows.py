@@ -17,6 +17,7 @@ from shrinkage.messages import (
     Message,
 )
 from shrinkage.model.fitted import Model
+from shrinkage.model.strangers import count_strangers
 from shrinkage.runtime.devices import is_on_device, to_host
 from shrinkage.table import columns
 from shrinkage.table.coded import Coded
@@ -104,7 +105,12 @@ def _on_runs(model: Model, runs: Iterable[Any], job: Job) -> Array:
     if not results:
         return job(np.empty((0, width)))
     filled_unasked = repairs.fill_notices() if model.arguments["missing"] == "drop" else []
-    for notice in (*dict.fromkeys(notices), *repairs.unseen_notices(), *filled_unasked):
+    for notice in (
+        *dict.fromkeys(notices),
+        *repairs.unseen_notices(),
+        *repairs.far_notices(),
+        *filled_unasked,
+    ):
         warn(DataWarning(notice))
     return results[0] if len(results) == 1 else np.concatenate(results)
 
@@ -117,7 +123,7 @@ def encoded(
     Text stays level codes, so a job may only multiply the rows or ask for `dense_rows` of them.
     """
     schema, means = model.training.schema, model.training.means
-    X = raw
+    X = cells = raw
     if isinstance(schema, FormulaSchema):
         cells = RawCells(raw, schema.raw, start)
         found = cells.gaps_in(schema.formula.factors)
@@ -126,7 +132,8 @@ def encoded(
         repairs.filled.update({column: int(own.sum()) for column, own in found.items()})
         X = expanded(cells, schema, means, repairs, True)
     elif isinstance(raw, pa.Table):
-        X = (coded if schema.levels else encode)(raw, schema, means, repairs)
+        X = cells = (coded if schema.levels else encode)(raw, schema, means, repairs)
+    count_strangers(model, cells, repairs)
     if _all_finite(X):
         return X
     if fill and not isinstance(X, Sloped):

@@ -8,7 +8,7 @@ import numpy as np
 
 from shrinkage.arrays import Array, Index, Matrix, Vector, ratio
 from shrinkage.errors import DataError, SettingError
-from shrinkage.messages import Argument, Message
+from shrinkage.messages import Argument, Message, Row
 from shrinkage.model import predicting
 from shrinkage.model.fitted import Model
 from shrinkage.model.new_rows import Job, with_roles
@@ -49,6 +49,13 @@ def with_offset(model: Model, X: Any, job: Job, **roles: Any) -> tuple[Array, di
     results, values = with_roles(model, X, roles | own, job)
     offset = whole_offset({role: values[role].reshape(len(results)) for role in own})
     return results, values | {"offset": np.zeros(len(results)) if offset is None else offset}
+
+
+def require_weights(weights: Vector | None, origin: int = 0) -> None:
+    """Of rows that are to have intervals."""
+    for row in () if weights is None else np.flatnonzero(~(weights > 0) | np.isinf(weights))[:1]:
+        where = Row(origin + int(row))
+        raise DataError(Argument("sample_weight"), " must be above 0, and is not in ", where, ".")
 
 
 def linear(model: Model, X: Any, offset: Any = None, exposure: Any = None) -> Matrix:

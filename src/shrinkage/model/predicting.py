@@ -1,6 +1,6 @@
 """A model applied to new rows. This needs neither scikit-learn nor Numba."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -12,6 +12,7 @@ from shrinkage.errors import SettingError
 from shrinkage.messages import Argument, Either
 from shrinkage.model.fitted import Model
 from shrinkage.model.intervals import Covariance, require_level, t_multiple
+from shrinkage.model.later import now
 from shrinkage.model.new_rows import on_new_rows
 from shrinkage.model.projection import Diagnosis, Projection
 from shrinkage.model.results import KernelResult
@@ -27,32 +28,44 @@ def predictions(model: Model, X: AnyMatrix) -> Matrix:
     return _by_blocks(X, model.coef.shape[1], lambda block: _dense_predictions(model, block))
 
 
-def intervals(model: Model, X: AnyMatrix, level: float) -> Array:
-    """(rows, responses, 3), for encoded rows: η less its offset, and the two ends' reach."""
-    require_intervals(model, level)
-    uncertainty, eta = model.uncertainty, predictions(model, X)[..., None]
-    assert uncertainty is not None
+def intervals(model: Model, X: AnyMatrix) -> Matrix:
+    """For encoded rows: η less its offset, and beside it what the intervals' widths follow."""
+    uncertainty, eta = now(model.uncertainty), predictions(model, X)
     if isinstance(uncertainty, Covariance):
-        reach = t_multiple(uncertainty.dof, level) * predictive_sds(model, X)[..., None] * [-1, 1]
+        return np.hstack([eta, _by_blocks(X, 0, uncertainty.of_fit)])
+    assert uncertainty is not None
+    return np.hstack([eta, columns_of(X, uncertainty.terms)])
+
+
+def bounds(
+    model: Model, found: Matrix, level: float, offset: Vector, weights: Vector | None = None
+) -> Array:
+    """(rows, responses, 2), from `intervals` and the rows' offsets and weights."""
+    uncertainty, (eta, beside) = now(model.uncertainty), np.split(found, [len(model.intercept)], 1)
+    assert uncertainty is not None
+    if not model.loss.quadratic:  # under squared error the offset was taken from y
+        eta, offset = eta + offset[:, None], np.zeros(len(eta))
+    if isinstance(uncertainty, Covariance):
+        reach = t_multiple(uncertainty.dof, level) * uncertainty.of_new(beside, weights)
+        ends = eta[..., None] + reach[..., None] * [-1, 1]
     else:
-        reach = uncertainty.offsets(level) + np.zeros_like(eta)
-    return np.concatenate([eta, reach], axis=-1)
-
-
-def bounds(model: Model, found: Array, offset: Vector) -> Array:
-    """(rows, responses, 2), from `intervals` and the rows' offsets."""
-    loss = model.loss
-    mean = loss.mean(found[..., :1] + offset[:, None, None])
-    ends: Array = mean + loss.spread(mean) * found[..., 1:]
-    if model.own_units:
-        return unlogged(ends, model.own_units.transform)
-    return ends.clip(0) if loss.logarithmic else ends
+        ends = uncertainty.ends(level, model.loss.mean(eta), beside, weights)
+    ends += offset[:, None, None]
+    return unlogged(ends, model.own_units.transform) if model.own_units else ends
 
 
 def predictive_sds(model: Model, X: AnyMatrix) -> Matrix:
     assert isinstance(model.uncertainty, Covariance)
-    sds: Matrix = np.sqrt(_by_blocks(X, 0, model.uncertainty.of_fit) + model.uncertainty.noise)
-    return sds
+    return model.uncertainty.of_new(_by_blocks(X, 0, model.uncertainty.of_fit))
+
+
+def columns_of(X: AnyMatrix, terms: Sequence[int]) -> Matrix:
+    """A few terms of encoded rows."""
+    if not terms:
+        return np.empty((X.shape[0], 0))
+    if isinstance(X, np.ndarray) or is_on_device(X):
+        return _by_blocks(X, 0, lambda block: block[:, terms])
+    return np.asarray(X @ (np.arange(X.shape[1])[:, None] == terms).astype(float))
 
 
 def require_intervals(model: Model, level: float) -> None:

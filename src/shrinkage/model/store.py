@@ -15,17 +15,20 @@ from typing import Any
 from shrinkage.errors import FileError, ModelFileError, SettingError
 from shrinkage.messages import File
 from shrinkage.model import format_1
+from shrinkage.model.bands import Band, Bands
 from shrinkage.model.coefficients import Leveled, Listed, Shrunk, Truncated
 from shrinkage.model.fitted import Model, Predictions, Training
-from shrinkage.model.intervals import Covariance, ErrorQuantiles
+from shrinkage.model.intervals import Covariance
 from shrinkage.model.json_values import read, written
 from shrinkage.model.kernels import Kernel, KernelMap
+from shrinkage.model.laws import Amounts, Counts, Shifted
 from shrinkage.model.own_units import OwnUnits
 from shrinkage.model.path import Path, Tuning
-from shrinkage.model.profile import Profile
+from shrinkage.model.profile import Profile, Ranges
 from shrinkage.model.projection import Projection
 from shrinkage.model.results import RESULTS, Result
 from shrinkage.model.scorecard import Scorecard
+from shrinkage.model.spread import Bend, Spread
 from shrinkage.model.units import Kept, Units
 from shrinkage.table.classes import Classes
 from shrinkage.table.formula_schema import FormulaSchema
@@ -43,7 +46,8 @@ _CLASSES = {
     kind.__name__: kind
     for kind in (
         *(Model, Training, Schema, Predictions, Path, Tuning, Units, Kept, Projection),
-        *(Listed, Shrunk, Truncated, Covariance, ErrorQuantiles, Kernel, KernelMap, Result),
+        *(Listed, Shrunk, Truncated, Covariance, Kernel, KernelMap, Result),
+        *(Bands, Band, Spread, Bend, Shifted, Counts, Amounts, Ranges),
         *(Leveled, Classes, Scorecard, OwnUnits, Profile, FormulaSchema, Terms, Term),
         *(Amount, Powers, Spline, Season, Levels, Number, Name, Missing, Call),
     )

@@ -4,7 +4,9 @@ import numpy as np
 
 from shrinkage.arrays import Vector
 from shrinkage.errors import counted
+from shrinkage.model.bands import Bands
 from shrinkage.model.fitted import Model
+from shrinkage.model.later import now
 from shrinkage.model.results import BayesResult, ComponentsResult, GLMResult, LeastSquaresResult
 from shrinkage.report import measures, of_family
 from shrinkage.report.coefficients import model_tables
@@ -34,10 +36,16 @@ def model_content(model: Model, test: Evaluation | None = None) -> Content:
         f"{capital(method_name(model.method))} for {subject(model)}",
         extent(model),
         [sentence for sentence in answer if sentence],
-        model.cautions,
+        cautions_of(model),
         tables,
         model.training.notes,
     )
+
+
+def cautions_of(model: Model) -> list[str]:
+    bands = now(model.uncertainty) if model.training.forward else None
+    short = bands.shortfall(0.9) if isinstance(bands, Bands) else ""
+    return [*model.cautions, *filter(None, [short])]
 
 
 def subject(model: Model) -> str:

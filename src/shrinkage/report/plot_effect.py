@@ -7,6 +7,7 @@ from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from shrinkage.arrays import Matrix, Vector
 from shrinkage.model.effects import Effect, effect_of, subjects
 from shrinkage.model.fitted import Model
+from shrinkage.model.later import now
 from shrinkage.report import measures
 from shrinkage.report.drawing import COLOURS, DASHES, FAINT, GREY, label, legend_above, named_rows
 
@@ -33,7 +34,7 @@ def effect(ax: Axes, model: Model, response: int, column: str | int | None = Non
 
 
 def _curves(ax: Axes, model: Model, found: Effect, lines: dict[str, Vector]) -> None:
-    x, rug = found.grid, model.profile.rugs.get(found.column, np.empty(0))
+    x, rug = found.grid, now(model.profile.rugs).get(found.column, np.empty(0))
     dated = found.column in model.training.schema.inputs.dates
     if dated:
         x, rug = x.astype("M8[us]"), rug.astype("M8[us]")

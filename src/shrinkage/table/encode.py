@@ -11,7 +11,9 @@ from shrinkage.arrays import AnyMatrix, Index, Vector, is_sparse, spans
 from shrinkage.errors import counted
 from shrinkage.files.names import named_columns
 from shrinkage.messages import (
+    Column,
     Message,
+    joined,
 )
 from shrinkage.runtime.devices import Device, is_on_device, to_host
 from shrinkage.table import columns
@@ -19,6 +21,8 @@ from shrinkage.table.coded import Coded
 from shrinkage.table.columnar import Columnar
 from shrinkage.table.levels import UNSEEN, level_names, level_places
 from shrinkage.table.schema import Schema
+
+MOST_NAMED = 10
 
 
 @dataclass
@@ -28,6 +32,24 @@ class Repairs:
     filled: Counter[str] = field(default_factory=Counter)
     unseen: Counter[str] = field(default_factory=Counter)
     unseen_example: str = ""
+    far: Counter[str] = field(default_factory=Counter)  # used as they are, though far out of range
+    far_examples: dict[str, str] = field(default_factory=dict)
+
+    def far_notices(self) -> list[str]:
+        if not self.far:
+            return []
+        each = [
+            Message(f"{count:,} in ", Column(name), f" ({self.far_examples[name]})")
+            for name, count in self.far.most_common(MOST_NAMED)
+        ]
+        more = f"; and others in {counted(len(self.far) - MOST_NAMED, 'column')}"
+        return [
+            Message(
+                f"Found {counted(self.far.total(), 'value')} far outside the training range: ",
+                *(joined("; ", each), more * (len(self.far) > MOST_NAMED)),
+                ". Check them, since the model can only guess there.",
+            )
+        ]
 
     def fill_notices(self) -> list[str]:
         if not self.filled:

@@ -12,7 +12,7 @@ from shrinkage.errors import ShrinkageError
 from shrinkage.table.schema import MOST_DENSE, MOST_DENSE_A_COLUMN, Schema
 from shrinkage.terms.coding import Term, Terms
 from shrinkage.terms.expressions import Name, columns_in
-from shrinkage.terms.factors import Levels
+from shrinkage.terms.factors import Levels, Season
 from shrinkage.terms.formula import Transform, parse
 
 
@@ -56,6 +56,12 @@ class FormulaSchema(Schema):
         """The user's columns that the terms use, but for those of text."""
         used = {name for each in self.formula.factors for name in columns_in(each.argument)}
         return [name for name in self.raw.columns if name in used and name not in self.raw.levels]
+
+    @cached_property
+    def measured(self) -> set[str]:
+        """The columns whose size counts, and not only their level or their time of year."""
+        factors = (each for each in self.formula.factors if not isinstance(each, Levels | Season))
+        return {name for each in factors for name in columns_in(each.argument, (Name,))}
 
     def spelled(self, name: str) -> str:
         """zone:area is area:zone, and spline(x) is spline(x, df=5)."""

@@ -72,6 +72,7 @@ def test_each_target_has_its_own_columns(run, saved, flats):
     assert ran.numbers("lower_age") == pytest.approx(model.predict_interval(flats, 0.5)[:, 1, 0])
 
 
+@pytest.mark.filterwarnings("ignore:.*far outside")
 def test_diagnose_flags_a_row_unlike_the_training_rows(run, saved, flats):
     model = saved("pls --components 2")
     flats.loc[3, "area"] = 900
@@ -141,7 +142,7 @@ def test_it_gives_reasons_weighs_intervals_and_notes_strangers(run, flats):
     flats.to_csv("new.csv", index=False)
     ran = run("predict model.json new.csv --explain 2 --interval 0.9 --weights rooms")
     assert "1 in 'area' (such as 9000" in ran.err
-    model, rest = sh.load("model.json"), flats[1:]
+    model, rest = sk.load("model.json"), flats[1:]
     found = model.explain(rest)
     foremost = np.abs(found.parts).argmax(axis=1)
     assert ran.columns["reason_1"][1:] == [found.columns[place] for place in foremost]

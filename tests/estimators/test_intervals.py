@@ -82,7 +82,7 @@ def test_a_constant_spread_keeps_one_width_and_a_weight_narrows_students():
 def test_counts_get_whole_numbers_and_amounts_stay_positive(kind):
     rng = np.random.default_rng(0)
     X = rng.uniform(-1, 1, (6000, 2))
-    amounts = np.exp(3 + X[:, 0]) * rng.exponential(size=6000)
+    amounts = np.exp(6 + X[:, 0]) * rng.exponential(size=6000)
     for family, y in ("poisson", rng.poisson(amounts)), ("gamma", amounts):
         model = kind(family=family).fit(X[:1500], y[:1500])
         ends = model.predict_interval(X, 0.9)

@@ -83,9 +83,11 @@ class Counts(_ByChance):
         return law.cdf(y - 1), law.cdf(y)
 
     def _quantiles(self, chance: float, mean: Vector, variance: Vector) -> Vector:
-        return np.asarray(
-            _negative_binomial(mean.clip(max=1e14), variance.clip(max=1e28)).ppf(chance)
-        )
+        """A count at an end is inside if most of its chance is, so the level holds on average."""
+        law = _negative_binomial(mean.clip(max=1e14), variance.clip(max=1e28))
+        count, inwards = law.ppf(chance), np.sign(0.5 - chance)
+        outside = inwards * (law.cdf(count) - law.pmf(count) / 2 - chance) < 0
+        return np.asarray(count + inwards * (outside & (count != law.median())))
 
 
 def _negative_binomial(mean: Vector, variance: Vector) -> Any:

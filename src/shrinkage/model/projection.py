@@ -8,6 +8,8 @@ import numpy as np
 from shrinkage.arrays import Index, Mask, Matrix, Vector, column_squares
 from shrinkage.model.units import Units
 
+MOST_LEVERAGE = 0.8  # beyond it, one row would set the limit
+
 
 @dataclass(frozen=True, eq=False)
 class Diagnosis:
@@ -43,7 +45,7 @@ class Projection:
     loadings: Matrix
     score_variances: Vector
     rows: int
-    q_mean: float = 0.0  # over the training rows
+    q_mean: float = 0.0  # of the training rows, each as if held out
     q_variance: float = 0.0
     training: Matrix | None = None  # of some training rows, for plots: T², Q, then two scores
 
@@ -59,10 +61,15 @@ class Projection:
         return scores, scores**2 @ (1 / self.score_variances), q
 
     def calibrated(self, scores: Matrix, t2: Vector, q: Vector, weights: Vector) -> Self:
-        """With the limit of Q matched to these training rows."""
+        """With the limit of Q matched to these training rows, as if each had been held out.
+
+        The loadings are a regression on the scores, so a row's own pull on them is its leverage.
+        """
+        training = np.column_stack([t2, q, scores[:, :2]])[:1000]
+        leverage = weights / weights.mean() * (1 / self.rows + t2 / max(self.rows - 1, 1))
+        q = q / (1 - np.minimum(leverage, MOST_LEVERAGE)) ** 2
         mean = np.average(q, weights=weights)
         variance = np.average((q - mean) ** 2, weights=weights) * len(q) / max(len(q) - 1, 1)
-        training = np.column_stack([t2, q, scores[:, :2]])[:1000]
         return replace(self, q_mean=float(mean), q_variance=float(variance), training=training)
 
     def limits(self, level: float) -> tuple[float, float]:

@@ -167,7 +167,7 @@ KINDS = {
         _COMPONENTS,
         "Unusual rows",
         "A row far to the right follows the usual pattern, but to an extreme. A row high up does "
-        "not follow it. About one ordinary row in twenty lies beyond each limit.",
+        "not follow it. About one ordinary new row in twenty lies beyond each limit.",
     ),
 }
 

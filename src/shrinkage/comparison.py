@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 from functools import cache, partial
 
 import numpy as np
-from scipy.special import stdtrit
 
 from shrinkage.arrays import Index, Matrix, Vector, ratio
+from shrinkage.baseline import baseline_errors
 from shrinkage.catalogue import METHODS, title_of
 from shrinkage.design.folds import make_folds
 from shrinkage.design.leverage import check_rows
@@ -19,9 +19,8 @@ from shrinkage.messages import Argument, joined
 from shrinkage.methods.base import Room
 from shrinkage.model.fitted import Model
 from shrinkage.model.own_units import OwnUnits
-from shrinkage.model.standings import Standing, Standings
+from shrinkage.model.standings import Standings
 from shrinkage.recipe import Recipe
-from shrinkage.report.measures import risk_name
 from shrinkage.sampled import own_errors
 from shrinkage.settings import Settings
 from shrinkage.table.inputs import Inputs
@@ -29,7 +28,8 @@ from shrinkage.table.source import Source
 from shrinkage.tuning.cross_validate import cross_validate
 from shrinkage.tuning.nested import Nesting
 from shrinkage.tuning.search import Search
-from shrinkage.tuning.trial import ErrorsAt, standard_error
+from shrinkage.tuning.trial import ErrorsAt
+from shrinkage.verdicts import judged
 
 DEFAULT_METHODS = ("ols", "subset", "ridge", "lasso", "pcr", "pls")
 
@@ -106,8 +106,8 @@ def compare_on(plan: Plan, workspace: Workspace) -> tuple[Standings, dict[str, M
             by_fold[place] = _in_own_units(search, points[place], units, workspace, nesting)
     if units and units.rows < model.training.rows:
         notes.append(f"Errors in the target's own units are from a sample of {units.rows:,} rows.")
-    table, measure = _table(models, by_fold, nesting.weights), risk_name(models[names[0]])
-    return Standings(table, by_fold, tuple(notes), measure), models
+    baseline = baseline_errors(workspace, plan.reading)[nesting.outer].mean(axis=1)
+    return judged(models, by_fold, baseline, nesting.weights, notes), models
 
 
 def _in_own_units(
@@ -138,18 +138,6 @@ def _in_own_units(
         weights = sample.batch[rows].row_weights
         risks.append(ratio(weights @ losses.mean(axis=1), weights.sum()))
     return np.array(risks)
-
-
-def _table(models: dict[str, Model], by_fold: Matrix, weights: Vector) -> tuple[Standing, ...]:
-    """A method is tied with the best unless a paired t test over the folds tells them apart."""
-    risks = by_fold @ weights / weights.sum()
-    best = int(np.argmax(risks <= risks.min() * (1 + 1e-10)))
-    differences = np.maximum(risks - risks[best], 0)
-    stderrs, paired = standard_error(by_fold.T), standard_error((by_fold - by_fold[best]).T)
-    tied = differences <= stdtrit(len(weights) - 1, 0.975) * paired + 1e-10 * risks[best]
-    columns = (values.tolist() for values in (risks, stderrs, differences, paired, tied))
-    dfs = [float(np.mean(model.df)) for model in models.values()]
-    return tuple(Standing(*row) for row in zip(models, *columns, dfs, strict=True))
 
 
 def _names(methods: Sequence[str]) -> list[str]:

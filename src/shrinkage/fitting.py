@@ -7,6 +7,7 @@ from functools import partial
 import numpy as np
 
 from shrinkage.arrays import Array, Index, Matrix, Vector
+from shrinkage.baseline import baseline_errors
 from shrinkage.design.leverage import check_rows
 from shrinkage.design.problems.objective import Objective
 from shrinkage.design.workspace import Workspace
@@ -169,6 +170,11 @@ def assemble(
         description.projection,
         tuple(caution.message for caution in by_topic.values()),
     )
+    if workspace.folds.forward and search.criterion == "cv":
+        errors = baseline_errors(workspace, replace(recipe.settings, metric="deviance"))
+        weights = [trial.design.weights[test].sum() for _, test in trial.design.splits()]
+        past = replace(training, past_deviance=np.average(errors, 0, weights))
+        model = replace(model, training=past)
     return with_sample(model, workspace.inputs, found.errors)
 
 
@@ -192,7 +198,6 @@ def _training(workspace: Workspace, trial: Trial, family: str | None) -> Trainin
         source.target.classes,
         source.offsets,
         null_deviance(trial.whole) if isinstance(trial.whole, Objective) else None,
-        workspace.folds.forward,
     )
 
 

@@ -1,6 +1,7 @@
 import html
 import re
 import shutil
+import warnings
 
 import numpy as np
 import pytest
@@ -70,3 +71,24 @@ def test_the_page_fits_its_screen_asks_for_nothing_and_keeps_names_as_text(awkwa
         assert (
             page.locator(".scroll").first.evaluate("box => box.scrollWidth - box.clientWidth") == 0
         )
+
+
+@pytest.mark.parametrize("formula", [None, "log(price) ~ spline(wide) + strong*zone + I(a / 2)"])
+def test_a_report_takes_the_reader_s_own_words(formula, table, tmp_path):
+    X, path = table[0].assign(price=table[1] + 50, copy=table[0].a), tmp_path / "page.html"
+    with warnings.catch_warnings(action="ignore"):
+        found = shrinkage.compare(X, "price", formula=formula, methods=["ols", "lasso"], cv=3)
+    labels = {"wide": "Width <m>", "zone": "District", "price": "Rent"}
+    found.report(path, title="Rents & flats", labels=labels, units="€")
+    page = path.read_text("utf-8")
+    answer = page.split('class="answer"')[1].split("</section>")[0]
+    assert "<h1>Rents &amp; flats</h1>" in page
+    assert all(words in answer for words in ("typically off by €", "Width &lt;m&gt;"))
+    assert "District<wbr>[west]" in page
+    assert not re.search(r"\bMSE", re.sub(r"base64,[^\"]*", "", page))
+    if formula is None:
+        assert (
+            "linearly dependent" in page.split('<details class="asides">')[1].split("</details>")[0]
+        )
+    with pytest.raises(shrinkage.ColumnError, match="Did you mean 'wide'"):
+        found["lasso"].report(path, labels={"wider": "Width"})

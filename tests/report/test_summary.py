@@ -49,8 +49,8 @@ def test_numbers(value, shown, typed):
 def test_a_comparison_shows_each_error_and_the_coefficients_side_by_side(comparison):
     summary, ranked = comparison.summary(), sorted(comparison.table, key=lambda row: row["risk"])
     for row in ranked:
+        figures = number(row["risk"] ** 0.5), number(row["stderr"] / 2 / row["risk"] ** 0.5, 3)
         verdict = "best" if row is ranked[0] else "tied" if row["tied"] else "worse"
-        figures = number(row["risk"] ** 0.5), number(row["risk"]), number(row["stderr"], 3)
         assert " ".join([row["method"], verdict, *figures]) in prose(summary)
     assert cells(summary, "strong") == [number(comparison[r["method"]].coef_[0]) for r in ranked]
     assert cells(summary, "zone[east]").count("ref") == 2
@@ -86,11 +86,11 @@ def test_a_column_that_was_left_out_has_no_reference_level(table):
 
 
 def test_test_errors_are_shown(comparison):
-    test = Evaluation(25, (4.0,), (0.5,))
-    assert "test rows 2.000 4.000 0.500" in prose(model_summary(comparison["pls"]._fitted(), test))
+    test = Evaluation(25, (4.0,), (0.5,), mae=(1.5,))
+    assert "test rows 2.000 1.500 0.500" in prose(model_summary(comparison["pls"]._fitted(), test))
     tests = dict.fromkeys(comparison, test)
     summary = comparison_summary(comparison._standings, comparison._models, tests)
-    assert "On 25 test rows it was typically off by 2.00" in prose(summary)
+    assert "On 25 test rows it was off by 1.50 on average" in prose(summary)
 
 
 def test_awkward_names_fit_the_terminal_and_cannot_steer_it(awkward):
@@ -152,3 +152,10 @@ def test_a_very_long_name_does_not_swamp_the_answer():
     answer = shrinkage.Ridge(1).fit(X, np.arange(9.0) ** 2).summary().split("\n\n")[1]
     assert "long…" in answer
     assert answer.count("long") < 15
+
+
+def test_the_typical_error_is_the_median(table):
+    model = shrinkage.Ridge().fit(*table)
+    sizes = np.sort(np.abs(model._model.sample.actual - model._model.sample.predicted)[:, 0])
+    said = f"off by {number(sizes[39], 3)} (the median error), and by {number(sizes.mean(), 3)} on"
+    assert said in prose(model.summary())

@@ -3,6 +3,7 @@
 import json
 import math
 from dataclasses import asdict
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -53,11 +54,13 @@ def comparison_document(
     documents = {name: model_document(models[name], (tests or {}).get(name)) for name in models}
     return {
         "best": standings.best.method,
+        "recommended": standings.recommended,
+        "baseline": asdict(standings.baseline),
         "rows": best.training.rows,
         "targets": best.target_names,
         "table": [asdict(row) | {"test": documents[row.method]["test"]} for row in standings.table],
         "models": documents,
-        "notes": [*best.training.notes, *cautions(standings, models)],
+        "notes": [*best.training.notes, *chain(*cautions(standings, models))],
     }
 
 

@@ -9,7 +9,7 @@ from typing import Any, Self
 import numpy as np
 import pyarrow as pa
 
-from shrinkage.arrays import Matrix, Vector, ratio, spans
+from shrinkage.arrays import Array, Matrix, Vector, ratio, spans
 from shrinkage.errors import DataError, counted, listing
 from shrinkage.files import Kind, Scan
 from shrinkage.messages import (
@@ -41,26 +41,26 @@ class Errors:
     weight: float
     mean: Vector  # of each response
     spread: Vector  # its squares about that mean
-    squares: Matrix  # (models, responses), of the errors
+    sums: Array  # (models, 2, responses): of the errors' sizes, and of their squares
 
     @classmethod
     def of(cls, predictions: Iterable[Matrix], Y: Matrix, weights: Vector) -> Self:
         mean = ratio(weights @ Y, weights.sum())
-        squares = [weights @ (Y - each) ** 2 for each in predictions]
-        return cls(len(Y), weights.sum(), mean, weights @ (Y - mean) ** 2, np.array(squares))
+        sums = [(weights @ np.abs(Y - each), weights @ (Y - each) ** 2) for each in predictions]
+        return cls(len(Y), weights.sum(), mean, weights @ (Y - mean) ** 2, np.array(sums))
 
     def __add__(self, other: Self) -> Self:
         weight, gap = self.weight + other.weight, other.mean - self.mean
         share = other.weight / weight if weight else 0
         spread = self.spread + other.spread + self.weight * share * gap**2
-        rows, squares = self.rows + other.rows, self.squares + other.squares
-        return type(self)(rows, weight, self.mean + share * gap, spread, squares)
+        rows, sums = self.rows + other.rows, self.sums + other.sums
+        return type(self)(rows, weight, self.mean + share * gap, spread, sums)
 
     def evaluations(self) -> list[Evaluation]:
-        mse, r2 = self.squares / self.weight, 1 - ratio(self.squares, self.spread, np.nan)
+        means, r2 = self.sums / self.weight, 1 - ratio(self.sums[:, 1], self.spread, np.nan)
         return [
-            Evaluation(self.rows, tuple(own_mse), tuple(own_r2))
-            for own_mse, own_r2 in zip(mse.tolist(), r2.tolist(), strict=True)
+            Evaluation(self.rows, tuple(mse), tuple(own_r2), mae=tuple(mae))
+            for (mae, mse), own_r2 in zip(means.tolist(), r2.tolist(), strict=True)
         ]
 
 

@@ -37,6 +37,16 @@ def add_results(parser: ArgumentParser, save: bool = True) -> None:
     add = parser.add_argument_group("results").add_argument
     add("--json", action="store_true", help="print one JSON object, in place of the summary")
     add("--report", metavar="FILE", help="write a self-contained HTML page")
+    add("--title", metavar="TEXT", help="the report's heading")
+    add(
+        "--labels",
+        type=values.labels,
+        action="extend",
+        default=[],
+        metavar="COL=TEXT,..",
+        help="what the report calls these columns",
+    )
+    add("--units", metavar="TEXT", help="the target's, in the report: such as '$' or kg")
     if save:
         add("--save", metavar="MODEL", help="write the model (of several, the best) for predict")
 

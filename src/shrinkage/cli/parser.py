@@ -68,6 +68,8 @@ def parse(argv: Sequence[str]) -> Namespace:
     args = _parser().parse_args(argv or ["--help"])
     if getattr(args, "target", None) == [] and args.formula is None:
         raise SettingError("Name what to predict with --target, or on the left of a --formula.")
+    if getattr(args, "report", "") is None and (args.title or args.labels or args.units):
+        raise SettingError("--title, --labels and --units are for the report. Add --report FILE.")
     args.command = shlex.join(["shrinkage", *argv])
     return args
 

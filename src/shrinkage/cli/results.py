@@ -14,6 +14,7 @@ from shrinkage.model import store
 from shrinkage.model.fitted import Model
 from shrinkage.model.standings import Standings
 from shrinkage.report.content import Evaluation
+from shrinkage.report.presenting import Presentation
 from shrinkage.report.summary import comparison_summary, model_summary
 
 
@@ -61,7 +62,7 @@ def deliver(outcome: Outcome, args: Namespace, notices: Notices) -> None:
         store.save(model, args.save)
     if args.report:
         with progress_bar("Writing the report"):
-            _report(outcome.worded(), args.report, args.command)
+            _report(outcome.worded(), args)
     text = _document(outcome, notices) if args.json else _summary(outcome.worded(notices.said))
     print(text, flush=True)
     if args.save:
@@ -86,13 +87,19 @@ def _document(outcome: Outcome, notices: Notices) -> str:
     return as_json(document | {"notes": list(dict.fromkeys(notes))})
 
 
-def _report(outcome: Outcome, path: str, command: str) -> None:
+def _report(outcome: Outcome, args: Namespace) -> None:
     from shrinkage.report import page  # loads Matplotlib
 
-    model, test = outcome.best
+    (model, test), path, command = outcome.best, args.report, args.command
+    known = (*model.training.schema.inputs.columns, *model.target_names)
+    spelled = {name.casefold(): name for name in known} | {name: name for name in known}
+    labels = {
+        spelled.get(name, spelled.get(name.casefold(), name)): text for name, text in args.labels
+    }
+    presentation = Presentation(args.title, labels, args.units)
     if outcome.standings:
         page.write_comparison_report(
-            outcome.standings, outcome.models, path, command, outcome.tests
+            outcome.standings, outcome.models, path, command, outcome.tests, presentation
         )
     else:
-        page.write_model_report(model, path, command, test)
+        page.write_model_report(model, path, command, test, presentation)

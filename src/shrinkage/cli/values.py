@@ -103,3 +103,11 @@ def _range(text: str) -> range:
     if not 0 < len(values) <= LONGEST_RANGE:
         raise ArgumentTypeError(f"takes a short, rising range like 1-10, not {text!r}")
     return values
+
+
+def labels(text: str) -> list[tuple[str, str]]:
+    """`area=Living area,"zone=Zone, by plan"`."""
+    split = [item.partition("=") for item in names(text)]
+    if not all(name and label for name, _, label in split):
+        raise ArgumentTypeError(f"takes pairs like 'area=Living area,age=Age', not {text!r}")
+    return [(name.strip(), label.strip()) for name, _, label in split]

@@ -2,6 +2,7 @@
 
 import os
 import warnings
+from collections.abc import Mapping
 from dataclasses import dataclass, fields
 from functools import partial
 from typing import TYPE_CHECKING, Any, ClassVar, Self
@@ -39,6 +40,7 @@ from shrinkage.model.later import Later
 from shrinkage.model.path import Path, Tuning
 from shrinkage.model.results import Result
 from shrinkage.recipe import Recipe
+from shrinkage.report.presenting import Presentation
 from shrinkage.report.summary import Summary, model_summary
 from shrinkage.settings import Settings, reusable
 from shrinkage.table.family import for_family
@@ -284,17 +286,31 @@ class Regressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ignor
                 ridge `"shrinkage"`; for PCR and PLS `"scores"`, `"loadings"` and `"outliers"`.
             ax: Matplotlib axes.
             **options: `response`, a name or number, where there are several responses or classes;
-                for a path, `against`: `"lam"`, `"df"` or `"norm"`; and for an effect, `column`.
+                for a path, `against`: `"lam"`, `"df"` or `"norm"`; for an effect, `column`; and
+                for the risk, `root=True` to show a squared error by its root.
         """
         from shrinkage.report.plots import plot_model
 
         return plot_model(self._fitted(), kind, ax, **options)
 
-    def report(self, path: str | os.PathLike[str]) -> None:
-        """Write one self-contained HTML page about the fit."""
+    def report(
+        self,
+        path: str | os.PathLike[str],
+        title: str | None = None,
+        labels: Mapping[str, str] | None = None,
+        units: str | None = None,
+    ) -> None:
+        """Write one self-contained HTML page about the fit.
+
+        Args:
+            path: The file.
+            title: Its heading.
+            labels: What to call input columns and the target, by their own names.
+            units: The target's, such as `"$"` or `"kg"`.
+        """
         from shrinkage.report.page import write_model_report
 
-        write_model_report(self._fitted(), path)
+        write_model_report(self._fitted(), path, presentation=Presentation(title, labels, units))
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model as JSON, for `shrinkage.load` and `shrinkage predict`."""

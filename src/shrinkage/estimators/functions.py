@@ -1,7 +1,7 @@
 """The functions that take or give estimators."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, fields, replace
 from typing import TYPE_CHECKING, Any
 
@@ -26,6 +26,7 @@ from shrinkage.model import store
 from shrinkage.model.fitted import Model
 from shrinkage.model.standings import Standings
 from shrinkage.recipe import Recipe
+from shrinkage.report.presenting import Presentation
 from shrinkage.report.summary import Summary, comparison_summary
 from shrinkage.settings import Settings, reusable
 from shrinkage.table.family import for_family
@@ -42,7 +43,10 @@ class Comparison:
     Attributes:
         table: One dict a method: `method`, `risk` (by the metric), `stderr`, `difference`
             from the best, its paired `difference_stderr`, `tied` and `df`.
-        best: The name of the method with the least risk.
+        best: The name of the method with the least risk; or of the one with no penalty, where
+            shrinking gains next to nothing.
+        baseline: The `risk` and `stderr` of a model with no inputs, and whether it is `beaten`.
+        recommended: `best`, or None if the baseline is not beaten.
         notes: Which methods were replaced or left out, and why.
     """
 
@@ -51,6 +55,7 @@ class Comparison:
         self._estimators = {name: _estimator_of(model) for name, model in models.items()}
         self.table = [asdict(standing) for standing in standings.table]
         self.best = standings.best.method
+        self.baseline, self.recommended = standings.baseline, standings.recommended
         self.notes = list(map(str, standings.notes))
 
     def __getitem__(self, method: str) -> Regressor:
@@ -78,11 +83,18 @@ class Comparison:
 
         return plot_comparison(self._standings, ax)
 
-    def report(self, path: str | os.PathLike[str]) -> None:
-        """Write one self-contained HTML page about the comparison."""
+    def report(
+        self,
+        path: str | os.PathLike[str],
+        title: str | None = None,
+        labels: Mapping[str, str] | None = None,
+        units: str | None = None,
+    ) -> None:
+        """Write one self-contained HTML page. The arguments are as for an estimator's `report`."""
         from shrinkage.report.page import write_comparison_report
 
-        write_comparison_report(self._standings, self._models, path)
+        presentation = Presentation(title, labels, units)
+        write_comparison_report(self._standings, self._models, path, presentation=presentation)
 
 
 def compare(

@@ -39,7 +39,9 @@ class Training:
     classes: Classes | None = None
     offsets: dict[str, str | None] = field(default_factory=dict)  # role → any column that plays it
     null_deviance: float | None = None  # of the fit with no terms, unless `response_sds` tell it
-    forward: bool = False  # whether its folds went forward in time
+    # Where the folds go forward in time: the mean loss of predicting each from the past's mean.
+    past_deviance: Vector | None = None
+    units: str = ""  # of the target, where a report was given them
 
 
 @dataclass(frozen=True, eq=False)

@@ -98,6 +98,9 @@ def _most_telling(excess: Vector, A: Matrix, screen: "_Screen") -> _Shape | None
             new = _orthonormal(shape.columns - known @ (known.T @ shape.columns))
             if new.size and 10 * (known.shape[1] + new.shape[1]) <= len(excess):
                 margin = np.sum((excess @ new) ** 2) / noise - chdtri(new.shape[1], chance)
+                margin /= (
+                    1 + 0.15 * new.shape[1]
+                )  # a simple shape first: a later step may add to it
                 best, widest = (shape, margin) if margin > widest + 1e-6 else (best, widest)
     return best
 

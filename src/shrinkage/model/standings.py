@@ -16,13 +16,36 @@ class Standing:
     df: float
 
 
+@dataclass(frozen=True)
+class Baseline:
+    """A model with no inputs, trained on the same folds as the methods.
+
+    Attributes:
+        risk: By the comparison's metric.
+        stderr: Its standard error over the folds.
+        beaten: Whether the best method's risk is lower, by a one-sided paired test at 5%.
+    """
+
+    risk: float
+    stderr: float
+    beaten: bool
+
+
 @dataclass(frozen=True, eq=False)
 class Standings:
     table: tuple[Standing, ...]
     by_fold: Matrix  # (methods, folds)
+    best: Standing
+    erratic: tuple[str, ...]  # not tied, though a paired test cannot tell them from the best
+    baseline: Baseline
     notes: tuple[str, ...]  # on methods that were replaced or left out
     measure: str = "MSE"  # what the risk is
 
     @property
-    def best(self) -> Standing:
-        return next(standing for standing in self.table if standing.difference == 0)
+    def recommended(self) -> str | None:
+        return self.best.method if self.baseline.beaten else None
+
+    def verdict(self, row: Standing) -> str:
+        if row is self.best:
+            return "best"
+        return "tied" if row.tied else "erratic" if row.method in self.erratic else "worse"

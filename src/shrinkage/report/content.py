@@ -14,6 +14,7 @@ class Evaluation:
     mse: tuple[float, ...]
     r2: tuple[float, ...]
     scorecard: Scorecard | None = None  # in their place, unless the loss is squared error
+    mae: tuple[float, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -33,3 +34,4 @@ class Content:
     cautions: Sequence[str]
     tables: Sequence[Table]
     notes: Sequence[str]  # what was done to the data
+    asides: Sequence[str] = ()  # cautions about methods that were not chosen

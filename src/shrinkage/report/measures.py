@@ -88,8 +88,38 @@ def training_mse(model: Model) -> Vector:
     return ratio(model.deviance.clip(0), model.training.weight)
 
 
-def response_variance(model: Model) -> Vector:
+def response_variance(model: Model, held_out: bool = False) -> Vector:
+    """The squared error of the mean: on later rows, that of the past's."""
+    if held_out and model.training.past_deviance is not None:
+        return model.training.past_deviance
     return model.own_units.variance if model.own_units else model.training.response_sds**2
+
+
+def null_mse(model: Model, held_out: bool = False) -> Vector:
+    """The mean loss of a fit with no inputs."""
+    training = model.training
+    if model.loss.quadratic or (held_out and training.past_deviance is not None):
+        return response_variance(model, held_out)
+    return np.array([(training.null_deviance or 0.0) / training.weight])
+
+
+def is_useless(model: Model) -> bool:
+    """Whether its held-out error is that of a fit with no inputs, but for tuning's optimism."""
+    if (estimate := estimated_mse(model)) is None or model.training.offsets:
+        return False
+    null, stderr = null_mse(model, held_out=True), np.nan_to_num(estimate_stderr(model))
+    return bool(np.all(estimate >= null - np.minimum(stderr, 0.02 * null)))
+
+
+def is_unshrunk(model: Model) -> bool:
+    """Whether tuning came to the fit with no penalty, to within one row's worth of the loss."""
+    path, training = model.path, model.training
+    if model.tuning is None or model.features or model.arguments.get(path.argument, 0) is not None:
+        return False
+    terms = np.count_nonzero(~training.schema.references(model.arguments["fit_intercept"]))
+    extra = model.deviance - path.deviance.min(axis=0)
+    free = model.df >= 0.98 * terms * max(len(model.intercept) * model.loss.coupled - 1, 1)
+    return bool(np.all(free & (extra * training.rows <= model.deviance)))
 
 
 def of_log(model: Model) -> str:
@@ -97,5 +127,5 @@ def of_log(model: Model) -> str:
     return f" of the target's {model.own_units.transform}" if model.own_units else ""
 
 
-def r_squared(model: Model, mse: Vector) -> Vector:
-    return 1 - ratio(mse, response_variance(model), otherwise=np.nan)
+def r_squared(model: Model, mse: Vector, held_out: bool = False) -> Vector:
+    return 1 - ratio(mse, null_mse(model, held_out), otherwise=np.nan)

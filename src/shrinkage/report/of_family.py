@@ -8,15 +8,14 @@ from shrinkage.model.fitted import Model
 from shrinkage.model.scorecard import Scorecard
 from shrinkage.report import measures
 from shrinkage.report.content import Evaluation, Table
-from shrinkage.report.wording import CRITERIA, fixed, number, setting, shortened
+from shrinkage.report.wording import CRITERIA, amount, fixed, number, setting, shortened
 
 MOST_CLASSES = 12  # in a confusion table
 
 
-def explained(model: Model, deviance: float) -> float:
+def explained(model: Model, deviance: float, held_out: bool) -> float:
     """The share of the null fit's mean deviance that is gone."""
-    null = (model.training.null_deviance or 0.0) / model.training.weight
-    return 1 - float(ratio(deviance, null, otherwise=np.nan))
+    return float(measures.r_squared(model, np.array([deviance]), held_out)[0])
 
 
 def accuracy(model: Model) -> str:
@@ -24,7 +23,7 @@ def accuracy(model: Model) -> str:
     if card is None:
         return ""
     estimate = measures.estimated_mse(model) if held_out else measures.training_mse(model)
-    share = explained(model, card.deviance if estimate is None else estimate[0])
+    share = explained(model, card.deviance if estimate is None else estimate[0], held_out)
     rows = "held-out rows" if held_out else "its own training rows"
     said = f"On {rows} it {performance(model, card)}."
     if not np.isnan(share):
@@ -35,7 +34,7 @@ def accuracy(model: Model) -> str:
 def performance(model: Model, card: Scorecard) -> str:
     """The end of a sentence."""
     if card.confusion is None or model.training.classes is None:
-        return f"is typically off by {number(card.absolute_error, 3)} (mean absolute error)"
+        return f"is off by {amount(card.absolute_error, model.training.units)} on average"
     actual = card.confusion.sum(axis=1)
     commonest = shortened(str(model.training.classes.labels[actual.argmax()]), 48)
     said = (
@@ -72,13 +71,13 @@ def figures(card: Scorecard | None) -> dict[str, str]:
 def error_tables(model: Model, test: Evaluation | None) -> list[Table]:
     tuning, sample = model.tuning, model.sample
 
-    def deviances(deviance: float) -> dict[str, str]:
+    def deviances(deviance: float, held_out: bool = True) -> dict[str, str]:
         return {
             "mean deviance": number(deviance),
-            "explained": f"{explained(model, deviance):.1%}".replace("nan%", ""),
+            "explained": f"{explained(model, deviance, held_out):.1%}".replace("nan%", ""),
         }
 
-    ways = {"training rows": deviances(measures.training_mse(model)[0])}
+    ways = {"training rows": deviances(measures.training_mse(model)[0], False)}
     notes = ["Explained is the share of the deviance of a fit with no inputs that is gone."]
     if tuning and sample.held_out and sample.scorecard:
         estimate = measures.estimated_mse(model)

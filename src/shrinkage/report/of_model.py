@@ -1,8 +1,10 @@
 """What there is to say about one model."""
 
+from statistics import fmean
+
 import numpy as np
 
-from shrinkage.arrays import Vector
+from shrinkage.arrays import Vector, ratio
 from shrinkage.errors import counted
 from shrinkage.model.bands import Bands
 from shrinkage.model.fitted import Model
@@ -14,6 +16,7 @@ from shrinkage.report.content import Content, Evaluation, Table
 from shrinkage.report.wording import (
     ARGUMENTS,
     CRITERIA,
+    amount,
     capital,
     fixed,
     method_name,
@@ -29,7 +32,7 @@ LONGEST_FORMULA = 400
 
 
 def model_content(model: Model, test: Evaluation | None = None) -> Content:
-    answer = [_accuracy(model, test), columns_that_matter(model), _tuning(model), of_formula(model)]
+    answer = [_accuracy(model, test), _columns(model), _tuning(model), of_formula(model)]
     errors = [_errors(model, test)] if model.loss.quadratic else of_family.error_tables(model, test)
     tables = [*errors, *_components(model), *model_tables(model)]
     return Content(
@@ -43,7 +46,7 @@ def model_content(model: Model, test: Evaluation | None = None) -> Content:
 
 
 def cautions_of(model: Model) -> list[str]:
-    bands = now(model.uncertainty) if model.training.forward else None
+    bands = now(model.uncertainty) if model.training.past_deviance is not None else None
     short = bands.shortfall(0.9) if isinstance(bands, Bands) else ""
     return [*model.cautions, *filter(None, [short])]
 
@@ -85,22 +88,41 @@ def _span(values: Vector) -> str:
     return " to ".join(dict.fromkeys(map(setting, (values.min(), values.max()))))
 
 
-def typical_error(model: Model, mse: float) -> str:
-    """The end of a sentence: an error, beside that of using no column at all."""
-    baseline = np.sqrt(np.mean(measures.response_variance(model)))
-    pooled = ", pooled over the responses" if len(model.intercept) > 1 else ""
+def typical_error(model: Model, mse: float, baseline: float, sizes: bool) -> str:
+    """The end of a sentence: an error, beside that of using no column at all.
+
+    With `sizes`, the model's sampled errors are of the same kind of row as `mse`.
+    """
+    units, pooled = model.training.units, ", pooled over the responses" * (len(model.intercept) > 1)
+    root, against = amount(np.sqrt(mse), units), f"against {amount(np.sqrt(baseline), units)}"
+    against += f" for always guessing {guess(model)}."
+    if not sizes or pooled or (found := now(model.sample.sizes)) is None:
+        return f"off by {root} (root mean squared error{pooled}), {against}"
+    median, mean = (amount(each, units) for each in found[:, 0])
     return (
-        f"typically off by {number(np.sqrt(mse), 3)} (root mean squared error{pooled}), "
-        f"against {number(baseline, 3)} for always guessing the mean."
+        f"typically off by {median} (the median error), and by {mean} on average. The root mean "
+        f"squared error is {root}, {against}"
     )
 
 
+def guess(model: Model) -> str:
+    return "the mean" if model.training.past_deviance is None else "the past's mean"
+
+
 def tested(model: Model, test: Evaluation) -> str:
+    rows, units = counted(test.rows, "test row"), model.training.units
     if test.scorecard:
-        did = of_family.performance(model, test.scorecard)
-        return f"On {counted(test.rows, 'test row')} it {did}."
-    error = number(np.sqrt(np.mean(test.mse)), 3)
-    return f"On {counted(test.rows, 'test row')} it was typically off by {error}."
+        return f"On {rows} it {of_family.performance(model, test.scorecard)}."
+    root = f"root mean squared error was {amount(np.sqrt(np.mean(test.mse)), units)}"
+    if not test.mae:
+        return f"On {rows} its {root}."
+    return f"On {rows} it was off by {amount(fmean(test.mae), units)} on average, and its {root}."
+
+
+def _columns(model: Model) -> str:
+    if measures.is_useless(model) and (model.features or len(model.selected)):
+        return "That is no better than a model with no inputs, so no column can be said to matter."
+    return columns_that_matter(model)
 
 
 def columns_that_matter(model: Model, it: str = "It") -> str:
@@ -129,9 +151,12 @@ def _accuracy(model: Model, test: Evaluation | None) -> str:
     if not model.loss.quadratic:
         said = of_family.accuracy(model)
     elif (mse := measures.estimated_mse(model)) is not None:
-        said = f"A new prediction is {typical_error(model, mse.mean())}"
+        null = measures.null_mse(model, held_out=True).mean()
+        said = f"A new prediction is {typical_error(model, mse.mean(), null, True)}"
     else:
-        fitted = typical_error(model, measures.training_mse(model).mean())
+        mse, null = measures.training_mse(model), measures.null_mse(model).mean()
+        whole = not model.sample.held_out and len(model.sample.actual) == model.training.rows
+        fitted = typical_error(model, mse.mean(), null, whole)
         said = f"On its own training rows the fit is {fitted} Expect more on new rows."
     return f"{said} {tested(model, test)}" if test else said
 
@@ -164,7 +189,12 @@ def _tuning(model: Model) -> str:
     return (
         f"{capital(CRITERIA[tuning.criterion])} tuned {tuned} over "
         f"{counted(len(tuning.grid), 'candidate')}{rule}. The fit has {fit}."
-    )
+    ) + f" {unshrunk(model)}" * measures.is_unshrunk(model)
+
+
+def unshrunk(model: Model) -> str:
+    plain = method_name("ols" if model.loss.quadratic else "glm")
+    return f"Shrinking does not help here: this is all but {plain}."
 
 
 def _origin(given: object) -> str:
@@ -178,29 +208,40 @@ def _errors(model: Model, test: Evaluation | None) -> Table:
     ways: dict[str, tuple[Vector, Vector, Vector]] = {
         "training": (fitted, unknown, measures.r_squared(model, fitted))
     }
-    notes = ["RMSE is the root of the mean squared error (MSE)."]
+    sizes: dict[str, tuple[float, float]] = {}  # the median and the mean
+    notes = ["RMSE is the root mean squared error."]
     if tuning and estimate is not None:
-        stderr = measures.estimate_stderr(model)
-        ways[tuning.criterion] = estimate, stderr, measures.r_squared(model, estimate)
+        stderr = of_root(estimate, measures.estimate_stderr(model))
+        ways[tuning.criterion] = estimate, stderr, measures.r_squared(model, estimate, True)
+        if (found := now(model.sample.sizes)) is not None:
+            sizes[tuning.criterion] = found[0, 0], found[1, 0]
         if len(tuning.grid) > 1:
             notes.append("An error that was used for tuning is a little optimistic.")
     if model.own_units and model.own_units.rows < model.training.rows:
         notes.append(f"Errors of training rows are from a sample of {model.own_units.rows:,}.")
     if test:
         ways["test"] = np.array(test.mse), unknown, np.array(test.r2)
-    df = model.df
+        sizes["test"] = np.nan, test.mae[0] if test.mae else np.nan
+    df, title = model.df, in_units("Error", model)
     if count == 1:
-        names = CRITERIA | {"training": "training rows", "test": "test rows"}
+        names = CRITERIA | {
+            "training": "training rows",
+            "test": "test rows",
+            "loo": "leave-one-out",
+        }
         rows = [
-            [names[way], number(mse**0.5), number(mse), number(stderr, 3), fixed(r2, 3)]
+            [
+                *(names[way], number(mse**0.5), number(stderr, 3)),
+                *(*map(number, sizes.get(way, (np.nan, np.nan))), fixed(r2, 3)),
+            ]
             for way, ((mse,), (stderr,), (r2,)) in ways.items()
         ]
         rows = [[cell.replace("n/a", "") for cell in row] for row in rows]
-        head = ["measured by", "RMSE", "MSE", "std. error", "R²"]
+        head = ["measured by", "RMSE", "std. error", "median abs.", "mean abs.", "R²"]
         kept = [place for place in range(len(head)) if any(row[place] for row in rows)]
         head, *rows = ([row[place] for place in kept] for row in (head, *rows))
         notes.append(f"The fit has {setting(round(df[0], 1))} effective degrees of freedom.")
-        return Table("Error", head, rows, " ".join(notes))
+        return Table(title, head, rows, " ".join(notes))
     last = list(ways)[-1]
     rows = [
         [
@@ -215,7 +256,16 @@ def _errors(model: Model, test: Evaluation | None) -> Table:
     if count > MOST_ROWS:
         notes.append(f"These are the first {MOST_ROWS} of {count:,} responses.")
     head = ["response", "fit" if rows[0][1] else "", "df", *(f"{way} RMSE" for way in ways)]
-    return Table("Error", [*head, f"{last} R²"], rows, " ".join(notes), words=2)
+    return Table(title, [*head, f"{last} R²"], rows, " ".join(notes), words=2)
+
+
+def of_root(mse: Vector | float, change: Vector | float) -> Vector:
+    """What a small change in a mean square does to its root."""
+    return ratio(change, 2 * np.sqrt(mse))
+
+
+def in_units(title: str, model: Model) -> str:
+    return f"{title} ({units})" if (units := model.training.units) else title
 
 
 def _components(model: Model) -> list[Table]:

@@ -5,8 +5,9 @@ import io
 import os
 import warnings
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
+from typing import Any
 
 import matplotlib.style
 from matplotlib.axes import Axes
@@ -14,18 +15,22 @@ from matplotlib.figure import Figure
 
 from shrinkage.model.fitted import Model
 from shrinkage.model.standings import Standings
-from shrinkage.report import coefficients, plots, repeating
+from shrinkage.report import coefficients, measures, plots, repeating
 from shrinkage.report.content import Content, Evaluation, Table
 from shrinkage.report.markup import rendered
 from shrinkage.report.of_comparison import comparison_content, ranked
 from shrinkage.report.of_model import LONGEST_NAME, model_content
 from shrinkage.report.plot_effect import foremost
+from shrinkage.report.presenting import Presentation
 from shrinkage.report.wording import method_name, shortened
 from shrinkage.version import __version__
 from shrinkage.writing import replacing
 
 MOST_LISTED_TERMS = 1000
 MOST_EFFECTS = 4
+PLAIN = Presentation()
+_OPTIONS: dict[str, dict[str, Any]] = {"risk": {"root": True}}
+_NAMING = ("coef", "subsets", "path", "loadings")
 _INCHES = (5.0, 3.8)  # small, so that the lettering can still be read at a phone's width
 _STYLE = {
     "svg.fonttype": "none",  # the browser sets the text, so that every script has its glyphs
@@ -47,15 +52,19 @@ def write_model_report(
     path: str | os.PathLike[str],
     command: str | None = None,
     test: Evaluation | None = None,
+    presentation: Presentation = PLAIN,
 ) -> None:
     """`command` is the shell command that repeats the run; without it, Python is shown."""
+    model = presentation.of(model)
+    content = model_content(model, test)
     _write(
         path,
-        model_content(model, test),
+        replace(content, title=presentation.title or content.title),
         None,
         model,
         coefficients.model_tables(model, MOST_LISTED_TERMS),
         command or repeating.fit_call(model),
+        not measures.is_useless(model),
     )
 
 
@@ -65,21 +74,25 @@ def write_comparison_report(
     path: str | os.PathLike[str],
     command: str | None = None,
     tests: dict[str, Evaluation] | None = None,
+    presentation: Presentation = PLAIN,
 ) -> None:
     """The standings, then a closer look at the best method."""
-    differences = _picture(
+    models = {name: presentation.of(model) for name, model in models.items()}
+    differences = picture(
         partial(plots.plot_comparison, standings),
         "How far each method is behind the best",
-        "A method whose interval reaches zero is tied with the best.",
+        "A method whose interval does not reach zero is measurably worse than the best.",
     )
     best_first = {row.method: models[row.method] for row in ranked(standings)}
+    content, beaten = comparison_content(standings, models, tests), standings.baseline.beaten
     _write(
         path,
-        comparison_content(standings, models, tests),
+        replace(content, title=presentation.title or content.title),
         differences if len(models) > 1 else None,
         models[standings.best.method],
-        coefficients.side_by_side(best_first, MOST_LISTED_TERMS),
+        coefficients.side_by_side(best_first, MOST_LISTED_TERMS) if beaten else (),
         command or repeating.compare_call(models),
+        beaten,
     )
 
 
@@ -90,20 +103,26 @@ def _write(
     model: Model,
     longer: Sequence[Table],
     repeat: str,
+    telling: bool,
 ) -> None:
+    """Unless the model is `telling`, no picture names a column."""
     pictures = [
-        _picture(partial(plots.plot_model, model, name), kind.title, kind.reading)
+        picture(
+            partial(plots.plot_model, model, name, **_OPTIONS.get(name, {})),
+            kind.title,
+            kind.reading,
+        )
         for name, kind in plots.KINDS.items()
-        if kind.suits(model) and name != "effect"
+        if kind.suits(model) and name != "effect" and (telling or name not in _NAMING)
     ]
     effect = plots.KINDS["effect"]
     effects = [
-        _picture(
+        picture(
             partial(plots.plot_model, model, "effect", column=name),
             shortened(name, LONGEST_NAME),
             "The prediction as this column changes.",
         )
-        for name in (foremost(model, MOST_EFFECTS) if effect.suits(model) else ())
+        for name in (foremost(model, MOST_EFFECTS) if telling and effect.suits(model) else ())
     ]
     page = rendered(
         "page.html",
@@ -123,7 +142,7 @@ def _write(
         file.write(page)
 
 
-def _picture(draw: Callable[[Axes], object], title: str, reading: str) -> Picture:
+def picture(draw: Callable[[Axes], object], title: str, reading: str) -> Picture:
     """As an image of its own, so that nothing in it can run or touch the page."""
     svg = io.BytesIO()
     with matplotlib.style.context(["default", _STYLE]), warnings.catch_warnings():

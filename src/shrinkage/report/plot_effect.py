@@ -10,6 +10,7 @@ from shrinkage.model.fitted import Model
 from shrinkage.model.later import now
 from shrinkage.report import measures
 from shrinkage.report.drawing import COLOURS, DASHES, FAINT, GREY, label, legend_above, named_rows
+from shrinkage.report.plot_fit import target_label
 
 MOST_LEVELS = 24
 
@@ -90,4 +91,4 @@ def _outcome(model: Model, response: int) -> str:
         return f"probability of {label(str(classes.labels[response if model.loss.coupled else 1]))}"
     offsets = model.training.offsets
     given = " per unit of exposure" if "exposure" in offsets else ", at offset 0" * bool(offsets)
-    return f"predicted {label(model.target_names[response])}{given}"
+    return f"predicted {target_label(model, response)}{given}"

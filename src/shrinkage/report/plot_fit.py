@@ -89,9 +89,12 @@ def predicted(ax: Axes, model: Model, response: int) -> None:
     ends = [actual.min(), actual.max()] if len(actual) else []
     ax.plot(ends, ends, color=GREY, linewidth=0.8)
     dots(ax, predictions, actual)
-    ax.set(
-        xlabel=_predicted(model, response), ylabel=f"actual {label(model.target_names[response])}"
-    )
+    ax.set(xlabel=_predicted(model, response), ylabel=f"actual {target_label(model, response)}")
+
+
+def target_label(model: Model, response: int) -> str:
+    units = model.training.units
+    return label(model.target_names[response]) + f", in {label(units)}" * bool(units)
 
 
 def dots(ax: Axes, x: Vector, y: Vector) -> None:
@@ -107,4 +110,4 @@ def _predicted(model: Model, response: int) -> str:
             if model.tuning.criterion in ("cv", "loo", "alo")
             else "adjusted for leverage"
         )
-    return f"predicted {label(model.target_names[response])} ({kind})"
+    return f"predicted {target_label(model, response)} ({kind})"

@@ -22,7 +22,7 @@ from shrinkage.report.drawing import (
     tick,
 )
 from shrinkage.report.measures import of_log, risk_name
-from shrinkage.report.of_comparison import ranked
+from shrinkage.report.of_comparison import gap_unit, ranked
 from shrinkage.report.wording import LIKELIHOODS, method_name, setting
 from shrinkage.tuning.choose import choose
 
@@ -30,11 +30,12 @@ _RISKS = {
     "cv": "cross-validated {}",
     "loo": "leave-one-out {}",
     "alo": "approx. leave-one-out {}",
-    "cp": "Mallows' Cp",
+    "cp": "{} by Mallows' Cp",
+    "gcv": "{} by GCV",
 }
 
 
-def risk(ax: Axes, model: Model, response: int) -> None:
+def risk(ax: Axes, model: Model, response: int, root: bool = False) -> None:
     """The risk curve and both rules' choices. Of two arguments, the second has a curve a value."""
     tuning, response = model.tuning, model.response_of(response)
     assert tuning is not None
@@ -43,6 +44,9 @@ def risk(ax: Axes, model: Model, response: int) -> None:
         each.reshape(len(grid), -1)[:, response] for each in (tuning.risk, tuning.stderr)
     )
     risks = np.where(np.isfinite(risks), risks, np.nan)
+    squares, measure = np.array([risks, stderrs]), risk_name(model)
+    if root and measure == "MSE" and tuning.criterion not in LIKELIHOODS:
+        risks, stderrs, measure = np.sqrt(risks), stderrs / (2 * np.sqrt(risks) + 1e-300), "RMSE"
     chosen = np.broadcast_to(tuning.chosen, len(model.df))[response]
     x = along(ax, tuning.arguments[0], grid[:, 0])
     seconds = grid[:, 1] if grid.shape[1] > 1 else np.zeros(len(grid))
@@ -63,10 +67,10 @@ def risk(ax: Axes, model: Model, response: int) -> None:
         ax.fill_between(x, *band, color=BLUE, alpha=0.16, linewidth=0, label="± 1 std. error")
         rules["1se"] = ("1se rule", ":", RED)
     for rule, (name, dashes, colour) in rules.items():
-        judged = np.nan_to_num(risks, nan=np.inf)[:, None]
-        (point,) = choose(judged, stderrs[:, None], rule, np.zeros(len(x), int))
+        judged = np.nan_to_num(squares[0, own], nan=np.inf)[:, None]
+        (point,) = choose(judged, squares[1, own, None], rule, np.zeros(len(x), int))
         ax.axvline(x[point], color=colour, linestyle=dashes, linewidth=1.3, label=name)
-    measure = risk_name(model) + of_log(model)
+    measure += of_log(model)
     ax.set_ylabel(_RISKS.get(tuning.criterion, tuning.criterion.upper()).format(measure))
     if tuning.criterion not in LIKELIHOODS:
         _frame_the_valley(ax, risks, np.nan_to_num(stderrs, posinf=0))
@@ -94,20 +98,22 @@ def plot_comparison(standings: Standings, ax: Axes | None = None) -> Axes:
     ax, table = prepared(ax), ranked(standings)
     by_fold = standings.by_fold[[standings.table.index(row) for row in table]]
     heights = named_rows(ax, [method_name(row.method) for row in table])
-    folds, differences = by_fold.shape[1], (by_fold - by_fold[0])[1:]
+    units = np.array([gap_unit(standings, row) for row in table])
+    folds, differences = by_fold.shape[1], (units[:, None] * (by_fold - by_fold[0]))[1:]
     ax.axvline(0, color=GREY, linewidth=0.8)
     ax.plot(0, 0, "D", color="black", label="best")
     multiple = stdtrit(folds - 1, 0.975)
-    for tied, name, shape, colour in ((True, "tied", "o", BLUE), (False, "worse", "X", RED)):
-        if places := [place for place in heights[1:] if table[place].tied == tied]:
-            means = np.array([table[place].difference for place in places])
-            reach = multiple * np.array([table[place].difference_stderr for place in places])
+    for name, shape, colour in ("tied", "o", BLUE), ("worse", "X", RED), ("erratic", "s", GREY):
+        if places := [place for place in heights if standings.verdict(table[place]) == name]:
+            means = units[places] * [table[place].difference for place in places]
+            reach = multiple * units[places] * [table[place].difference_stderr for place in places]
             ax.hlines(places, means - reach, means + reach, color=colour, linewidth=2)
             ax.plot(means, places, shape, color=colour, markersize=8, label=name)
     below = np.repeat(heights[1:], folds) + 0.24
     ax.plot(differences.ravel(), below, "|", color=GREY, markersize=5, label="one fold")
-    ax.set_xlabel(f"{standings.measure} above the best, with 95% interval")
-    legend_above(ax, 4)
+    measure = standings.measure.replace("MSE", "RMSE")
+    ax.set_xlabel(f"{measure} above the best, with 95% interval")
+    legend_above(ax, 3 if standings.erratic else 4)
     return ax
 
 

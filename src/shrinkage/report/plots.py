@@ -121,6 +121,7 @@ KINDS = {
         "How much complexity pays",
         "The estimated error of each candidate, from the simplest on the left. Lower is better. "
         "The 1se rule takes the simplest within one standard error of the least.",
+        options=("root",),
     ),
     "subsets": Kind(
         plot_path.subsets,

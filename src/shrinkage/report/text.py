@@ -24,6 +24,7 @@ def as_text(content: Content) -> str:
         [line for sentence in content.answer for line in _wrapped(sentence)],
         [line for caution in content.cautions for line in _wrapped(caution, "! ")],
         *(list(_table(table)) for table in content.tables),
+        [line for aside in content.asides for line in _wrapped(aside, "! ")],
         _wrapped(f"Data: {' '.join(notes)}") if notes else [],
     ]
     return "\n\n".join("\n".join(block) for block in blocks if block).replace(_FILLER, "")

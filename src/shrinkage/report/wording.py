@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Sequence
+from unicodedata import category
 
 from shrinkage.catalogue import title_of
 
@@ -50,6 +51,14 @@ def number(value: float, digits: int = 4) -> str:
     if -3 <= int(exponent) < 7:
         return f"{value:,.{max(digits - 1 - int(exponent), 0)}f}"
     return f"{mantissa}e{int(exponent)}"
+
+
+def amount(value: float, units: str) -> str:
+    """To three digits, and in the user's units if they gave any: $5.00, 5.00% or 5.00 kg."""
+    text = number(value, 3)
+    if units and category(units[-1]) == "Sc":
+        return units + text
+    return f"{text}{' ' * (units not in ('', '%'))}{units}"
 
 
 def setting(value: float) -> str:

@@ -34,6 +34,8 @@ _EXAMPLES = {
     "predict": """
   shrinkage predict model.json new.csv
   shrinkage predict model.json new.xlsx --id flat --interval 0.95 --output p.csv""",
+    "export": """
+  shrinkage export model.json --sql postgresql --table sales.flats""",
     "show": """
   shrinkage show model.json --report model.html""",
 }
@@ -125,6 +127,22 @@ def _parser() -> ArgumentParser:
     options.add_data(predict)
     options.add_predicting(predict)
     options.add_reading(predict)
+
+    export = command("export", "export", "MODEL --sql DIALECT ", "print a saved model as a query")
+    export.add_argument("model", metavar="MODEL", help="a file written by --save")
+    export.add_argument(
+        "--sql",
+        required=True,
+        type=values.one_of(("sqlite", "duckdb", "postgresql", "postgres")),
+        metavar="DIALECT",
+        help="sqlite, duckdb or postgresql",
+    )
+    export.add_argument(
+        "--table",
+        default="data",
+        metavar="NAME",
+        help="to select from, or SCHEMA.NAME (default data)",
+    )
 
     show = command("show", "results", "MODEL ", "describe a saved model")
     show.add_argument("model", metavar="MODEL", help="a file written by --save")

@@ -2,7 +2,7 @@
 
 import os
 import warnings
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields
 from functools import partial
 from typing import TYPE_CHECKING, Any, ClassVar, Self
@@ -315,6 +315,17 @@ class Regressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ignor
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model as JSON, for `shrinkage.load` and `shrinkage predict`."""
         store.save(self._fitted(), path)
+
+    def to_sql(self, table: str | Sequence[str], dialect: str = "sqlite") -> str:
+        """A SELECT of the table's columns and `prediction`, which for two classes is the chance.
+
+        Args:
+            table: Its name, or the parts of one, such as `("sales", "flats")`.
+            dialect: `"sqlite"`, `"duckdb"` or `"postgresql"`.
+        """
+        from shrinkage.model.sql.query import to_sql
+
+        return to_sql(self._fitted(), table, dialect)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

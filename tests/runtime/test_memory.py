@@ -1,12 +1,20 @@
 """The limits of the machine, of a container and of `ulimit -v`."""
 
+import gc
 import math
 import subprocess
 import sys
+import time
+import tracemalloc
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from functools import partial
 from types import SimpleNamespace
 
 import numpy as np
 import psutil
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 import shrinkage as sh
@@ -97,7 +105,8 @@ def test_every_system_has_its_own_memory_or_its_containers(container, want, monk
     monkeypatch.delattr(psutil, "RLIMIT_AS", raising=False)
     monkeypatch.setattr(cgroups, "memory_bytes", lambda: container)
     monkeypatch.setattr(memory, "_all_memory", memory._all_memory.__wrapped__)
-    assert memory.machine_bytes() == want
+    monkeypatch.setattr(memory, "_held", lambda: 10**8)
+    assert memory.machine_bytes() == want - 10**8
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="only there is the limit enforced")
@@ -119,3 +128,61 @@ def test_running_out_all_the_same_is_explained():
         np.empty(2**59)
     with pytest.raises(sh.TooLargeError, match=r"^It would need"), memory.explained():
         memory.require(1e18, "It", "")
+
+
+def test_threads_take_turns_where_only_one_job_fits(monkeypatch):
+    monkeypatch.setattr(memory, "machine_bytes", lambda: 10**8)
+    inside, most = set(), []
+
+    def job(item):
+        inside.add(item)
+        time.sleep(0.02)
+        most.append(len(inside))
+        inside.remove(item)
+
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(memory.in_turns(job, 4e6), range(4)))
+    assert most == [1] * 4
+
+
+@pytest.mark.parametrize(
+    ("shape", "responses", "job"),
+    [
+        ((300, 600), 1, lambda X, y: sh.Ridge(cv=10).fit(X, y)),
+        ((700, 700), 1, lambda X, y: sh.compare(X, y, methods=["ridge", "pcr"], cv=3)),
+        ((300, 50), 1500, lambda X, y: sh.Ridge(cv=3).fit(X, y)),
+        ((50, 20_000), 1, lambda X, y: sh.Lasso(cv=3).fit(X, y)),
+    ],
+    ids=["folds", "compare", "responses", "wide"],
+)
+def test_a_job_stays_within_a_containers_limit_or_is_refused(shape, responses, job, monkeypatch):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=shape)
+    y = np.squeeze(X[:, :1] + rng.normal(size=(len(X), responses)))
+    job(X, y)  # so that imports and compiling are over
+    monkeypatch.setattr(memory, "_held", lambda: tracemalloc.get_traced_memory()[0])
+    gc.disable()  # a fold's matrices must go when it ends
+    try:
+        for limit in 1e7 * 1.3 ** np.arange(12):
+            monkeypatch.setattr(memory, "_all_memory", partial(float, limit))
+            tracemalloc.start()
+            with suppress(sh.TooLargeError, sh.SettingError):
+                job(X, y)
+                break
+            tracemalloc.stop()
+        assert 0 < tracemalloc.get_traced_memory()[1] < limit
+    finally:
+        tracemalloc.stop()
+        gc.enable()
+
+
+def test_running_out_while_reading_is_no_fault_of_the_file(monkeypatch):
+    pq.write_table(pa.table({"x": [1.0, 2, 4], "y": [1.0, 2, 3]}), "table.parquet")
+    table = sh.scan("table.parquet")
+
+    def run_out(*_):
+        raise pa.ArrowMemoryError("malloc of size 65536 failed")
+
+    monkeypatch.setattr(pq.ParquetFile, "iter_batches", run_out)
+    with pytest.raises(sh.TooLargeError, match="not enough memory"):
+        sh.Ridge(1).fit(table, "y")

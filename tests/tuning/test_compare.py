@@ -118,7 +118,7 @@ def test_few_columns_with_many_levels_get_the_exact_search():
 def test_a_method_too_large_for_the_machine_is_left_out(monkeypatch):
     wide = scipy.sparse.random_array((300, 4000), density=0.01, random_state=0, format="csr")
     target = wide[:, :100].sum(axis=1)
-    monkeypatch.setattr(memory, "machine_bytes", lambda: 2 * 10**7)
-    found = sh.compare(wide, target, methods=["subset", "pls"], cv=3)
+    monkeypatch.setattr(memory, "machine_bytes", lambda: 5 * 10**6)
+    found = sh.compare(wide, target, methods=["pcr", "pls"], cv=3)
     assert list(found) == ["pls"]
-    assert "Left out forward selection (forward): " in found.notes[-1]
+    assert "Left out principal components (pcr): " in found.notes[-1]

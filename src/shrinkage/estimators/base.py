@@ -42,6 +42,7 @@ from shrinkage.model.results import Result
 from shrinkage.recipe import Recipe
 from shrinkage.report.presenting import Presentation
 from shrinkage.report.summary import Summary, model_summary
+from shrinkage.runtime import memory
 from shrinkage.settings import Settings, reusable
 from shrinkage.table.family import for_family
 from shrinkage.table.formulas import with_formula
@@ -143,6 +144,7 @@ class Regressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ignor
                 return object.__getattribute__(self, name)
             return self._later[name].get()
 
+    @memory.explained()
     def fit(
         self,
         X: Data,

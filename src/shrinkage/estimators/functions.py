@@ -28,6 +28,7 @@ from shrinkage.model.standings import Standings
 from shrinkage.recipe import Recipe
 from shrinkage.report.presenting import Presentation
 from shrinkage.report.summary import Summary, comparison_summary
+from shrinkage.runtime import memory
 from shrinkage.settings import Settings, reusable
 from shrinkage.table.family import for_family
 from shrinkage.table.formulas import with_formula
@@ -97,6 +98,7 @@ class Comparison:
         write_comparison_report(self._standings, self._models, path, presentation=presentation)
 
 
+@memory.explained()
 def compare(
     X: Data,
     y: Values | None = None,

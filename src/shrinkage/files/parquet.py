@@ -88,6 +88,8 @@ def _opened(path: Path, label: str) -> Iterator[pq.ParquetFile]:
             path, pre_buffer=False, buffer_size=1 << 16, page_checksum_verification=True
         ) as file:
             yield file
+    except MemoryError:  # Arrow's is an ArrowException too, but no fault of the file's
+        raise
     except (pa.ArrowException, OSError, UnicodeError) as error:
         raise damaged(label, "Parquet", error) from None
 

@@ -16,7 +16,7 @@ from typing import Any
 import scipy.linalg  # noqa: F401  (loads SciPy's own BLAS, so that the limit reaches it too)
 from threadpoolctl import ThreadpoolController
 
-from shrinkage.runtime import cgroups
+from shrinkage.runtime import cgroups, memory
 
 _in_charge = threading.RLock()
 _allowed: list[int] = []  # for each open block of the thread in charge
@@ -59,7 +59,7 @@ def _threads_allowed() -> int:
     """BLAS's own limit, so that joblib, Dask and OMP_NUM_THREADS cap the pool too."""
     limits = [each.num_threads for each in _libraries().lib_controllers]
     threads: int = min(filter(None, limits), default=0) or _asked_of_an_unseen_blas() or _cores()
-    return min(threads, quota() or threads)
+    return int(min(threads, quota() or threads, memory.most_threads()))
 
 
 def _asked_of_an_unseen_blas() -> int:

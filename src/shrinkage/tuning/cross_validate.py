@@ -15,6 +15,7 @@ from shrinkage.design.routes.base import errors, residuals
 from shrinkage.errors import DataError, ShrinkageWarning, counted
 from shrinkage.model.kernels import KernelMap
 from shrinkage.model.units import Units
+from shrinkage.runtime import memory
 from shrinkage.runtime.threads import parallel_map
 from shrinkage.table.batch import Batch
 from shrinkage.tuning.trial import ErrorsAt, Estimate, Trial, standard_error
@@ -29,9 +30,8 @@ class _Fold(NamedTuple):
 
 
 def cross_validate(trial: Trial, remember: bool = False) -> Estimate:
-    """With `remember`, the training sets are kept for the next method."""
+    """With `remember`, the training sets are kept for the next method, if there is room."""
     design = trial.design
-    problem_of = design.remembered if remember else design.problem
     splits = list(design.splits())
     if not splits:
         raise DataError(
@@ -40,8 +40,10 @@ def cross_validate(trial: Trial, remember: bool = False) -> Estimate:
             f"{counted(design.everything.sum(), 'fold')}."
         )
 
+    keep = remember and memory.fits((len(splits) + 2) * design.room)
+
     def fold(split: Split) -> _Fold:
-        return _fold(trial, problem_of(split.train, trial.scaling), split.test)
+        return _fold(trial, design.remembered(split.train, trial.scaling, keep), split.test)
 
     # The fit to all the rows takes its turn in the same pool.
     tasks: list[Callable[[], Any]] = [trial.fit, *(partial(fold, split) for split in splits)]
@@ -51,7 +53,9 @@ def cross_validate(trial: Trial, remember: bool = False) -> Estimate:
     if trial.rereads:
         folds: list[_Fold] = side_by_side(design.source, fold, splits)
     else:
-        folds = parallel_map(call, tasks, work, f"Tuning {trial.method.name}")[1:]
+        folds = parallel_map(
+            memory.in_turns(call, design.room), tasks, work, f"Tuning {trial.method.name}"
+        )[1:]
     losses, weights = np.array([f.loss for f in folds]), np.array([f.weight for f in folds])
     by_split = losses / weights[:, None, None]
 

@@ -12,6 +12,7 @@ from shrinkage.design.problems.base import Problem
 from shrinkage.design.workspace import Workspace
 from shrinkage.errors import DataError, SettingError, ShrinkageWarning
 from shrinkage.messages import Argument
+from shrinkage.runtime import memory
 from shrinkage.runtime.threads import parallel_map
 from shrinkage.tuning.search import Search
 from shrinkage.tuning.trial import Trial, standard_error
@@ -104,7 +105,13 @@ class Nesting:
         if any(trial.rereads for of_search in trials for trial in of_search):
             side_by_side(self._workspace.source, run, list(self._inner.values()))
         else:
-            parallel_map(run, list(self._inner.values()), work, "Tuning within each fold")
+            room = sum(design.room for design in {t.design for each in trials for t in each})
+            parallel_map(
+                memory.in_turns(run, 2 * room),
+                list(self._inner.values()),
+                work,
+                "Tuning within each fold",
+            )
         return found, cautions
 
     def trials(self, search: Search) -> list[Trial]:

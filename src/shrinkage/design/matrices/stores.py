@@ -12,6 +12,7 @@ from shrinkage.arrays import (
     Mask,
     Matrix,
     Vector,
+    is_sparse,
     read_only,
     spans,
     thin_product,
@@ -20,8 +21,11 @@ from shrinkage.design.matrices import store_loops as loops
 from shrinkage.design.matrices.mixed import Mixed
 from shrinkage.design.matrices.screening import DenseScreen, SparseScreen
 from shrinkage.design.summaries.centring import shifted, sparse_binary, typical_row
+from shrinkage.runtime import memory
 from shrinkage.runtime.once import once
 from shrinkage.runtime.threads import parallel_map
+
+SPARSE_NUMBERS = 5  # for each entry, with its index: stored by columns, shifted, and split
 
 
 class Store(ABC):
@@ -81,6 +85,7 @@ class DenseStore(Store):
         usable = X.dtype == np.float64 and len(rows) == len(X) and X.flags.forc
         if usable and np.all(np.abs(middle) <= 32 * (high - low)):
             return cls(X)
+        _require_copies(len(rows) * X.shape[1], X)
         copy = np.empty((len(rows), X.shape[1]), order="F")
         for span in spans(X.shape[1], len(rows), CACHED_NUMBERS):
             copy[:, span] = X[rows, span] - middle[span]
@@ -120,6 +125,7 @@ class DenseStore(Store):
     def _by_column(self) -> Matrix:
         if self.X.flags.f_contiguous:
             return self.X.T
+        _require_copies(1.4 * self.X.size, self.X)  # with the screen, and a first path
         X, columns = read_only(self.X), np.empty(self.X.shape[::-1])
         runs = list(spans(len(columns), len(X), 4 * CACHED_NUMBERS))
         parallel_map(lambda run: loops.transpose(X, run.start, run.stop, columns), runs, X.size)
@@ -145,6 +151,7 @@ class DenseStore(Store):
 
 class SparseStore(Store):
     def __init__(self, X: Any, weights: Vector, may_shift: bool) -> None:
+        _require_copies(SPARSE_NUMBERS * X.nnz, X)
         self._binary, X = sparse_binary(X), X.tocsc()
         self.X, self.shift = shifted(X, weights) if may_shift else (X, np.zeros(X.shape[1]))
 
@@ -186,3 +193,12 @@ class SparseStore(Store):
 
     def _screen(self) -> SparseScreen:
         return SparseScreen.of(self.X)
+
+
+def _require_copies(numbers: float, X: AnyMatrix) -> None:
+    memory.require(
+        numbers,
+        f"A working copy of {X.shape[0]:,} rows by {X.shape[1]:,} columns",
+        "Use fewer rows or columns."
+        + (" An array of float64 in Fortran order needs no copy." if not is_sparse(X) else ""),
+    )

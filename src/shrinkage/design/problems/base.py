@@ -22,6 +22,7 @@ from shrinkage.model.units import Units
 from shrinkage.runtime.once import once
 
 LARGE_RANK = 2000
+DECOMPOSING = 6  # square matrices: G, its eigenvectors twice over, and LAPACK's workspace
 
 
 @dataclass(frozen=True, eq=False)
@@ -125,6 +126,11 @@ class Spectral(ABC):
     def order(self) -> int:
         """Of the matrix that is decomposed."""
         return self.most_rank
+
+    @property
+    def spectrum_room(self) -> int:
+        """The fit to all the rows asks for its folds too, so that a refusal comes at once."""
+        return (DECOMPOSING + 2 * (self.share == 1)) * self.order**2
 
     @property
     def has_spectrum(self) -> bool:

@@ -14,8 +14,6 @@ from shrinkage.messages import Argument, Message
 from shrinkage.runtime import memory
 from shrinkage.runtime.devices import HOST
 
-DECOMPOSING = 5  # matrices: G, its eigenvectors twice over, and LAPACK's workspace
-
 
 class LevelProblem(GramProblem):
     def __init__(
@@ -33,7 +31,7 @@ class LevelProblem(GramProblem):
     def block(self, rows: Index, columns: Index) -> Matrix:
         if min(len(rows), len(columns)) == len(self.live):
             memory.require(
-                DECOMPOSING * len(rows) ** 2,
+                self.spectrum_room,
                 f"The spectrum of a matrix of rank {self.most_rank:,}",
                 Message(
                     "Use ridge, the lasso or PLS with ",

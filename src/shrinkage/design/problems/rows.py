@@ -1,6 +1,7 @@
 """A problem given by its rows: a wide or sparse matrix, or the triangle of a tall one."""
 
 from collections.abc import Callable
+from copy import copy
 from dataclasses import replace
 from functools import partial
 from typing import Self
@@ -168,7 +169,7 @@ class RowProblem(Problem):
         return self._sharp_spectrum or self._careful_spectrum
 
     def equations(self) -> Equations | None:
-        self._require_room_to_decompose()
+        self._require_room_to_decompose(4 * self.order**2)
         if self._is_triangle or self._is_tall:
             return super().equations()
         kernel = decompose.set_apart(self._outer_product(), self._removed, 1)
@@ -188,7 +189,7 @@ class RowProblem(Problem):
     def root(self, terms: Index | None = None) -> Root:
         terms = self.live if terms is None else terms
         memory.require(
-            4 * len(self._Y) * len(terms),
+            5 * len(self._Y) * len(terms) + 4 * min(len(self._Y), len(terms)) ** 2,
             f"An exact factorisation of {len(self._Y):,} rows by {len(terms):,} columns",
             "Use ridge with a larger penalty, the lasso or PLS, which need none.",
         )
@@ -311,6 +312,11 @@ class RowProblem(Problem):
         product = self.back(self._project(columns.copy()))
         return product if len(self.live) == len(product) else product[self.live]
 
+    @once
+    def _bare(self) -> "RowProblem":
+        """For a spectrum to refer to. A cycle would keep every fold's matrices until collected."""
+        return copy(self)
+
     def _leading_eigenpairs(self, count: int) -> tuple[Vector, Matrix] | None:
         """From the smaller matrix of cross-products, if its quicker products pay for it."""
         size, each = self.order, costs.STREAMED * self.order**2
@@ -334,9 +340,9 @@ class RowProblem(Problem):
     def _rss(self, theta: Matrix) -> Vector:
         return column_squares(self._Y - self._live_scores(theta)) + self.leftover
 
-    def _require_room_to_decompose(self) -> None:
+    def _require_room_to_decompose(self, numbers: int) -> None:
         memory.require(
-            4 * self.most_rank**2,
+            numbers,
             f"The spectrum of a matrix of rank {self.most_rank:,}",
             Message(
                 "Tune by ",
@@ -352,7 +358,7 @@ class RowProblem(Problem):
     @once
     def _quick_spectrum(self) -> Spectrum:
         """From the smaller of the p×p and n×n cross-products."""
-        self._require_room_to_decompose()
+        self._require_room_to_decompose(self.spectrum_room)
         if self._is_tall:
             gram, cross = self.block(self.live, self.live), self.cross[self.live]
             spectrum = decompose.from_gram(self.live, gram, cross, self.total, HOST)
@@ -360,7 +366,7 @@ class RowProblem(Problem):
             return replace(spectrum, leftover=self._rss(fit))
         values, left = decompose.complement_eigenpairs(self._outer_product(), self._removed)
         singular, nothing = np.sqrt(values), np.zeros_like(self.total)
-        basis = RowBasis.of(self.live_back, left / singular, np.empty((len(self.live), 0)))
+        basis = RowBasis.of(self._bare.live_back, left / singular, np.empty((len(self.live), 0)))
         return Spectrum(
             self.live, basis, values, singular[:, None] * (left.T @ self._Y), nothing, left
         )
@@ -402,7 +408,7 @@ class RowProblem(Problem):
         left, singular = np.hstack([found.strong, found.weak]), np.append(strong, found.singular)
         along = left.T @ self._Y
         leftover = column_squares(self._Y - left @ along) * (len(singular) < len(values))
-        basis = RowBasis.of(self.live_back, found.strong / strong, found.images)
+        basis = RowBasis.of(self._bare.live_back, found.strong / strong, found.images)
         return Spectrum(self.live, basis, singular**2, singular[:, None] * along, leftover, left)
 
     def _inner_product(self, terms: Index) -> Matrix:

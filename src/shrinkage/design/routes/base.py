@@ -17,18 +17,22 @@ from shrinkage.arrays import (
     is_sparse,
 )
 from shrinkage.design.folds import Folds, Split, too_many_folds
-from shrinkage.design.problems.base import Problem
+from shrinkage.design.problems.base import DECOMPOSING, LARGE_RANK, Problem
 from shrinkage.design.sample import Sample
 from shrinkage.design.scaling import Scaling
 from shrinkage.design.summaries.margins import Margins
 from shrinkage.design.sweeps.coordinates import Coordinates
+from shrinkage.errors import counted
 from shrinkage.losses.base import Loss
 from shrinkage.model.coefficients import Coefficients
 from shrinkage.model.kernels import KernelMap
 from shrinkage.model.units import Units
+from shrinkage.runtime import memory
 from shrinkage.runtime.threads import parallel_map
 from shrinkage.table.batch import Batch
 from shrinkage.table.source import Source
+
+PATH_NUMBERS = 400  # for each term: a hundred points, with their gradients and copies
 
 
 class Design(ABC):
@@ -50,6 +54,8 @@ class Design(ABC):
         self._problems: dict[tuple[bytes, Scaling], Problem] = {}
         if margins.rows < folds.least_rows:
             raise too_many_folds(folds.least_rows, margins.rows, "row")
+        each = 5 * len(sample.cells) + (5 + min(folds.cells, 20)) * margins.width
+        require_room_for_responses(each, sample.batch.Y.shape[1])
 
     @property
     def responses(self) -> int:
@@ -60,6 +66,14 @@ class Design(ABC):
     @abstractmethod
     def work(self) -> float:
         """Roughly the operations that fitting one training set takes."""
+
+    @property
+    def room(self) -> float:
+        """Roughly the most numbers that fitting one training set holds at once."""
+        width, order = self.margins.width, min(self.margins.width, self.margins.rows)
+        if is_sparse(self.sample.batch.X):
+            order = min(order, 2 * LARGE_RANK)  # beyond that, methods work from products
+        return float(DECOMPOSING * order**2 + width * (PATH_NUMBERS + 6 * self.responses))
 
     def splits(self) -> Iterator[Split]:
         """Those of the folds' splits that have weight on both sides."""
@@ -72,10 +86,12 @@ class Design(ABC):
         """The problem of all the rows, made once."""
         return self.remembered(self.everything, scaling)
 
-    def remembered(self, train: Mask, scaling: Scaling) -> Problem:
+    def remembered(self, train: Mask, scaling: Scaling, keep: bool = True) -> Problem:
         """The problem of a training set, made once and kept with whatever it has cached."""
         key = train.tobytes(), scaling
         if key not in self._problems:
+            if not keep:
+                return self.problem(train, scaling)
             self._problems.setdefault(key, self.problem(train, scaling))
         return self._problems[key]
 
@@ -96,6 +112,14 @@ class Design(ABC):
     @abstractmethod
     def refolded(self, folds: Folds) -> "Design":
         """The same rows in other cells."""
+
+
+def require_room_for_responses(each: int, responses: int) -> None:
+    memory.require(
+        each * responses,
+        f"The coefficients and errors of {counted(responses, 'response')}",
+        "Fit fewer responses at a time." if responses > 1 else "Use fewer rows or columns.",
+    )
 
 
 def errors(

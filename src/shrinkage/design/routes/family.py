@@ -54,6 +54,13 @@ class FamilyDesign(Design):
     def work(self) -> float:
         return 300.0 * self.entries
 
+    @property
+    def room(self) -> float:
+        """A training set's rows may be copied, and every row has several numbers in each lane."""
+        return self.squared.room + (self.held is not None) * (
+            self.entries + 100 * self.margins.rows
+        )
+
     @once
     def entries(self) -> float:
         """Of X, without the zeros that it does not store."""

@@ -25,6 +25,7 @@ from shrinkage.runtime.once import once
 from shrinkage.table.batch import Batch
 from shrinkage.table.source import Source
 
+TRIANGLES_A_CELL = 2  # the total, and the next batch's
 ROW_COPIES = 6  # as gathered, joined, stored by column and shifted, with their temporaries
 
 
@@ -48,6 +49,12 @@ class Triangles:
 
     @once
     def _unions(self) -> Unions[Triangle]:
+        width = len(self.source.schema.terms)
+        memory.require(
+            (TRIANGLES_A_CELL * self.folds.cells + 8) * width**2,
+            f"The QR factorisation that {width:,} nearly dependent columns need",
+            "Drop the columns that others imply, or use ridge with a larger penalty.",
+        )
         job = Summariser(triangle_of, self.folds.label, block_numbers=2**19)
         why = "a QR factorisation, because the columns are dependent or nearly so, or fit exactly"
         return Unions(self.source.total(job, why).by_cell)

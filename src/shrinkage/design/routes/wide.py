@@ -11,8 +11,8 @@ from shrinkage.design.matrices.stores import DenseStore, SparseStore, Store
 from shrinkage.design.problems.base import Problem
 from shrinkage.design.problems.row_basis import RowBasis
 from shrinkage.design.problems.rows import WORTH_SCREENING, RowProblem
-from shrinkage.design.routes.base import Design, rss_of_rows
-from shrinkage.design.sample import Sample
+from shrinkage.design.routes.base import Design, require_room_for_responses, rss_of_rows
+from shrinkage.design.sample import MOST_ROWS, Sample
 from shrinkage.design.scaling import Scaling
 from shrinkage.design.summaries.margins import Margins
 from shrinkage.design.summaries.products import centred_responses
@@ -22,11 +22,16 @@ from shrinkage.runtime.once import once
 from shrinkage.table.batch import Batch
 from shrinkage.table.source import Source
 
+ROW_NUMBERS = 64  # for each row: weights, and the residuals of a stretch of a path
+
 
 class WideDesign(Design):
     def __init__(self, source: Source, folds: Folds, seed: int) -> None:
         assert source.loaded is not None
         self.batch = batch = source.loaded
+        require_room_for_responses(
+            4 * len(batch) + 3 * min(len(batch), MOST_ROWS), batch.Y.shape[1]
+        )
         self.cells, self._seed = folds.label(batch), seed
         with np.errstate(invalid="ignore", over="ignore"):
             self._store = _store_of(batch, may_shift=True)
@@ -43,6 +48,10 @@ class WideDesign(Design):
     @property
     def work(self) -> float:
         return float(50 * self._store.X.size)
+
+    @property
+    def room(self) -> float:
+        return super().room + len(self.batch) * (ROW_NUMBERS + 4 * self.responses)
 
     def expect_columns(self, scaling: Scaling) -> None:
         """The screen is made now, while all the threads are free to help."""

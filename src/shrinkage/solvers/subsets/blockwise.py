@@ -34,8 +34,8 @@ class Blockwise:
 
     leftover = 0.0
 
-    def __init__(self, problem: RowProblem, response: int, starts: Index) -> None:
-        self._problem, self._response, self._widths = problem, response, np.diff(starts)
+    def __init__(self, problem: Problem, rows: RowProblem, response: int, starts: Index) -> None:
+        self._problem, self._response, self._widths = rows, response, np.diff(starts)
         live = problem.live
         self._norms = norms = np.sqrt(problem.diagonal[live])
         # What the entered columns leave of [G, Zᵀy], for those that wait.
@@ -51,11 +51,12 @@ class Blockwise:
 
     @classmethod
     def if_quicker(cls, problem: Problem, response: int, starts: Index) -> "Blockwise | None":
-        if not isinstance(problem, RowProblem) or problem.units.kept is not None:
-            return None
         terms, widest = len(problem.live), np.diff(starts).max(initial=0)
         suits = widest >= max(WIDE_GROUP, terms / 4) and terms < problem.free_rows
-        return cls(problem, response, starts) if suits and memory.fits(5 * terms**2) else None
+        if not suits or problem.units.kept is not None or not memory.fits(5 * terms**2):
+            return None
+        rows = problem.precise()
+        return cls(problem, rows, response, starts) if isinstance(rows, RowProblem) else None
 
     def offers(self) -> tuple[Vector, Index]:
         gains, ranks = np.zeros(len(self.waiting)), np.zeros(len(self.waiting), int)

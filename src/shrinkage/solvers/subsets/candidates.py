@@ -10,6 +10,7 @@ from shrinkage.design.problems.base import Problem, Root
 from shrinkage.design.problems.decompose import without_dependence
 from shrinkage.design.problems.rows import RowProblem
 from shrinkage.model.coefficients import Listed
+from shrinkage.runtime import memory
 from shrinkage.runtime.once import once
 from shrinkage.solvers.fits import Fits
 from shrinkage.solvers.subsets.blockwise import Blockwise
@@ -57,7 +58,8 @@ class Candidates:
             step += rows * (steps * (8 * costs.STREAMED + 4 * measured) + 100 * measured)
             height = terms if rows > 2 * terms else rows
             rooting = rows * terms * (8 * costs.STREAMED + 10 * terms * (height < rows))
-            if steps * step < rooting + steps * 5 * costs.STREAMED * height * terms:
+            quicker = steps * step < rooting + steps * 5 * costs.STREAMED * height * terms
+            if quicker or not memory.fits(9 * rows * terms):
                 return Screened(problem, response, self.starts)
         return self.elimination(response)
 

@@ -96,3 +96,12 @@ def test_a_search_shared_among_lanes_misses_nothing(monkeypatch, seed):
         for size in range(13)
     ]
     assert sh.BestSubset(range(13), criterion="bic").fit(X, y).path_.rss == pytest.approx(want)
+
+
+@pytest.mark.parametrize("gap", [1, 1e-7], ids=["by a factor", "too ill-conditioned for one"])
+def test_many_columns_end_at_least_squares(gap):
+    rng = np.random.default_rng(0)
+    X, y = rng.standard_normal((200, 70)), rng.standard_normal(200)
+    X[:, 1] = X[:, 0] + gap * X[:, 1]
+    want = np.linalg.lstsq(X - X.mean(0), y - y.mean())[0]
+    assert sh.Stepwise(70).fit(X, y).coef_ == pytest.approx(want, rel=1e-6)

@@ -86,6 +86,8 @@ class SparseMethod(Method):
             return grid[:0]
         if whole.large:  # by a third of the way so far
             lower = axis.decades(grid[-1], grid[-1] * (grid[-1] / grid[0]) ** (1 / 3), STEPS)[1:]
+        elif len(whole.total) > 1 and whole.most_rank == len(whole.live):
+            lower = grid[-1] * np.logspace(-0.1, -4, 40)  # some response would ask again
         else:
             lower = grid[-1] * np.logspace(-0.1, -2, 20)
         return lower if lower[-1] > 1e-7 * grid[0] else np.append(lower, 0.0)

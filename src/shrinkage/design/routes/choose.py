@@ -45,7 +45,9 @@ def build_design(source: Source, folds: Folds, seed: int) -> Design:
     responses = batch.Y.shape[1]
     summaries = (folds.cells + SPARE_SUMMARIES) * width * (width + responses)
     if is_sparse(batch.X):
-        affordable = max(3 * batch.X.nnz, 2**17)
+        # Where the pairs of entries fill XᵀX, each training set would spend more on its own.
+        filled = batch.X.nnz**2 / batch.X.shape[0] > 4 * width**2 and len(batch) > 2 * width
+        affordable = max(3 * batch.X.nnz, MODEST_NUMBERS // 2 if filled else 2**17)
     else:
         affordable = max(
             4 * len(batch) * (width + responses), MODEST_NUMBERS * (len(batch) > 2 * width)

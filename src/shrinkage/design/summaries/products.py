@@ -1,6 +1,7 @@
 """The summary of one block of rows: its cross-products, or its triangle."""
 
 from collections.abc import Iterable
+from math import prod
 
 import numpy as np
 
@@ -14,11 +15,12 @@ from shrinkage.runtime.threads import checkpoint
 from shrinkage.table.batch import Batch
 
 FEW_NUMBERS = 2048
+DENSE_ENOUGH = 0.08  # of the entries: then BLAS is quicker despite the zeros
 
 
 def moments_of(block: Batch, ready: Centred | None = None) -> Moments:
     """`ready` holds the inputs, if they have been centred already."""
-    if is_sparse(block.X):
+    if is_sparse(block.X) and block.X.nnz < DENSE_ENOUGH * prod(block.X.shape):
         return _sparse_moments(block)
     if is_on_device(block.X):
         ready = centring.centred_on_device(block.X, block.rows, block.row_weights)

@@ -8,6 +8,7 @@ from shrinkage.arrays import Index, Matrix, Vector, column_squares
 from shrinkage.design.problems import costs
 from shrinkage.design.problems.base import Problem, Root
 from shrinkage.design.problems.decompose import without_dependence
+from shrinkage.design.problems.factored import quick_root
 from shrinkage.design.problems.rows import RowProblem
 from shrinkage.model.coefficients import Listed
 from shrinkage.runtime import memory
@@ -45,7 +46,7 @@ class Candidates:
 
     @once
     def root(self) -> Root:
-        return self.problem.root()
+        return quick_root(self.problem)
 
     def for_steps(self, response: int, steps: int) -> Elimination | Screened:
         """Whichever would take so many steps forward at less cost."""

@@ -176,9 +176,9 @@ def test_a_job_stays_within_a_containers_limit_or_is_refused(shape, responses, j
         gc.enable()
 
 
-def test_running_out_while_reading_is_no_fault_of_the_file(monkeypatch):
-    pq.write_table(pa.table({"x": [1.0, 2, 4], "y": [1.0, 2, 3]}), "table.parquet")
-    table = sh.scan("table.parquet")
+def test_running_out_while_reading_is_no_fault_of_the_file(monkeypatch, tmp_path):
+    pq.write_table(pa.table({"x": [1.0, 2, 4], "y": [1.0, 2, 3]}), tmp_path / "table.parquet")
+    table = sh.scan(tmp_path / "table.parquet")
 
     def run_out(*_):
         raise pa.ArrowMemoryError("malloc of size 65536 failed")

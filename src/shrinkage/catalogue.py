@@ -196,4 +196,6 @@ FAMILIES = {
     "poisson": Family("shrinkage.losses.poisson:Poisson", "counts and rates"),
     "gamma": Family("shrinkage.losses.gamma:Gamma", "positive amounts"),
     "tweedie": Family("shrinkage.losses.tweedie:Tweedie", "amounts with zeros, as tweedie(1.5)"),
+    "huber": Family("shrinkage.losses.huber:Huber", "numbers with outliers, also as huber(30)"),
+    "quantile": Family("shrinkage.losses.quantile:Quantile", "a percentile, as quantile(0.9)"),
 }

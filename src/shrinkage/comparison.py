@@ -28,6 +28,7 @@ from shrinkage.table.source import Source
 from shrinkage.tuning.cross_validate import cross_validate
 from shrinkage.tuning.nested import Nesting
 from shrinkage.tuning.search import Search
+from shrinkage.tuning.threshold import settle_threshold
 from shrinkage.tuning.trial import ErrorsAt
 from shrinkage.verdicts import judged
 
@@ -72,7 +73,7 @@ class Plan:
         if (
             tuple(self.entries) == DEFAULT_METHODS and not loss.quadratic
         ):  # unasked, so with no note
-            entries = [_for_any_family(name) for name in DEFAULT_METHODS]
+            entries = list(dict.fromkeys(_for_loss(name, loss) for name in DEFAULT_METHODS))
         return Plan(self.settings.under(loss), entries)
 
     def workspace(self, source: Source, seed: int) -> Workspace:
@@ -89,6 +90,7 @@ def compare(plan: Plan, inputs: Inputs) -> tuple[Standings, dict[str, Model]]:
 
 def compare_on(plan: Plan, workspace: Workspace) -> tuple[Standings, dict[str, Model]]:
     plan = plan.under(workspace.source.target.loss)
+    settle_threshold(workspace, plan.settings)
     nesting, notes = Nesting(workspace), list[str]()
     check_rows(workspace)
     found = list(_searches(plan, workspace, nesting, notes))
@@ -146,9 +148,10 @@ def _names(methods: Sequence[str]) -> list[str]:
     return [f"{name}-{n + 1}" if n else name for name, n in zip(methods, twins, strict=True)]
 
 
-def _for_any_family(name: str) -> str:
+def _for_loss(name: str, loss: Loss) -> str:
     kind = METHODS[name].kind
-    return name if kind.any_family else kind.instead
+    name = name if kind.any_family else kind.instead
+    return name if loss.smooth or METHODS[name].kind.exact_quantiles else "lasso"
 
 
 def _searches(
@@ -165,9 +168,15 @@ def _searches(
         if isinstance(entry, Recipe):
             yield searched(entry)
             continue
-        if not plan.settings.loss.quadratic and (other := _for_any_family(entry)) != entry:
+        loss = plan.settings.loss
+        if not loss.quadratic and (other := _for_loss(entry, loss)) != entry:
+            why = (
+                "has no exact quantile"
+                if METHODS[entry].kind.any_family
+                else "is for squared error"
+            )
             notes.append(
-                f"{title_of(entry).capitalize()} is for squared error, so "
+                f"{title_of(entry).capitalize()} {why}, so "
                 f"{title_of(other)} ({other}) stands in for it."
             )
             if other in plan.entries or other in standing_in:

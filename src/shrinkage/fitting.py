@@ -24,6 +24,7 @@ from shrinkage.solvers.newton.null import null_deviance
 from shrinkage.table.family import AS_NUMBERS
 from shrinkage.table.inputs import Inputs
 from shrinkage.tuning.search import Curve, Search
+from shrinkage.tuning.threshold import settle_threshold
 from shrinkage.tuning.trial import ErrorsAt, Trial
 
 PLOTTED_ROWS = 1000
@@ -37,6 +38,7 @@ def fit(recipe: Recipe, inputs: Inputs) -> Model:
 
 def fit_on(recipe: Recipe, workspace: Workspace) -> Model:
     recipe = recipe.for_target(workspace.source)
+    settle_threshold(workspace, recipe.settings)
     criterion = recipe.criterion(workspace.source)
     search = Search.run(recipe.method, recipe.settings, workspace, criterion)
     check_rows(workspace)
@@ -216,7 +218,9 @@ def _predictions(found: _Fit, criterion: str | None) -> Predictions:
         sizes=None if loss.classes else Later(partial(error_sizes, errors, rows.row_weights)),
     )
     if not loss.quadratic and len(errors):
-        means = (rows.responses - errors).clip(1e-15, 1 - 1e-15 if loss.classes else None)
+        means = rows.responses - errors
+        if loss.classes or loss.logarithmic:
+            means = means.clip(1e-15, 1 - 1e-15 if loss.classes else None)
         marks = Marks.of(loss, loss.link(means), rows.responses, rows.row_weights)
         sample = replace(sample, scorecard=marks.scorecard())
     return sample

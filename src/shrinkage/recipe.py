@@ -10,7 +10,7 @@ from shrinkage.design.folds import Folds, each_row, make_folds, no_folds
 from shrinkage.design.routes.choose import spectrum_affordable
 from shrinkage.design.workspace import Workspace
 from shrinkage.errors import SettingError, listing
-from shrinkage.messages import Argument, Either
+from shrinkage.messages import Argument, Either, Message
 from shrinkage.methods.base import Method
 from shrinkage.settings import Settings
 from shrinkage.table.source import Source
@@ -29,13 +29,14 @@ class Recipe:
         self._require_family()
         criterion, supported = self.settings.criterion, self.method.criteria
         loss, metric = self.settings.loss, self.settings.own_metric
-        unknown = (
+        unknown: tuple[str, ...] = (
             ()
             if loss.quadratic
             else ("gcv", "cp")
             if loss.known_dispersion
             else ("gcv", "cp", "aic", "bic")
         )
+        unknown += ("alo",) * bool(loss.unstreamable)  # no one step tells of a row left out
         supported = tuple(name for name in supported if name not in unknown)
         if criterion not in ("auto", *supported):
             raise SettingError(
@@ -59,6 +60,8 @@ class Recipe:
     def _require_family(self) -> None:
         method, loss = self.method, self.settings.loss
         family = Argument("family", loss.name)
+        if not loss.smooth:
+            self._require_linear_programme(family)
         if not loss.quadratic and not method.any_family:
             other = METHODS[method.instead]
             raise SettingError(
@@ -76,6 +79,17 @@ class Recipe:
                 ", give ",
                 Argument("lam"),
                 " as numbers, or leave it to be tuned.",
+            )
+
+    def _require_linear_programme(self, family: Argument) -> None:
+        method = self.method
+        refused = [Argument(name) for name in ("adaptive", "limits") if vars(method).get(name)]
+        if refused or not method.exact_quantiles:
+            what = Message(Either(type(method).__name__, f"The method {method.name}"))
+            raise SettingError(
+                *(refused[0] if refused else what, " is not offered with ", family, ". Use "),
+                Either("a plain Lasso, GLM, PCR or PLS", "a plain lasso, glm, pcr or pls"),
+                *(", or for the middle of y ", Argument("family", "huber"), "."),
             )
 
     @property

@@ -9,6 +9,7 @@ from shrinkage.design.routes.choose import build_design, stream_design
 from shrinkage.design.routes.family import swept_design
 from shrinkage.design.routes.wide import WideDesign
 from shrinkage.design.scaling import Scaling
+from shrinkage.losses.base import Loss
 from shrinkage.runtime.once import once
 from shrinkage.settings import Settings
 from shrinkage.table.inputs import Inputs
@@ -38,6 +39,10 @@ class Workspace:
     @once
     def design(self) -> Design:
         return self._streamed or build_design(self.source, self.folds, self.seed)
+
+    def settle(self, loss: Loss) -> None:
+        """Put a loss whose argument was found from the data in the place of the one named."""
+        self.source = self.design.source = self.source.under(loss)
 
     @once
     def under_loss(self) -> Design:

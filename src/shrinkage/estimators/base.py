@@ -97,6 +97,7 @@ class Regressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ignor
             their numbers.
         df_: The effective degrees of freedom, without the intercept.
         deviance_: The weighted sum of the loss over the rows.
+        family_: The loss, with any argument that was found from the data: `"huber(2.5)"`.
         rss_: The same, under squared error.
         path_: The whole family of fits.
         tuning_: The risk curve and the point chosen; None if nothing was tuned.
@@ -364,6 +365,7 @@ class Regressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ignor
         fitted |= {name: value for name, (_, value) in model.findings().items()}
         fitted |= {
             "deviance": model.shaped(model.deviance),
+            "family": model.training.family,
             "path": model.path,
             "tuning": model.tuning,
             "n_features_in": len(inputs.columns),

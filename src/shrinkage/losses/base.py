@@ -5,7 +5,7 @@ from typing import ClassVar, Literal
 
 import numpy as np
 
-from shrinkage.arrays import Array, Mask
+from shrinkage.arrays import Array, Mask, Vector
 
 
 class Loss(ABC):
@@ -20,13 +20,16 @@ class Loss(ABC):
     coupled: ClassVar[bool] = False  # the curvature h stands for diag(h) − hhᵀ over the outputs
     known_dispersion: ClassVar[bool] = False
     logarithmic: ClassVar[bool] = False  # η is the log of the mean, so an exposure makes sense
+    robust: ClassVar[bool] = False  # η is in y's own units, and a wild y pulls no harder than any
+    smooth: ClassVar[bool] = True  # and so for Newton's method; otherwise a linear programme
+    unstreamable: ClassVar[str] = ""  # why all the rows must be in memory at once, if they must
     ratio: ClassVar[str] = ""  # what exp(β) is called, if it means something
     requirement: ClassVar[str] = ""  # of y, to follow "needs"
 
     @property
     def name(self) -> str:
         """As the argument `family` spells it."""
-        given = [f"{value:g}" for value in vars(self).values() if value is not None]
+        given = [f"{value:.15g}" for value in vars(self).values() if value is not None]
         return f"{self.family}({', '.join(given)})" if given else self.family
 
     def impossible(self, y: Array) -> Mask:
@@ -38,6 +41,14 @@ class Loss(ABC):
 
     def link(self, mean: Array) -> Array:
         return mean
+
+    def level(self, y: Vector, weights: Vector) -> float:
+        """The one η that fits all these rows best."""
+        return float(self.link(np.maximum(np.average(y, weights=weights), 1e-300)))
+
+    def unit(self, spread: float) -> float:
+        """A change in η that matters, where y has this robust deviation."""
+        return 1.0
 
     @abstractmethod
     def value(self, eta: Array, y: Array) -> Array:

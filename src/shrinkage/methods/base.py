@@ -102,6 +102,7 @@ class Method(ABC):
     name: ClassVar[str]
     criteria: ClassVar[tuple[str, ...]] = tuple(name for name in CRITERIA if name != "alo")
     any_family: ClassVar[bool] = False  # and not squared error alone
+    exact_quantiles: ClassVar[bool] = False  # its fit to a quantile is a linear programme
     instead: ClassVar[str] = "ridge"  # for other families, if not
     reference_coded: ClassVar[bool] = False  # a text column's first level has no term
     leaves_one_out: ClassVar[bool] = False  # in closed form, from its spectrum and penalties

@@ -15,7 +15,7 @@ from shrinkage.solvers.newton.null import null_fit
 @dataclass(frozen=True, eq=False)
 class NoInputs(Method):
     name = "baseline"
-    any_family = True
+    any_family = exact_quantiles = True
 
     def path(self, problem: Problem, grid: Array) -> Fits:
         nothing, count = np.empty(0, int), len(problem.total)

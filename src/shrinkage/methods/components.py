@@ -27,7 +27,7 @@ CALIBRATION_NUMBERS = 5 * 10**5  # Q's limit comes from at most this many cells,
 class ComponentMethod(Method):
     n_components: Counts = None
 
-    any_family = True
+    any_family = exact_quantiles = True
 
     def axes(self) -> tuple[Axis, ...]:
         return (axis.count("n_components", self.n_components),)

@@ -1,26 +1,26 @@
 """Any family with no penalty, and its classical table."""
 
 from dataclasses import dataclass
-from functools import partial
 
 import numpy as np
 from scipy.special import stdtr
 
-from shrinkage.arrays import Array, Matrix, ratio
+from shrinkage.arrays import Array, Matrix
 from shrinkage.design.problems.base import Problem
 from shrinkage.design.problems.objective import Objective
 from shrinkage.methods.base import Chosen, Description, Fits
 from shrinkage.methods.least_squares import LeastSquares, dependent_terms, rank_cautions
 from shrinkage.model.results import GLMResult
+from shrinkage.solvers.information import information
 from shrinkage.solvers.newton.bases import on_spectrum
-from shrinkage.solvers.newton.solution import Solution, expected
+from shrinkage.solvers.newton.solution import Solution
 from shrinkage.solvers.sandwich import sandwich
 
 
 @dataclass(frozen=True, eq=False)
 class GLM(LeastSquares):
     name = "glm"
-    any_family = True
+    any_family = exact_quantiles = True
     criteria = (*LeastSquares.criteria, "alo")
 
     def path(self, problem: Problem, grid: Array) -> Fits:
@@ -33,21 +33,18 @@ class GLM(LeastSquares):
             return super().describe(chosen)
         problem, coordinates = solution.problem, solution.coordinates
         B, rank = solution.shaped(solution.B), len(coordinates) - 1
-        information, pearson = problem.total_of(
-            partial(expected, B), coordinates, least_rows=8 * B.size
-        )
         spare = problem.margins.rows - problem.scaling.intercept - rank
-        known = problem.loss.known_dispersion
-        dispersion = 1.0 if known else float(ratio(pearson, spare, otherwise=np.nan))
+        known, classical = problem.loss.known_dispersion, self.errors == "classical"
+        curvature, dispersion = information(solution, spare, observed=not classical)
 
         # Each row of `readings` gives the intercept, or a term's β, from the coordinates.
         slopes = coordinates.slopes(np.eye(len(coordinates))[:, :, None])[:, :, 0]
         readings = np.zeros((1 + problem.margins.width, len(coordinates)))
         readings[0], readings[1 + coordinates.terms] = -coordinates.centre @ slopes, slopes
-        readings[0, 0] = problem.scaling.intercept
-        factor, parts = _inverse_factor(solution, information, readings)
+        readings[0, 0] = problem.scaling.intercept * coordinates.unit
+        factor, parts = _inverse_factor(solution, curvature, readings)
         variances, dof = dispersion * (parts**2).sum(axis=2), np.inf if known else spare
-        if self.errors != "classical":
+        if curvature.any() and not (classical and problem.loss.smooth):
             clustered, influence = self.errors == "cluster", np.tensordot(factor, parts, (2, 2))
             left = problem.margins.rows - factor.shape[2]
             found = sandwich(chosen.design.source, clustered, coordinates, B, influence, left)
@@ -63,9 +60,7 @@ class GLM(LeastSquares):
         return Description(result, cautions=cautions)
 
 
-def _inverse_factor(
-    solution: Solution, information: Matrix, readings: Matrix
-) -> tuple[Array, Array]:
+def _inverse_factor(solution: Solution, curvature: Matrix, readings: Matrix) -> tuple[Array, Array]:
     """F with F·Fᵀ the inverse information, as (coordinates, outputs, rank); and its readings.
 
     The coefficients of classes sum to zero.
@@ -75,7 +70,7 @@ def _inverse_factor(
     if problem.loss.coupled:
         contrasts = np.linalg.svd(contrasts - contrasts.mean())[0][:, :-1]
     free = np.kron(np.eye(readings.shape[1])[:, first:], contrasts)
-    values, vectors = np.linalg.eigh(free.T @ information @ free)
+    values, vectors = np.linalg.eigh(free.T @ curvature @ free)
     factor = free @ vectors / np.sqrt(values.clip(1e-15 * values.max(initial=0) + 1e-300))
     factor = factor.reshape(readings.shape[1], problem.outputs, len(values))
     return factor, np.tensordot(readings, factor, 1)

@@ -120,6 +120,7 @@ class Lasso(SparseMethod):
     bound: Numbers = None
 
     name = "lasso"
+    exact_quantiles = True
 
     def axes(self) -> tuple[Axis, ...]:
         by_lam = super().axes()

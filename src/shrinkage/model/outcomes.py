@@ -99,10 +99,12 @@ def predicted(model: Model, eta: Matrix) -> Array:
 
 
 def explained(model: Model, answers: Answers) -> float:
-    """The share of the deviance about these rows' own mean that the predictions remove."""
+    """The share of the deviance about these rows' own level that the predictions remove."""
     loss, y = model.loss, answers.y.reshape(-1, 1)
     require_possible(loss, y, np.ones(len(y), bool))
-    level = loss.link(np.maximum(np.average(y, 0, answers.weights), 1e-300))
+    level = np.array(
+        loss.level(y[:, 0], np.ones(len(y)) if answers.weights is None else answers.weights)
+    )
     own, null = (
         np.average(loss.value(eta, y), 0, answers.weights)[0] for eta in (answers.eta, level)
     )

@@ -19,6 +19,7 @@ class Scorecard:
     absolute_error: float  # the mean; for classes, of their probabilities
     auc: float | None = None  # with many classes, the mean of each one's against the rest
     confusion: Matrix | None = None  # the weight of each actual class (rows) by predicted class
+    below: float | None = None  # the share of y at or below its prediction
 
     @property
     def accuracy(self) -> float:
@@ -31,7 +32,7 @@ class Marks:
     """Weighted sums over some rows, which add up to those over all."""
 
     rows: int
-    sums: Vector  # of the weights, the loss and the absolute error
+    sums: Vector  # of the weights, the loss, the absolute error, and y at or below its prediction
     tallies: Array  # (outputs, 2, bins), or empty
     confusion: Matrix
 
@@ -39,7 +40,8 @@ class Marks:
     def of(cls, loss: Loss, eta: Matrix, Y: Matrix, weights: Vector) -> Self:
         mean = loss.mean(eta)
         each = np.ones(len(Y)), loss.value(eta, Y).sum(axis=1), np.abs(Y - mean).mean(axis=1)
-        sums = np.array(each) @ weights
+        below = (Y <= mean + 1e-12 * np.abs(mean)).mean(axis=1)
+        sums = np.array([*each, below]) @ weights
         if not loss.classes:
             return cls(len(Y), sums, np.zeros(0), np.zeros(0))
         with np.errstate(divide="ignore"):
@@ -61,9 +63,9 @@ class Marks:
         )
 
     def scorecard(self) -> Scorecard:
-        deviance, error = (self.sums[1:] / self.sums[0]).tolist()
+        deviance, error, below = (self.sums[1:] / self.sums[0]).tolist()
         if not self.confusion.size:
-            return Scorecard(self.rows, deviance, error)
+            return Scorecard(self.rows, deviance, error, below=below)
         areas = metrics.area(self.tallies)
         auc = np.nan if np.isnan(areas).all() else float(np.nanmean(areas))
         return Scorecard(self.rows, deviance, error, auc, self.confusion)

@@ -114,6 +114,8 @@ def _of_errors(model: Model) -> str:
     errors, sure = model.arguments.get("errors"), sureness(model)
     if errors == "cluster" and sure:
         return f"Standard errors are clustered in {sure.dof + 1:,.0f} groups."
+    if not model.loss.smooth:
+        return "Standard errors are by Powell's sandwich."
     return "Standard errors are robust (HC1)." * (errors == "robust")
 
 

@@ -4,6 +4,9 @@ import numpy as np
 
 from shrinkage.arrays import ratio
 from shrinkage.errors import counted
+from shrinkage.losses.huber import DEVIATIONS, Huber
+from shrinkage.losses.named import loss_named
+from shrinkage.losses.quantile import Quantile
 from shrinkage.model.fitted import Model
 from shrinkage.model.scorecard import Scorecard
 from shrinkage.report import measures
@@ -33,6 +36,10 @@ def accuracy(model: Model) -> str:
 
 def performance(model: Model, card: Scorecard) -> str:
     """The end of a sentence."""
+    if isinstance(loss := model.loss, Quantile):
+        return (
+            f"is at or above {card.below:.1%} of the values, where it aims at {100 * loss.share:g}%"
+        )
     if card.confusion is None or model.training.classes is None:
         return f"is off by {amount(card.absolute_error, model.training.units)} on average"
     actual = card.confusion.sum(axis=1)
@@ -46,10 +53,21 @@ def performance(model: Model, card: Scorecard) -> str:
     )
 
 
+def of_threshold(model: Model) -> str:
+    if not isinstance(loss := model.loss, Huber):
+        return ""
+    found = loss_named(model.arguments["family"]) != loss
+    size = amount(loss.delta, model.training.units)
+    origin = f", which is {DEVIATIONS} robust deviations of the residuals" * found
+    return f"A row pulls on the fit no harder once its error passes {size}{origin}."
+
+
 def scale_of_coefficients(model: Model) -> str:
     classes, loss = model.training.classes, model.loss
     if loss.coupled:
         return "The difference of two classes' coefficients is on the scale of their log odds."
+    if isinstance(loss, Quantile):
+        return f"Coefficients are for the value that {100 * loss.share:g}% of the target lie below."
     if model.own_units:
         logged = "the target" if model.own_units.transform == "log" else "1 + the target"
         return f"Coefficients are on the scale of the log of {logged}: 0.01 is about 1% more."

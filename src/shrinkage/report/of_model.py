@@ -32,7 +32,13 @@ LONGEST_FORMULA = 400
 
 
 def model_content(model: Model, test: Evaluation | None = None) -> Content:
-    answer = [_accuracy(model, test), _columns(model), _tuning(model), of_formula(model)]
+    answer = [
+        _accuracy(model, test),
+        _columns(model),
+        _tuning(model),
+        of_family.of_threshold(model),
+        of_formula(model),
+    ]
     errors = [_errors(model, test)] if model.loss.quadratic else of_family.error_tables(model, test)
     tables = [*errors, *_components(model), *model_tables(model)]
     return Content(
@@ -169,7 +175,7 @@ def _tuning(model: Model) -> str:
         spanned = "full rank" if result.rank == terms else f"rank {result.rank:,} of {terms:,}"
         return f"The inputs have {spanned} and condition number {condition}."
     if isinstance(result, GLMResult):
-        estimated = not model.loss.known_dispersion
+        estimated = not (model.loss.known_dispersion or model.loss.robust)
         return f"Pearson's estimate of the dispersion is {number(result.dispersion)}." * estimated
     if isinstance(result, BayesResult):
         noise = setting(result.sigma2.mean()) + _origin(model.arguments.get("sigma2"))

@@ -69,7 +69,7 @@ def _reach(model: Model, response: int) -> Vector | None:
 def residuals(ax: Axes, model: Model, response: int) -> None:
     actual, predictions = model.sample.actual[:, response], model.sample.predicted[:, response]
     errors = (actual - predictions) / model.loss.spread(predictions)
-    measure = "actual − predicted" if model.loss.quadratic else "Pearson residual"
+    measure = "Pearson residual" if model.loss.logarithmic else "actual − predicted"
     if model.own_units:  # such a model takes its errors to be in proportion
         shift = model.own_units.transform == "log1p"
         errors = 100 * ratio(errors, predictions + shift)

@@ -9,6 +9,7 @@ from shrinkage.solvers.active_set.path import by_active_set
 from shrinkage.solvers.fits import Fits
 from shrinkage.solvers.newton.paths import by_newton
 from shrinkage.solvers.ridge import by_cheapest
+from shrinkage.solvers.simplex.path import by_simplex
 
 
 def solve(problem: Problem, penalty: Penalty, lams: Matrix) -> Fits:
@@ -17,7 +18,7 @@ def solve(problem: Problem, penalty: Penalty, lams: Matrix) -> Fits:
     `lams` is (points, 1 or responses), largest first, and is what this training set is to get.
     """
     if isinstance(problem, Objective):
-        return by_newton(problem, penalty, lams)
+        return (by_newton if problem.loss.smooth else by_simplex)(problem, penalty, lams)
     if isinstance(penalty, Sizes):
         return by_active_set(problem, penalty, lams)
     return by_cheapest(problem, lams)

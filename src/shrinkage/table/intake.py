@@ -28,6 +28,7 @@ from shrinkage.table.kinds import (
     undeclared,
     with_numbers,
 )
+from shrinkage.table.loading import computed, require_room_for_scan
 from shrinkage.table.matrices import as_matrix, real_array
 from shrinkage.table.pairing import warn_of_other_order
 from shrinkage.table.partitions import open_collection
@@ -45,6 +46,8 @@ def open_table(inputs: Inputs, guess: bool) -> Table:
     X = inputs.X
     if isinstance(X, Scan):
         return _open_scan(inputs, guess)
+    if is_dask(X) and inputs.loss.unstreamable:
+        return open_table(computed(inputs), guess)
     if is_dask(X):
         if inputs.formula is None:
             _require_room_for_summaries(len(X.columns) if is_frame(X) else X.shape[-1])
@@ -90,6 +93,9 @@ def _open_scan(inputs: Inputs, guess: bool) -> Table:
     )
     on_cluster = bool(scan.paths) and not given and active_client() is not None
     streamed = on_cluster or scan.batch_rows is not None or not _better_loaded(scan)
+    if streamed and inputs.loss.unstreamable:
+        require_room_for_scan(scan, inputs.loss)
+        on_cluster = streamed = False
     if streamed:
         _require_room_for_summaries(len(names))
     chosen = scan_columns(inputs, named, names, guess and streamed, on_cluster)

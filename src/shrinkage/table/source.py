@@ -12,6 +12,7 @@ import pyarrow as pa
 from shrinkage.arrays import FEW_COLUMNS, AnyMatrix, Array, Index, Mask, Matrix, Vector, spans
 from shrinkage.errors import CellError, DataError, DataWarning, RereadWarning, warn
 from shrinkage.files.names import named_columns
+from shrinkage.losses.base import Loss
 from shrinkage.losses.binomial import Binomial
 from shrinkage.messages import (
     Column,
@@ -254,6 +255,10 @@ class Source:
             raise no_rows(self.drop_notices)
         Y, groups = zip(*chunks, strict=True)
         return np.concatenate(Y), None if self.groups is None else np.concatenate(groups)
+
+    def under(self, loss: Loss) -> "Source":
+        """With a loss that takes the same y."""
+        return replace(self, encoder=replace(self.encoder, target=replace(self.target, loss=loss)))
 
     def changed(self, step: Callable[[Batch], Batch]) -> "Source":
         """The same source with each batch passed through `step`."""

@@ -97,7 +97,8 @@ class Objective(Borrowed):
     def path(self, coordinates: Coordinates, B: Array) -> Leveled:
         """From coordinates to this training set's θ."""
         terms, beta = coordinates.terms, coordinates.slopes(B)
-        levels = B[0] + np.tensordot(self.units.centre[terms] - coordinates.centre, beta, 1)
+        levels = coordinates.origin + coordinates.unit * B[0]
+        levels += np.tensordot(self.units.centre[terms] - coordinates.centre, beta, 1)
         if self.loss.coupled and self.scaling.intercept:  # the user's intercepts then sum to 0
             levels -= (levels - np.tensordot(self.units.centre[terms], beta, 1)).mean(axis=0)
         used = np.flatnonzero(beta.any(axis=(1, 2)))

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from shrinkage.arrays import Index, Mask, Matrix, Vector, is_sparse, ratio
+from shrinkage.arrays import Index, Mask, Matrix, is_sparse
 from shrinkage.design import passes
 from shrinkage.design.folds import Folds
 from shrinkage.design.matrices.stores import Store
@@ -20,6 +20,7 @@ from shrinkage.design.sweeps.coordinates import Coordinates
 from shrinkage.design.sweeps.jobs import Sweep
 from shrinkage.design.sweeps.rows import Rows
 from shrinkage.errors import DataError
+from shrinkage.losses.ranks import centre_and_spread
 from shrinkage.model.coefficients import Coefficients
 from shrinkage.runtime.once import once
 from shrinkage.table.batch import Batch
@@ -45,6 +46,12 @@ class FamilyDesign(Design):
         if self.held is None and len(self.sample.batch) == self.margins.rows:
             self.held = self.sample.batch  # a short stream need not be read again
         self.rereads = self.held is None
+        self.origin, self.unit = 0.0, 1.0
+        if self.loss.robust:
+            rows = self.sample.batch
+            y = rows.responses[:, 0] - (0 if rows.offset is None else rows.offsets)
+            self.origin, spread = centre_and_spread(y, rows.row_weights)
+            self.unit = self.loss.unit(spread)
 
     @property
     def responses(self) -> int:
@@ -71,7 +78,10 @@ class FamilyDesign(Design):
     def fits_single(self) -> bool:
         """Whether y and the weights leave float32 enough range for the sums of a sweep."""
         margins = self.margins
-        sizes = np.append(margins.mean[margins.width :], margins.weight / margins.rows)
+        of_y = margins.mean[margins.width :]
+        if self.loss.robust:
+            of_y = np.array([self.unit**2, max(np.abs(of_y - self.origin)[0], self.unit)])
+        sizes = np.append(of_y, margins.weight / margins.rows)
         return bool(np.all((sizes > 1e-9) & (sizes < 1e9)))
 
     def expect_columns(self, scaling: Scaling) -> None:
@@ -89,8 +99,7 @@ class FamilyDesign(Design):
         return FamilyDesign(self.squared.refolded(folds))
 
     def coordinates(self, terms: Index, centred: bool) -> Coordinates:
-        centre, scale = self._centred if centred else self._uncentred
-        return Coordinates(terms, centre[terms], scale[terms])
+        return (self._centred if centred else self._uncentred).among(terms)
 
     def total_of(
         self, job: Callable[..., tuple[Any, ...]], coordinates: Coordinates, cells: Mask, **how: Any
@@ -131,15 +140,12 @@ class FamilyDesign(Design):
         return self.sample.cells if self.held is self.sample.batch else self.folds.label(self.held)
 
     @once
-    def _centred(self) -> tuple[Vector, Vector]:
-        margins, inputs = self.margins, slice(self.margins.width)
-        sds = np.sqrt(margins.squares[inputs].clip(0) / margins.weight)
-        return margins.mean[inputs], ratio(1.0, sds, otherwise=1.0)
+    def _centred(self) -> Coordinates:
+        return Coordinates.standard(self.margins, True, self.origin, self.unit)
 
     @once
-    def _uncentred(self) -> tuple[Vector, Vector]:
-        scale = ratio(np.sqrt(self.margins.weight), self.margins.raw_norms, otherwise=1.0)
-        return np.zeros_like(scale), scale
+    def _uncentred(self) -> Coordinates:
+        return Coordinates.standard(self.margins, False, unit=self.unit)
 
 
 def swept_design(design: Design) -> FamilyDesign:

@@ -1,12 +1,13 @@
 """The coordinates that a solver moves in: an intercept, then terms or directions of unit spread."""
 
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 import numpy as np
 
-from shrinkage.arrays import AnyMatrix, Array, Index, Matrix, Vector, is_sparse, read_only
+from shrinkage.arrays import AnyMatrix, Array, Index, Matrix, Vector, is_sparse, ratio, read_only
 from shrinkage.design.summaries.centring import with_data
+from shrinkage.design.summaries.margins import Margins
 from shrinkage.design.sweeps.rows import Rows, as_kind
 from shrinkage.losses.base import Loss
 from shrinkage.runtime.jit import kernel
@@ -18,12 +19,32 @@ OFF_CENTRE = 8  # deviations: a sparse column further from 0 is nearly full, and
 
 @dataclass(frozen=True, eq=False)
 class Coordinates:
-    """z = (x − centre)·scale for each term. With a basis, the coordinates are z·basis."""
+    """z = (x − centre)·scale for each term. With a basis, the coordinates are z·basis.
+
+    Solvers take a step of 1 to be long. So where η is in y's own units, the intercept is
+    origin + unit·B₀, and `scale` holds the unit too.
+    """
 
     terms: Index
     centre: Vector
     scale: Vector
     basis: Matrix | None = None
+    origin: float = 0.0
+    unit: float = 1.0
+
+    @classmethod
+    def standard(
+        cls, margins: Margins, centred: bool, origin: float = 0.0, unit: float = 1.0
+    ) -> Self:
+        """Of all the terms."""
+        terms = np.arange(margins.width)
+        norms = np.sqrt(margins.squares[terms].clip(0)) if centred else margins.raw_norms
+        scale = unit * ratio(np.sqrt(margins.weight), norms, otherwise=1.0)
+        return cls(terms, margins.mean[terms] * centred, scale, origin=origin, unit=unit)
+
+    def among(self, terms: Index) -> Self:
+        """Of coordinates that hold all the terms."""
+        return replace(self, terms=terms, centre=self.centre[terms], scale=self.scale[terms])
 
     def __len__(self) -> int:
         return 1 + (len(self.terms) if self.basis is None else self.basis.shape[1])
@@ -46,20 +67,25 @@ class Coordinates:
         if self.basis is not None:
             scores = Z[:, 1:] @ self.basis - (0 if shift is None else shift[1:] @ self.basis)
             Z, shift = np.column_stack([np.ones(len(scores)), scores]), None
-        offset = batch.offsets
+        offset, y = batch.offsets, batch.responses
+        if self.unit != 1:
+            Z *= self.unit
+        if self.origin:
+            y -= self.origin
         return Rows(
             loss,
             as_kind(Z, kind),
             shift,
-            batch.responses[:, :, None].astype(kind, copy=False),
+            y[:, :, None].astype(kind, copy=False),
             batch.row_weights[:, None, None].astype(kind, copy=False),
             None if offset is None else offset[:, None, None].astype(kind, copy=False),
+            self.unit,
         )
 
     def _standardised(
         self, batch: Batch, kind: type, stored: tuple[AnyMatrix, Vector] | None
     ) -> tuple[AnyMatrix, Vector | None]:
-        shape, X = (len(batch), 1 + len(self.terms)), batch.X
+        shape, X, scale = (len(batch), 1 + len(self.terms)), batch.X, self.scale / self.unit
         by_rows = isinstance(X, np.ndarray) and X.flags.c_contiguous and X.dtype == np.float64
         if stored is None and by_rows and shape[0] * shape[1] > WORTH_A_KERNEL:
             Z: Matrix = np.empty(shape, kind)
@@ -67,15 +93,15 @@ class Coordinates:
                 read_only(np.ascontiguousarray(batch.rows, np.int64)),
                 np.array(self.terms, np.int64),
             )
-            _gather(read_only(X), *places, np.array([self.centre, self.scale]), Z)
+            _gather(read_only(X), *places, np.array([self.centre, scale]), Z)
             return Z, None
         X, taken = stored or (batch.inputs(self.terms), 0.0)
         if is_sparse(X):
-            return _sparse(X, self.centre - taken, self.scale)
+            return _sparse(X, self.centre - taken, scale)
         Z = np.empty(shape, kind, "C" if X.flags.c_contiguous else "F")
         X -= self.centre - taken
         Z[:, 0] = 1
-        np.multiply(X, self.scale, out=Z[:, 1:], casting="same_kind")
+        np.multiply(X, scale, out=Z[:, 1:], casting="same_kind")
         return Z, None
 
 

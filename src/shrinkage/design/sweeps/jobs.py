@@ -82,3 +82,8 @@ def both(B: Array, curved: Array, rows: Rows) -> tuple[Any, ...]:
 
 def deviances(B: Array, rows: Rows) -> tuple[Any, ...]:
     return (np.tensordot(rows.weights[:, 0, 0], rows.loss.value(rows.eta(B), rows.y), 1).sum(0),)
+
+
+def within(B: Array, rows: Rows) -> tuple[Any, ...]:
+    """For one lane of Huber's loss: the weight of the rows that it squares."""
+    return (np.sum(rows.weights * (rows.slopes(B)[1] == 1)),)

@@ -10,7 +10,7 @@ from typing import Self
 
 import numpy as np
 
-from shrinkage.arrays import AnyMatrix, Array, Index, Matrix, Vector, is_sparse
+from shrinkage.arrays import AnyMatrix, Array, Index, Matrix, Vector, column_squares, is_sparse
 from shrinkage.design.summaries.centring import with_data
 from shrinkage.design.sweeps import sparse_loops
 from shrinkage.losses.base import Loss
@@ -20,11 +20,12 @@ from shrinkage.runtime.once import once
 @dataclass(frozen=True, eq=False)
 class Rows:
     loss: Loss
-    Z: AnyMatrix  # its first column is ones
-    shift: Vector | None  # what is yet to be taken from each column of a sparse Z
+    Z: AnyMatrix  # its first column is `unit` in every row
+    shift: Vector | None  # the multiple of that column yet to be taken from each of a sparse Z
     y: Array  # (rows, outputs, 1)
     weights: Array  # (rows, 1, 1), as is the offset
     offset: Array | None
+    unit: float = 1.0
 
     @once
     def single(self) -> "Rows":
@@ -34,9 +35,9 @@ class Rows:
             for each in (self.y, self.weights, self.offset)
         )
         Z = as_kind(self.Z, np.float32)
-        return Rows(self.loss, Z, self.shift, y, weights, offset)  # type: ignore[arg-type]
+        return replace(self, Z=Z, y=y, weights=weights, offset=offset)  # type: ignore[arg-type]
 
-    def __getitem__(self, run: slice) -> Self:
+    def __getitem__(self, run: slice | Index) -> Self:
         offset = None if self.offset is None else self.offset[run]
         return replace(self, Z=self.Z[run], y=self.y[run], weights=self.weights[run], offset=offset)
 
@@ -126,12 +127,17 @@ class Rows:
         flat = amounts.reshape(len(amounts), -1)
         squares = _product(self._squared.T, flat).astype(np.float64, copy=False)
         if self.shift is not None:
-            shift, sums = self.shift[:, None], _product(self._transposed, flat)
+            shift, sums = self.shift[:, None], self.unit * _product(self._transposed, flat)
             squares += shift * (shift * sums[0] - 2 * sums)
         return squares.reshape(-1, *amounts.shape[1:])
 
+    def norms(self) -> Vector:
+        """Of each row of Z, but for any shift."""
+        squares = self._squared.sum(axis=1) if is_sparse(self.Z) else column_squares(self.Z.T)
+        return np.asarray(np.sqrt(squares)).ravel()
+
     def dense(self) -> Matrix:
-        Z: Matrix = self.Z if self.shift is None else self.Z.toarray() - self.shift
+        Z: Matrix = self.Z if self.shift is None else self.Z.toarray() - self.unit * self.shift
         return Z
 
     def _gram(self, weights: Vector) -> Matrix:

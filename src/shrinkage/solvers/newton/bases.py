@@ -1,10 +1,11 @@
 """A loss fitted to uncorrelated scores: those of a spectrum, or of a few components."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from shrinkage.arrays import Index, Matrix, Vector
 from shrinkage.design.problems.objective import Objective
-from shrinkage.design.sweeps.coordinates import Coordinates
 from shrinkage.solvers.newton.null import level_curvature, priced
 from shrinkage.solvers.newton.settling import from_cold
 from shrinkage.solvers.newton.solution import Solution
@@ -16,7 +17,7 @@ STEADYING = 1e-6  # of the null fit's curvature: the ridge on scores of variance
 def on_spectrum(problem: Objective, lams: Vector) -> Solution:
     """Ridge, in no more coordinates than there are rows. At λ = 0, the least ‖θ‖ that fits best."""
     spectrum = problem.spectrum()
-    ridges = np.outer(problem.margins.weight / spectrum.values, lams)
+    ridges = np.outer(problem.design.unit**2 * problem.margins.weight / spectrum.values, lams)
     directions = np.asarray(spectrum.basis)
     return _fitted(problem, directions, spectrum.values, np.zeros_like(ridges), ridges, True)
 
@@ -43,7 +44,10 @@ def _fitted(
     basis = np.hstack([np.zeros((len(terms), kept)), scaled])
     if units.kept is not None:
         basis[np.searchsorted(terms, units.kept.terms), :kept] = np.sqrt(weight) * units.kept.factor
-    coordinates = Coordinates(terms, units.centre[terms], np.ones(len(terms)), basis)
+    scale = np.full(len(terms), problem.design.unit)
+    coordinates = replace(
+        problem.coordinates(terms), centre=units.centre[terms], scale=scale, basis=basis
+    )
     free = np.zeros((kept, limits.shape[1]))
     tolls = priced(problem, np.vstack([free, limits]), np.vstack([free, ridges]))
     found, shrunk = from_cold(problem, coordinates, tolls), np.arange(basis.shape[1]) >= kept

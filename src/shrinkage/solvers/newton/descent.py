@@ -70,13 +70,17 @@ class Descent:
         return np.flatnonzero(short)
 
     def exactly(
-        self, surface: Surface, lanes: Index | None = None, always_stale: bool = False
+        self,
+        surface: Surface,
+        lanes: Index | None = None,
+        always_stale: bool = False,
+        rounds: int | None = None,
     ) -> None:
         """Until the optimality conditions are seen to hold."""
         lanes = np.arange(len(self.miss)) if lanes is None else lanes
         stale, waited = np.zeros(len(lanes), bool), np.zeros(len(self.miss), int)
         self.miss[lanes] = np.inf  # float32 may have measured it
-        for _ in range(MOST_ROUNDS):
+        for _ in range(rounds or MOST_ROUNDS):
             if not len(lanes):
                 break
             accepted, gain = self._try(surface, lanes, False, stale | always_stale)

@@ -11,9 +11,11 @@ from shrinkage.design.problems.base import Problem
 from shrinkage.design.problems.objective import Borrowed, Objective
 from shrinkage.design.sweeps.jobs import deviances
 from shrinkage.design.sweeps.rows import Rows
+from shrinkage.solvers.newton import bending
 from shrinkage.solvers.newton.descent import Descent
 from shrinkage.solvers.newton.surfaces import Held, Surface, Swept
 from shrinkage.solvers.newton.tolls import BARRED, Tolls
+from shrinkage.solvers.simplex.vertices import evened, vertices
 
 ABSENT = 0.01  # rows' worth of ridge on the intercepts, where a training set lacks a class
 
@@ -52,7 +54,7 @@ def null_deviance(problem: Objective) -> float:
 
 def level(problem: Objective) -> Vector:
     """An intercept that is safe to start from: with no offset, that of the fit with no terms."""
-    if not problem.scaling.intercept:
+    if not problem.scaling.intercept or problem.loss.robust:
         return np.zeros(problem.outputs)
     loss, mean = problem.loss, _mean(problem)
     if lacks_an_outcome(problem):
@@ -89,10 +91,10 @@ def priced(problem: Objective, limits: Matrix, ridges: Matrix, positive: Any = F
 
 
 def level_curvature(problem: Objective) -> float:
-    """Of the average row, were every mean the same."""
+    """Of the average row, were every mean the same, for a step of 1 in a coordinate."""
     mean = _mean(problem.whole)[None, :, None]
     h = problem.loss.information(problem.loss.link(mean))
-    return float(np.mean(h * (1 - h) if problem.loss.coupled else h))
+    return problem.design.unit**2 * float(np.mean(h * (1 - h) if problem.loss.coupled else h))
 
 
 def from_level(problem: Objective, coordinates: int) -> Matrix:
@@ -108,7 +110,7 @@ def _mean(problem: Objective) -> Vector:
 
 def _is_level_exact(problem: Objective) -> bool:
     plain = problem.scaling.intercept and problem.design.sample.batch.offset is None
-    return plain and not lacks_an_outcome(problem)
+    return plain and not problem.loss.robust and not lacks_an_outcome(problem)
 
 
 def _by_means(problem: Objective) -> Null:
@@ -119,7 +121,17 @@ def _by_means(problem: Objective) -> Null:
     return Null(eta, cross, total, level_curvature(problem))
 
 
+def _at_vertex(problem: Objective, terms: Index) -> tuple[Array, Vector]:
+    """A quantile's fit to these terms, and each row's pull there."""
+    rows = problem.design.held_rows(problem.coordinates(terms), problem.train, problem.scaling)
+    free = np.zeros((len(terms), 1))
+    B, _, pulls = vertices(rows, priced(problem, free, free))
+    return B[:, None], evened(rows, B[:, 0], pulls)
+
+
 def _unpenalised(problem: Objective, terms: Index) -> Array:
+    if not problem.loss.smooth:
+        return _at_vertex(problem, terms)[0]
     coordinates, design = problem.coordinates(terms), problem.design
     free, start = np.zeros((len(terms), 1)), from_level(problem, len(coordinates))
     yard = np.full_like(start, 1e-3 * problem.margins.weight * level_curvature(problem))
@@ -127,22 +139,32 @@ def _unpenalised(problem: Objective, terms: Index) -> Array:
     if design.held is not None:
         surface = Held(design.held_rows(coordinates, problem.train, problem.scaling), False)
     descent = Descent.begun(priced(problem, free, free), yard, start, start)
-    descent.exactly(surface, always_stale=True)
+    if problem.loss.robust:
+        bending.exactly(problem, descent, surface, np.zeros(1, int))
+    else:
+        descent.exactly(surface, always_stale=True)
     return descent.point.reshape(len(coordinates), -1, 1)
 
 
 def _by_rows(problem: Objective) -> Null:
-    B, terms = _unpenalised(problem, problem.kept), np.union1d(problem.kept, problem.live)
+    terms = np.union1d(problem.kept, problem.live)
     coordinates = problem.coordinates(terms)
-    padded = np.zeros((len(coordinates), *B.shape[1:]))
-    padded[np.append(0, 1 + np.searchsorted(terms, problem.kept))] = B
-    gradient, total, curvature = problem.total_of(partial(_at_null, padded), coordinates, outputs=4)
+    if problem.loss.smooth:
+        B = _unpenalised(problem, problem.kept)
+        padded = np.zeros((len(coordinates), *B.shape[1:]))
+        padded[np.append(0, 1 + np.searchsorted(terms, problem.kept))] = B
+        job = partial(_at_null, padded)
+        gradient, total, curvature = problem.total_of(job, coordinates, outputs=4)
+    else:
+        B, pulls = _at_vertex(problem, problem.kept)
+        rows = problem.design.held_rows(coordinates, problem.train, problem.scaling)
+        residual, curvature = pulls[:, None, None], problem.margins.weight
+        gradient, total = rows.back(residual), (residual**2 / rows.weights).sum(axis=(0, 2))
     cross = np.zeros((problem.margins.width, problem.outputs))
     cross[terms] = gradient[1:, :, 0] / coordinates.scale[:, None]
     cross *= problem.squared.units.multiplier[:, None]
-    return Null(
-        B, cross, total, max(curvature / problem.margins.weight, 1e-6 * level_curvature(problem))
-    )
+    least = 1e-6 * level_curvature(problem) / coordinates.unit**2
+    return Null(B, cross, total, max(curvature / problem.margins.weight, least))
 
 
 def _at_null(B: Array, rows: Rows) -> tuple[Any, ...]:

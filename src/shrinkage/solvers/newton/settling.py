@@ -7,10 +7,12 @@ import numpy as np
 from shrinkage.arrays import Index, Matrix, Vector, ratio
 from shrinkage.design.problems.objective import Objective
 from shrinkage.design.sweeps.coordinates import Coordinates
+from shrinkage.solvers.newton import bending
 from shrinkage.solvers.newton.descent import Descent
 from shrinkage.solvers.newton.null import from_level, level_curvature, null_fit
 from shrinkage.solvers.newton.surfaces import Held, Surface, Swept
 from shrinkage.solvers.newton.tolls import Tolls
+from shrinkage.solvers.simplex.vertices import vertices
 
 SMALL = 100_000  # entries × outputs: products with so few rows cost less than Python does
 LARGE = 500_000  # from here a fold is solved only as finely as its risk needs
@@ -35,6 +37,7 @@ def is_swept(problem: Objective, coordinates: int) -> bool:
     tall = design.margins.rows >= TALL * coordinates
     return (
         tall
+        and problem.loss.smooth
         and design.entries * problem.outputs > SMALL
         and coordinates * problem.outputs <= MOST_FORMED
     )
@@ -60,7 +63,10 @@ def yard_of(problem: Objective, coordinates: Coordinates) -> Matrix:
         to_theta = whole.to_theta(live)
         factors = np.sqrt(whole.scaling.factors[live])
         # Rounding sets a floor, for a y that no column explains.
-        floor = 1e-4 * max(np.sqrt(weight * null.total.max()), weight * null.curvature)
+        unit = whole.design.unit
+        floor = (
+            1e-4 * unit * max(np.sqrt(weight * null.total.max()), weight * null.curvature * unit)
+        )
         top = (pulls * to_theta).max(initial=floor)
         yards = np.full(whole.margins.width + 1, top)
         yards[live] = np.clip((pulls / factors).max(initial=0) * to_theta * factors, floor, top)
@@ -88,12 +94,19 @@ def slack_of(problem: Objective) -> float:
 
 def settle(problem: Objective, descent: Descent, surface: Surface) -> Settled:
     """The fit to all the rows meets its conditions. A large fold stops once its risk is settled."""
+    if not problem.loss.smooth:
+        assert isinstance(surface, Held)
+        B, miss, _ = vertices(surface.rows, descent.tolls)
+        return Settled(B, miss, 0 * B)
     lanes: Index = np.arange(len(descent.miss))
     if is_rough(problem):
         lanes = descent.roughly(surface, slack_of(problem))
     elif not surface.exact and not surface.rereads:
         descent.roughly(surface, slack=1e-6)
-    descent.exactly(surface, lanes)
+    if problem.loss.robust:
+        bending.exactly(problem, descent, surface, lanes)
+    else:
+        descent.exactly(surface, lanes)
     miss = np.zeros_like(descent.miss)
     miss[lanes] = descent.miss[lanes]
     return Settled(descent.end, miss, descent.taken * descent.drifting)

@@ -10,6 +10,7 @@ from scipy.special import chdtrc, fdtrc
 
 from shrinkage.arrays import Array, Index, Matrix, Vector, ratio
 from shrinkage.design.problems.objective import Objective
+from shrinkage.design.sweeps.jobs import within
 from shrinkage.design.sweeps.rows import Rows
 from shrinkage.solvers.fits import Fits
 from shrinkage.solvers.newton.null import from_level, level_curvature, priced
@@ -104,6 +105,9 @@ class _Search:
                 ranks[place] = real.sum()
             rank = round(np.sum(1 - flat * inverse.diagonal()))
             rank -= problem.free_outputs * (problem.scaling.intercept + problem.kept_rank)
+            if problem.loss.robust:  # the information takes every row to lie within δ
+                job = partial(within, judged.B[:, None])
+                statistics *= (problem.total_of(job, coordinates)[0] / problem.margins.weight) ** 2
             p_values = self._p_values(statistics, ranks, pearson, rank)
             cost = np.where(self.by_tests & (p_values < p_values.max()), np.inf, statistics)
             worst = len(cost) - 1 - int(np.argmin(cost[::-1]))

@@ -1,0 +1,65 @@
+"""Squared error for ordinary rows, and absolute error for wild ones."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from shrinkage.arrays import Array, Vector
+from shrinkage.errors import SettingError
+from shrinkage.losses.base import Loss
+from shrinkage.messages import Argument
+
+DEVIATIONS = 1.345  # as δ, it costs 5% of least squares' efficiency where errors are normal
+BEND = 1e-3
+
+
+@dataclass(frozen=True)
+class Huber(Loss):
+    """ℓ = r² up to |r| = δ, then 2δ|r| − δ², where r = y − η. A δ of None is yet to be found."""
+
+    threshold: float | None = None
+
+    family = "huber"
+    robust = True
+
+    def __post_init__(self) -> None:
+        if self.threshold is not None and not 0 < self.threshold < np.inf:
+            raise SettingError(
+                Argument("family"), f" huber takes a threshold above 0, not {self.threshold:g}."
+            )
+
+    @property
+    def delta(self) -> float:
+        assert self.threshold is not None
+        return self.threshold
+
+    def level(self, y: Vector, weights: Vector) -> float:
+        values = np.unique(np.concatenate([y - self.delta, y + self.delta]))
+        low, high = 0, len(values) - 1
+
+        def pull(place: int) -> float:
+            return float(weights @ (y - values[place]).clip(-self.delta, self.delta))
+
+        while high - low > 1:  # it is straight between neighbouring values
+            middle = (low + high) // 2
+            low, high = (middle, high) if pull(middle) > 0 else (low, middle)
+        return float(np.interp(0, [pull(high), pull(low)], values[[high, low]]))
+
+    def unit(self, spread: float) -> float:
+        return float(np.clip(self.delta, spread / 30, spread))
+
+    def value(self, eta: Array, y: Array) -> Array:
+        size = np.abs(y - eta)
+        near = np.minimum(size, self.delta)
+        value: Array = near * (2 * size - near)
+        return value
+
+    def derivatives(self, eta: Array, y: Array) -> tuple[Array, Array]:
+        """Beyond δ the loss is straight. A trace of curvature there keeps Newton's step finite."""
+        residual = y - eta
+        curvature = np.abs(residual)
+        near = curvature <= self.delta
+        np.maximum(curvature, self.delta, out=curvature)
+        np.divide(BEND * self.delta, curvature, out=curvature)
+        np.maximum(curvature, near, out=curvature)
+        return residual.clip(-self.delta, self.delta, out=residual), curvature

@@ -1,0 +1,1 @@
+"""Quantile regression as a linear programme, from one vertex to the next."""

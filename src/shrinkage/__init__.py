@@ -31,6 +31,7 @@ if TYPE_CHECKING:
         PLS,
         BayesianRidge,
         BestSubset,
+        DebiasedLasso,
         ElasticNet,
         KernelRidge,
         Lasso,
@@ -38,6 +39,7 @@ if TYPE_CHECKING:
         Ridge,
         Stepwise,
     )
+    from shrinkage.estimators.stability import Stability, stability
     from shrinkage.files import scan
     from shrinkage.theory import ridge_risk
 
@@ -52,6 +54,7 @@ __all__ = [
     "Comparison",
     "DataError",
     "DataWarning",
+    "DebiasedLasso",
     "ElasticNet",
     "FileError",
     "GridWarning",
@@ -67,6 +70,7 @@ __all__ = [
     "SettingError",
     "ShrinkageError",
     "ShrinkageWarning",
+    "Stability",
     "Stepwise",
     "TooLargeError",
     "__version__",
@@ -76,6 +80,7 @@ __all__ = [
     "load",
     "ridge_risk",
     "scan",
+    "stability",
 ]
 
 # Loaded on first use, so that `shrinkage --help` imports neither NumPy nor scikit-learn.
@@ -86,6 +91,8 @@ _HOMES = {
     "compare": "estimators.functions",
     "load": "estimators.functions",
     "scan": "files",
+    "Stability": "estimators.stability",
+    "stability": "estimators.stability",
     "ridge_risk": "theory",
 }
 

@@ -156,6 +156,13 @@ register(
     [_LAM, Flag("ridge_lam", "numbers", "the ridge penalty"), *_SPARSE],
 )
 register(
+    "debiased",
+    "shrinkage.methods.debiased:DebiasedLasso",
+    "debiased lasso",
+    "the lasso, with p-values that hold for wide data",
+    [_LAM],
+)
+register(
     "pcr",
     "shrinkage.methods.pcr:PCR",
     "principal components",

@@ -1,6 +1,7 @@
 """The groups of flags. A flag for one of the library's arguments is stored under its name."""
 
 from argparse import ArgumentParser, BooleanOptionalAction
+from collections.abc import Callable
 from functools import partial
 
 from shrinkage.catalogue import FAMILIES
@@ -28,6 +29,42 @@ def add_training(parser: ArgumentParser) -> None:
         add_reading,
     ):
         add(parser)
+    _add_cluster(parser)
+
+
+def add_resampling(parser: ArgumentParser) -> None:
+    """Nothing is tuned, tested or saved."""
+    for group in (_add_columns, _add_family, _add_shrinking):
+        group(parser)
+    add = parser.add_argument_group("halving").add_argument
+    add(
+        "--resamples",
+        type=values.whole,
+        default=100,
+        metavar="N",
+        help="half-samples (default 100)",
+    )
+    add(
+        "--false-positives",
+        type=values.number,
+        default=1,
+        metavar="X",
+        help="the most false selections to expect (default 1)",
+    )
+    add("--groups", metavar="COL", help="keep each group's rows in one half")
+    add("--time", metavar="COL", help="make the halves of whole stretches of time")
+    _add_seed(add, "of the halves (default 0)")
+    add = parser.add_argument_group("results").add_argument
+    add("--json", action="store_true", help="print one JSON object, in place of the summary")
+    add("--report", metavar="FILE", help="write a self-contained HTML page, with the plot")
+    add("--title", metavar="TEXT", help="the report's heading")
+    add_reading(parser)
+    _add_cluster(parser)
+    parser.set_defaults(criterion="auto", cv=None, rule="min", metric="deviance")
+    parser.set_defaults(test=None, holdout=None, labels=None, units=None)
+
+
+def _add_cluster(parser: ArgumentParser) -> None:
     parser.add_argument_group("scale").add_argument(
         "--cluster", metavar="WHERE", help="read on Dask: 'local', or a scheduler's address"
     )
@@ -180,6 +217,10 @@ def _add_tuning(parser: ArgumentParser) -> None:
         metavar="RULE",
         help="min (default), or 1se: the simplest model within one standard error of the best",
     )
+    _add_seed(add, "of the folds and the holdout (default 0)")
+
+
+def _add_seed(add: Callable[..., object], text: str) -> None:
     add(
         "--seed",
         "--random-state",
@@ -187,7 +228,7 @@ def _add_tuning(parser: ArgumentParser) -> None:
         type=values.whole,
         default=0,
         metavar="N",
-        help="of the folds and the holdout (default 0)",
+        help=text,
     )
 
 

@@ -34,6 +34,9 @@ _EXAMPLES = {
     "predict": """
   shrinkage predict model.json new.csv
   shrinkage predict model.json new.xlsx --id flat --interval 0.95 --output p.csv""",
+    "stability": """
+  shrinkage stability genes.csv --target yield --report genes.html
+  shrinkage stability forward genes.csv --target yield --false-positives 2""",
     "export": """
   shrinkage export model.json --sql postgresql --table sales.flats""",
     "show": """
@@ -72,6 +75,8 @@ def parse(argv: Sequence[str]) -> Namespace:
         raise SettingError("Name what to predict with --target, or on the left of a --formula.")
     if getattr(args, "report", "") is None and (args.title or args.labels or args.units):
         raise SettingError("--title, --labels and --units are for the report. Add --report FILE.")
+    if args.run.endswith(":stability") and args.data[1:] and args.data[0].lower() in METHODS:
+        args.method = args.data.pop(0).lower()
     args.command = shlex.join(["shrinkage", *argv])
     return args
 
@@ -121,6 +126,13 @@ def _parser() -> ArgumentParser:
     options.add_data(fit)
     options.add_training(fit)
     method_flags.add_method_flags(fit)
+
+    usage, text = "[METHOD] DATA --target COLS ", "find the columns that would be selected again"
+    stability = command("stability", "stability", usage, text, " The method is by default lasso.")
+    options.add_data(stability)
+    options.add_resampling(stability)
+    method_flags.add_method_flags(stability)
+    stability.set_defaults(method="lasso")
 
     predict = command("predict", "predict", "MODEL DATA ", "apply a saved model to new rows")
     predict.add_argument("model", metavar="MODEL", help="a file written by --save")

@@ -18,6 +18,7 @@ from shrinkage.estimators.base import Regressor
 from shrinkage.methods import (
     bayes,
     best_subset,
+    debiased,
     glm,
     kernel_ridge,
     lasso,
@@ -308,6 +309,43 @@ class ElasticNet(Regressor):
     relax: bool = False
 
     _method = lasso.ElasticNet
+
+
+@dataclass(eq=False, repr=False)
+class DebiasedLasso(Regressor):
+    """Minimise Σ wᵢ(yᵢ − b₀ − xᵢ·β)² + λΣ|θⱼ|, then correct each β so that it can be tested.
+
+    The correction comes from regressing each column on the others. It holds with more columns than
+    rows, if few have an effect. With at least twice as many rows as terms, it gives least squares.
+
+    `coef_` holds the corrected coefficients. Each is fair alone, but their errors add up, so
+    `predict`, `intercept_` and `selected_` are those of the lasso.
+
+    Args:
+        lam: λ. A number is fitted as it is, a sequence is tuned over, and None builds a grid.
+
+    Attributes:
+        lam_: λ, as given or tuned.
+        lasso_coef_: The coefficients that predict.
+        stderr_: Standard errors of `coef_`; NaN for a term that is a sum of others.
+        tvalues_: `coef_ / stderr_`.
+        pvalues_: Two-sided, from Student's t. They are not corrected for the number of terms.
+        dof_: Its degrees of freedom.
+        sigma2_: The estimated variance of the noise.
+
+    Examples:
+        >>> import numpy as np
+        >>> import shrinkage as sh
+        >>> rng = np.random.default_rng(0)
+        >>> X = rng.normal(size=(100, 300))
+        >>> model = sh.DebiasedLasso().fit(X, X[:, 7] + rng.normal(size=100))
+        >>> np.flatnonzero(model.pvalues_ < 0.05 / 300).tolist()
+        [7]
+    """
+
+    lam: Numbers = None
+
+    _method = debiased.DebiasedLasso
 
 
 @dataclass(eq=False, repr=False)

@@ -16,7 +16,7 @@ from shrinkage.model.own_units import OwnUnits
 from shrinkage.model.path import Path, Tuning
 from shrinkage.model.profile import Profile
 from shrinkage.model.projection import Projection
-from shrinkage.model.results import Axes, Result
+from shrinkage.model.results import Axes, DebiasedResult, Result
 from shrinkage.model.scorecard import Scorecard
 from shrinkage.table.classes import Classes
 from shrinkage.table.schema import Schema
@@ -91,6 +91,8 @@ class Model:
     @property
     def estimates(self) -> Matrix:
         """(outputs, `terms`): the coefficients that are reported."""
+        if isinstance(self.result, DebiasedResult):
+            return self.result.coef
         return self.coef if len(self.terms) == self.coef.shape[1] else self.coef[:, self.terms]
 
     @property

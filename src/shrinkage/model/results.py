@@ -122,6 +122,26 @@ class LassoResult(Result):
 
 
 @dataclass(frozen=True, eq=False)
+class DebiasedResult(Result):
+    lam: PerResponse
+    coef: PerResponseAndTerm  # corrected; the model's own, which predict, are the lasso's
+    lasso_coef: PerResponseAndTerm
+    stderr: PerResponseAndTerm
+    tvalues: PerResponseAndTerm
+    pvalues: PerResponseAndTerm
+    sigma2: PerResponse
+    dof: float
+
+    settings = ("lam",)
+    headings: ClassVar = {
+        "stderr": "std. error",
+        "tvalues": "t",
+        "pvalues": "p",
+        "lasso_coef": "lasso",
+    }
+
+
+@dataclass(frozen=True, eq=False)
 class ComponentsResult(Result):
     loadings: PerTerm
     explained: Vector

@@ -7,6 +7,7 @@ import numpy as np
 from shrinkage.arrays import Index, Vector
 from shrinkage.model.fitted import Model
 from shrinkage.model.inference import sureness
+from shrinkage.model.results import DebiasedResult
 from shrinkage.report.content import Table
 from shrinkage.report.measures import importance, largest
 from shrinkage.report.of_family import scale_of_coefficients
@@ -27,6 +28,9 @@ def model_tables(model: Model, most: int = MOST_TERMS) -> list[Table]:
     if model.features is not None:
         return []
     places, cut = _shown(importance(model)[model.terms], most, "")
+    if isinstance(model.result, DebiasedResult) and len(model.terms) > most:
+        places = largest(np.nan_to_num(np.abs(model.result.tvalues)).max(axis=0), most // 2)
+        cut = f"These are the {len(places)} of {len(model.terms):,} terms with the least p."
     places = places[model.training.schema.display_order(model.terms[places])]
     terms, names = model.terms[places], model.output_names[:MOST_RESPONSES]
     found = {name: (axes, values) for name, axes, values in model.result.items()}
@@ -48,10 +52,12 @@ def model_tables(model: Model, most: int = MOST_TERMS) -> list[Table]:
             values = values[response] if "responses" in axes else values
             if heading == "Wald":
                 heading = "z" if np.isinf(found["dof"][1]) else "t"
-            columns.append((heading, _statistics(name, first, values[places])))
+            columns.append((heading, _statistics(name, first, values[places], len(values) > 500)))
         return columns
 
     own = [_cells(model, response, terms) for response in range(len(names))]
+    if isinstance(model.result, DebiasedResult):
+        own = [["", *map(number, row[places])] for row in model.result.coef]
     if len(names) > 1 and not any("responses" in found[name][0] for name in headings):
         columns = [*zip(names, own, strict=True), *beside(0)]
         return [_table(model, "", terms, columns, cut)]
@@ -100,9 +106,13 @@ def _cells(model: Model, response: int, terms: Index) -> list[str]:
     return [number(model.intercept[response]), *cells]
 
 
-def _statistics(name: str, of_intercept: float | None, values: Vector) -> list[str]:
+def _statistics(name: str, of_intercept: float | None, values: Vector, many: bool) -> list[str]:
     if name == "pvalues":
         cells = ["<0.0001" if p < 1e-4 else fixed(p, 4) for p in values]
+        if many:  # a correction for so many tests needs the digits
+            cells = [
+                number(p, 2) if p < 1e-3 else cell for p, cell in zip(values, cells, strict=True)
+            ]
     elif name in ("tvalues", "vif", "vip"):  # whose scale is known
         cells = [fixed(value, 2) for value in values]
     else:
@@ -112,6 +122,9 @@ def _statistics(name: str, of_intercept: float | None, values: Vector) -> list[s
 
 def _of_errors(model: Model) -> str:
     errors, sure = model.arguments.get("errors"), sureness(model)
+    if isinstance(model.result, DebiasedResult):
+        least = number(0.05 / len(model.terms), 2)
+        return f"The lasso's coefficients predict. With so many tests, ask for p below {least}."
     if errors == "cluster" and sure:
         return f"Standard errors are clustered in {sure.dof + 1:,.0f} groups."
     if not model.loss.smooth:

@@ -14,13 +14,16 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from shrinkage.model.fitted import Model
+from shrinkage.model.selections import Selections
 from shrinkage.model.standings import Standings
 from shrinkage.report import coefficients, measures, plots, repeating
 from shrinkage.report.content import Content, Evaluation, Table
 from shrinkage.report.markup import rendered
 from shrinkage.report.of_comparison import comparison_content, ranked
 from shrinkage.report.of_model import LONGEST_NAME, model_content
+from shrinkage.report.of_stability import stability_content
 from shrinkage.report.plot_effect import foremost
+from shrinkage.report.plot_stability import plot_stability
 from shrinkage.report.presenting import Presentation
 from shrinkage.report.wording import method_name, shortened
 from shrinkage.version import __version__
@@ -96,6 +99,28 @@ def write_comparison_report(
     )
 
 
+def write_stability_report(
+    found: Selections, path: str | os.PathLike[str], title: str | None, command: str = ""
+) -> None:
+    content = stability_content(found)
+    page = rendered(
+        "page.html",
+        content=replace(content, title=title or content.title),
+        heading="What would be chosen again",
+        opening=picture(
+            partial(plot_stability, found),
+            "How often each column was chosen",
+            "A column is stable if it reaches the dashed line.",
+        ),
+        pictures=(),
+        effects=(),
+        repeat=command.splitlines(),
+        version=__version__,
+    )
+    with replacing(path) as file:
+        file.write(page)
+
+
 def _write(
     path: str | os.PathLike[str],
     content: Content,
@@ -127,6 +152,7 @@ def _write(
     page = rendered(
         "page.html",
         content=content,
+        heading="How well it predicts",
         opening=opening,
         fit=method_name(model.method),
         outputs=model.output_names,

@@ -50,11 +50,12 @@ class Shape:
         return X, y
 
     def work(self, method):
-        """The textbook's count: reading the data, its cross-products, and decomposing them."""
+        """The textbook's count: the data, the coefficients, the cross-products, their spectrum."""
         terms = self.columns + self.levels
         entries = self.rows * ((self.per_row or self.columns) + bool(self.levels))
         order = self.rows if method == "KernelRidge" else min(self.rows, terms)
-        return np.array([entries, entries**2 / max(self.rows, terms), order**3, self.responses])
+        pairs = entries**2 / max(self.rows, terms)
+        return np.array([entries, terms, pairs, order**3, self.responses])
 
 
 TENS = [10, 100, 1_000, 10_000, 100_000]
@@ -68,6 +69,10 @@ SWEEPS = {
     "levels": {k: Shape(10_000, 5, levels=k) for k in TENS[:4]},
     "responses": {k: Shape(1_000, 20, responses=k) for k in (1, *TENS[:3])},
 }
+LOAD_THE_LOOPS = [
+    *(("compare", Shape(60, 5)), ("Stepwise", Shape(1_000, 2, levels=200))),
+    *(("Lasso", Shape(30, 20_000)), ("PLS", Shape(1_000, 260))),
+]
 
 
 def seconds(method, shape):
@@ -90,8 +95,8 @@ class Clock:
     def seconds(self, method, shape):
         if self.pool is None:
             self.pool = multiprocessing.get_context("spawn").Pool(1)
-            for small in (Shape(60, 5), Shape(60, 100)):  # which load the compiled loops
-                self.pool.apply(seconds, ("compare", small))
+            for job in LOAD_THE_LOOPS:
+                self.pool.apply(seconds, job)
         try:
             return self.pool.apply_async(seconds, (method, shape)).get(self.limit)
         except multiprocessing.TimeoutError:

@@ -9,7 +9,7 @@ from shrinkage.arguments import (
     Direction,
     Numbers,
 )
-from shrinkage.arrays import Array
+from shrinkage.arrays import Array, Index
 from shrinkage.design.problems.base import Problem
 from shrinkage.design.problems.objective import Objective
 from shrinkage.errors import SettingError
@@ -23,6 +23,7 @@ from shrinkage.solvers.newton.steps import by_scores
 from shrinkage.solvers.subsets.greedy import by_steps
 
 WIDE_GRID = 30  # steps, to begin with, where each is dear
+TALL_GRID = 200
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,7 +51,12 @@ class Stepwise(SubsetMethod):
 
     def grid(self, whole: Problem) -> Array:
         wide = len(whole.live) >= whole.free_rows or isinstance(whole, Objective)
-        return np.arange(min(largest_size(whole), WIDE_GRID if wide else len(whole.live)) + 1)
+        return np.arange(min(largest_size(whole), WIDE_GRID if wide else TALL_GRID) + 1)
+
+    def further(self, whole: Problem, grid: Array, best: Index) -> Array:
+        """So far along, the risk is flat, and its least need not be at the very end."""
+        late = grid[-1] >= TALL_GRID and 2 * best.max() > grid[-1]
+        return super().further(whole, grid, np.array([len(grid) - 1]) if late else best)
 
     def path(self, problem: Problem, grid: Array) -> Fits:
         if self.direction == "backward" and len(problem.live) > problem.free_rows:

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 import scipy.linalg
 
-from shrinkage.arrays import EPSILON, Matrix, Vector
+from shrinkage.arrays import EPSILON, Matrix, Vector, column_squares
 from shrinkage.design.problems import costs
 from shrinkage.runtime.threads import checkpoint
 
@@ -92,16 +92,17 @@ def _by_blocks(
 
 def _orthonormal(rows: Matrix, basis: Matrix, rng: np.random.Generator) -> Matrix:
     """Rows that span these, clear of the basis. A row that adds nothing gives way to a new one."""
-    rows = rows.copy()
-    for place, row in enumerate(rows):
+    befores = column_squares(rows.T)
+    rows = np.ascontiguousarray(rows - (rows @ basis.T) @ basis)
+    for place, (row, before) in enumerate(zip(rows, befores, strict=True)):
         while True:
-            before = row @ row
-            row -= (basis @ row) @ basis
             row -= (rows[:place] @ row) @ rows[:place]
             after = row @ row
             if after > before / 4:
                 break
             if after <= EPSILON**2 * before:
                 row[:] = rng.standard_normal(len(row))
+            before = row @ row
+            row -= (basis @ row) @ basis
         row /= np.sqrt(after)
     return rows

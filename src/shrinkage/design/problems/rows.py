@@ -242,7 +242,9 @@ class RowProblem(Problem):
         return self._project(fitted)
 
     def _project(self, columns: Matrix) -> Matrix:
-        if self._removed.size:
+        if self._removed.shape[1] == 1:  # NumPy's matrix product is slow for an outer one
+            columns -= self._removed * (self._removed.T @ columns)
+        elif self._removed.size:
             columns -= self._removed @ (self._removed.T @ columns)
         return columns
 
@@ -323,7 +325,11 @@ class RowProblem(Problem):
         formed = lanczos.expected_cost(size, count, each)
         plain = lanczos.expected_cost(self.margins.width, count, self.product_cost)
         if not self.decomposable or self.forming_cost + formed > plain:
-            return super()._leading_eigenpairs(count)
+            if self.margins.width < 2 * len(self._Y):
+                return super()._leading_eigenpairs(count)
+            budget = self.spectrum_cost if self.decomposable else np.inf
+            sizes = len(self._Y), count, self.product_cost, budget
+            return self._from_left(lanczos.leading_eigenpairs(self._between_rows, *sizes))
         if formed > costs.eigenpairs(size) or not memory.fits(4 * size**2):
             return None
         if self._is_tall:
@@ -332,10 +338,15 @@ class RowProblem(Problem):
             matrix = decompose.set_apart(self._outer_product(), self._removed, 0)
         times, budget = partial(lanczos.times_block, matrix), costs.eigenpairs(size)
         found = lanczos.leading_eigenpairs(times, len(matrix), count, each, budget)
-        if found is None or self._is_tall:
-            return found
-        values, left = found
-        return values, self.live_back(ratio(left, np.sqrt(values.clip(0))))
+        return found if self._is_tall else self._from_left(found)
+
+    def _between_rows(self, block: Matrix) -> Matrix:
+        """ZZᵀ·B."""
+        return self.scores(self.back(self._project(block.copy())))
+
+    def _from_left(self, found: tuple[Vector, Matrix] | None) -> tuple[Vector, Matrix] | None:
+        """G's eigenpairs, from those of ZZᵀ."""
+        return found and (found[0], self.live_back(ratio(found[1], np.sqrt(found[0].clip(0)))))
 
     def _rss(self, theta: Matrix) -> Vector:
         return column_squares(self._Y - self._live_scores(theta)) + self.leftover

@@ -20,13 +20,26 @@ job <- switch(name,
     doParallel::registerDoParallel(2)
     type <- if (n > p) "covariance" else "naive"
     family <- if (is.null(s$family)) "gaussian" else s$family
+    if (family == "cox") y <- survival::Surv(y[, 1], y[, 2])
     if (isTRUE(s$levels)) X <- do.call(cbind, lapply(seq_len(p), function(j) {
       Matrix::sparseMatrix(seq_len(n), X[, j] + 1, x = 1)
     }))
     function() {
-      min(cv.glmnet(X, y, family = family, lambda = s$lams / (2 * n), foldid = fold,
-                    parallel = TRUE, type.gaussian = type, standardize = !isTRUE(s$levels))$cvm)
+      risk <- cv.glmnet(X, y, family = family, lambda = s$lams / (2 * n), foldid = fold,
+                        parallel = TRUE, type.gaussian = type, standardize = !isTRUE(s$levels),
+                        cox.ties = "efron")$cvm
+      if (family == "cox") risk[1] - min(risk) else min(risk)
     }
+  },
+  quantreg = function() {  # by interior points, one penalty at a time and two folds at once
+    Z <- cbind(1, scale(X))
+    held_out <- function(k) sapply(s$lams, function(lam) {
+      train <- fold != k  # every row, where k is 0
+      fit <- quantreg::rq.fit.lasso(Z[train, ], y[train], s$level, c(0, rep(lam * mean(train), p)))
+      errors <- y[!train] - Z[!train, ] %*% fit$coefficients
+      sum(2 * errors * (s$level - (errors < 0)))
+    })
+    min(Reduce(`+`, parallel::mclapply(0:spec$folds, held_out, mc.cores = 2))) / n
   },
   leaps = function() {
     sum(summary(leaps::regsubsets(X, y, nvmax = s$size, really.big = TRUE))$rss)

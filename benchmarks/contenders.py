@@ -2,7 +2,8 @@
 
 Peers get every advantage: their preferred memory order, inputs standardised once outside the
 timer, and both cores. shrinkage gets the raw row-major array. A job returns its figure: the best
-estimated risk on the path, or for subsets the sum of the best RSS of every size.
+estimated risk on the path, for Cox its fall from the first penalty, or for subsets the sum of the
+best RSS of every size.
 """
 
 import json
@@ -45,6 +46,7 @@ def shrinkage(task, X, y, folds, s):
     model = {
         "lasso": lambda: sh.Lasso(**tuned),
         "glm": lambda: sh.Lasso(family=s["family"], **tuned),
+        "quantile": lambda: sh.Lasso(family=f"quantile({s['level']})", **tuned),
         "ridge_loo": lambda: sh.Ridge(lam=s["lams"], criterion="loo", scale="sd"),
         "ridge_targets": lambda: sh.Ridge(lam=s["lams"], cv=cv, criterion="cv", scale="none"),
         "pls": lambda: sh.PLS(n_components=range(1, s["components"] + 1), cv=cv, criterion="cv"),
@@ -55,6 +57,8 @@ def shrinkage(task, X, y, folds, s):
 
     def job():
         fit = model().fit(X, y)
+        if s.get("family") == "cox":
+            return fit.tuning_.risk[0] - fit.tuning_.risk.min()
         return np.sum(fit.path_.rss) if task == "subset" else np.min(fit.tuning_.risk, 0).mean()
 
     return job
@@ -106,7 +110,8 @@ def adelie(task, X, y, folds, s):
     elif scipy.sparse.issparse(Z := standardised(X)):
         Z = ad.matrix.sparse(Z, n_threads=2)
     target = np.eye(int(y.max()) + 1)[y.astype(int)] if family == "multinomial" else y
-    loss = partial(getattr(ad.glm, family), target)
+    targets = (np.zeros(len(y)), *y.T.copy()) if family == "cox" else (target,)
+    loss = partial(getattr(ad.glm, family), *targets)
     options = {"min_ratio": lams[-1] / lams[0], "n_threads": 2, "progress_bar": False}
 
     def job():
@@ -114,6 +119,8 @@ def adelie(task, X, y, folds, s):
         ad.grpnet(Z, loss(), early_exit=False, **options)
         if family == "gaussian":
             return 2 * curve.min() + np.mean(y**2)
+        if family == "cox":
+            return 2 * (curve[0] - curve.min())
         return 2 * (curve.min() - loss().loss_full())
 
     return job

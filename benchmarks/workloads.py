@@ -134,6 +134,24 @@ def poisson_levels(rng):
     return Problem("glm", X.astype(float), y.astype(float), folds=5, settings=settings)
 
 
+def cox(rng):
+    """Days to an event, so with ties. About a third of the rows are censored."""
+    X = chained(rng, 1_000, 5_000, 0.5)
+    fails = rng.exponential(400 * np.exp(-link(rng, X, 20, 1.2)))
+    leaves = rng.exponential(900, 1_000)
+    days, event = np.ceil(np.minimum(fails, leaves)), fails <= leaves
+    at_risk = days[:, None] >= days[event]
+    lams = pull(X, event - at_risk @ (1 / at_risk.sum(0))).max() * np.geomspace(1, 5e-2, 100)
+    return Problem("glm", X, np.c_[days, event], settings={"lams": lams, "family": "cox"})
+
+
+def quantile(rng):
+    X = chained(rng, 2_000, 60, 0.5)
+    y = link(rng, X, 15, 2) + rng.standard_t(2, 2_000)
+    lams = pull(X, 0.75 - (y < np.quantile(y, 0.75))).max() * np.geomspace(1, 1e-2, 30)
+    return Problem("quantile", X, y, folds=5, settings={"lams": lams, "level": 0.75})
+
+
 WORKLOADS = {
     make.__name__.replace("_", "-"): make
     for make in (
@@ -153,5 +171,7 @@ WORKLOADS = {
         logistic_sparse,
         multinomial,
         poisson_levels,
+        cox,
+        quantile,
     )
 }

@@ -203,6 +203,7 @@ FAMILIES = {
     "poisson": Family("shrinkage.losses.poisson:Poisson", "counts and rates"),
     "gamma": Family("shrinkage.losses.gamma:Gamma", "positive amounts"),
     "tweedie": Family("shrinkage.losses.tweedie:Tweedie", "amounts with zeros, as tweedie(1.5)"),
+    "cox": Family("shrinkage.losses.cox:Cox", "a time and an event, also as cox(breslow)"),
     "huber": Family("shrinkage.losses.huber:Huber", "numbers with outliers, also as huber(30)"),
     "quantile": Family("shrinkage.losses.quantile:Quantile", "a percentile, as quantile(0.9)"),
 }

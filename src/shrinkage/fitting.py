@@ -10,6 +10,7 @@ from shrinkage.arrays import Array, Index, Matrix, Vector
 from shrinkage.baseline import baseline_errors
 from shrinkage.design.leverage import check_rows
 from shrinkage.design.problems.objective import Objective
+from shrinkage.design.routes.family import SurvivalDesign
 from shrinkage.design.workspace import Workspace
 from shrinkage.errors import ShrinkageWarning, warn
 from shrinkage.methods.base import Chosen, Description
@@ -21,6 +22,7 @@ from shrinkage.recipe import HOLDING_OUT, Recipe
 from shrinkage.runtime.threads import blas_for
 from shrinkage.sampled import error_sizes, with_sample
 from shrinkage.solvers.newton.null import null_deviance
+from shrinkage.survival import with_survival
 from shrinkage.table.family import AS_NUMBERS
 from shrinkage.table.inputs import Inputs
 from shrinkage.tuning.search import Curve, Search
@@ -177,6 +179,8 @@ def assemble(
         weights = [trial.design.weights[test].sum() for _, test in trial.design.splits()]
         past = replace(training, past_deviance=np.average(errors, 0, weights))
         model = replace(model, training=past)
+    if isinstance(trial.design, SurvivalDesign):
+        model = with_survival(model, trial.design, found.errors[:, 0])
     return with_sample(model, workspace.inputs, found.errors)
 
 
@@ -217,7 +221,7 @@ def _predictions(found: _Fit, criterion: str | None) -> Predictions:
         weights if (weights != weights[:1]).any() else None,
         sizes=None if loss.classes else Later(partial(error_sizes, errors, rows.row_weights)),
     )
-    if not loss.quadratic and len(errors):
+    if not loss.quadratic and loss.additive and len(errors):
         means = rows.responses - errors
         if loss.classes or loss.logarithmic:
             means = means.clip(1e-15, 1 - 1e-15 if loss.classes else None)

@@ -81,7 +81,8 @@ def _uncertainty(
         return theory
     tested = np.flatnonzero(np.isfinite(errors).all(axis=1))
     spare = training.rows - model.df.max() - 1
-    if loss.classes or len(tested) < 2 or not (held_out or (unpenalised and spare > 0)):
+    valueless = loss.classes or not loss.additive
+    if valueless or len(tested) < 2 or not (held_out or (unpenalised and spare > 0)):
         return theory
     rows, errors = design.sample.batch[tested], errors[tested]
     actual, weights = rows.responses, rows.row_weights

@@ -58,6 +58,8 @@ class Settings:
         loss_named(self.family)
         if self.formula is not None and not parse(self.formula).intercept:
             object.__setattr__(self, "fit_intercept", False)
+        if not self.loss.additive:  # the baseline hazard stands for one, so columns are centred
+            object.__setattr__(self, "fit_intercept", True)
 
     @property
     def loss(self) -> Loss:

@@ -139,7 +139,7 @@ def test_a_quantile_on_every_route(monkeypatch):
     blocks = da.from_array(X, (40, 6)), da.from_array(y - offset, 70)
     for fit in (*fits, sh.Lasso(**given).fit(*blocks)):
         assert fit.tuning_.risk == pytest.approx(plain.tuning_.risk)
-    monkeypatch.setattr(memory, "machine_bytes", lambda: 10_000)
+    monkeypatch.setattr(memory, "fits", lambda numbers: False)
     with pytest.raises(sh.TooLargeError, match="cannot be streamed, because"):
         sh.Lasso(**given).fit(*blocks)
 

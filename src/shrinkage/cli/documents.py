@@ -33,6 +33,10 @@ def model_document(model: Model, test: Evaluation | None = None) -> dict[str, An
         "intercept": model.shaped(model.intercept),
         "coef": {},  # a kernel has none for a column
     }
+    if (survival := model.survival) and (card := model.sample.scorecard):
+        document["targets"] = survival.columns or model.target_names
+        document |= {"events": survival.events, "strata": survival.strata}
+        document |= {"concordance": card.concordance, "training_concordance": survival.concordance}
     if model.features is None:
         document["coef"] = by_term(model.shaped(model.estimates).T)
         document["selected"] = [columns[place] for place in model.selected]
@@ -70,6 +74,8 @@ def as_json(document: dict[str, Any]) -> str:
 
 def _test(model: Model, test: Evaluation) -> dict[str, Any]:
     if card := test.scorecard:
+        if card.concordance is not None:
+            return {"rows": test.rows, "concordance": card.concordance}
         figures = {"rows": test.rows, "deviance": card.deviance}
         if card.confusion is None:
             return figures | {"mae": card.absolute_error}

@@ -12,6 +12,7 @@ import pyarrow as pa
 from shrinkage.arrays import Array, Matrix, Vector, ratio, spans
 from shrinkage.errors import DataError, counted, listing
 from shrinkage.files import Kind, Scan
+from shrinkage.losses.spells import Spells
 from shrinkage.messages import (
     Column,
     File,
@@ -19,7 +20,7 @@ from shrinkage.messages import (
 )
 from shrinkage.model import new_rows, outcomes, predicting
 from shrinkage.model.fitted import Model
-from shrinkage.model.scorecard import Marks
+from shrinkage.model.scorecard import Marks, Scorecard
 from shrinkage.report.content import Evaluation
 from shrinkage.sampled import own_responses
 from shrinkage.table.batch import Batch
@@ -28,8 +29,9 @@ from shrinkage.table.columns import numbers
 from shrinkage.table.encode import Repairs
 from shrinkage.table.kinds import label_kind
 from shrinkage.table.offsets import whole_offset
-from shrinkage.table.pieces import located, tree_sum
+from shrinkage.table.pieces import located, texts, tree_sum
 from shrinkage.table.source import Source
+from shrinkage.table.spells import spells_of
 from shrinkage.table.target import Target
 
 
@@ -81,6 +83,38 @@ class FamilyErrors:
         return [Evaluation(self.rows, (), (), each.scorecard()) for each in self.marks]
 
 
+@dataclass(frozen=True, eq=False)
+class Rankings:
+    """Concordance does not add up over blocks, so each keeps its η, times, weights and strata."""
+
+    blocks: tuple[tuple[Matrix, Matrix, Vector, Array], ...]
+
+    @classmethod
+    def of(cls, models: Sequence[Model], X: Matrix, offset: Vector | None, *rest: Array) -> Self:
+        eta = np.hstack([predicting.predictions(model, X) for model in models])
+        Y, weights, strata = rest
+        return cls(((eta if offset is None else eta + offset[:, None], Y, weights, strata),))
+
+    @property
+    def rows(self) -> int:
+        return sum(len(block[0]) for block in self.blocks)
+
+    def __add__(self, other: Self) -> Self:
+        return type(self)(self.blocks + other.blocks)
+
+    def evaluations(self) -> list[Evaluation]:
+        eta, Y, weights, strata = map(np.concatenate, zip(*self.blocks, strict=True))
+        spells = Spells(
+            Y[:, 0] if Y.shape[1] == 3 else np.full(len(Y), -np.inf),
+            *(Y[:, -2], Y[:, -1] == 1, np.unique(strata, return_inverse=True)[1]),
+        )
+        cards = (
+            Scorecard(len(Y), np.nan, np.nan, concordance=each)
+            for each in spells.concordance(eta, weights).tolist()
+        )
+        return [Evaluation(len(Y), (), (), card) for card in cards]
+
+
 def _errors(
     models: Sequence[Model], X: Matrix, Y: Matrix, weights: Vector, offset: Vector | None
 ) -> Any:
@@ -93,14 +127,18 @@ def _errors(
     return FamilyErrors(tuple(Marks.of(loss, eta, Y, weights) for eta in etas))
 
 
-def held_out_errors(models: Sequence[Model], source: Source) -> Errors | FamilyErrors:
-    errors: Errors | FamilyErrors = source.total(partial(_batch_errors, models))
+def held_out_errors(models: Sequence[Model], source: Source) -> Errors | FamilyErrors | Rankings:
+    errors: Errors | FamilyErrors | Rankings = source.total(partial(_batch_errors, models))
     return errors
 
 
 def _batch_errors(models: Sequence[Model], batch: Batch) -> Any:
     def of(block: Batch) -> Any:
         Y, offset = block.responses, block.offsets
+        if block.spells is not None:
+            own = block.spells[block.rows]
+            Y = np.column_stack([own.start, own.stop, own.event])
+            return Rankings.of(models, block.dense(), offset, Y, block.row_weights, own.stratum)
         if units := models[0].own_units:
             Y, offset = own_responses(block, units.transform)
         return _errors(models, block.dense(), Y, block.row_weights, offset)
@@ -116,14 +154,19 @@ class TestFile:
     targets: Sequence[str]
     weights: str | None
     offsets: dict[str, str]  # role → column
+    strata: str | None = None
 
     def check(self, source: Source) -> None:
         """Read it through, so that a fault in it is met before the fit and not after."""
         batches = new_rows.scanned(source.schema, self.scan, self._roles(source.target))
-        if not sum(self._answers(table, source.target)[3].sum() for _, table in batches):
+        read = used = 0
+        for _, table in batches:
+            used += self._answers(table, source.target, read)[3].sum()
+            read += len(table)
+        if not used:
             raise DataError(File(self.scan.label), " has no row with a target to test on.")
 
-    def errors(self, models: Sequence[Model]) -> tuple[Errors | FamilyErrors, list[str]]:
+    def errors(self, models: Sequence[Model]) -> tuple[Errors | FamilyErrors | Rankings, list[str]]:
         """With notes on what was done to the rows."""
         schema, repairs, read = models[0].training.schema, Repairs(), 0
 
@@ -135,7 +178,11 @@ class TestFile:
                 for span in spans(len(inputs), inputs.num_columns + len(self.targets)):
                     Y, weights, offset, used = self._answers(others[span], target)
                     X = new_rows.encoded(models[0], inputs[span], repairs, read + span.start)
-                    yield _errors(models, X[used], Y[used], weights[used], offset[used])
+                    if target.loss.additive:
+                        yield _errors(models, X[used], Y[used], weights[used], offset[used])
+                        continue
+                    strata = texts(others[span][self.strata], "strata") if self.strata else 0 * used
+                    yield Rankings.of(models, *(x[used] for x in (X, offset, Y, weights, strata)))
                 read += len(inputs)
 
         with located(Message(File(self.scan.label))):
@@ -150,9 +197,15 @@ class TestFile:
         numeric = filter(None, [*self.targets, self.weights, *self.offsets.values()])
         labelled = self.targets if target.classes else ()
         kinds: dict[str, Kind] = dict.fromkeys(numeric, "number")
+        if not target.loss.additive:
+            kinds[self.targets[-1]] = "event"
+        if self.strata:
+            kinds[self.strata] = "text"
         return kinds | {name: label_kind(self.scan, name) for name in labelled}
 
-    def _answers(self, table: pa.Table, target: Target) -> tuple[Matrix, Vector, Vector, Vector]:
+    def _answers(
+        self, table: pa.Table, target: Target, origin: int = 0
+    ) -> tuple[Matrix, Vector, Vector, Vector]:
         """The responses, the weights, the offsets, and which rows have the first two."""
         if (classes := target.classes) is None:
             Y = np.column_stack([numbers(table[name], name) for name in self.targets])
@@ -174,6 +227,9 @@ class TestFile:
                 File(self.scan.label), " has a negative weight in ", Column(self.weights), "."
             )
         used = (weights > 0) & ~np.isnan(Y).any(axis=1)
+        if not target.loss.additive:
+            with located(Message(File(self.scan.label))):
+                spells_of(Y, None, used, origin)
         for value in Y[target.loss.impossible(Y).any(axis=1) & used][:1, 0]:
             raise DataError(
                 File(self.scan.label),

@@ -68,14 +68,14 @@ class Job:
             if column not in (*needed, *inputs.asked_for):
                 table = replace(table, columns=tuple(c for c in table.columns if c != column))
 
-        roles = args.weights, args.groups, args.time, args.offset, args.exposure
+        roles = args.weights, args.groups, args.time, args.offset, args.exposure, args.strata
         inputs = for_family(
             Inputs(table, inputs.y, *roles, drop_untargeted=True, formula=inputs.formula),
             args.family,
             choosing=True,
         )
         if not inputs.loss.classes:
-            _require_numbers(table, targets, "target")
+            _require_numbers(table, targets if inputs.loss.additive else targets[:-1], "target")
         cluster = args.cluster if table.paths else None
         return cls(inputs.keeping(given["keep"]), Settings(**given), args.holdout, test, cluster)
 
@@ -96,6 +96,7 @@ def _refuse_dropped_roles(args: Namespace, table: Scan) -> None:
         args.cv,
         args.offset,
         args.exposure,
+        args.strata,
     ):
         if isinstance(name, str) and folded(name) in gone:
             raise ColumnError(
@@ -139,6 +140,7 @@ def _test_file(args: Namespace, targets: list[str], notices: Notices) -> TestFil
         [table.find(name) for name in targets],
         weights,
         {role: table.find(name) for role, name in _offsets(args).items()},
+        args.strata and table.find(args.strata),
     )
 
 

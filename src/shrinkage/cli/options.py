@@ -118,6 +118,13 @@ def add_predicting(parser: ArgumentParser) -> None:
     )
     add("--offset", metavar="COL", help="if it is not the column that the model was fitted with")
     add("--exposure", metavar="COL", help="likewise")
+    add("--strata", metavar="COL", help="likewise")
+    add(
+        "--times",
+        type=values.numbers,
+        metavar="T,..",
+        help="cox: add survival_T, the chance of no event by each of these times",
+    )
     add(
         "--interval",
         type=values.share,
@@ -150,6 +157,7 @@ def _add_columns(parser: ArgumentParser) -> None:
     add("--weights", metavar="COL", help="each row's weight")
     add("--offset", metavar="COL", help="added to the linear predictor, and not fitted")
     add("--exposure", metavar="COL", help="what a count or an amount is in proportion to")
+    add("--strata", metavar="COL", help="cox: give each of its levels a baseline hazard")
     add(
         "--missing",
         choices=("mean", "drop", "error"),
@@ -202,10 +210,11 @@ def _add_tuning(parser: ArgumentParser) -> None:
     )
     add(
         "--metric",
-        choices=("deviance", "error", "auc", "brier", "mae", "mse"),
+        choices=("deviance", "error", "auc", "brier", "mae", "mse", "concordance"),
         default="deviance",
         metavar="NAME",
-        help="judge by the deviance (default), mae or mse, or for classes error, auc or brier",
+        help="judge by the deviance (default), mae or mse; for classes error, auc or brier; "
+        "for cox concordance",
     )
     add("--cv", type=values.folds, metavar="N|COL", help="folds (default 10), or each row's fold")
     add("--groups", metavar="COL", help="keep each group's rows in one fold")

@@ -25,9 +25,11 @@ from shrinkage.messages import (
 )
 from shrinkage.model import explaining, new_rows, outcomes, predicting, store
 from shrinkage.model.fitted import Model
+from shrinkage.model.survival import checked_times
 from shrinkage.table.columns import numbers
 from shrinkage.table.encode import Repairs
 from shrinkage.table.offsets import whole_offset
+from shrinkage.table.pieces import texts
 from shrinkage.writing import replacing
 
 DIAGNOSIS_LEVEL = 0.95
@@ -46,12 +48,26 @@ def predict(args: Namespace, notices: Notices) -> None:
         offsets = outcomes.offset_roles(model, args.offset, args.exposure)
         offsets = {role: table.find(name) for role, name in offsets.items()}
         roles = offsets | ({"sample_weight": table.find(args.weights)} if args.weights else {})
+        if (
+            args.times is not None
+            and model.survival
+            and (strata := model.survival.strata_role(args.strata))
+        ):
+            roles["strata"] = table.find(str(strata))
         repairs, rows, flagged = Repairs(), 0, 0
         ids = list(dict.fromkeys(map(table.find, args.id)))
         copied = _copied(table, ids)
         with _destination(args.output) as file:
-            for X, offset, weights in _blocks(model, table, roles, repairs, bool(args.explain)):
+            for X, offset, weights, labels in _blocks(
+                model, table, roles, repairs, bool(args.explain)
+            ):
                 columns = _columns(model, X, offset, weights, args)
+                if args.times is not None and model.survival:
+                    times = checked_times(args.times)
+                    chances = model.survival.surviving(columns["prediction"], labels, times, rows)
+                    columns |= dict(
+                        zip((f"survival_{each:.15g}" for each in times), chances.T, strict=True)
+                    )
                 if not rows:  # only now, so that a file that is refused at once prints nothing
                     file.write(_header(ids, list(columns)))
                 cells: list[Iterator[str]] = [islice(copied, len(X))] if ids else []
@@ -75,6 +91,8 @@ def predict(args: Namespace, notices: Notices) -> None:
 def _check_flags(model: Model, args: Namespace) -> None:
     if args.interval:
         predicting.require_intervals(model, args.interval)
+    if args.times is not None and model.survival is None:
+        raise SettingError(Argument("times"), " is for ", Argument("family", "cox"), ".")
     if args.explain:
         explaining.require_linear(model)
     if args.diagnose and model.projection is None:
@@ -97,18 +115,23 @@ def _destination(path: str | None) -> AbstractContextManager[TextIO]:
 
 def _blocks(
     model: Model, table: Scan, roles: dict[str, str], repairs: Repairs, explained: bool
-) -> Iterator[tuple[AnyMatrix, Vector, Vector | None]]:
+) -> Iterator[tuple[AnyMatrix, Vector, Vector | None, Array | None]]:
     """Encoded rows, few at a time, since their predictions become Python's own numbers."""
     start, kinds = 0, dict[str, Kind].fromkeys(roles.values(), "number")
+    numeric = {role: name for role, name in roles.items() if role != "strata"}
+    if strata := roles.get("strata"):
+        kinds[strata] = "text"
     for inputs, others in new_rows.scanned(model.training.schema, table, kinds):  # type: ignore[arg-type]
-        given = {role: numbers(others[name], name) for role, name in roles.items()}
+        given = {role: numbers(others[name], name) for role, name in numeric.items()}
+        labels = texts(others[strata], "strata") if strata else None
         weights, offset = given.pop("sample_weight", None), whole_offset(given, start)
         outcomes.require_weights(weights, start)
         offset = np.zeros(len(inputs)) if offset is None else offset
         outputs = len(model.intercept) * (len(model.training.schema.columns) if explained else 1)
         for span in spans(len(inputs), max(inputs.num_columns, 8) + outputs):
             X = new_rows.encoded(model, inputs[span], repairs, start + span.start)
-            yield X, offset[span], None if weights is None else weights[span]
+            own, theirs = (None if each is None else each[span] for each in (weights, labels))
+            yield X, offset[span], own, theirs
         start += len(inputs)
 
 

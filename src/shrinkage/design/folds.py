@@ -130,13 +130,22 @@ def _counted_folds(asked: int | None, source: Source, seed: int) -> Folds:
         return Folds(partial(_by_time, _cuts(source.times, count + 1)), count + 1, forward=True)
     if source.groups is not None:
         count = _within(count, asked, len(source.groups), "group")
-        dealt = {group: i % count for i, group in enumerate(_seeded_order(source.groups, seed))}
+        groups = sorted(_seeded_order(source.groups, seed), key=_with_events(source).__contains__)
+        dealt = {group: i % count for i, group in enumerate(groups)}
         return Folds(partial(_by_group, dealt), count)
     if source.loaded is not None:
         _within(count, asked, len(source.loaded), "row")
     return Folds(
         partial(_stratified, partial(_shuffled, count), seed), count, least_rows=asked or 0
     )
+
+
+def _with_events(source: Source) -> set[str]:
+    """The groups that are dealt out apart, so that the folds share out the events."""
+    batch = source.loaded
+    if batch is None or batch.spells is None or batch.groups is None:
+        return set()
+    return set(batch.groups[batch.rows[batch.spells.event[batch.rows]]].tolist())
 
 
 def _within(count: int, asked: int | None, available: int, unit: str) -> int:

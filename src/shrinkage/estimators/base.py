@@ -22,6 +22,7 @@ from shrinkage.arguments import (
     Folding,
     Metric,
     Missing,
+    Numbers,
     PerColumn,
     Rule,
     Scale,
@@ -30,7 +31,7 @@ from shrinkage.arguments import (
 )
 from shrinkage.arrays import Array
 from shrinkage.errors import SettingError
-from shrinkage.estimators.classifying import accuracy, has_classes, loss_of, tagged
+from shrinkage.estimators.classifying import accuracy, has_classes, has_events, loss_of, tagged
 from shrinkage.estimators.docstrings import with_shared
 from shrinkage.methods.base import Method
 from shrinkage.model import inference, outcomes, predicting, store
@@ -47,6 +48,7 @@ from shrinkage.settings import Settings, reusable
 from shrinkage.table.family import for_family
 from shrinkage.table.formulas import with_formula
 from shrinkage.table.inputs import Inputs
+from shrinkage.table.spells import as_columns, require_strata_suit
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -68,9 +70,12 @@ class Regressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ignor
         family: The loss. None is squared error. `"binomial"`, `"multinomial"`, `"poisson"`,
             `"gamma"` and `"tweedie(1.5)"` put their deviance at η = offset + b₀ + x·β in the place
             of each square. The first two make a classifier. `GLM`, `Ridge`, `Lasso`, `ElasticNet`,
-            `Stepwise`, `PCR` and `PLS` take them.
+            `Stepwise`, `PCR` and `PLS` take them, `"cox"` for times to an event, and `"huber"` or
+            `"huber(30)"` for a y with outliers. `"quantile(0.9)"` is for `GLM`, `Lasso`, `PCR` and
+            `PLS`.
         metric: What held-out rows are judged by: the `"deviance"`, which is the loss itself;
-            `"mae"` or `"mse"`; for classes also `"error"`, `"auc"` (as 1 − AUC) or `"brier"`.
+            `"mae"` or `"mse"`; for classes also `"error"`, `"auc"` (as 1 − AUC) or `"brier"`;
+            for Cox's model only `"concordance"` (as 1 − C).
         scale: What sⱼ is, in θⱼ = βⱼsⱼ. `"auto"`: the column's standard deviation, but 1 for a
             column of 0s and 1s. `"sd"`: the standard deviation for every column. `"none"`: 1.
         prior_scale: The size expected of each βⱼ, by name or in order. Then sⱼ = 1/prior_scaleⱼ.
@@ -155,6 +160,7 @@ class Regressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ignor
         time: Values | None = None,
         offset: Values | None = None,
         exposure: Values | None = None,
+        strata: Values | None = None,
     ) -> Self:
         """Fit, and tune whatever was not fixed.
 
@@ -162,15 +168,17 @@ class Regressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ignor
             X: An array, a sparse matrix, a pandas, polars or Arrow table, a Dask array or frame,
                 a CuPy or PyTorch array, or a `scan` of files.
             y: One response or several. Beside a table, this and the rest may name columns.
-                The left side of a `formula` takes its place.
+                The left side of a `formula` takes its place. Cox's model needs the columns
+                (time, event) or (start, stop, event).
             sample_weight: A weight of 0 leaves a row out.
             groups: The rows of a group stay in one fold.
             time: Each fold is predicted from earlier ones only.
             offset: Added to η, and not fitted.
             exposure: For counts and amounts: what the mean is in proportion to.
+            strata: For Cox's model: labels, each of which has a baseline hazard of its own.
         """
         recipe = self._recipe()
-        inputs = Inputs(X, y, sample_weight, groups, time, offset, exposure)
+        inputs = Inputs(X, y, sample_weight, groups, time, offset, exposure, strata)
         inputs = with_formula(inputs.keeping(self.keep), self.formula)
         inputs = for_family(inputs, self.family, choosing=False)
         if not inputs.loss.quadratic and getattr(inputs.y, "shape", ())[1:] == (1,):
@@ -179,12 +187,16 @@ class Regressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ignor
         return self._adopt(fitting.fit(recipe, inputs))
 
     def predict(
-        self, X: Data, offset: Values | None = None, exposure: Values | None = None
+        self,
+        X: Data,
+        offset: Values | None = None,
+        exposure: Values | None = None,
+        strata: Values | None = None,
     ) -> Array:
         """Each row's mean, or its likeliest class. A table's columns are found by name.
 
         An offset or exposure that `fit` took from a column is looked up again. One that was an
-        array must be given.
+        array must be given. Cox's model predicts η, which `strata` do not change.
         """
         model = self._fitted()
         eta = outcomes.linear(model, X, offset, exposure)
@@ -192,7 +204,11 @@ class Regressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ignor
         return values
 
     def linear_predictor(
-        self, X: Data, offset: Values | None = None, exposure: Values | None = None
+        self,
+        X: Data,
+        offset: Values | None = None,
+        exposure: Values | None = None,
+        strata: Values | None = None,
     ) -> Array:
         """η = offset + b₀ + x·β: a column a response or class. A log target stays a log."""
         model = self._fitted()
@@ -210,6 +226,17 @@ class Regressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ignor
         """For two classes, the log odds of the second. For more, η of each."""
         eta = self.linear_predictor(X, offset)
         return eta[:, 1] - eta[:, 0] if eta.shape[1:] == (2,) else eta
+
+    @available_if(has_events)  # type: ignore[untyped-decorator]
+    def predict_survival(
+        self, X: Data, times: Numbers, strata: Values | None = None, offset: Values | None = None
+    ) -> Array:
+        """For Cox's model: (rows, times), the chance of no event by each time.
+
+        It is from Breslow's baseline hazard, and stays level after the last event of training.
+        `strata` are looked up or given again, as an offset is.
+        """
+        return outcomes.surviving(self._fitted(), X, times, strata, offset)
 
     def predict_interval(
         self,
@@ -240,12 +267,20 @@ class Regressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ignor
         sample_weight: Values | None = None,
         offset: Values | None = None,
         exposure: Values | None = None,
+        strata: Values | None = None,
     ) -> float:
-        """R²; for classes, accuracy; for counts and amounts, the share of deviance explained.
+        """R²; for classes, accuracy; for Cox, concordance; else the share of deviance explained.
 
         Beside a table, the other arguments may name columns, and a formula's y may be left out.
         """
         model = self._fitted()
+        require_strata_suit(model.loss, strata)
+        if survival := model.survival:
+            y = survival.columns if y is None and model.arguments.get("formula") else as_columns(y)
+            roles = {"offset": offset, "exposure": exposure, "strata": survival.strata_role(strata)}
+            return outcomes.concordance(
+                outcomes.answered(model, X, y, sample_weight=sample_weight, **roles)
+            )
         if y is None and model.arguments.get("formula") and (names := model.training.targets):
             y = names[0] if model.training.one_dimensional else names
         answers = outcomes.answered(
@@ -285,7 +320,8 @@ class Regressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ignor
 
         Args:
             kind: `"path"`, `"risk"`, `"coef"` or `"effect"`; for numbers `"residuals"` and
-                `"predicted"`; for classes `"calibration"` and `"roc"`; for subsets `"subsets"`; for
+                `"predicted"`; for classes `"calibration"` and `"roc"`; for Cox `"survival"`;
+                for subsets `"subsets"`; for
                 ridge `"shrinkage"`; for PCR and PLS `"scores"`, `"loadings"` and `"outliers"`.
             ax: Matplotlib axes.
             **options: `response`, a name or number, where there are several responses or classes;

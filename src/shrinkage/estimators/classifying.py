@@ -24,6 +24,10 @@ def has_classes(estimator: Any) -> bool:
     return loss_of(estimator).classes is not None
 
 
+def has_events(estimator: Any) -> bool:
+    return not loss_of(estimator).additive
+
+
 def tagged(tags: Any, loss: Loss) -> Any:
     tags.target_tags.multi_output, tags.target_tags.positive_only = loss.quadratic, loss.logarithmic
     if loss.classes:

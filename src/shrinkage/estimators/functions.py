@@ -118,6 +118,7 @@ def compare(
     metric: Metric = "deviance",
     offset: Values | None = None,
     exposure: Values | None = None,
+    strata: Values | None = None,
 ) -> Comparison:
     """Tune and judge several methods on the same folds, from one reading of the data.
 
@@ -153,7 +154,7 @@ def compare(
         settings,
         DEFAULT_METHODS if methods is None else [_entry(each, settings) for each in methods],
     )
-    inputs = Inputs(X, y, sample_weight, groups, time, offset, exposure).keeping(keep)
+    inputs = Inputs(X, y, sample_weight, groups, time, offset, exposure, strata).keeping(keep)
     inputs = with_formula(inputs, formula)
     return Comparison(*comparison.compare(plan, for_family(inputs, family, choosing=True)))
 

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from shrinkage.files.arrays import blanked, is_text, strings
 
-Kind = Literal["number", "text", "date", "id", "empty", "raw"]
+Kind = Literal["number", "text", "date", "id", "empty", "raw", "event"]
 
 # White space, and what exports leave unseen beside it: NUL, DOS's end of file, a byte-order mark.
 PADDING = " \t\r\n\v\f\0\x1a\xa0\u2009\u200b\u202f\u3000\ufeff"

@@ -117,6 +117,8 @@ class Part:
             case "number":
                 cells = from_truths(cells) if self.truths_are_numbers else cells
                 values = to_numbers(cells, self.source.notation)
+            case "event":
+                values, kind = to_numbers(from_truths(cells), self.source.notation), "number"
             case "date":
                 values = to_dates(cells, lambda: day_first(name))
             case _:

@@ -22,14 +22,17 @@ class Loss(ABC):
     logarithmic: ClassVar[bool] = False  # η is the log of the mean, so an exposure makes sense
     robust: ClassVar[bool] = False  # η is in y's own units, and a wild y pulls no harder than any
     smooth: ClassVar[bool] = True  # and so for Newton's method; otherwise a linear programme
+    additive: ClassVar[bool] = True  # a sum over the rows; otherwise Cox's, which has no intercept
     unstreamable: ClassVar[str] = ""  # why all the rows must be in memory at once, if they must
     ratio: ClassVar[str] = ""  # what exp(β) is called, if it means something
+    words: ClassVar[tuple[str, ...]] = ()  # what its argument may be, if not a number
     requirement: ClassVar[str] = ""  # of y, to follow "needs"
 
     @property
     def name(self) -> str:
         """As the argument `family` spells it."""
-        given = [f"{value:.15g}" for value in vars(self).values() if value is not None]
+        values = (value for value in vars(self).values() if value is not None)
+        given = [value if isinstance(value, str) else f"{value:.15g}" for value in values]
         return f"{self.family}({', '.join(given)})" if given else self.family
 
     def impossible(self, y: Array) -> Mask:

@@ -12,6 +12,7 @@ from shrinkage.messages import Argument
 TITLES = {
     "error": "error rate",
     "auc": "1 − AUC",
+    "concordance": "1 − concordance",
     "brier": "Brier score",
     "mae": "mean absolute error",
     "mse": "mean squared error",
@@ -20,6 +21,13 @@ _OF_CLASSES = ("error", "auc", "brier")
 
 
 def require_suited(metric: str | None, loss: Loss) -> None:
+    if metric and not loss.additive and metric != "concordance":
+        raise SettingError(
+            *(Argument("family", loss.name), " predicts no value for a row. Judge it by its "),
+            *("deviance, or by ", Argument("metric", "concordance"), "."),
+        )
+    if metric == "concordance" and loss.additive:
+        raise SettingError(Argument("metric", metric), " is for ", Argument("family", "cox"), ".")
     if metric in _OF_CLASSES and not loss.classes:
         raise SettingError(
             *(Argument("metric", metric), " is for classes. Pass ", Argument("family", "binomial")),

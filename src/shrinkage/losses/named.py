@@ -4,6 +4,7 @@ import re
 from dataclasses import fields
 from functools import cache
 from pkgutil import resolve_name
+from typing import cast
 
 from shrinkage.catalogue import FAMILIES
 from shrinkage.errors import SettingError, suggestion
@@ -28,6 +29,11 @@ def _parsed(family: str) -> Loss:
         advice = suggestion(name, list(FAMILIES))
         raise SettingError("There is no ", Argument("family"), f" {family!r}. {advice}")
     kind = resolve_name(FAMILIES[name].loss)
+    if kind.words:
+        if given and given not in kind.words:
+            takes = " or ".join(kind.words)
+            raise SettingError(Argument("family"), f" {name} takes {takes}, not {given!r}.")
+        return cast(Loss, kind(None if given in ("", kind.words[0]) else given))
     try:
         numbers = [float(given)] if given else []
     except ValueError:

@@ -33,7 +33,7 @@ class GLM(LeastSquares):
             return super().describe(chosen)
         problem, coordinates = solution.problem, solution.coordinates
         B, rank = solution.shaped(solution.B), len(coordinates) - 1
-        spare = problem.margins.rows - problem.scaling.intercept - rank
+        spare = problem.margins.rows - problem.intercept - rank
         known, classical = problem.loss.known_dispersion, self.errors == "classical"
         curvature, dispersion = information(solution, spare, observed=not classical)
 
@@ -41,7 +41,8 @@ class GLM(LeastSquares):
         slopes = coordinates.slopes(np.eye(len(coordinates))[:, :, None])[:, :, 0]
         readings = np.zeros((1 + problem.margins.width, len(coordinates)))
         readings[0], readings[1 + coordinates.terms] = -coordinates.centre @ slopes, slopes
-        readings[0, 0] = problem.scaling.intercept * coordinates.unit
+        readings[0, 0] = coordinates.unit
+        readings[0] *= problem.intercept
         factor, parts = _inverse_factor(solution, curvature, readings)
         variances, dof = dispersion * (parts**2).sum(axis=2), np.inf if known else spare
         if curvature.any() and not (classical and problem.loss.smooth):
@@ -51,6 +52,7 @@ class GLM(LeastSquares):
             variances, dof = found[0], found[1] if clustered else dof
         stderr = np.sqrt(variances)
         dependent = dependent_terms(problem.squared, np.asarray(problem.spectrum().basis))
+        dependent[problem.found.get("untold", [])] = True
         stderr[1:][dependent] = stderr[1 + solution.separating(0)] = np.nan
         with np.errstate(divide="ignore", invalid="ignore"):  # an exact fit has no error
             tvalues = (readings @ B[:, :, 0] / stderr)[1:].T
@@ -65,7 +67,7 @@ def _inverse_factor(solution: Solution, curvature: Matrix, readings: Matrix) -> 
 
     The coefficients of classes sum to zero.
     """
-    problem, first = solution.problem, int(not solution.problem.scaling.intercept)
+    problem, first = solution.problem, int(not solution.problem.intercept)
     contrasts = np.eye(problem.outputs)
     if problem.loss.coupled:
         contrasts = np.linalg.svd(contrasts - contrasts.mean())[0][:, :-1]

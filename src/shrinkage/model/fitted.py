@@ -18,6 +18,7 @@ from shrinkage.model.profile import Profile
 from shrinkage.model.projection import Projection
 from shrinkage.model.results import Axes, DebiasedResult, Result
 from shrinkage.model.scorecard import Scorecard
+from shrinkage.model.survival import Survival
 from shrinkage.table.classes import Classes
 from shrinkage.table.schema import Schema
 
@@ -40,6 +41,7 @@ class Training:
     offsets: dict[str, str | None] = field(default_factory=dict)  # role → any column that plays it
     null_deviance: float | None = None  # of the fit with no terms, unless `response_sds` tell it
     # Where the folds go forward in time: the mean loss of predicting each from the past's mean.
+    # For Cox's model, with any folds: the risk of a fit with no inputs.
     past_deviance: Vector | None = None
     units: str = ""  # of the target, where a report was given them
 
@@ -76,6 +78,7 @@ class Model:
     cautions: tuple[str, ...] = field(default=())
     own_units: OwnUnits | None = None  # where the target is a log
     profile: Profile = field(default_factory=Profile)
+    survival: Survival | None = None
 
     @property
     def loss(self) -> Loss:

@@ -26,7 +26,7 @@ from shrinkage.table.expanding import expanded, refuse_gaps
 from shrinkage.table.formula_schema import FormulaSchema
 from shrinkage.table.frames import Frame, is_dask, is_frame
 from shrinkage.table.inputs import names_columns
-from shrinkage.table.intake import role_labels, role_values
+from shrinkage.table.intake import role_labels, role_strata, role_values
 from shrinkage.table.lost_levels import with_lost_levels
 from shrinkage.table.matrices import as_matrix, dense_rows, lengths_differ, not_finite
 from shrinkage.table.pairing import warn_of_other_order, warn_of_shuffle
@@ -60,6 +60,8 @@ def with_roles(
     classes = model.training.classes
     if classes and "y" in roles and isinstance(roles["y"], list | tuple):
         roles["y"] = np.asarray(roles["y"], object)
+    if isinstance(roles.get("strata"), list | tuple):
+        roles["strata"] = np.asarray(roles["strata"], object)
     given = {role: values for role, values in roles.items() if not names_columns(values)}
     pairs: Iterable[tuple[Any, dict[str, Any]]]
     if is_dask(X):
@@ -76,6 +78,8 @@ def with_roles(
             for role, values in (roles | beside).items():
                 if classes and role == "y":
                     found[role].append(classes.places(role_labels(run, values)))
+                elif role == "strata":
+                    found[role].append(role_strata(run, values))
                 else:
                     found[role].append(
                         _without_codes(model, np.atleast_1d(role_values(run, values)))

@@ -12,8 +12,10 @@ from shrinkage.messages import Argument, Message, Row
 from shrinkage.model import predicting
 from shrinkage.model.fitted import Model
 from shrinkage.model.new_rows import Job, with_roles
+from shrinkage.model.survival import checked_times
 from shrinkage.table.matrices import not_finite, role_name
 from shrinkage.table.offsets import OFFSETS, require_offsets_suit, whole_offset
+from shrinkage.table.spells import spells_of
 from shrinkage.table.target import require_possible
 
 
@@ -24,6 +26,7 @@ class Answers:
     eta: Matrix
     y: Array  # for classes, each row's place among them
     weights: Vector | None
+    strata: Array | None = None
 
 
 def offset_roles(model: Model, offset: Any = None, exposure: Any = None) -> dict[str, Any]:
@@ -74,9 +77,25 @@ def answered(model: Model, X: Any, y: Any, **roles: Any) -> Answers:
     kept = ~np.isnan(np.column_stack([values["y"]])).any(axis=1)
     if model.arguments["missing"] == "error" and not kept.all():
         raise not_finite(np.nan, role_name("y"), int(kept.argmin()), "Drop such rows.")
-    weights = values.get("sample_weight")
+    weights, strata = (
+        values[role][kept] if role in values else None for role in ("sample_weight", "strata")
+    )
     eta += values["offset"][:, None]
-    return Answers(eta[kept], values["y"][kept], None if weights is None else weights[kept])
+    return Answers(eta[kept], values["y"][kept], weights, strata)
+
+
+def surviving(model: Model, X: Any, times: object, strata: Any, offset: Any) -> Matrix:
+    assert model.survival is not None
+    times, job = checked_times(times), partial(predicting.predictions, model)
+    strata = model.survival.strata_role(strata)
+    eta, values = with_offset(model, X, job, offset=offset, strata=strata)
+    return model.survival.surviving(eta[:, 0] + values["offset"], values.get("strata"), times)
+
+
+def concordance(answers: Answers) -> float:
+    spells = spells_of(np.column_stack([answers.y]), answers.strata, np.ones(len(answers.y), bool))
+    weights = np.ones(len(answers.y)) if answers.weights is None else answers.weights
+    return float(spells.concordance(answers.eta, weights)[0])
 
 
 def probabilities(model: Model, eta: Matrix) -> Matrix:

@@ -72,6 +72,11 @@ def require_intervals(model: Model, level: float) -> None:
     require_level(level)
     if model.uncertainty is not None:
         return
+    if model.survival:
+        raise SettingError(
+            "A time to an event has a survival curve, and no interval. Use ",
+            Either("predict_survival.", "--times."),
+        )
     if model.training.classes:
         raise SettingError(
             "A class has probabilities, and no interval.", Either(" Use predict_proba.")

@@ -20,6 +20,7 @@ class Scorecard:
     auc: float | None = None  # with many classes, the mean of each one's against the rest
     confusion: Matrix | None = None  # the weight of each actual class (rows) by predicted class
     below: float | None = None  # the share of y at or below its prediction
+    concordance: float | None = None  # for times to an event, in place of all the others
 
     @property
     def accuracy(self) -> float:

@@ -29,6 +29,7 @@ from shrinkage.model.projection import Projection
 from shrinkage.model.results import RESULTS, Result
 from shrinkage.model.scorecard import Scorecard
 from shrinkage.model.spread import Bend, Spread
+from shrinkage.model.survival import RiskGroups, Survival
 from shrinkage.model.units import Kept, Units
 from shrinkage.table.classes import Classes
 from shrinkage.table.formula_schema import FormulaSchema
@@ -48,6 +49,7 @@ _CLASSES = {
         *(Model, Training, Schema, Predictions, Path, Tuning, Units, Kept, Projection),
         *(Listed, Shrunk, Truncated, Covariance, Kernel, KernelMap, Result),
         *(Bands, Band, Spread, Bend, Shifted, Counts, Amounts, Ranges),
+        *(Survival, RiskGroups),
         *(Leveled, Classes, Scorecard, OwnUnits, Profile, FormulaSchema, Terms, Term),
         *(Amount, Powers, Spline, Season, Levels, Number, Name, Missing, Call),
     )

@@ -158,6 +158,8 @@ def _tests(table: list[Standing], tests: dict[str, Evaluation] | None) -> list[T
 
 
 def _test_figures(test: Evaluation) -> dict[str, str]:
+    if test.scorecard and test.scorecard.concordance is not None:
+        return of_family.figures(test.scorecard)
     if test.scorecard:
         return {"mean deviance": number(test.scorecard.deviance)} | of_family.figures(
             test.scorecard

@@ -9,7 +9,7 @@ from shrinkage.losses.named import loss_named
 from shrinkage.losses.quantile import Quantile
 from shrinkage.model.fitted import Model
 from shrinkage.model.scorecard import Scorecard
-from shrinkage.report import measures
+from shrinkage.report import measures, of_survival
 from shrinkage.report.content import Evaluation, Table
 from shrinkage.report.wording import CRITERIA, amount, fixed, number, setting, shortened
 
@@ -29,13 +29,15 @@ def accuracy(model: Model) -> str:
     share = explained(model, card.deviance if estimate is None else estimate[0], held_out)
     rows = "held-out rows" if held_out else "its own training rows"
     said = f"On {rows} it {performance(model, card)}."
-    if not np.isnan(share):
+    if not np.isnan(share) and not model.survival:
         said += f" It explains {max(share, 0):.0%} of the deviance."
     return said if held_out else f"{said} Expect less on new rows."
 
 
 def performance(model: Model, card: Scorecard) -> str:
     """The end of a sentence."""
+    if card.concordance is not None:
+        return of_survival.performance(card.concordance)
     if isinstance(loss := model.loss, Quantile):
         return (
             f"is at or above {card.below:.1%} of the values, where it aims at {100 * loss.share:g}%"
@@ -66,6 +68,8 @@ def scale_of_coefficients(model: Model) -> str:
     classes, loss = model.training.classes, model.loss
     if loss.coupled:
         return "The difference of two classes' coefficients is on the scale of their log odds."
+    if model.survival:
+        return "Coefficients are on the scale of the log of the hazard: higher fails sooner."
     if isinstance(loss, Quantile):
         return f"Coefficients are for the value that {100 * loss.share:g}% of the target lie below."
     if model.own_units:
@@ -81,12 +85,16 @@ def scale_of_coefficients(model: Model) -> str:
 def figures(card: Scorecard | None) -> dict[str, str]:
     if card is None:
         return {}
+    if card.concordance is not None:
+        return {"concordance": fixed(card.concordance, 3)}
     if card.confusion is None:
         return {"mean abs. error": number(card.absolute_error)}
     return {"accuracy": f"{card.accuracy:.1%}", "AUC": fixed(card.auc or np.nan, 3)}
 
 
 def error_tables(model: Model, test: Evaluation | None) -> list[Table]:
+    if model.survival:
+        return of_survival.tables(model, test)
     tuning, sample = model.tuning, model.sample
 
     def deviances(deviance: float, held_out: bool = True) -> dict[str, str]:

@@ -10,7 +10,7 @@ from shrinkage.model.bands import Bands
 from shrinkage.model.fitted import Model
 from shrinkage.model.later import now
 from shrinkage.model.results import BayesResult, ComponentsResult, GLMResult, LeastSquaresResult
-from shrinkage.report import measures, of_family
+from shrinkage.report import measures, of_family, of_survival
 from shrinkage.report.coefficients import model_tables
 from shrinkage.report.content import Content, Evaluation, Table
 from shrinkage.report.wording import (
@@ -68,7 +68,8 @@ def extent(model: Model) -> str:
     size = f"{counted(model.training.rows, 'row')}, {counted(columns, 'input column')}"
     if schema.inputs is schema:
         size += f" ({counted(terms, 'term')})" * (terms != columns)
-    offsets = [
+    offsets = of_survival.extent(model.survival) if model.survival else []
+    offsets += [
         f"{role} {shortened(name, LONGEST_NAME)}" if name else f"an {role}"
         for role, name in model.training.offsets.items()
     ]

@@ -89,6 +89,8 @@ def _predicted(model: Model, eta: Matrix) -> Matrix:
 def _outcome(model: Model, response: int) -> str:
     if classes := model.training.classes:
         return f"probability of {label(str(classes.labels[response if model.loss.coupled else 1]))}"
+    if model.survival:
+        return "log of the relative hazard"
     offsets = model.training.offsets
     given = " per unit of exposure" if "exposure" in offsets else ", at offset 0" * bool(offsets)
     return f"predicted {target_label(model, response)}{given}"

@@ -18,6 +18,7 @@ from shrinkage.report import (
     plot_fit,
     plot_path,
     plot_risk,
+    plot_survival,
 )
 from shrinkage.report.drawing import prepared
 from shrinkage.report.plot_risk import plot_bias_variance, plot_comparison
@@ -41,6 +42,10 @@ def _linear(model: Model) -> bool:
 
 def _has_classes(model: Model) -> bool:
     return model.training.classes is not None and len(model.sample.actual) > 0
+
+
+def _has_values(model: Model) -> bool:
+    return model.training.classes is None and model.survival is None
 
 
 def _tuned(model: Model) -> bool:
@@ -85,18 +90,26 @@ KINDS = {
     ),
     "predicted": Kind(
         plot_fit.predicted,
-        lambda model: model.training.classes is None,
+        _has_values,
         "a target of numbers",
         "Predicted against actual",
         "Each dot is a row, of at most 1,000. A perfect prediction would lie on the line.",
     ),
     "residuals": Kind(
         plot_fit.residuals,
-        lambda model: model.training.classes is None,
+        _has_values,
         "a target of numbers",
         "Where it errs",
         "An even band around zero is good. A curve means that the model misses a pattern, and a "
         "fan that some predictions are less sure than others.",
+    ),
+    "survival": Kind(
+        plot_survival.survival,
+        lambda model: model.survival is not None,
+        "Cox's model",
+        "Survival by risk group",
+        "The rows are cut in thirds by their predicted risk, and each curve is what happened to "
+        "one third (Kaplan–Meier). The further apart they are, the more the model tells.",
     ),
     "calibration": Kind(
         plot_classes.calibration,

@@ -48,9 +48,10 @@ def _data(model: Model) -> list[str]:
 
 
 def _offsets(model: Model) -> list[str]:
-    return [
-        f"{role}={repr(name) if name else role}" for role, name in model.training.offsets.items()
-    ]
+    roles, survival = dict(model.training.offsets), model.survival
+    if survival and survival.strata:
+        roles["strata"] = survival.strata_column
+    return [f"{role}={repr(name) if name else role}" for role, name in roles.items()]
 
 
 def _changed(model: Model) -> dict[str, Any]:

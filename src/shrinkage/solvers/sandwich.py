@@ -72,7 +72,7 @@ class _Pulls:
             names, codes = np.unique(batch.groups[batch.rows], return_inverse=True)
         squares = np.zeros((self.influence.shape[self.influence.ndim // 2], self.B.shape[1]))
         sums, start = np.zeros((len(names), *squares.shape)), 0
-        for block in batch.blocks(2 * squares.size):
+        for block in batch.blocks(2 * squares.size) if self.target.loss.additive else [batch]:
             pulls = self._of(block)
             if self.clustered:
                 np.add.at(sums, codes[start : start + len(block)], pulls)
@@ -84,8 +84,8 @@ class _Pulls:
     def _of(self, block: Batch) -> Array:
         """(rows, readings, outputs)."""
         rows = self.coordinates.rows(self.target.loss, block)
-        Z, residual = rows.dense(), rows.slopes(self.B)[0][:, None, :, 0]
         if self.influence.ndim == 2:
+            Z, residual = rows.dense(), rows.slopes(self.B)[0][:, None, :, 0]
             pulls: Array = (Z @ self.influence)[:, :, None] * residual
             return pulls
-        return np.tensordot(Z[:, :, None] * residual, self.influence, 2)
+        return np.tensordot(rows.scores(self.B), self.influence, 2)

@@ -17,6 +17,7 @@ from shrinkage.arrays import (
     spans,
 )
 from shrinkage.errors import DataError
+from shrinkage.losses.spells import Spells
 from shrinkage.messages import (
     Argument,
     Column,
@@ -51,6 +52,7 @@ class Batch:
     offset: Vector | None = None
     turn: Index | None = None  # each row's number within its class, where there are classes
     raw: AnyMatrix = None  # under a formula: the columns that are not text, and then the offset
+    spells: Spells | None = None  # of all the rows, where y is an event
 
     def __len__(self) -> int:
         return len(self.rows)

@@ -16,6 +16,7 @@ from shrinkage.table.inputs import Inputs, names_columns
 from shrinkage.table.kinds import GUESSED_ROWS, opening, tally_of
 from shrinkage.table.matrices import role_name
 from shrinkage.table.offsets import OFFSETS, require_offsets_suit
+from shrinkage.table.spells import as_columns, require_strata_suit
 
 AS_NUMBERS = Message(
     *(role_name("y"), " looks like classes, and is fitted as numbers. For probabilities, pass "),
@@ -35,6 +36,8 @@ def for_family(inputs: Inputs, family: str | None, choosing: bool) -> Inputs:
         y = np.array(y, object)  # names do not repeat, and labels do
     elif not loss.quadratic and not hasattr(y, "shape") and hasattr(y, "__array__"):
         y = np.asarray(y)
+    require_strata_suit(loss, inputs.strata)
+    y = y if loss.additive else as_columns(y)
     if y is not inputs.y or loss != inputs.loss:
         inputs = replace(inputs, y=y, loss=loss)
     transform = inputs.formula and inputs.formula.transform

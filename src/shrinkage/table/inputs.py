@@ -19,7 +19,7 @@ from shrinkage.table.offsets import OFFSETS
 from shrinkage.table.pieces import Reader
 from shrinkage.terms.formula import Formula
 
-ROLES = ("y", "sample_weight", "groups", "time", *OFFSETS)
+ROLES = ("y", "sample_weight", "groups", "time", *OFFSETS, "strata")
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,6 +33,7 @@ class Inputs:
     time: Any = None
     offset: Any = None
     exposure: Any = None
+    strata: Any = None
     loss: Loss = field(default_factory=Squared)
     any_classes: bool = False  # two of them make the loss binomial
     notes: tuple[str, ...] = ()  # on how it is taken

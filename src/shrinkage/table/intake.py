@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from shrinkage.arrays import Array
 from shrinkage.errors import DataError
 from shrinkage.files import Kind, Scan
 from shrinkage.messages import (
@@ -32,7 +33,7 @@ from shrinkage.table.loading import computed, require_room_for_scan
 from shrinkage.table.matrices import as_matrix, real_array
 from shrinkage.table.pairing import warn_of_other_order
 from shrinkage.table.partitions import open_collection
-from shrinkage.table.pieces import LocalReader, Piece, Reader
+from shrinkage.table.pieces import LocalReader, Piece, Reader, texts
 from shrinkage.table.scans import batches_of, scan_piece
 
 LOADED_BYTES = 2**27  # a scan smaller than this is read into memory, once
@@ -104,8 +105,11 @@ def _open_scan(inputs: Inputs, guess: bool) -> Table:
     read: dict[str, Kind] = {x: "text" if x in chosen.text else "number" for x in chosen.names}
     read |= dict.fromkeys(chosen.dates, "date")
     kinds: dict[str, Kind] = {"groups": "text", "time": "number" if numeric_time else "date"}
+    kinds["strata"] = "text"
     if inputs.loss.classes and "y" in named:
         kinds["y"] = label_kind(scan, named["y"][0])
+    if not inputs.loss.additive and "y" in named:
+        read[named["y"][-1]] = "event"
     for role, claimed in named.items():
         for name in claimed:
             read.setdefault(name, kinds.get(role, "number"))
@@ -166,3 +170,13 @@ def role_labels(X: Any, y: Any) -> Labels:
     if not is_frame(X):
         refuse_name(y)
     return Labels.of(Frame(X).arrow([y]).column(0))
+
+
+def role_strata(X: Any, strata: Any) -> Array:
+    """As `role_values`, for labels that come as text."""
+    if isinstance(strata, str) and isinstance(X, Scan):
+        name = X.find(strata)
+        strata = pa.concat_tables(batches_of(X.parts, {name: "text"}))[name]
+    elif isinstance(strata, str):
+        strata = Frame(X).arrow([strata]).column(0) if is_frame(X) else refuse_name(strata)
+    return texts(strata, "strata")

@@ -58,6 +58,7 @@ class Chunk:
     offset: Vector | None  # with the log of any exposure
     words: tuple[Label, ...] | None  # if Y holds places among them
     start: int  # the number of the first row, within its piece
+    strata: Array | None = None
 
     @property
     def labels(self) -> Labels:
@@ -67,10 +68,12 @@ class Chunk:
         return len(self.Y)
 
     def __getitem__(self, rows: slice) -> "Chunk":
-        others = (self.weights, self.groups, self.time, self.offset)
-        weights, groups, time, offset = (None if each is None else each[rows] for each in others)
+        others = (self.weights, self.groups, self.time, self.offset, self.strata)
+        weights, groups, time, offset, strata = (
+            None if each is None else each[rows] for each in others
+        )
         inputs, start = self.inputs[rows], self.start + rows.start
-        return Chunk(inputs, self.Y[rows], weights, groups, time, offset, self.words, start)
+        return Chunk(inputs, self.Y[rows], weights, groups, time, offset, self.words, start, strata)
 
 
 @dataclass(frozen=True, eq=False)
@@ -163,15 +166,15 @@ def _numbers(values: Any, role: str) -> Vector:
     return _one_a_row(real_array(values, role).astype(np.float64), role)
 
 
-def _groups(values: Any, role: str) -> Array:
+def texts(values: Any, role: str) -> Array:
     """Labels as text, so that they sort the same however they were stored."""
     if not isinstance(values, pa.ChunkedArray):
         values = column_of(_one_a_row(plain_array(values), role), role)
     codes, labels = columns.coded(values)
     if np.array([label == MISSING_LEVEL for label in labels])[codes].any():
         raise DataError(
-            "A row has no group in ",
-            Argument("groups"),
+            f"A row has no {'group' if role == 'groups' else 'stratum'} in ",
+            Argument(role),
             ". Give every row one, or drop those that have none.",
         )
     return np.array(labels, np.dtypes.StringDType())[codes]
@@ -194,13 +197,13 @@ def _time(values: Any, role: str) -> Vector:
     return real_array(time, role).astype(np.float64)
 
 
-_ROLES = {"y": _responses, "groups": _groups, "time": _time} | dict.fromkeys(
+_ROLES = {"y": _responses, "groups": texts, "strata": texts, "time": _time} | dict.fromkeys(
     ("sample_weight", "offset", "exposure"), _numbers
 )
 
 
 def _named(table: pa.Table, role: str, names: tuple[str, ...]) -> Array:
-    if role in ("groups", "time"):
+    if role in ("groups", "strata", "time"):
         return _ROLES[role](table.column(names[0]), role)
     values = [columns.numbers(table.column(name), name) for name in names]
     return np.column_stack(values) if role == "y" else values[0]
@@ -223,4 +226,5 @@ def _checked(table: AnyMatrix, roles: dict[str, Any], start: int) -> Chunk:
         )
     y, offset = roles["y"], whole_offset(roles, start, weights)
     Y, words = (y.codes[:, None], y.words) if isinstance(y, Labels) else (y, None)
-    return Chunk(table, Y, weights, roles.get("groups"), roles.get("time"), offset, words, start)
+    groups, time, strata = map(roles.get, ("groups", "time", "strata"))
+    return Chunk(table, Y, weights, groups, time, offset, words, start, strata)

@@ -35,6 +35,7 @@ from shrinkage.table.offsets import OFFSETS, require_offsets_suit
 from shrinkage.table.pieces import Chunk, LocalReader, Piece, Reader, Summary, tree_sum
 from shrinkage.table.raw_cells import RawCells
 from shrinkage.table.schema import Schema, in_order
+from shrinkage.table.spells import spells_of
 from shrinkage.table.survey import FEWER_LEVELS, Rules, Survey, Surveyor, Times
 from shrinkage.table.target import Target
 from shrinkage.terms.coding import term_name
@@ -152,7 +153,11 @@ class _Encoder:
         places = np.arange(position, position + len(rows))
         Y = self.target.responses(chunk, live, origin)
         offset = None if self.target.loss.quadratic else chunk.offset
-        return Batch(X, Y, weights, terms, rows, places, origin, chunk.groups, chunk.time, offset)
+        batch = Batch(X, Y, weights, terms, rows, places, origin, chunk.groups, chunk.time, offset)
+        if self.target.loss.additive:
+            return batch
+        spells = spells_of(chunk.Y, chunk.strata, live, origin)
+        return replace(batch, spells=spells, turn=self.target.turns(Y, rows, np.zeros(2, int)))
 
     def without_inputs(self, piece: Piece, place: int) -> list[tuple[Matrix, Array | None]]:
         return [
@@ -178,6 +183,7 @@ class Source:
     held_out: "Source | None" = None  # the rows that were set aside to test on
     drop_notices: tuple[str, ...] = ()  # those of the notes that count rows left out
     offsets: dict[str, str | None] = field(default_factory=dict)  # role → any column that plays it
+    strata: str | None = None  # the column that gives them
 
     @property
     def schema(self) -> Schema:
@@ -382,6 +388,7 @@ def _open(inputs: Inputs, table: Table, rules: Rules, intercept: bool, survey: b
         notes=notes,
         guessed=columns.guessed,
         drop_notices=tuple(found.drop_notices()) if found else (),
+        strata=table.roles.get("strata", (None,))[0],
         offsets={
             role: table.roles.get(role, (None,))[0]
             for role in OFFSETS

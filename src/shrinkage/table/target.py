@@ -14,6 +14,7 @@ from shrinkage.messages import Argument, Message, Row
 from shrinkage.table.classes import CONTINUOUS, Classes, Label, class_of
 from shrinkage.table.matrices import role_name
 from shrinkage.table.pieces import Chunk
+from shrinkage.table.spells import events_of
 from shrinkage.terms.formula import Transform
 from shrinkage.terms.logs import logged
 
@@ -49,6 +50,8 @@ class Target:
         if self.loss.quadratic:
             Y = logged(chunk.Y, self.transform, live, origin) if self.transform else chunk.Y
             return Y if chunk.offset is None else Y - chunk.offset[:, None]
+        if not self.loss.additive:
+            return np.ascontiguousarray(events_of(chunk.Y))[:, None]
         if chunk.Y.shape[1] > 1:
             raise DataError(
                 *(Argument("family", self.loss.name), " fits one response at a time, and "),

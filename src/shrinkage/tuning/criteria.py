@@ -22,7 +22,9 @@ def by_formula(trial: Trial, criterion: str) -> Estimate:
             _BY_FOLDS,
         )
     if (solution := trial.fits.solution) is not None:
-        return _by_likelihood(trial, solution.problem.free_outputs, criterion)
+        return _by_likelihood(
+            trial, solution.problem.free_outputs * solution.problem.intercept, criterion
+        )
     n, rss, m = whole.margins.rows, trial.deviance, trial.df + whole.scaling.intercept
     slack = np.where(m < n * (1 - 1e-12), 1 - m / n, 0)
     if criterion == "gcv":
@@ -45,7 +47,7 @@ def by_formula(trial: Trial, criterion: str) -> Estimate:
 
 def _by_likelihood(trial: Trial, intercepts: int, criterion: str) -> Estimate:
     whole = trial.whole
-    m = trial.exact_df(np.arange(len(trial.grid)))[:, None] + whole.scaling.intercept * intercepts
+    m = trial.exact_df(np.arange(len(trial.grid)))[:, None] + intercepts
     risk = trial.deviance + m * (2 if criterion == "aic" else np.log(whole.margins.rows))
     return Estimate(
         risk, np.full_like(risk, np.nan), partial(trial.residuals, trial.design.sample.batch)

@@ -46,8 +46,9 @@ def measured(
     cells: Mask,
 ) -> tuple[Matrix, Matrix]:
     """The metric's mean over these cells and its standard error, each (points, responses)."""
-    if metric == "auc":
-        missed = 1 - _area(design, coordinates, eta_of, outputs, cells)
+    if metric in ("auc", "concordance"):
+        ranking = _area if metric == "auc" else _concordance
+        missed = 1 - ranking(design, coordinates, eta_of, outputs, cells)
         return missed, np.full_like(missed, np.nan)
     job = partial(_sums, metric, eta_of)
     total, crossed, squares, own = design.total_of(job, coordinates, cells, outputs=outputs)
@@ -92,6 +93,22 @@ def _area(
         )
     mean: Matrix = areas[known].mean(axis=0)[:, None]
     return mean
+
+
+def _concordance(
+    design: FamilyDesign, coordinates: Coordinates, eta_of: EtaOf, outputs: int, cells: Mask
+) -> Matrix:
+    assert design.held is not None
+    batch = design.held[design.chosen(cells)]
+    assert batch.spells is not None
+    (eta,) = design.total_of(lambda rows: (eta_of(rows)[:, 0],), coordinates, cells)
+    found = batch.spells[batch.rows].concordance(eta, batch.row_weights)
+    if np.isnan(found[0]):
+        raise DataError(
+            "In one fold no row outlives another's event, so it has no ",
+            *(Argument("metric", "concordance"), ". Use fewer folds, or the deviance."),
+        )
+    return found[:, None]
 
 
 def _scores(eta_of: EtaOf, rows: Rows) -> Array:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from shrinkage.arrays import Array, Index, Matrix
+from shrinkage.design.routes.family import SurvivalDesign
 from shrinkage.design.workspace import Workspace
 from shrinkage.errors import GridWarning, ShrinkageWarning
 from shrinkage.losses.metrics import require_suited
@@ -188,11 +189,13 @@ def leaves_one_out(method: Method, settings: Settings) -> bool:
 
 
 def _unsaturated(trial: Trial, axis: Axis) -> int:
-    """The points before a fit to labels is all but exact, past which it only grows."""
-    classes = trial.design.source.target.classes
-    if classes is None or classes.shares:
+    """The points before a fit to labels or events is all but exact, past which it only grows."""
+    design, least = trial.design, 0.0
+    if isinstance(design, SurvivalDesign):
+        least = design.sets(design.everything).least_deviance()
+    elif (classes := design.source.target.classes) is None or classes.shares:
         return len(trial.grid)
-    exact = trial.deviance[:, 0] < SATURATED * trial.deviance[0, 0]
+    exact = trial.deviance[:, 0] - least < SATURATED * (trial.deviance[0, 0] - least)
     return int(exact.argmax()) + (not axis.continuous) if exact.any() else len(trial.grid)
 
 

@@ -67,7 +67,8 @@ class Objective(Borrowed):
         own = replace(scaling, kept=np.zeros_like(scaling.kept)).units(margins)
         multiplier = squared.units.multiplier.copy()
         multiplier[self.kept] = own.multiplier[self.kept]
-        self.units = Units(own.centre, np.zeros(self.outputs), multiplier)
+        self.intercept = scaling.intercept and self.loss.additive
+        self.units = Units(own.centre * self.intercept, np.zeros(self.outputs), multiplier)
         self.found: dict[str, Any] = {}  # what solvers have learnt of it
 
     @property
@@ -99,6 +100,8 @@ class Objective(Borrowed):
         terms, beta = coordinates.terms, coordinates.slopes(B)
         levels = coordinates.origin + coordinates.unit * B[0]
         levels += np.tensordot(self.units.centre[terms] - coordinates.centre, beta, 1)
+        if not self.loss.additive:
+            levels = np.zeros_like(levels)
         if self.loss.coupled and self.scaling.intercept:  # the user's intercepts then sum to 0
             levels -= (levels - np.tensordot(self.units.centre[terms], beta, 1)).mean(axis=0)
         used = np.flatnonzero(beta.any(axis=(1, 2)))

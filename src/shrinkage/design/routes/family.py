@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from shrinkage.arrays import Index, Mask, Matrix, is_sparse
+from shrinkage.arrays import Array, Index, Mask, Matrix, Vector, is_sparse
 from shrinkage.design import passes
 from shrinkage.design.folds import Folds
 from shrinkage.design.matrices.stores import Store
@@ -16,8 +16,9 @@ from shrinkage.design.routes.base import Design, swept
 from shrinkage.design.routes.wide import WideDesign
 from shrinkage.design.scaling import Scaling
 from shrinkage.design.sweeps import jobs
-from shrinkage.design.sweeps.coordinates import Coordinates
+from shrinkage.design.sweeps.coordinates import Coordinates, risk_sets
 from shrinkage.design.sweeps.jobs import Sweep
+from shrinkage.design.sweeps.risk_sets import RiskSets
 from shrinkage.design.sweeps.rows import Rows
 from shrinkage.errors import DataError
 from shrinkage.losses.ranks import centre_and_spread
@@ -25,6 +26,8 @@ from shrinkage.model.coefficients import Coefficients
 from shrinkage.runtime.once import once
 from shrinkage.table.batch import Batch
 from shrinkage.table.matrices import role_name
+
+MOST_SETS = 8  # that are kept sorted
 
 
 class FamilyDesign(Design):
@@ -96,7 +99,7 @@ class FamilyDesign(Design):
         return np.asarray(found).clip(0)[:, None]
 
     def refolded(self, folds: Folds) -> Design:
-        return FamilyDesign(self.squared.refolded(folds))
+        return type(self)(self.squared.refolded(folds))
 
     def coordinates(self, terms: Index, centred: bool) -> Coordinates:
         return (self._centred if centred else self._uncentred).among(terms)
@@ -129,7 +132,10 @@ class FamilyDesign(Design):
             X = store.columns(terms)
             X = X[chosen] if is_sparse(X) else X.T.compress(chosen, axis=1).T  # still by columns
             stored = X, store.shift[terms]
-        return coordinates.rows(self.loss, self.held[chosen], stored=stored)
+        return coordinates.rows(self.loss, self.held[chosen], stored=stored, sets=self.sets(cells))
+
+    def sets(self, cells: Mask) -> RiskSets | None:
+        return None
 
     def _cells_of(self, held: Batch) -> Index:
         return self._cells
@@ -148,8 +154,48 @@ class FamilyDesign(Design):
         return Coordinates.standard(self.margins, False, unit=self.unit)
 
 
+class SurvivalDesign(FamilyDesign):
+    """Risk sets do not add over cells, so each job gets all of a training set's rows at once."""
+
+    def __init__(self, squared: Design) -> None:
+        super().__init__(squared)
+        self._sets: dict[bytes, RiskSets] = {}
+        if not self.margins.mean[-1] > 0:
+            raise DataError(
+                "No row has an event: the last column of ", role_name("y", False), " is all 0."
+            )
+
+    def deviance(self, problem: Problem, path: Coefficients, test: Mask) -> Matrix:
+        assert isinstance(problem, Objective)
+        coordinates, B = swept(problem.units, path)
+        return self.added(coordinates, B, problem.train, test)[:, None]
+
+    def added(self, coordinates: Coordinates, B: Array, train: Mask, test: Mask) -> Vector:
+        """What the test rows add to the training rows' loss (Verweij and van Houwelingen, 1993)."""
+        job = partial(jobs.deviances, B)
+        (total,) = self.total_of(job, coordinates, train | test)
+        if (rest := train & ~test).any():
+            total -= self.total_of(job, coordinates, rest)[0]
+        return np.asarray(total)
+
+    def total_of(
+        self, job: Callable[..., tuple[Any, ...]], coordinates: Coordinates, cells: Mask, **how: Any
+    ) -> tuple[Any, ...]:
+        assert self.held is not None
+        batch, kind = self.held[self.chosen(cells)], how.get("kind", np.float64)
+        with np.errstate(over="ignore", invalid="ignore"):
+            return job(coordinates.rows(self.loss, batch, kind, sets=self.sets(cells)))
+
+    def sets(self, cells: Mask) -> RiskSets:
+        assert self.held is not None
+        if (found := self._sets.get(key := cells.tobytes())) is None:
+            found = risk_sets(self.loss, self.held[self.chosen(cells)])
+            self._sets = dict([*self._sets.items()][-MOST_SETS:]) | {key: found}
+        return found
+
+
 def swept_design(design: Design) -> FamilyDesign:
     """Squared error needs one too, for what its summaries cannot tell."""
     if isinstance(design, FamilyDesign):
         return design
-    return FamilyDesign(design)
+    return (FamilyDesign if design.source.target.loss.additive else SurvivalDesign)(design)

@@ -1,6 +1,7 @@
 """The coordinates that a solver moves in: an intercept, then terms or directions of unit spread."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -8,8 +9,11 @@ import numpy as np
 from shrinkage.arrays import AnyMatrix, Array, Index, Matrix, Vector, is_sparse, ratio, read_only
 from shrinkage.design.summaries.centring import with_data
 from shrinkage.design.summaries.margins import Margins
+from shrinkage.design.sweeps.risk_rows import RiskRows
+from shrinkage.design.sweeps.risk_sets import RiskSets
 from shrinkage.design.sweeps.rows import Rows, as_kind
 from shrinkage.losses.base import Loss
+from shrinkage.losses.cox import Cox
 from shrinkage.runtime.jit import kernel
 from shrinkage.table.batch import Batch
 
@@ -61,8 +65,12 @@ class Coordinates:
         batch: Batch,
         kind: type = np.float64,
         stored: tuple[AnyMatrix, Vector] | None = None,
+        sets: RiskSets | None = None,
     ) -> Rows:
-        """`stored` is a new matrix of the terms' columns, and what was already taken from each."""
+        """`stored` is a new matrix of the terms' columns, and what was already taken from each.
+
+        `sets` are the batch's risk sets, where they are known already.
+        """
         Z, shift = self._standardised(batch, kind if self.basis is None else np.float64, stored)
         if self.basis is not None:
             scores = Z[:, 1:] @ self.basis - (0 if shift is None else shift[1:] @ self.basis)
@@ -72,7 +80,8 @@ class Coordinates:
             Z *= self.unit
         if self.origin:
             y -= self.origin
-        return Rows(
+        made = Rows if loss.additive else partial(RiskRows, sets=sets or risk_sets(loss, batch))
+        return made(
             loss,
             as_kind(Z, kind),
             shift,
@@ -103,6 +112,11 @@ class Coordinates:
         Z[:, 0] = 1
         np.multiply(X, scale, out=Z[:, 1:], casting="same_kind")
         return Z, None
+
+
+def risk_sets(loss: Loss, batch: Batch) -> RiskSets:
+    assert batch.spells is not None
+    return RiskSets(batch.spells[batch.rows], batch.row_weights, efron=loss == Cox())
 
 
 @kernel

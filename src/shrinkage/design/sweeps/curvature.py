@@ -1,6 +1,7 @@
 """Half the Hessian of the loss in each lane. Here B is flat: (coordinates × outputs, lanes)."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -41,12 +42,8 @@ class Implicit(Curvature):
         return replace(self, h=np.ascontiguousarray(self.h[:, :, lanes]))
 
     def times(self, B: Matrix) -> Matrix:
-        rows, h, weighted = self._steering
-        change = rows.times(B.reshape(-1, *h.shape[1:]))
-        if rows.loss.coupled:
-            change -= np.einsum("ikl,ikl->il", h, change)[:, None]
-        change *= weighted
-        return rows.back(change).reshape(B.shape)
+        rows, h, curved = self._steering
+        return rows.back(curved(rows.times(B.reshape(-1, *h.shape[1:])))).reshape(B.shape)
 
     def diagonal(self) -> Matrix:
         rows, h, _ = self._steering
@@ -60,10 +57,10 @@ class Implicit(Curvature):
         return 4.0 * self.rows.Z.size * outputs, rows * chosen**2
 
     @once
-    def _steering(self) -> tuple[Rows, Array, Array]:
+    def _steering(self) -> tuple[Rows, Array, Callable[[Array], Array]]:
         rows = self.rows.single if self.rough else self.rows
         h = self.h.astype(rows.Z.dtype, copy=False)
-        return rows, h, h if rows.unweighted else h * rows.weights
+        return rows, h, rows.curving(h)
 
 
 @dataclass(frozen=True, eq=False)

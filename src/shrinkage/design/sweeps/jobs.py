@@ -9,6 +9,7 @@ import numpy as np
 from shrinkage.arrays import Array, Index, Mask, is_sparse, spans
 from shrinkage.design.passes import Sums
 from shrinkage.design.sweeps.coordinates import Coordinates
+from shrinkage.design.sweeps.risk_rows import RiskRows
 from shrinkage.design.sweeps.rows import Rows
 from shrinkage.losses.base import Loss
 from shrinkage.runtime.threads import checkpoint, parallel_map
@@ -66,6 +67,12 @@ def slopes(B: Array, rows: Rows) -> tuple[Any, ...]:
         residual, h = run.slopes(B)
         return Sums((run.back(residual), None if run.shift is None else run.diagonal(h)))
 
+    def of_lanes(lanes: slice) -> Array:
+        return rows.back(rows.slopes(B[:, :, lanes])[0])
+
+    if isinstance(rows, RiskRows):
+        runs = list(rows.runs(B.shape[2]))
+        return np.concatenate(parallel_map(of_lanes, runs, B.size * len(rows.y)), axis=2), None
     first, *others = spans(len(rows.y), max(B[0].size, 64), 2 * BLOCK)
     return sum((of(rows[run]) for run in others), of(rows[first] if others else rows)).parts
 
@@ -81,7 +88,7 @@ def both(B: Array, curved: Array, rows: Rows) -> tuple[Any, ...]:
 
 
 def deviances(B: Array, rows: Rows) -> tuple[Any, ...]:
-    return (np.tensordot(rows.weights[:, 0, 0], rows.loss.value(rows.eta(B), rows.y), 1).sum(0),)
+    return (rows.deviances(B),)
 
 
 def within(B: Array, rows: Rows) -> tuple[Any, ...]:

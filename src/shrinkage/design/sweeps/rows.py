@@ -4,6 +4,7 @@ Fits go through the rows together, as *lanes*. Their coefficients B are (coordin
 lanes), and coordinate 0 is the intercept.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from itertools import combinations
 from typing import Self
@@ -76,6 +77,42 @@ class Rows:
                 residual *= self.weights
         return residual, curvature
 
+    def deviances(self, B: Array) -> Vector:
+        """Σwℓ in each lane."""
+        values = self.loss.value(self.eta(B), self.y)
+        return np.asarray(np.tensordot(self.weights[:, 0, 0], values, 1).sum(axis=0))
+
+    def expected(self, B: Array) -> tuple[Matrix, float]:
+        """For one lane: the h that is expected, and Pearson's statistic."""
+        h, residual = self.loss.information(self.eta(B))[:, :, 0], self.slopes(B)[0][:, :, 0]
+        return h, np.sum(residual**2 / np.maximum(self.weights[:, 0] * h, 1e-300))
+
+    def scores(self, B: Array) -> Array:
+        """For one lane: each row's part in −½ the gradient, as (rows, coordinates, outputs)."""
+        scores: Array = self.dense()[:, :, None] * self.slopes(B)[0][:, None, :, 0]
+        return scores
+
+    def curving(self, h: Array) -> Callable[[Array], Array]:
+        """What multiplies a change in η, which it may overwrite, by half the Hessian in η."""
+        weighted = h if self.unweighted else h * self.weights
+
+        def curved(change: Array) -> Array:
+            if self.loss.coupled:
+                change -= np.einsum("ikl,ikl->il", h, change)[:, None]
+            change *= weighted
+            return change
+
+        return curved
+
+    def crossed(self, h: Matrix, active: Index) -> Array:
+        """(coordinates, outputs, …): the Hessian's columns for the intercept and these."""
+        inside = self.among(active).dense()[:, None, :, None]
+        return self.back((self.pairs(h)[:, :, None, :] * inside).reshape(*h.shape, -1))
+
+    def own_blocks(self, h: Matrix) -> Array:
+        """(coordinates, outputs, outputs), from the Hessian's diagonal."""
+        return self.squares(self.pairs(h))
+
     @once
     def unweighted(self) -> bool:
         return bool(np.all(self.weights == 1))
@@ -119,8 +156,12 @@ class Rows:
 
     def diagonal(self, h: Array) -> Array:
         """Of half the Hessian, in each lane."""
+        return self.squares(self.amounts(h))
+
+    def amounts(self, h: Array) -> Array:
+        """The diagonal of half the Hessian in η."""
         amounts = h * (1 - h) if self.loss.coupled else h
-        return self.squares(amounts if self.unweighted else amounts * self.weights)
+        return amounts if self.unweighted else amounts * self.weights
 
     def squares(self, amounts: Array) -> Array:
         """Σ z²·amount over the rows, for each coordinate."""

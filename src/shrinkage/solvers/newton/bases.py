@@ -1,11 +1,14 @@
 """A loss fitted to uncorrelated scores: those of a spectrum, or of a few components."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
-from shrinkage.arrays import Index, Matrix, Vector
+from shrinkage.arrays import Index, Matrix, Vector, column_squares
 from shrinkage.design.problems.objective import Objective
+from shrinkage.design.sweeps import jobs
+from shrinkage.design.sweeps.coordinates import Coordinates
 from shrinkage.solvers.newton.null import level_curvature, priced
 from shrinkage.solvers.newton.settling import from_cold
 from shrinkage.solvers.newton.solution import Solution
@@ -48,7 +51,26 @@ def _fitted(
     coordinates = replace(
         problem.coordinates(terms), centre=units.centre[terms], scale=scale, basis=basis
     )
+    if not problem.loss.additive and not ridges.any():
+        coordinates = _told_apart(problem, coordinates)
+    if coordinates.basis is not basis:
+        kept = min(kept, len(coordinates) - 1)
+        limits = ridges = np.zeros((len(coordinates) - 1 - kept, limits.shape[1]))
     free = np.zeros((kept, limits.shape[1]))
     tolls = priced(problem, np.vstack([free, limits]), np.vstack([free, ridges]))
-    found, shrunk = from_cold(problem, coordinates, tolls), np.arange(basis.shape[1]) >= kept
+    found, shrunk = from_cold(problem, coordinates, tolls), np.arange(len(coordinates) - 1) >= kept
     return Solution(problem, coordinates, found.B, tolls, shrunk, found.miss, found.drift, ridged)
+
+
+def _told_apart(problem: Objective, coordinates: Coordinates) -> Coordinates:
+    """Without the directions that are constant in every risk set, as a stratum's indicator is."""
+    assert coordinates.basis is not None
+    job = partial(jobs.hessians, np.zeros((len(coordinates), 1, 1)))
+    values, vectors = np.linalg.eigh(problem.total_of(job, coordinates)[0][1:, 1:])
+    if not (flat := values <= 1e-11 * problem.margins.weight * level_curvature(problem)).any():
+        return coordinates
+    sizes = 1 / problem.coordinates(coordinates.terms).scale[:, None]
+    idle, told = np.linalg.qr(sizes * coordinates.basis @ vectors[:, flat])[0], vectors[:, ~flat]
+    problem.found["untold"] = coordinates.terms[column_squares(idle.T) > 1e-10]
+    basis = sizes * coordinates.basis @ told
+    return replace(coordinates, basis=(basis - idle @ (idle.T @ basis)) / sizes)

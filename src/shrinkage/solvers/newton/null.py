@@ -47,14 +47,14 @@ def null_fit(problem: Objective) -> Null:
 def null_deviance(problem: Objective) -> float:
     """Of the fit with no terms at all, not even kept ones."""
     B, nothing = level(problem)[None, :, None], np.empty(0, int)
-    if problem.scaling.intercept and not _is_level_exact(problem):
+    if problem.intercept and not _is_level_exact(problem):
         B = _unpenalised(problem, nothing) if len(problem.kept) else null_fit(problem).B
     return float(problem.total_of(partial(deviances, B), problem.coordinates(nothing))[0][0])
 
 
 def level(problem: Objective) -> Vector:
     """An intercept that is safe to start from: with no offset, that of the fit with no terms."""
-    if not problem.scaling.intercept or problem.loss.robust:
+    if not problem.intercept or problem.loss.robust:
         return np.zeros(problem.outputs)
     loss, mean = problem.loss, _mean(problem)
     if lacks_an_outcome(problem):
@@ -83,7 +83,7 @@ def priced(problem: Objective, limits: Matrix, ridges: Matrix, positive: Any = F
     limits = np.where(np.isinf(ridges), BARRED, limits.clip(0, BARRED))
     steadying = ABSENT * lacks_an_outcome(problem) * margins.weight / margins.rows
     return Tolls.for_each_output(
-        np.vstack([top * (0 if problem.scaling.intercept else BARRED), limits]),
+        np.vstack([top * (0 if problem.intercept else BARRED), limits]),
         np.vstack([top * steadying, np.where(limits == BARRED, 0, ridges)]),
         np.append(False, np.broadcast_to(positive, len(limits))),
         problem.outputs,
@@ -93,6 +93,8 @@ def priced(problem: Objective, limits: Matrix, ridges: Matrix, positive: Any = F
 def level_curvature(problem: Objective) -> float:
     """Of the average row, were every mean the same, for a step of 1 in a coordinate."""
     mean = _mean(problem.whole)[None, :, None]
+    if not problem.loss.additive:
+        return float(mean.mean())
     h = problem.loss.information(problem.loss.link(mean))
     return problem.design.unit**2 * float(np.mean(h * (1 - h) if problem.loss.coupled else h))
 
@@ -109,7 +111,7 @@ def _mean(problem: Objective) -> Vector:
 
 
 def _is_level_exact(problem: Objective) -> bool:
-    plain = problem.scaling.intercept and problem.design.sample.batch.offset is None
+    plain = problem.intercept and problem.design.sample.batch.offset is None
     return plain and not problem.loss.robust and not lacks_an_outcome(problem)
 
 
@@ -169,5 +171,5 @@ def _by_rows(problem: Objective) -> Null:
 
 def _at_null(B: Array, rows: Rows) -> tuple[Any, ...]:
     residual, h = rows.slopes(B)
-    own = rows.weights * (h * (1 - h) if rows.loss.coupled else h)
+    own = rows.amounts(h)
     return rows.back(residual), (residual**2 / rows.weights).sum(axis=(0, 2)), own.sum(0).mean()

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from shrinkage.arrays import Index, Matrix, Vector, ratio
+from shrinkage.arrays import Index, Matrix, Vector, is_sparse, ratio
 from shrinkage.design.problems.objective import Objective
 from shrinkage.design.sweeps.coordinates import Coordinates
 from shrinkage.solvers.newton import bending
@@ -38,6 +38,7 @@ def is_swept(problem: Objective, coordinates: int) -> bool:
     return (
         tall
         and problem.loss.smooth
+        and (problem.loss.additive or not is_sparse(design.held.X))  # risk sets fill it in
         and design.entries * problem.outputs > SMALL
         and coordinates * problem.outputs <= MOST_FORMED
     )

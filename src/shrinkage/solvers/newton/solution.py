@@ -111,6 +111,8 @@ class Solution:
             return ()
         names = self.problem.design.source.schema.terms
         what = "the classes" if self.problem.loss.classes else "the zeros from the rest"
+        if not self.problem.loss.additive:
+            what = "the rows that fail first from the rest"
         return (
             SeparationWarning(
                 f"No finite fit exists: these terms separate {what}, so their coefficients grow "
@@ -195,5 +197,5 @@ def left_out(B: Array, actives: list[Index], inverses: list[Matrix], rows: Rows)
 
 def expected(B: Array, rows: Rows) -> tuple[Any, ...]:
     """For one lane: half the expected Hessian, and Pearson's statistic."""
-    h, residual = rows.loss.information(rows.eta(B))[:, :, 0], rows.slopes(B)[0][:, :, 0]
-    return rows.hessian(h), np.sum(residual**2 / np.maximum(rows.weights[:, 0] * h, 1e-300))
+    h, pearson = rows.expected(B)
+    return rows.hessian(h), pearson

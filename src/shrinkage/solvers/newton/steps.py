@@ -66,7 +66,8 @@ class _Search:
             B = self._spread(step.places, step.found.B, np.arange(len(self.terms)))
             job = partial(_scores, B.reshape(-1, problem.outputs, 1), step.places + 1, wide)
             gradient, crossed, squares, pearson, *blocks = total(job)
-            if squares[0].max() < SATURATED * problem.margins.weight * level_curvature(problem):
+            curvature = (squares[0] if problem.loss.additive else squares).max()
+            if curvature < SATURATED * problem.margins.weight * level_curvature(problem):
                 return
             statistics, ranks = self._score_tests(step, waiting, gradient, crossed, squares, blocks)
             p_values = self._p_values(statistics, ranks, pearson, step.rank)
@@ -104,7 +105,7 @@ class _Search:
                 )
                 ranks[place] = real.sum()
             rank = round(np.sum(1 - flat * inverse.diagonal()))
-            rank -= problem.free_outputs * (problem.scaling.intercept + problem.kept_rank)
+            rank -= problem.free_outputs * (problem.intercept + problem.kept_rank)
             if problem.loss.robust:  # the information takes every row to lie within δ
                 job = partial(within, judged.B[:, None])
                 statistics *= (problem.total_of(job, coordinates)[0] / problem.margins.weight) ** 2
@@ -172,7 +173,7 @@ class _Search:
         """Huge, but finite, where the loss is flat; and what made it so."""
         flat = FLAT * hessian.diagonal().max() + 1e-250
         added = np.full(len(hessian), flat)
-        if not self.problem.scaling.intercept:
+        if not self.problem.intercept:
             added[own < self.problem.outputs] = BARRED
         return np.linalg.inv(hessian + np.diag(added)), flat
 
@@ -186,9 +187,11 @@ class _Search:
         blocks: list[Matrix],
     ) -> tuple[Vector, Index]:
         active, outputs = np.append(0, 1 + step.places), self.problem.outputs
-        inverse, _ = self._inverse(
-            crossed[active].reshape(-1, crossed.shape[2]), self._flat(active)
-        )
+        hessian = crossed[active].reshape(-1, crossed.shape[2])
+        if self.problem.loss.coupled:  # a huge inverse along what all classes share loses digits
+            owners = np.arange(len(hessian)) // outputs
+            hessian = hessian + (owners[:, None] == owners) * hessian.diagonal().mean()
+        inverse, _ = self._inverse(hessian, self._flat(active))
         statistics, ranks = np.zeros(len(waiting)), np.zeros(len(waiting), int)
 
         def test(chosen: Index | int, coordinates: Array, own: Array) -> None:
@@ -218,9 +221,7 @@ class _Search:
 
 def _scores(B: Array, active: Index, wide: list[Index], rows: Rows) -> tuple[Any, ...]:
     """The gradient, and of the expected curvature: the active columns, and each group's block."""
-    residual, h = rows.slopes(B)[0], rows.loss.information(rows.eta(B))[:, :, 0]
-    pairs, inside = rows.pairs(h), rows.among(active).dense()
-    crossed = rows.back((pairs[:, :, None, :] * inside[:, None, :, None]).reshape(*h.shape, -1))
-    pearson = np.sum(residual[:, :, 0] ** 2 / np.maximum(rows.weights[:, 0] * h, 1e-300))
+    h, pearson = rows.expected(B)
     blocks = (rows.among(group).hessian(h) for group in wide)
-    return rows.back(residual), crossed, rows.squares(pairs), pearson, *blocks
+    gradient = rows.back(rows.slopes(B)[0])
+    return gradient, rows.crossed(h, active), rows.own_blocks(h), pearson, *blocks

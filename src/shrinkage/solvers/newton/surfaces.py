@@ -78,7 +78,8 @@ class Swept(Surface):
     def __init__(
         self, problem: Objective, coordinates: Coordinates, known: Known | None = None
     ) -> None:
-        self.problem, self.coordinates, self._known = problem, coordinates, known
+        self.problem, self.coordinates = problem, coordinates
+        self._known = known if problem.loss.additive else None
         self.rereads = problem.design.rereads
         self.formed: Formed | None = None  # with a place for every lane
         self._new: Formed | None = None

@@ -1,0 +1,93 @@
+"""A whole training set under Cox's loss, which cannot be cut into blocks of rows."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from shrinkage.arrays import Array, Index, Matrix, Vector, spans
+from shrinkage.design.sweeps.risk_sets import Hazards, RiskSets
+from shrinkage.design.sweeps.rows import Rows
+
+CACHED = 2**15  # numbers
+LEAST_COLUMNS = 16
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class RiskRows(Rows):
+    """The curvature is not diagonal in the rows. What stands for it, as h, is η itself."""
+
+    sets: RiskSets
+
+    def __getitem__(self, run: slice | Index) -> Self:
+        raise NotImplementedError("a risk set needs all its rows")
+
+    def runs(self, lanes: int) -> Iterator[slice]:
+        """Of lanes or columns, so that their sums stay in cache."""
+        return spans(lanes, len(self.y), max(CACHED, LEAST_COLUMNS * len(self.y)))
+
+    def slopes(self, B: Array) -> tuple[Array, Array]:
+        eta = self.eta(B)
+        residual, events = np.empty_like(eta), self.sets.events[:, None]
+        with np.errstate(over="ignore", invalid="ignore"):
+            for run in self.runs(eta.shape[2]):
+                residual[:, 0, run] = events - Hazards(self.sets, eta[:, 0, run]).expected
+        return residual, eta
+
+    def deviances(self, B: Array) -> Vector:
+        etas = (self.eta(B[:, :, run])[:, 0] for run in self.runs(B.shape[2]))
+        return np.concatenate([Hazards(self.sets, eta).deviance() for eta in etas])
+
+    def expected(self, B: Array) -> tuple[Matrix, float]:
+        return self.eta(B)[:, :, 0], np.nan
+
+    def scores(self, B: Array) -> Array:
+        return Hazards(self.sets, self.eta(B)[:, 0]).scores(self.dense())[:, :, None]
+
+    def amounts(self, h: Array) -> Array:
+        """An upper bound, so that `diagonal` is one too. It is close unless there are strata."""
+        return Hazards(self.sets, h[:, 0]).expected[:, None].astype(self.Z.dtype)
+
+    def curving(self, h: Array) -> Callable[[Array], Array]:
+        hazards = Hazards(self.sets, h[:, 0])
+        return lambda change: hazards.curved(change[:, 0])[:, None].astype(change.dtype, copy=False)
+
+    def hessian(self, h: Matrix) -> Matrix:
+        if self.shift is None:
+            return self._hessian_of(self.Z, h)
+        hessian = self.crossed(h, np.arange(1, self.Z.shape[1]))[:, 0]
+        return np.asarray((hessian + hessian.T) / 2, self.Z.dtype)
+
+    def block(self, h: Matrix, chosen: Index) -> Matrix:
+        if self.shift is not None:
+            return super().block(h, chosen)
+        return self._hessian_of(self.Z.T[chosen].T, h)
+
+    def crossed(self, h: Matrix, active: Index) -> Array:
+        hazards, columns = Hazards(self.sets, h), np.append(0, active)
+        curved = (hazards.curved(self._columns(columns[run])) for run in self.runs(len(columns)))
+        return np.hstack([self.back(each.astype(self.Z.dtype)) for each in curved])[:, None]
+
+    def own_blocks(self, h: Matrix) -> Array:
+        hazards, columns = Hazards(self.sets, h), np.arange(self.Z.shape[1])
+        means = (hazards.means(self._columns(columns[run])) for run in self.runs(len(columns)))
+        squares = self.squares(hazards.expected)[:, 0]
+        own = squares - np.concatenate([self.sets.weights[:, 0] @ each**2 for each in means])
+        return np.where(own > 1e-10 * squares, own, 0)[:, None, None]
+
+    def _columns(self, chosen: Index) -> Matrix:
+        if self.shift is None:
+            return np.asarray(self.Z[:, chosen])
+        return np.asarray(self.Z[:, chosen].toarray() - self.shift[chosen])
+
+    def _hessian_of(self, Z: Matrix, h: Matrix) -> Matrix:
+        """The weighted sum of the risk sets' covariances."""
+        hazards, roots = Hazards(self.sets, h), np.sqrt(self.sets.weights)
+        means = np.empty((len(roots), Z.shape[1]), Z.dtype)
+        for run in self.runs(Z.shape[1]):
+            np.multiply(hazards.means(Z[:, run]), roots, out=means[:, run], casting="same_kind")
+        scaled = Z * np.sqrt(hazards.expected).astype(Z.dtype)
+        hessian: Matrix = scaled.T @ scaled
+        hessian -= means.T @ means
+        return hessian

@@ -1,0 +1,177 @@
+"""Cox's partial likelihood, from sums over the rows that are at risk.
+
+Half the loss is Σ w̄ log(Te) − Σ w·event·η, where e = w·exp η. The linear map T has a row, a *term*,
+for each event time under Breslow's ties, and for each event under Efron's. It is held as a list of
+additions: running sums along time, and a tree of intervals for rows that start late. Nothing is
+subtracted, so a small risk set keeps its digits after a large row has left it.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from shrinkage.arrays import Array, Index, Matrix, Vector
+from shrinkage.losses.spells import Spells, Timeline
+from shrinkage.runtime.jit import kernel
+from shrinkage.runtime.once import once
+
+TINY = 1e-100  # of the largest risk: a total under it is worked out again on a scale of its own
+
+Additions = tuple[Index, Index, Vector | float]  # from these nodes, to these, times this
+
+
+class RiskSets:
+    """Nodes are the rows, then the sums on the way, then the terms."""
+
+    def __init__(self, spells: Spells, weights: Vector, efron: bool) -> None:
+        line, self.rows = spells.timeline, len(weights)
+        counts, when = line.counts, line.last[line.failed]
+        self.line, self.events, self.logs = line, weights * spells.event, np.log(weights)[:, None]
+        each = counts if efron else np.ones_like(counts)
+        self.when = np.arange(len(counts)).repeat(each)  # of each term
+        self.weights = (np.bincount(when, weights[line.failed], len(counts)) / each)[
+            self.when, None
+        ]
+        self._left = left = (each.cumsum()[self.when] - np.arange(len(self.when))) / each[self.when]
+
+        failing, outliving = self.rows, self.rows + len(counts)
+        additions = [(line.failed, failing + when, 1.0), *_outliving(line, outliving)]
+        self.first_term = max(
+            int(to.max(initial=outliving + len(counts))) + 1 for _, to, _ in additions
+        )
+        terms = self.first_term + np.arange(len(self.when))
+        additions += [(outliving + self.when, terms, 1.0), (failing + self.when, terms, left)]
+        sources, targets = (np.concatenate([each[k] for each in additions]) for k in (0, 1))
+        factors = np.concatenate([np.broadcast_to(by, len(to)) for _, to, by in additions])
+        self._forward = sources.astype(np.uint64), targets.astype(np.uint64), factors
+        self._backward = _turned(*self._forward)
+
+    def least_deviance(self) -> float:
+        """Were each time's events to have all its risk, and equal shares of it."""
+        weights = self.weights[:, 0]
+        return float(2 * weights @ np.log(self._left * np.bincount(self.when, weights)[self.when]))
+
+    def gathered(self, of_rows: Matrix, scales: Matrix | None = None) -> Matrix:
+        """T times (rows, lanes)."""
+        nodes = np.zeros((self.first_term + len(self.when), of_rows.shape[1]))
+        if scales is None:
+            nodes[: self.rows] = of_rows
+        else:
+            np.multiply(of_rows, scales, out=nodes[: self.rows])
+        _add(*self._forward, nodes)
+        return nodes[self.first_term :]
+
+    def spread(self, of_terms: Matrix) -> Matrix:
+        """Tᵀ times (terms, lanes)."""
+        nodes = np.zeros((self.first_term + len(self.when), of_terms.shape[1]))
+        nodes[self.first_term :] = of_terms
+        _add(*self._backward, nodes)
+        return nodes[: self.rows]
+
+
+def _outliving(line: Timeline, node: int) -> Iterator[Additions]:
+    """What leaves in `node` + k the sum over the rows that lived through time k."""
+    count, rows = len(line.times), np.flatnonzero(line.last > line.first)
+    goes_on = np.append(False, line.strata[1:] == line.strata[:-1])
+    late = goes_on[line.first[rows]]
+    early, earlier = rows[~late], np.flatnonzero(goes_on)[::-1]
+    yield early, node + line.last[early] - 1, 1.0
+    yield node + earlier, node + earlier - 1, 1.0
+    if not len(rows := rows[late]):
+        return
+    tree, low, high = node + count, line.first[rows] + count, line.last[rows] + count
+    while len(rows):
+        yield rows[low % 2 == 1], tree + low[low % 2 == 1], 1.0
+        yield rows[high % 2 == 1], tree + high[high % 2 == 1] - 1, 1.0
+        low, high = (low + 1) // 2, high // 2
+        rows, low, high = (each[low < high] for each in (rows, low, high))
+    branches = np.arange(2, 2 * count)
+    yield tree + branches // 2, tree + branches, 1.0
+    yield tree + count + np.arange(count), node + np.arange(count), 1.0
+
+
+def _turned(sources: Index, targets: Index, factors: Vector) -> tuple[Index, Index, Vector]:
+    return targets[::-1].copy(), sources[::-1].copy(), factors[::-1].copy()
+
+
+@kernel
+def _add(sources: Index, targets: Index, factors: Vector, nodes: Matrix) -> None:
+    if nodes.shape[1] == 1:
+        for k in range(len(factors)):
+            nodes[targets[k], 0] += factors[k] * nodes[sources[k], 0]
+        return
+    for k in range(len(factors)):
+        source, target, factor = nodes[sources[k]], nodes[targets[k]], factors[k]
+        for lane in range(len(source)):
+            target[lane] += factor * source[lane]
+
+
+@dataclass(frozen=True, eq=False)
+class _Scale:
+    """The terms that can be worked out beside one largest risk. Nearly always that is all."""
+
+    top: Vector
+    risks: Matrix  # e, divided by exp(top)
+    inverse: Matrix  # 1/Te for its terms, and 0 for the others
+
+
+class Hazards:
+    """The risk sets at one η in each lane. Every array is (rows or terms, lanes)."""
+
+    def __init__(self, sets: RiskSets, eta: Matrix) -> None:
+        self.sets, self.eta, logs = sets, eta, eta + sets.logs
+        top, waiting, self._scales = logs.max(axis=0), np.array(True), list[_Scale]()
+        while True:
+            risks = np.exp(np.minimum(logs - top, 0) if self._scales else logs - top)
+            totals = sets.gathered(risks)
+            small = totals < TINY
+            self._scales.append(_Scale(top, risks, (waiting & ~small) / np.maximum(totals, TINY)))
+            if not (waiting := waiting & small).any():
+                break
+            at_risk = np.where(sets.spread(waiting) > 0, logs, -np.inf)
+            top = np.where(waiting.any(axis=0), at_risk.max(axis=0), top)
+        self.expected = self._spread(sets.weights)  # each row's weighted number of events
+
+    @once
+    def log_totals(self) -> Matrix:
+        """log Te."""
+        logs = (
+            (each.top - np.log(np.where(each.inverse, each.inverse, 1))) * (each.inverse != 0)
+            for each in self._scales
+        )
+        return np.asarray(sum(logs))
+
+    def deviance(self) -> Vector:
+        half: Vector = self.sets.weights[:, 0] @ self.log_totals - self.sets.events @ self.eta
+        return 2 * half
+
+    def means(self, values: Matrix) -> Matrix:
+        """Over each term's risk set, weighted by e. With one lane, of any number of columns."""
+        parts = []
+        for each in self._scales:
+            parts.append(self.sets.gathered(values, each.risks))
+            parts[-1] *= each.inverse
+        return np.asarray(sum(parts[1:], parts[0]))
+
+    def curved(self, change: Matrix) -> Matrix:
+        """Half the Hessian in η, times a change in η."""
+        product: Matrix = self.expected * change
+        product -= self._spread(self.sets.weights * self.means(change))
+        return product
+
+    def scores(self, Z: Matrix) -> Matrix:
+        """For one lane: each row's part in −½ the gradient, with its part in others' risk sets."""
+        sets, means = self.sets, self.means(Z)
+        firsts = np.searchsorted(sets.when, np.arange(len(sets.line.times)))
+        at_times = np.add.reduceat(means, firsts) / np.bincount(sets.when)[:, None]
+        scores, failed = -self.curved(Z), sets.line.failed
+        scores[failed] += sets.events[failed, None] * (Z[failed] - at_times[sets.line.last[failed]])
+        return scores
+
+    def _spread(self, amounts: Array) -> Matrix:
+        parts = []
+        for each in self._scales:
+            parts.append(self.sets.spread(amounts * each.inverse))
+            parts[-1] *= each.risks
+        return np.asarray(sum(parts[1:], parts[0]))

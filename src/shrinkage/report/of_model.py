@@ -9,7 +9,13 @@ from shrinkage.errors import counted
 from shrinkage.model.bands import Bands
 from shrinkage.model.fitted import Model
 from shrinkage.model.later import now
-from shrinkage.model.results import BayesResult, ComponentsResult, GLMResult, LeastSquaresResult
+from shrinkage.model.results import (
+    BayesResult,
+    ComponentsResult,
+    DebiasedResult,
+    GLMResult,
+    LeastSquaresResult,
+)
 from shrinkage.report import measures, of_family, of_survival
 from shrinkage.report.coefficients import model_tables
 from shrinkage.report.content import Content, Evaluation, Table
@@ -127,6 +133,12 @@ def tested(model: Model, test: Evaluation) -> str:
 
 
 def _columns(model: Model) -> str:
+    if isinstance(model.result, DebiasedResult):
+        least, names = np.fmin.reduce(model.result.pvalues), model.term_names
+        proved = np.argsort(least)[: np.count_nonzero(least < 0.05 / model.result.pvalues.size)]
+        found = series([shortened(names[place], LONGEST_NAME) for place in proved]) or "no term"
+        tests = counted(model.result.pvalues.size, "test")
+        return f"At the 5% level, allowing for {tests}, an effect is shown for {found}."
     if measures.is_useless(model) and (model.features or len(model.selected)):
         return "That is no better than a model with no inputs, so no column can be said to matter."
     return columns_that_matter(model)

@@ -22,6 +22,7 @@ from shrinkage.model.selections import Selections
 from shrinkage.recipe import Recipe
 from shrinkage.runtime.threads import parallel_map
 from shrinkage.table.source import Source
+from shrinkage.tuning.threshold import settle_threshold
 
 MOST_CELLS, LEAST_CELLS = 32, 8
 STRICTEST = 0.9  # each half takes as many columns as keep the bound at this threshold
@@ -60,6 +61,7 @@ class Resampling:
 
     def on(self, workspace: Workspace) -> Selections:
         recipe, pairs = self.recipe.for_target(workspace.source), (self.resamples + 1) // 2
+        settle_threshold(workspace, recipe.settings)
         method, schema = _with_one_path(recipe, workspace), workspace.source.schema
         design, scaling = method.stage(workspace, recipe.settings)
         kept, open_ = (np.zeros(len(schema.columns), bool) for _ in range(2))

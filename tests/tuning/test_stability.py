@@ -17,12 +17,19 @@ y = X[:, [2, 11, 17]].sum(axis=1) + NOISE
 
 @pytest.mark.parametrize(
     "estimator",
-    [sh.Lasso(), sh.ElasticNet(), sh.Stepwise(), sh.Lasso(150), sh.Lasso(family="binomial")],
+    [
+        sh.Lasso(),
+        sh.ElasticNet(),
+        sh.Stepwise(),
+        sh.Lasso(150),
+        sh.Lasso(family="huber"),
+        sh.Lasso(family="binomial"),
+    ],
     ids=str,
 )
 def test_it_finds_the_effects_and_nothing_in_noise(estimator):
     def target(values):
-        return values > 0 if estimator.family else values
+        return values > 0 if estimator.family == "binomial" else values
 
     assert sorted(sh.stability(estimator, X, target(y), resamples=40).selected) == [2, 11, 17]
     assert len(sh.stability(estimator, X, target(NOISE), resamples=40).selected) <= 1

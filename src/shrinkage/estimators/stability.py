@@ -70,6 +70,7 @@ def stability(
     time: Values | None = None,
     offset: Values | None = None,
     exposure: Values | None = None,
+    strata: Values | None = None,
 ) -> Stability:
     """Select on many halves of the rows, and keep the columns that nearly all agree on.
 
@@ -85,7 +86,9 @@ def stability(
         raise SettingError(f"stability takes an estimator, such as Lasso(), not {estimator!r}.")
     plan = Resampling(estimator._recipe(), resamples, false_positives)
     settings = plan.recipe.settings
-    inputs = Inputs(X, y, sample_weight, groups, time, offset, exposure).keeping(settings.keep)
+    inputs = Inputs(X, y, sample_weight, groups, time, offset, exposure, strata).keeping(
+        settings.keep
+    )
     inputs = for_family(with_formula(inputs, settings.formula), settings.family, choosing=False)
     arrange = partial(plan.workspace, seed=settings.draw_seed())
     return Stability(plan.on(Workspace.open(inputs, settings, arrange)))

@@ -149,6 +149,6 @@ def _table(
     return Table(
         f"Coefficients for {response}" if response and count > 1 else "Coefficients",
         ["term", *head],
-        list(zip(names, *cells, strict=True))[bool(model.survival) :],  # which has no intercept
+        [row for row in zip(names, *cells, strict=True) if any(row[1:])][bool(model.survival) :],
         " ".join(filter(None, notes)),
     )

@@ -1,24 +1,23 @@
-"""A target of labels: which classes there are, and which one a row has."""
+"""A target of labels: which classes there are, and which one a row has.
+
+PyArrow is loaded only to read labels, since describing a saved model needs none.
+"""
 
 from collections import Counter
 from dataclasses import dataclass
 from typing import Any, Self, TypeAlias
 
 import numpy as np
-import pyarrow as pa
 
 from shrinkage.arrays import Array, Index, Mask, Matrix, Vector
 from shrinkage.errors import DataError, listing
 from shrinkage.losses.base import Loss
 from shrinkage.messages import Argument, Either
-from shrinkage.table import columns
-from shrinkage.table.frames import column_of, plain_array
-from shrinkage.table.levels import UNSEEN, level_places
-from shrinkage.table.matrices import role_name
 
 Label: TypeAlias = bool | int | float | str
 
 MOST_CLASSES = 1000
+_TARGET, _TARGET_FIRST = Either("y", "the target"), Either("y", "The target")
 CONTINUOUS = Either(" (Unknown label type: continuous.)")  # scikit-learn's words
 
 
@@ -31,6 +30,11 @@ class Labels:
 
     @classmethod
     def of(cls, values: Any) -> Self:
+        import pyarrow as pa
+
+        from shrinkage.table import columns
+        from shrinkage.table.frames import column_of, plain_array
+
         if not isinstance(values, pa.ChunkedArray | pa.Array):
             values = plain_array(values)
             values = values[:, 0] if values.shape[1:] == (1,) else values
@@ -86,7 +90,7 @@ def _whole(number: float) -> Label:
 def few_enough(census: Counter[Label]) -> Counter[Label]:
     if len(census) > MOST_CLASSES:
         raise DataError(
-            role_name("y"),
+            _TARGET_FIRST,
             f" has over {MOST_CLASSES:,} different values, too many to be classes. Merge the rare "
             "ones, or if they are amounts choose another ",
             Argument("family"),
@@ -110,27 +114,30 @@ class Classes:
                 return cls((0, 1), shares=True)
         elif fractions and len(labels) > 2:
             raise DataError(
-                *(Argument("family", loss.name), " needs labels, but ", role_name("y", False)),
+                *(Argument("family", loss.name), " needs labels, but ", _TARGET),
                 *(f" holds numbers like {fractions[0]:g}.", CONTINUOUS),
             )
         if len(labels) < 2:
             found = f"only one class, {listing(labels)}" if labels else "no label (all are NaN)"
-            raise DataError(role_name("y"), f" has {found}, so there is nothing to tell apart.")
+            raise DataError(_TARGET_FIRST, f" has {found}, so there is nothing to tell apart.")
         if loss.classes == "two" and len(labels) > 2:
             raise DataError(
                 *("Only binary classification is supported by ", Argument("family", loss.name)),
-                *(", and ", role_name("y", False), f" has {len(labels):,} classes: "),
+                *(", and ", _TARGET, f" has {len(labels):,} classes: "),
                 *(listing(labels), ". Use ", Argument("family", "multinomial"), "."),
             )
         return cls(tuple(labels))
 
     def places(self, given: Labels) -> Vector:
         """Each row's class, or its share; `UNSEEN` for another label, and NaN for a gap."""
+        from shrinkage.files.arrays import strings
+        from shrinkage.table.levels import level_places
+
         if self.shares and given.words is None:
             return given.codes
         labels, rows = given.distinct()
         # Labels are matched as levels are, so that a file's True is a frame's.
-        cells = pa.array(map(str, labels), pa.string())
+        cells = strings(list(map(str, labels)))
         places = level_places(cells, [str(label) for label in self.labels])[:-1]
         found: Vector = np.array([*places, np.nan])[rows]
         return found
@@ -146,7 +153,7 @@ class Classes:
         return np.array(self.labels, object if isinstance(self.labels[0], str) else None)
 
     def unseen(self, places: Vector) -> Mask:
-        return np.zeros(len(places), bool) if self.shares else places == UNSEEN
+        return np.zeros(len(places), bool) if self.shares else places < 0
 
 
 def class_of(Y: Matrix) -> Index:

@@ -1,15 +1,14 @@
 """A formula's terms for some rows: the one evaluator, for fitting, predicting and plotting."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cache, partial, reduce
 from itertools import product
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from shrinkage.arrays import Array, Index, Mask, Matrix, Vector, spans
 from shrinkage.messages import Column, Message
-from shrinkage.runtime.threads import parallel_map
 from shrinkage.table.coded import Coded
 from shrinkage.table.columnar import Columnar
 from shrinkage.table.encode import Repairs
@@ -111,7 +110,7 @@ def _known(
     used = {place: formula.factors[place] for term in formula.terms for place in term.factors}
     amounts = {place: each for place, each in used.items() if isinstance(each, Amount)}
     job = partial(_argument, cells=cells, judged=judged)
-    values = parallel_map(job, list(amounts.values()), len(cells) * len(amounts))
+    values = _shared_out(job, list(amounts.values()), len(cells) * len(amounts))
     return dict(zip(amounts, values, strict=True)) | {
         place: _places(factor, cells, repairs, judged)
         for place, factor in used.items()
@@ -141,7 +140,16 @@ def _write(outputs: list[_Output], formula: Terms, known: Mapping[int, Array], r
                 else:
                     target[run] = last
 
-    parallel_map(fill, list(spans(rows, 1, CACHED_ROWS)), rows * len(outputs))
+    _shared_out(fill, list(spans(rows, 1, CACHED_ROWS)), rows * len(outputs))
+
+
+def _shared_out(job: Callable[[Any], Any], items: list[Any], work: int) -> list[Any]:
+    """The pool loads SciPy, which would double the time to predict a few rows."""
+    if work < 2**21:
+        return list(map(job, items))
+    from shrinkage.runtime.threads import parallel_map
+
+    return parallel_map(job, items, work)
 
 
 def _argument(factor: Amount, cells: RawCells, judged: Mask | bool) -> Vector:

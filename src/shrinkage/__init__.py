@@ -40,13 +40,16 @@ if TYPE_CHECKING:
         Stepwise,
     )
     from shrinkage.estimators.stability import Stability, stability
+    from shrinkage.estimators.structured import MCP, SCAD, GroupLasso
     from shrinkage.files import scan
     from shrinkage.theory import ridge_risk
 
 __all__ = [
     "GLM",
+    "MCP",
     "PCR",
     "PLS",
+    "SCAD",
     "BayesianRidge",
     "BestSubset",
     "CellError",
@@ -58,6 +61,7 @@ __all__ = [
     "ElasticNet",
     "FileError",
     "GridWarning",
+    "GroupLasso",
     "KernelRidge",
     "Lasso",
     "LeastSquares",
@@ -90,6 +94,9 @@ _HOMES = {
     "Comparison": "estimators.functions",
     "compare": "estimators.functions",
     "load": "estimators.functions",
+    "GroupLasso": "estimators.structured",
+    "MCP": "estimators.structured",
+    "SCAD": "estimators.structured",
     "scan": "files",
     "Stability": "estimators.stability",
     "stability": "estimators.stability",

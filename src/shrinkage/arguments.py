@@ -1,6 +1,6 @@
 """The types of the public arguments."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Literal, Protocol, TypeAlias
 
 import numpy as np
@@ -50,3 +50,6 @@ KernelChoice: TypeAlias = (
     | Callable[[Matrix, Matrix], Matrix]
 )
 Errors: TypeAlias = Literal["classical", "robust", "cluster"]
+Blocks: TypeAlias = Mapping[str, Hashable] | Sequence[Hashable] | Array | Literal["columns"] | None
+Range: TypeAlias = tuple[float | None, float | None] | Sequence[float | None]
+Ranges: TypeAlias = Mapping[str, Range] | Mapping[int, Range] | None

@@ -86,3 +86,13 @@ def read_only(array: Array) -> Array:
     view = array.view()
     view.flags.writeable = False
     return view
+
+
+def strongest(values: Vector, least: float, but: Index, most: int) -> Index:
+    """The places of the `most` largest values above `least`, and of any that tie with them."""
+    above = values > least
+    above[but] = False
+    found = np.flatnonzero(above)
+    if len(found) <= most:
+        return found
+    return found.compress(values[found] >= np.partition(values[found], -most)[-most])

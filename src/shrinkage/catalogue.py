@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Literal
 if TYPE_CHECKING:
     from shrinkage.methods.base import Method
 
-Takes = Literal["number", "numbers", "penalties", "whole", "counts", "switch"]
+Takes = Literal["number", "numbers", "penalties", "whole", "counts", "switch", "labels", "ranges"]
 
 
 @dataclass(frozen=True)
@@ -89,9 +89,15 @@ _ERRORS = Flag(
     ("classical", "robust", "cluster"),
     "classical (default), robust, or cluster by --groups",
 )
+_POSITIVE = Flag("positive", "switch", "allow no negative coefficient")
+_LIMITS = Flag("limits", "ranges", "bounds on coefficients, like price=:0,age=-1:1")
+_BLOCKS = Flag("blocks", "labels", "'columns', or each column's block, like age=person,sex=person")
 _SPARSE = (
-    Flag("positive", "switch", "allow no negative coefficient"),
+    _POSITIVE,
     Flag("relax", "switch", "refit the selection with no penalty"),
+    Flag("joint", "switch", "select the same columns for every response or class"),
+    Flag("adaptive", "switch", "penalise less what a ridge fit finds large"),
+    _LIMITS,
 )
 
 register(
@@ -129,7 +135,7 @@ register(
     "shrinkage.methods.ridge:Ridge",
     "ridge",
     "a penalty on the squares of the coefficients",
-    [_LAM, _BOUND, Flag("df", "numbers", "the degrees of freedom, in place of --lam")],
+    [_LAM, _BOUND, Flag("df", "numbers", "the degrees of freedom, in place of --lam"), _LIMITS],
 )
 register(
     "bayes",
@@ -139,6 +145,7 @@ register(
     [
         Flag("sigma2", "numbers", "the variance of the noise"),
         Flag("tau2", "numbers", "the variance of the prior"),
+        _BLOCKS,
     ],
 )
 register(
@@ -162,6 +169,26 @@ register(
     "the lasso, with p-values that hold for wide data",
     [_LAM],
 )
+register(
+    "group",
+    "shrinkage.methods.group_lasso:GroupLasso",
+    "group lasso",
+    "a penalty that lets whole blocks of terms in or out",
+    [
+        _LAM,
+        _BLOCKS,
+        Flag("lasso_share", "number", "the plain lasso's part, from 0 to 1"),
+        _POSITIVE,
+    ],
+)
+for _name, _gamma in ("MCP", 3), ("SCAD", 3.7):
+    register(
+        _name.lower(),
+        f"shrinkage.methods.concave:{_name}",
+        _name,
+        "a concave penalty, which leaves large effects unshrunk",
+        [_LAM, Flag("gamma", "numbers", f"how late it levels off (default {_gamma})"), _POSITIVE],
+    )
 register(
     "pcr",
     "shrinkage.methods.pcr:PCR",

@@ -27,7 +27,7 @@ class Recipe:
 
     def __post_init__(self) -> None:
         self._require_family()
-        criterion, supported = self.settings.criterion, self.method.criteria
+        criterion, supported = self.settings.criterion, self.method.tunable_by()
         loss, metric = self.settings.loss, self.settings.own_metric
         unknown: tuple[str, ...] = (
             ()

@@ -70,7 +70,10 @@ def test_many_classes(run, sales):
     [
         ("fit ols sales.csv --target sold", "use glm"),
         ("fit ridge sales.csv --target sold --family poisson", "holds text"),
-        ("fit ridge sales.csv --target age --family gamma", "--family gamma needs numbers above 0"),
+        (
+            "fit ridge sales.csv --target visits --family gamma",
+            "--family gamma needs numbers above 0",
+        ),
         ("fit ridge sales.csv --target visits --exposure weeks", "--family poisson"),
         ("fit ridge sales.csv --target visits --family poison", "Did you mean 'poisson'"),
     ],

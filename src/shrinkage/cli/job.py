@@ -1,6 +1,7 @@
 """From the flags that `fit` and `compare` share to the library's inputs and settings."""
 
 from argparse import Namespace
+from collections.abc import Callable
 from dataclasses import dataclass, fields, replace
 from typing import Self
 
@@ -35,6 +36,7 @@ class Job:
     holdout: float | None = None
     test: TestFile | None = None
     cluster: str | None = None
+    unit: Callable[[str], str] = str  # spells a column's name as the data does
 
     @classmethod
     def of(cls, args: Namespace, notices: Notices) -> Self:
@@ -55,7 +57,8 @@ class Job:
         def unit(name: str) -> str:
             """A column as the file spells it, or else a term of the formula."""
             is_column = folded(name) in map(folded, table.columns + table.index)
-            return table.find(name) if is_column or args.formula is None else name
+            is_term = args.formula is not None or name.endswith("]")
+            return table.find(name) if is_column or not is_term else name
 
         given = {field.name: getattr(args, field.name) for field in fields(Settings)}
         for name in ("prior_scale", "penalty_factor"):
@@ -77,7 +80,9 @@ class Job:
         if not inputs.loss.classes:
             _require_numbers(table, targets if inputs.loss.additive else targets[:-1], "target")
         cluster = args.cluster if table.paths else None
-        return cls(inputs.keeping(given["keep"]), Settings(**given), args.holdout, test, cluster)
+        return cls(
+            inputs.keeping(given["keep"]), Settings(**given), args.holdout, test, cluster, unit
+        )
 
 
 def _offsets(args: Namespace) -> dict[str, str]:

@@ -19,6 +19,8 @@ _READERS: dict[Takes, tuple[Callable[[str], object], str]] = {
     "penalties": (values.penalties, "X"),
     "whole": (values.whole, "N"),
     "counts": (values.counts, "N"),
+    "labels": (values.labels, "PAIRS"),
+    "ranges": (values.ranges, "PAIRS"),
 }
 
 
@@ -31,7 +33,10 @@ def add_method_flags(parser: ArgumentParser) -> None:
     for argument, owners in _owners().items():
         first = next(iter(owners.values()))
         spellings = dict.fromkeys([flag(argument), "--" + argument.replace("_", "-")])
-        text = f"{', '.join(owners)}: {first.help}"
+        meanings: dict[str, list[str]] = {}
+        for name, each in owners.items():
+            meanings.setdefault(each.help, []).append(name)
+        text = "; ".join(f"{', '.join(names)}: {meaning}" for meaning, names in meanings.items())
         add = partial(group.add_argument, *spellings, dest=argument, default=SUPPRESS, help=text)
         if first.takes == "switch":
             add(action="store_true")
@@ -42,13 +47,17 @@ def add_method_flags(parser: ArgumentParser) -> None:
             add(type=read, metavar=placeholder)
 
 
-def method_of(args: Namespace) -> "Method":
+def method_of(args: Namespace, unit: Callable[[str], str] = str) -> "Method":
+    """`unit` spells a column's name as the data does."""
     entry, known = METHODS[args.method], _owners()
     own = [each.argument for each in entry.flags]
     given = {name: value for name, value in vars(args).items() if name in known}
     if foreign := [flag(name) for name in given if name not in own]:
         takes = f"Its own flags are {', '.join(map(flag, own))}." if own else "It has no settings."
         raise SettingError(f"{args.method} does not take {' or '.join(foreign)}. {takes}")
+    for name, value in given.items():
+        if isinstance(value, dict):
+            given[name] = {unit(key): each for key, each in value.items()}
     return entry.make(**given)
 
 

@@ -93,6 +93,25 @@ def pairs(text: str) -> list[tuple[str, float]]:
     return [(name.strip(), number(value)) for name, _, value in split]
 
 
+def labels(text: str) -> dict[str, str] | str:
+    """`a=person,b=person`, or `columns`."""
+    split = [item.rpartition("=") for item in terms(text)]
+    if text != "columns" and not all(name and label for name, _, label in split):
+        raise ArgumentTypeError(f"takes 'columns', or pairs like a=person,b=person, not {text!r}")
+    return text if text == "columns" else {name.strip(): label.strip() for name, _, label in split}
+
+
+def ranges(text: str) -> dict[str, list[float | None]]:
+    """`a=0:,b=-1:1`."""
+    split = [item.rpartition("=") for item in terms(text)]
+    if not all(name and ends.count(":") == 1 for name, _, ends in split):
+        raise ArgumentTypeError(f"takes ranges like price=:0,age=-1:1, not {text!r}")
+    return {
+        name.strip(): [number(end) if end.strip() else None for end in ends.split(":")]
+        for name, _, ends in split
+    }
+
+
 def _listed(text: str, read: Callable[[str], Iterable[Number]]) -> list[Number]:
     return [value for item in text.removesuffix(",").split(",") for value in read(item)]
 

@@ -26,6 +26,8 @@ class Scaling:
     kept: Mask
     used: Mask
     owners: Index  # terms with one owner enter a subset together
+    blocks: Index | None = None  # of each term, where a method was given others than `owners`
+    bounds: tuple[Vector, Vector, Mask] | None = None  # of each β; and whose term was to be kept
 
     @classmethod
     def plain(cls, width: int, intercept: bool) -> Self:
@@ -99,7 +101,7 @@ def _per_term(given: Any, argument: str, schema: Schema, default: float) -> Vect
     values = np.full(len(schema.columns), default)
     if isinstance(given, Mapping) or _is_labelled(given):
         for name, value in given.items():
-            values[_place(name, argument, schema)] = value
+            values[place_of(name, argument, schema)] = value
     else:
         if np.shape(given) != values.shape:
             raise SettingError(
@@ -127,7 +129,7 @@ def _kept(keep: Any, schema: Schema) -> Mask:
     return kept
 
 
-def _place(name: Any, argument: str, schema: Schema) -> int:
+def place_of(name: Any, argument: str, schema: Schema) -> int:
     if (own := schema.spelled(str(name))) in schema.columns:
         return schema.columns.index(own)
     if isinstance(name, int | np.integer) and 0 <= name < len(schema.columns):

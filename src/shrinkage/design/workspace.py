@@ -60,8 +60,10 @@ class Workspace:
         return self.rows if "rows" in vars(self) else self.design
 
     def scaling(self, settings: Settings, design: Design, reference: bool) -> Scaling:
+        return self.known(Scaling.resolve(settings, self.source.schema, design.margins, reference))
+
+    def known(self, scaling: Scaling) -> Scaling:
         """Equal scalings are one object, so that their methods share each training set."""
-        scaling = Scaling.resolve(settings, self.source.schema, design.margins, reference)
         known = next((other for other in self._scalings if other.same_as(scaling)), None)
         if known is None:
             self._scalings.append(scaling)

@@ -4,6 +4,7 @@ from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
 from shrinkage.arguments import (
+    Blocks,
     Counts,
     Data,
     Direction,
@@ -11,6 +12,7 @@ from shrinkage.arguments import (
     KernelChoice,
     Numbers,
     Penalties,
+    Ranges,
     Values,
 )
 from shrinkage.arrays import Array
@@ -177,6 +179,8 @@ class Ridge(Regressor):
         lam: λ. A number is fitted as it is, a sequence is tuned over, and None builds a grid.
         bound: t, in the constraint Σθⱼ² ≤ t.
         df: The effective degrees of freedom.
+        limits: Bounds on β by column, in your units, as in `{"price": (None, 0)}`. Each range
+            holds 0.
 
     Attributes:
         lam_: λ, as given, tuned or implied.
@@ -195,6 +199,7 @@ class Ridge(Regressor):
     _: KW_ONLY
     bound: Numbers = None
     df: Numbers = None
+    limits: Ranges = None
 
     _method = ridge.Ridge
 
@@ -208,11 +213,14 @@ class BayesianRidge(Regressor):
     Args:
         sigma2: σ². If None, it maximises the evidence. A sequence is tuned over.
         tau2: τ², likewise.
+        blocks: In place of `tau2`: learn a τ² for each block of columns, which may be 0. A label
+            for each column, a dict from names to labels, or `"columns"` for a block each.
 
     Attributes:
         sigma2_: σ², as given or found.
-        tau2_: τ², as given or found.
-        lam_: σ²/τ².
+        tau2_: τ², as given or found. With `blocks`, a dict by block.
+        block_df_: With `blocks`, each one's effective degrees of freedom.
+        lam_: σ²/τ². Like `bound_` and `singular_values_`, it is not given with `blocks`.
         bound_: Σθⱼ² of the fit.
         coef_sd_: The posterior standard deviation of each coefficient.
         singular_values_: Of the centred, scaled inputs.
@@ -228,6 +236,8 @@ class BayesianRidge(Regressor):
 
     sigma2: Numbers = None
     tau2: Numbers = None
+    _: KW_ONLY
+    blocks: Blocks = None
 
     _method = bayes.BayesianRidge
 
@@ -256,6 +266,11 @@ class Lasso(Regressor):
         bound: In place of `lam`: t, in the constraint Σ|θⱼ| ≤ t.
         positive: Allow no negative coefficient.
         relax: Refit the selected columns with no penalty, and tune that refit.
+        joint: All the responses, or classes, select the same columns: the penalty is λΣ‖θⱼ‖.
+        adaptive: Divide each term's penalty by the size of its θ in a tuned ridge fit, which is
+            redone within every training set.
+        limits: Bounds on β by column, in your units, as in `{"price": (None, 0)}`. Each range
+            holds 0.
 
     Attributes:
         lam_: λ, as given, tuned or implied.
@@ -274,6 +289,9 @@ class Lasso(Regressor):
     bound: Numbers = None
     positive: bool = False
     relax: bool = False
+    joint: bool = False
+    adaptive: bool = False
+    limits: Ranges = None
 
     _method = lasso.Lasso
 
@@ -288,6 +306,11 @@ class ElasticNet(Regressor):
         ridge_lam: λ₂, likewise. By default both are tuned.
         positive: Allow no negative coefficient.
         relax: Refit the selected columns with no penalty, and tune that refit.
+        joint: All the responses, or classes, select the same columns: the penalty is λΣ‖θⱼ‖.
+        adaptive: Divide each term's penalty by the size of its θ in a tuned ridge fit, which is
+            redone within every training set.
+        limits: Bounds on β by column, in your units, as in `{"price": (None, 0)}`. Each range
+            holds 0.
 
     Attributes:
         lam_: λ, as given or tuned.
@@ -307,6 +330,9 @@ class ElasticNet(Regressor):
     _: KW_ONLY
     positive: bool = False
     relax: bool = False
+    joint: bool = False
+    adaptive: bool = False
+    limits: Ranges = None
 
     _method = lasso.ElasticNet
 

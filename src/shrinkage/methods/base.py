@@ -19,7 +19,8 @@ from shrinkage.model.intervals import Covariance
 from shrinkage.model.kernels import KernelMap
 from shrinkage.model.projection import Projection
 from shrinkage.model.results import Result
-from shrinkage.penalties.base import Penalty
+from shrinkage.penalties.sizes import Sizes
+from shrinkage.penalties.squares import Squares
 from shrinkage.settings import CRITERIA, Settings
 from shrinkage.solvers.fits import Fits as Fits
 
@@ -48,9 +49,10 @@ class Chosen:
         assert self.fits.lams is not None
         return self.pick(self.fits.lams)
 
-    def size_under(self, penalty: Penalty) -> Vector:
+    def size_under(self, penalty: Sizes | Squares) -> Vector:
         scaling, support = self.problem.scaling, self.support
         theta = self.theta * ~scaling.kept[support, None]
+        theta *= 1 if penalty.emphasis is None else penalty.emphasis[support]
         sizes = penalty.size(theta, np.sqrt(scaling.factors[support]))
         total: Vector = sizes.reshape(len(self.points), -1).sum(axis=1)  # over the classes
         return total
@@ -116,13 +118,28 @@ class Method(ABC):
         """The argument that a path runs along, then any that needs a path for each value."""
         return ()
 
+    def tunable_by(self) -> tuple[str, ...]:
+        """Those of its `criteria` that suit its arguments."""
+        return self.criteria
+
+    def has_closed_leave_one_out(self) -> bool:
+        return self.leaves_one_out
+
+    def responses_share_point(self) -> bool:
+        return self.shared_point
+
     def squared_only(self) -> tuple[Argument, ...]:
         """Those of its arguments, as they were given, that no other loss can honour."""
         return ()
 
     def stage(self, workspace: Workspace, settings: Settings) -> tuple[Design, Scaling]:
         design = workspace.under_loss
-        return design, workspace.scaling(settings, design, self.reference_coded)
+        scaling = workspace.scaling(settings, design, self.reference_coded)
+        return design, self.structured(scaling, workspace)
+
+    def structured(self, scaling: Scaling, workspace: Workspace) -> Scaling:
+        """With whatever its arguments say of particular columns."""
+        return scaling
 
     def work(self, design: Design) -> float:
         """Roughly the operations in one path: whether it is worth a thread."""

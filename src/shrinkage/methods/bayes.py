@@ -5,15 +5,20 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from shrinkage.arguments import (
+    Blocks,
     Numbers,
 )
 from shrinkage.arrays import Array, ratio
 from shrinkage.design.problems.base import Problem
+from shrinkage.design.scaling import Scaling
+from shrinkage.design.workspace import Workspace
 from shrinkage.errors import DataError, SettingError
 from shrinkage.messages import Argument
 from shrinkage.methods import axis
 from shrinkage.methods.axis import Axis
 from shrinkage.methods.base import Chosen, Description, Fits, Method
+from shrinkage.methods.bayes_blocks import describe_blocks, fit_blocks
+from shrinkage.methods.blocks import with_blocks
 from shrinkage.methods.ridge import ridge_result
 from shrinkage.model.results import BayesResult
 from shrinkage.solvers.covariance import covariance
@@ -25,11 +30,13 @@ from shrinkage.solvers.spectral import by_spectrum
 class BayesianRidge(Method):
     sigma2: Numbers = None
     tau2: Numbers = None
+    blocks: Blocks = None
 
     name = "bayes"
 
     def axes(self) -> tuple[Axis, ...]:
         """A variance that is left out is NaN, and is found by the evidence and not by tuning."""
+        axis.only_one(tau2=self.tau2, blocks=self.blocks)
         given = axis.allowance("tau2", self.tau2), axis.penalty("sigma2", self.sigma2)
         for each in given:
             if each.values is not None and not np.all(np.isfinite(each.values)):
@@ -41,11 +48,16 @@ class BayesianRidge(Method):
             for each in given
         )
 
+    def structured(self, scaling: Scaling, workspace: Workspace) -> Scaling:
+        return scaling if self.blocks is None else with_blocks(scaling, self.blocks, workspace)
+
     def path(self, problem: Problem, grid: Array) -> Fits:
-        spectrum, rows = problem.spectrum(), problem.free_rows
-        if rows < 1:
+        if (rows := problem.free_rows) < 1:
             raise DataError("The Bayesian fit needs more rows than this 1 sample or so.")
         sigma2 = axis.single(self.sigma2)
+        if self.blocks is not None:
+            return fit_blocks(problem, sigma2)
+        spectrum = problem.spectrum()
         responses = list(zip(spectrum.explained.T, spectrum.leftover.clip(0), strict=True))
         variances = np.array(
             [
@@ -57,6 +69,8 @@ class BayesianRidge(Method):
         return replace(by_spectrum(spectrum, lams), extra=variances)
 
     def describe(self, chosen: Chosen) -> Description:
+        if self.blocks is not None:
+            return describe_blocks(chosen, self.blocks)
         sigma2, tau2 = map(chosen.pick, np.moveaxis(np.asarray(chosen.fits.extra), -1, 0))
         problem = chosen.problem
         posterior = covariance(problem, problem.spectrum(), sigma2, chosen.lams, tau2, np.inf)

@@ -1,99 +1,101 @@
 """The lasso and the elastic net: minimise RSS + λ‖θ‖₁ + λ₂‖θ‖², the lasso on G + λ₂I."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from shrinkage.arguments import (
     Numbers,
     Penalties,
+    Ranges,
 )
 from shrinkage.arrays import Array, Index, Matrix, Vector
 from shrinkage.design.problems.base import Problem
 from shrinkage.design.problems.objective import Objective
-from shrinkage.design.routes.base import Design
 from shrinkage.design.scaling import Scaling
 from shrinkage.design.workspace import Workspace
 from shrinkage.errors import SettingError
 from shrinkage.messages import Argument
-from shrinkage.methods import axis
+from shrinkage.methods import axis, limits
 from shrinkage.methods.axis import Axis
 from shrinkage.methods.base import Chosen, Description, Fits, Method
+from shrinkage.methods.selecting import Selecting
 from shrinkage.model.results import LassoResult
+from shrinkage.penalties.groups import Groups
 from shrinkage.penalties.sizes import Sizes
 from shrinkage.settings import CRITERIA, Settings, require_one_of
-from shrinkage.solvers.active_set.forms import knots, lam_for_bound, largest_penalties
+from shrinkage.solvers.active_set.forms import knots, lam_for_bound
 from shrinkage.solvers.active_set.path import relaxed
 from shrinkage.solvers.active_set.walk import Walk
 from shrinkage.solvers.choose import solve
 from shrinkage.solvers.newton import paths
 from shrinkage.solvers.newton.null import linearised
-
-STEPS = 24.75  # of λ to a factor of ten: 100 points span 1e4
+from shrinkage.solvers.pilot import emphasis
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class SparseMethod(Method):
-    lam: Penalties = None
-    positive: bool = False
+class SparseMethod(Selecting):
+    lam: Penalties = None  # type: ignore[assignment]
     relax: bool = False
+    joint: bool = False
+    adaptive: bool = False
+    limits: Ranges = None
 
-    any_family = True
     criteria = CRITERIA
 
     @property
-    def penalty(self) -> Sizes:
-        return Sizes(positive=bool(self.positive))
+    def ridge(self) -> float:
+        return 0.0
 
     @property
     def at_knots(self) -> bool:
         return isinstance(self.lam, str) and self.lam == "knots"
 
     def axes(self) -> tuple[Axis, ...]:
-        require_one_of("positive", self.positive, (True, False))
-        require_one_of("relax", self.relax, (True, False))
+        for switch in ("positive", "relax", "joint", "adaptive"):
+            require_one_of(switch, getattr(self, switch), (True, False))
+        if limits.ranges(self.limits) and self.relax:
+            refit = " refits with no penalty, so it cannot keep to "
+            raise SettingError(Argument("relax"), refit, Argument("limits"), ".")
+        for argument in self.squared_only() if self.joint or self.limits else ():
+            raise limits.not_beside(argument, Argument("joint" if self.joint else "limits"))
         return (axis.penalty("lam", None if self.at_knots else self.lam),)
 
     def squared_only(self) -> tuple[Argument, ...]:
         return (Argument("lam", "knots"),) if self.at_knots else ()
 
-    def stage(self, workspace: Workspace, settings: Settings) -> tuple[Design, Scaling]:
-        design, scaling = super().stage(workspace, settings)
-        design.expect_columns(scaling)
-        return design, scaling
+    def tunable_by(self) -> tuple[str, ...]:
+        """One step away from the fit, a row would still have its say in adaptive weights."""
+        return Method.criteria if self.adaptive else self.criteria
+
+    def responses_share_point(self) -> bool:
+        return bool(self.joint)
+
+    def structured(self, scaling: Scaling, workspace: Workspace) -> Scaling:
+        return limits.with_limits(scaling, self.limits, workspace)
+
+    def penalty_on(self, problem: Problem) -> Sizes:
+        together = bool(self.joint) or isinstance(problem, Objective)
+        penalty = Sizes(
+            self.ridge * problem.share,
+            positive=bool(self.positive),
+            limits=limits.limits_on(problem),
+            emphasis=emphasis(problem, together) if self.adaptive else None,
+        )
+        if not self.joint or len(problem.total) == 1:
+            return penalty
+        terms = np.arange(problem.margins.width)
+        return Groups(**vars(penalty), blocks=terms, counts=1.0 + 0 * terms, across_responses=True)
 
     def grid(self, whole: Problem) -> Array:
-        tops = largest_penalties(linearised(whole)[0], self.penalty)
-        tops = tops.max(keepdims=True) if isinstance(whole, Objective) else tops
-        if not tops.any():
-            return np.zeros(1)
-        if self.at_knots:
+        grid = super().grid(whole)
+        if self.at_knots and grid.any():
             return np.unique(np.concatenate([knots(walk) for walk in self._walks(whole)]))[::-1]
-        high, low = tops.max(), tops[tops > 0].min()
-        if whole.large:  # on tall data, far enough for a rare level with a large effect to enter
-            rare = np.median(whole.diagonal[whole.live]) / whole.diagonal.max()
-            tall = len(whole.live) < whole.free_rows
-            return axis.decades(high, low * min(1 / 20, rare / 2 if tall else 1), STEPS)
-        if len(whole.live) >= whole.free_rows:
-            return axis.decades(high, low / 100, 2 * STEPS)
-        # A column of small norm enters late, however much it explains.
-        norms = np.sqrt(whole.diagonal / whole.scaling.factors)[whole.live]
-        return axis.decades(high, low * min(1e-4, 1e-3 * norms.min() / norms.max()), STEPS)
-
-    def further(self, whole: Problem, grid: Array, best: Index) -> Array:
-        if best.max() < len(grid) - 1 or grid[-1] == 0:
-            return grid[:0]
-        if whole.large:  # by a third of the way so far
-            lower = axis.decades(grid[-1], grid[-1] * (grid[-1] / grid[0]) ** (1 / 3), STEPS)[1:]
-        elif len(whole.total) > 1 and whole.most_rank == len(whole.live):
-            lower = grid[-1] * np.logspace(-0.1, -4, 40)  # some response would ask again
-        else:
-            lower = grid[-1] * np.logspace(-0.1, -2, 20)
-        return lower if lower[-1] > 1e-7 * grid[0] else np.append(lower, 0.0)
+        return grid
 
     def path(self, problem: Problem, grid: Array) -> Fits:
-        penalty = self.penalty.on(problem.share)
+        penalty = self.penalty_on(problem)
         fits = solve(problem, penalty, self._lams(problem, grid))
         if not self.relax:
             return fits
@@ -105,10 +107,11 @@ class SparseMethod(Method):
         )
 
     def describe(self, chosen: Chosen) -> Description:
-        return Description(LassoResult(chosen.lams, chosen.size_under(self.penalty)))
+        result = LassoResult(chosen.lams, chosen.size_under(self.penalty_on(chosen.problem)))
+        return Description(result, final=limits.within_limits(chosen))
 
     def _walks(self, problem: Problem) -> Iterator[Walk]:
-        penalty = self.penalty.on(problem.share)
+        penalty = self.penalty_on(problem)
         return (Walk(problem, response, penalty) for response in range(len(problem.total)))
 
     def _lams(self, problem: Problem, grid: Array) -> Matrix:
@@ -145,8 +148,8 @@ class ElasticNet(SparseMethod):
     name = "enet"
 
     @property
-    def penalty(self) -> Sizes:
-        return Sizes(axis.single(self.ridge_lam), bool(self.positive))
+    def ridge(self) -> float:
+        return axis.single(self.ridge_lam)
 
     def axes(self) -> tuple[Axis, ...]:
         second = axis.penalty("ridge_lam", self.ridge_lam)
@@ -165,5 +168,6 @@ class ElasticNet(SparseMethod):
         return grid[:1] * 10 if best.min() == 0 and 0 < grid[0] < 1e6 * start[0] else grid[:0]
 
     def describe(self, chosen: Chosen) -> Description:
-        ridge_lams = np.full(len(chosen.points), self.penalty.ridge_lam)
-        return Description(LassoResult(chosen.lams, chosen.size_under(self.penalty), ridge_lams))
+        description, ridge_lams = super().describe(chosen), np.full(len(chosen.points), self.ridge)
+        assert isinstance(description.result, LassoResult)
+        return replace(description, result=replace(description.result, ridge_lam=ridge_lams))

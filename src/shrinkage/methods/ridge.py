@@ -6,13 +6,16 @@ import numpy as np
 
 from shrinkage.arguments import (
     Numbers,
+    Ranges,
 )
 from shrinkage.arrays import Array, Index
 from shrinkage.design.problems.base import Problem
 from shrinkage.design.problems.objective import Objective
+from shrinkage.design.scaling import Scaling
+from shrinkage.design.workspace import Workspace
 from shrinkage.errors import RankWarning
 from shrinkage.messages import Argument
-from shrinkage.methods import axis
+from shrinkage.methods import axis, limits
 from shrinkage.methods.axis import Axis
 from shrinkage.methods.base import Chosen, Description, Fits, Method
 from shrinkage.model.coefficients import Shrunk
@@ -31,6 +34,7 @@ class Ridge(Method):
     lam: Numbers = None
     bound: Numbers = None
     df: Numbers = None
+    limits: Ranges = None
 
     name = "ridge"
     any_family = leaves_one_out = True
@@ -38,10 +42,18 @@ class Ridge(Method):
 
     def axes(self) -> tuple[Axis, ...]:
         form = axis.only_one(lam=self.lam, bound=self.bound, df=self.df)
+        if limits.ranges(self.limits) and form != "lam":
+            raise limits.not_beside(Argument(form), Argument("limits"))
         return ((axis.penalty if form == "lam" else axis.allowance)(form, getattr(self, form)),)
 
     def squared_only(self) -> tuple[Argument, ...]:
         return tuple(Argument(name) for name in ("bound", "df") if getattr(self, name) is not None)
+
+    def has_closed_leave_one_out(self) -> bool:
+        return not self.limits
+
+    def structured(self, scaling: Scaling, workspace: Workspace) -> Scaling:
+        return limits.with_limits(scaling, self.limits, workspace)
 
     def grid(self, whole: Problem) -> Array:
         return linearised(whole)[1] * self._for_squares(whole)
@@ -72,7 +84,9 @@ class Ridge(Method):
 
     def path(self, problem: Problem, grid: Array) -> Fits:
         if self.df is None and self.bound is None:
-            return solve(problem, Squares(), problem.share * grid[:, None])
+            return solve(
+                problem, Squares(limits=limits.limits_on(problem)), problem.share * grid[:, None]
+            )
         spectrum, responses = problem.spectrum(), range(len(problem.total))
         if self.df is not None:
             lams = [[lam_for_df(spectrum, df - problem.kept_rank)] for df in grid]
@@ -88,7 +102,9 @@ class Ridge(Method):
             if asked.max() > most or asked.min() < least:
                 advice = f" can only run from {least} to the rank, {most}, so the nearer was used."
                 cautions = (RankWarning(Argument("df"), advice),)
-        return Description(ridge_result(chosen), cautions=cautions)
+        return Description(
+            ridge_result(chosen), final=limits.within_limits(chosen), cautions=cautions
+        )
 
 
 def ridge_result(chosen: Chosen) -> RidgeResult:

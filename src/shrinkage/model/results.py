@@ -104,12 +104,37 @@ class RidgeResult(Result):
 
 
 @dataclass(frozen=True, eq=False)
-class BayesResult(RidgeResult):
+class Posterior(Result):
     sigma2: PerResponse
-    tau2: PerResponse
     coef_sd: PerResponseAndTerm
 
     headings: ClassVar = {"coef_sd": "posterior sd"}
+
+
+@dataclass(frozen=True, eq=False)
+class BayesResult(Posterior, RidgeResult):
+    tau2: PerResponse
+
+
+@dataclass(frozen=True, eq=False)
+class BlocksResult(Posterior):
+    tau2: dict[str, float]
+    block_df: dict[str, float]
+
+
+@dataclass(frozen=True, eq=False)
+class GroupResult(Result):
+    lam: PerResponse
+
+    settings = ("lam",)
+
+
+@dataclass(frozen=True, eq=False)
+class ConcaveResult(Result):
+    lam: PerResponse
+    gamma: PerResponse
+
+    settings = ("lam", "gamma")
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,14 +1,13 @@
 """The ridge penalty."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-import numpy as np
-
-from shrinkage.arrays import Array, Matrix, Vector, column_squares
+from shrinkage.arrays import Index, Matrix, Vector, column_squares
 from shrinkage.penalties.base import Penalty
+from shrinkage.penalties.charges import Charges
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Squares(Penalty):
     """λΣθⱼ²."""
 
@@ -20,6 +19,5 @@ class Squares(Penalty):
     def ridge(self, lams: Vector) -> Vector:
         return lams
 
-    def violation(self, theta: Matrix, gradient: Matrix, lams: Vector, weights: Vector) -> Array:
-        misses: Array = np.abs(gradient - lams * theta)
-        return misses
+    def _shaped(self, lasso: Charges, terms: Index, weights: Vector, lams: Vector) -> Charges:
+        return replace(lasso, limits=0 * lasso.limits)

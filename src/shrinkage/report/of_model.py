@@ -19,6 +19,7 @@ from shrinkage.model.results import (
 from shrinkage.report import measures, of_family, of_survival
 from shrinkage.report.coefficients import model_tables
 from shrinkage.report.content import Content, Evaluation, Table
+from shrinkage.report.of_penalty import block_tables, structure
 from shrinkage.report.wording import (
     ARGUMENTS,
     CRITERIA,
@@ -43,10 +44,11 @@ def model_content(model: Model, test: Evaluation | None = None) -> Content:
         _columns(model),
         _tuning(model),
         of_family.of_threshold(model),
+        structure(model),
         of_formula(model),
     ]
     errors = [_errors(model, test)] if model.loss.quadratic else of_family.error_tables(model, test)
-    tables = [*errors, *_components(model), *model_tables(model)]
+    tables = [*errors, *_components(model), *block_tables(model), *model_tables(model)]
     return Content(
         f"{capital(method_name(model.method))} for {subject(model)}",
         extent(model),

@@ -19,7 +19,7 @@ CRITERIA = {
 ARGUMENTS = {
     "lam": "the penalty",
     "ridge_lam": "the ridge penalty",
-    "gamma": "the kernel's scale",
+    "gamma": "gamma",
     "bound": "the bound",
     "df": "the degrees of freedom",
     "size": "the number of columns",

@@ -46,10 +46,14 @@ def approximate_leave_one_out(trial: Trial) -> Estimate:
 def _of_squares(trial: Trial) -> Solution:
     """A path that squared error's own solvers found, as Newton's method would have left it."""
     whole, design = trial.whole, swept_design(trial.design)
-    if len(whole.total) > 1 or not isinstance(trial.method, SparseMethod):
+    if len(whole.total) > 1 or not isinstance(trial.method, SparseMethod) or whole.scaling.bounds:
         raise SettingError(
             *("Under squared error, ", Argument("criterion", "alo"), " is for one response and "),
-            *("for ridge, the lasso and the elastic net. Use ", Argument("criterion", "cv"), "."),
+            *(
+                "for ridge, the lasso and the elastic net with no limits. Use ",
+                Argument("criterion", "cv"),
+                ".",
+            ),
         )
     problem = Objective(whole, design, design.everything)
     plain, B = swept(whole.units, trial.fits.coefficients)
@@ -57,7 +61,7 @@ def _of_squares(trial: Trial) -> Solution:
     B = B[:, 0] / np.append(1, coordinates.scale)[:, None]
     shrunk = ~whole.scaling.kept[terms]
     to_theta = shrunk * problem.to_theta(terms)
-    ridge = 0.0 if trial.method.relax else trial.method.penalty.ridge_lam
+    ridge = 0.0 if trial.method.relax else trial.method.ridge
     ridges = np.outer(to_theta**2, np.full(B.shape[1], ridge))
     tolls = priced(problem, BARRED * (B[1:] == 0), ridges)
     return Solution(problem, coordinates, B, tolls, shrunk, np.zeros(B.shape[1]), 0 * B)

@@ -84,12 +84,12 @@ class Search:
 
     def judged(self, risk: Array) -> Array:
         """The risk that decides: each response's own, or for all of them their mean."""
-        if not self.method.shared_point:
+        if not self.method.responses_share_point():
             return risk
         return np.broadcast_to(risk.mean(axis=-1, keepdims=True), risk.shape)
 
     def choose(self, risk: Matrix, stderr: Matrix, by_split: Array | None) -> Index:
-        if self.method.shared_point and by_split is not None:
+        if self.method.responses_share_point() and by_split is not None:
             stderr = standard_error(self.judged(by_split))
         return choose(self.judged(risk), stderr, self.settings.rule, self.paths)
 
@@ -98,7 +98,7 @@ class Search:
         """Each response's point of the whole grid."""
         if self.criterion is None:
             return np.zeros(self.curves[0].estimate.risk.shape[1], int)
-        by_split = self.curves[0].estimate.by_split if self.method.shared_point else None
+        by_split = self.curves[0].estimate.by_split if self.method.responses_share_point() else None
         return self.choose(self.stacked("risk"), self.stacked("stderr"), by_split)
 
     def tuning(self, one_dimensional: bool) -> Tuning | None:
@@ -185,7 +185,7 @@ class Search:
 
 def leaves_one_out(method: Method, settings: Settings) -> bool:
     """Whether it does so exactly, in closed form."""
-    return method.leaves_one_out and settings.loss.quadratic and not settings.own_metric
+    return method.has_closed_leave_one_out() and settings.loss.quadratic and not settings.own_metric
 
 
 def _unsaturated(trial: Trial, axis: Axis) -> int:

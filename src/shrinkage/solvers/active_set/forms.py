@@ -4,7 +4,7 @@ import numpy as np
 
 from shrinkage.arrays import Vector, ratio
 from shrinkage.design.problems.base import Problem
-from shrinkage.penalties.sizes import Sizes
+from shrinkage.penalties.base import Penalty
 from shrinkage.solvers.active_set.walk import Walk
 
 SMALLEST = 1e-10  # of λ_max: below this, the path is taken to run straight to λ = 0
@@ -71,8 +71,12 @@ def lam_for_bound(walk: Walk, bound: float) -> float:
     return lam
 
 
-def largest_penalties(problem: Problem, penalty: Sizes) -> Vector:
-    """For each response, the λ from which up the model is empty."""
-    pulls = penalty.pull(problem.cross) / np.sqrt(problem.scaling.factors)[:, None]
-    tops: Vector = 2 * pulls[problem.live].max(axis=0, initial=0.0)
-    return tops
+def largest_penalties(problem: Problem, penalty: Penalty, together: bool) -> Vector:
+    """For each response, or for them `together`, the λ from which up the model is empty."""
+    cross, factors = problem.cross[problem.live], problem.scaling.factors
+    if together or penalty.emphasis is None:
+        gradient = cross[:, :, None] if together else cross[:, None]
+        return np.asarray(penalty.gate(factors).entries(problem.live, gradient).max(0, initial=0))
+    gates = (penalty.gate(factors, response) for response in range(cross.shape[1]))
+    pairs = zip(gates, cross.T[:, :, None, None], strict=True)
+    return np.array([gate.entries(problem.live, each).max(initial=0) for gate, each in pairs])

@@ -54,7 +54,7 @@ class Walk:
     ) -> None:
         self.problem, self.response, self.penalty = problem, response, penalty
         self.ridge = ridge = penalty.ridge_lam
-        self.weights = np.sqrt(problem.scaling.factors)
+        self.weights = penalty.gate(problem.scaling.factors, response).weights
         self.norms = np.sqrt(problem.diagonal + ridge)
         self.response_norm = float(np.sqrt(problem.total[response]))
         self._terms = problem.live if terms is None else terms

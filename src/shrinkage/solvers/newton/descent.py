@@ -6,6 +6,7 @@ from typing import Self
 import numpy as np
 
 from shrinkage.arrays import Index, Mask, Matrix, Vector, column_squares, ratio
+from shrinkage.solvers.blocks.shaped import Shaped
 from shrinkage.solvers.newton.quadratic import stepped
 from shrinkage.solvers.newton.surfaces import Surface
 from shrinkage.solvers.newton.tolls import Tolls, lengths
@@ -51,6 +52,11 @@ class Descent:
     def end(self) -> Matrix:
         """With the step that a rough descent did not stop to check."""
         return self.point + self.step
+
+    @staticmethod
+    def bounded(point: Matrix, step: Matrix) -> Vector:
+        """The share of each step that may be tried."""
+        return ratio(LONGEST + lengths(point), lengths(step), 1.0).clip(0, 1)
 
     def roughly(self, surface: Surface, slack: float, rounds: int = MOST_ROUGH_ROUNDS) -> Index:
         """Until about `slack` is left to go, perhaps in float32. Returns the lanes left short."""
@@ -133,8 +139,9 @@ class Descent:
             reduction = np.broadcast_to(reduction, len(lanes))[going]
             target = stepped(curvature, self.tolls.of(moving), point, gradient, reduction)
             step = target - point
-            step *= ratio(LONGEST + lengths(point), lengths(step), 1.0).clip(0, 1)
-            self.step[:, moving] = step if surface.exact else self._hastened(moving, step)
+            step *= self.bounded(point, step)
+            is_plain = surface.exact or isinstance(self.tolls, Shaped)
+            self.step[:, moving] = step if is_plain else self._hastened(moving, step)
         length = lengths(self.step[:, lanes])
         self.moved[lanes] += length
         shrinking = ratio(length, lengths(self.taken[:, lanes]), otherwise=np.nan)

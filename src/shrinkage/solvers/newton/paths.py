@@ -8,11 +8,14 @@ from shrinkage.arrays import Matrix, Vector
 from shrinkage.design.problems.objective import Objective
 from shrinkage.design.sweeps.entrants import Entrants
 from shrinkage.penalties.base import Penalty
+from shrinkage.solvers.blocks.shaped import Shaped
 from shrinkage.solvers.fits import Fits
+from shrinkage.solvers.ladder import RUN, runs
 from shrinkage.solvers.newton.bases import on_spectrum
+from shrinkage.solvers.newton.concave import along_ladder
 from shrinkage.solvers.newton.lanes import Lanes
 from shrinkage.solvers.newton.null import null_fit
-from shrinkage.solvers.newton.pricing import entry_lams, largest_lam, tolls_of
+from shrinkage.solvers.newton.pricing import entry_lams, gate_of, largest_lam, tolls_of
 from shrinkage.solvers.newton.settling import (
     begun,
     held,
@@ -24,7 +27,7 @@ from shrinkage.solvers.newton.settling import (
 from shrinkage.solvers.newton.solution import Solution
 from shrinkage.solvers.newton.surfaces import Known, Swept
 from shrinkage.solvers.newton.tolls import BARRED, Tolls
-from shrinkage.solvers.newton.working_sets import RUN, by_working_sets, runs
+from shrinkage.solvers.newton.working_sets import by_working_sets
 
 MOST_HELD = 2**22  # numbers in the η of one run
 MOST_REMEMBERED = 16
@@ -43,11 +46,11 @@ class _Earlier:
 def by_newton(problem: Objective, penalty: Penalty, lams: Matrix) -> Fits:
     own = lams[:, 0]
     wide = len(problem.live) > problem.free_rows and problem.decomposable
-    if not penalty.selects and (wide or not own.any()):
+    if penalty.plain and not penalty.selects and (wide or not own.any()):
         return on_spectrum(problem, own).fits(lams)
     lanes = _Path(problem, penalty, own).solved()
     tolls = tolls_of(problem, penalty, lanes.terms, own)
-    ridged = bool(penalty.ridge(own).any())
+    ridged = bool(penalty.ridge(own).any()) or penalty.fellows is not None
     return _solution(problem, lanes, tolls, ridged).fits(lams)
 
 
@@ -56,6 +59,8 @@ def relaxed(shrunk: Solution, lams: Matrix) -> Fits:
     problem, coordinates, tolls = shrunk.problem, shrunk.coordinates, shrunk.tolls
     ridges = np.where(np.arange(len(shrunk.B))[:, None] < problem.outputs, tolls.ridges, 0)
     tolls = replace(tolls, limits=BARRED * (tolls.cornered & (shrunk.B == 0)), ridges=ridges)
+    if isinstance(tolls, Shaped):
+        tolls = replace(tolls, norms=None, owners=None)
     descent = begun(problem, coordinates, tolls, shrunk.B)
     found = settle(problem, descent, surface_of(problem, coordinates))
     return _solution(problem, Lanes.of(coordinates.terms, found), tolls, False).fits(lams)
@@ -63,7 +68,8 @@ def relaxed(shrunk: Solution, lams: Matrix) -> Fits:
 
 def _solution(problem: Objective, lanes: Lanes, tolls: Tolls, ridged: bool) -> Solution:
     B = lanes.B
-    if problem.loss.coupled and not ridged:  # of equally good fits, the one whose middle is at 0
+    # Of equally good fits, the one whose middle is at 0.
+    if problem.loss.coupled and not ridged and not isinstance(tolls, Shaped):
         shaped = B.reshape(-1, problem.outputs, B.shape[1])
         B = np.where(
             tolls.positive,
@@ -85,9 +91,11 @@ class _Path:
         self.terms = np.union1d(whole.kept, whole.live)
         self.memory: list[_Earlier] = whole.found.setdefault("paths", [])
         ridge = penalty.ridge(np.zeros(1))[0] / problem.share
-        self.kind = penalty.selects, penalty.positive, f"{ridge:.6e}"
+        self.kind = type(penalty), penalty.emphasis is None, penalty.positive, f"{ridge:.6e}"
 
     def solved(self) -> Lanes:
+        if self.penalty.concave:
+            return along_ladder(self.problem, self.penalty, self.lams, self.terms)
         earlier = next((each for each in self.memory[::-1] if each.kind == self.kind), None)
         start, known = None, None
         if earlier is not None:
@@ -124,7 +132,9 @@ class _Path:
         null = null_fit(problem.whole).B.reshape(-1, 1)
         last = Lanes(problem.whole.kept, null, 0 * null, np.zeros(1), problem.outputs)
         if penalty.selects and (
-            entrants := Entrants.of(problem, penalty.positive, entry_lams(problem, penalty))
+            entrants := Entrants.of(
+                problem, gate_of(problem, penalty), entry_lams(problem, penalty)
+            )
         ):
             return by_working_sets(problem, penalty, entrants, self.lams, start, last)
         surface, found = held(problem, coordinates), []

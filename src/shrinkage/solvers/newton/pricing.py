@@ -6,33 +6,36 @@ import numpy as np
 
 from shrinkage.arrays import Index, Vector
 from shrinkage.design.problems.objective import Objective
-from shrinkage.penalties.base import Penalty
+from shrinkage.penalties.base import Gate, Penalty
+from shrinkage.solvers.blocks.shaped import Shaped
 from shrinkage.solvers.newton.null import null_fit, priced
 from shrinkage.solvers.newton.ties import ties_among
-from shrinkage.solvers.newton.tolls import BARRED, Tolls
+from shrinkage.solvers.newton.tolls import Tolls
+from shrinkage.solvers.priced import beneath, charged
 
 
 def tolls_of(problem: Objective, penalty: Penalty, terms: Index, lams: Vector) -> Tolls:
-    multiplier, shrunk = problem.units.multiplier[terms], ~problem.scaling.kept[terms]
-    to_theta = problem.to_theta(terms)
-    finite = np.minimum(lams, BARRED**0.5)
-    limits = np.outer(shrunk * to_theta * np.sqrt(problem.scaling.factors[terms]), finite / 2)
-    limits *= penalty.selects
-    empty = np.isinf(lams)
-    if problem.share == 1 and penalty.selects:  # so that rounding lets nothing in at λ_max
-        empty |= lams >= (1 - 1e-9) * largest_lam(problem, penalty)
-    limits[(multiplier == 0)[:, None] | (shrunk[:, None] & empty)] = BARRED
-    ridges = np.outer(shrunk * to_theta**2, penalty.ridge(finite))
-    tolls = priced(problem, limits, ridges, shrunk & penalty.positive)
-    return replace(tolls, ties=tuple(ties_among(problem, terms))) if penalty.selects else tolls
+    charges = penalty.charges(terms, gate_of(problem, penalty).weights[terms], lams)
+    top = largest_lam(problem, penalty) if problem.share == 1 and penalty.selects else np.inf
+    kept, nothing = problem.scaling.kept[terms], np.empty((0, len(lams)))
+    own = charged(
+        charges, problem.to_theta(terms), penalty.emptied(lams, top), problem.outputs, kept
+    )
+    tolls = beneath(priced(problem, nothing, nothing), own)
+    if isinstance(tolls, Shaped) or not penalty.selects:
+        return tolls
+    return replace(tolls, ties=tuple(ties_among(problem, terms)))
+
+
+def gate_of(problem: Objective, penalty: Penalty) -> Gate:
+    return penalty.gate(problem.scaling.factors)
 
 
 def entry_lams(problem: Objective, penalty: Penalty) -> Vector:
-    """The λ at which each term would leave the null fit of all the rows."""
-    cross = null_fit(problem.whole).cross
-    pulls = (cross if penalty.positive else np.abs(cross)).max(axis=1)
-    lams: Vector = 2 * problem.share * pulls / np.sqrt(problem.scaling.factors)
-    return lams
+    """The λ at which each term would leave the null fit. A convex fold can borrow the whole's."""
+    own = problem if penalty.concave else problem.whole
+    cross = null_fit(own).cross[:, :, None] * (problem.share / own.share)
+    return gate_of(problem, penalty).entries(np.arange(len(cross)), cross)[:, 0]
 
 
 def largest_lam(problem: Objective, penalty: Penalty) -> float:

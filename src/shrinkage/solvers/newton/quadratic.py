@@ -12,16 +12,16 @@ import numpy as np
 from shrinkage.arrays import Array, Index, Mask, Matrix, Vector, ratio
 from shrinkage.design.sweeps.curvature import Curvature, Formed
 from shrinkage.runtime.threads import checkpoint
+from shrinkage.solvers.blocks.least import least
+from shrinkage.solvers.blocks.shaped import Shaped
+from shrinkage.solvers.budget import MOST_FACTORED, products_worth
 from shrinkage.solvers.newton.cycling import cycled
 from shrinkage.solvers.newton.factored import DAMPING, Factored, smooth_first
 from shrinkage.solvers.newton.tolls import Tolls
 
-MOST_FACTORED = 4000
-MOST_PRODUCTS = 2000
 SHORTENINGS = 3
 NEAR = 0.75  # of its limit: a gradient whose coordinate takes part in a step
 WORTH_CYCLING = 30  # coefficients
-CALL = 3e6  # the operations that Python's own share of a product, or of a factorisation, is worth
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,6 +78,9 @@ def stepped(
     curvature: Curvature, tolls: Tolls, start: Matrix, gradient: Matrix, reduction: Vector
 ) -> Matrix:
     """Where each lane's violation has fallen by its `reduction`. `gradient` is at `start`."""
+    if isinstance(tolls, Shaped):
+        reduction = np.minimum(reduction, 1e-3) if tolls.concave else reduction
+        return tolls.centred(least(curvature, tolls, start, gradient, reduction, relative=True))
     if not isinstance(curvature, Formed) or len(start) < WORTH_CYCLING:
         return tolls.centred(_by_conjugates(curvature, tolls, start, gradient, reduction))
     B = start.copy()
@@ -134,7 +137,7 @@ def _by_conjugates(
         left = _dot(residual, residual / quadratic.diagonal)
         goal = left * reduction**2 if goal is None else goal
         counts = moving.sum(axis=0)
-        budget = _budget(quadratic.curvature, float(counts.mean()), len(lanes))
+        budget = products_worth(quadratic.curvature, float(counts.mean()), len(lanes))
         pending = left > goal
         ended = pending & (stuck | (spent >= budget))
         found[:, lanes] = B
@@ -150,17 +153,6 @@ def _by_conjugates(
         step, product, used = _advance(quadratic, B, signs, moving, residual, goal, budget - spent)
         B, gradient = B + step, gradient - product
         spent, stuck = spent + used, np.count_nonzero(step, axis=0) == 0
-
-
-def _budget(curvature: Curvature, count: float, lanes: int) -> int:
-    """The products that cost as much as finishing each lane exactly."""
-    product, block = curvature.costs(count)
-    exact = lanes * (3 * CALL + 2 * block + 3 * count**3)
-    return (
-        int(np.clip(exact / (CALL + lanes * product), 0, MOST_PRODUCTS))
-        if lanes > 3 or count > 100
-        else 0
-    )
 
 
 def _advance(

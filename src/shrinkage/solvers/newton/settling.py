@@ -78,9 +78,8 @@ def yard_of(problem: Objective, coordinates: Coordinates) -> Matrix:
 
 
 def begun(problem: Objective, coordinates: Coordinates, tolls: Tolls, start: Matrix) -> Descent:
-    start = np.where(tolls.barred, 0, start)
     safe = from_level(problem, len(coordinates))
-    return Descent.begun(tolls, yard_of(problem, coordinates), safe, start)
+    return Descent.begun(tolls, yard_of(problem, coordinates), safe, tolls.feasible(start))
 
 
 def is_rough(problem: Objective) -> bool:
@@ -128,8 +127,8 @@ def trial_start(problem: Objective, coordinates: Coordinates, tolls: Tolls) -> M
     # A rare level may separate a sample, and not the whole.
     steadying = (1 - share) * 5 * level_curvature(problem) * weight / len(sample)
     steadying *= np.arange(len(safe))[:, None] >= problem.outputs
-    limits = np.where(few.barred, few.limits, share * few.limits)
-    few = replace(few, limits=limits, ridges=share * few.ridges + steadying)
+    few = few.for_share(share)
+    few = replace(few, ridges=few.ridges + steadying)
     descent = Descent.begun(few, share * yard_of(problem, coordinates), safe, safe + 0 * spots)
     descent.roughly(Held(coordinates.rows(problem.loss, sample), design.fits_single), 0.25, 8)
     after = np.searchsorted(spots, lanes)

@@ -15,15 +15,16 @@ from shrinkage.design.sweeps.rows import Rows
 from shrinkage.errors import DataWarning, SeparationWarning, ShrinkageWarning, listing
 from shrinkage.messages import Argument, Either
 from shrinkage.runtime import memory
+from shrinkage.runtime.once import once
+from shrinkage.solvers.blocks.degrees import estimated_df
+from shrinkage.solvers.blocks.shaped import Shaped
 from shrinkage.solvers.fits import Fits, unless_optimal
 from shrinkage.solvers.newton.null import lacks_an_outcome
-from shrinkage.solvers.newton.quadratic import stepped
-from shrinkage.solvers.newton.tolls import BARRED, Tolls
+from shrinkage.solvers.newton.tolls import Tolls
 
 MOST_INVERTED = 3000  # coefficients; with more, degrees of freedom are estimated
 CHEAP = 2e9  # operations: with more, a path's degrees of freedom are worked out at a few points
 SPOT_LANES = 6
-PROBES = 4
 FLAT = 1e-11  # of the largest curvature: where the inverse of a Hessian is cut off
 
 
@@ -58,7 +59,7 @@ class Solution:
         return B.reshape(len(self.coordinates), self.problem.outputs, -1)
 
     def active(self, lane: int) -> Index:
-        return np.flatnonzero((self.B[:, lane] != 0) | ~self.tolls.cornered[:, lane])
+        return np.flatnonzero(self._face[:, lane])
 
     def inverses(self, lanes: Index) -> list[Matrix]:
         """Of half the objective's Hessian, on each lane's active coordinates."""
@@ -74,19 +75,19 @@ class Solution:
             for lane, hessian in zip(lanes[run], hessians, strict=True):
                 active = self.active(lane)
                 block = hessian[np.ix_(active, active)]
-                added = self.tolls.ridges[active, lane] + FLAT * block.diagonal().max(initial=0)
-                found.append(np.linalg.inv(block + np.diag(added + 1e-250)))
+                block.flat[:: len(block) + 1] += FLAT * block.diagonal().max(initial=0) + 1e-250
+                found.append(np.linalg.inv(block + self.tolls.hessian(self.B, lane, active)))
         return found
 
     def df(self, lanes: Index) -> Vector:
         """Without the intercept, or one for each kept column."""
         problem = self.problem
         shrunk = np.repeat(np.append(False, self.shrunk), problem.outputs)
-        active = ((self.B != 0) | ~self.tolls.cornered)[:, lanes] & shrunk[:, None]
+        active = self._face[:, lanes] & shrunk[:, None]
         counts = np.minimum(self.shaped(active).sum(axis=1), problem.free_outputs).sum(axis=0)
         counts = counts if self.ranks is None else self.ranks[lanes]
         df = np.minimum(counts, problem.most_rank * problem.free_outputs).astype(float)
-        damped = np.flatnonzero((self.tolls.ridges[:, lanes] * active).any(axis=0) & self.ridged)
+        damped = np.flatnonzero((self.tolls.curved[:, lanes] & active).any(axis=0) & self.ridged)
         if len(damped) and self._is_estimated:
             df[damped] = self._estimated_df(lanes[damped], active[:, damped])
         else:
@@ -94,7 +95,7 @@ class Solution:
                 damped, self.inverses(lanes[damped]) if len(damped) else (), strict=True
             ):
                 own = self.active(lanes[place])
-                left = 1 - self.tolls.ridges[own, lanes[place]] * inverse.diagonal()
+                left = 1 - (self.tolls.hessian(self.B, lanes[place], own) * inverse).sum(axis=1)
                 df[place] = max(left[shrunk[own]].sum(), 0)
         return np.asarray(df + (problem.free_outputs - 1) * problem.kept_rank)
 
@@ -124,6 +125,10 @@ class Solution:
             ),
         )
 
+    @once
+    def _face(self) -> Mask:
+        return self.tolls.face(self.B)
+
     @property
     def _is_estimated(self) -> bool:
         return self.ridged and len(self.B) > MOST_INVERTED and self.problem.design.held is not None
@@ -142,15 +147,7 @@ class Solution:
         problem, tolls = self.problem, self.tolls.of(lanes)
         rows = problem.design.held_rows(self.coordinates, problem.train, problem.scaling)
         curvature = Implicit(rows, rows.slopes(self.shaped(self.B[:, lanes]))[1], True)
-        idle = tolls.cornered & (self.B[:, lanes] == 0)
-        smooth = Tolls(BARRED * idle, tolls.ridges, tolls.positive & False, tolls.outputs)
-        traces = []
-        for signs in np.random.default_rng(0).choice([-1.0, 1.0], (PROBES, len(self.B), 1)):
-            probe, reduction = signs * shrunk, np.full(len(lanes), 1e-2)
-            solved = stepped(curvature, smooth, 0 * probe, curvature.times(probe), reduction)
-            traces.append((probe * solved).sum(axis=0))
-        df: Vector = np.mean(traces, axis=0)
-        return df
+        return estimated_df(curvature, Shaped.like(tolls), self.B[:, lanes], shrunk)
 
     def _absence(self) -> tuple[ShrinkageWarning, ...]:
         problem = self.problem

@@ -32,6 +32,28 @@ class Tolls:
     def of(self, lanes: Index | Mask | slice) -> Self:
         return replace(self, limits=self.limits[:, lanes], ridges=self.ridges[:, lanes])
 
+    def for_share(self, share: float) -> Self:
+        limits = np.where(self.barred, self.limits, share * self.limits)
+        return replace(self, limits=limits, ridges=share * self.ridges)
+
+    def feasible(self, B: Matrix) -> Matrix:
+        return np.where(self.barred, 0, B)
+
+    def face(self, B: Matrix) -> Mask:
+        """The coordinates along which the penalty is smooth."""
+        free: Mask = (B != 0) | ~self.cornered
+        return free
+
+    @property
+    def curved(self) -> Mask:
+        """The coordinates that have a part in `hessian`."""
+        curved: Mask = self.ridges > 0
+        return curved
+
+    def hessian(self, B: Matrix, lane: int, chosen: Index) -> Matrix:
+        """Of half the penalty, on some coordinates of one lane's face. It leaves out any bend."""
+        return np.diag(self.ridges[chosen, lane])
+
     def loosen(self, B: Matrix, moving: Mask, gradient: Matrix) -> None:
         """See `Ties`. It changes B and `moving`."""
         if self.ties:

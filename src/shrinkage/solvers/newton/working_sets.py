@@ -9,6 +9,7 @@ from shrinkage.arrays import Index, Vector, is_sparse, ratio
 from shrinkage.design.problems.objective import Objective
 from shrinkage.design.sweeps.entrants import Entrants
 from shrinkage.penalties.base import Penalty
+from shrinkage.solvers.ladder import RUN, runs
 from shrinkage.solvers.newton.following import followed
 from shrinkage.solvers.newton.lanes import Lanes
 from shrinkage.solvers.newton.pricing import largest_lam, tolls_of
@@ -23,22 +24,7 @@ from shrinkage.solvers.newton.settling import (
 )
 from shrinkage.solvers.newton.surfaces import Held
 
-RUN = 16  # lanes that share a working set
-REACH = 0.4  # of the last λ solved: how far a cold run of a selecting penalty may go
 MOST_FOLLOWED = 1200  # active coefficients
-
-
-def runs(lams: Vector, most: int, top: float) -> Iterator[tuple[Vector, slice | None]]:
-    """Penalties to solve together, and their places. Those with none only lead down from `top`."""
-    first, reached = 0, top
-    while first < len(lams):
-        count = most
-        if reached > 1e-4 * top:
-            count = min(most, int(np.count_nonzero(lams[first:] >= REACH * reached)))
-        run = slice(first, first + count) if count else None
-        own = np.array([REACH * reached]) if run is None else lams[run]
-        yield own, run
-        first, reached = first + count, min(reached, own[-1])
 
 
 def by_working_sets(
@@ -50,7 +36,7 @@ def by_working_sets(
     null: Lanes,
 ) -> Lanes:
     """`start` is the same path on all the rows, if there is one."""
-    top, dense = largest_lam(problem, penalty), not is_sparse(entrants.store.X)
+    top, dense = largest_lam(problem, penalty), penalty.plain and not is_sparse(entrants.store.X)
     walk, found = _Walk(problem, penalty, entrants, null[np.array([0, 0])], np.full(2, top)), []
     for own, run in runs(lams, RUN, top if start is None or dense else 0.0):
         hint = start[run] if start and run else None
@@ -120,10 +106,10 @@ class _Walk:
         return self._with_held(terms, self.entrants.likely(lams[-1], terms))
 
     def _with_held(self, *others: Index) -> Index:
-        wanted = np.zeros(self.problem.margins.width, bool)
+        wanted = self.entrants.gate.spared.copy()
         for terms in (self.last.support, self.problem.whole.kept, *others):
             wanted[terms] = True
-        return np.flatnonzero(wanted)
+        return self.entrants.gate.with_fellows(np.flatnonzero(wanted))
 
     def _checked(
         self, surface: Held, lanes: Lanes, lams: Vector, coarse: bool = False

@@ -1,0 +1,67 @@
+"""Bayesian ridge with a prior variance for each block: ridge at λ = 1, on terms scaled by τ/σ."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from shrinkage.arguments import Blocks
+from shrinkage.design.problems import decompose
+from shrinkage.design.problems.base import Problem, Root
+from shrinkage.errors import OptimalityWarning, SettingError
+from shrinkage.messages import Argument
+from shrinkage.methods.base import Chosen, Description, Fits
+from shrinkage.methods.blocks import blocks_of, numbered
+from shrinkage.model.coefficients import Listed
+from shrinkage.model.results import BlocksResult
+from shrinkage.solvers.block_evidence import Candidate, likeliest
+from shrinkage.solvers.covariance import covariance
+
+
+def fit_blocks(problem: Problem, sigma2: float) -> Fits:
+    if len(problem.total) > 1:
+        raise SettingError(Argument("blocks"), " are for one response. Fit each on its own.")
+    root = problem.root()
+    blocks = np.unique(blocks_of(problem.scaling)[root.support], return_inverse=True)[1]
+    found, is_peak = likeliest(root, blocks, problem.free_rows, sigma2)
+    unsettled = OptimalityWarning(
+        "The evidence has no clear peak: these blocks can fit y all but exactly, so the intervals "
+        "will be too narrow. Use fewer ",
+        *(Argument("blocks"), ", or give ", Argument("sigma2"), "."),
+        topic="optimality",
+    )
+    return Fits(
+        Listed((root.support,), (found.theta[:, None],)),
+        lambda: np.full((1, 1), found.gammas @ found.traces),
+        cautions=() if is_peak else (unsettled,),
+        extra=found,
+    )
+
+
+def describe_blocks(chosen: Chosen, given: Blocks) -> Description:
+    problem, found = chosen.problem, chosen.fits.extra
+    assert isinstance(found, Candidate)
+    root, units, sigma2 = found.root, problem.units, np.full(1, found.sigma2)
+    scales = np.zeros(len(units.centre))
+    scales[root.support] = np.sqrt(found.gammas[found.blocks])
+    used = scales[root.support] > 0
+    terms = root.support[used]
+    scaled = Root(
+        terms,
+        root.A[:, used] * scales[terms],
+        root.b,
+        root.leftover,
+        root.noise[used] * scales[terms],
+    )
+    kept = units.kept and replace(units.kept, on_inputs=units.kept.on_inputs * scales)
+    posterior = replace(
+        covariance(problem, decompose.from_root(scaled, False), sigma2, np.ones(1), sigma2, np.inf),
+        units=replace(units, multiplier=units.multiplier * scales, kept=kept),
+    )
+    blocks, names = numbered(given, chosen.design.source.schema)
+    tau2, df = np.zeros((2, len(names)))
+    tau2[blocks[root.support]] = (found.sigma2 * found.gammas)[found.blocks]
+    df[blocks[root.support]] = (found.gammas * found.traces)[found.blocks]
+    shrunk = np.unique(blocks[problem.scaling.used & ~problem.scaling.kept]).tolist()
+    by_name = ({names[block]: float(each[block]) for block in shrunk} for each in (tau2, df))
+    result = BlocksResult(sigma2, np.sqrt(posterior.of_coefficients()).T, *by_name)
+    return Description(result, posterior)

@@ -1,0 +1,80 @@
+"""What the penalties with a corner at 0 share: a grid of λ that sets out from the empty model."""
+
+from abc import abstractmethod
+from dataclasses import dataclass
+
+import numpy as np
+
+from shrinkage.arguments import Numbers
+from shrinkage.arrays import Array, Index
+from shrinkage.design.problems.base import Problem
+from shrinkage.design.problems.objective import Objective
+from shrinkage.design.routes.base import Design
+from shrinkage.design.scaling import Scaling
+from shrinkage.design.workspace import Workspace
+from shrinkage.methods import axis
+from shrinkage.methods.axis import Axis
+from shrinkage.methods.base import Fits, Method
+from shrinkage.penalties.base import Penalty
+from shrinkage.settings import Settings, require_one_of
+from shrinkage.solvers.active_set.forms import largest_penalties
+from shrinkage.solvers.choose import solve
+from shrinkage.solvers.newton.null import linearised
+
+STEPS = 24.75  # of λ to a factor of ten: 100 points span 1e4
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Selecting(Method):
+    lam: Numbers = None
+    positive: bool = False
+
+    any_family = True
+
+    @abstractmethod
+    def penalty_on(self, problem: Problem) -> Penalty: ...
+
+    def axes(self) -> tuple[Axis, ...]:
+        require_one_of("positive", self.positive, (True, False))
+        return (axis.penalty("lam", self.lam),)
+
+    def stage(self, workspace: Workspace, settings: Settings) -> tuple[Design, Scaling]:
+        design, scaling = super().stage(workspace, settings)
+        design.expect_columns(scaling)
+        return design, scaling
+
+    def grid(self, whole: Problem) -> Array:
+        penalty = self.penalty_on(whole)
+        together = penalty.joint or isinstance(whole, Objective)
+        tops = largest_penalties(linearised(whole)[0], penalty, together)
+        if not tops.any():
+            return np.zeros(1)
+        high, low = tops.max(), tops[tops > 0].min()
+        # Adaptive weights square the spread of the λ at which terms enter.
+        power = 1 if penalty.emphasis is None else 1.5
+        if whole.large:  # on tall data, far enough for a rare level with a large effect to enter
+            rare = np.median(whole.diagonal[whole.live]) / whole.diagonal.max()
+            depth = min(1 / 20, rare / 2 if len(whole.live) < whole.free_rows else 1)
+            return axis.decades(high, low * depth**power, STEPS / power)
+        if len(whole.live) >= whole.free_rows:
+            return axis.decades(
+                high, low / (25 if penalty.concave else 100) ** power, 2 * STEPS / power
+            )
+        # A column of small norm enters late, however much it explains.
+        norms = np.sqrt(whole.diagonal / whole.scaling.factors)[whole.live]
+        depth = min(1e-4, 1e-3 * norms.min() / norms.max())
+        return axis.decades(high, low * depth**power, STEPS / power)
+
+    def further(self, whole: Problem, grid: Array, best: Index) -> Array:
+        if best.max() < len(grid) - 1 or grid[-1] == 0:
+            return grid[:0]
+        if whole.large:  # by a third of the way so far
+            lower = axis.decades(grid[-1], grid[-1] * (grid[-1] / grid[0]) ** (1 / 3), STEPS)[1:]
+        elif len(whole.total) > 1 and whole.most_rank == len(whole.live):
+            lower = grid[-1] * np.logspace(-0.1, -4, 40)  # some response would ask again
+        else:
+            lower = grid[-1] * np.logspace(-0.1, -2, 20)
+        return lower if lower[-1] > 1e-7 * grid[0] else np.append(lower, 0.0)
+
+    def path(self, problem: Problem, grid: Array) -> Fits:
+        return solve(problem, self.penalty_on(problem), problem.share * grid[:, None])

@@ -1,0 +1,37 @@
+"""Penalties that level off, and so leave large effects unshrunk."""
+
+from dataclasses import dataclass, replace
+from typing import ClassVar
+
+import numpy as np
+
+from shrinkage.arrays import Index, Vector
+from shrinkage.penalties.base import Penalty
+from shrinkage.penalties.charges import Charges
+
+
+@dataclass(frozen=True, eq=False)
+class Concave(Penalty):
+    """2W Σρ(|θⱼ|). With a = λ/2W, ρ′ is a up to `bend`·a, and falls straight to 0 at γa."""
+
+    gamma: float
+    weight: float  # W
+
+    bend: ClassVar[float]
+    concave = True
+
+    def _shaped(self, lasso: Charges, terms: Index, weights: Vector, lams: Vector) -> Charges:
+        level = np.outer(weights, lams / (2 * self.weight))
+        return replace(lasso, bends=self.bend * level, flats=self.gamma * level)
+
+
+class Minimax(Concave):
+    """MCP (Zhang, 2010)."""
+
+    bend = 0.0
+
+
+class Clipped(Concave):
+    """SCAD (Fan and Li, 2001)."""
+
+    bend = 1.0

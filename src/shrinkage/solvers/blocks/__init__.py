@@ -1,0 +1,1 @@
+"""Penalties with blocks, bounds or bends, on any quadratic."""

@@ -1,3 +1,5 @@
 """The scikit-learn face of the library, and its only importer."""
 
-from shrinkage.estimators import regressors as regressors  # `load` finds them once they are defined
+# `load` finds them once they are defined.
+from shrinkage.estimators import regressors as regressors
+from shrinkage.estimators import structured as structured

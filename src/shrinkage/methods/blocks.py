@@ -1,6 +1,5 @@
 """The argument `blocks`: which terms are penalised as one."""
 
-from collections.abc import Hashable
 from dataclasses import replace
 from typing import Any
 
@@ -29,7 +28,7 @@ def blocks_of(scaling: Scaling) -> Index:
 
 def numbered(given: Any, schema: Schema) -> tuple[Index, list[str]]:
     """The block of each term, and the name of each block. A column with no label is one alone."""
-    labels: list[Hashable] = [None] * len(schema.columns)
+    labels: list[Any] = [None] * len(schema.columns)
     if hasattr(given, "items"):
         for name, label in given.items():
             labels[place_of(name, "blocks", schema)] = label

@@ -1,6 +1,7 @@
 """From a penalty's charges on θ to the tolls of a solver's coordinates."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -33,7 +34,8 @@ def charged(
         """In a coordinate's own units."""
         return spread(np.where(paid > 0, theta * ratio(1.0, units, 1.0), otherwise))
 
-    limits, parts = np.where(barred, BARRED, charges.limits * paid), {}
+    limits = np.where(barred, BARRED, charges.limits * paid)
+    parts: dict[str, Array] = {}
     if charges.norms is not None and charges.blocks is not None:
         norms = charges.norms * paid
         places = np.unique(charges.blocks, return_inverse=True)[1]
@@ -55,7 +57,9 @@ def charged(
 
 def beneath(head: Tolls, rest: Tolls) -> Tolls:
     """With plain tolls for some coordinates ahead of the rest."""
-    stacked = {name: np.vstack([getattr(head, name), getattr(rest, name)]) for name in _PLAIN}
+    stacked: dict[str, Any] = {
+        name: np.vstack([getattr(head, name), getattr(rest, name)]) for name in _PLAIN
+    }
     if isinstance(rest, Shaped):
         for name, absent in _ABSENT.items():
             if (part := getattr(rest, name)) is not None:

@@ -16,6 +16,7 @@ def cycle(
     tolls: Matrix,
     members: Index,
     starts: Index,
+    blocks: Index,
     metric: Vector,
     b: Vector,
     slope: Vector,
@@ -24,7 +25,7 @@ def cycle(
     most: int,
     singly: bool,
 ) -> bool:
-    """Move b and its slope. True once no step, over its column's norm, is above the goal.
+    """Move b in some blocks. True once no step, over its column's norm, is above the goal.
 
     `metric` is a diagonal that lies above each block's part of the matrix. With `singly`, only the
     keenest coordinate enters, and only once the others have nearly settled, as on a path.
@@ -33,7 +34,7 @@ def cycle(
     admitted, earlier = -1, np.inf
     for turn in range(most):
         worst, keenest, keenness = 0.0, -1, 0.0
-        for block in range(len(starts) - 1):
+        for block in blocks:
             first, last = starts[block], starts[block + 1]
             j = members[first]
             if last - first > 1 or tolls[NORM, j] > 0:
@@ -139,7 +140,7 @@ def _together(tolls: Matrix, block: Index, metric: Vector, pulls: Vector, found:
             pulls[j] = 0
         if tolls[NORM, j] > 0:
             squares += (pulls[j] / tolls[NORM, j]) ** 2
-    radius = 0.0
+    radius, low, high = 0.0, 0.0, np.inf
     for _ in range(50 if squares > 1 else 0):
         squares, falling = 0.0, 0.0
         for j in block:
@@ -153,9 +154,12 @@ def _together(tolls: Matrix, block: Index, metric: Vector, pulls: Vector, found:
                 squares += share * share
                 falling += share * share * rate
         step = squares * (np.sqrt(squares) - 1) / falling
-        radius = max(radius + step, radius / 4)
+        low, high = (radius, high) if step > 0 else (low, radius)
+        radius += step
         if abs(step) <= 1e-9 * radius:  # the next would be its square
             break
+        if not low < radius < high:  # as a bound can make it
+            radius = (low + high) / 2
     for j in block:
         norm, total = tolls[NORM, j], metric[j] + tolls[RIDGE, j]
         value = pulls[j] * radius / (total * radius + norm * norm) if norm > 0 else pulls[j] / total

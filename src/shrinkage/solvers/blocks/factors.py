@@ -6,7 +6,7 @@ Newton's steps stop at the first corner, so they are exact however correlated th
 import numpy as np
 from scipy.linalg import LinAlgError, cho_factor, cho_solve
 
-from shrinkage.arrays import Matrix, Vector
+from shrinkage.arrays import Index, Matrix, Vector
 from shrinkage.runtime.threads import checkpoint
 from shrinkage.solvers.blocks.cycling import cycle
 from shrinkage.solvers.blocks.shaped import Shaped
@@ -25,19 +25,44 @@ class Dense:
             within = np.abs(self.gram) * (tolls.owners[:, None] == tolls.owners)
             metric = within @ (1 / roots) * roots
         self._metric, self._work = metric, np.empty((3, len(gram)))
+        self._every = np.arange(len(tolls.grouping[1]) - 1)
+        # Near-copies would all enter, and leave one step at a time. So few are let in, if few stay.
+        self._admitting = len(self._every)
 
     def solve(self, lane: int, b: Vector, slope: Vector, goal: float) -> None:
         """Move b, and the loss's slope there, until no violation over its root is above `goal`."""
-        tolls, most = self.tolls, 600 + len(b) * (10 if self.tolls.concave else 1)
-        given = self.gram, tolls.packed[lane], *tolls.grouping, self._metric, b, slope, self._work
-        for _ in range(MOST_ROUNDS):
+        tolls, (members, starts) = self.tolls, self.tolls.grouping
+        B, S = b[:, None], slope[:, None]
+
+        def cycled(blocks: Index, most: int) -> bool:
+            own = self._metric, b, slope, self._work, goal / 8, most, tolls.concave
+            return cycle(self.gram, tolls.packed[lane], members, starts, blocks, *own)
+
+        def by_block(values: Matrix) -> Vector:
+            return np.maximum.reduceat(values[members, 0], starts[:-1])
+
+        is_easy = tolls.concave or self._admitting >= len(self._every)
+        if is_easy and cycled(self._every, 600 + len(b) * (10 if tolls.concave else 1)):
+            return
+        own, entered = tolls.of(slice(lane, lane + 1)), by_block(B != 0)
+        for _ in range(MOST_ROUNDS + len(b)):
             checkpoint()
-            if cycle(*given, goal / 8, most, tolls.concave):
+            self._on_face(own, B, S, goal)
+            inside, misses = by_block(B != 0), by_block(own.violation(B, S) / self.roots[:, None])
+            if entered.any():
+                left = np.count_nonzero(entered & ~inside)
+                self._admitting = 2 * self._admitting if not left else max(self._admitting // 4, 1)
+                self._admitting = min(
+                    self._admitting, 1 + np.count_nonzero(inside), len(inside) - 1
+                )
+            if misses.max() <= goal:
                 return
-            own, most = tolls.of(slice(lane, lane + 1)), 300 if tolls.concave else 5
-            self._on_face(own, b[:, None], slope[:, None], goal)
-            if (own.violation(b[:, None], slope[:, None])[:, 0] <= goal * self.roots).all():
-                return
+            keenest = np.argsort(-misses * ~inside)[: max(self._admitting, 1)]
+            if tolls.concave:
+                cycled(self._every, 100)
+            else:
+                cycled(np.union1d(keenest, np.flatnonzero(inside)), 3)
+            entered = by_block(B != 0) & ~inside
 
     def _on_face(self, tolls: Shaped, B: Matrix, slope: Matrix, goal: float) -> None:
         for _ in range(len(B) + 10):

@@ -51,7 +51,7 @@ def by_blocks(problem: Problem, penalty: Penalty, lams: Matrix) -> Fits:
     def df() -> Matrix:
         own = zip(walks, paths, strict=True)
         each = [walk.df(path, lams[:, 0], is_exact) for walk, path in own]
-        return np.minimum(np.transpose(each) / outputs, problem.most_rank)
+        return np.asarray(np.transpose(each) / outputs).clip(0, problem.most_rank)
 
     miss = max(walk.miss for walk in walks)
     return Fits(listed, df, lams=lams, cautions=unless_optimal(miss), exact_df=is_exact)
@@ -197,7 +197,9 @@ class _Walk:
             return B, False
         if self.penalty.concave:
             for lane, is_rung in enumerate(rungs):
-                b = self._refined(curvature, tolls.of([lane]), last, np.full(1, goal))
+                b = self._refined(
+                    curvature, tolls.of(slice(lane, lane + 1)), last, np.full(1, goal)
+                )
                 B[:, [lane]], last = b, b if is_rung else last
             return B, False
         if guess is None:

@@ -68,6 +68,7 @@ def by_products(
 ) -> Index:
     """Move `found` and its `slopes`. Returns the lanes that the budget of products left short."""
     lanes, B, slope = np.arange(len(goal)), found.copy(), slopes.copy()
+    diagonal = np.broadcast_to(diagonal, B.shape)
     short, state = np.zeros(len(goal), bool), np.array([np.full(len(goal), 2.0), 0 * goal])
     while True:
         checkpoint()

@@ -11,6 +11,7 @@ from shrinkage.runtime.once import once
 from shrinkage.solvers.newton.tolls import BARRED, Tolls
 
 TOUCHING = 1 - 1e-13  # of a bound: a point plus a step may round short of it
+FADED = 0.02  # of its length: a block that one step shrinks further is dropped
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,7 +60,7 @@ class Shaped(Tolls):
         cornered: Mask = self.limits > 0
         if self.norms is not None:
             cornered |= self.norms > 0
-        if self.lower is not None:
+        if self.lower is not None and self.upper is not None:
             cornered |= np.isfinite(self.lower) | np.isfinite(self.upper)
         return cornered
 
@@ -79,16 +80,17 @@ class Shaped(Tolls):
 
     def slopes(self, B: Matrix) -> Matrix:
         """Of what each coordinate pays for its own size."""
-        if self.flats is None:
+        if self.bends is None or self.flats is None:
             return self.limits
-        return self.limits * ratio(self.flats - np.abs(B), self.flats - self.bends, 1.0).clip(0, 1)
+        left = ratio(self.flats - np.abs(B), self.flats - self.bends, 1.0)
+        return np.asarray(self.limits * left.clip(0, 1))
 
     def face(self, B: Matrix) -> Mask:
         free: Mask = (B != 0) | (self.limits == 0)
         if self.norms is not None:
             free &= (self.radii(B) > 0) | (self.norms == 0)
-        if self.lower is not None:
-            free &= (B > TOUCHING * self.lower) & (B < TOUCHING * self.upper)  # type: ignore[operator]
+        if self.lower is not None and self.upper is not None:
+            free &= (B > TOUCHING * self.lower) & (B < TOUCHING * self.upper)
         return free
 
     @property
@@ -100,22 +102,24 @@ class Shaped(Tolls):
         if self.norms is not None and self.owners is not None:
             b, owners = B[:, [lane]], self.owners[chosen]
             radii = np.sqrt(self.over_blocks((self.norms[:, [lane]] * b) ** 2))[chosen, 0]
-            pull = ratio(self.norms[chosen, lane] ** 2, radii)
-            along = ratio(pull * b[chosen, 0], np.sqrt(radii))
-            hessian += np.diag(pull) - np.outer(along, along) * (owners[:, None] == owners)
+            shares = ratio(self.norms[chosen, lane] * b[chosen, 0], radii)  # 1 for a term alone
+            across = np.eye(len(chosen)) - np.outer(shares, shares) * (owners[:, None] == owners)
+            across.flat[:: len(chosen) + 1] = across.diagonal().clip(0)
+            scales = ratio(self.norms[chosen, lane], np.sqrt(radii))
+            hessian += across * np.outer(scales, scales)
         return hessian
 
     def concavity(self, B: Matrix) -> Matrix:
         """What the bends take from the Hessian's diagonal."""
-        if self.flats is None:
+        if self.bends is None or self.flats is None:
             return np.zeros_like(B)
         bending = (np.abs(B) > self.bends) & (np.abs(B) < self.flats)
-        return bending * ratio(self.limits, self.flats - self.bends)
+        return np.where(bending, ratio(self.limits, self.flats - self.bends), 0)
 
     def change(self, B: Matrix, step: Matrix) -> Vector:
         before, after = np.abs(B), np.abs(B + step)
         growth = after - before
-        if self.flats is not None:
+        if self.bends is not None and self.flats is not None:
             first, last = (each.clip(self.bends, self.flats) for each in (before, after))
             growth = np.minimum(after, self.bends) - np.minimum(before, self.bends)
             growth += (last - first) * ratio(
@@ -131,12 +135,13 @@ class Shaped(Tolls):
 
     def excess(self, B: Matrix, gradient: Matrix) -> Matrix:
         """The steepest way down, which is 0 at a stationary point."""
-        excess, slopes = gradient - self.ridges * B, self.slopes(B)
+        excess: Matrix = gradient - self.ridges * B
+        slopes = self.slopes(B)
         if self.norms is not None:
             excess -= ratio(self.norms**2 * B, radii := self.radii(B))
         excess -= np.where(B, slopes * np.sign(B), excess.clip(-slopes, slopes))
-        if self.lower is not None:
-            excess *= np.where(excess > 0, B < TOUCHING * self.upper, B > TOUCHING * self.lower)  # type: ignore[operator]
+        if self.lower is not None and self.upper is not None:
+            excess *= np.where(excess > 0, B < TOUCHING * self.upper, B > TOUCHING * self.lower)
         if self.norms is not None:
             pulls = np.sqrt(self.over_blocks(ratio(excess, self.norms) ** 2))
             excess *= np.where((radii == 0) & (self.norms > 0), 1 - 1 / pulls.clip(1), 1)
@@ -149,7 +154,7 @@ class Shaped(Tolls):
         """Stopped at any corner or bound that lies on the way from B."""
         target = np.where((target * B < 0) & (self.slopes(B) > 0), 0, target)
         if self.norms is not None:
-            target[self.over_blocks(self.norms**2 * B * target) < 0] = 0
+            target[self.over_blocks(self.norms**2 * B * (target - FADED * B)) < 0] = 0
         return target if self.lower is None else target.clip(self.lower, self.upper)
 
     def reach(self, B: Matrix, direction: Matrix) -> float:
@@ -158,8 +163,8 @@ class Shaped(Tolls):
         if self.norms is not None:
             inward = -self.over_blocks(self.norms**2 * B * direction)
             rates.append(ratio(inward, self.radii(B) ** 2))
-        if self.lower is not None:
-            room = np.where(direction > 0, self.upper - B, B - self.lower)  # type: ignore[operator]
+        if self.lower is not None and self.upper is not None:
+            room = np.where(direction > 0, self.upper - B, B - self.lower)
             rates.append(ratio(np.abs(direction), room))
         return float(ratio(1.0, np.max(rates), np.inf))
 

@@ -47,6 +47,8 @@ def shrinkage(task, X, y, folds, s):
         "lasso": lambda: sh.Lasso(**tuned),
         "glm": lambda: sh.Lasso(family=s["family"], **tuned),
         "quantile": lambda: sh.Lasso(family=f"quantile({s['level']})", **tuned),
+        "group": lambda: sh.GroupLasso(blocks=np.arange(X.shape[1]) // s["block"], **tuned),
+        "mcp": lambda: sh.MCP(gamma=3, **tuned),
         "ridge_loo": lambda: sh.Ridge(lam=s["lams"], criterion="loo", scale="sd"),
         "ridge_targets": lambda: sh.Ridge(lam=s["lams"], cv=cv, criterion="cv", scale="none"),
         "pls": lambda: sh.PLS(n_components=range(1, s["components"] + 1), cv=cv, criterion="cv"),
@@ -113,6 +115,8 @@ def adelie(task, X, y, folds, s):
     targets = (np.zeros(len(y)), *y.T.copy()) if family == "cox" else (target,)
     loss = partial(getattr(ad.glm, family), *targets)
     options = {"min_ratio": lams[-1] / lams[0], "n_threads": 2, "progress_bar": False}
+    if task == "group":
+        options["groups"] = np.arange(0, X.shape[1], s["block"])
 
     def job():
         curve = ad.cv_grpnet(Z, loss(), n_folds=folds, seed=0, **options).avg_losses
@@ -138,6 +142,24 @@ def glum(task, X, y, folds, s):
         n_jobs=2,
     )
     return lambda: model.fit(Z, y).deviance_path_.mean(0).min()
+
+
+def skglm(task, X, y, folds, s):
+    from joblib import Parallel, delayed
+    from skglm import MCPRegression
+
+    Z, alphas = standardised(X), s["lams"] / (2 * len(y))
+
+    def held_out(Z, train, test):
+        coef = MCPRegression(gamma=3).path(np.asfortranarray(Z[train]), y[train], alphas)[1]
+        return ((y[test, None] - Z[test] @ coef[:-1] - coef[-1]) ** 2).sum(0)
+
+    def job(Z=Z):
+        parts = [*splits(len(y), folds), (np.arange(len(y)), np.arange(0))]
+        return (sum(Parallel(2)(delayed(held_out)(Z, *part) for part in parts)) / len(y)).min()
+
+    job(Z[:, :200])  # so that both workers have compiled
+    return job
 
 
 def himalaya(task, X, y, folds, s):

@@ -30,6 +30,8 @@ FIELD = {
     "ridge_targets": ["himalaya"],
     "pls": ["ikpls", "pls", "floor"],
     "pcr": ["sklearn", "pls", "floor"],
+    "group": ["adelie"],
+    "mcp": ["skglm"],
     "subset": ["leaps"],
     "kernel": ["himalaya", "floor"],
     "glm": ["glmnet", "adelie", "glum"],

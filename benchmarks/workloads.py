@@ -150,6 +150,16 @@ def quantile(rng):
     y = link(rng, X, 15, 2) + rng.standard_t(2, 2_000)
     lams = pull(X, 0.75 - (y < np.quantile(y, 0.75))).max() * np.geomspace(1, 1e-2, 30)
     return Problem("quantile", X, y, folds=5, settings={"lams": lams, "level": 0.75})
+def group(rng):
+    X = chained(rng, 1_000, 10_000, 0.7)
+    y = response(rng, X[:, :100], 100)
+    top = np.sqrt(np.mean(pull(X, y - y.mean()).reshape(-1, 10) ** 2, axis=1)).max()
+    return Problem("group", X, y, settings={"lams": top * np.geomspace(1, 2e-2, 100), "block": 10})
+
+
+def mcp(rng):
+    X = chained(rng, 1_000, 10_000, 0.5)
+    return lasso(X, response(rng, X, 30), 4e-2, "mcp")
 
 
 WORKLOADS = {
@@ -166,6 +176,8 @@ WORKLOADS = {
         pcr,
         subset,
         kernel,
+        group,
+        mcp,
         logistic_tall,
         logistic_wide,
         logistic_sparse,

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Literal
 if TYPE_CHECKING:
     from shrinkage.methods.base import Method
 
-Takes = Literal["number", "numbers", "penalties", "whole", "counts", "switch", "labels", "ranges"]
+Takes = Literal["number", "numbers", "penalties", "whole", "counts", "switch", "blocks", "ranges"]
 
 
 @dataclass(frozen=True)
@@ -91,7 +91,7 @@ _ERRORS = Flag(
 )
 _POSITIVE = Flag("positive", "switch", "allow no negative coefficient")
 _LIMITS = Flag("limits", "ranges", "bounds on coefficients, like price=:0,age=-1:1")
-_BLOCKS = Flag("blocks", "labels", "'columns', or each column's block, like age=person,sex=person")
+_BLOCKS = Flag("blocks", "blocks", "'columns', or each column's block, like age=person,sex=person")
 _SPARSE = (
     _POSITIVE,
     Flag("relax", "switch", "refit the selection with no penalty"),

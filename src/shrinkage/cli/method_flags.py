@@ -19,7 +19,7 @@ _READERS: dict[Takes, tuple[Callable[[str], object], str]] = {
     "penalties": (values.penalties, "X"),
     "whole": (values.whole, "N"),
     "counts": (values.counts, "N"),
-    "labels": (values.labels, "PAIRS"),
+    "blocks": (values.blocks, "PAIRS"),
     "ranges": (values.ranges, "PAIRS"),
 }
 

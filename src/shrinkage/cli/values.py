@@ -124,7 +124,7 @@ def _range(text: str) -> range:
     return values
 
 
-def labels(text: str) -> list[tuple[str, str]]:
+def blocks(text: str) -> list[tuple[str, str]]:
     """`area=Living area,"zone=Zone, by plan"`."""
     split = [item.partition("=") for item in names(text)]
     if not all(name and label for name, _, label in split):

@@ -52,9 +52,7 @@ class Dense:
             if entered.any():
                 left = np.count_nonzero(entered & ~inside)
                 self._admitting = 2 * self._admitting if not left else max(self._admitting // 4, 1)
-                self._admitting = min(
-                    self._admitting, 1 + np.count_nonzero(inside), len(inside) - 1
-                )
+                self._admitting = min(self._admitting, 1 + int(inside.sum()), len(inside) - 1)
             if misses.max() <= goal:
                 return
             keenest = np.argsort(-misses * ~inside)[: max(self._admitting, 1)]

@@ -14,6 +14,7 @@ nav:
   - tutorial.md
   - choosing.md
   - families.md
+  - penalties.md
   - tuning.md
   - tables-and-models.md
   - formulas.md

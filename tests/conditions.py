@@ -52,6 +52,7 @@ def miss(estimator, X, y, coef, intercept, lam, weights=None, factors=1.0, empha
             g[:, own] -= price**2 * theta[:, own] / radius
     g -= np.where(theta, slopes * np.sign(theta), g.clip(-slopes, slopes))
     lower, upper = np.outer([0 if given.get("positive") else -np.inf, np.inf], np.ones(X.shape[1]))
+    lower[factors == 0] = -np.inf
     for column, (low, high) in (given.get("limits") or {}).items():
         lower[column] = max(lower[column], -np.inf if low is None else low)
         upper[column] = np.inf if high is None else high

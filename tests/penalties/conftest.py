@@ -1,7 +1,7 @@
 import pytest
 from families.conftest import as_if_large
 
-from shrinkage.solvers.blocks import least, path
+from shrinkage.solvers.blocks import least, walk
 
 __all__ = ["as_if_large"]
 
@@ -9,6 +9,6 @@ __all__ = ["as_if_large"]
 @pytest.fixture
 def as_if_wide(as_if_large, monkeypatch):
     """Few terms take the ways of many: working sets, and products in place of a factor."""
-    monkeypatch.setattr(path, "FEW", 0)
-    monkeypatch.setattr(path, "LEAST_ADDED", 2)
+    monkeypatch.setattr(walk, "FEW", 0)
+    monkeypatch.setattr(walk, "LEAST_ADDED", 2)
     monkeypatch.setattr(least, "FEW", 0)

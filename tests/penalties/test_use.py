@@ -124,7 +124,8 @@ def test_a_prior_for_each_block_is_at_the_peak_of_the_evidence(route, columns):
     for nudge in np.vstack([np.eye(5), -np.eye(5)]) * (1e-3 * found + 1e-8):
         other = (found + nudge).clip(0)
         assert evidence(X, y, other[0], other[1:][blocks]) >= best - 1e-11
-    assert found[1] > found[2:].min() == 0
+    assert found[1] > found[2:].max()
+    assert columns > 12 or found.min() == 0
     Z = (X - X.mean(axis=0)) / X.var(axis=0) ** 0.5 * np.sqrt(found[1:][blocks])
     inverse = np.linalg.inv(Z.T @ Z / found[0] + np.eye(columns))
     scales = np.sqrt(found[1:][blocks]) / X.std(axis=0)

@@ -121,6 +121,8 @@ class BlocksResult(Posterior):
     tau2: dict[str, float]
     block_df: dict[str, float]
 
+    settings = ("sigma2",)
+
 
 @dataclass(frozen=True, eq=False)
 class GroupResult(Result):

@@ -19,8 +19,7 @@ def structure(model: Model) -> str:
     if isinstance(result, BlocksResult):
         silent = sum(not each for each in result.tau2.values())
         said.append(
-            f"The noise variance is sigma2={setting(result.sigma2[0])}. The evidence chose a prior "
-            f"variance for {counted(len(result.tau2), 'block')}"
+            f"The evidence chose a prior variance for {counted(len(result.tau2), 'block')}"
             + (f", and set {silent:,} to 0." if silent else ".")
         )
     if isinstance(result, ConcaveResult):

@@ -29,9 +29,9 @@ def ladder(top: float, lams: Vector) -> tuple[Vector, Mask, Index]:
     """A concave penalty's steps, which of them are rungs, and the place of each λ among them.
 
     Each fit sets out from the last rung above it. The rungs depend only on the training rows, so a
-    λ gets the same stationary point whatever other λ are asked for.
+    λ gets the same stationary point whatever other λ are asked for. The last step is a rung.
     """
     rungs = top * RUNG ** np.arange(1, np.log(LOWEST) / np.log(RUNG))
-    rungs = rungs[rungs > lams.min()]
+    lowest, rungs = rungs[-1], rungs[: 1 + np.count_nonzero(rungs > lams.min())]
     steps = np.union1d(rungs, lams)[::-1]
-    return steps, np.isin(steps, rungs), np.searchsorted(-steps, -lams)
+    return steps, np.isin(steps, rungs) | (steps < lowest), np.searchsorted(-steps, -lams)

@@ -22,9 +22,8 @@ def charged(
     In the lanes that are `emptied`, so is whatever pays. The `free` coordinates pay nothing.
     """
     units, paying = to_theta[:, None], np.ones(len(to_theta), bool) if free is None else ~free
-    barred = (units == 0) | (
-        (paying if charges.spared is None else paying & ~charges.spared)[:, None] & emptied
-    )
+    shrunk = paying if charges.spared is None else paying & ~charges.spared
+    barred = (units == 0) | (shrunk[:, None] & emptied)
     paid = units * paying[:, None] * ~barred
 
     def spread(values: Array) -> Matrix:
@@ -50,7 +49,7 @@ def charged(
     if charges.lower is not None and charges.upper is not None:
         parts |= {"lower": reached(charges.lower, -np.inf), "upper": reached(charges.upper, np.inf)}
     tolls = Tolls.for_each_output(
-        limits, charges.ridges * paid**2, paying & charges.positive, outputs
+        limits, charges.ridges * paid**2, shrunk & charges.positive, outputs
     )
     return Shaped.like(tolls, **parts) if parts else tolls
 

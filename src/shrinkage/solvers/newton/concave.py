@@ -19,7 +19,7 @@ from shrinkage.solvers.newton.lanes import Lanes
 from shrinkage.solvers.newton.null import null_fit
 from shrinkage.solvers.newton.pricing import entry_lams, gate_of, tolls_of
 from shrinkage.solvers.newton.quadratic import stepped
-from shrinkage.solvers.newton.settling import Settled, held, surface_of, yard_of
+from shrinkage.solvers.newton.settling import Settled, finish, held, surface_of, yard_of
 from shrinkage.solvers.newton.surfaces import Held, Surface
 
 
@@ -41,61 +41,66 @@ class _Cautious(Descent):
 
 
 @dataclass(frozen=True, eq=False)
+class _Ground:
+    """A working set."""
+
+    terms: Index
+    surface: Surface
+    yard: Matrix
+
+
+@dataclass(frozen=True, eq=False)
 class _Rung:
     fit: Lanes
-    gradient: Matrix | None  # on the fit's terms
     entry_lams: Vector
+    ground: _Ground
+    gradient: Matrix | None = None
 
 
 def along_ladder(problem: Objective, penalty: Penalty, lams: Vector, every: Index) -> Lanes:
     null, entries = null_fit(problem).B.reshape(-1, 1), entry_lams(problem, penalty)
     steps, rungs, places = ladder(entries.max(initial=0), lams)
-    walk = _Walk(problem, penalty, every, entries)
-    last = _Rung(Lanes(problem.kept, null, 0 * null, np.zeros(1), problem.outputs), None, entries)
-    found = []
-    for lam, is_rung in zip(steps[:, None], rungs, strict=True):
+    walk = _Walk(problem, penalty, Entrants.of(problem, gate_of(problem, penalty), entries))
+    empty = Lanes(problem.kept, null, 0 * null, np.zeros(1), problem.outputs)
+    last, found = _Rung(empty, entries, walk.ground(problem.kept if walk.entrants else every)), []
+    for lam, is_rung in zip(steps[: places.max() + 1, None], rungs, strict=False):
         reached = walk.step(last, lam)
         found.append(reached.fit)
         last = reached if is_rung else last
     return Lanes.joined([found[place] for place in places], problem.whole.kept)
 
 
+@dataclass(frozen=True, eq=False)
 class _Walk:
-    def __init__(self, problem: Objective, penalty: Penalty, every: Index, entries: Vector) -> None:
-        self.problem, self.penalty = problem, penalty
-        self.entrants = Entrants.of(problem, gate_of(problem, penalty), entries)
-        self._work_on(every if self.entrants is None else problem.whole.kept)
+    problem: Objective
+    penalty: Penalty
+    entrants: Entrants | None
 
     def step(self, last: _Rung, lam: Vector) -> _Rung:
-        problem, entrants = self.problem, self.entrants
-        if entrants and np.delete(last.entry_lams, self.terms).max(initial=0) > lam[0]:
-            inside = np.union1d(last.fit.support, problem.whole.kept)
+        problem, entrants, ground = self.problem, self.entrants, last.ground
+        if entrants and np.delete(last.entry_lams, ground.terms).max(initial=0) > lam[0]:
+            inside = np.union1d(last.fit.support, problem.kept)
             near = replace(entrants, entry_lams=last.entry_lams).likely(0.9 * lam[0], inside)
-            self._work_on(np.union1d(inside, near))
+            ground = self.ground(np.union1d(inside, near))
         while True:
-            tolls, start = (
-                tolls_of(problem, self.penalty, self.terms, lam),
-                last.fit.on(self.terms).B,
-            )
-            is_known = last.gradient is not None and last.fit.terms is self.terms
-            if is_known and (tolls.violation(start, last.gradient) <= GOAL * self.yard).all():  # type: ignore[arg-type]
+            terms, surface, yard = ground.terms, ground.surface, ground.yard
+            tolls, start = tolls_of(problem, self.penalty, terms, lam), last.fit.on(terms)
+            known = last.gradient if ground is last.ground else None
+            if known is not None and (tolls.violation(start.B, known) <= GOAL * yard).all():
                 return last
-            descent = _Cautious.begun(tolls, self.yard, start, start)
-            descent.exactly(self.surface)
-            drift = descent.taken * descent.drifting
-            if not drift.any() and descent.miss[0] <= GOAL and (descent.point == start).all():
-                drift = last.fit.on(self.terms).drift
-            fit = Lanes.of(self.terms, Settled(descent.point, descent.miss, drift))
+            descent = _Cautious.begun(tolls, yard, start.B, start.B)
+            finish(problem, descent, surface, np.zeros(1, int))
+            drift = descent.taken * descent.drifting if descent.taken.any() else start.drift
+            fit = Lanes.of(terms, Settled(descent.point, descent.miss, drift))
             if entrants is None:
-                return _Rung(fit, descent.gradient, last.entry_lams)
-            assert isinstance(self.surface, Held)
-            residuals = self.surface.rows.slopes(fit.B.reshape(-1, problem.outputs, 1))[0]
-            _, passing, _ = entrants.beyond(residuals, lam, self.terms)
-            if not len(passing):
-                return _Rung(fit, descent.gradient, entrants.entry_lams)
-            self._work_on(np.union1d(self.terms, passing))
+                return _Rung(fit, last.entry_lams, ground, descent.gradient)
+            assert isinstance(surface, Held)
+            residuals = surface.rows.slopes(fit.B.reshape(-1, problem.outputs, 1))[0]
+            if not len(passing := entrants.beyond(residuals, lam, terms)[1]):
+                return _Rung(fit, entrants.entry_lams, ground, descent.gradient)
+            ground = self.ground(np.union1d(terms, passing))
 
-    def _work_on(self, terms: Index) -> None:
+    def ground(self, terms: Index) -> _Ground:
         problem, coordinates = self.problem, self.problem.coordinates(terms)
-        self.terms, self.yard = terms, yard_of(problem, coordinates)
-        self.surface = (held if self.entrants else surface_of)(problem, coordinates)
+        surface = (held if self.entrants else surface_of)(problem, coordinates)
+        return _Ground(terms, surface, yard_of(problem, coordinates))

@@ -92,7 +92,7 @@ def priced(problem: Objective, limits: Matrix, ridges: Matrix, positive: Any = F
 
 def level_curvature(problem: Objective) -> float:
     """Of the average row, were every mean the same, for a step of 1 in a coordinate."""
-    mean = _mean(problem.whole)[None, :, None]
+    mean = _mean(problem.whole if lacks_an_outcome(problem) else problem)[None, :, None]
     if not problem.loss.additive:
         return float(mean.mean())
     h = problem.loss.information(problem.loss.link(mean))

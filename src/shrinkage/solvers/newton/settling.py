@@ -103,13 +103,17 @@ def settle(problem: Objective, descent: Descent, surface: Surface) -> Settled:
         lanes = descent.roughly(surface, slack_of(problem))
     elif not surface.exact and not surface.rereads:
         descent.roughly(surface, slack=1e-6)
+    finish(problem, descent, surface, lanes)
+    miss = np.zeros_like(descent.miss)
+    miss[lanes] = descent.miss[lanes]
+    return Settled(descent.end, miss, descent.taken * descent.drifting)
+
+
+def finish(problem: Objective, descent: Descent, surface: Surface, lanes: Index) -> None:
     if problem.loss.robust:
         bending.exactly(problem, descent, surface, lanes)
     else:
         descent.exactly(surface, lanes)
-    miss = np.zeros_like(descent.miss)
-    miss[lanes] = descent.miss[lanes]
-    return Settled(descent.end, miss, descent.taken * descent.drifting)
 
 
 def trial_start(problem: Objective, coordinates: Coordinates, tolls: Tolls) -> Matrix:

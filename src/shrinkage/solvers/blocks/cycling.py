@@ -8,6 +8,7 @@ from shrinkage.runtime.jit import helper, kernel
 LIMIT, RIDGE, LOWER, UPPER, BEND, FLAT, NORM = range(7)
 WINDOW = 32  # cycles, in which the steps must halve for more to be worth while
 INNER_STEPS = 3
+KEEN = 0.3  # of the worst violation: a coordinate that enters in the same round
 
 
 @kernel
@@ -23,17 +24,15 @@ def cycle(
     work: Matrix,
     goal: float,
     most: int,
-    singly: bool,
 ) -> bool:
     """Move b in some blocks. True once no step, over its column's norm, is above the goal.
 
-    `metric` is a diagonal that lies above each block's part of the matrix. With `singly`, only the
-    keenest coordinate enters, and only once the others have nearly settled, as on a path.
+    `metric` is a diagonal that lies above each block's part of the matrix.
     """
     target, pulls, own = work[0], work[1], work[2]
-    admitted, earlier = -1, np.inf
+    earlier = np.inf
     for turn in range(most):
-        worst, keenest, keenness = 0.0, -1, 0.0
+        worst = 0.0
         for block in blocks:
             first, last = starts[block], starts[block + 1]
             j = members[first]
@@ -43,11 +42,6 @@ def cycle(
                 continue
             else:
                 target[j] = _alone(tolls, j, metric[j] * b[j] + slope[j], metric[j], b[j])
-                if singly and b[j] == 0 and target[j] != 0 and j != admitted:
-                    excess = (abs(slope[j]) - tolls[LIMIT, j]) / np.sqrt(metric[j])
-                    if excess > keenness:
-                        keenest, keenness = j, excess
-                    continue
             for place in range(first, last):
                 j = members[place]
                 change = target[j] - b[j]
@@ -58,16 +52,97 @@ def cycle(
                     )
                     for k in range(len(b)):
                         slope[k] -= change * row[k]
-        if max(worst, keenness) <= goal:
+        if worst <= goal:
             return True
-        admitted = keenest if worst < 0.2 * keenness else -1
-        if admitted >= 0:
-            earlier = np.inf
-        elif turn % WINDOW == WINDOW - 1:
-            if worst > earlier / 2 and not singly:
+        if turn % WINDOW == WINDOW - 1:
+            if worst > earlier / 2:
                 break
             earlier = worst
     return False
+
+
+@kernel
+def follow(
+    gram: Matrix,
+    tolls: Matrix,
+    b: Vector,
+    slope: Vector,
+    slots: Index,
+    room: Matrix,
+    work: Matrix,
+    goal: float,
+) -> bool:
+    """As `cycle`, for a penalty with bends.
+
+    The keenest coordinates enter first, and only once the others have nearly settled, as on a path.
+    Those that are in are cycled in a `room` of their own, whose float32 rounding is only a share of
+    each round's change.
+    """
+    curved, before, scales = room[len(b)], work[0], work[1]
+    count, aim, slow = 0, -1.0, 0
+    for j in range(len(b)):
+        work[2, j], scales[j] = gram[j, j], 1 / np.sqrt(gram[j, j])
+        if b[j] != 0 or tolls[LIMIT, j] == 0:
+            count = _seated(gram, scales, j, slots, count, room)
+    for _ in range(20 * len(b) + 100):
+        for place in range(count):
+            curved[place], before[place] = 0, b[slots[place]]
+        for turn in range(WINDOW):
+            worst = 0.0
+            for place in range(count):
+                j, row = slots[place], room[place]
+                if b[j] != 0 or tolls[LIMIT, j] == 0:
+                    own = work[2, j]
+                    pull = own * b[j] + slope[j] - float(curved[place]) * goal / scales[j]
+                    target = _alone(tolls, j, pull, own, b[j])
+                    change, b[j] = (target - b[j]) / scales[j], target
+                    worst, amount = max(worst, abs(change)), np.float32(change / goal)
+                    for other in range(count):
+                        curved[other] += amount * row[other]
+            aim = max(goal, 0.02 * worst) if aim < 0 else aim
+            if worst <= aim:
+                break
+            slow += turn == WINDOW - 1
+        for place in range(count):
+            change, row = b[slots[place]] - before[place], gram[slots[place]]
+            for j in range(len(b)):
+                slope[j] -= change * row[j]
+        first = 0.0
+        while True:
+            keenest, keenness = -1, max(goal, KEEN * first, 2 * worst)
+            for j in range(len(b)):
+                pull = max(slope[j], -slope[j] if tolls[LOWER, j] < 0 else 0.0)
+                if (pull - tolls[LIMIT, j]) * scales[j] > keenness and b[j] == 0:
+                    keenest, keenness = j, (pull - tolls[LIMIT, j]) * scales[j]
+            if keenest < 0:
+                break
+            first, row = max(first, keenness), gram[keenest]
+            b[keenest] = change = _alone(tolls, keenest, slope[keenest], row[keenest], 0.0)
+            for j in range(len(b)):
+                slope[j] -= change * row[j]
+            count = _seated(gram, scales, keenest, slots, count, room)
+        if first > 0:
+            aim, slow = max(goal, 0.1 * first), 0
+        elif worst <= goal:
+            return True
+        else:
+            aim = max(goal, 1e-2 * worst)
+        if slow > 20:
+            break
+    return False
+
+
+@helper
+def _seated(gram: Matrix, scales: Vector, j: int, slots: Index, count: int, room: Matrix) -> int:
+    """The count of the coordinates that have a row in the room, once this one has."""
+    for place in range(count):
+        if slots[place] == j:
+            return count
+    slots[count] = j
+    for place in range(count + 1):
+        k = slots[place]
+        room[count, place] = room[place, count] = gram[j, k] * scales[j] * scales[k]
+    return count + 1
 
 
 @kernel

@@ -7,8 +7,9 @@ import numpy as np
 from scipy.linalg import LinAlgError, cho_factor, cho_solve
 
 from shrinkage.arrays import Index, Matrix, Vector
+from shrinkage.runtime.once import once
 from shrinkage.runtime.threads import checkpoint
-from shrinkage.solvers.blocks.cycling import cycle
+from shrinkage.solvers.blocks.cycling import cycle, follow
 from shrinkage.solvers.blocks.shaped import Shaped
 
 MOST_ROUNDS = 100
@@ -32,17 +33,20 @@ class Dense:
     def solve(self, lane: int, b: Vector, slope: Vector, goal: float) -> None:
         """Move b, and the loss's slope there, until no violation over its root is above `goal`."""
         tolls, (members, starts) = self.tolls, self.tolls.grouping
-        B, S = b[:, None], slope[:, None]
+        B, S, goal = b[:, None], slope[:, None], max(goal, 1e-300)
 
         def cycled(blocks: Index, most: int) -> bool:
-            own = self._metric, b, slope, self._work, goal / 8, most, tolls.concave
-            return cycle(self.gram, tolls.packed[lane], members, starts, blocks, *own)
+            packed, work = tolls.packed[lane], self._work
+            if tolls.concave:
+                return follow(self.gram, packed, b, slope, *self._room, work, goal / 8)
+            own = self._metric, b, slope, work, goal / 8, most
+            return cycle(self.gram, packed, members, starts, blocks, *own)
 
         def by_block(values: Matrix) -> Vector:
             return np.maximum.reduceat(values[members, 0], starts[:-1])
 
         is_easy = tolls.concave or self._admitting >= len(self._every)
-        if is_easy and cycled(self._every, 600 + len(b) * (10 if tolls.concave else 1)):
+        if is_easy and cycled(self._every, 600 + len(b)):
             return
         own, entered = tolls.of(slice(lane, lane + 1)), by_block(B != 0)
         for _ in range(MOST_ROUNDS + len(b)):
@@ -56,11 +60,13 @@ class Dense:
             if misses.max() <= goal:
                 return
             keenest = np.argsort(-misses * ~inside)[: max(self._admitting, 1)]
-            if tolls.concave:
-                cycled(self._every, 100)
-            else:
-                cycled(np.union1d(keenest, np.flatnonzero(inside)), 3)
+            cycled(np.union1d(keenest, np.flatnonzero(inside)), 3)
             entered = by_block(B != 0) & ~inside
+
+    @once
+    def _room(self) -> tuple[Index, Matrix]:
+        size = len(self.gram)
+        return np.empty(size, int), np.empty((size + 1, size), np.float32)
 
     def _on_face(self, tolls: Shaped, B: Matrix, slope: Matrix, goal: float) -> None:
         for _ in range(len(B) + 10):

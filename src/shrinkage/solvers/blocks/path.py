@@ -1,7 +1,6 @@
 """Squared error's path under a shaped penalty."""
 
 from collections.abc import Iterator
-from itertools import pairwise
 
 import numpy as np
 
@@ -12,11 +11,9 @@ from shrinkage.penalties.base import Penalty
 from shrinkage.solvers.active_set.walk import Solutions
 from shrinkage.solvers.blocks import walk
 from shrinkage.solvers.blocks.walk import NEAR, Checked, Constant, Walk
-from shrinkage.solvers.budget import MOST_FACTORED
 from shrinkage.solvers.fits import Fits, unless_optimal
-from shrinkage.solvers.ladder import RUN, RUNG, ladder, runs
+from shrinkage.solvers.ladder import RUN, ladder, runs
 
-FOLD_GOAL = 2e-5  # of λ, in a large fold: its risk is then good to about 1e-6
 RUNGS_AT_ONCE = 6
 CHEAP = 3e9  # operations: with more, a path's degrees of freedom are estimated
 
@@ -67,9 +64,9 @@ class _ByRuns(Walk):
         last = self.last[terms, :, None] + 0 * ahead
         guess = last + ahead * (last * (last + ahead) > 0)
         while len(lams):
-            tolls, goals = self.tolls(terms, lams), self._goals(terms, lams)
-            if is_few := len(tolls.limits) <= walk.FEW:
-                B = self.in_turn(terms, tolls, np.ones(len(lams), bool), walk.FEW)
+            tolls, goals = self.tolls(terms, lams), self.goals(terms, lams)
+            if len(tolls.limits) <= walk.FEW:
+                B = self.in_turn(terms, tolls, np.ones(len(lams), bool), goals)
             else:
                 curvature = Constant(self.problem, terms, len(self.responses))
                 B = self.together(curvature, tolls, guess.reshape(-1, len(lams)), goals)
@@ -80,54 +77,41 @@ class _ByRuns(Walk):
                 self.arrive(found, lane)
                 self._trend = ratio(before - self.last, self._lam - lam) * self.penalty.selects
                 self._lam = lam
-            yield self.kept(found, slice(sound), is_few or bool((goals == self.goal).all()))
+            yield self.kept(found, slice(sound))
             if len(lams := lams[sound:]):
                 terms = self.working(found.urges[:, sound:].max(axis=1), 0.97, terms)
-                guess = np.zeros((len(terms), len(self.responses), len(lams)))
-                guess[np.searchsorted(terms, found.terms)] = found.theta[:, :, sound:]
-
-    def _goals(self, terms: Index, lams: Vector) -> Vector:
-        if self.problem.share == 1 or not self.penalty.selects or not len(terms):
-            return np.full(len(lams), self.goal)
-        typical = np.median(self.gate.weights[terms] / np.sqrt(self.problem.diagonal[terms]))
-        return np.asarray(FOLD_GOAL * typical * lams.clip(0, self.top) / 2).clip(self.goal)
+                guess = found.on(terms)[:, :, sound:]
 
 
 class _ByRungs(Walk):
-    """A concave penalty. Which terms are at hand can decide a fit, so only rungs choose them."""
+    """A concave penalty: several rungs at a time, while no term outside objects."""
 
     def along(self, lams: Vector) -> Solutions:
         steps, rungs, places = ladder(self.top, lams)
-        count = len(steps) if self.takes_all else RUNGS_AT_ONCE
-        ends = np.union1d(1 + np.flatnonzero(rungs)[count - 1 :: count], len(steps))
-        found: list[Solutions] = []
-        for place, (first, end) in enumerate(pairwise([0, *ends]), 1):
-            terms = self.working(self.entry_lams, NEAR * self.top * RUNG ** (count * place))
-            found += self._run(terms, steps[first:end], rungs[first:end])
+        count, found = len(steps) if self.takes_all else RUNGS_AT_ONCE, []
+        while len(steps):
+            ends = 1 + np.flatnonzero(rungs)[:count]
+            terms = self.working(self.entry_lams, NEAR**2 * steps[ends[-1] - 1])
+            tried = self._tried(terms, steps[: ends[-1]], rungs)
+            sound = int(np.append(tried.objected, True).argmax())
+            count = min(2 * count, RUNGS_AT_ONCE) if sound == ends[-1] else 1
+            if (end := int(ends[ends <= sound].max(initial=0))) == 0:
+                end = int(ends[0])
+                while tried.objected[:end].any():  # each fit goes on from where it got to
+                    terms = self.working(tried.urges[:, :end].max(axis=1), NEAR**2, terms)
+                    tried = self._tried(terms, steps[:end], rungs, tried.on(terms)[:, 0])
+            found.append(self.kept(tried, slice(end)))
+            self.arrive(tried, end - 1)
+            steps, rungs = steps[end:], rungs[end:]
         return Solutions.joined(found)[places]
 
-    def _run(self, terms: Index, lams: Vector, rungs: Mask) -> Iterator[Solutions]:
-        while len(lams):
-            found = self._tried(terms, lams, rungs)
-            failed = int(np.append(found.objected & rungs, True).argmax())
-            sound = 1 + int(np.flatnonzero(rungs[:failed]).max(initial=-1))
-            for lane, is_objected in enumerate(found.objected[:sound]):
-                if is_objected:
-                    yield self._alone(found, lane, lams[[lane]])
-                else:
-                    yield self.kept(found, slice(lane, lane + 1))
-                if rungs[lane]:
-                    self.arrive(found, lane)
-            if sound < len(lams):
-                terms = self.working(found.urges[:, failed], 0.75, terms)
-            lams, rungs = lams[sound:], rungs[sound:]
-
-    def _alone(self, found: Checked, lane: int, lam: Vector) -> Solutions:
-        while found.objected[lane]:
-            terms = self.working(found.urges[:, lane], NEAR, found.terms)
-            found, lane = self._tried(terms, lam, np.zeros(1, bool)), 0
-        return self.kept(found, slice(1))
-
-    def _tried(self, terms: Index, lams: Vector, rungs: Mask) -> Checked:
+    def _tried(
+        self, terms: Index, lams: Vector, rungs: Mask, starts: Matrix | None = None
+    ) -> Checked:
         tolls = self.tolls(terms, lams)
-        return self.checked(terms, tolls, self.in_turn(terms, tolls, rungs, MOST_FACTORED), lams)
+        return self.checked(
+            terms,
+            tolls,
+            self.in_turn(terms, tolls, rungs[: len(lams)], self.goals(terms, lams), starts),
+            lams,
+        )

@@ -18,10 +18,12 @@ from shrinkage.solvers.blocks.degrees import estimated_df, exact_df
 from shrinkage.solvers.blocks.factors import Dense
 from shrinkage.solvers.blocks.least import least
 from shrinkage.solvers.blocks.shaped import Shaped
+from shrinkage.solvers.budget import MOST_FACTORED
 from shrinkage.solvers.priced import charged
 
 FEW = 250  # coefficients: up to here, one lane at a time is the quicker
 GOAL = 2e-12  # for a violation, as a share of its column's norm times y's
+FOLD_GOAL = 2e-5  # of λ, in a large fold: its risk is then good to about 1e-6
 LEAST_ADDED = 100
 NEAR = 0.9  # of its limit: a gradient whose term joins the working set
 MOST_REFINEMENTS = 30
@@ -72,6 +74,12 @@ class Checked:
     urges: Matrix  # the same as a share of λ: above 1 where a term outside would enter
     misses: Vector  # of the optimality conditions within the set, as a share of λ_max
 
+    def on(self, terms: Index) -> Array:
+        """θ, for more terms."""
+        theta = np.zeros((len(terms), *self.theta.shape[1:]))
+        theta[np.searchsorted(terms, self.terms)] = self.theta
+        return theta
+
     @property
     def objected(self) -> Mask:
         return np.asarray((self.urges > 1).any(axis=0))
@@ -89,7 +97,9 @@ class Walk(ABC):
         self.goal = GOAL * float(np.sqrt(problem.total[responses].max()))
         self.last = np.zeros_like(self.cross)
         self.miss = 0.0  # the worst failure of the optimality conditions, as a share of λ_max
-        self.takes_all = not penalty.selects or len(problem.live) * len(responses) <= FEW
+        few = FEW * (6 if penalty.concave else 1)  # whose fit may depend on the terms at hand
+        self.takes_all = not penalty.selects or len(problem.live) * len(responses) <= few
+        self._formed: tuple[Index, Matrix] = np.empty(0, int), np.empty((0, 0))
 
     @abstractmethod
     def along(self, lams: Vector) -> Solutions:
@@ -112,7 +122,9 @@ class Walk(ABC):
         if self.takes_all:
             return self.problem.live
         held = np.flatnonzero(self.last.any(axis=1) | self.gate.spared) if terms is None else terms
-        joining = strongest(urges, least, held, max(len(held), LEAST_ADDED))
+        joining = strongest(
+            urges, least, held, max(len(held) // (1 + self.penalty.concave), LEAST_ADDED)
+        )
         wanted = self.gate.with_fellows(np.union1d(held, joining))
         return np.intersect1d(wanted, self.problem.live, True)
 
@@ -122,20 +134,29 @@ class Walk(ABC):
         tolls = charged(charges, np.ones(len(terms)), emptied, len(self.responses))
         return replace(Shaped.like(tolls), outputs=1)  # responses are no classes, to be anchored
 
-    def in_turn(self, terms: Index, tolls: Shaped, rungs: Mask, most_formed: int) -> Matrix:
-        """Each lane from the last of the `rungs` before it."""
+    def goals(self, terms: Index, lams: Vector) -> Vector:
+        """A fold of many terms is solved only as finely as its risk needs."""
+        if self.problem.share == 1 or self.takes_all or not len(terms):
+            return np.full(len(lams), self.goal)
+        typical = np.median(self.gate.weights[terms] / np.sqrt(self.problem.diagonal[terms]))
+        return np.asarray(FOLD_GOAL * typical * lams.clip(0, self.top) / 2).clip(self.goal)
+
+    def in_turn(
+        self, terms: Index, tolls: Shaped, rungs: Mask, goals: Vector, starts: Matrix | None = None
+    ) -> Matrix:
+        """Each lane from its own start, or else from the last of the `rungs` before it."""
         curvature, B = (
             Constant(self.problem, terms, len(self.responses)),
             np.empty_like(tolls.limits),
         )
         cross, start = self.cross[terms].ravel(), self.last[terms].ravel()
-        dense = 0 < len(B) <= most_formed and Dense(curvature.block(np.arange(len(B)), 0), tolls)
+        dense = 0 < len(B) <= MOST_FACTORED and Dense(self._gram(terms), tolls)
         for lane, is_rung in enumerate(rungs if len(B) else ()):
-            b = start * ~tolls.barred[:, lane]
+            b = (start if starts is None else starts[:, lane]) * ~tolls.barred[:, lane]
             if dense:
-                dense.solve(lane, b, cross - dense.gram @ b, self.goal)
+                dense.solve(lane, b, cross - dense.gram @ b, goals[lane])
             else:
-                own, goal = tolls.of(slice(lane, lane + 1)), np.full(1, self.goal)
+                own, goal = tolls.of(slice(lane, lane + 1)), goals[[lane]]
                 b = self.together(curvature, own, b[:, None], goal)[:, 0]
             B[:, lane], start = b, b if is_rung else start
         return B
@@ -158,26 +179,52 @@ class Walk(ABC):
         shape = len(self.responses), len(lams)
         theta = B.reshape(len(terms), *shape)
         used = theta.any(axis=(1, 2))
-        flat, responses = theta[used].reshape(-1, prod(shape)), self.responses.repeat(len(lams))
-        gradient = self.problem.gradient(terms[used], flat, responses).reshape(-1, *shape)
+        gradient = self._gradient(terms[used], theta[used].reshape(-1, prod(shape)), lams)
+        gradient = gradient.reshape(-1, *shape)
         entries = self.gate.entries(self.everything, gradient)
         urges = entries / ((1 + 1e-10) * lams + 1e-12 * self.top + 1e-100)
         urges[terms] = urges[terms].clip(0, 1)
         roots = np.sqrt(self.problem.diagonal[terms]).repeat(shape[0])[:, None]
         misses = tolls.violation(B, gradient[terms].reshape(B.shape))
-        misses[misses <= roots * (4 * self.goal + _noise(roots, B))] = 0
+        misses[misses <= roots * (4 * self.goals(terms, lams) + _noise(roots, B))] = 0
         worst = 2 * misses.max(axis=0, initial=0) / (self.top or 1.0)
         return Checked(terms, theta, entries, urges, worst)
 
-    def kept(self, found: Checked, lanes: slice, exact: bool = True) -> Solutions:
-        self.miss = max(self.miss, exact * found.misses[lanes].max(initial=0))
+    def kept(self, found: Checked, lanes: slice) -> Solutions:
+        self.miss = max(self.miss, found.misses[lanes].max(initial=0))
         theta = found.theta[:, :, lanes].transpose(0, 2, 1)
         used = theta.any(axis=(1, 2))
-        return Solutions(found.terms[used], theta[used].reshape(-1, prod(theta.shape[1:])))
+        return Solutions(found.terms[used], theta[used].reshape(used.sum(), prod(theta.shape[1:])))
 
     def arrive(self, found: Checked, lane: int) -> None:
         self.last, self.entry_lams = np.zeros_like(self.last), found.entry_lams[:, lane]
         self.last[found.terms] = found.theta[:, :, lane]
+
+    def _gradient(self, support: Index, theta: Matrix, lams: Vector) -> Matrix:
+        """Where terms enter alone, it is rough for those that surely do not."""
+        if self.takes_all or self.gate.by_blocks:
+            return self.problem.gradient(support, theta, self.responses.repeat(len(lams)))
+        halves, weights = lams.clip(0, self.top) / 2, self.gate.weights
+        near, exact, last = self.problem.screen(support, theta, self.responses[0], halves, weights)
+        gradient = np.outer(
+            last.clip(-halves[-1] * weights, halves[-1] * weights), np.ones(len(lams))
+        )
+        gradient[near] = exact
+        return gradient
+
+    def _gram(self, terms: Index) -> Matrix:
+        """Only the rows that the last one lacked are worked out."""
+        before, old = self._formed
+        if not (known := np.isin(terms, before, True)).any():
+            gram = self.problem.block(terms, terms)
+        else:
+            places = np.searchsorted(before, terms).clip(0, len(before) - 1)
+            gram = old.take(places, 0).take(places, 1)
+            if not known.all():
+                gram[~known] = rows = self.problem.block(terms[~known], terms)
+                gram[:, ~known] = rows.T
+        self._formed = terms, gram
+        return gram if len(self.responses) == 1 else np.kron(gram, np.eye(len(self.responses)))
 
 
 def _noise(roots: Matrix, B: Matrix) -> Vector:

@@ -150,6 +150,8 @@ def quantile(rng):
     y = link(rng, X, 15, 2) + rng.standard_t(2, 2_000)
     lams = pull(X, 0.75 - (y < np.quantile(y, 0.75))).max() * np.geomspace(1, 1e-2, 30)
     return Problem("quantile", X, y, folds=5, settings={"lams": lams, "level": 0.75})
+
+
 def group(rng):
     X = chained(rng, 1_000, 10_000, 0.7)
     y = response(rng, X[:, :100], 100)

@@ -93,7 +93,7 @@ def pairs(text: str) -> list[tuple[str, float]]:
     return [(name.strip(), number(value)) for name, _, value in split]
 
 
-def labels(text: str) -> dict[str, str] | str:
+def blocks(text: str) -> dict[str, str] | str:
     """`a=person,b=person`, or `columns`."""
     split = [item.rpartition("=") for item in terms(text)]
     if text != "columns" and not all(name and label for name, _, label in split):
@@ -124,7 +124,7 @@ def _range(text: str) -> range:
     return values
 
 
-def blocks(text: str) -> list[tuple[str, str]]:
+def labels(text: str) -> list[tuple[str, str]]:
     """`area=Living area,"zone=Zone, by plan"`."""
     split = [item.partition("=") for item in names(text)]
     if not all(name and label for name, _, label in split):

@@ -104,24 +104,23 @@ class RidgeResult(Result):
 
 
 @dataclass(frozen=True, eq=False)
-class Posterior(Result):
+class BayesResult(RidgeResult):
     sigma2: PerResponse
+    tau2: PerResponse
     coef_sd: PerResponseAndTerm
 
     headings: ClassVar = {"coef_sd": "posterior sd"}
 
 
 @dataclass(frozen=True, eq=False)
-class BayesResult(Posterior, RidgeResult):
-    tau2: PerResponse
-
-
-@dataclass(frozen=True, eq=False)
-class BlocksResult(Posterior):
+class BlocksResult(Result):
+    sigma2: PerResponse
+    coef_sd: PerResponseAndTerm
     tau2: dict[str, float]
     block_df: dict[str, float]
 
     settings = ("sigma2",)
+    headings: ClassVar = BayesResult.headings
 
 
 @dataclass(frozen=True, eq=False)

@@ -55,7 +55,7 @@ class RiskRows(Rows):
 
     def hessian(self, h: Matrix) -> Matrix:
         if self.shift is None:
-            return self._hessian_of(self.Z, h)
+            return self._hessian_of(self.Z.copy("K"), h)
         hessian = self.crossed(h, np.arange(1, self.Z.shape[1]))[:, 0]
         return np.asarray((hessian + hessian.T) / 2, self.Z.dtype)
 
@@ -82,12 +82,19 @@ class RiskRows(Rows):
         return np.asarray(self.Z[:, chosen].toarray() - self.shift[chosen])
 
     def _hessian_of(self, Z: Matrix, h: Matrix) -> Matrix:
-        """The weighted sum of the risk sets' covariances."""
+        """The weighted sum of the risk sets' covariances. It overwrites Z.
+
+        In float32 it only steers, and may be a little too large.
+        """
         hazards, roots = Hazards(self.sets, h), np.sqrt(self.sets.weights)
-        means = np.empty((len(roots), Z.shape[1]), Z.dtype)
-        for run in self.runs(Z.shape[1]):
-            np.multiply(hazards.means(Z[:, run]), roots, out=means[:, run], casting="same_kind")
-        scaled = Z * np.sqrt(hazards.expected).astype(Z.dtype)
-        hessian: Matrix = scaled.T @ scaled
+        steers = Z.dtype == np.float32 and len(roots) > 0
+        if steers and (pooled := hazards.pooled(Z.shape[1] // 2)) is not None:
+            means = pooled.T.astype(Z.dtype) @ Z
+        else:
+            means = np.empty((len(roots), Z.shape[1]), Z.dtype)
+            for run in self.runs(Z.shape[1]):
+                np.multiply(hazards.means(Z[:, run]), roots, out=means[:, run], casting="same_kind")
+        Z *= np.sqrt(hazards.expected).astype(Z.dtype)
+        hessian: Matrix = Z.T @ Z
         hessian -= means.T @ means
         return hessian

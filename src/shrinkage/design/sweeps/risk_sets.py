@@ -11,12 +11,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from shrinkage.arrays import Array, Index, Matrix, Vector
+from shrinkage.arrays import Array, Index, Mask, Matrix, Vector
 from shrinkage.losses.spells import Spells, Timeline
 from shrinkage.runtime.jit import kernel
 from shrinkage.runtime.once import once
 
 TINY = 1e-100  # of the largest risk: a total under it is worked out again on a scale of its own
+POOL = 0.4  # in the log of a total
 
 Additions = tuple[Index, Index, Vector | float]  # from these nodes, to these, times this
 
@@ -37,6 +38,7 @@ class RiskSets:
 
         failing, outliving = self.rows, self.rows + len(counts)
         additions = [(line.failed, failing + when, 1.0), *_outliving(line, outliving)]
+        self.has_late_rows = bool(np.any(_late(line)[line.last > line.first]))
         self.first_term = max(
             int(to.max(initial=outliving + len(counts))) + 1 for _, to, _ in additions
         )
@@ -62,6 +64,18 @@ class RiskSets:
         _add(*self._forward, nodes)
         return nodes[self.first_term :]
 
+    def shared(self, risks: Matrix, waiting: Mask) -> tuple[Matrix, Matrix, bool]:
+        """1/Te and e·Tᵀ(w̄/Te), of the waiting terms that are not tiny; and whether any still wait.
+
+        It is one call, since each step of a fit makes it.
+        """
+        nodes, inverse = (
+            np.empty((self.first_term + len(self.when), risks.shape[1])),
+            np.empty(waiting.shape),
+        )
+        left = _share(self._forward, self._backward, self.weights, risks, waiting, nodes, inverse)
+        return inverse, nodes[: self.rows], left
+
     def spread(self, of_terms: Matrix) -> Matrix:
         """Tᵀ times (terms, lanes)."""
         nodes = np.zeros((self.first_term + len(self.when), of_terms.shape[1]))
@@ -70,12 +84,17 @@ class RiskSets:
         return nodes[: self.rows]
 
 
+def _late(line: Timeline) -> Mask:
+    """The rows that start after their stratum's first event."""
+    late: Mask = np.concatenate([[False], np.diff(line.strata) == 0, [False]])[line.first]
+    return late
+
+
 def _outliving(line: Timeline, node: int) -> Iterator[Additions]:
     """What leaves in `node` + k the sum over the rows that lived through time k."""
     count, rows = len(line.times), np.flatnonzero(line.last > line.first)
-    goes_on = np.append(False, line.strata[1:] == line.strata[:-1])
-    late = goes_on[line.first[rows]]
-    early, earlier = rows[~late], np.flatnonzero(goes_on)[::-1]
+    late, earlier = _late(line)[rows], 1 + np.flatnonzero(np.diff(line.strata) == 0)[::-1]
+    early = rows[~late]
     yield early, node + line.last[early] - 1, 1.0
     yield node + earlier, node + earlier - 1, 1.0
     if not len(rows := rows[late]):
@@ -107,6 +126,36 @@ def _add(sources: Index, targets: Index, factors: Vector, nodes: Matrix) -> None
             target[lane] += factor * source[lane]
 
 
+@kernel
+def _share(
+    forward: tuple[Index, Index, Vector],
+    backward: tuple[Index, Index, Vector],
+    weights: Matrix,
+    risks: Matrix,
+    waiting: Mask,
+    nodes: Matrix,
+    inverse: Matrix,
+) -> bool:
+    first, lanes, left = len(nodes) - len(inverse), nodes.shape[1], False
+    flat, own = nodes.reshape(nodes.size), risks.reshape(risks.size)
+    for k in range(len(flat)):
+        flat[k] = own[k] if k < len(own) else 0.0
+    _add(forward[0], forward[1], forward[2], nodes)
+    for term in range(len(inverse)):
+        for lane in range(lanes):
+            total = nodes[first + term, lane]
+            inverse[term, lane] = 1 / total if waiting[term, lane] and not total < TINY else 0.0
+            waiting[term, lane] &= total < TINY
+            left |= waiting[term, lane]
+            nodes[first + term, lane] = weights[term, 0] * inverse[term, lane]
+    for k in range(first * lanes):
+        flat[k] = 0.0
+    _add(backward[0], backward[1], backward[2], nodes)
+    for k in range(len(own)):
+        flat[k] *= own[k]
+    return left
+
+
 @dataclass(frozen=True, eq=False)
 class _Scale:
     """The terms that can be worked out beside one largest risk. Nearly always that is all."""
@@ -120,18 +169,19 @@ class Hazards:
     """The risk sets at one η in each lane. Every array is (rows or terms, lanes)."""
 
     def __init__(self, sets: RiskSets, eta: Matrix) -> None:
-        self.sets, self.eta, logs = sets, eta, eta + sets.logs
-        top, waiting, self._scales = logs.max(axis=0), np.array(True), list[_Scale]()
-        while True:
-            risks = np.exp(np.minimum(logs - top, 0) if self._scales else logs - top)
-            totals = sets.gathered(risks)
-            small = totals < TINY
-            self._scales.append(_Scale(top, risks, (waiting & ~small) / np.maximum(totals, TINY)))
-            if not (waiting := waiting & small).any():
-                break
+        self.sets, self.eta, logs = sets, eta, np.add(eta, sets.logs, order="C")
+        top, waiting = logs.max(axis=0), np.ones((len(sets.when), eta.shape[1]), bool)
+        risks = np.exp(logs - top)
+        # `expected` is each row's weighted number of events.
+        inverse, self.expected, left = sets.shared(risks, waiting)
+        self._scales = [_Scale(top, risks, inverse)]
+        while left:
             at_risk = np.where(sets.spread(waiting) > 0, logs, -np.inf)
             top = np.where(waiting.any(axis=0), at_risk.max(axis=0), top)
-        self.expected = self._spread(sets.weights)  # each row's weighted number of events
+            risks = np.exp(np.minimum(logs - top, 0))
+            inverse, expected, left = sets.shared(risks, waiting)
+            self.expected += expected
+            self._scales.append(_Scale(top, risks, inverse))
 
     @once
     def log_totals(self) -> Matrix:
@@ -153,6 +203,23 @@ class Hazards:
             parts.append(self.sets.gathered(values, each.risks))
             parts[-1] *= each.inverse
         return np.asarray(sum(parts[1:], parts[0]))
+
+    def pooled(self, most: int) -> Matrix | None:
+        """For one lane: (rows, pools), which makes √w̄ times the mean of each run of like terms.
+
+        A risk set that has lost little of its total has much the same mean. None if that leaves
+        more than `most` pools, or if rows enter late, so that the total does not tell.
+        """
+        sets = self.sets
+        steps = np.abs(np.diff(self.log_totals[:, 0])) + np.diff(sets.line.strata[sets.when])
+        pools = np.unique(np.append(0, steps.cumsum() // POOL), return_inverse=True)[1]
+        if sets.has_late_rows or pools[-1] >= most:
+            return None
+        amounts, weights = np.zeros((len(pools), pools[-1] + 1)), sets.weights[:, 0]
+        amounts[np.arange(len(pools)), pools] = (
+            weights / np.sqrt(np.bincount(pools, weights))[pools]
+        )
+        return self._spread(amounts)
 
     def curved(self, change: Matrix) -> Matrix:
         """Half the Hessian in η, times a change in η."""

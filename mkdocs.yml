@@ -14,6 +14,7 @@ nav:
   - tutorial.md
   - choosing.md
   - families.md
+  - survival-and-robust.md
   - penalties.md
   - tuning.md
   - tables-and-models.md

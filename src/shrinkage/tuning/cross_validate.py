@@ -16,7 +16,7 @@ from shrinkage.errors import DataError, ShrinkageWarning, counted
 from shrinkage.model.kernels import KernelMap
 from shrinkage.model.units import Units
 from shrinkage.runtime import memory
-from shrinkage.runtime.threads import parallel_map
+from shrinkage.runtime.threads import WORTH_A_POOL, in_pool, parallel_map
 from shrinkage.table.batch import Batch
 from shrinkage.tuning.trial import ErrorsAt, Estimate, Trial, standard_error
 
@@ -48,8 +48,8 @@ def cross_validate(trial: Trial, remember: bool = False) -> Estimate:
     # The fit to all the rows takes its turn in the same pool.
     tasks: list[Callable[[], Any]] = [trial.fit, *(partial(fold, split) for split in splits)]
     work = len(splits) * trial.method.work(design)
-    if not design.source.target.loss.quadratic:
-        trial.fit()  # unless the folds start from it
+    if not design.source.target.loss.quadratic:  # unless the folds start from it
+        (call if trial.rereads or work < WORTH_A_POOL else in_pool)(trial.fit)
     if trial.rereads:
         folds: list[_Fold] = side_by_side(design.source, fold, splits)
     else:

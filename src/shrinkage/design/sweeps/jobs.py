@@ -12,11 +12,11 @@ from shrinkage.design.sweeps.coordinates import Coordinates
 from shrinkage.design.sweeps.risk_rows import RiskRows
 from shrinkage.design.sweeps.rows import Rows
 from shrinkage.losses.base import Loss
-from shrinkage.runtime.threads import checkpoint, parallel_map
+from shrinkage.runtime.threads import checkpoint, parallel_map, parallel_sum
 from shrinkage.table.batch import Batch
 
 BLOCK = 2**18  # numbers: a block and its η stay in cache
-TASKS = 4  # fixed, so that sums do not depend on the threads
+TASKS = 32  # fixed, so that sums do not depend on the threads
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,10 +49,8 @@ class Sweep:
             first, *others = runs
             return sum((self._of(batch[run]) for run in others), self._of(batch[first]))
 
-        first, *others = parallel_map(
-            total, tasks, len(batch) * (entries + 10) * (self.outputs + 4)
-        )
-        return sum(others, first)
+        sums: Sums = parallel_sum(total, tasks, len(batch) * (entries + 10) * (self.outputs + 4))
+        return sums
 
     def _of(self, block: Batch) -> Sums:
         checkpoint()

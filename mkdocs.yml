@@ -17,11 +17,13 @@ nav:
   - survival-and-robust.md
   - penalties.md
   - tuning.md
+  - how-sure.md
   - tables-and-models.md
   - formulas.md
   - files.md
   - command-line.md
   - reports.md
+  - in-use.md
   - coming-from.md
   - scale.md
   - accuracy.md

@@ -32,7 +32,7 @@ def judged(
     dfs = [float(np.mean(model.df)) for model in models.values()]
     table = tuple(Standing(*row) for row in zip(names, *columns, dfs, strict=True))
     erratic = tuple(names[place] for place in np.flatnonzero(unproved & ~tied))
-    against = _against(baseline, by_fold[best], weights)
+    against = _against(baseline, by_fold[best], weights, models[names[best]].loss.robust)
     measure = risk_name(models[names[0]])
     return Standings(table, by_fold, table[best], erratic, against, tuple(notes), measure)
 
@@ -58,9 +58,12 @@ def _ties(by_fold: Matrix, risks: Vector, best: int) -> tuple[Mask, Mask]:
     return close & (risks <= risks[~close].min(initial=np.inf)), unproved
 
 
-def _against(baseline: Vector, best: Vector, weights: Vector) -> Baseline:
-    """Each fold's gain is a share of its own errors, so that one hard fold cannot hide the rest."""
+def _against(baseline: Vector, best: Vector, weights: Vector, robust: bool) -> Baseline:
+    """Each fold's gain is a share of its own errors, so that one hard fold cannot hide the rest.
+
+    Under a `robust` loss a wild row adds to the errors and not to the gain, so that is not done.
+    """
     risk, least = (float(each @ weights / weights.sum()) for each in (baseline, best))
-    gains = ratio(baseline - best, np.abs(baseline) + np.abs(best))
+    gains = ratio(baseline - best, risk if robust else np.abs(baseline) + np.abs(best))
     clear = gains.mean() > stdtrit(len(gains) - 1, 0.95) * standard_error(gains) + 1e-10
     return Baseline(risk, float(standard_error(baseline)), bool(clear and least < risk))

@@ -97,6 +97,12 @@ def test_a_small_penalty_with_more_columns_than_events():
     assert miss(fit.coef_, X, y, 1e-3) < 1e-9
 
 
+def test_a_concave_path_ends_where_it_orders_the_events():
+    X, y = drawn(30, 60)
+    with pytest.warns(sh.SeparationWarning, match="fail first"):
+        sh.MCP(0.1, family="cox").fit(X, y)
+
+
 def test_row_order_units_and_repeated_rows():
     X, y = drawn(late=True)
     lasso, random = sh.Lasso(5, family="cox(breslow)"), np.random.default_rng(0)

@@ -184,3 +184,11 @@ def test_compared_and_reported(family, words, tmp_path):
     assert words in (tmp_path / "page.html").read_text()
     ends = comparison["lasso"].predict_interval(X, 0.8)
     assert np.mean((ends[:, 0] <= y) & (y <= ends[:, 1])) == pytest.approx(0.8, abs=0.1)
+
+
+def test_wild_rows_do_not_hide_what_the_columns_tell():
+    X, y = drawn()
+    y[:12] = 1e6
+    comparison = sh.compare(X, y, family="huber", methods=["ridge"])
+    assert comparison.baseline.beaten
+    assert "no better" not in comparison["ridge"].summary()

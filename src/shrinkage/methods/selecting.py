@@ -57,9 +57,10 @@ class Selecting(Method):
             depth = min(1 / 20, rare / 2 if len(whole.live) < whole.free_rows else 1)
             return axis.decades(high, low * depth**power, STEPS / power)
         if len(whole.live) >= whole.free_rows:
-            return axis.decades(
-                high, low / (25 if penalty.concave else 100) ** power, 2 * STEPS / power
-            )
+            depth = 25 if penalty.concave else 100
+            if isinstance(whole, Objective) and not whole.loss.additive:
+                depth /= 5  # Cox's fit is far past its best by then, and each further one is dear
+            return axis.decades(high, low / depth**power, 2 * STEPS / power)
         # A column of small norm enters late, however much it explains.
         norms = np.sqrt(whole.diagonal / whole.scaling.factors)[whole.live]
         depth = min(1e-4, 1e-3 * norms.min() / norms.max())

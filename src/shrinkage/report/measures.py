@@ -108,6 +108,7 @@ def is_useless(model: Model) -> bool:
     if (estimate := estimated_mse(model)) is None or model.training.offsets:
         return False
     null, stderr = null_mse(model, held_out=True), np.nan_to_num(estimate_stderr(model))
+    stderr *= not model.loss.robust  # wild rows swell both figures, and not the gap between them
     return bool(np.all(estimate >= null - np.minimum(stderr, 0.02 * null)))
 
 

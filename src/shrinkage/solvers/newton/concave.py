@@ -16,11 +16,13 @@ from shrinkage.solvers.blocks.shaped import Shaped
 from shrinkage.solvers.ladder import ladder
 from shrinkage.solvers.newton.descent import GOAL, Descent
 from shrinkage.solvers.newton.lanes import Lanes
-from shrinkage.solvers.newton.null import null_fit
+from shrinkage.solvers.newton.null import is_saturated, null_fit
 from shrinkage.solvers.newton.pricing import entry_lams, gate_of, tolls_of
 from shrinkage.solvers.newton.quadratic import stepped
 from shrinkage.solvers.newton.settling import Settled, finish, held, surface_of, yard_of
 from shrinkage.solvers.newton.surfaces import Held, Surface
+
+FIRST_ROUNDS = 25
 
 
 class _Cautious(Descent):
@@ -55,6 +57,7 @@ class _Rung:
     entry_lams: Vector
     ground: _Ground
     gradient: Matrix | None = None
+    saturated: bool = False  # it orders the events all but perfectly, and would only grow
 
 
 def along_ladder(problem: Objective, penalty: Penalty, lams: Vector, every: Index) -> Lanes:
@@ -64,7 +67,7 @@ def along_ladder(problem: Objective, penalty: Penalty, lams: Vector, every: Inde
     empty = Lanes(problem.kept, null, 0 * null, np.zeros(1), problem.outputs)
     last, found = _Rung(empty, entries, walk.ground(problem.kept if walk.entrants else every)), []
     for lam, is_rung in zip(steps[: places.max() + 1, None], rungs, strict=False):
-        reached = walk.step(last, lam)
+        reached = last if last.saturated else walk.step(last, lam)
         found.append(reached.fit)
         last = reached if is_rung else last
     return Lanes.joined([found[place] for place in places], problem.whole.kept)
@@ -89,7 +92,13 @@ class _Walk:
             if known is not None and (tolls.violation(start.B, known) <= GOAL * yard).all():
                 return last
             descent = _Cautious.begun(tolls, yard, start.B, start.B)
-            finish(problem, descent, surface, np.zeros(1, int))
+            if not problem.loss.additive:
+                descent.exactly(surface, rounds=FIRST_ROUNDS)
+                if is_saturated(problem, terms, B := descent.point):
+                    fit = Lanes.of(terms, Settled(B, np.zeros(1), B))
+                    return _Rung(fit, last.entry_lams, ground, saturated=True)
+            if descent.miss[0] > GOAL:
+                finish(problem, descent, surface, np.zeros(1, int))
             drift = descent.taken * descent.drifting if descent.taken.any() else start.drift
             fit = Lanes.of(terms, Settled(descent.point, descent.miss, drift))
             if entrants is None:

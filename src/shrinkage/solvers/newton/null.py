@@ -17,6 +17,7 @@ from shrinkage.solvers.newton.surfaces import Held, Surface, Swept
 from shrinkage.solvers.newton.tolls import BARRED, Tolls
 from shrinkage.solvers.simplex.vertices import evened, vertices
 
+SATURATED = 0.01
 ABSENT = 0.01  # rows' worth of ridge on the intercepts, where a training set lacks a class
 
 
@@ -50,6 +51,16 @@ def null_deviance(problem: Objective) -> float:
     if problem.intercept and not _is_level_exact(problem):
         B = _unpenalised(problem, nothing) if len(problem.kept) else null_fit(problem).B
     return float(problem.total_of(partial(deviances, B), problem.coordinates(nothing))[0][0])
+
+
+def is_saturated(problem: Objective, terms: Index, B: Matrix) -> bool:
+    """Whether one lane of Cox's model has removed all but a hundredth of what any fit could."""
+    if np.linalg.norm(B) < 5:
+        return False
+    sets, job = problem.design.sets(problem.train), partial(deviances, (B * [1, 0])[:, None])
+    assert sets is not None
+    own, null = problem.total_of(job, problem.coordinates(terms))[0] - sets.least_deviance()
+    return bool(own < SATURATED * null)
 
 
 def level(problem: Objective) -> Vector:

@@ -19,6 +19,8 @@ def runs(lams: Vector, most: int, top: float) -> Iterator[tuple[Vector, slice | 
         count = most
         if reached > 1e-4 * top:
             count = min(most, int(np.count_nonzero(lams[first:] >= REACH * reached)))
+        if count and len(lams) - first - count <= most // 4 and lams[-1] >= REACH * reached:
+            count = len(lams) - first  # a few lanes alone cost nearly as much as many
         run = slice(first, first + count) if count else None
         own = np.array([REACH * reached]) if run is None else lams[run]
         yield own, run

@@ -200,6 +200,10 @@ class Problem(Spectral):
     def root(self, terms: Index | None = None) -> Root:
         """For these terms, or all the live ones."""
 
+    def single_columns(self, terms: Index) -> Array | None:
+        """Some columns of Z as rows of norm 1 in float32, if Z is wide and held dense."""
+        return None
+
     def restricted(self, terms: Index) -> Callable[[Matrix], Matrix]:
         """Multiplication by G[terms, terms], for many products in a row."""
         return self.block(terms, terms).__matmul__

@@ -11,6 +11,7 @@ import numpy as np
 from shrinkage.arrays import (
     CACHED_NUMBERS,
     AnyMatrix,
+    Array,
     Index,
     Mask,
     Matrix,
@@ -211,6 +212,11 @@ class RowProblem(Problem):
     def columns(self, terms: Index) -> Matrix:
         """Of Z, in a new array."""
         return self._dense(terms)
+
+    def single_columns(self, terms: Index) -> Array | None:
+        if not isinstance(self._store.X, np.ndarray) or self._is_tall:
+            return None
+        return (self._dense(terms).T / np.sqrt(self.diagonal[terms, None])).astype(np.float32, "C")
 
     def held_out_scores(self, basis: RowBasis, rows: Mask) -> Matrix | None:
         """Those of some rows of the store, without forming V. None where that is no quicker."""

@@ -82,7 +82,9 @@ class Formed(Curvature):
         """What rows and columns are to be multiplied by, to give each lane its own diagonal."""
         if self.own is None:
             return None
-        stretch: Matrix = np.sqrt(ratio(self.own, self.diagonal(), 1.0).clip(0.01, 100))
+        stretch: Matrix = np.sqrt(
+            np.where(self.own, ratio(self.own, self.diagonal(), 1.0), 1).clip(0.01, 100)
+        )
         return stretch
 
     def around(self, lane: int) -> tuple[Matrix, Matrix, float]:

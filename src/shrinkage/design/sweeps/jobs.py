@@ -58,12 +58,14 @@ class Sweep:
             return Sums(self.of_rows(self.coordinates.rows(self.loss, block, self.kind)))
 
 
-def slopes(B: Array, rows: Rows) -> tuple[Any, ...]:
-    """−½ the gradient of Σwℓ in each lane, and for sparse rows half the Hessian's diagonal."""
+def slopes(B: Array, diagonal: bool, rows: Rows) -> tuple[Any, ...]:
+    """−½ the gradient of Σwℓ in each lane. For sparse rows, half the Hessian's `diagonal`."""
 
     def of(run: Rows) -> Sums:
         residual, h = run.slopes(B)
-        return Sums((run.back(residual), None if run.shift is None else run.diagonal(h)))
+        return Sums(
+            (run.back(residual), run.diagonal(h) if diagonal and run.shift is not None else None)
+        )
 
     def of_lanes(lanes: slice) -> Array:
         return rows.back(rows.slopes(B[:, :, lanes])[0])
@@ -81,8 +83,8 @@ def hessians(B: Array, rows: Rows) -> tuple[Any, ...]:
     return tuple(rows.hessian(h[:, :, lane]) for lane in range(B.shape[2]))
 
 
-def both(B: Array, curved: Array, rows: Rows) -> tuple[Any, ...]:
-    return slopes(B, rows) + (hessians(curved, rows) if curved.size else ())
+def both(B: Array, curved: Array, diagonal: bool, rows: Rows) -> tuple[Any, ...]:
+    return slopes(B, diagonal, rows) + (hessians(curved, rows) if curved.size else ())
 
 
 def deviances(B: Array, rows: Rows) -> tuple[Any, ...]:

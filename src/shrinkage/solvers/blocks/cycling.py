@@ -7,7 +7,7 @@ from shrinkage.runtime.jit import helper, kernel
 
 LIMIT, RIDGE, LOWER, UPPER, BEND, FLAT, NORM = range(7)
 WINDOW = 32  # cycles, in which the steps must halve for more to be worth while
-INNER_STEPS = 3
+INNER_STEPS = 8
 KEEN = 0.3  # of the worst violation: a coordinate that enters in the same round
 
 
@@ -59,6 +59,30 @@ def cycle(
                 break
             earlier = worst
     return False
+
+
+@kernel
+def cycle_lanes(
+    gram: Matrix,
+    tolls: Array,
+    members: Index,
+    starts: Index,
+    blocks: Index,
+    metric: Vector,
+    B: Matrix,
+    slopes: Matrix,
+    fallen: Matrix,
+    work: Matrix,
+) -> None:
+    """Once, in each lane. `fallen` is what the slopes have lost, and becomes the steps."""
+    slope, before = work[3], work[4]
+    for lane in range(len(fallen)):
+        b = B[lane]
+        for j in range(len(b)):
+            slope[j], before[j] = slopes[lane, j] - fallen[lane, j], b[j]
+        cycle(gram, tolls[lane], members, starts, blocks, metric, b, slope, work, 0.0, 1)
+        for j in range(len(b)):
+            fallen[lane, j] = b[j] - before[j]
 
 
 @kernel
@@ -196,7 +220,9 @@ def _block_step(
     for step in range(INNER_STEPS):
         for j in block:
             pulls[j] = metric[j] * target[j] + own[j]
-        if _together(tolls, block, metric, pulls, target) == 0 or step == INNER_STEPS - 1:
+        radius, j = _together(tolls, block, metric, pulls, target), block[0]
+        # Where the norm's own curvature outweighs the metric, the metric's excess does no harm.
+        if step == INNER_STEPS - 1 or radius * metric[j] <= (step + 1) * tolls[NORM, j] ** 2:
             break
         for j in block:
             own[j] = slope[j]

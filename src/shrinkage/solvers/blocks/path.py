@@ -8,13 +8,17 @@ from shrinkage.arrays import Index, Mask, Matrix, Vector, ratio
 from shrinkage.design.problems.base import Problem
 from shrinkage.model.coefficients import Listed
 from shrinkage.penalties.base import Penalty
+from shrinkage.runtime.once import once
 from shrinkage.solvers.active_set.walk import Solutions
 from shrinkage.solvers.blocks import walk
+from shrinkage.solvers.blocks.panels import Panels
 from shrinkage.solvers.blocks.walk import NEAR, Checked, Constant, Walk
 from shrinkage.solvers.fits import Fits, unless_optimal
 from shrinkage.solvers.ladder import RUN, ladder, runs
 
 RUNGS_AT_ONCE = 6
+COARSE = 100  # times a fold's goal
+MOST_PASSES = 10
 CHEAP = 3e9  # operations: with more, a path's degrees of freedom are estimated
 
 
@@ -59,12 +63,20 @@ class _ByRuns(Walk):
 
     def _run(self, lams: Vector) -> Iterator[Solutions]:
         """The fits that no other term objects to, then again with those that did."""
-        terms = self.working(self.entry_lams, NEAR * lams[-1])
+        # Among many blocks, the others' pulls fall nearly as fast as λ.
+        likely = self._lam**0.75 * lams[-1] ** 0.25 if self._panels else NEAR * lams[-1]
+        terms, found = self._at_hand(self.working(self.entry_lams, likely)), None
         ahead = self._trend[terms, :, None] * (lams.clip(0, self._lam) - self._lam)
         last = self.last[terms, :, None] + 0 * ahead
-        guess = last + ahead * (last * (last + ahead) > 0)
+        guess = last + ahead * (self.gate.by_blocks | (last * (last + ahead) > 0))
+        if self._panels and len(terms) > walk.FEW:
+            found = self._by_panels(self._panels, terms, guess[:, 0], lams)
+            terms, guess = found.terms, found.theta
         while len(lams):
             tolls, goals = self.tolls(terms, lams), self.goals(terms, lams)
+            if found is not None and not found.misses.any() and not found.objected.any():
+                yield self._reached(found, lams)
+                return
             if len(tolls.limits) <= walk.FEW:
                 B = self.in_turn(terms, tolls, np.ones(len(lams), bool), goals)
             else:
@@ -72,15 +84,49 @@ class _ByRuns(Walk):
                 B = self.together(curvature, tolls, guess.reshape(-1, len(lams)), goals)
             found = self.checked(terms, tolls, B, lams)
             sound = int(np.append(found.objected, True).argmax())
-            for lane in range(sound)[-2:]:
-                before, lam = self.last, min(lams[lane], self.top)
-                self.arrive(found, lane)
-                self._trend = ratio(before - self.last, self._lam - lam) * self.penalty.selects
-                self._lam = lam
-            yield self.kept(found, slice(sound))
+            yield self._reached(found, lams[:sound])
             if len(lams := lams[sound:]):
                 terms = self.working(found.urges[:, sound:].max(axis=1), 0.97, terms)
                 guess = found.on(terms)[:, :, sound:]
+
+    def _by_panels(self, panels: Panels, terms: Index, B: Matrix, lams: Vector) -> Checked:
+        """Coarsely until the terms have settled, then as finely as float32 allows in one go."""
+        slopes, goals = None, COARSE * self.rough_goals(terms, lams)
+        for _ in range(MOST_PASSES):
+            tolls = self.tolls(terms, lams)
+            B = panels.solved(tolls, B, self.cross[terms], slopes, goals)
+            found = self.checked(terms, tolls, B, lams)
+            if not found.misses.any() and not found.objected.any():
+                break
+            roots = np.sqrt(self.problem.diagonal[terms, None])
+            left = (tolls.violation(B, found.slopes[terms]) / roots).max(axis=0)
+            if (left > 30 * goals).any():  # cycles are too slow here
+                break
+            if found.objected.any():
+                terms = self._at_hand(self.working(found.urges.max(axis=1), 0.98, terms))
+                left = np.maximum(left, COARSE * self.rough_goals(terms, lams))
+            goals = np.maximum(self.goals(terms, lams), 1e-4 * left)
+            B, slopes = found.on(terms)[:, 0], found.slopes[terms]
+        return found
+
+    def _at_hand(self, terms: Index) -> Index:
+        return self._panels.including(terms) if self._panels else terms
+
+    def _reached(self, found: Checked, lams: Vector) -> Solutions:
+        for lane in range(len(lams))[-2:]:
+            before, lam = self.last, min(lams[lane], self.top)
+            self.arrive(found, lane)
+            self._trend = ratio(before - self.last, self._lam - lam) * self.penalty.selects
+            self._lam = lam
+        return self.kept(found, slice(len(lams)))
+
+    @once
+    def _panels(self) -> Panels | None:
+        problem, blocks = self.problem, self.penalty.fellows
+        if blocks is None or self.takes_all or len(self.responses) > 1:
+            return None
+        is_dense = problem.single_columns(problem.live[:1]) is not None
+        return Panels(problem, blocks) if is_dense and np.bincount(blocks).max() <= 1000 else None
 
 
 class _ByRungs(Walk):

@@ -23,7 +23,7 @@ from shrinkage.solvers.priced import charged
 
 FEW = 250  # coefficients: up to here, one lane at a time is the quicker
 GOAL = 2e-12  # for a violation, as a share of its column's norm times y's
-FOLD_GOAL = 2e-5  # of λ, in a large fold: its risk is then good to about 1e-6
+FOLD_GOAL = 1e-4  # of λ, in a large fold: its risk is then good to about 1e-6
 LEAST_ADDED = 100
 NEAR = 0.9  # of its limit: a gradient whose term joins the working set
 MOST_REFINEMENTS = 30
@@ -70,6 +70,7 @@ class Checked:
 
     terms: Index
     theta: Array  # (terms, responses, lanes)
+    slopes: Matrix  # (all the terms, lanes), of the first response
     entry_lams: Matrix  # (all the terms, lanes)
     urges: Matrix  # the same as a share of λ: above 1 where a term outside would enter
     misses: Vector  # of the optimality conditions within the set, as a share of λ_max
@@ -138,6 +139,9 @@ class Walk(ABC):
         """A fold of many terms is solved only as finely as its risk needs."""
         if self.problem.share == 1 or self.takes_all or not len(terms):
             return np.full(len(lams), self.goal)
+        return self.rough_goals(terms, lams)
+
+    def rough_goals(self, terms: Index, lams: Vector) -> Vector:
         typical = np.median(self.gate.weights[terms] / np.sqrt(self.problem.diagonal[terms]))
         return np.asarray(FOLD_GOAL * typical * lams.clip(0, self.top) / 2).clip(self.goal)
 
@@ -188,7 +192,7 @@ class Walk(ABC):
         misses = tolls.violation(B, gradient[terms].reshape(B.shape))
         misses[misses <= roots * (4 * self.goals(terms, lams) + _noise(roots, B))] = 0
         worst = 2 * misses.max(axis=0, initial=0) / (self.top or 1.0)
-        return Checked(terms, theta, entries, urges, worst)
+        return Checked(terms, theta, gradient[:, 0], entries, urges, worst)
 
     def kept(self, found: Checked, lanes: slice) -> Solutions:
         self.miss = max(self.miss, found.misses[lanes].max(initial=0))

@@ -102,7 +102,7 @@ def settle(problem: Objective, descent: Descent, surface: Surface) -> Settled:
     if is_rough(problem):
         lanes = descent.roughly(surface, slack_of(problem))
     elif not surface.exact and not surface.rereads:
-        descent.roughly(surface, slack=1e-6)
+        descent.roughly(surface, slack=1e-5)
     finish(problem, descent, surface, lanes)
     miss = np.zeros_like(descent.miss)
     miss[lanes] = descent.miss[lanes]

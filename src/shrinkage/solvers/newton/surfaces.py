@@ -19,6 +19,7 @@ from shrinkage.solvers.newton.tolls import lengths
 
 ANCHORS = 12
 SPACING = 0.4  # along a path, between the places where Hessians are formed
+STILL = 0.02  # a step too short to change a diagonal much
 WORTH_SINGLE = 50_000  # entries
 
 
@@ -83,7 +84,7 @@ class Swept(Surface):
         self.rereads = problem.design.rereads
         self.formed: Formed | None = None  # with a place for every lane
         self._new: Formed | None = None
-        self._own: Matrix | None = None
+        self._own: Matrix | None = None  # each lane's diagonal
 
     def sweep(self, B: Matrix, lanes: Index, rough: bool, stale: Mask) -> Matrix:
         self._lanes, self._new = lanes, None
@@ -96,7 +97,8 @@ class Swept(Surface):
             places = self.formed.places
         moved, self._swept[:, lanes] = lengths(B - self._swept[:, lanes]), B
         if not stale.any():
-            return self._sums(B, B[:, :0], self.problem.train, rough)[0]
+            is_still = self._own is not None and moved.max() < STILL
+            return self._sums(B, B[:, :0], self.problem.train, rough, not is_still)[0]
         if self.formed is not None and len(lanes) == len(places):
             self.formed = self.formed.moved_to(places := _along(B))
         # Hessians need lie no closer together than the lanes still move.
@@ -119,22 +121,25 @@ class Swept(Surface):
             new = Formed(new.anchors[sound], matrices, new.points[:, sound], new.places)
             self.formed = new if self.formed is None else new.beside(self.formed)
         assert self.formed is not None
-        return replace(self.formed.of(self._lanes), own=self._own).of(accepted)
+        return replace(self.formed, own=self._own).of(self._lanes).of(accepted)
 
     def _by_difference(self, known: Known, B: Matrix) -> Matrix:
         problem, whole = self.problem, known.formed
         others = problem.whole.train & ~problem.train
         self.formed, gradient = whole, known.gradient
         if others.any():
-            less, *matrices = self._sums(known.B, whole.points, others, True)
+            less, *matrices = self._sums(known.B, whole.points, others, True, False)
             matrices = [a - b for a, b in zip(whole.matrices, matrices, strict=True)]
             self.formed, gradient = replace(whole, matrices=tuple(matrices)), gradient - less
-        self._own = None
         return gradient - self.formed.times(B - known.B)
 
-    def _sums(self, B: Matrix, curved: Matrix, cells: Mask, rough: bool) -> list[Matrix]:
+    def _sums(
+        self, B: Matrix, curved: Matrix, cells: Mask, rough: bool, diagonal: bool = True
+    ) -> list[Matrix]:
         design, shape = self.problem.design, (len(self.coordinates), self.problem.outputs)
-        job = partial(jobs.both, B.reshape(*shape, -1), curved.reshape(*shape, curved.shape[1]))
+        job = partial(
+            jobs.both, B.reshape(*shape, -1), curved.reshape(*shape, curved.shape[1]), diagonal
+        )
         gradient, own, *matrices = design.total_of(
             job,
             self.coordinates,
@@ -143,7 +148,9 @@ class Swept(Surface):
             kind=np.float32 if rough and design.fits_single else np.float64,
             least_rows=8 * len(B) if curved.size else shape[0] // 4,
         )
-        self._own = None if own is None else own.reshape(B.shape)
+        if own is not None:
+            self._own = np.zeros_like(self._swept) if self._own is None else self._own
+            self._own[:, self._lanes] = own.reshape(B.shape)
         return [gradient.reshape(B.shape), *matrices]
 
 

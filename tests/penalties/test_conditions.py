@@ -109,3 +109,20 @@ def test_a_fit_that_misses_says_so(monkeypatch):
     monkeypatch.setattr("shrinkage.solvers.blocks.factors.Dense.solve", lambda *_: None)
     with pytest.warns(sh.OptimalityWarning, match="misses its optimality"):
         sh.MCP(3).fit(*drawn("gaussian"))
+
+
+@pytest.mark.parametrize("given", [{}, {"lasso_share": 0.5, "positive": True}])
+@pytest.mark.filterwarnings("ignore::shrinkage.errors.GridWarning")
+def test_wide_groups_by_panels(given):
+    X, y = drawn("gaussian", 80, 600)
+    lams, folds = np.geomspace(60, 1, 20), np.arange(80) % 2
+    estimator = sh.GroupLasso(lams, [*range(150)] * 4, scale="sd", cv=folds, **given)
+    assert max(misses_along(estimator.fit(X, y), X, y)) < EXACT
+    risks = estimator.tuning_.risk
+    assert np.count_nonzero(estimator.path_.coef[-1]) > 60
+    exact = [
+        estimator.set_params(lam=0.5).fit(X[folds != k], y[folds != k]).predict(X[folds == k])
+        - y[folds == k]
+        for k in (0, 1)
+    ]
+    assert risks[-1] == pytest.approx(np.mean(np.square(exact)), rel=2e-5)

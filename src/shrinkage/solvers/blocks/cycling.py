@@ -132,7 +132,7 @@ def follow(
             for j in range(len(b)):
                 slope[j] -= change * row[j]
         first = 0.0
-        while True:
+        for _admitted in range(len(b)):
             keenest, keenness = -1, max(goal, KEEN * first, 2 * worst)
             for j in range(len(b)):
                 pull = max(slope[j], -slope[j] if tolls[LOWER, j] < 0 else 0.0)

@@ -26,7 +26,7 @@ def least(
     """
     B, slope, diagonal = start.copy(), slope.copy(), curvature.diagonal().astype(float)
     diagonal = np.maximum(diagonal, 1e-20 * diagonal.max(axis=0) * relative + 1e-250)
-    excess = tolls.violation(B, slope)
+    excess = tolls.violation(B, slope) * ~tolls.anchored
     if relative:
         goal = goal * (excess / np.sqrt(diagonal)).max(axis=0)
     counts = np.count_nonzero((B != 0) | (excess > 0), axis=0)

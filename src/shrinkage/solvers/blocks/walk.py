@@ -23,7 +23,7 @@ from shrinkage.solvers.priced import charged
 
 FEW = 250  # coefficients: up to here, one lane at a time is the quicker
 GOAL = 2e-12  # for a violation, as a share of its column's norm times y's
-FOLD_GOAL = 1e-4  # of λ, in a large fold: its risk is then good to about 1e-6
+FOLD_GOAL = 1e-4  # of λ, in a large fold: its risk is then good to about 1e-5
 LEAST_ADDED = 100
 NEAR = 0.9  # of its limit: a gradient whose term joins the working set
 MOST_REFINEMENTS = 30

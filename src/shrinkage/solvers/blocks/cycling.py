@@ -233,15 +233,15 @@ def _block_step(
 @helper
 def _together(tolls: Matrix, block: Index, metric: Vector, pulls: Vector, found: Vector) -> float:
     """The block's radius is a root in one variable (Yang and Hastie, 2024). `pulls` is spent."""
-    squares = 0.0
+    squares, radius = 0.0, 0.0
     for j in block:
-        limit = tolls[LIMIT, j]
+        limit, radius = tolls[LIMIT, j], radius + (tolls[NORM, j] * found[j]) ** 2
         pulls[j] -= min(max(pulls[j], -limit), limit)
         if (tolls[UPPER, j] if pulls[j] > 0 else tolls[LOWER, j]) == 0:
             pulls[j] = 0
         if tolls[NORM, j] > 0:
             squares += (pulls[j] / tolls[NORM, j]) ** 2
-    radius, low, high = 0.0, 0.0, np.inf
+    radius, low, high = np.sqrt(radius) if squares > 1 else 0.0, 0.0, np.inf
     for _ in range(50 if squares > 1 else 0):
         squares, falling = 0.0, 0.0
         for j in block:
@@ -257,10 +257,10 @@ def _together(tolls: Matrix, block: Index, metric: Vector, pulls: Vector, found:
         step = squares * (np.sqrt(squares) - 1) / falling
         low, high = (radius, high) if step > 0 else (low, radius)
         radius += step
-        if abs(step) <= 1e-9 * radius:  # the next would be its square
+        if abs(step) <= 1e-8 * radius:  # the next would be its square
             break
-        if not low < radius < high:  # as a bound can make it
-            radius = (low + high) / 2
+        if not low < radius < high:  # as a bound, or a start above it, can make it
+            radius = (low + high) / 2 if low > 0 else high / 8
     for j in block:
         norm, total = tolls[NORM, j], metric[j] + tolls[RIDGE, j]
         value = pulls[j] * radius / (total * radius + norm * norm) if norm > 0 else pulls[j] / total

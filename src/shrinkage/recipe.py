@@ -16,6 +16,7 @@ from shrinkage.settings import Settings
 from shrinkage.table.source import Source
 from shrinkage.tuning.search import leaves_one_out
 
+_SCALARS = (str, int, float)
 HOLDING_OUT = ("cv", "loo", "alo")
 
 
@@ -140,8 +141,10 @@ class Recipe:
 
 
 def _plain(value: Any) -> Any:
-    if value is None or isinstance(value, str | bool | int | float | np.generic):
-        return value.item() if isinstance(value, np.generic) else value
+    if isinstance(value, np.generic):
+        return value.item()
+    if value is None or isinstance(value, _SCALARS):
+        return value
     if hasattr(value, "items") and all(isinstance(key, str) for key, _ in value.items()):
         entries = {key: _plain(entry) for key, entry in value.items()}
         return ... if ... in entries.values() else entries

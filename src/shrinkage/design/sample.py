@@ -1,15 +1,16 @@
 """A seeded sample of the rows, the same however they arrive, for intervals and plots."""
 
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any, Self
 
 import numpy as np
 
-from shrinkage.arrays import Index, Vector, is_sparse
+from shrinkage.arrays import Index, Vector, is_sparse, read_only
 from shrinkage.runtime.hashing import uniform
 from shrinkage.table.batch import Batch
 
-MOST_ROWS = 10_000
+LEAST_ROWS, MOST_ROWS = 500, 10_000
 MOST_ERRORS = 2 * 10**6  # so that thousands of responses get fewer rows each
 
 
@@ -23,12 +24,11 @@ class Sample:
 
     @classmethod
     def drawn(cls, batch: Batch, cells: Index, seed: int, copy: bool = False) -> Self:
-        keys = uniform(batch.position, seed + 1)
-        # A row after i others needs a key under about size/i, so late batches offer few rows.
-        size = _size(batch)
-        hopeful = (keys * batch.position < 1.25 * size).nonzero()[0]
-        lowest = hopeful[keys[hopeful].argsort(kind="stable")[:size]]
-        sample = cls(batch[lowest], cells[lowest], keys[lowest])
+        if len(batch) <= LEAST_ROWS:
+            lowest, keys = _of_few(batch.position.astype(np.int64).tobytes(), seed, _size(batch))
+        else:
+            lowest, keys = _lowest_keys(batch.position, seed, _size(batch))
+        sample = cls(batch[lowest], cells[lowest], keys)
         return cls._copy_of([sample]) if copy else sample
 
     def __add__(self, other: Self) -> Self:
@@ -71,5 +71,19 @@ class Sample:
         return cls(batch, cells, np.concatenate([sample.keys for sample in samples]))
 
 
+def _lowest_keys(positions: Index, seed: int, size: int) -> tuple[Index, Vector]:
+    keys = uniform(positions, seed + 1)
+    # A row after i others needs a key under about size/i, so late batches offer few rows.
+    hopeful = np.flatnonzero(keys * positions < 1.25 * size)
+    lowest = hopeful[keys[hopeful].argsort(kind="stable")[:size]]
+    return lowest, read_only(keys[lowest])
+
+
+@lru_cache(maxsize=8)
+def _of_few(positions: bytes, seed: int, size: int) -> tuple[Index, Vector]:
+    """Small fits in a loop draw the same rows each time."""
+    return _lowest_keys(np.frombuffer(positions, np.int64), seed, size)
+
+
 def _size(batch: Batch) -> int:
-    return min(max(int(MOST_ERRORS // batch.Y.shape[1]), 500), MOST_ROWS)
+    return min(max(int(MOST_ERRORS // batch.Y.shape[1]), LEAST_ROWS), MOST_ROWS)

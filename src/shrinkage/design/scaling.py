@@ -47,14 +47,17 @@ class Scaling:
                     Argument("prior_scale"), " needs a positive, finite size for every column."
                 )
             standardised, fixed = np.zeros(whole.width, bool), 1 / sizes
-        factors = _per_term(settings.penalty_factor, "penalty_factor", schema, 1.0)
-        if not (factors >= 0).all():
-            raise SettingError(Argument("penalty_factor"), " cannot be negative or NaN.")
-        used = np.isfinite(factors)
+        used = np.ones(whole.width, bool)
         if reference:
             used &= ~schema.references(settings.fit_intercept)
-        kept = (_kept(settings.keep, schema) | (factors == 0)) & used
-        factors = np.where(used & ~kept, factors, 1.0)
+        factors, kept = np.ones(whole.width), np.zeros(whole.width, bool)
+        if settings.penalty_factor is not None or settings.keep is not None:
+            factors = _per_term(settings.penalty_factor, "penalty_factor", schema, 1.0)
+            if not (factors >= 0).all():
+                raise SettingError(Argument("penalty_factor"), " cannot be negative or NaN.")
+            used &= np.isfinite(factors)
+            kept = (_kept(settings.keep, schema) | (factors == 0)) & used
+            factors = np.where(used & ~kept, factors, 1.0)
         return cls(settings.fit_intercept, standardised, fixed, factors, kept, used, schema.owners)
 
     def same_as(self, other: Self) -> bool:

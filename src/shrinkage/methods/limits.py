@@ -29,6 +29,8 @@ def ranges(given: Any) -> dict[Any, tuple[float, float]]:
 
 def with_limits(scaling: Scaling, given: Ranges, workspace: Workspace) -> Scaling:
     """A kept term with a bound stays among those that a method sees, and is spared the penalty."""
+    if given is None:
+        return scaling
     schema = workspace.source.schema
     lower, upper = bounds = np.outer([-np.inf, np.inf], np.ones(len(schema.terms)))
     for name, pair in ranges(given).items():

@@ -13,6 +13,7 @@ from shrinkage.arrays import Array, Index, Matrix, Vector, at_points, ratio, spa
 from shrinkage.runtime.devices import Device
 from shrinkage.runtime.once import once
 
+_FIRST = np.zeros((1, 1), int)
 _DISTINCT = 1e-4  # eigenvalues closer than this, relatively, are not divided by their difference
 
 
@@ -111,18 +112,16 @@ class Filtered(Coefficients):
     def at(self, points: Index) -> tuple[Index, Array]:
         if len(points) == self.shape[1] == 1:
             return self.support, self._only.copy()
-        return self.support, self._theta(points)
+        amounts = self.gains(points) * self.loadings[:, None, :]
+        shape = amounts.shape[1:]
+        theta = self.basis @ amounts.reshape(len(amounts), prod(shape))
+        return self.support, theta.reshape(len(theta), *shape)
 
     @once
     def _only(self) -> Array:
         """A fit at one point asks for it several times."""
-        return self._theta(np.zeros((1, 1), int))
-
-    def _theta(self, points: Index) -> Array:
-        amounts = self.gains(points) * self.loadings[:, None, :]
-        shape = amounts.shape[1:]
-        theta: Array = self.basis @ amounts.reshape(len(amounts), prod(shape))
-        return theta.reshape(len(theta), *shape)
+        theta: Array = self.basis @ (self.gains(_FIRST)[:, 0] * self.loadings)
+        return theta[:, None]
 
     def detached(self) -> Coefficients:
         _, points, responses = self.shape

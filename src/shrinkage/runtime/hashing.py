@@ -1,7 +1,5 @@
 """Random numbers that depend on a key and a seed alone, not on the order of asking."""
 
-from functools import lru_cache
-
 import numpy as np
 
 from shrinkage.arrays import Array, Vector
@@ -13,14 +11,9 @@ def uniform(keys: Array, seed: int) -> Vector:
     """A number in [0, 1) for each whole-number key."""
     bits = keys.astype(np.uint64)
     bits *= _GOLDEN_STEP
-    bits += _start(seed)
+    bits += _mixed(np.array([(seed + 1) * _GOLDEN_STEP % 2**64], np.uint64))
     np.right_shift(_mixed(bits), 11, out=bits)
     return bits.view(np.int64) * 2.0**-53
-
-
-@lru_cache
-def _start(seed: int) -> Array:
-    return _mixed(np.array([(seed + 1) * _GOLDEN_STEP % 2**64], np.uint64))
 
 
 def _mixed(bits: Array) -> Array:

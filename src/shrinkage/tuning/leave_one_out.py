@@ -15,6 +15,7 @@ from shrinkage.design.folds import Folds
 from shrinkage.design.problems import costs
 from shrinkage.design.problems.base import Problem, Spectrum
 from shrinkage.design.routes.base import Design
+from shrinkage.design.sweeps import sparse_loops
 from shrinkage.errors import DataError
 from shrinkage.model.units import Units
 from shrinkage.runtime.once import once
@@ -75,7 +76,7 @@ class _Product:
         X = X.tocsr()
         X.data[np.isin(X.indices, self.far)] = 0
         X.eliminate_zeros()
-        product: Matrix = X @ self.matrix
+        product = sparse_loops.product(X, self.matrix)
         product -= self._near_centre
         if len(self.far):
             product += self.centred(rows, self.far) @ self.matrix[self.far]

@@ -10,12 +10,17 @@ from shrinkage.design.problems.base import Root, Spectrum
 from shrinkage.design.summaries.moments import MOST_CONDITION
 from shrinkage.runtime.devices import HOST, Device, to_host
 
+TINY = 12  # rows; NumPy's checks then take longer than LAPACK
 GRADED = 1e4  # columns whose norms differ by more than this need the slower, careful SVD
 
 
 def eigenpairs(symmetric: Matrix, drop: int = 0, device: Device = HOST) -> tuple[Vector, Matrix]:
     """Largest first, without the `drop` lowest. No value is left under the rounding error."""
-    values, vectors = map(to_host, device.xp.linalg.eigh(device.put(symmetric)))
+    failed = True
+    if 0 < len(symmetric) <= TINY:
+        values, vectors, failed = scipy.linalg.lapack.dsyevd(symmetric, lower=True)
+    if failed:
+        values, vectors = map(to_host, device.xp.linalg.eigh(device.put(symmetric)))
     values, vectors = values[drop:][::-1], np.ascontiguousarray(vectors[:, drop:][:, ::-1])
     return _floored(values), vectors
 

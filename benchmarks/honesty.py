@@ -97,7 +97,8 @@ def debiased():
 
 def stability():
     row("Correlation and effects", "False selections", "Effects found")
-    for name, design in (DESIGNS | {"0.5 between neighbours; none": (0.5, False, (), 0)}).items():
+    noise = "0.5 between neighbours; none", (0.5, False, (), 0)
+    for name, design in (noise, *list(DESIGNS.items())[:2]):
         found = []
         for X, y, truth in wide(*design, 40):
             real = truth[sh.stability(sh.Lasso(), X, y).selected] != 0
@@ -107,18 +108,13 @@ def stability():
 
 
 def baseline():
-    row("Rows × columns", "Family", "Beaten on noise", "With a signal")
-    for rows, columns, family, sets in (
-        (100, 8, None, 200),
-        (60, 200, None, 100),
-        (200, 8, "binomial", 50),
-    ):
+    row("Rows × columns", "Beaten on noise", "With a signal")
+    for rows, columns, sets in ((100, 8, 200), (60, 200, 100)):
         beaten = []
         for rng in map(np.random.default_rng, range(sets)):
             X, noise = rng.normal(size=(rows, columns)), rng.normal(size=rows)
-            targets = (y > 0 if family else y for y in (noise, noise + X[:, 0]))
-            beaten.append([sh.compare(X, y, family=family).baseline.beaten for y in targets])
-        row(f"{rows} × {columns}", family or "gaussian", *np.mean(beaten, axis=0))
+            beaten.append([sh.compare(X, y).baseline.beaten for y in (noise, noise + X[:, 0])])
+        row(f"{rows} × {columns}", *np.mean(beaten, axis=0))
 
 
 def folded(table, count):

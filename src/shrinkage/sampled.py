@@ -27,7 +27,7 @@ from shrinkage.terms.advice import with_log
 from shrinkage.terms.formula import Transform, parse
 from shrinkage.terms.logs import unlogged
 
-MOST_COPIED, COPIED_NUMBERS = 512, 2**18
+MOST_COPIED, COPIED_NUMBERS, WHOLE_ROWS = 512, 2**18, 4096
 MOST_RESPONSES = 20  # whose intervals may follow the inputs
 SPREAD_ROWS, RUG_MARKS, MOST_RUGS = 2000, 101, 50
 LEAST_FAN_ROWS, FAN = 90, 1.5
@@ -62,7 +62,7 @@ def _copied(model: Model, sample: Batch) -> tuple[Index, AnyMatrix]:
         )
         sizes[training.schema.numeric_terms if training.schema.levels else terms[:0]] += sizes.max()
         terms = np.sort(np.argpartition(-sizes, MOST_COPIED)[:MOST_COPIED])
-    whole = len(sample) == training.rows and len(sample) * len(terms) <= 4 * COPIED_NUMBERS
+    whole = training.rows <= WHOLE_ROWS and len(sample) * len(terms) <= 4 * COPIED_NUMBERS
     return terms, (sample if whole else sample[: max(COPIED_NUMBERS // len(terms), 1000)]).inputs(
         terms
     )

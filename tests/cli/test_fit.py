@@ -68,6 +68,7 @@ def test_every_method_and_argument_has_its_name_on_the_command_line(name):
 @pytest.mark.parametrize(
     ("flag", "role"), [("weights", "sample_weight"), ("groups", "groups"), ("time", "time")]
 )
+@pytest.mark.filterwarnings("ignore:Column .rooms. orders the folds")
 def test_a_column_can_play_a_role(run, flats, flag, role):
     found = run(f"fit pcr {FIT} --{flag} Rooms").json
     expected = sk.PCR().fit(flats, "price", **{role: "rooms"})

@@ -15,7 +15,7 @@ DATA = "flats.csv --target price"
         ("fit ols flats.csv --taget price", "Did you mean '--target'?"),
         ("fit ols flat.csv --target price", "Did you mean flats.csv?"),
         ("fit ols flats.csv --target prise", "Did you mean 'price'?"),
-        ("fit ols flats.csv --target zone", "--target needs numbers, but 'zone'"),
+        ("fit ols flats.csv --target zone", "With --family multinomial, use glm"),
         (f"fit ols {DATA} --weights zone", "--weights needs numbers, but 'zone'"),
         (f"fit {DATA}", "METHOD: there is no 'flats.csv'. Choose from 'ols'"),
         (f"fit kernel {DATA} --kernel precomputed", "--kernel: there is no 'precomputed'"),

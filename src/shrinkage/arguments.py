@@ -44,6 +44,7 @@ Family: TypeAlias = str | None  # a name, with any argument: "poisson", "tweedie
 Metric: TypeAlias = Literal["deviance", "error", "auc", "brier", "mae", "mse", "concordance"]
 Rule: TypeAlias = Literal["min", "1se"]
 Missing: TypeAlias = Literal["error", "drop", "mean"]
+DeviceName: TypeAlias = Literal["cpu", "cuda"] | None
 Direction: TypeAlias = Literal["forward", "backward"]
 KernelChoice: TypeAlias = (
     Literal["rbf", "laplacian", "polynomial", "linear", "precomputed"]

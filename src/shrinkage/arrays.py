@@ -19,6 +19,7 @@ BLOCK_NUMBERS = 2**20  # a temporary of this many numbers is 8 MB
 CACHED_NUMBERS = 2**16  # and a few of this many stay in a core's own cache
 CACHE_LINE_BYTES = 64
 FEW_COLUMNS = 128  # up to this many, fetching a row costs about as much as its products
+FEW_RESPONSES = 8  # up to this many cost little beside the inputs
 
 
 def is_sparse(matrix: object) -> bool:
@@ -34,6 +35,8 @@ def spans(length: int, width: int = 1, numbers: int = BLOCK_NUMBERS) -> Iterator
 
 def column_squares(matrix: Array) -> Array:
     """Sum of squares down the first axis, with no temporary."""
+    if not isinstance(matrix, np.ndarray):  # on a device
+        return np.asarray((matrix * matrix).sum(axis=0))
     squares: Array = np.einsum("i...,i...->...", matrix, matrix)
     return squares
 

@@ -10,6 +10,7 @@ import numpy as np
 from shrinkage.arguments import (
     Columns,
     Criterion,
+    DeviceName,
     Family,
     Folding,
     Metric,
@@ -44,6 +45,7 @@ class Settings:
     family: Family = None
     metric: Metric = "deviance"
     formula: str | None = None
+    device: DeviceName = None
 
     def __post_init__(self) -> None:
         for name, choices in (
@@ -55,6 +57,8 @@ class Settings:
         ):
             require_one_of(name, getattr(self, name), get_args(choices))
         require_one_of("fit_intercept", self.fit_intercept, (True, False))
+        if self.device is not None:
+            require_one_of("device", self.device, ("cpu", "cuda"))
         loss_named(self.family)
         if self.formula is not None and not parse(self.formula).intercept:
             object.__setattr__(self, "fit_intercept", False)

@@ -1,12 +1,22 @@
 """The GPU's code, on array-api-strict's second device, which NumPy cannot read by accident."""
 
+import json
+import pickle
+import sys
+from types import SimpleNamespace
+
 import array_api_strict as xp
 import numpy as np
 import pytest
+import scipy.sparse
 from sklearn.base import clone
 from tables import assert_close, correlated, weights_for
 
 import shrinkage as sh
+from shrinkage.cli import main
+from shrinkage.runtime import devices
+from shrinkage.runtime.placed import Place
+from shrinkage.solvers.newton.descent import LAST_STEP
 
 DEVICE = xp.Device("device1")
 
@@ -18,8 +28,7 @@ def there(array):
 @pytest.fixture
 def products(monkeypatch):
     """The shape of each matrix product that is made on the device."""
-    shapes, kind = [], type(there([0.0]))
-    multiply = kind.__matmul__
+    shapes, multiply = [], xp.matmul
 
     def noted(left, right):
         product = multiply(left, right)
@@ -27,7 +36,7 @@ def products(monkeypatch):
         shapes.append(product.shape)
         return product
 
-    monkeypatch.setattr(kind, "__matmul__", noted)
+    monkeypatch.setattr(xp, "matmul", noted)
     return shapes
 
 
@@ -118,3 +127,174 @@ def test_compare(assert_same_fit):
     want = sh.compare(X, y, cv=4, groups=groups)
     for method in want:
         assert_same_fit(got[method], want[method])
+
+
+@pytest.fixture(params=["strict", "torch"])
+def put(request):
+    if request.param == "strict":
+        return there
+    torch = pytest.importorskip("torch")
+    return lambda array: torch.asarray(np.array(array))
+
+
+@pytest.fixture
+def fetched(monkeypatch):
+    """The bytes of each array that leaves the device, by the only way out that it has."""
+    sizes, kind = [], type(there([0.0]))
+    export = kind.__dlpack__
+
+    def noted(array, **how):
+        sizes.append(array._array.nbytes)
+        return export(array, **how)
+
+    monkeypatch.setattr(kind, "__dlpack__", noted)
+    return sizes
+
+
+LAMS = [300, 30, 3]
+any_grid = pytest.mark.filterwarnings("ignore::shrinkage.GridWarning")
+
+
+@any_grid
+@pytest.mark.parametrize(
+    ("shape", "estimator"),
+    [
+        ((100_000, 40, 0), sh.Lasso(cv=3)),
+        ((100_000, 40, 0), sh.Ridge()),
+        ((100_000, 40, 0), sh.PLS(cv=3)),
+        ((100_000, 40, 0), sh.Lasso(LAMS, cv=3, family="binomial")),
+        ((1000, 8000, 0), sh.Lasso([3000, 1000], cv=3)),
+        ((800, 5000, 0), sh.Ridge(LAMS, cv=3)),
+        ((800, 5000, 0), sh.Ridge(LAMS)),
+        ((4000, 10, 4000), sh.Ridge(LAMS, cv=3)),
+    ],
+    ids=str,
+)
+def test_the_data_stays_on_the_device(shape, estimator, fetched):
+    """What comes back is the sample for intervals, summaries, and some numbers for each column."""
+    rng, (rows, width, responses) = np.random.default_rng(0), shape
+    X = rng.normal(size=(rows, width))
+    y = np.squeeze(5 * X[:, :1] + rng.normal(size=(rows, responses or 1)))
+    model = clone(estimator).fit(there(X), there(y > 0 if estimator.family else y))
+    assert 0 < sum(fetched) < 0.3 * (X.nbytes + y.nbytes)
+    assert len(fetched) < 200
+    fetched.clear()
+    predicted = model.predict(there(X))
+    assert sum(fetched) < 8 * predicted.size + 100
+
+
+@any_grid
+@pytest.mark.parametrize("cv", [None, 3])
+def test_a_kernel_matrix_stays_on_the_device(cv, fetched):
+    X, y = correlated(500, 3)
+    sh.KernelRidge(LAMS, 0.1, cv=cv).fit(there(X), there(y))
+    assert 0 < sum(fetched) < 0.1 * 8 * len(X) ** 2
+
+
+@any_grid
+@pytest.mark.parametrize("shape", [(90, 5), (40, 30), (20, 50)])
+@pytest.mark.parametrize("responses", [1, 10])
+@pytest.mark.parametrize(
+    "estimator",
+    [
+        *(sh.Ridge(), sh.Ridge(cv=3, keep=[1]), sh.Ridge(cv=3, fit_intercept=False)),
+        *(sh.Lasso([30, 3], cv=3), sh.PCR(cv=3), sh.PLS(cv=3), sh.KernelRidge(LAMS, 0.1, cv=3)),
+    ],
+    ids=str,
+)
+def test_every_shape_gives_the_hosts_answer(estimator, responses, shape, put):
+    X, y = correlated(*shape, responses=responses)
+    weights = weights_for(y) * (np.arange(len(y)) != 3)
+    got, want = clone(estimator).fit(put(X), put(y), weights), clone(estimator).fit(X, y, weights)
+    assert_close(got.tuning_.risk, want.tuning_.risk)
+    assert_close(got.predict(put(X)), want.predict(X))
+    assert b"Placed" not in pickle.dumps(got)
+
+
+def test_the_wide_screen(put, assert_same_fit):
+    X, y = correlated(60, 9000)
+    assert_same_fit(sh.Lasso(cv=3).fit(put(X), put(y)), sh.Lasso(cv=3).fit(X, y))
+
+
+@pytest.mark.parametrize("family", ["binomial", "multinomial", "poisson", "tweedie(1.5)", "huber"])
+def test_any_loss_is_swept_there(family, put):
+    X, y = correlated(6000, 20)
+    y = np.exp((y - y.mean()) / y.std())
+    y = {"binomial": y > 1, "multinomial": np.digitize(y, [0.6, 1.6])}.get(family, y)
+    model, weights = sh.Lasso([300, 30], cv=3, family=family), weights_for(y)
+    got, want = clone(model).fit(put(X), put(y), weights), model.fit(X, y, weights)
+    assert_close(got.coef_, want.coef_, 2 * LAST_STEP)  # each may stop that far from the optimum
+    assert_close(got.linear_predictor(X), want.linear_predictor(X), 2 * LAST_STEP)
+    assert_close(got.tuning_.risk, want.tuning_.risk, 2 * LAST_STEP)
+
+
+def test_numpy_works_on_a_placed_array_as_on_its_own(put):
+    host = np.random.default_rng(0).normal(size=(5, 4))
+    rows = host[:, 0] > 0
+    for job in (
+        *(lambda a: a[::-2, None, 1:99], lambda a: a[[-1, 0]][:, 2], lambda a: a[[0, 1], [2, 3]]),
+        *(lambda a: (a > 0) * 2 + a.astype(np.float32), lambda a: np.where(a > 0, a, 0).sum(1)),
+        *(lambda a: np.cbrt(a), lambda a: np.sort(a), lambda a: a.cumsum(0), lambda a: a[2:2]),
+    ):
+        assert_close(np.asarray(job(devices.placed(put(host)))), job(host), 1e-14)
+    array = devices.placed(put(host))
+    for each in (array, host):
+        each[rows], each[:, [1]] = np.arange(4), 7
+        each[1:3] *= 2
+    assert np.array_equal(np.asarray(array), host)
+    with pytest.raises(ValueError, match="read-only"):
+        np.fill_diagonal(array, 0)
+
+
+@pytest.fixture(params=[10**9, 1], ids=["fits", "block by block"])
+def gpu(request, monkeypatch):
+    """`device="cuda"` then means the second device."""
+    monkeypatch.setattr(devices, "cuda", lambda: devices.Device(Place(xp, DEVICE), request.param))
+
+
+@pytest.mark.usefixtures("gpu")
+@pytest.mark.filterwarnings("ignore::shrinkage.RereadWarning")
+@pytest.mark.parametrize("streamed", [False, True])
+@pytest.mark.parametrize(
+    "estimator", [sh.Lasso(cv=3), sh.Ridge(), sh.Ridge(LAMS, cv=3, family="gamma")], ids=str
+)
+def test_device_sends_the_rows_there(
+    estimator, streamed, messy, written, products, assert_same_fit
+):
+    table = messy.drop(columns=["shop", "day"]).assign(y=np.exp(messy.y / messy.y.std()))
+    X = sh.scan(written(table), batch_rows=100) if streamed else table
+    want, got = (
+        clone(estimator).set_params(device=each, missing="drop").fit(X, "y", "weight")
+        for each in (None, "cuda")
+    )
+    assert (len(want.terms_),) * 2 in products
+    assert_same_fit(got, want)
+
+
+@pytest.mark.usefixtures("gpu")
+def test_device_on_the_command_line(clean, written, products, capsys):
+    risks = []
+    for more in ([], ["--device", "cuda"]):
+        main(["compare", written(clean), "--target=y", "--holdout=0.2", "--cv=3", "--json", *more])
+        risks.append([row["risk"] for row in json.loads(capsys.readouterr().out)["table"]])
+        assert ((6, 6) in products) == bool(more)
+    assert_close(*risks)
+
+
+@pytest.mark.usefixtures("gpu")
+def test_sparse_data_stays_on_the_host_and_cpu_fetches(products):
+    X, y = correlated(50, 3)
+    with pytest.warns(sh.DataWarning, match="device was not used"):
+        sh.Ridge(device="cuda").fit(scipy.sparse.csr_array(X), y)
+    assert_close(sh.Ridge(device="cpu").fit(there(X), y).coef_, sh.Ridge().fit(X, y).coef_)
+    assert not products
+
+
+@pytest.mark.parametrize(("installed", "said"), [((), "neither is"), (("cupy",), "cupy sees none")])
+def test_with_no_gpu_the_error_says_what_to_install(installed, said, monkeypatch):
+    blind = SimpleNamespace(cuda=SimpleNamespace(is_available=lambda: False))
+    monkeypatch.setitem(sys.modules, "cupy", blind)
+    monkeypatch.setattr(devices, "find_spec", lambda name: name in installed)
+    monkeypatch.setattr(devices, "cuda", devices.cuda.__wrapped__)
+    with pytest.raises(sh.SettingError, match=f"{said}.*pip install torch.*cupy-cuda12x"):
+        sh.Ridge(device="cuda").fit(*correlated(20, 2))

@@ -29,7 +29,7 @@ def add_training(parser: ArgumentParser) -> None:
         add_reading,
     ):
         add(parser)
-    _add_cluster(parser)
+    _add_scale(parser)
 
 
 def add_resampling(parser: ArgumentParser) -> None:
@@ -59,15 +59,15 @@ def add_resampling(parser: ArgumentParser) -> None:
     add("--report", metavar="FILE", help="write a self-contained HTML page, with the plot")
     add("--title", metavar="TEXT", help="the report's heading")
     add_reading(parser)
-    _add_cluster(parser)
+    _add_scale(parser)
     parser.set_defaults(criterion="auto", cv=None, rule="min", metric="deviance")
     parser.set_defaults(test=None, holdout=None, labels=None, units=None)
 
 
-def _add_cluster(parser: ArgumentParser) -> None:
-    parser.add_argument_group("scale").add_argument(
-        "--cluster", metavar="WHERE", help="read on Dask: 'local', or a scheduler's address"
-    )
+def _add_scale(parser: ArgumentParser) -> None:
+    scale = parser.add_argument_group("scale").add_argument
+    scale("--cluster", metavar="WHERE", help="read on Dask: 'local', or a scheduler's address")
+    scale("--device", choices=("cpu", "cuda"), help="cuda fits on a GPU, through PyTorch or CuPy")
 
 
 def add_results(parser: ArgumentParser, save: bool = True) -> None:

@@ -10,6 +10,7 @@ from shrinkage.errors import DataError, SettingError
 from shrinkage.messages import Argument, Message
 from shrinkage.model.kernels import Kernel
 from shrinkage.runtime import memory
+from shrinkage.runtime.devices import HOST
 from shrinkage.settings import Settings
 
 MATRICES_AT_ONCE = 7  # n×n: the kernel, LAPACK's workspace, and the best γ's eigenvectors
@@ -66,5 +67,5 @@ def _require_room(workspace: Workspace, kernel: Kernel, centers: int | None) -> 
     else:
         rows = len(batch)
         copies = 3 * rows * batch.X.shape[1] if is_sparse(batch.X) else 0
-        matrices = MATRICES_AT_ONCE * rows**2
+        matrices = MATRICES_AT_ONCE * rows**2 if batch.device is HOST else 0
         memory.require(matrices + copies, f"The kernel matrix of {rows:,} rows", _USE_CENTRES)

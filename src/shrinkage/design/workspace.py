@@ -30,7 +30,8 @@ class Workspace:
         """The workspace that `arrange` makes of the data. A stream has by then been read once."""
         counted = not (settings.cv is None or isinstance(settings.cv, Integral))
         sources = readings(inputs, settings.missing, settings.fit_intercept, counted)
-        return next(each for each in map(arrange, sources) if each._is_sound)
+        workspaces = (arrange(source.on(settings.device)) for source in sources)
+        return next(each for each in workspaces if each._is_sound)
 
     @property
     def _is_sound(self) -> bool:

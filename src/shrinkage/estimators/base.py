@@ -18,6 +18,7 @@ from shrinkage.arguments import (
     Columns,
     Criterion,
     Data,
+    DeviceName,
     Family,
     Folding,
     Metric,
@@ -91,6 +92,8 @@ class Regressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ignor
         rule: `"min"`, or `"1se"` for the simplest model within one standard error of the best.
         random_state: Seeds the folds.
         missing: For numeric inputs: `"error"`, `"drop"` the row, or fill in the training `"mean"`.
+        device: Where to fit. None is where X lies. `"cuda"` sends the data to a GPU, through
+            PyTorch or CuPy, and `"cpu"` fetches it from one.
 
     Attributes:
         coef_: β, in the user's units; (responses, terms) for a two-dimensional y, and
@@ -123,6 +126,7 @@ class Regressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ignor
     family: Family = None
     metric: Metric = "deviance"
     formula: str | None = None
+    device: DeviceName = None
 
     _method: ClassVar[type[Method]]
     __metadata_request__fit: ClassVar[dict[str, bool]] = {"groups": True}

@@ -9,6 +9,7 @@ from shrinkage import comparison
 from shrinkage.arguments import (
     Columns,
     Data,
+    DeviceName,
     Family,
     Folding,
     Metric,
@@ -119,6 +120,7 @@ def compare(
     offset: Values | None = None,
     exposure: Values | None = None,
     strata: Values | None = None,
+    device: DeviceName = None,
 ) -> Comparison:
     """Tune and judge several methods on the same folds, from one reading of the data.
 
@@ -149,6 +151,7 @@ def compare(
         family=family,
         metric=metric,
         formula=formula,
+        device=_shared("device", device, methods or ()),
     )
     plan = Plan(
         settings,

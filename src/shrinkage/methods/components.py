@@ -18,6 +18,7 @@ from shrinkage.methods.axis import Axis
 from shrinkage.methods.base import Chosen, Description, Method
 from shrinkage.model.projection import Projection
 from shrinkage.model.results import ComponentsResult
+from shrinkage.runtime.placed import fetched
 from shrinkage.runtime.threads import parallel_map
 
 CALIBRATION_NUMBERS = 5 * 10**5  # Q's limit comes from at most this many cells, or 1,000 rows
@@ -59,7 +60,9 @@ def describe_components(
     sample = chosen.design.sample.batch[: max(CALIBRATION_NUMBERS // problem.margins.width, 1000)]
     blocks = sample.blocks(numbers=max(CACHED_NUMBERS, rotation.size // 16))
     measures = parallel_map(
-        lambda block: projection.measure(block.dense()), blocks, len(sample) * rotation.size
+        lambda block: fetched(projection.measure(block.placed_dense())),
+        blocks,
+        len(sample) * rotation.size,
     )
     scores, t2, q = map(np.concatenate, zip(*measures, strict=True))
     cautions: tuple[RankWarning, ...] = ()

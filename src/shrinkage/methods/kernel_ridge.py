@@ -26,7 +26,6 @@ from shrinkage.methods.ridge import MARGIN
 from shrinkage.model.kernels import KERNELS, WITH_GAMMA, Kernel
 from shrinkage.model.results import KernelResult
 from shrinkage.penalties.squares import Squares
-from shrinkage.runtime.devices import HOST
 from shrinkage.settings import Settings, require_one_of
 from shrinkage.solvers.choose import solve
 
@@ -81,7 +80,7 @@ class KernelRidge(Method):
         distance = 2 * variances @ scaling.units(margins).multiplier ** 2
         if self.kernel == "laplacian":
             rows = kernel_map(kernel, base.sample.batch[:500], margins, scaling).anchors
-            distance = kernel.distances(rows, rows, HOST).mean()
+            distance = kernel.distances(rows, rows).mean()
         return GAMMA_STEP ** np.arange(-2, 2) / (distance or 1.0)
 
     def second_further(self, start: Vector, grid: Vector, best: Index) -> Vector:

@@ -9,8 +9,18 @@ from typing import Any
 
 import numpy as np
 
-from shrinkage.arrays import Array, Index, Matrix, Vector, at_points, ratio, spans
-from shrinkage.runtime.devices import Device
+from shrinkage.arrays import (
+    BLOCK_NUMBERS,
+    AnyMatrix,
+    Array,
+    Index,
+    Matrix,
+    Vector,
+    at_points,
+    ratio,
+    spans,
+)
+from shrinkage.runtime.devices import Device, is_on_device
 from shrinkage.runtime.once import once
 
 _FIRST = np.zeros((1, 1), int)
@@ -31,6 +41,10 @@ class Coefficients(ABC):
     @abstractmethod
     def at(self, points: Index) -> tuple[Index, Array]:
         """The support and θ (support, k, responses), for points of shape (k, 1 or responses)."""
+
+    def placed_at(self, points: Index) -> tuple[Index, AnyMatrix]:
+        """As `at`, but θ stays on a device if it is made there."""
+        return self.at(points)
 
     def levels_at(self, points: Index) -> Array | float:
         """(k, responses): η at the centre of the rows, less the responses' own centre."""
@@ -106,10 +120,17 @@ class Filtered(Coefficients):
         """(directions, k, 1 or responses)."""
 
     @abstractmethod
-    def quadratic(self, form: Matrix, linear: Matrix, device: Device) -> Matrix:
+    def quadratic(self, form: Matrix, linear: Matrix) -> Matrix:
         """aᵀ(form)a − 2aᵀ(linear) at each point, a = gain ∘ loadings, without forming any θ."""
 
     def at(self, points: Index) -> tuple[Index, Array]:
+        support, theta = self._placed_at(points)
+        return support, np.asarray(theta)
+
+    def placed_at(self, points: Index) -> tuple[Index, AnyMatrix]:
+        return self._placed_at(points) if is_on_device(self.loadings) else self.at(points)
+
+    def _placed_at(self, points: Index) -> tuple[Index, AnyMatrix]:
         if len(points) == self.shape[1] == 1:
             return self.support, self._only.copy()
         amounts = self.gains(points) * self.loadings[:, None, :]
@@ -127,7 +148,7 @@ class Filtered(Coefficients):
         _, points, responses = self.shape
         directions = len(self.loadings)
         if points * responses > directions:
-            return replace(self, basis=np.asarray(self.basis))
+            return replace(self, basis=np.asarray(self.basis), loadings=np.asarray(self.loadings))
         support, theta = self.at(np.arange(points)[:, None])
         return Listed((support,) * responses, tuple(theta.transpose(2, 0, 1)))
 
@@ -155,9 +176,9 @@ class Truncated(Filtered):
         sums = np.hstack([start, self.basis[:, first:last] * self.loadings[first:last, 0]])
         return self.support, np.cumsum(sums, axis=1, out=sums).take(counts - first, 1)[..., None]
 
-    def quadratic(self, form: Matrix, linear: Matrix, device: Device) -> Matrix:
-        with_earlier = device.product(np.tril(form) + np.tril(form, -1), self.loadings)
-        steps = self.loadings * (with_earlier - 2 * linear)
+    def quadratic(self, form: Matrix, linear: Matrix) -> Matrix:
+        with_earlier = (np.tril(form) + np.tril(form, -1)) @ self.loadings
+        steps = self.loadings * (with_earlier - 2 * np.asarray(linear))
         return np.cumulative_sum(steps, axis=0, include_initial=True)[self.counts]
 
 
@@ -173,23 +194,24 @@ class Shrunk(Filtered):
         return len(self.support), len(self.lams), self.loadings.shape[1]
 
     def gains(self, points: Index) -> Array:
-        gains: Array = 1 / (self.values[:, None, None] + at_points(self.lams, points))
+        values = Device.of(self.loadings).put(self.values)
+        gains: Array = 1 / (values[:, None, None] + at_points(self.lams, points))
         return gains
 
-    def quadratic(self, form: Matrix, linear: Matrix, device: Device) -> Matrix:
+    def quadratic(self, form: Matrix, linear: Matrix) -> Matrix:
         """One matrix product serves every λ, since gᵢgⱼ = (gᵢ − gⱼ)/(dⱼ² − dᵢ²)."""
         values, loadings = self.values, self.loadings
         if self.lams.shape[1] > 1:
             amounts = (loadings / (values[:, None] + lams) for lams in self.lams)
-            return np.array([(a * (device.product(form, a) - 2 * linear)).sum(0) for a in amounts])
+            return np.array([(a * (form @ a - 2 * linear)).sum(0) for a in amounts])
         gains = 1 / (values + self.lams)
         gaps = values - values[:, None]
         close = np.abs(gaps) <= _DISTINCT * np.maximum(values, values[:, None])
         divided = np.sign(gaps) * ratio(form, np.where(close, 0, np.abs(gaps)))
-        total = device.product(2 * gains, loadings * (device.product(divided, loadings) - linear))
+        total = 2 * gains @ (loadings * (divided @ loadings - linear))
         first, second = np.nonzero(np.triu(close))
-        for span in spans(len(first), loadings.shape[1]):
+        for span in spans(len(first), loadings.shape[1], Device.of(loadings).block(BLOCK_NUMBERS)):
             i, j = first[span], second[span]
             weights = np.where(i == j, 1, 2) * form[i, j] * gains[:, i] * gains[:, j]
-            total += device.product(weights, loadings[i] * loadings[j])
-        return total
+            total += weights @ (loadings[i] * loadings[j])
+        return np.asarray(total)

@@ -1,4 +1,4 @@
-"""Kernels, written against the array API so that they run where their rows lie."""
+"""Kernels, which run where their rows lie."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -7,7 +7,7 @@ import numpy as np
 
 from shrinkage.arrays import AnyMatrix, Index, Matrix, Vector, spans
 from shrinkage.errors import SettingError
-from shrinkage.runtime.devices import HOST, Device, to_host
+from shrinkage.runtime.devices import Device
 
 BY_DISTANCE = ("rbf", "laplacian")
 WITH_GAMMA = (*BY_DISTANCE, "polynomial")
@@ -21,26 +21,25 @@ class Kernel:
     degree: int
     coef0: float
 
-    def between(self, A: AnyMatrix, B: AnyMatrix, device: Device) -> AnyMatrix:
+    def between(self, A: AnyMatrix, B: AnyMatrix) -> AnyMatrix:
         """k(a, b) for each row a of A and b of B."""
         if callable(self.name):
-            return device.put(_called(self.name, to_host(A), to_host(B)))
+            return _called(self.name, np.asarray(A), np.asarray(B))
         if self.name == "linear":
             return A @ B.T
         if self.name == "polynomial":
             return (self.gamma * (A @ B.T) + self.coef0) ** self.degree
-        exponents = self.distances(A, B, device)
+        exponents = self.distances(A, B)
         exponents *= -self.gamma
-        return device.xp.exp(exponents)
+        return np.exp(exponents)
 
-    def distances(self, A: AnyMatrix, B: AnyMatrix, device: Device) -> AnyMatrix:
+    def distances(self, A: AnyMatrix, B: AnyMatrix) -> AnyMatrix:
         """What γ multiplies: ‖a − b‖₁ for the Laplacian kernel, and otherwise ‖a − b‖²."""
-        xp = device.xp
         if self.name == "laplacian":
-            return sum(xp.abs(A[:, j][:, None] - B[:, j][None, :]) for j in range(A.shape[1]))
+            return sum(np.abs(A[:, j, None] - B[:, j]) for j in range(A.shape[1]))
         squares = (-2 * A) @ B.T
-        squares += xp.sum(A * A, axis=1)[:, None]
-        squares += xp.sum(B * B, axis=1)[None, :]
+        squares += (A * A).sum(axis=1)[:, None]
+        squares += (B * B).sum(axis=1)
         return squares
 
 
@@ -63,11 +62,12 @@ class KernelMap:
     multiplier: Vector
     anchors: Matrix | Index  # centred and scaled rows; of a precomputed kernel, their numbers
 
-    def __call__(self, X: Matrix, device: Device = HOST) -> Matrix:
+    def __call__(self, X: Matrix) -> Matrix:
         if self.kernel.name == "precomputed":
             return X[:, self.anchors]
-        anchors, features = device.put(self.anchors), np.empty((len(X), len(self.anchors)))
-        for span in spans(len(X), len(self.anchors), 2**17 if device is HOST else 2**26):
-            rows = device.put((X[span] - self.centre) * self.multiplier)
-            features[span] = to_host(self.kernel.between(rows, anchors, device))
+        device = Device.of(X)
+        anchors = device.put(self.anchors)
+        features: Matrix = device.zeros((len(X), len(anchors)))
+        for span in spans(len(X), len(anchors), device.block(2**17)):
+            features[span] = self.kernel.between((X[span] - self.centre) * self.multiplier, anchors)
         return features

@@ -227,5 +227,5 @@ def _all_finite(X: AnyMatrix) -> bool:
     if isinstance(X, Coded):
         return _all_finite(X.numbers)
     if is_on_device(X):
-        return all(np.isfinite(dense_rows(X, span)).all() for span in spans(*X.shape))
+        return bool(np.isfinite(X).all())
     return bool(np.isfinite(X.data if is_sparse(X) else X).all())

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from shrinkage.arrays import AnyMatrix, Array, Matrix, Vector, spans
+from shrinkage.arrays import BLOCK_NUMBERS, AnyMatrix, Array, Matrix, Vector, spans
 from shrinkage.errors import SettingError
 from shrinkage.messages import Argument, Either
 from shrinkage.model.fitted import Model
@@ -16,14 +16,18 @@ from shrinkage.model.later import now
 from shrinkage.model.new_rows import on_new_rows
 from shrinkage.model.projection import Diagnosis, Projection
 from shrinkage.model.results import KernelResult
-from shrinkage.runtime.devices import is_on_device
+from shrinkage.runtime.devices import Device, is_on_device
 from shrinkage.table.matrices import dense_rows
 from shrinkage.terms.logs import unlogged
 
 
 def predictions(model: Model, X: AnyMatrix) -> Matrix:
     """(rows, outputs): η less its offset, for encoded rows."""
-    if model.features is None and not is_on_device(X):
+    if is_on_device(X):
+        numbers = Device.of(X).block(BLOCK_NUMBERS)
+        runs = list(spans(len(X), X.shape[1] + sum(model.coef.shape), numbers)) or [slice(0)]
+        return np.concatenate([_dense_predictions(model, X[run]) for run in runs])
+    if model.features is None:
         return np.asarray(X @ model.coef.T + model.intercept)
     return _by_blocks(X, model.coef.shape[1], lambda block: _dense_predictions(model, block))
 

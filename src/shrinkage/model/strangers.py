@@ -5,6 +5,7 @@ import numpy as np
 from shrinkage.arrays import CACHED_NUMBERS, AnyMatrix, Index, Matrix, is_sparse, spans
 from shrinkage.model.fitted import Model
 from shrinkage.model.later import now
+from shrinkage.runtime.devices import Device, is_on_device
 from shrinkage.table.coded import Coded
 from shrinkage.table.encode import Repairs
 from shrinkage.table.matrices import dense_rows
@@ -24,12 +25,12 @@ def count_strangers(model: Model, X: AnyMatrix | RawCells, repairs: Repairs) -> 
     elif is_sparse(X):
         X = X[:, places]
     low, high = ranges.limits
-    for span in spans(X.shape[0], X.shape[1], 4 * CACHED_NUMBERS):
-        block = dense_rows(X, span)
+    for span in spans(X.shape[0], X.shape[1], Device.of(X).block(4 * CACHED_NUMBERS)):
+        block = X[span] if is_on_device(X) else dense_rows(X, span)
         block = block if block.shape[1] == len(places) else block[:, places]
         far = (block < low) | (block > high)
         for place in np.flatnonzero(far.any(axis=0)) if far.any() else ():
-            name, values = schema.columns[ranges.columns[place]], block[far[:, place], place]
+            name, values = schema.columns[ranges.columns[place]], block[:, place][far[:, place]]
             repairs.far[name] += len(values)
             shown = np.append(values[0], ranges.ends[:, place])
             repairs.far_examples.setdefault(name, _example(shown, name in schema.dates))

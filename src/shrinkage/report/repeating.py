@@ -9,7 +9,18 @@ from shrinkage.settings import Settings
 from shrinkage.terms.formula import parse
 
 # Those that compare takes.
-_SHARED = ("formula", "cv", "rule", "scale", "keep", "missing", "random_state", "family", "metric")
+_SHARED = (
+    "formula",
+    "cv",
+    "rule",
+    "scale",
+    "keep",
+    "missing",
+    "random_state",
+    "family",
+    "metric",
+    "device",
+)
 _PREAMBLE = "import shrinkage\n\n# X and y are your data. Add any sample_weight, groups or time.\n"
 
 

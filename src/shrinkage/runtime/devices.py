@@ -1,76 +1,108 @@
-"""Where an array lies, and moving float64 arrays there and back through the array API."""
+"""Where an array lies, and the device that the argument `device` names."""
 
+import math
 from dataclasses import dataclass
+from functools import cache
+from importlib import import_module
+from importlib.util import find_spec
 from typing import Any
 
 import numpy as np
 
-from shrinkage.arrays import AnyMatrix, Array, Matrix
+from shrinkage.arrays import AnyMatrix, Array
+from shrinkage.errors import SettingError
+from shrinkage.messages import Argument
+from shrinkage.runtime.placed import Place, Placed
+
+BLOCK_NUMBERS = 2**25  # a device is quick at arithmetic and slow at starting it
+HELD_SHARE = 0.4  # of its memory: the rest is for a centred copy, and for the work
 
 
 def is_on_device(array: object) -> bool:
     """True of CuPy, PyTorch and other array-API arrays, and not of NumPy's, Arrow's or a frame."""
-    return (
-        not isinstance(array, np.ndarray)
-        and hasattr(array, "__dlpack__")
-        and hasattr(array, "ndim")
+    return not isinstance(array, np.ndarray) and (
+        isinstance(array, Placed) or (hasattr(array, "__dlpack__") and hasattr(array, "ndim"))
     )
 
 
-def detached(array: Any) -> Any:
-    """PyTorch would record every step taken with a tensor that has gradients, and export none."""
-    return array.detach() if hasattr(array, "detach") else array
+def placed(array: Any) -> AnyMatrix:
+    """A user's array, left where it lies unless that device cannot sum in float64."""
+    if isinstance(array, Placed):
+        return array
+    from array_api_compat import array_namespace, device
+
+    # PyTorch would record every step taken with a tensor that has gradients, and export none.
+    array = array.detach() if hasattr(array, "detach") else array
+    xp = array_namespace(array)
+    if xp.isdtype(array.dtype, "real floating") and xp.finfo(array.dtype).bits < 32:
+        array = xp.astype(array, xp.float32)  # NumPy has no bfloat16
+    place = Place(xp, device(array))
+    # Apple's GPUs have no float64, and nor has JAX by default.
+    kinds = xp.__array_namespace_info__().dtypes(device=place.device, kind="real floating")
+    return Placed(array, place) if "float64" in kinds else place.fetch(array)
 
 
 def to_host(array: Any) -> Array:
-    if not is_on_device(array):
-        return np.asarray(array)
-    array, xp = detached(array), Device.of(array).xp
-    if xp.isdtype(array.dtype, "real floating") and xp.finfo(array.dtype).bits < 32:
-        array = xp.astype(array, xp.float32)  # NumPy has no bfloat16
-    try:
-        host = np.from_dlpack(array, device="cpu")
-    except TypeError:  # DLPack before 1.0, as in PyTorch 2.7, cannot be asked for a device
-        from array_api_compat import to_device
-
-        host = np.from_dlpack(to_device(array, "cpu"))
-    # NumPy may make what it imports read-only, and callers work in place.
-    return np.require(host, requirements="W")
+    return np.asarray(placed(array) if is_on_device(array) else array)
 
 
 @dataclass(frozen=True)
 class Device:
-    """An array-API namespace and one of its devices. The default is NumPy on the host."""
+    """Where arithmetic is done. With no place, that is the host."""
 
-    xp: Any = np
-    place: Any = None
+    place: Place | None = None
+    memory_bytes: float = math.inf  # known only of one that was asked for by name
 
     @staticmethod
     def of(array: object) -> "Device":
-        if not is_on_device(array):
-            return HOST
-        from array_api_compat import array_namespace, device
+        return Device(array.place) if isinstance(array, Placed) else HOST
 
-        return Device(array_namespace(array), device(array))
-
-    @property
-    def has_float64(self) -> bool:
-        """Apple's GPUs have none, and nor has JAX by default."""
-        kinds = self.xp.__array_namespace_info__().dtypes(device=self.place, kind="real floating")
-        return "float64" in kinds
-
-    def put(self, array: Array) -> AnyMatrix:
-        if self is HOST:
+    def put(self, array: AnyMatrix) -> AnyMatrix:
+        if self.place is None or isinstance(array, Placed):
             return array
-        return self.xp.asarray(np.array(array, order="C"), device=self.place)
+        return Placed(self.place.send(array), self.place)
 
-    def rows(self, matrix: AnyMatrix, rows: Array) -> AnyMatrix:
-        """Some rows of a matrix that lies here, in float64."""
-        return self.xp.astype(self.xp.take(matrix, self.put(rows), axis=0), self.xp.float64)
+    def zeros(self, shape: tuple[int, ...], dtype: type = np.float64) -> AnyMatrix:
+        if (place := self.place) is None:
+            return np.zeros(shape, dtype)
+        kind = getattr(place.xp, np.dtype(dtype).name)
+        return Placed(place.xp.zeros(shape, dtype=kind, device=place.device), place)
 
-    def product(self, left: Matrix, right: Matrix) -> Matrix:
-        """The product of two host matrices, multiplied here."""
-        return to_host(self.put(left) @ self.put(right))
+    def block(self, numbers: int) -> int:
+        """How many numbers to work on at once, where the host would take so many."""
+        return numbers if self.place is None else max(numbers, BLOCK_NUMBERS)
+
+    def holds(self, numbers: int) -> bool:
+        return 8 * numbers <= HELD_SHARE * self.memory_bytes
 
 
 HOST = Device()
+
+
+def beside(operand: object, result: AnyMatrix) -> AnyMatrix:
+    """The result, fetched unless the operand is on a device too."""
+    return result if isinstance(operand, Placed) else np.asarray(result)
+
+
+@cache
+def cuda() -> Device:
+    """The first GPU that PyTorch sees, or failing that CuPy."""
+    installed = [name for name in ("torch", "cupy") if find_spec(name)]
+    for name in installed:
+        library = import_module(name)
+        if library.cuda.is_available():
+            xp = import_module(f"array_api_compat.{name}")
+            if name == "torch":
+                return Device(Place(xp, library.device("cuda", 0)), library.cuda.mem_get_info(0)[1])
+            return Device(Place(xp, library.cuda.Device(0)), library.cuda.Device(0).mem_info[1])
+    lacking = (
+        f"an NVIDIA GPU, and {' or '.join(installed)} sees none. If nvidia-smi lists one, the "
+        "library was built without CUDA"
+        if installed
+        else "PyTorch or CuPy, and neither is installed"
+    )
+    raise SettingError(
+        Argument("device", "cuda"),
+        f" needs {lacking}. Install a build for CUDA, with `pip install torch` or "
+        "`pip install cupy-cuda12x`, or leave it out to use the processor.",
+    )

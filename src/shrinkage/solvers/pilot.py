@@ -54,5 +54,5 @@ def _ridge(linear: Problem, lams: Vector, borrowed: bool) -> Fits:
     spectrum = linear.spectrum(lams[-1])
     if borrowed:
         cross = np.asarray(spectrum.basis).T @ linear.cross[spectrum.support]
-        spectrum = replace(spectrum, cross=cross)
+        spectrum = replace(spectrum, placed_cross=cross)
     return by_spectrum(spectrum, lams[:, None])

@@ -9,6 +9,7 @@ from shrinkage.design.problems import costs
 from shrinkage.design.problems.base import Problem
 from shrinkage.design.problems.lanczos import largest_eigenvalue
 from shrinkage.design.summaries.moments import MOST_CONDITION
+from shrinkage.runtime.devices import HOST
 from shrinkage.solvers.cholesky import by_cholesky
 from shrinkage.solvers.conjugate import by_products
 from shrinkage.solvers.fits import Fits
@@ -22,9 +23,14 @@ def by_cheapest(problem: Problem, lams: Matrix) -> Fits:
     fits, least = None, float(lams.min())
     if lams.shape[1] == 1 and not problem.decomposable:
         fits = by_products(problem, lams[:, 0])
-    elif lams.shape[1] == 1 and problem.order > FEW_TERMS and not problem.has_spectrum and least:
+    elif lams.shape[1] == 1 and least and not _spectrum_is_cheap(problem):
         fits = _by_few_products(problem, lams[:, 0]) or _by_factors(problem, lams[:, 0])
     return fits or by_spectrum(problem.spectrum(least), lams)
+
+
+def _spectrum_is_cheap(problem: Problem) -> bool:
+    """On a device it is, beside fetching the matrix for the other ways."""
+    return problem.order <= FEW_TERMS or problem.has_spectrum or problem.device is not HOST
 
 
 def _by_few_products(problem: Problem, lams: Vector) -> Fits | None:

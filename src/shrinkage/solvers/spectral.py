@@ -8,7 +8,6 @@ from shrinkage.arrays import Index, Matrix, Vector
 from shrinkage.design.problems import decompose
 from shrinkage.design.problems.base import Problem, Spectrum
 from shrinkage.model.coefficients import Shrunk
-from shrinkage.runtime.devices import HOST
 from shrinkage.solvers.fits import Fits
 
 
@@ -16,15 +15,13 @@ def by_spectrum(spectrum: Spectrum, lams: Matrix) -> Fits:
     """Every λ from one decomposition, at O(p²) each. `lams` is (points, 1 or responses)."""
 
     def rss() -> Matrix:
-        explained = spectrum.explained
         if lams.shape[1] == 1:
-            added: Matrix = spectrum.removed(lams[:, 0]) ** 2 @ explained
-        else:
-            added = np.einsum("prk,kr->pr", spectrum.removed(lams) ** 2, explained)
+            return spectrum.rss(spectrum.removed(lams[:, 0]))
+        added: Matrix = np.einsum("prk,kr->pr", spectrum.removed(lams) ** 2, spectrum.explained)
         added += spectrum.leftover
         return added
 
-    path = Shrunk(spectrum.support, spectrum.basis, spectrum.cross, spectrum.values, lams)
+    path = Shrunk(spectrum.support, spectrum.basis, spectrum.placed_cross, spectrum.values, lams)
     return Fits(
         path, lambda: (spectrum.values / (spectrum.values + lams[..., None])).sum(2), rss, lams
     )
@@ -35,7 +32,7 @@ def fit_terms(problem: Problem, terms: Index) -> Matrix:
     spectrum = None
     if len(terms) <= problem.most_rank:
         gram = problem.block(terms, terms)
-        spectrum = decompose.from_gram(terms, gram, problem.cross[terms], problem.total, HOST)
+        spectrum = decompose.from_gram(terms, gram, problem.cross[terms], problem.total)
     if spectrum is None or not decompose.trusted(spectrum, 0.0, None):
         spectrum = decompose.from_root(problem.root(terms), with_left=False)
     theta: Matrix = spectrum.basis @ (spectrum.cross / spectrum.values[:, None])

@@ -1,12 +1,13 @@
 """Encoded rows: what every pass over the data receives."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 
 from shrinkage.arrays import (
     BLOCK_NUMBERS,
+    FEW_RESPONSES,
     AnyMatrix,
     Array,
     Index,
@@ -23,6 +24,8 @@ from shrinkage.messages import (
     Column,
     Message,
 )
+from shrinkage.runtime.devices import HOST, Device
+from shrinkage.runtime.placed import Placed
 from shrinkage.table.columnar import Columnar
 from shrinkage.table.matrices import dense_rows, not_finite, role_name
 
@@ -53,6 +56,7 @@ class Batch:
     turn: Index | None = None  # each row's number within its class, where there are classes
     raw: AnyMatrix = None  # under a formula: the columns that are not text, and then the offset
     spells: Spells | None = None  # of all the rows, where y is an event
+    device: Device = HOST  # where it is worked on. X lies there, or is sent block by block
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -64,6 +68,11 @@ class Batch:
 
     @property
     def responses(self) -> Matrix:
+        return np.asarray(self.Y[self.rows])
+
+    @property
+    def placed_responses(self) -> AnyMatrix:
+        """On the device, if they are many."""
         return self.Y[self.rows]
 
     @property
@@ -86,6 +95,8 @@ class Batch:
                 return self.X[self.rows]
             rows_first = len(self) * self.X.shape[1] < len(terms) * self.X.shape[0]  # copies less
             return self.X[self.rows][:, terms] if rows_first else self.X[:, terms][self.rows]
+        if isinstance(self.X, Placed):
+            return np.asarray(self.placed(terms))
         if isinstance(self.X, np.ndarray) and terms is not None and not every:
             if self.X.flags.c_contiguous and 8 * len(terms) > self.X.shape[1]:
                 return self.dense().take(terms, axis=1)  # every cache line is read in any case
@@ -93,6 +104,34 @@ class Batch:
         if isinstance(self.X, Columnar) and terms is not None and len(terms):
             return Columnar([self.X.columns[term] for term in terms])[self.rows]
         return self.dense() if every else self.dense()[:, terms]
+
+    def placed(self, terms: Index | None = None) -> AnyMatrix:
+        """As `inputs`, on the device."""
+        X = self.X
+        if self.device is HOST or isinstance(X, np.ndarray):
+            return self.device.put(self.inputs(terms))
+        if terms is None or len(terms) == X.shape[1]:
+            block = X[self.rows]
+        elif isinstance(X, Placed) and len(terms) * len(X) < len(self) * X.shape[1]:  # copies less
+            block = X[:, terms][self.rows]
+        else:
+            block = X[self.rows][:, terms]
+        return self.device.put(block).astype(np.float64, copy=False)
+
+    def placed_dense(self) -> AnyMatrix:
+        return self.dense() if self.device is HOST else self.placed()
+
+    def on(self, device: Device, whole: bool = True) -> Self:
+        """To be worked on there. Many responses go too, unless summaries of them must travel."""
+        if device is HOST:
+            X = np.asarray(self.X) if isinstance(self.X, Placed) else self.X
+            return replace(self, X=X, Y=np.asarray(self.Y), device=HOST)
+        if self.device is not HOST:
+            return self
+        if not device.holds(len(self.Y) * (self.X.shape[1] + self.Y.shape[1])):
+            return replace(self, device=device)
+        Y = _sent(self.Y, device) if whole and self.Y.shape[1] > FEW_RESPONSES else self.Y
+        return replace(self, X=_sent(self.X, device), Y=Y, device=device)
 
     def blocks(
         self, outputs: int = 0, terms: int | None = None, numbers: int = BLOCK_NUMBERS
@@ -104,7 +143,9 @@ class Batch:
             terms = 0
         if 0 < len(self) * (terms + outputs) <= numbers:
             return [self]
-        return [self[span] for span in spans(len(self), terms + outputs, numbers)]
+        return [
+            self[span] for span in spans(len(self), terms + outputs, self.device.block(numbers))
+        ]
 
     def require_finite(self, squares: Vector) -> None:
         """Any value that is not finite spoils its column's sum of squares over these rows."""
@@ -121,3 +162,11 @@ class Batch:
                     row_number = self.origin + block.rows[row]
                     return not_finite(values[row, column], where, row_number, remedy)
         return DataError("The data holds values too large to square (over 1e150). Rescale them.")
+
+
+def _sent(X: AnyMatrix, device: Device) -> AnyMatrix:
+    """A block at a time, so that the host makes no whole copy."""
+    there = device.zeros(X.shape)
+    for run in spans(X.shape[0], X.shape[1], device.block(BLOCK_NUMBERS)):
+        there[run] = X[run]
+    return there

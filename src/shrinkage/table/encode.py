@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 import numpy as np
 import pyarrow as pa
 
-from shrinkage.arrays import AnyMatrix, Index, Vector, is_sparse, spans
+from shrinkage.arrays import BLOCK_NUMBERS, AnyMatrix, Index, Vector, is_sparse, spans
 from shrinkage.errors import counted
 from shrinkage.files.names import named_columns
 from shrinkage.messages import (
@@ -15,7 +15,7 @@ from shrinkage.messages import (
     Message,
     joined,
 )
-from shrinkage.runtime.devices import Device, is_on_device, to_host
+from shrinkage.runtime.devices import Device, is_on_device
 from shrinkage.table import columns
 from shrinkage.table.coded import Coded
 from shrinkage.table.columnar import Columnar
@@ -118,12 +118,15 @@ def gaps(X: AnyMatrix) -> tuple[AnyMatrix, AnyMatrix]:
         if not any(np.isnan(column.max()) for column in X.columns):
             return np.empty(0, int), np.empty(0, int)
         X = X[:]
-    xp = Device.of(X).xp
     found = [np.empty((0, 2), int)]
-    for span in spans(*X.shape) if xp.isdtype(X.dtype, "real floating") else ():
-        missing = xp.isnan(X[span, ...])
-        if xp.any(missing):
-            found.append(np.argwhere(to_host(missing)) + np.array([span.start, 0]))
+    for span in (
+        spans(len(X), X.shape[1], Device.of(X).block(BLOCK_NUMBERS)) if X.dtype.kind == "f" else ()
+    ):
+        missing = np.isnan(X[span])
+        if missing.any():
+            rows = np.flatnonzero(missing.any(axis=1))
+            among, terms = np.nonzero(missing[rows])
+            found.append(np.column_stack([span.start + rows[among], terms]))
     rows, terms = np.concatenate(found).T
     return rows, terms
 
@@ -134,9 +137,8 @@ def filled(X: AnyMatrix, rows: AnyMatrix, terms: AnyMatrix, means: Vector) -> An
         return X
     if isinstance(X, Coded):
         return X.filled(rows, terms, means[terms])
-    if isinstance(X, Columnar):
-        X = X[:]
-    else:
-        X = (to_host(X) if is_on_device(X) else X).astype(np.float64, copy=True)
+    if is_on_device(X):
+        return np.where(np.isnan(X), means, X)
+    X = X[:] if isinstance(X, Columnar) else X.astype(np.float64, copy=True)
     X[rows, terms] = means[terms]
     return X

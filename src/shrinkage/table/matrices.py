@@ -12,7 +12,7 @@ from shrinkage.messages import (
     Message,
     Row,
 )
-from shrinkage.runtime.devices import Device, detached, is_on_device, to_host
+from shrinkage.runtime.devices import is_on_device, placed
 from shrinkage.table.frames import native_order, plain_array
 
 
@@ -25,7 +25,7 @@ def as_matrix(X: Any) -> AnyMatrix:
     if is_sparse(X):
         _refuse_complex(X, "X")
     elif is_on_device(X):
-        X = _real_on_device(X)
+        _refuse_complex(X := placed(X), "X")
     elif hasattr(X, "collect"):
         raise DataError("X is a lazy frame. Pass X.collect(), or shrinkage.scan of its files.")
     else:
@@ -59,9 +59,6 @@ def real_array(values: Any, name: str) -> Array:
 
 def dense_rows(X: AnyMatrix, rows: Array | slice) -> Matrix:
     """Some rows of any kind of matrix, in float64 on the host."""
-    if is_on_device(X):
-        rows = np.arange(*rows.indices(X.shape[0])) if isinstance(rows, slice) else rows
-        return to_host(Device.of(X).rows(X, rows))
     by_row = isinstance(X, np.ndarray) and X.flags.c_contiguous and not isinstance(rows, slice)
     block = X.take(rows, axis=0) if by_row else X[rows]  # take copies whole rows, without the GIL
     return np.asarray(block.toarray() if hasattr(block, "toarray") else block, np.float64)
@@ -82,14 +79,6 @@ def not_finite(value: float, where: str, row: int, remedy: str) -> DataError:
     if np.isnan(value):
         return DataError(where, " is missing (NaN) in ", Row(int(row)), ". ", remedy)
     return DataError(where, " is infinity in ", Row(int(row)), ". Correct or drop the row.")
-
-
-def _real_on_device(X: Any) -> AnyMatrix:
-    """X where it lies, unless that device cannot sum in float64."""
-    X, device = detached(X), Device.of(X)
-    if device.xp.isdtype(X.dtype, "complex floating"):
-        raise DataError("Complex data not supported: X must hold real numbers.")
-    return X if device.has_float64 else to_host(X)
 
 
 def _refuse_complex(array: Any, name: str) -> None:

@@ -8,12 +8,13 @@ from typing import Any, Protocol, Self, TypeVar
 import numpy as np
 import pyarrow as pa
 
-from shrinkage.arrays import AnyMatrix, Array, Matrix, Vector
+from shrinkage.arrays import FEW_RESPONSES, AnyMatrix, Array, Matrix, Vector
 from shrinkage.errors import DataError
 from shrinkage.messages import (
     Argument,
     Row,
 )
+from shrinkage.runtime.devices import is_on_device, placed
 from shrinkage.table import columns
 from shrinkage.table.classes import Label, Labels
 from shrinkage.table.frames import column_of, plain_array
@@ -148,10 +149,14 @@ class LocalReader:
 
 
 def _responses(values: Any, role: str) -> Matrix:
-    Y = real_array(values, role).astype(np.float64, copy=False)
+    many = is_on_device(values) and values.ndim == 2 and values.shape[1] > FEW_RESPONSES
+    Y: AnyMatrix = placed(values) if many else None
+    Y = Y if many and Y.dtype.kind != "c" else real_array(values, role)
+    Y = Y.astype(np.float64, copy=False)
     if Y.ndim not in (1, 2) or Y.shape[1:] == (0,):
         raise DataError(f"y must hold one value a row, or one a response; its shape is {Y.shape}.")
-    return Y if Y.ndim == 2 else Y[:, None]
+    matrix: Matrix = Y if Y.ndim == 2 else Y[:, None]
+    return matrix
 
 
 def _one_a_row(values: Array, role: str) -> Array:

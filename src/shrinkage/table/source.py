@@ -4,23 +4,36 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
 import pyarrow as pa
 
-from shrinkage.arrays import FEW_COLUMNS, AnyMatrix, Array, Index, Mask, Matrix, Vector, spans
+from shrinkage.arrays import (
+    FEW_COLUMNS,
+    AnyMatrix,
+    Array,
+    Index,
+    Mask,
+    Matrix,
+    Vector,
+    is_sparse,
+    spans,
+)
 from shrinkage.errors import CellError, DataError, DataWarning, RereadWarning, warn
 from shrinkage.files.names import named_columns
 from shrinkage.losses.base import Loss
 from shrinkage.losses.binomial import Binomial
 from shrinkage.messages import (
+    Argument,
     Column,
     Either,
     Message,
     joined,
 )
-from shrinkage.runtime import memory, progress
+from shrinkage.runtime import devices, memory, progress
+from shrinkage.runtime.devices import HOST, Device, beside
 from shrinkage.runtime.streams import parallel_stream
 from shrinkage.runtime.threads import checkpoint
 from shrinkage.table.batch import FILL_REMEDY, Batch
@@ -44,6 +57,11 @@ from shrinkage.terms.formula import Transform
 ENCODED_NUMBERS = 2**22
 BATCHES_AT_ONCE = 4
 LONG_COLUMN = 2**15
+
+_STAYS_ON_HOST = Message(
+    Argument("device"),
+    " was not used: a sparse matrix, or a table with many levels, is fitted on the processor.",
+)
 
 
 class _Unclean:
@@ -153,7 +171,8 @@ class _Encoder:
         places = np.arange(position, position + len(rows))
         Y = self.target.responses(chunk, live, origin)
         offset = None if self.target.loss.quadratic else chunk.offset
-        batch = Batch(X, Y, weights, terms, rows, places, origin, chunk.groups, chunk.time, offset)
+        Y, roles = beside(X, Y), (chunk.groups, chunk.time, offset)
+        batch = Batch(X, Y, weights, terms, rows, places, origin, *roles, device=Device.of(X))
         if self.target.loss.additive:
             return batch
         spells = spells_of(chunk.Y, chunk.strata, live, origin)
@@ -184,6 +203,7 @@ class Source:
     drop_notices: tuple[str, ...] = ()  # those of the notes that count rows left out
     offsets: dict[str, str | None] = field(default_factory=dict)  # role → any column that plays it
     strata: str | None = None  # the column that gives them
+    device: Device = HOST
 
     @property
     def schema(self) -> Schema:
@@ -255,7 +275,7 @@ class Source:
     def responses_and_groups(self) -> tuple[Matrix, Array | None]:
         """Of all the rows as given, dropped ones too."""
         if self.loaded is not None:
-            return self.loaded.Y, self.loaded.groups
+            return np.asarray(self.loaded.Y), self.loaded.groups
         chunks = self.reader.total(self.encoder.without_inputs)
         if not chunks:
             raise no_rows(self.drop_notices)
@@ -266,10 +286,32 @@ class Source:
         """With a loss that takes the same y."""
         return replace(self, encoder=replace(self.encoder, target=replace(self.target, loss=loss)))
 
+    def on(self, name: str | None) -> "Source":
+        """The same source, to be worked on by the device that the argument `device` names."""
+        if name is None:
+            return self
+        device = _named(name)
+        if is_sparse(self.loaded.X) if self.loaded else self.schema.sparse:
+            if device is not HOST and _STAYS_ON_HOST not in self.notes:
+                self.notes.append(_STAYS_ON_HOST)
+                warn(DataWarning(_STAYS_ON_HOST))
+            return self
+        source = self.changed(partial(_on, name, self.loaded is not None))
+        return replace(source, device=source.loaded.device if source.loaded else device)
+
     def changed(self, step: Callable[[Batch], Batch]) -> "Source":
         """The same source with each batch passed through `step`."""
         encoder = replace(self.encoder, steps=(*self.encoder.steps, step))
         return replace(self, encoder=encoder, loaded=self.loaded and step(self.loaded))
+
+
+def _named(name: str) -> Device:
+    return HOST if name == "cpu" else devices.cuda()
+
+
+def _on(name: str, whole: bool, batch: Batch) -> Batch:
+    """By name, since each worker of a cluster has a device of its own."""
+    return batch.on(_named(name), whole)
 
 
 def _up_to_unclean(summaries: Iterator[Any]) -> Iterator[Any]:
@@ -387,6 +429,7 @@ def _open(inputs: Inputs, table: Table, rules: Rules, intercept: bool, survey: b
         times=found.times if found and inputs.time is not None else None,
         notes=notes,
         guessed=columns.guessed,
+        device=loaded.device if loaded else HOST,
         drop_notices=tuple(found.drop_notices()) if found else (),
         strata=table.roles.get("strata", (None,))[0],
         offsets={

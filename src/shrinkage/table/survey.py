@@ -8,7 +8,7 @@ from typing import Any, Self, TypeVar
 import numpy as np
 import pyarrow as pa
 
-from shrinkage.arrays import AnyMatrix, Index, Mask, Vector, is_sparse, ratio, spans
+from shrinkage.arrays import BLOCK_NUMBERS, AnyMatrix, Index, Mask, Vector, is_sparse, ratio, spans
 from shrinkage.errors import counted
 from shrinkage.losses.base import Loss
 from shrinkage.messages import (
@@ -16,7 +16,7 @@ from shrinkage.messages import (
     Message,
 )
 from shrinkage.runtime import memory
-from shrinkage.runtime.devices import Device, to_host
+from shrinkage.runtime.devices import Device
 from shrinkage.runtime.hashing import uniform
 from shrinkage.table import columns
 from shrinkage.table.classes import Label, few_enough
@@ -197,12 +197,11 @@ def _weighted_sums(X: AnyMatrix, weights: Vector) -> Vector:
             X.data[np.isnan(X.data)] = 0
             sums = weights @ X
         else:
-            device, sums = Device.of(X), np.zeros(X.shape[1])
-            for span in spans(*X.shape):
-                block = device.xp.astype(X[span, ...], device.xp.float64)
-                kept = device.put(weights[span, None] > 0) & ~device.xp.isnan(block)
-                block = device.xp.where(kept, block, device.xp.zeros_like(block[:1, :1]))
-                sums += to_host(device.put(weights[span]) @ block)
+            sums = np.zeros(X.shape[1])
+            for span in spans(len(X), X.shape[1], Device.of(X).block(BLOCK_NUMBERS)):
+                block = X[span].astype(np.float64, copy=False)
+                kept = (weights[span, None] > 0) & ~np.isnan(block)
+                sums += weights[span] @ np.where(kept, block, 0.0)
     return np.where(np.isfinite(sums), sums, 0)
 
 

@@ -16,6 +16,7 @@ from shrinkage.errors import DataError, ShrinkageWarning, counted
 from shrinkage.model.kernels import KernelMap
 from shrinkage.model.units import Units
 from shrinkage.runtime import memory
+from shrinkage.runtime.devices import HOST
 from shrinkage.runtime.threads import WORTH_A_POOL, in_pool, parallel_map
 from shrinkage.table.batch import Batch
 from shrinkage.tuning.trial import ErrorsAt, Estimate, Trial, standard_error
@@ -81,8 +82,11 @@ def _fold(trial: Trial, problem: Problem, test: Mask) -> _Fold:
     errors_of = partial(_errors, rows, problem.units, problem.features)
     _, points, responses = path.shape
     # The point is not chosen yet, so keep the smaller of the path and its errors at every point.
-    if loss.quadratic and len(sampled) * points * responses <= path.size:
-        errors_at: ErrorsAt = partial(_among, np.hstack([errors_of(*run) for run in path.runs()]))
+    # From a device only one point's are fetched, unless its path holds a kernel's eigenvectors.
+    smaller = len(sampled) * points * responses <= path.size
+    if loss.quadratic and smaller and (rows.device is HOST or problem.features):
+        every_point = np.hstack([errors_of(*path.placed_at(run)) for run in path.cut()])
+        errors_at: ErrorsAt = partial(_among, every_point)
     else:
         errors_at = partial(residuals, rows, loss, problem.units, problem.features, path)
     weight = float(design.weights[test].sum())
@@ -92,7 +96,7 @@ def _fold(trial: Trial, problem: Problem, test: Mask) -> _Fold:
 def _errors(
     rows: Batch, units: Units, features: KernelMap | None, support: Index, theta: Array
 ) -> Array:
-    blocks = [block for _, block in errors(rows, units, features, support, theta)]
+    blocks = [np.asarray(block) for _, block in errors(rows, units, features, support, theta)]
     return np.concatenate([np.empty((0, *theta.shape[1:])), *blocks])
 
 

@@ -10,7 +10,17 @@ from typing import Self
 
 import numpy as np
 
-from shrinkage.arrays import Array, Index, Mask, Matrix, Vector, column_squares, is_sparse, spans
+from shrinkage.arrays import (
+    BLOCK_NUMBERS,
+    Array,
+    Index,
+    Mask,
+    Matrix,
+    Vector,
+    column_squares,
+    is_sparse,
+    spans,
+)
 from shrinkage.design.folds import Folds
 from shrinkage.design.problems import costs
 from shrinkage.design.problems.base import Problem, Spectrum
@@ -18,6 +28,7 @@ from shrinkage.design.routes.base import Design
 from shrinkage.design.sweeps import sparse_loops
 from shrinkage.errors import DataError
 from shrinkage.model.units import Units
+from shrinkage.runtime.devices import HOST
 from shrinkage.runtime.once import once
 from shrinkage.runtime.threads import parallel_map
 from shrinkage.solvers.spectral import by_spectrum
@@ -41,7 +52,7 @@ class _Sums:
     @classmethod
     def of(cls, squares: Array, weights: Vector, positions: Index, trusted: Mask) -> Self:
         squares[~trusted] = 0
-        weighted, plain = np.tensordot([weights, np.ones(len(weights))], squares, 1)
+        weighted, plain = np.asarray(np.tensordot([weights, np.ones(len(weights))], squares, 1))
         return cls(weighted, plain, column_squares(squares), positions[~trusted], weights[~trusted])
 
     def __add__(self, other: Self) -> Self:
@@ -69,10 +80,11 @@ class _Product:
         return near @ self.matrix
 
     def __call__(self, rows: Batch) -> Matrix:
-        if not is_sparse(X := rows.inputs()) or X.nnz * costs.STREAMED > np.prod(X.shape):
+        if not is_sparse(X := rows.placed()) or X.nnz * costs.STREAMED > np.prod(X.shape):
             X = X.toarray() if is_sparse(X) else X
             X -= self.centre
-            return np.asarray(X @ self.matrix)
+            scores: Matrix = X @ self.matrix
+            return scores
         X = X.tocsr()
         X.data[np.isin(X.indices, self.far)] = 0
         X.eliminate_zeros()
@@ -108,7 +120,7 @@ class _ByColumns:
         margins = problem.margins
         far = 16 * margins.weight * units.centre**2 > margins.squares[:width]
         scores = _Product(directions, units.centre, np.flatnonzero(far))
-        return cls(units, scores, spectrum.values, spectrum.cross, of_centre)
+        return cls(units, scores, spectrum.values, spectrum.placed_cross, of_centre)
 
     def only_at(self, lams: Matrix) -> Self:
         """Sparse rows then get their fitted values from β, and not from their dense scores."""
@@ -118,7 +130,7 @@ class _ByColumns:
 
     def errors(self, rows: Batch, lams: Matrix) -> tuple[Array, Mask]:
         """(rows, points, responses), and which rows they can be trusted for."""
-        Y = rows.responses - self.units.response_centre
+        Y = rows.placed_responses - self.units.response_centre
         leverage = np.full(len(Y), self.centre_leverage)
         if (kept := self.units.kept) is not None:
             along = self.scores.centred(rows, kept.terms)
@@ -134,7 +146,7 @@ class _ByColumns:
         slack += leverage[:, None, None]
         slack *= -rows.row_weights[:, None, None]
         slack += 1
-        trusted = slack.min(axis=(1, 2)) >= LEAST_SLACK
+        trusted = np.asarray(slack.min(axis=(1, 2)) >= LEAST_SLACK)
         slack[~trusted] = 1
         return np.divide(errors, slack, out=errors), trusted
 
@@ -154,7 +166,7 @@ class _ByRows:
     def of(cls, problem: Problem, spectrum: Spectrum, positions: Index) -> Self:
         left, (removed, Y) = spectrum.left, problem.row_space()
         assert left is not None
-        null = left[:, :0]
+        null = np.empty((len(left), 0))
         if (spanned := left.shape[1] + removed.shape[1]) < len(left):
             null = np.linalg.qr(np.hstack([removed, left]), mode="complete")[0][:, spanned:]
         slack = column_squares(null.T)
@@ -171,7 +183,7 @@ class _ByRows:
             share * _times(left, gains * self.along[:, None, :]) + self.residuals[places, None, :]
         )
         below = share * _times(left**2, gains) + slack
-        trusted = below.min(axis=(1, 2)) >= LEAST_SLACK**2
+        trusted = np.asarray(below.min(axis=(1, 2)) >= LEAST_SLACK**2)
         below[~trusted] = 1
         return above / below / np.sqrt(rows.row_weights)[:, None, None], trusted
 
@@ -203,7 +215,7 @@ def leave_one_out(trial: Trial) -> Estimate:
         blocks = parallel_map(
             lambda rows: form.errors(rows, chosen)[0], _blocks(form, sample), design.work
         )
-        errors = np.concatenate(blocks)[:, 0]
+        errors = np.asarray(np.concatenate(blocks))[:, 0]
         _, sampled, refitted = np.intersect1d(sample.position, doubtful, return_indices=True)
         signs = np.where(trial.residuals(sample, points)[sampled] < 0, -1, 1) if len(sampled) else 1
         errors[sampled] = signs * refits[:, points, each][refitted]
@@ -221,7 +233,8 @@ def _blocks(form: _ByColumns | _ByRows, batch: Batch, outputs: int = 0) -> list[
 
 def _sums(form: _ByColumns | _ByRows, lams: Matrix, batch: Batch) -> _Sums:
     responses = batch.Y.shape[1]
-    runs = list(spans(len(lams), responses * max(len(form.values), 1)))
+    numbers = batch.device.block(BLOCK_NUMBERS)
+    runs = list(spans(len(lams), responses * max(len(form.values), 1), numbers))
     if isinstance(form, _ByColumns) and is_sparse(batch.X) and len(runs) == 1:
         form = form.only_at(lams)
 
@@ -231,8 +244,9 @@ def _sums(form: _ByColumns | _ByRows, lams: Matrix, batch: Batch) -> _Sums:
         trusted = np.logical_and.reduce([trusted for _, trusted in parts])
         return _Sums.of(np.square(errors, out=errors), rows.row_weights, rows.position, trusted)
 
-    blocks = _blocks(form, batch, len(lams) * responses // len(runs))
-    work = len(batch) * len(form.values) * len(lams)
+    on_host = batch.device is HOST
+    blocks = _blocks(form, batch, len(lams) * responses // (len(runs) if on_host else 1))
+    work = len(batch) * len(form.values) * len(lams) * on_host
     first, *rest = parallel_map(of_block, blocks, work, "Leaving each row out")
     return sum(rest, first)
 

@@ -6,7 +6,7 @@ one byte an entry, and a sparse one in float32, each with a bound on what the ro
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, Protocol, Self
 
 import numpy as np
 
@@ -34,6 +34,11 @@ from shrinkage.runtime.threads import parallel_map
 DENSE_SHARE, SPARSE_SHARE = 2**21, 2**18  # the entries that a thread takes at once
 
 
+class Screen(Protocol):
+    def products(self, residuals: Matrix) -> tuple[Vector, Vector]:
+        """For each column x: a bound on the largest |xᵀr|, and roughly the last xᵀr."""
+
+
 @dataclass(frozen=True, eq=False)
 class DenseScreen:
     """Each column is middle + step·code, and a remainder whose norm is at most `lost`."""
@@ -55,7 +60,6 @@ class DenseScreen:
         return cls(codes, *found)
 
     def products(self, residuals: Matrix) -> tuple[Vector, Vector]:
-        """For each column x: a bound on the largest |xᵀr|, and roughly the last xᵀr."""
         width, size, sums = len(self.step), _size(residuals), residuals.sum(axis=0)
         largest, last = np.zeros((2, len(self.codes) * TILE_COLUMNS), np.float32)
         groups = list(_in_groups(residuals / size, TILE_RESIDUALS))

@@ -19,8 +19,8 @@ from shrinkage.arrays import (
 )
 from shrinkage.design.matrices import store_loops as loops
 from shrinkage.design.matrices.mixed import Mixed
-from shrinkage.design.matrices.screening import DenseScreen, SparseScreen
-from shrinkage.design.summaries.centring import shifted, sparse_binary, typical_row
+from shrinkage.design.matrices.screening import DenseScreen, Screen, SparseScreen
+from shrinkage.design.summaries.centring import dense_binary, shifted, sparse_binary, typical_row
 from shrinkage.runtime import memory
 from shrinkage.runtime.once import once
 from shrinkage.runtime.threads import parallel_map
@@ -65,11 +65,11 @@ class Store(ABC):
         return self.mixed.times_of(terms, other)
 
     @once
-    def screen(self) -> DenseScreen | SparseScreen:
+    def screen(self) -> Screen:
         return self._screen()
 
     @abstractmethod
-    def _screen(self) -> DenseScreen | SparseScreen: ...
+    def _screen(self) -> Screen: ...
 
 
 class DenseStore(Store):
@@ -80,10 +80,9 @@ class DenseStore(Store):
     @classmethod
     def of(cls, X: Matrix, rows: Index, may_shift: bool) -> "DenseStore":
         """X itself where it will do, and otherwise a copy."""
-        some = np.sort(X[rows[np.linspace(0, len(rows) - 1, 15).astype(int)]], axis=0)
-        low, middle, high = some[[2, 7, 12]].astype(np.float64) * may_shift
+        middle, needed = shift_of(X, rows, may_shift)
         usable = X.dtype == np.float64 and len(rows) == len(X) and X.flags.forc
-        if usable and np.all(np.abs(middle) <= 32 * (high - low)):
+        if usable and not needed:
             return cls(X)
         _require_copies(len(rows) * X.shape[1], X)
         copy = np.empty((len(rows), X.shape[1]), order="F")
@@ -108,15 +107,7 @@ class DenseStore(Store):
         return anchor, first, second
 
     def binary(self) -> Mask:
-        def among(X: Matrix, shift: Vector) -> Mask:
-            found: Mask = np.all((X == -shift) | (X == 1 - shift), axis=0)
-            return found
-
-        binary = among(self.X[:4], self.shift)
-        hopeful = np.flatnonzero(binary)
-        for span in spans(len(hopeful), len(self.X)):
-            binary[hopeful[span]] = among(self.X[:, hopeful[span]], self.shift[hopeful[span]])
-        return binary
+        return dense_binary(self.X, self.shift)
 
     def columns(self, terms: Index | slice) -> Matrix:
         return self.X[:, terms] if isinstance(terms, slice) else self._by_column[terms].T
@@ -193,6 +184,13 @@ class SparseStore(Store):
 
     def _screen(self) -> SparseScreen:
         return SparseScreen.of(self.X)
+
+
+def shift_of(X: Matrix, rows: Index, may_shift: bool) -> tuple[Vector, bool]:
+    """A middle value of each column, and whether any is far from 0 beside the column's spread."""
+    some = np.sort(X[rows[np.linspace(0, len(rows) - 1, 15).astype(int)]], axis=0)
+    low, middle, high = some[[2, 7, 12]].astype(np.float64) * may_shift
+    return middle, not np.all(np.abs(middle) <= 32 * (high - low))
 
 
 def _require_copies(numbers: float, X: AnyMatrix) -> None:

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from shrinkage.arrays import EPSILON, Array, Index, Matrix, Vector
+from shrinkage.arrays import EPSILON, AnyMatrix, Array, Index, Matrix, Vector
 from shrinkage.design.problems import costs
 from shrinkage.design.problems.lanczos import leading_eigenpairs
 from shrinkage.design.scaling import Scaling
@@ -19,6 +19,7 @@ from shrinkage.design.summaries.margins import Margins
 from shrinkage.design.summaries.moments import MOST_CONDITION
 from shrinkage.model.kernels import KernelMap
 from shrinkage.model.units import Units
+from shrinkage.runtime.devices import HOST, Device
 from shrinkage.runtime.once import once
 
 LARGE_RANK = 2000
@@ -32,15 +33,23 @@ class Spectrum:
     support: Index
     basis: Any  # V, on the support: a matrix, or something that multiplies as one
     values: Vector  # d², largest first, all positive
-    cross: Matrix  # VᵀZᵀY
+    placed_cross: AnyMatrix  # VᵀZᵀY, which may lie on a device, as may `left`
     leftover: Vector  # the RSS when no direction is shrunk
     left: Matrix | None = None  # U in Z = U·D·Vᵀ, where it came from the n×n matrix
+
+    @once
+    def cross(self) -> Matrix:
+        return np.asarray(self.placed_cross)
 
     @property
     def explained(self) -> Matrix:
         """The sum of squares of each response along each direction."""
         squares: Matrix = self.cross**2 / self.values[:, None]
         return squares
+
+    def rss(self, removed: Array) -> Array:
+        """Of each response, when these shares of the directions, on the last axis, are taken."""
+        return np.asarray(self.leftover + removed**2 / self.values @ self.placed_cross**2)
 
     def removed(self, lams: Array | float) -> Array:
         """λ/(d² + λ): the share of each direction, on the last axis, that ridge takes away."""
@@ -78,6 +87,7 @@ class Spectral(ABC):
 
     units: Units
     total: Vector  # the diagonal of YᵀY
+    device: Device = HOST
     features: KernelMap | None = None  # where the terms are a kernel's, not the user's
 
     def __init__(self, margins: Margins, scaling: Scaling, share: float) -> None:
@@ -130,6 +140,8 @@ class Spectral(ABC):
     @property
     def spectrum_room(self) -> int:
         """The fit to all the rows asks for its folds too, so that a refusal comes at once."""
+        if self.device is not HOST:
+            return 0
         return (DECOMPOSING + 2 * (self.share == 1)) * self.order**2
 
     @property
@@ -168,8 +180,12 @@ class Spectral(ABC):
 
 
 class Problem(Spectral):
-    cross: Matrix  # ZᵀY
+    placed_cross: AnyMatrix  # ZᵀY, which for many responses may lie on a device
     diagonal: Vector  # of G
+
+    @once
+    def cross(self) -> Matrix:
+        return np.asarray(self.placed_cross)
 
     @abstractmethod
     def times(self, B: Matrix) -> Matrix:
@@ -226,7 +242,7 @@ class Problem(Spectral):
 
     def _leading(self, count: int) -> Spectrum | None:
         """The first few directions alone, where they cost less than all and are as accurate."""
-        if self.has_spectrum or count >= self.most_rank // 4:
+        if self.has_spectrum or self.device is not HOST or count >= self.most_rank // 4:
             return None
         found = self._leading_eigenpairs(count)
         if found is None or not found[0][0] < MOST_CONDITION * found[0][-1]:

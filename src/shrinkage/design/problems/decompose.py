@@ -8,20 +8,21 @@ import scipy.linalg
 from shrinkage.arrays import CACHED_NUMBERS, EPSILON, Index, Matrix, Vector, column_squares, spans
 from shrinkage.design.problems.base import Root, Spectrum
 from shrinkage.design.summaries.moments import MOST_CONDITION
-from shrinkage.runtime.devices import HOST, Device, to_host
+from shrinkage.runtime.devices import Device, beside, is_on_device
 
 TINY = 12  # rows; NumPy's checks then take longer than LAPACK
 GRADED = 1e4  # columns whose norms differ by more than this need the slower, careful SVD
 
 
-def eigenpairs(symmetric: Matrix, drop: int = 0, device: Device = HOST) -> tuple[Vector, Matrix]:
+def eigenpairs(symmetric: Matrix, drop: int = 0) -> tuple[Vector, Matrix]:
     """Largest first, without the `drop` lowest. No value is left under the rounding error."""
     failed = True
-    if 0 < len(symmetric) <= TINY:
+    if 0 < len(symmetric) <= TINY and not is_on_device(symmetric):
         values, vectors, failed = scipy.linalg.lapack.dsyevd(symmetric, lower=True)
     if failed:
-        values, vectors = map(to_host, device.xp.linalg.eigh(device.put(symmetric)))
-    values, vectors = values[drop:][::-1], np.ascontiguousarray(vectors[:, drop:][:, ::-1])
+        values, vectors = np.linalg.eigh(symmetric)
+    values, vectors = values[drop:][::-1], vectors[:, drop:][:, ::-1]
+    vectors = vectors if is_on_device(vectors) else np.ascontiguousarray(vectors)
     return _floored(values), vectors
 
 
@@ -32,22 +33,22 @@ def _floored(values: Vector) -> Vector:
 def set_apart(kernel: Matrix, removed: Matrix, sign: int) -> Matrix:
     """In place, make orthonormal columns eigenvectors, with `sign` × the mean of the others."""
     if removed.size:
-        product = kernel @ removed
+        product = np.asarray(kernel @ removed)
         inner = removed.T @ product
         depth = np.abs(kernel.trace() - inner.trace()) / max(len(kernel) - len(inner), 1) or 1.0
         product -= removed @ (inner + sign * depth * np.eye(len(inner))) / 2
         left, right = np.hstack([product, removed]), np.hstack([removed, product]).T.copy()
-        for rows in spans(len(kernel), len(kernel), CACHED_NUMBERS):
+        device = Device.of(kernel)
+        right = device.put(right)
+        for rows in spans(len(kernel), len(kernel), device.block(CACHED_NUMBERS)):
             kernel[rows] -= left[rows] @ right
     return kernel
 
 
-def complement_eigenpairs(
-    kernel: Matrix, removed: Matrix, device: Device = HOST
-) -> tuple[Vector, Matrix]:
+def complement_eigenpairs(kernel: Matrix, removed: Matrix) -> tuple[Vector, Matrix]:
     """Of an n×n matrix, which is overwritten, on the complement of some orthonormal columns."""
     # The removed directions are sent below 0, where no null direction can mix with them.
-    return eigenpairs(set_apart(kernel, removed, -1), removed.shape[1], device)
+    return eigenpairs(set_apart(kernel, removed, -1), removed.shape[1])
 
 
 def singular_values(products: Matrix, removed: Matrix) -> Vector:
@@ -56,12 +57,11 @@ def singular_values(products: Matrix, removed: Matrix) -> Vector:
     return np.sqrt(_floored(values[removed.shape[1] :][::-1]))
 
 
-def from_gram(
-    support: Index, gram: Matrix, cross: Matrix, total: Vector, device: Device
-) -> Spectrum:
-    values, basis = eigenpairs(gram, device=device)
-    cross = device.product(basis.T, cross)
-    return Spectrum(support, basis, values, cross, total - (1 / values) @ cross**2)
+def from_gram(support: Index, gram: Matrix, cross: Matrix, total: Vector) -> Spectrum:
+    values, basis = eigenpairs(gram)
+    cross = beside(cross, basis.T @ cross)
+    leftover = total - np.asarray((1 / values) @ cross**2)
+    return Spectrum(support, np.asarray(basis), values, cross, leftover)
 
 
 def trusted(spectrum: Spectrum, lam: float, count: int | None) -> bool:

@@ -29,17 +29,18 @@ class GramProblem(Problem):
         margins = moments.margins
         super().__init__(margins, scaling, share)
         self.units = scaling.units(margins)
-        self._make_precise, self._device = precise, device
+        self._make_precise, self.device = precise, device
         self._gram: Any = moments.gram
         cross = moments.cross
         self.total = margins.squares[margins.width :]
         if not scaling.intercept:
             inputs, responses = np.split(np.sqrt(margins.weight) * margins.mean, [margins.width])
             self._gram = moments.uncentred_gram()
-            cross, self.total = cross + np.outer(inputs, responses), self.total + responses**2
+            cross = cross + inputs[:, None] * Device.of(cross).put(responses)
+            self.total = self.total + responses**2
         # The Gram matrix itself stays unscaled, which saves a copy of it for each training set.
         self._multiplier: Matrix = self.units.multiplier[:, None]
-        self.cross = self._multiplier * cross
+        self.placed_cross = self._multiplier * cross
         self.diagonal = self._gram.diagonal() * self.units.multiplier**2
 
     def times(self, B: Matrix) -> Matrix:
@@ -96,7 +97,7 @@ class GramProblem(Problem):
             return decompose.trusted(spectrum, lam, count)
         removed = spectrum.removed(lam)
         removed[count or len(removed) :] = 1
-        rss = spectrum.leftover + removed**2 @ spectrum.explained
+        rss = spectrum.rss(removed)
         return decompose.trusted(spectrum, lam, count) and all(rss * MOST_CONDITION >= self.total)
 
     @once
@@ -106,4 +107,5 @@ class GramProblem(Problem):
     @once
     def _spectrum(self) -> Spectrum:
         gram = self.block(self.live, self.live)
-        return decompose.from_gram(self.live, gram, self.cross[self.live], self.total, self._device)
+        cross = self.placed_cross[self.live]
+        return decompose.from_gram(self.live, self.device.put(gram), cross, self.total)

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.linalg import lapack
 
-from shrinkage.arrays import EPSILON, Matrix, spans
+from shrinkage.arrays import EPSILON, Matrix, column_squares, spans
 from shrinkage.design.problems import decompose
 from shrinkage.design.problems.base import Equations, Spectral, Spectrum
 from shrinkage.design.scaling import Scaling
@@ -13,7 +13,7 @@ from shrinkage.errors import DataError, SettingError
 from shrinkage.messages import Argument
 from shrinkage.model.kernels import BY_DISTANCE, WITH_GAMMA, KernelMap
 from shrinkage.model.units import Units
-from shrinkage.runtime.devices import HOST, Device
+from shrinkage.runtime.devices import HOST
 from shrinkage.runtime.once import once
 from shrinkage.runtime.threads import parallel_map
 from shrinkage.table.batch import Batch
@@ -35,12 +35,12 @@ class KernelProblem(Spectral):
         features: KernelMap,
     ) -> None:
         super().__init__(margins, scaling, share)
-        self.features, self._device = features, Device.of(rows.X)
+        self.features, self.device = features, rows.device
         self._epsilon = _precision(rows) if features.kernel.name == "precomputed" else EPSILON
         weights, mean = rows.row_weights, margins.mean[margins.width :] * scaling.intercept
-        self._kernel = _between_anchors(features, rows, self._device)
+        self._kernel = _between_anchors(features, rows)
         with np.errstate(invalid="ignore", over="ignore"):
-            centre = weights @ self._kernel / margins.weight
+            centre = np.asarray(weights @ self._kernel) / margins.weight
         if not np.isfinite(centre).all():
             raise SettingError(
                 "The kernel's values overflow. Use a smaller ",
@@ -57,8 +57,8 @@ class KernelProblem(Spectral):
         self.units = Units(centre * scaling.intercept, mean, np.ones(len(rows)))
         self._roots = np.sqrt(weights)[:, None]
         self._removed = (self._roots / np.sqrt(margins.weight))[:, : int(scaling.intercept)]
-        self._Y = self._roots * (rows.responses - mean)
-        self.total = (self._Y**2).sum(axis=0)
+        self._Y = self._roots * (rows.placed_responses - mean)
+        self.total = column_squares(self._Y)
         if np.any(weights != 1):
             self._kernel *= self._roots
             self._kernel *= self._roots.T
@@ -104,27 +104,27 @@ class KernelProblem(Spectral):
         kernel = self.__dict__.pop("_kernel")
         noise = 4 * EPSILON * self._size
         trace = kernel.trace() - (self._removed.T @ kernel @ self._removed).trace()
-        values, left = decompose.complement_eigenpairs(kernel, self._removed, self._device)
+        values, left = decompose.complement_eigenpairs(kernel, self._removed)
         if values.sum() - trace > self._slack(values.sum()):
             raise DataError("The kernel matrix has negative eigenvalues, so it is not a kernel.")
         singular = np.sqrt(values)
-        cross = singular[:, None] * self._device.product(left.T, self._Y)
+        cross = singular[:, None] * (left.T @ self._Y)
         # Repeated rows leave null directions, whose coefficients would only cancel each other.
         basis = left * self._roots
         basis *= (values > noise / len(left) ** 0.5) / singular
         return Spectrum(self.live, basis, values, cross, np.zeros_like(self.total), left)
 
 
-def _between_anchors(features: KernelMap, rows: Batch, device: Device) -> Matrix:
+def _between_anchors(features: KernelMap, rows: Batch) -> Matrix:
     """The rows are the anchors, so half of a kernel that is known to be symmetric will do."""
-    if device is not HOST or features.kernel.name not in WITH_GAMMA:
-        return features(rows.dense(), device)
+    if rows.device is not HOST or features.kernel.name not in WITH_GAMMA:
+        return features(rows.placed_dense())
     anchors, matrix = features.anchors, np.empty((len(rows), len(rows)))
 
     def fill(run: slice) -> None:
         for other in spans(run.stop, 1, 4 * TILE):
             with np.errstate(over="ignore"):
-                tile = features.kernel.between(anchors[run], anchors[other], HOST)
+                tile = features.kernel.between(anchors[run], anchors[other])
             matrix[run, other], matrix[other, run] = tile, tile.T
 
     parallel_map(fill, list(spans(len(rows), 1, TILE)), 10 * matrix.size)

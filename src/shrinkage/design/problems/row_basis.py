@@ -6,7 +6,8 @@ from typing import Self
 
 import numpy as np
 
-from shrinkage.arrays import Matrix
+from shrinkage.arrays import AnyMatrix, Matrix
+from shrinkage.runtime.devices import beside
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,10 +37,13 @@ class RowBasis:
     def __getitem__(self, columns: tuple[slice, slice]) -> Self:
         return replace(self, weights=self.weights[columns], mix=self.mix[columns])
 
-    def __matmul__(self, amounts: Matrix) -> Matrix:
-        return np.asarray(self.mixed(amounts))
+    def __matmul__(self, amounts: Matrix) -> AnyMatrix:
+        return beside(amounts, self.mixed(amounts)._multiplied())
 
     def __array__(self, dtype: object = None, copy: object = None) -> Matrix:
+        return np.asarray(self._multiplied())
+
+    def _multiplied(self) -> Matrix:
         product = self.back(self.weights)
         if self.weak.size:
             product += self.weak @ self.mix

@@ -31,7 +31,7 @@ from shrinkage.design.summaries.moments import MOST_CONDITION, Triangle
 from shrinkage.messages import Argument, Message
 from shrinkage.model.units import Kept
 from shrinkage.runtime import memory
-from shrinkage.runtime.devices import HOST
+from shrinkage.runtime.devices import HOST, Device
 from shrinkage.runtime.once import once
 from shrinkage.runtime.threads import parallel_sum
 
@@ -59,6 +59,7 @@ class RowProblem(Problem):
         super().__init__(margins, scaling, share)
         self.units = scaling.units(margins)
         self._store, self._is_triangle = store, leftover is not None
+        self.device = Device.of(store.X)
         self._rows: Index | slice = slice(None) if weights.all() else np.flatnonzero(weights)
         self._roots = np.sqrt(weights[self._rows])[:, None]
         self._unweighted = bool(np.all(self._roots == 1))
@@ -73,11 +74,15 @@ class RowProblem(Problem):
             np.sqrt(margins.squares[: margins.width]) if scaling.intercept else margins.raw_norms
         )
         self.diagonal = (norms * self.units.multiplier) ** 2
-        self._Y = Y
+        self._placed_Y = Y
         if (scaling.kept & scaling.varying(margins)).any():
             self._regress_out(np.flatnonzero(scaling.kept & scaling.varying(margins)))
-        self.total = column_squares(self._Y) + self.leftover
-        self.cross = self.back(self._Y)
+        self.total = column_squares(self._placed_Y) + self.leftover
+        self.placed_cross = self.back(self._placed_Y)
+
+    @once
+    def _Y(self) -> Matrix:
+        return np.asarray(self._placed_Y)
 
     @classmethod
     def of_triangle(cls, triangle: Triangle, scaling: Scaling, share: float) -> Self:
@@ -105,10 +110,10 @@ class RowProblem(Problem):
     def block(self, rows: Index, columns: Index) -> Matrix:
         if not is_sparse(self._store.X):
             if rows is columns:
-                return self._inner_product(rows)
+                return np.asarray(self._inner_product(rows))
             if len(rows) < len(columns):  # one side that is centred is enough, and saves a pass
-                return self.back(self._dense(rows), columns).T
-            return self._dense(rows).T @ self._dense(columns)
+                return np.asarray(self.back(self._dense(rows), columns)).T
+            return np.asarray(self._dense(rows).T @ self._dense(columns))
         most = 2 * len(rows) * len(columns) > self.margins.width**2
         if "_mixed_gram" in vars(self) or (most and not self.large and self._store.mixed):
             return self._mixed_gram.take(rows, axis=0).take(columns, axis=1)
@@ -173,7 +178,7 @@ class RowProblem(Problem):
         self._require_room_to_decompose(4 * self.order**2)
         if self._is_triangle or self._is_tall:
             return super().equations()
-        kernel = decompose.set_apart(self._outer_product(), self._removed, 1)
+        kernel = decompose.set_apart(np.asarray(self._outer_product()), self._removed, 1)
         return Equations(self.live, kernel, self._Y, self._removed, self.live_back, True)
 
     def sharpened(self, rough: Spectrum) -> Spectrum | None:
@@ -185,16 +190,16 @@ class RowProblem(Problem):
             return None
         if rough.left is None:
             return self._sharpened_by_columns(values, rough.basis)
-        return self._sharpened_by_rows(values, rough.left)
+        return self._sharpened_by_rows(values, np.asarray(rough.left))
 
     def root(self, terms: Index | None = None) -> Root:
         terms = self.live if terms is None else terms
         memory.require(
-            5 * len(self._Y) * len(terms) + 4 * min(len(self._Y), len(terms)) ** 2,
-            f"An exact factorisation of {len(self._Y):,} rows by {len(terms):,} columns",
+            5 * len(self._roots) * len(terms) + 4 * min(len(self._roots), len(terms)) ** 2,
+            f"An exact factorisation of {len(self._roots):,} rows by {len(terms):,} columns",
             "Use ridge with a larger penalty, the lasso or PLS, which need none.",
         )
-        A, b, leftover = self._dense(terms), self._Y, self.leftover
+        A, b, leftover = self.columns(terms), self._Y, self.leftover
         if not self._is_triangle and len(A) > 2 * len(terms):
             Q, A = np.linalg.qr(A)
             b = Q.T @ self._Y
@@ -207,11 +212,11 @@ class RowProblem(Problem):
     def restricted(self, terms: Index) -> Callable[[Matrix], Matrix]:
         Z = self._weighted(terms) if is_sparse(self._store.X) else self._dense(terms)
         transposed = Z.T
-        return lambda B: transposed @ self._project(Z @ B)
+        return lambda B: np.asarray(transposed @ self._project(Z @ B))
 
     def columns(self, terms: Index) -> Matrix:
         """Of Z, in a new array."""
-        return self._dense(terms)
+        return np.asarray(self._dense(terms))
 
     def single_columns(self, terms: Index) -> Array | None:
         if not isinstance(self._store.X, np.ndarray) or self._is_tall:
@@ -222,7 +227,7 @@ class RowProblem(Problem):
         """Those of some rows of the store, without forming V. None where that is no quicker."""
         if is_sparse(self._store.X) or basis.weak.size or self.units.kept or rows[self._rows].any():
             return None
-        if len(rows) > 2 * len(self._Y):
+        if len(rows) > 2 * len(self._roots):
             return None
         scores: Matrix = self._held_out_products[np.delete(rows, self._rows)] @ basis.weights
         return scores
@@ -232,9 +237,10 @@ class RowProblem(Problem):
         """Of each row that is not in the training set, scaled alike, with each that is."""
         X = self._store.X
         others = np.delete(np.arange(len(X)), self._rows)
-        products, squared = np.zeros((len(others), len(X))), self.units.multiplier**2
-        for run in spans(X.shape[1], len(others), 4 * CACHED_NUMBERS):
-            block = X[others, run]
+        products: Matrix = self.device.zeros((len(others), len(X)))
+        squared = self.units.multiplier**2
+        for run in spans(X.shape[1], len(others), self.device.block(4 * CACHED_NUMBERS)):
+            block = X[:, run][others]
             block -= self._offset[run]
             block *= squared[run]
             products += block @ X[:, run].T
@@ -255,14 +261,15 @@ class RowProblem(Problem):
         return columns
 
     def _spread(self, residuals: Matrix) -> Matrix:
-        spread = np.zeros((self._store.X.shape[0], residuals.shape[1]))
+        spread: Matrix = Device.of(residuals).zeros((self._store.X.shape[0], residuals.shape[1]))
         spread[self._rows] = residuals if self._unweighted else self._roots * residuals
         return spread
 
     def _centred(self, terms: Index | slice) -> Matrix:
         X = self._store.columns(terms)[self._rows]
         X = X.toarray() if is_sparse(X) else X
-        block: Matrix = np.subtract(X, self._offset[terms], out=X if X.flags.owndata else None)
+        own = isinstance(X, np.ndarray) and X.flags.owndata
+        block: Matrix = np.subtract(X, self._offset[terms], out=X if own else None)
         return block if self._unweighted else np.multiply(block, self._roots, out=block)
 
     def _dense(self, terms: Index | slice) -> Matrix:
@@ -289,15 +296,15 @@ class RowProblem(Problem):
 
     def _regress_out(self, terms: Index) -> None:
         sizes = self.margins.raw_norms[terms]
-        A = self._centred(terms)
+        A = np.asarray(self._centred(terms))
         Q, R, _ = decompose.without_dependence(Root(terms, A, A, sizes, self.tolerance * sizes))
         factor = np.linalg.pinv(R / sizes, rtol=0) / sizes[:, None]
         Q = self._project(Q)
         along = self.back(Q).T
-        kept = Kept(terms, factor @ along, factor @ (Q.T @ self._Y), factor)
+        kept = Kept(terms, factor @ along, factor @ np.asarray(Q.T @ self._placed_Y), factor)
         self.units = replace(self.units, kept=kept)
         self._removed = np.hstack([self._removed, Q])
-        self._Y = self._project(self._Y.copy())
+        self._placed_Y = self._project(self._placed_Y.copy())
         before, self.diagonal = self.diagonal, self.diagonal - column_squares(along)
         cancelled = np.flatnonzero(self.diagonal * MOST_CONDITION < before)
         for span in spans(len(cancelled), len(Q)):
@@ -312,7 +319,7 @@ class RowProblem(Problem):
         return len(self.live) < self.free_rows
 
     def _live_scores(self, theta: Matrix) -> Matrix:
-        padded = np.zeros((self.margins.width, theta.shape[1]))
+        padded = Device.of(theta).zeros((self.margins.width, theta.shape[1]))
         padded[self.live] = theta
         return self.scores(padded)
 
@@ -355,7 +362,7 @@ class RowProblem(Problem):
         return found and (found[0], self.live_back(ratio(found[1], np.sqrt(found[0].clip(0)))))
 
     def _rss(self, theta: Matrix) -> Vector:
-        return column_squares(self._Y - self._live_scores(theta)) + self.leftover
+        return column_squares(self._placed_Y - self._live_scores(theta)) + self.leftover
 
     def _require_room_to_decompose(self, numbers: int) -> None:
         memory.require(
@@ -377,15 +384,16 @@ class RowProblem(Problem):
         """From the smaller of the p×p and n×n cross-products."""
         self._require_room_to_decompose(self.spectrum_room)
         if self._is_tall:
-            gram, cross = self.block(self.live, self.live), self.cross[self.live]
-            spectrum = decompose.from_gram(self.live, gram, cross, self.total, HOST)
-            fit = spectrum.basis @ (spectrum.cross / spectrum.values[:, None])
+            live = self.live
+            gram = self.block(live, live) if self.device is HOST else self._inner_product(live)
+            spectrum = decompose.from_gram(live, gram, self.placed_cross[live], self.total)
+            fit = spectrum.basis @ (spectrum.placed_cross / spectrum.values[:, None])
             return replace(spectrum, leftover=self._rss(fit))
         values, left = decompose.complement_eigenpairs(self._outer_product(), self._removed)
         singular, nothing = np.sqrt(values), np.zeros_like(self.total)
         basis = RowBasis.of(self._bare.live_back, left / singular, np.empty((len(self.live), 0)))
         return Spectrum(
-            self.live, basis, values, singular[:, None] * (left.T @ self._Y), nothing, left
+            self.live, basis, values, singular[:, None] * (left.T @ self._placed_Y), nothing, left
         )
 
     @once
@@ -397,7 +405,7 @@ class RowProblem(Problem):
         return noise
 
     def _sharpened_by_columns(self, values: Vector, basis: Matrix) -> Spectrum | None:
-        if len(self._Y) < len(values) - sharpen.count_strong(values):
+        if len(self._roots) < len(values) - sharpen.count_strong(values):
             return None
         every = sharpen.sharpened(values, basis, self._live_scores, self.live_back)
         if (found := every.above(self._noise_along(every.weak))) is None:
@@ -440,19 +448,18 @@ class RowProblem(Problem):
         if is_sparse(self._store.X):
             Z = self._weighted(slice(None))
             return (Z @ Z.T).toarray()  # type: ignore[no-any-return]
-        rows, width = len(self._Y), self.margins.width
+        rows, width = len(self._roots), self.margins.width
         if width <= 2 * rows:  # then Z is hardly larger than the product
             Z = self._dense(slice(None))
             return Z @ Z.T
-        runs = list(
-            spans(width, rows, min(max(2**20, rows * rows), max(rows * width // 16, 2**16)))
-        )
+        numbers = min(max(2**20, rows * rows), max(rows * width // 16, 2**16))
+        runs = list(spans(width, rows, self.device.block(numbers)))
 
         def product(run: slice) -> Matrix:
             block = self._dense(run)
             return block @ block.T
 
-        total: Matrix = parallel_sum(product, runs, rows * rows * width / 8)
+        total: Matrix = parallel_sum(product, runs, rows * rows * width / 8 * (self.device is HOST))
         return total
 
     @once

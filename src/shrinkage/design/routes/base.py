@@ -125,12 +125,12 @@ def require_room_for_responses(each: int, responses: int) -> None:
 def errors(
     batch: Batch, units: Units, features: KernelMap | None, support: Index, theta: Array
 ) -> Iterator[tuple[Batch, Array]]:
-    """Blocks of the rows, each with y − ŷ of shape (rows, points, responses)."""
+    """Blocks of the rows, each with y − ŷ of shape (rows, points, responses), on the device."""
     support, beta = units.coefficients(support, theta)
     numbers = BLOCK_NUMBERS if is_sparse(batch.X) else max(CACHED_NUMBERS, 2 * beta.size)
     for block in batch.blocks(prod(beta.shape[1:]), len(support), numbers):
-        X = block.inputs(support) if features is None else features(block.dense())[:, support]
-        yield block, block.responses[:, None, :] - units.predictions(X, support, beta)
+        X = features(block.placed_dense())[:, support] if features else block.placed(support)
+        yield block, block.placed_responses[:, None, :] - units.predictions(X, support, beta)
 
 
 def residuals(
@@ -142,9 +142,10 @@ def residuals(
     points: Index,
 ) -> Matrix:
     """y less its fitted mean, (rows, outputs), at each response's point."""
-    support, theta = path.at(points[None])
+    support, theta = path.placed_at(points[None])
     found = [np.empty((0, theta.shape[2]))]
     for block, error in errors(batch, units, features, support, theta):
+        error = np.asarray(error)
         error -= path.levels_at(points[None])
         if not loss.quadratic:
             eta = block.responses - error[:, 0]
@@ -167,11 +168,11 @@ def rss_of_rows(batch: Batch, problem: Problem, path: Coefficients) -> Matrix:
     def of_run(support: Index, theta: Array) -> Matrix:
         blocks = errors(batch, problem.units, problem.features, support, theta)
         rss: Matrix = np.sum(
-            [np.tensordot(block.row_weights, e**2, 1) for block, e in blocks], axis=0
+            [np.asarray(np.tensordot(block.row_weights, e**2, 1)) for block, e in blocks], axis=0
         )
         return rss
 
     terms, points, responses = path.shape
     work = float(len(batch) * terms * points * responses)
-    runs = parallel_map(lambda run: of_run(*path.at(run)), path.cut(), work / 8)
+    runs = parallel_map(lambda run: of_run(*path.placed_at(run)), path.cut(), work / 8)
     return np.concatenate(runs)

@@ -24,6 +24,7 @@ from shrinkage.errors import DataError
 from shrinkage.losses.ranks import centre_and_spread
 from shrinkage.model.coefficients import Coefficients
 from shrinkage.runtime.once import once
+from shrinkage.runtime.placed import fetched
 from shrinkage.table.batch import Batch
 from shrinkage.table.matrices import role_name
 
@@ -129,7 +130,7 @@ class FamilyDesign(Design):
         chosen, store, terms = self.chosen(cells), self.store(scaling), coordinates.terms
         stored = None
         if store is not None:
-            X = store.columns(terms)
+            X = fetched(store.columns(terms))
             X = X[chosen] if is_sparse(X) else X.T.compress(chosen, axis=1).T  # still by columns
             stored = X, store.shift[terms]
         return coordinates.rows(self.loss, self.held[chosen], stored=stored, sets=self.sets(cells))

@@ -17,7 +17,7 @@ from shrinkage.design.scaling import Scaling
 from shrinkage.design.summaries.margins import Margins
 from shrinkage.model.coefficients import Coefficients
 from shrinkage.model.kernels import BY_DISTANCE, Kernel, KernelMap
-from shrinkage.runtime.devices import Device
+from shrinkage.runtime.devices import Device, is_on_device
 from shrinkage.table.batch import Batch
 from shrinkage.table.matrices import dense_rows
 from shrinkage.table.source import Source
@@ -76,7 +76,7 @@ class Nystrom:
 
     def __call__(self, batch: Batch) -> Batch:
         terms = tuple(f"feature {place}" for place in range(self.whitening.shape[1]))
-        return replace(batch, X=_LazyFeatures(self, batch.X), terms=terms)
+        return replace(batch, X=_LazyFeatures(self, batch.X, batch.device), terms=terms)
 
 
 class NystromDesign(TallDesign):
@@ -93,12 +93,12 @@ class _LazyFeatures:
 
     nystrom: Nystrom
     X: AnyMatrix
+    device: Device
 
     @property
     def shape(self) -> tuple[int, int]:
         return self.X.shape[0], self.nystrom.whitening.shape[1]
 
     def __getitem__(self, rows: Array) -> Matrix:
-        device = Device.of(self.X)
-        features = self.nystrom.features(dense_rows(self.X, rows), device)
-        return device.product(features, self.nystrom.whitening)
+        X = self.X[rows] if is_on_device(self.X) else self.device.put(dense_rows(self.X, rows))
+        return self.nystrom.features(X) @ self.nystrom.whitening

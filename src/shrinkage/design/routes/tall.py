@@ -67,7 +67,7 @@ class TallDesign(SummarisedDesign[Moments]):
     ) -> None:
         summaries = summaries or source.total(summariser(source, folds, seed))
         super().__init__(source, folds, summaries, Triangles(source, folds))
-        self._seed, self._device = seed, Device.of(source.loaded and source.loaded.X)
+        self._seed = seed
 
     @property
     def work(self) -> float:
@@ -78,7 +78,7 @@ class TallDesign(SummarisedDesign[Moments]):
         share = self.share(moments.margins)
         precise = partial(self._precise.problem, train, scaling, share)
         if not scaling.kept.any():
-            return GramProblem(moments, scaling, share, precise, self._device)
+            return GramProblem(moments, scaling, share, precise, self.source.device)
         # Regressing columns out of cross-products would hide the digits that it loses.
         triangle = moments.factored()
         return RowProblem.of_triangle(triangle, scaling, share) if triangle else precise()
@@ -100,14 +100,15 @@ class TallDesign(SummarisedDesign[Moments]):
         self, moments: Moments, problem: Problem, path: Filtered
     ) -> tuple[Matrix, Matrix]:
         """For many responses, where forming every β would cost far more. Also what cancelled."""
-        margins, product = moments.margins, self._device.product
+        margins, put = moments.margins, self.source.device.put
         shift = mean_shift(margins, problem)
         basis = np.zeros((margins.width, len(path.loadings)))
         basis[path.support] = problem.units.directions(path.support, np.asarray(path.basis))[1]
         inputs, responses = np.split(np.sqrt(margins.weight) * shift, [margins.width])
-        form = product(basis.T, product(moments.gram + np.outer(inputs, inputs), basis))
-        linear = product(basis.T, moments.cross + np.outer(inputs, responses))
+        form = np.asarray(basis.T @ (put(moments.gram + np.outer(inputs, inputs)) @ basis))
+        cross = moments.cross
+        linear = basis.T @ (cross + inputs[:, None] * Device.of(cross).put(responses))
         total = margins.squares[margins.width :] + responses**2
         reach = column_squares(basis * np.sqrt(margins.squares[: margins.width, None]))
         loosest = path.gains(np.array([[path.shape[1] - 1]]))[:, 0] * path.loadings
-        return total + path.quadratic(form, linear, self._device), total + reach @ loosest**2
+        return total + path.quadratic(form, linear), total + np.asarray(reach @ loosest**2)

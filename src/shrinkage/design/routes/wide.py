@@ -7,6 +7,7 @@ import numpy as np
 from shrinkage.arrays import AnyMatrix, Array, Index, Mask, Matrix, Vector, is_sparse
 from shrinkage.design.folds import Folds
 from shrinkage.design.matrices.mixed import Mixed
+from shrinkage.design.matrices.placed_store import PlacedStore
 from shrinkage.design.matrices.stores import DenseStore, SparseStore, Store
 from shrinkage.design.problems.base import Problem
 from shrinkage.design.problems.row_basis import RowBasis
@@ -17,7 +18,7 @@ from shrinkage.design.scaling import Scaling
 from shrinkage.design.summaries.margins import Margins
 from shrinkage.design.summaries.products import centred_responses
 from shrinkage.model.coefficients import Coefficients, Filtered, Truncated
-from shrinkage.runtime.devices import to_host
+from shrinkage.runtime.devices import HOST, is_on_device
 from shrinkage.runtime.once import once
 from shrinkage.table.batch import Batch
 from shrinkage.table.source import Source
@@ -28,7 +29,10 @@ ROW_NUMBERS = 64  # for each row: weights, and the residuals of a stretch of a p
 class WideDesign(Design):
     def __init__(self, source: Source, folds: Folds, seed: int) -> None:
         assert source.loaded is not None
-        self.batch = batch = source.loaded
+        # Sending it block by block for every product would cost more than the product.
+        self.batch = batch = (
+            source.loaded if is_on_device(source.loaded.X) else source.loaded.on(HOST)
+        )
         require_room_for_responses(
             4 * len(batch) + 3 * min(len(batch), MOST_ROWS), batch.Y.shape[1]
         )
@@ -67,7 +71,7 @@ class WideDesign(Design):
     def problem(self, train: Mask, scaling: Scaling) -> Problem:
         weights, margins, Y = self.training(train)
         if not scaling.intercept:
-            Y = (np.sqrt(weights)[:, None] * self.batch.responses)[weights > 0]
+            Y = (np.sqrt(weights)[:, None] * self.batch.placed_responses)[weights > 0]
         store = self.store(scaling)
         return RowProblem(margins, scaling, self.share(margins), store, weights, Y)
 
@@ -126,9 +130,12 @@ class WideDesign(Design):
 
 def _rss_of_scores(batch: Batch, problem: Problem, path: Filtered, scores: Matrix) -> Matrix:
     """With the rows' scores for its basis, a path's coefficients are its predictions."""
-    Y = (batch.responses - problem.units.response_centre)[:, None]
-    runs = replace(path, support=batch.rows, basis=scores).runs(scores.shape[1])
-    return np.concatenate([np.tensordot(batch.row_weights, (Y - each) ** 2, 1) for _, each in runs])
+    Y = (batch.placed_responses - problem.units.response_centre)[:, None]
+    fitted = replace(path, support=batch.rows, basis=scores)
+    squares = ((Y - fitted.placed_at(run)[1]) ** 2 for run in fitted.cut(scores.shape[1]))
+    return np.concatenate(
+        [np.asarray(np.tensordot(batch.row_weights, each, 1)) for each in squares]
+    )
 
 
 def _rss_of_shifted(
@@ -155,7 +162,9 @@ def _rss_of_shifted(
 
 
 def _store_of(batch: Batch, may_shift: bool) -> Store:
+    if is_on_device(batch.X):
+        return PlacedStore(batch, may_shift)
     if not is_sparse(batch.X):
-        return DenseStore.of(to_host(batch.X), batch.rows, may_shift)
+        return DenseStore.of(np.asarray(batch.X), batch.rows, may_shift)
     every = len(batch) == batch.X.shape[0]
     return SparseStore(batch.X if every else batch.inputs(), batch.row_weights, may_shift)

@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 import numpy as np
 import scipy.sparse
 
-from shrinkage.arrays import AnyMatrix, Index, Mask, Vector, read_only, spans
+from shrinkage.arrays import BLOCK_NUMBERS, AnyMatrix, Index, Mask, Vector, read_only, spans
 from shrinkage.design.summaries import gathering
 from shrinkage.design.summaries.margins import Margins
-from shrinkage.runtime.devices import Device, to_host
+from shrinkage.runtime.devices import Device
 from shrinkage.runtime.threads import parallel_map
 from shrinkage.table.matrices import dense_rows
 
@@ -46,15 +46,29 @@ def centred_runs(X: AnyMatrix, rows: Index, weights: Vector, step: int) -> Itera
         yield Centred(values, anchor, offset, strays == 0)
 
 
-def centred_on_device(X: AnyMatrix, rows: Index, weights: Vector) -> Centred:
-    device = Device.of(X)
-    block = device.rows(X, rows)
-    anchor = typical_row(block, np.arange(len(rows)))
-    binary = to_host(device.xp.all((block == 0) | (block == 1), axis=0))
-    block = block - device.put(anchor)
-    offset = device.put(weights / weights.sum()) @ block
-    values = (block - offset) * device.put(np.sqrt(weights)[:, None])
-    return Centred(values, anchor, to_host(offset), binary)
+def centred_on_device(block: AnyMatrix, weights: Vector) -> Centred:
+    """The block is overwritten."""
+    anchor, binary = typical_row(block, np.arange(len(block))), dense_binary(block)
+    block -= anchor
+    offset = (weights / weights.sum()) @ block
+    block -= offset
+    if np.any(weights != 1):
+        block *= np.sqrt(weights)[:, None]
+    return Centred(block, anchor, np.asarray(offset), binary)
+
+
+def dense_binary(X: AnyMatrix, shift: Vector | None = None) -> Mask:
+    """Which columns held only 0s and 1s before the shift was taken from them."""
+    zero = np.zeros(X.shape[1]) if shift is None else -shift
+
+    def among(X: AnyMatrix, zero: Vector) -> Mask:
+        return np.asarray(np.all((X == zero) | (X == 1 + zero), axis=0))
+
+    binary = among(X[:4], zero)
+    hopeful = np.flatnonzero(binary)
+    for span in spans(len(hopeful), len(X), Device.of(X).block(BLOCK_NUMBERS)):
+        binary[hopeful[span]] = among(X[:, hopeful[span]], zero[hopeful[span]])
+    return binary
 
 
 def centred_together(

@@ -21,6 +21,7 @@ from shrinkage.arrays import (
     thin_product,
 )
 from shrinkage.design.summaries.margins import Margins
+from shrinkage.runtime.devices import Device
 
 # Cross-products lose ε·κ² where a triangle loses ε·κ. They are trusted while they keep ten digits.
 MOST_CONDITION = 1e6
@@ -40,7 +41,8 @@ class Moments:
             return parts[0]
         margins, between = Margins.merged([part.margins for part in parts])
         inputs = between[:, : margins.width]
-        gram, cross = np.empty_like(parts[0].gram), inputs.T @ between[:, margins.width :]
+        gram = np.empty_like(parts[0].gram)
+        cross = inputs.T @ Device.of(parts[0].cross).put(between[:, margins.width :])
         for rows in spans(len(gram), len(gram), CACHED_NUMBERS):
             # The copy steers NumPy from its symmetric product, whose mirroring costs more here.
             slab = np.matmul(inputs.T[rows].copy(), inputs, out=gram[rows])
@@ -67,7 +69,7 @@ class Moments:
             product = thin_product(gram, padded)[support]
         else:
             product = gram.take(support, axis=0).take(support, axis=1) @ flat
-        slope = product.reshape(beta.shape) - 2 * self.cross[support, None, :]
+        slope = product.reshape(beta.shape) - 2 * np.asarray(self.cross[support, None, :])
         total = self.margins.squares[self.margins.width :]
         size = np.tensordot(self.margins.squares[support], beta**2, 1)
         return total + np.einsum("jkr,jkr->kr", beta, slope), total + size

@@ -10,7 +10,7 @@ from shrinkage.design.summaries import centring
 from shrinkage.design.summaries.centring import Centred
 from shrinkage.design.summaries.margins import Margins
 from shrinkage.design.summaries.moments import Moments, Triangle
-from shrinkage.runtime.devices import Device, is_on_device, to_host
+from shrinkage.runtime.devices import HOST, beside, is_on_device
 from shrinkage.runtime.threads import checkpoint
 from shrinkage.table.batch import Batch
 
@@ -22,8 +22,8 @@ def moments_of(block: Batch, ready: Centred | None = None) -> Moments:
     """`ready` holds the inputs, if they have been centred already."""
     if is_sparse(block.X) and block.X.nnz < DENSE_ENOUGH * prod(block.X.shape):
         return _sparse_moments(block)
-    if is_on_device(block.X):
-        ready = centring.centred_on_device(block.X, block.rows, block.row_weights)
+    if block.device is not HOST:
+        return _on_device(block)
     if ready:
         return _of_runs(block, [ready])
     if len(block) * (block.X.shape[1] + block.Y.shape[1]) <= FEW_NUMBERS:
@@ -43,8 +43,21 @@ def triangle_of(block: Batch, ready: Centred | None = None) -> Triangle:
 
 def centred_responses(block: Batch) -> tuple[Matrix, Margins]:
     weights = block.row_weights
-    responses = centring.centred(block.Y, block.rows, weights)
+    if is_on_device(block.Y):
+        responses = centring.centred_on_device(block.placed_responses, weights)
+    else:
+        responses = centring.centred(block.Y, block.rows, weights)
     return responses.values, responses.margins(weights, column_squares(responses.values))
+
+
+def _on_device(block: Batch) -> Moments:
+    """The products with many responses stay there."""
+    (Y, responses), weights = centred_responses(block), block.row_weights
+    inputs = centring.centred_on_device(block.placed(), weights)
+    X = inputs.values
+    gram = np.asarray(X.T @ X)
+    margins = inputs.margins(weights, gram.diagonal()).beside(responses)
+    return Moments(margins, gram, beside(Y, X.T @ Y))
 
 
 def _of_few_numbers(block: Batch) -> Moments:
@@ -69,12 +82,12 @@ def _of_runs(block: Batch, runs: Iterable[Centred]) -> Moments:
     for run in runs:
         checkpoint()
         X, start = run.values, starts[-1]
-        own = Device.of(X).put(Y[start : start + X.shape[0]])
+        own = Y[start : start + X.shape[0]]
         if done:
             gram += X.T @ X
             cross += X.T @ own
         else:
-            gram, cross = to_host(X.T @ X), to_host(X.T @ own)
+            gram, cross = X.T @ X, X.T @ own
         done.append(run)
         starts.append(start + X.shape[0])
     if len(done) > 1:

@@ -9,12 +9,12 @@ from typing import Any, Generic, Self, TypeAlias, TypeVar
 
 import numpy as np
 
-from shrinkage.arrays import FEW_COLUMNS, Index, Vector, spans
+from shrinkage.arrays import FEW_COLUMNS, FEW_RESPONSES, Index, Vector, spans
 from shrinkage.design.sample import Sample
 from shrinkage.design.summaries.centring import Centred, centred_together
 from shrinkage.design.summaries.levels import LevelMoments
 from shrinkage.design.summaries.moments import Moments, Triangle
-from shrinkage.runtime.devices import is_on_device
+from shrinkage.runtime.devices import HOST
 from shrinkage.runtime.threads import blas_for, checkpoint, parallel_map
 from shrinkage.table.batch import Batch
 from shrinkage.table.columnar import columns_of
@@ -25,7 +25,6 @@ Task: TypeAlias = Callable[[], Any]
 
 LEAST_BLOCK = 256  # rows
 LEAST_TASKS, MOST_TASKS = 4, 64  # cells are cut further, so that the threads all have work
-FEW_RESPONSES = 8  # `of_few_columns` needs a copy of them, and multiplies each by all the others
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,7 +53,7 @@ class Summariser(Generic[Kind]):
 
     def __call__(self, batch: Batch) -> Summaries[Kind]:
         cells: Index = self.label(batch)
-        columns = columns_of(batch.X)
+        columns = columns_of(batch.X) if batch.device is HOST else None
         draw = partial(self.draw or (lambda *_: None), batch, cells)
         tasks: list[Task]
         few = batch.X.shape[1] <= FEW_COLUMNS and batch.Y.shape[1] <= FEW_RESPONSES
@@ -90,7 +89,7 @@ class Summariser(Generic[Kind]):
 
     def _by_rows(self, batch: Batch, cells: Index) -> list[Task]:
         """Tasks that each summarise some rows of one cell."""
-        width, numbers = batch.X.shape[1], 2**27 if is_on_device(batch.X) else self.block_numbers
+        width, numbers = batch.X.shape[1], batch.device.block(self.block_numbers)
         step = max(numbers // (width + batch.Y.shape[1]), min(8 * width, 4096), LEAST_BLOCK)
 
         def summarise(cell: int, rows: Index) -> Summaries[Kind]:
@@ -99,6 +98,7 @@ class Summariser(Generic[Kind]):
 
         enough = max(32 * width, 2**22 // width, len(batch) / MOST_TASKS)  # to dwarf a summary
         longest = max(min(step, 4096), min(enough, len(batch) / LEAST_TASKS))
+        longest = longest if batch.device is HOST else len(batch)
         return [
             partial(summarise, cell, run)
             for cell, rows in _members(cells).items()
@@ -122,7 +122,8 @@ class Summariser(Generic[Kind]):
 
 
 def _work(batch: Batch) -> float:
-    width = int(batch.X.shape[1])
+    """A device has threads of its own, and each of the host's would take up its memory."""
+    width = int(batch.X.shape[1]) if batch.device is HOST else 0
     return len(batch) * width * (width + int(batch.Y.shape[1])) / 8
 
 

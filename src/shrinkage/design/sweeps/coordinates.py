@@ -14,6 +14,7 @@ from shrinkage.design.sweeps.risk_sets import RiskSets
 from shrinkage.design.sweeps.rows import Rows, as_kind
 from shrinkage.losses.base import Loss
 from shrinkage.losses.cox import Cox
+from shrinkage.runtime.devices import HOST, Device
 from shrinkage.runtime.jit import kernel
 from shrinkage.table.batch import Batch
 
@@ -66,13 +67,18 @@ class Coordinates:
         kind: type = np.float64,
         stored: tuple[AnyMatrix, Vector] | None = None,
         sets: RiskSets | None = None,
+        device: Device = HOST,
     ) -> Rows:
         """`stored` is a new matrix of the terms' columns, and what was already taken from each.
 
         `sets` are the batch's risk sets, where they are known already.
         """
-        Z, shift = self._standardised(batch, kind if self.basis is None else np.float64, stored)
-        if self.basis is not None:
+        if device is not HOST:
+            Z, shift = self._placed(batch, kind), None
+        elif self.basis is None:
+            Z, shift = self._standardised(batch, kind, stored)
+        else:
+            Z, shift = self._standardised(batch, np.float64, stored)
             scores = Z[:, 1:] @ self.basis - (0 if shift is None else shift[1:] @ self.basis)
             Z, shift = np.column_stack([np.ones(len(scores)), scores]), None
         offset, y = batch.offsets, batch.responses
@@ -85,11 +91,18 @@ class Coordinates:
             loss,
             as_kind(Z, kind),
             shift,
-            y[:, :, None].astype(kind, copy=False),
-            batch.row_weights[:, None, None].astype(kind, copy=False),
-            None if offset is None else offset[:, None, None].astype(kind, copy=False),
+            device.put(y[:, :, None].astype(kind, copy=False)),
+            device.put(batch.row_weights[:, None, None].astype(kind, copy=False)),
+            None if offset is None else device.put(offset[:, None, None].astype(kind, copy=False)),
             self.unit,
         )
+
+    def _placed(self, batch: Batch, kind: type) -> AnyMatrix:
+        X = batch.placed(self.terms)
+        X -= self.centre
+        X *= self.scale / self.unit
+        X = (X if self.basis is None else X @ self.basis).astype(kind, copy=False)
+        return np.hstack([batch.device.zeros((len(X), 1), kind) + 1, X])
 
     def _standardised(
         self, batch: Batch, kind: type, stored: tuple[AnyMatrix, Vector] | None

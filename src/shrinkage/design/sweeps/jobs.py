@@ -12,6 +12,8 @@ from shrinkage.design.sweeps.coordinates import Coordinates
 from shrinkage.design.sweeps.risk_rows import RiskRows
 from shrinkage.design.sweeps.rows import Rows
 from shrinkage.losses.base import Loss
+from shrinkage.runtime.devices import HOST, Device
+from shrinkage.runtime.placed import fetched
 from shrinkage.runtime.threads import checkpoint, parallel_map, parallel_sum
 from shrinkage.table.batch import Batch
 
@@ -42,20 +44,23 @@ class Sweep:
             entries += len(self.coordinates)
         width = entries + self.outputs
         numbers = max(BLOCK * (8 if sparse else 1), self.least_rows * width)
-        blocks = list(spans(len(batch), width, numbers))
+        blocks = list(spans(len(batch), width, batch.device.block(numbers)))
         tasks = [blocks[first::TASKS] for first in range(min(TASKS, len(blocks)))]
 
         def total(runs: list[slice]) -> Sums:
             first, *others = runs
             return sum((self._of(batch[run]) for run in others), self._of(batch[first]))
 
-        sums: Sums = parallel_sum(total, tasks, len(batch) * (entries + 10) * (self.outputs + 4))
+        work = len(batch) * (entries + 10) * (self.outputs + 4) * (batch.device is HOST)
+        sums: Sums = parallel_sum(total, tasks, work)
         return sums
 
     def _of(self, block: Batch) -> Sums:
         checkpoint()
+        device = block.device if self.loss.additive else HOST  # risk sets are summed on the host
         with np.errstate(over="ignore", invalid="ignore"):
-            return Sums(self.of_rows(self.coordinates.rows(self.loss, block, self.kind)))
+            parts = self.of_rows(self.coordinates.rows(self.loss, block, self.kind, device=device))
+        return Sums(fetched(parts))
 
 
 def slopes(B: Array, diagonal: bool, rows: Rows) -> tuple[Any, ...]:
@@ -73,7 +78,7 @@ def slopes(B: Array, diagonal: bool, rows: Rows) -> tuple[Any, ...]:
     if isinstance(rows, RiskRows):
         runs = list(rows.runs(B.shape[2]))
         return np.concatenate(parallel_map(of_lanes, runs, B.size * len(rows.y)), axis=2), None
-    first, *others = spans(len(rows.y), max(B[0].size, 64), 2 * BLOCK)
+    first, *others = spans(len(rows.y), max(B[0].size, 64), Device.of(rows.Z).block(2 * BLOCK))
     return sum((of(rows[run]) for run in others), of(rows[first] if others else rows)).parts
 
 

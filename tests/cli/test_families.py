@@ -17,6 +17,7 @@ def sales(flats):
     table["sold"] = np.where(table.area / 20 + random.logistic(size=180) > 4, "yes, fast", "=no")
     table["weeks"] = random.integers(1, 9, 180)
     table["visits"] = random.poisson(table.weeks * np.exp(table.area / 100))
+    table.loc[0, "visits"] = 0
     table.to_csv("sales.csv", index=False)
     return table
 

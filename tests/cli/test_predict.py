@@ -72,7 +72,6 @@ def test_each_target_has_its_own_columns(run, saved, flats):
     assert ran.numbers("lower_age") == pytest.approx(model.predict_interval(flats, 0.5)[:, 1, 0])
 
 
-@pytest.mark.filterwarnings("ignore:.*far outside")
 def test_diagnose_flags_a_row_unlike_the_training_rows(run, saved, flats):
     model = saved("pls --components 2")
     flats.loc[3, "area"] = 900

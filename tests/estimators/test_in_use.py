@@ -8,6 +8,8 @@ from tables import assert_close, correlated
 
 import shrinkage as sh
 
+pytestmark = pytest.mark.filterwarnings("error:Found .* far outside")
+
 
 @pytest.fixture
 def houses():

@@ -19,7 +19,7 @@ ESTIMATORS = [
         sh.Ridge(),
         sh.BayesianRidge(),
     ),
-    *(sh.Lasso(), sh.ElasticNet(), sh.PCR(), sh.PLS(), sh.KernelRidge()),
+    *(sh.Lasso(), sh.DebiasedLasso(), sh.ElasticNet(), sh.PCR(), sh.PLS(), sh.KernelRidge()),
 ]
 
 

@@ -25,6 +25,7 @@ ESTIMATORS = [
 
 @pytest.mark.filterwarnings("ignore::shrinkage.errors.RankWarning")
 @parametrize_with_checks(ESTIMATORS)
+@pytest.mark.filterwarnings("ignore:The lasso uses 100% as many terms")  # on 11 rows of 10 columns
 def test_the_estimator_checks(estimator, check):
     check(estimator)
 

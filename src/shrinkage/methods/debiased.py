@@ -71,7 +71,9 @@ class DebiasedLasso(Method):
             sigma2 = spectrum.leftover / dof
         else:
             dof = rows - np.count_nonzero(beta, axis=0).astype(float)
-            steps, variances = _by_nodes(problem, pulls, ratio(dof, rows, np.nan))
+            steps, variances = _by_nodes(
+                problem, pulls, np.where(dof > 0, dof, np.nan) / max(rows, 1)
+            )
             sigma2 = ratio(chosen.deviance, dof, np.nan)
         units, stderr = multiplier[live, None] / norms, np.full(beta.shape, np.nan)
         lasso, stderr[live] = beta.T.copy(), units * np.sqrt(variances * sigma2)

@@ -12,7 +12,7 @@ from tables import assert_close, correlated
 import shrinkage as sh
 from shrinkage.model import store
 
-FORMAT_1 = Path(__file__).parent / "format_1"
+FORMAT_1, FORMAT_2 = (Path(__file__).parent / name for name in ("format_1", "format_2"))
 KINDS = {
     "ols": sh.LeastSquares(),
     "subset": sh.BestSubset(),
@@ -76,6 +76,29 @@ def test_a_file_of_format_1_opens_whole(kind, tmp_path):
     assert len(model.path_.coef) == len(model.path_.grid)
     assert "30 rows" in model.summary()
     assert model.plot("residuals").has_data()
+
+
+def answers(model):
+    """All that a model says of the new rows, as numbers."""
+    rows = NEW.assign(years=2.0, day="2024-03-05")
+    found = [model.linear_predictor(rows)]
+    if hasattr(model, "classes_"):
+        found.append(model.predict_proba(rows))
+    elif model.family == "cox":
+        found.append(model.predict_survival(rows, [1, 3]))
+    else:
+        found += [model.predict(rows), model.predict_interval(rows, 0.8)]
+    return np.hstack([each.reshape(len(rows), -1) for each in found])
+
+
+@pytest.mark.parametrize("path", sorted(FORMAT_2.glob("*.model.json")), ids=lambda path: path.name)
+def test_a_file_of_format_2_opens_whole(path):
+    """These too are never made again."""
+    model = sh.load(path)
+    want = json.loads((FORMAT_2 / "answers.json").read_text())[path.name.split(".")[0]]
+    assert_close(answers(model), want, 1e-12)
+    assert len(model.path_.coef) == len(model.path_.grid)
+    assert "30 rows" in model.summary()
 
 
 @pytest.mark.parametrize("estimator", [sh.Ridge(), sh.PCR(), sh.BayesianRidge()], ids=str)

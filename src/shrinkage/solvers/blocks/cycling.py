@@ -102,10 +102,10 @@ def follow(
     Those that are in are cycled in a `room` of their own, whose float32 rounding is only a share of
     each round's change.
     """
-    curved, before, scales = room[len(b)], work[0], work[1]
+    curved, before, scales, own, per_goal = room[len(b)], work[0], work[1], work[2], 1 / goal
     count, aim, slow = 0, -1.0, 0
     for j in range(len(b)):
-        work[2, j], scales[j] = gram[j, j], 1 / np.sqrt(gram[j, j])
+        own[j], scales[j] = gram[j, j], 1 / np.sqrt(gram[j, j])
         if b[j] != 0 or tolls[LIMIT, j] == 0:
             count = _seated(gram, scales, j, slots, count, room)
     for _ in range(20 * len(b) + 100):
@@ -116,11 +116,14 @@ def follow(
             for place in range(count):
                 j, row = slots[place], room[place]
                 if b[j] != 0 or tolls[LIMIT, j] == 0:
-                    own = work[2, j]
-                    pull = own * b[j] + slope[j] - float(curved[place]) * goal / scales[j]
-                    target = _alone(tolls, j, pull, own, b[j])
-                    change, b[j] = (target - b[j]) / scales[j], target
-                    worst, amount = max(worst, abs(change)), np.float32(change / goal)
+                    change = slope[j] * scales[j] - float(curved[place]) * goal
+                    target = b[j] + change * scales[j]
+                    # Most coefficients lie where the penalty is flat, and stay there.
+                    low = min(target, b[j]) if target > 0 else -max(target, b[j])
+                    if low <= tolls[FLAT, j] or tolls[RIDGE, j] > 0:
+                        target = _alone(tolls, j, own[j] * target, own[j], b[j])
+                    change, b[j] = (target - b[j]) * own[j] * scales[j], target
+                    worst, amount = max(worst, abs(change)), np.float32(change * per_goal)
                     for other in range(count):
                         curved[other] += amount * row[other]
             aim = max(goal, 0.02 * worst) if aim < 0 else aim
@@ -129,7 +132,7 @@ def follow(
             slow += turn == WINDOW - 1
         for place in range(count):
             change, row = b[slots[place]] - before[place], gram[slots[place]]
-            for j in range(len(b)):
+            for j in range(len(b) if change else 0):
                 slope[j] -= change * row[j]
         first = 0.0
         for _admitted in range(len(b)):

@@ -3,12 +3,24 @@
 import numpy as np
 import outcomes
 
-FAMILIES = ["gaussian", *outcomes.FAMILIES]
+FAMILIES = ["gaussian", *outcomes.FAMILIES, "huber(0.5)", "cox"]
 
 
 def drawn(family, rows=150, columns=6, seed=0):
-    X, y = outcomes.drawn("gamma" if family == "gaussian" else family, rows, columns, seed)
-    return X, np.log(y) if family == "gaussian" else y
+    X, y = outcomes.drawn(family if family in outcomes.FAMILIES else "gamma", rows, columns, seed)
+    if family == "cox":
+        return X, np.c_[y, np.arange(rows) % 4 > 0]
+    return X, y if family in outcomes.FAMILIES else np.log(y)
+
+
+def errors_of(family, eta, Y, weights):
+    """−ℓ′/2, where no times are tied and Huber's δ is a half."""
+    if family == "cox":
+        at_risk, rates = Y[:, :1] >= Y[:, 0], np.exp(eta)
+        return Y[:, 1:] - rates * (at_risk @ (weights * Y[:, 1] / (weights * rates.T @ at_risk)).T)
+    if family in outcomes.FAMILIES:
+        return outcomes.residuals(family, eta, Y)
+    return Y - eta if family == "gaussian" else (Y - eta).clip(-0.5, 0.5)
 
 
 def spectra(rows=60, columns=120, seed=0):
@@ -26,14 +38,19 @@ def miss(estimator, X, y, coef, intercept, lam, weights=None, factors=1.0, empha
     family, weights = given["family"] or "gaussian", np.ones(len(y)) if weights is None else weights
     centred = X - np.average(X, axis=0, weights=weights)
     sds = np.sqrt(np.average(centred**2, axis=0, weights=weights))
-    Y = y.reshape(len(y), -1) if family == "gaussian" else outcomes.indicators(family, y)
+    Y = outcomes.indicators(family, y) if family in outcomes.FAMILIES else y.reshape(len(y), -1)
 
     def gradient(eta):
-        errors = Y - eta if family == "gaussian" else outcomes.residuals(family, eta, Y)
+        errors = errors_of(family, eta, Y, weights)
         return 2 * (weights * errors.T) @ np.c_[centred / sds, np.ones(len(y))]
 
     level = np.average(Y, axis=0, weights=weights) + 0 * Y
-    null = {"gaussian": level, "binomial": np.log(abs(level / (1 - level)))}
+    null = {
+        "gaussian": level,
+        "huber(0.5)": level,
+        "cox": 0 * level[:, :1],
+        "binomial": np.log(abs(level / (1 - level))),
+    }
     top = abs(gradient(null.get(family, np.log(abs(level))))).max()
     g = gradient(outcomes.eta_of(coef, intercept, X))
     g, of_intercept, beta = g[:, :-1], g[:, -1], np.atleast_2d(coef)

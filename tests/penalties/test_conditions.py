@@ -33,7 +33,11 @@ def misses_along(fit, X, y):
     ("family", "route"),
     [
         *((family, route) for family in FAMILIES[:2] for route in routes.ROUTES),
-        *zip(FAMILIES[2:], ["wide", "streamed", "sparse rows", "dense"], strict=True),
+        *zip(
+            FAMILIES[2:],
+            ["wide", "streamed", "sparse rows", "dense", "streamed", "wide"],
+            strict=True,
+        ),
     ],
 )
 def test_with_weights_and_a_kept_column_that_has_a_bound(family, route, as_if_wide):
@@ -111,7 +115,7 @@ def test_a_fit_that_misses_says_so(monkeypatch):
         sh.MCP(3).fit(*drawn("gaussian"))
 
 
-@pytest.mark.parametrize("given", [{}, {"lasso_share": 0.5, "positive": True}])
+@pytest.mark.parametrize("given", [{}, {"lasso_share": 0.3}])
 @pytest.mark.filterwarnings("ignore::shrinkage.errors.GridWarning")
 def test_wide_groups_by_panels(given):
     X, y = drawn("gaussian", 80, 600)

@@ -10,6 +10,14 @@ import shrinkage as sh
 from shrinkage.solvers.subsets import branch_and_bound
 
 
+@pytest.fixture(autouse=True)
+def _heard():
+    """A shell's background job starts with Ctrl-C ignored."""
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, before)
+
+
 @pytest.mark.parametrize("size", [40, [39, 40]], ids=["alone", "in a pool"])
 def test_a_search_that_would_take_years_stops(monkeypatch, size):
     explore, first_call = branch_and_bound.explore, threading.Lock()

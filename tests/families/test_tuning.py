@@ -140,11 +140,11 @@ def test_a_tuned_stream_is_read_at_most_twenty_times(kind, family, monkeypatch):
 
 
 def test_a_comparison_of_labels_chooses_its_family():
-    X, y = drawn("binomial", 90, 4)
+    X, y = drawn("binomial", 300, 4)
     with pytest.warns(sh.DataWarning, match="labels 'bad', 'good'.*binomial"):
         found = sh.compare(X, np.array(["bad", "good"])[y], cv=3)
     assert list(found) == ["glm", "forward", "ridge", "lasso", "pcr", "pls"]
-    assert found["lasso"].predict_proba(X).shape == (90, 2)
+    assert found["lasso"].predict_proba(X).shape == (300, 2)
     plain = sh.GLM(family="binomial", criterion="cv", cv=3).fit(X, y)
     assert found.table[0]["risk"] == pytest.approx(plain.tuning_.risk[0])
     assert "AUC" in found.summary()

@@ -41,6 +41,11 @@ def column_squares(matrix: Array) -> Array:
     return squares
 
 
+def column_products(left: Matrix, right: Matrix) -> Vector:
+    products: Vector = np.einsum("jl,jl->l", left, right)
+    return products
+
+
 def ratio(above: Array | float, below: Array | float, otherwise: float = 0.0) -> Array:
     """`above / below`, and `otherwise` where `below` is not positive."""
     result = np.empty(np.broadcast(above, below).shape)

@@ -51,10 +51,8 @@ class _ByRuns(Walk):
     """A convex penalty, several λ at a time."""
 
     def along(self, lams: Vector) -> Solutions:
-        self._lam, self._trend = (
-            self.top,
-            np.zeros_like(self.last),
-        )  # of the last fit, and of θ in λ
+        self._lam = self.top  # of the last fit
+        self._trend = np.zeros_like(self.last)  # of θ in λ
         found = []
         for own, run in runs(lams, *((8 * RUN, 0.0) if self.takes_all else (RUN, self.top))):
             parts = list(self._run(own))
@@ -65,18 +63,18 @@ class _ByRuns(Walk):
         """The fits that no other term objects to, then again with those that did."""
         # Among many blocks, the others' pulls fall nearly as fast as λ.
         likely = self._lam**0.75 * lams[-1] ** 0.25 if self._panels else NEAR * lams[-1]
-        terms, found = self._at_hand(self.working(self.entry_lams, likely)), None
+        terms = self._at_hand(self.working(self.entry_lams, likely))
         ahead = self._trend[terms, :, None] * (lams.clip(0, self._lam) - self._lam)
         last = self.last[terms, :, None] + 0 * ahead
         guess = last + ahead * (self.gate.by_blocks | (last * (last + ahead) > 0))
         if self._panels and len(terms) > walk.FEW:
             found = self._by_panels(self._panels, terms, guess[:, 0], lams)
+            if found.is_sound:
+                yield self._reached(found, lams)
+                return
             terms, guess = found.terms, found.theta
         while len(lams):
             tolls, goals = self.tolls(terms, lams), self.goals(terms, lams)
-            if found is not None and not found.misses.any() and not found.objected.any():
-                yield self._reached(found, lams)
-                return
             if len(tolls.limits) <= walk.FEW:
                 B = self.in_turn(terms, tolls, np.ones(len(lams), bool), goals)
             else:
@@ -96,7 +94,7 @@ class _ByRuns(Walk):
             tolls = self.tolls(terms, lams)
             B = panels.solved(tolls, B, self.cross[terms], slopes, goals)
             found = self.checked(terms, tolls, B, lams)
-            if not found.misses.any() and not found.objected.any():
+            if found.is_sound:
                 break
             roots = np.sqrt(self.problem.diagonal[terms, None])
             left = (tolls.violation(B, found.slopes[terms]) / roots).max(axis=0)

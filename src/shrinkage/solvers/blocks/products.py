@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from shrinkage.arrays import Index, Mask, Matrix, Vector, ratio
+from shrinkage.arrays import Index, Mask, Matrix, Vector, column_products, ratio
 from shrinkage.design.sweeps.curvature import Curvature
 from shrinkage.runtime.threads import checkpoint
 from shrinkage.solvers.blocks.cycling import shrink
@@ -33,19 +33,19 @@ class Face:
         """The solution, and its product with the loss's own curvature."""
         solution, product, residual = np.zeros_like(right), np.zeros_like(right), right.copy()
         search = self._preconditioned(residual)
-        left = _dot(search, residual)
+        left = column_products(search, residual)
         goal = left * reduction**2
         while self.products < most and (going := left > goal).any():
             own, self.products = self.curvature.times(search), self.products + 1
             curved = own + self._added * search
             if self.tolls.norms is not None:
                 curved -= self._bent * self.tolls.over_blocks(self._along * search)
-            amount = ratio(left * going, _dot(search, curved))
+            amount = ratio(left * going, column_products(search, curved))
             solution += amount * search
             product += amount * own
             residual -= amount * curved
             scaled = self._preconditioned(residual)
-            before, left = left, _dot(scaled, residual) * (amount > 0)
+            before, left = left, column_products(scaled, residual) * (amount > 0)
             search = scaled + ratio(left, before) * search
         return solution, product
 
@@ -113,7 +113,7 @@ def _proximal(
         )
         step = (target.T - B) * ~tolls.anchored
         product = curvature.times(step)
-        met = ratio(_dot(step, product), _dot(step, diagonal * step))
+        met = ratio(column_products(step, product), column_products(step, diagonal * step))
         sound = met < 1.8 * caution
         caution[:] = np.where(sound, np.maximum(met, caution / 2).clip(1), met)
         if sound.all() or used > SHORTENINGS:
@@ -135,15 +135,10 @@ def _searched(
         own = shares * product
         if len(cut):
             own[:, cut], used = curvature.of(cut).times(step[:, cut]), used + 1
-        sound = _dot(step, slope - own / 2) > tolls.change(B, step)
+        sound = column_products(step, slope - own / 2) > tolls.change(B, step)
         if sound.all():
             break
         shares[~sound] /= 4
     B[:, sound] = target[:, sound]
     slope -= own * sound
     return sound & (shares == 1), used
-
-
-def _dot(left: Matrix, right: Matrix) -> Vector:
-    products: Vector = np.einsum("jl,jl->l", left, right)
-    return products

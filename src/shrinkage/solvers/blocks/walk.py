@@ -85,6 +85,10 @@ class Checked:
     def objected(self) -> Mask:
         return np.asarray((self.urges > 1).any(axis=0))
 
+    @property
+    def is_sound(self) -> bool:
+        return not self.misses.any() and not self.objected.any()
+
 
 class Walk(ABC):
     """Down the path of one response, or of several that select together."""

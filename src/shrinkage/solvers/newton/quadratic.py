@@ -9,7 +9,7 @@ from typing import Self
 
 import numpy as np
 
-from shrinkage.arrays import Array, Index, Mask, Matrix, Vector, ratio
+from shrinkage.arrays import Array, Index, Mask, Matrix, Vector, column_products, ratio
 from shrinkage.design.sweeps.curvature import Curvature, Formed
 from shrinkage.runtime.threads import checkpoint
 from shrinkage.solvers.blocks.least import least
@@ -134,7 +134,7 @@ def _by_conjugates(
         tolls.loosen(B, moving, gradient)
         signs = np.sign(np.where(B, B, gradient))
         residual = (gradient - tolls.limits * signs) * moving
-        left = _dot(residual, residual / quadratic.diagonal)
+        left = column_products(residual, residual / quadratic.diagonal)
         goal = left * reduction**2 if goal is None else goal
         counts = moving.sum(axis=0)
         budget = products_worth(quadratic.curvature, float(counts.mean()), len(lanes))
@@ -177,7 +177,7 @@ def _advance(
         step = np.where(crossed, -B, direction)
         if attempt or crossed.any() or leaving.any():
             product, used = quadratic.times(step), used + 1
-        failed = ~(_dot(step, residual - product / 2) > 0)
+        failed = ~(column_products(step, residual - product / 2) > 0)
         if not failed.any():
             break
         direction *= np.where(failed, 0.25, 1.0)
@@ -190,19 +190,19 @@ def _conjugate(
     inverse = free / quadratic.diagonal
     solution, product, residual = np.zeros_like(residual), np.zeros_like(residual), residual.copy()
     search = inverse * residual
-    left = _dot(search, residual)
+    left = column_products(search, residual)
     # While the free coordinates are still changing, a fine solution would be wasted.
     goal = np.maximum(goal / 2, np.where(unsettled, 0.03, 0) * left)
     used = 0
     while used < max(most, 1) and (going := left > goal).any():
         curved, used = quadratic.times(search), used + 1
-        amount = ratio(left * going, _dot(search, curved))
+        amount = ratio(left * going, column_products(search, curved))
         solution += amount * search
         curved *= amount
         product += curved
         residual -= curved
         scaled = inverse * residual
-        before, left = left, _dot(scaled, residual) * (amount > 0)
+        before, left = left, column_products(scaled, residual) * (amount > 0)
         search *= ratio(left, before)
         search += scaled
     return solution, product, max(used, 1)
@@ -220,8 +220,3 @@ def _finished(
         found[chosen], gradient[chosen, lane], tolls.limits[chosen, lane]
     )
     return found
-
-
-def _dot(left: Matrix, right: Matrix) -> Vector:
-    products: Vector = np.einsum("jl,jl->l", left, right)
-    return products

@@ -146,7 +146,7 @@ def assemble(
     terms = np.arange(found.coef.shape[1])
     if trial.method.reference_coded:
         terms = np.flatnonzero(~training.schema.references(recipe.settings.fit_intercept))
-    axes = trial.method.axes()
+    axes = trial.method.checked_axes
     path = Path(
         axes[0].name if axes else "",
         trial.grid,
@@ -211,20 +211,20 @@ def _predictions(found: _Fit, criterion: str | None) -> Predictions:
     tested = np.flatnonzero(np.isfinite(found.errors).all(axis=1))
     rows, errors = found.trial.design.sample.batch[tested], found.errors[tested]
     shown = slice(min(PLOTTED_ROWS, max(PLOTTED_NUMBERS // errors.shape[1], 20)))
-    actual = rows[shown].responses
-    loss, weights = found.trial.design.source.target.loss, rows[shown].row_weights
+    loss, every_weight = found.trial.design.source.target.loss, rows.row_weights
+    actual, weights = rows[shown].responses, every_weight[shown]
     held_out = criterion is not None and (loss.quadratic or criterion in HOLDING_OUT)
     sample = Predictions(
         actual,
         actual - errors[shown],
         held_out,
         weights if (weights != weights[:1]).any() else None,
-        sizes=None if loss.classes else Later(partial(error_sizes, errors, rows.row_weights)),
+        sizes=None if loss.classes else Later(partial(error_sizes, errors, every_weight)),
     )
     if not loss.quadratic and loss.additive and len(errors):
         means = rows.responses - errors
         if loss.classes or loss.logarithmic:
             means = means.clip(1e-15, 1 - 1e-15 if loss.classes else None)
-        marks = Marks.of(loss, loss.link(means), rows.responses, rows.row_weights)
+        marks = Marks.of(loss, loss.link(means), rows.responses, every_weight)
         sample = replace(sample, scorecard=marks.scorecard())
     return sample

@@ -104,7 +104,7 @@ class Recipe:
 
     def criterion(self, source: Source) -> str | None:
         """What the risk is to be estimated by; None for a fit that is simply made."""
-        asked, axes = self.settings.criterion, self.method.axes()
+        asked, axes = self.settings.criterion, self.method.checked_axes
         fixed = (axis.values is not None and not np.isnan(axis.values[0]) for axis in axes)
         if not any(axis.tuned for axis in axes) and (asked == "auto" or any(fixed)):
             return None
@@ -137,6 +137,7 @@ class Recipe:
             | vars(self.method)
             | vars(self.settings)
         )
+        given.pop("checked_axes", None)
         return {name: plain for name, value in given.items() if (plain := _plain(value)) is not ...}
 
 

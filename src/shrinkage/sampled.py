@@ -79,10 +79,11 @@ def _uncertainty(
         unpenalised and (held_out or model.arguments["errors"] != "classical")
     ):
         return theory
+    if loss.classes or not loss.additive or not (held_out or unpenalised):
+        return theory
     tested = np.flatnonzero(np.isfinite(errors).all(axis=1))
     spare = training.rows - model.df.max() - 1
-    valueless = loss.classes or not loss.additive
-    if valueless or len(tested) < 2 or not (held_out or (unpenalised and spare > 0)):
+    if len(tested) < 2 or not (held_out or spare > 0):
         return theory
     rows, errors = design.sample.batch[tested], errors[tested]
     actual, weights = rows.responses, rows.row_weights
@@ -154,7 +155,7 @@ def _in_own_units(model: Model, transform: Transform, sample: Batch, errors: Mat
 
 def _of_fanning(model: Model, sample: Batch, errors: Matrix) -> str:
     """Where a positive target's errors grow with its predictions, its log may do better."""
-    rows = np.flatnonzero(np.isfinite(errors[:, 0]))
+    rows = np.isfinite(errors[:, 0]).nonzero()[0]
     plain = model.loss.quadratic and not model.training.offsets and errors.shape[1] == 1
     in_tables = model.training.schema.named or isinstance(sample.X, np.ndarray)
     if not (plain and in_tables) or len(rows) < LEAST_FAN_ROWS:

@@ -28,6 +28,14 @@ from shrinkage.messages import Argument
 from shrinkage.terms.formula import parse
 
 CRITERIA: tuple[str, ...] = get_args(Criterion)[1:]
+_CHOICES = {
+    "scale": get_args(Scale),
+    "criterion": get_args(Criterion),
+    "rule": get_args(Rule),
+    "missing": get_args(Missing),
+    "metric": get_args(Metric),
+    "fit_intercept": (True, False),
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,15 +56,8 @@ class Settings:
     device: DeviceName = None
 
     def __post_init__(self) -> None:
-        for name, choices in (
-            ("scale", Scale),
-            ("criterion", Criterion),
-            ("rule", Rule),
-            ("missing", Missing),
-            ("metric", Metric),
-        ):
-            require_one_of(name, getattr(self, name), get_args(choices))
-        require_one_of("fit_intercept", self.fit_intercept, (True, False))
+        for name, choices in _CHOICES.items():
+            require_one_of(name, getattr(self, name), choices)
         if self.device is not None:
             require_one_of("device", self.device, ("cpu", "cuda"))
         loss_named(self.family)

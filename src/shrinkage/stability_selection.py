@@ -95,7 +95,7 @@ class Resampling:
 def _with_one_path(recipe: Recipe, workspace: Workspace) -> Method:
     """A second argument that would be tuned takes the middle of its grid, so y plays no part."""
     method = recipe.method
-    for second in (each for each in method.axes()[1:] if each.tuned):
+    for second in (each for each in method.checked_axes[1:] if each.tuned):
         values = second.values
         values = method.second_grid(workspace, recipe.settings) if values is None else values
         method = replace(method, **{second.name: float(values[len(values) // 2])})  # type: ignore[type-var]
@@ -114,7 +114,7 @@ def _first_columns(
     method: Method, problem: Problem, open_: Mask, most: int
 ) -> tuple[Mask, tuple[ShrinkageWarning, ...]]:
     """The first `most` to enter the path, or all that a fixed setting selects."""
-    axis = method.axes()[0]
+    axis = method.checked_axes[0]
     grid: Array = method.grid(problem) if axis.values is None else axis.values
     if axis.values is None and axis.continuous:  # this half's own top, which `path` will scale
         grid = (grid[::2] if len(grid) > FINE else grid) / problem.share

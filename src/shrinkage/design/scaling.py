@@ -87,6 +87,8 @@ class Scaling:
 
 
 def _require_squarable(whole: Margins, schema: Schema) -> None:
+    if whole.squares.min() >= 1e-280 and np.abs(whole.mean).max() + whole.squares.max() < 1e139:
+        return
     sizes = np.maximum(np.abs(whole.anchor), np.abs(whole.offset))
     extreme = (
         (sizes > 1e140)

@@ -396,7 +396,7 @@ class Regressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ignor
         for name in [name for name in vars(self) if name[-1] == "_" != name[0]]:
             del self.__dict__[name]
         schema, self._model = model.training.schema, model
-        columns, inputs = np.array(schema.columns, object), schema.inputs
+        inputs = schema.inputs
         fitted: dict[str, Any] = (
             {name: model.shaped(each) for name, each in model.settings().items()}
             if type(model.result) is Result
@@ -418,9 +418,8 @@ class Regressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ignor
         if model.features is None:
             fitted["coef"] = model.shaped(model.estimates)
             fitted["terms"] = model.term_names
-            fitted["selected"] = (
-                columns[model.selected] if schema.named else model.selected
-            ).tolist()
+            places = model.selected.tolist()
+            fitted["selected"] = [schema.columns[j] for j in places] if schema.named else places
         else:
             fitted["dual_coef"] = model.shaped(model.coef)
         self._later: dict[str, Later[Any]] = {}

@@ -21,6 +21,7 @@ from shrinkage.model.projection import Projection
 from shrinkage.model.results import Result
 from shrinkage.penalties.sizes import Sizes
 from shrinkage.penalties.squares import Squares
+from shrinkage.runtime.once import once
 from shrinkage.settings import CRITERIA, Settings
 from shrinkage.solvers.fits import Fits as Fits
 
@@ -112,7 +113,11 @@ class Method(ABC):
 
     def __post_init__(self) -> None:
         """Reading the axes checks the arguments, before any data is read."""
-        self.axes()
+        self.checked_axes  # noqa: B018
+
+    @once
+    def checked_axes(self) -> tuple[Axis, ...]:
+        return self.axes()
 
     def axes(self) -> tuple[Axis, ...]:
         """The argument that a path runs along, then any that needs a path for each value."""

@@ -14,12 +14,14 @@ from shrinkage.design.sweeps.coordinates import Coordinates
 from shrinkage.errors import DataWarning, RankWarning, listing
 from shrinkage.messages import Argument
 from shrinkage.methods.base import Chosen, Description, Fits, Method, Room, Verdict
+from shrinkage.model.coefficients import Listed
 from shrinkage.model.results import LeastSquaresResult
 from shrinkage.settings import require_one_of
 from shrinkage.solvers.covariance import covariance
 from shrinkage.solvers.refine import refined
 from shrinkage.solvers.sandwich import sandwich
 from shrinkage.solvers.spectral import by_spectrum
+from shrinkage.solvers.subsets.blockwise import least_squares
 
 FEW_GROUPS = 20
 ALWAYS_REFINED = 10**6  # numbers in memory: up to here, two more passes cost next to nothing
@@ -37,7 +39,13 @@ class LeastSquares(Method):
         require_one_of("errors", self.errors, get_args(Errors))
 
     def path(self, problem: Problem, grid: Array) -> Fits:
-        return by_spectrum(problem.spectrum(), np.zeros((1, 1)))
+        def by_all() -> Fits:
+            return by_spectrum(problem.spectrum(), np.zeros((1, 1)))
+
+        # A fold needs no table of errors, and so no spectrum.
+        if problem.share == 1 or (theta := least_squares(problem)) is None:
+            return by_all()
+        return Fits(Listed((problem.live,), (theta,)), lambda: by_all().df())
 
     def describe(self, chosen: Chosen) -> Description:
         problem, spectrum = chosen.problem, chosen.problem.spectrum()

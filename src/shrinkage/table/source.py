@@ -166,7 +166,7 @@ class _Encoder:
         return None if self.means is None and (len(gap_rows) or not live.all()) else live
 
     def _of_rows(self, X: AnyMatrix, chunk: Chunk, live: Mask, origin: int, position: int) -> Batch:
-        rows, terms = np.flatnonzero(live), self.schema.terms
+        rows, terms = live.nonzero()[0], self.schema.terms
         weights = np.ones(len(chunk)) if chunk.weights is None else chunk.weights
         places = np.arange(position, position + len(rows))
         Y = self.target.responses(chunk, live, origin)

@@ -52,10 +52,10 @@ class Search:
     ) -> "Search":
         require_suited(settings.own_metric, settings.loss)
         search = cls(method, settings, criterion, [])
-        if len(method.axes()) < 2:
+        if len(method.checked_axes) < 2:
             search.curves.append(search._along_path(method, np.nan, workspace))
             return search
-        second = method.axes()[1]
+        second = method.checked_axes[1]
         start = pending = (
             method.second_grid(workspace, settings) if second.values is None else second.values
         )
@@ -104,7 +104,7 @@ class Search:
     def tuning(self, one_dimensional: bool) -> Tuning | None:
         if self.criterion is None:
             return None
-        axes, seconds = self.method.axes(), np.array([curve.second for curve in self.curves])
+        axes, seconds = self.method.checked_axes, np.array([curve.second for curve in self.curves])
         columns = [np.concatenate([curve.grid for curve in self.curves]), seconds[self.paths]]
         tuned = [place for place, axis in enumerate(axes) if axis.tuned] or [0]
         grid = columns[tuned[0]] if len(tuned) == 1 else np.column_stack(columns)
@@ -129,7 +129,7 @@ class Search:
         best = lowest(self.judged(self.stacked("risk")))
         curves = self.paths[best]
         points = best - np.searchsorted(self.paths, curves)
-        for axis, places in zip(self.method.axes(), (points, curves), strict=False):
+        for axis, places in zip(self.method.checked_axes, (points, curves), strict=False):
             found += _edge_cautions(axis, self._binding(places) if axis.name in LIMITS else places)
         return found
 
@@ -150,7 +150,7 @@ class Search:
 
     def _along_path(self, method: Method, second: float, workspace: Workspace) -> Curve:
         design, scaling = method.stage(workspace, self.settings)
-        axis = next(iter(method.axes()), None)
+        axis = next(iter(method.checked_axes), None)
         automatic = axis is None or axis.values is None
         grid = (
             method.grid(design.whole(scaling))

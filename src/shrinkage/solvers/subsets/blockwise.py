@@ -49,11 +49,15 @@ class Blockwise:
         self.ranks = [0]
         self.rss = [float(problem.total[response])]
 
+    @staticmethod
+    def suits(problem: Problem, widest: int) -> bool:
+        terms = len(problem.live)
+        quicker = widest >= max(WIDE_GROUP, terms / 4) and terms < problem.free_rows
+        return quicker and problem.units.kept is None and memory.fits(5 * terms**2)
+
     @classmethod
     def if_quicker(cls, problem: Problem, response: int, starts: Index) -> "Blockwise | None":
-        terms, widest = len(problem.live), np.diff(starts).max(initial=0)
-        suits = widest >= max(WIDE_GROUP, terms / 4) and terms < problem.free_rows
-        if not suits or problem.units.kept is not None or not memory.fits(5 * terms**2):
+        if not cls.suits(problem, np.diff(starts).max(initial=0)):
             return None
         rows = problem.precise()
         return cls(problem, rows, response, starts) if isinstance(rows, RowProblem) else None
@@ -116,22 +120,45 @@ class Blockwise:
         spanned = np.setdiff1d(np.arange(len(norms)), pivots)
         spanned = spanned[column_squares(rows[:, spanned]) > 1 - SPANNED]
         null, passed = np.zeros((problem.margins.width, len(spanned))), problem.live[spanned]
+        self.null: Matrix = null  # each column is a θ with Zθ = 0
         null[passed, np.arange(len(spanned))] = 1
         null[terms] = -theta_of(rows[:, spanned] * norms[spanned].T)
         floors = floors_of(problem.noise[passed], problem.diagonal[passed])
+        doubted = np.arange(len(spanned))
         for _ in range(MOST_REFINEMENTS):
-            scores = problem.scores(null)
-            left = column_squares(scores) > floors
+            scores = problem.scores(null[:, doubted])
+            left = column_squares(scores) > floors[doubted]
             if not left.any():
                 return
-            null, floors = null[:, left], floors[left]
-            null[terms] -= theta_of(along_of(problem.live_back(scores[:, left])))
+            doubted = doubted[left]
+            null[np.ix_(terms, doubted)] -= theta_of(along_of(problem.live_back(scores[:, left])))
         raise DoubtError
 
     def _starts(self) -> Index:
         widths = self._widths * self.waiting
         starts: Index = np.cumsum(widths) - widths
         return starts
+
+
+def least_squares(problem: Problem) -> Matrix | None:
+    """The smallest θ of least RSS, on the live terms. None where a spectrum is quicker or surer."""
+    live = problem.live
+    if not isinstance(problem, RowProblem) or problem.has_spectrum or len(problem.total) > 1:
+        return None
+    widest = np.bincount(problem.scaling.owners[live]).max(initial=0)
+    if not Blockwise.suits(problem, widest):
+        return None
+    whole = Blockwise(problem, problem, 0, np.array([0, len(live)]))
+    try:
+        whole.enter(0)
+        whole.finish()
+    except DoubtError:
+        return None
+    theta, (columns, fits) = np.zeros((len(live), 1)), whole.fits()
+    theta[columns] = fits[:, 1:]
+    idle = np.linalg.qr(whole.null[live])[0]
+    smallest: Matrix = theta - idle @ (idle.T @ theta)
+    return smallest
 
 
 def _factored(block: Matrix) -> tuple[list[int], Matrix]:

@@ -18,6 +18,7 @@ from shrinkage.model.new_rows import on_new_rows
 FORMULAS = {
     "arithmetic": "log(y) ~ . - zone - shop - day + log(x0) + I(x1 / x2) + poly(x3, 3)",
     "pairs": "y ~ (x0 + x1 + x2 + x3 + x4 + x5 + x6 + x7)^2",
+    "spline": "y ~ . - zone - shop - day + spline(x0)",
     "mixed": "log(y) ~ . - day + spline(x0) + x1:zone + month(day) + x2:x3",
     "splines": "y ~ " + " + ".join(f"spline(x{place})" for place in range(8)),
     "dates": "y ~ . - day + days(day) + weekday(day) + season(day, 3)",

@@ -35,7 +35,7 @@ def swept(table, weights, cells, rows=None, responses=1):
     rows = np.arange(len(table)) if rows is None else rows
     columns = list(table.T.copy())
     batch = Batch(Columnar(columns[:-responses]), table[:, -responses:], weights, (), rows, rows)
-    return narrow_moments(batch, cells[rows], columns)
+    return narrow_moments(batch, cells[rows], batch.X)
 
 
 def assert_moments_of(table, weights, moments):

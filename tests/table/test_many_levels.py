@@ -236,3 +236,17 @@ def test_a_column_of_many_levels_enters_as_it_would_by_gram_schmidt(exact, monke
     want = sh.Stepwise(4).fit(table, "y", sample_weight="w")
     assert_close(got.coef_, want.coef_)
     assert got.df_ == want.df_
+
+
+@pytest.mark.parametrize("weights", [None, "w"])
+def test_least_squares_in_a_fold_is_the_smallest_fit_without_a_spectrum(weights, monkeypatch):
+    """Dependent columns leave a choice, which shows in rows of a level that the fold lacks."""
+    table, finished = crowded_shops(), []
+    job = partial(sh.compare, table, "y", methods=["ols"], cv=3, sample_weight=weights)
+    finish = blockwise.Blockwise.finish
+    monkeypatch.setattr(blockwise.Blockwise, "finish", lambda self: finished.append(finish(self)))
+    with warnings.catch_warnings(action="ignore", category=sh.ShrinkageWarning):
+        got = job()
+        assert len(finished) == 3
+        monkeypatch.setattr(blockwise, "WIDE_GROUP", np.inf)
+        assert_close(got["ols"].tuning_.risk, job()["ols"].tuning_.risk)

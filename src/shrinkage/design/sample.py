@@ -9,6 +9,7 @@ import numpy as np
 from shrinkage.arrays import Index, Vector, is_sparse, read_only
 from shrinkage.runtime.hashing import uniform
 from shrinkage.table.batch import Batch
+from shrinkage.table.columnar import ByColumn
 
 LEAST_ROWS, MOST_ROWS = 500, 10_000
 MOST_ERRORS = 2 * 10**6  # so that thousands of responses get fewer rows each
@@ -29,7 +30,8 @@ class Sample:
         else:
             lowest, keys = _lowest_keys(batch.position, seed, _size(batch))
         sample = cls(batch[lowest], cells[lowest], keys)
-        return cls._copy_of([sample]) if copy else sample
+        # Rows that lie in many columns, or have yet to be made, are dear to fetch again.
+        return cls._copy_of([sample]) if copy or isinstance(batch.X, ByColumn) else sample
 
     def __add__(self, other: Self) -> Self:
         if not len(other.keys):

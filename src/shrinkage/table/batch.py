@@ -26,7 +26,7 @@ from shrinkage.messages import (
 )
 from shrinkage.runtime.devices import HOST, Device
 from shrinkage.runtime.placed import Placed
-from shrinkage.table.columnar import Columnar
+from shrinkage.table.columnar import ByColumn
 from shrinkage.table.matrices import dense_rows, not_finite, role_name
 
 FILL_REMEDY = Message(
@@ -101,8 +101,8 @@ class Batch:
             if self.X.flags.c_contiguous and 8 * len(terms) > self.X.shape[1]:
                 return self.dense().take(terms, axis=1)  # every cache line is read in any case
             return self.X[np.ix_(self.rows, terms)].astype(np.float64, copy=False)
-        if isinstance(self.X, Columnar) and terms is not None and len(terms):
-            return Columnar([self.X.columns[term] for term in terms])[self.rows]
+        if isinstance(self.X, ByColumn) and terms is not None and len(terms):
+            return self.X.of_terms(terms)[self.rows]
         return self.dense() if every else self.dense()[:, terms]
 
     def placed(self, terms: Index | None = None) -> AnyMatrix:
@@ -117,6 +117,11 @@ class Batch:
         else:
             block = X[self.rows][:, terms]
         return self.device.put(block).astype(np.float64, copy=False)
+
+    @property
+    def span(self) -> slice:
+        """The rows of X among which these lie."""
+        return slice(int(self.rows.min()), int(self.rows.max()) + 1)
 
     def placed_dense(self) -> AnyMatrix:
         return self.dense() if self.device is HOST else self.placed()
@@ -154,6 +159,8 @@ class Batch:
 
     def _fault(self) -> DataError:
         """The reason why a sum over these rows is not finite."""
+        if isinstance(self.X, ByColumn):
+            self.X.name_any_fault()
         for block in self.blocks():
             for values, names in ((block.dense(), self.terms), (block.responses, None)):
                 for row, column in np.argwhere(~np.isfinite(values))[:1]:

@@ -3,19 +3,17 @@
 from collections.abc import Callable, Mapping, Sequence
 from functools import cache, partial, reduce
 from itertools import product
-from typing import Any, NamedTuple
 
 import numpy as np
 
-from shrinkage.arrays import Array, Index, Mask, Matrix, Vector, spans
+from shrinkage.arrays import Array, Index, Mask, Vector, spans
 from shrinkage.messages import Column, Message
 from shrinkage.table.coded import Coded
-from shrinkage.table.columnar import Columnar
 from shrinkage.table.encode import Repairs
 from shrinkage.table.formula_schema import FormulaSchema
 from shrinkage.table.levels import UNSEEN, level_names, level_places
 from shrinkage.table.matrices import not_finite
-from shrinkage.table.raw_cells import RawCells
+from shrinkage.table.raw_cells import RawCells, shared_out
 from shrinkage.table.slopes import Sloped, Slopes
 from shrinkage.terms.coding import LEFT_OUT, Term, Terms
 from shrinkage.terms.coding import level_places as crossing_of
@@ -23,6 +21,8 @@ from shrinkage.terms.expressions import evaluate
 from shrinkage.terms.factors import Amount, Factor, Levels, gapless
 
 CACHED_ROWS = 2**14
+Output = tuple[Term, int]  # one piece of a term
+_ONE = np.ones(1)
 _TABLED = 2**20  # possible cells, beyond which they are searched for
 
 
@@ -49,107 +49,80 @@ def expanded(
     cells: RawCells, schema: FormulaSchema, means: Vector, repairs: Repairs, judged: Mask | bool
 ) -> Coded | Sloped:
     """A gap takes its argument's mean, and an unseen level its terms' `means`."""
-    formula, known = schema.formula, _known(cells, schema.formula, repairs, judged)
+    formula, known = schema.formula, arguments(cells, schema.formula, repairs, judged)
     numbers = np.empty((len(cells), len(schema.numeric_terms)), order="F")
-    places, slopes, columns, outputs = {}, [], iter(numbers.T), list[_Output]()
+    places, slopes, columns = {}, [], iter(numbers.T)
+    outputs, targets = list[Output](), list[Vector]()
     for term, start in zip(formula.terms, schema.starts.tolist(), strict=False):
         if not term.cells.shape[1]:
-            pieces = np.flatnonzero(term.slots[0] != LEFT_OUT).tolist()
-            outputs += [_Output(term, piece, next(columns)) for piece in pieces]
+            for piece in np.flatnonzero(term.slots[0] != LEFT_OUT).tolist():
+                outputs.append((term, piece))
+                targets.append(next(columns))
         elif term.name in schema.levels:
-            places[term.name] = _cell_places(formula, term, known, repairs)
+            places[term.name] = cell_places(formula, term, known, repairs)
         else:
             values = np.empty((len(cells), term.slots.shape[1]), order="F")
-            slopes.append(Slopes(term, start, _cell_places(formula, term, known, repairs), values))
-            outputs += [_Output(term, *each) for each in enumerate(values.T)]
-    _write(outputs, formula, known, len(cells))
+            slopes.append(Slopes(term, start, cell_places(formula, term, known, repairs), values))
+            outputs += [(term, piece) for piece in range(values.shape[1])]
+            targets += list(values.T)
+    write(partial(columns_for, outputs, formula.factors, known), targets, len(cells))
     coded = Coded(schema, numbers, places, means)
     return Sloped(coded, tuple(slopes)) if slopes else coded
 
 
-def spelled_out(
-    cells: RawCells, schema: FormulaSchema, live: Mask, apart: bool
-) -> Matrix | Columnar:
-    """Training rows, with a column for each of the terms' numbers.
+def columns_for(
+    outputs: Sequence[Output],
+    factors: Sequence[Factor],
+    known: Mapping[int, Array],
+    rows: Index | slice,
+) -> list[Vector]:
+    """Of some rows, without their levels. One may be a view of the user's column, or a lone 1."""
 
-    With `apart`, a term that is only its argument stays where it lies.
-    """
-    formula, known = schema.formula, _known(cells, schema.formula, Repairs(), live)
-    plain = [
-        apart and len(term.factors) == 1 and type(formula.factors[term.factors[0]]) is Amount
-        for term in formula.terms
-    ]
-    made = np.empty((len(cells), len(schema.terms) - sum(plain)), order="F")
-    columns, spare, outputs = list[Vector](), iter(made.T), list[_Output]()
-    for term, is_plain in zip(formula.terms, plain, strict=True):
-        if is_plain:
-            columns.append(np.ascontiguousarray(known[term.factors[0]]))
-            continue
-        places = _cell_places(formula, term, known, Repairs()) if term.cells.shape[1] else None
-        for cell, piece in np.argwhere(term.slots != LEFT_OUT).tolist():
-            columns.append(next(spare))
-            outputs.append(_Output(term, piece, columns[-1], places, cell))
-    _write(outputs, formula, known, len(cells))
-    return Columnar(columns) if any(plain) else made
+    @cache
+    def of_factor(place: int) -> Sequence[Vector]:
+        factor = factors[place]
+        return factor.pieces(known[place][rows]) if isinstance(factor, Amount) else ()
+
+    @cache
+    def of_term(term: Term) -> list[tuple[Vector, ...]]:
+        return list(product(*filter(len, map(of_factor, term.factors))))
+
+    with np.errstate(over="ignore", invalid="ignore"):  # the fit or the prediction reports it
+        return [reduce(np.multiply, of_term(term)[piece] or [_ONE]) for term, piece in outputs]
 
 
-class _Output(NamedTuple):
-    """Where one piece of a term goes: in every row, or in those whose place is this cell."""
+def write(columns: Callable[[slice], list[Vector]], targets: Sequence[Vector], rows: int) -> None:
+    """A few rows at a time, so that a factor's pieces stay in cache for all its terms."""
 
-    term: Term
-    piece: int
-    target: Vector
-    places: Index | None = None
-    cell: int = 0
+    def fill(run: slice) -> None:
+        for target, column in zip(targets, columns(run), strict=True):
+            target[run] = column
+
+    runs = spans(rows, max(len(targets), 64), 64 * CACHED_ROWS)
+    shared_out(fill, list(runs), rows * len(targets))
 
 
-def _known(
+def arguments(
     cells: RawCells, formula: Terms, repairs: Repairs, judged: Mask | bool
 ) -> dict[int, Array]:
     """For each factor in use, its argument's values or its levels' places."""
     used = {place: formula.factors[place] for term in formula.terms for place in term.factors}
-    amounts = {place: each for place, each in used.items() if isinstance(each, Amount)}
-    job = partial(_argument, cells=cells, judged=judged)
-    values = _shared_out(job, list(amounts.values()), len(cells) * len(amounts))
-    return dict(zip(amounts, values, strict=True)) | {
-        place: _places(factor, cells, repairs, judged)
-        for place, factor in used.items()
-        if isinstance(factor, Levels)
-    }
 
+    def of(factor: Factor) -> Array:
+        if isinstance(factor, Amount):
+            return _argument(factor, cells, judged)
+        codes, values = cells.indexed(factor, judged)
+        return np.array(level_places(values, factor.levels), np.int32).take(codes)
 
-def _write(outputs: list[_Output], formula: Terms, known: Mapping[int, Array], rows: int) -> None:
-    """A few rows at a time, so that a factor's pieces stay in cache for all its terms."""
-
-    def fill(run: slice) -> None:
-        @cache
-        def of_factor(place: int) -> Sequence[Vector]:
-            factor = formula.factors[place]
-            return factor.pieces(known[place][run]) if isinstance(factor, Amount) else ()
-
-        @cache
-        def of_term(term: Term) -> list[tuple[Vector, ...]]:
-            return list(product(*filter(len, map(of_factor, term.factors))))
-
-        with np.errstate(over="ignore", invalid="ignore"):  # the fit or the prediction reports it
-            for term, piece, target, places, cell in outputs:
-                parts = of_term(term)[piece]
-                *others, last = parts if places is None else (*parts, places[run] == cell)
-                if others:
-                    np.multiply(reduce(np.multiply, others), last, out=target[run])
-                else:
-                    target[run] = last
-
-    _shared_out(fill, list(spans(rows, 1, CACHED_ROWS)), rows * len(outputs))
-
-
-def _shared_out(job: Callable[[Any], Any], items: list[Any], work: int) -> list[Any]:
-    """The pool loads SciPy, which would double the time to predict a few rows."""
-    if work < 2**21:
-        return list(map(job, items))
-    from shrinkage.runtime.threads import parallel_map
-
-    return parallel_map(job, items, work)
+    known = dict(zip(used, shared_out(of, [*used.values()], len(cells) * len(used)), strict=True))
+    for place, factor in used.items():
+        if isinstance(factor, Levels) and known[place].min(initial=0) == UNSEEN:
+            unseen, (codes, values) = known[place] == UNSEEN, cells.indexed(factor, judged)
+            repairs.unseen[factor.name] += int(unseen.sum())
+            repairs.unseen_example = (
+                repairs.unseen_example or level_names(values)[codes[unseen.argmax()]]
+            )
+    return known
 
 
 def _argument(factor: Amount, cells: RawCells, judged: Mask | bool) -> Vector:
@@ -159,17 +132,7 @@ def _argument(factor: Amount, cells: RawCells, judged: Mask | bool) -> Vector:
     return np.where(gaps, factor.fill, x)
 
 
-def _places(factor: Levels, cells: RawCells, repairs: Repairs, judged: Mask | bool) -> Index:
-    codes, values = cells.indexed(factor, judged)
-    table = np.array(level_places(values, factor.levels), np.int32)
-    places: Index = table[codes]
-    if len(unseen := np.flatnonzero(places == UNSEEN)):
-        repairs.unseen[factor.name] += len(unseen)
-        repairs.unseen_example = repairs.unseen_example or level_names(values)[codes[unseen[0]]]
-    return places
-
-
-def _cell_places(formula: Terms, term: Term, known: Mapping[int, Index], repairs: Repairs) -> Index:
+def cell_places(formula: Terms, term: Term, known: Mapping[int, Index], repairs: Repairs) -> Index:
     """Each row's place among the term's cells. They are numbered one factor at a time."""
     first, *others = crossing_of(formula.factors, term.factors)
     if not others:

@@ -18,6 +18,7 @@ from shrinkage.table.draft import Draft
 from shrinkage.table.levels import UNSEEN, level_names, level_places
 from shrinkage.table.raw_cells import RawCells
 from shrinkage.table.schema import MISSING_LEVEL, in_order
+from shrinkage.table.tallies import histogram_of
 from shrinkage.terms import calendar, coding
 from shrinkage.terms.coding import Terms, term_name
 from shrinkage.terms.expressions import Call, evaluate
@@ -45,26 +46,36 @@ class Findings:
     ) -> Self:
         """A row of weight 0 takes no part. A value outside a domain is left for the encoder."""
         live = weights > 0
-        sums, histograms, levels = np.zeros((len(draft.factors), 2)), {}, {}
+        every, crossings = live.all(), draft.crossings
+        sums, histograms = np.zeros((len(draft.factors), 2)), {}
+        levels: dict[int, tuple[Index, list[str]]] = {}
+
+        alone: dict[tuple[int, ...], Counter[Cell]] = {}
+
+        def occupied_by(crossing: tuple[int, ...], room: int) -> Counter[Cell]:
+            name = term_name([draft.factors[place] for place in crossing])
+            return _occupied([levels[each] for each in crossing], weights, name, room)
 
         def survey(place: int) -> None:
             factor = draft.factors[place]
             if isinstance(factor, Levels):
                 codes, values = cells.indexed(factor, judged=False)
                 levels[place] = codes, level_names(values)
+                if (place,) in crossings:
+                    alone[place,] = occupied_by((place,), 0)
             elif fills or isinstance(factor, Spline):
                 x = evaluate(factor.argument, cells, judged=False)
                 if fills:
                     sums[place] = _weighted_sum(x, weights)
                 if isinstance(factor, Spline):
-                    histograms[place] = Histogram.of(x if live.all() else x[live])
+                    histograms[place] = histogram_of(x if every else x[live])
 
         parallel_map(survey, range(len(draft.factors)), len(cells) * len(draft.factors))
         occupied, room = {}, 0
-        for crossing in draft.crossings:
-            name = term_name([draft.factors[place] for place in crossing])
-            occupied[crossing] = _occupied([levels[each] for each in crossing], weights, name, room)
+        for crossing in crossings:
+            occupied[crossing] = alone.get(crossing) or occupied_by(crossing, room)
             room += len(occupied[crossing])
+            _require_room(room, "The formula")
         counts = Counter(
             {column: int(np.count_nonzero(own & live)) for column, own in gaps.items()}
         )
@@ -153,7 +164,7 @@ def _shaped(factor: Amount, found: Findings, place: int) -> Amount:
         raise DataError(
             f"{factor.argument} has no value in any row, so {factor.name} has no knots."
         )
-    if np.abs(histogram.values).max() > 1e140:
+    if max(-histogram.values[0], histogram.values[-1]) > 1e140:
         raise DataError(f"{factor.argument} holds values too large to square. Change its units.")
     knots = knots_of(histogram, factor.df)
     return replace(factor, knots=knots, curves=curves_of(histogram, knots))

@@ -1,7 +1,8 @@
 """Some rows of the user's own columns, as a formula reads them."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import cache
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -49,6 +50,13 @@ class RawCells:
             self._finite[column] = all_finite(values)
         return self._finite[column]
 
+    def trust(self, names: Iterable[str]) -> None:
+        """Take these columns to be finite, since whatever reads them next will see."""
+        self._finite |= dict.fromkeys(names, True)
+
+    def afresh(self) -> "RawCells":
+        return RawCells(self._rows, self._inputs, self.origin)
+
     def gaps(self, column: str) -> Mask:
         if column not in self._inputs.levels:
             return np.isnan(self.numbers(column))
@@ -58,7 +66,9 @@ class RawCells:
 
     def gaps_in(self, factors: Sequence[Factor]) -> dict[str, Mask]:
         """Of those columns that have any, among those from which amounts are made."""
-        unsure = (column for column in gapless(factors) if not self.is_finite(column))
+        used = [column for column in gapless(factors) if not self._finite.get(column)]
+        finite = shared_out(self.is_finite, used, len(self) * len(used))
+        unsure = (column for column, sure in zip(used, finite, strict=True) if not sure)
         found = ((column, self.gaps(column)) for column in unsure)
         return {column: gaps for column, gaps in found if gaps.any()}
 
@@ -88,6 +98,15 @@ class RawCells:
                 raise _not_a_date(name, self.origin + int(row), texts[codes[row]], day_first())
         found: Vector = moments[codes]
         return found
+
+
+def shared_out(job: Callable[[Any], Any], items: list[Any], work: int) -> list[Any]:
+    """The pool loads SciPy, which would double the time to predict a few rows."""
+    if work < 2**21:
+        return list(map(job, items))
+    from shrinkage.runtime.threads import parallel_map
+
+    return parallel_map(job, items, work)
 
 
 def _ticks(stamps: columns.Column) -> Vector:

@@ -35,11 +35,12 @@ from shrinkage.messages import (
 from shrinkage.runtime import devices, memory, progress
 from shrinkage.runtime.devices import HOST, Device, beside
 from shrinkage.runtime.streams import parallel_stream
-from shrinkage.runtime.threads import checkpoint
+from shrinkage.runtime.threads import checkpoint, parallel_map
 from shrinkage.table.batch import FILL_REMEDY, Batch
 from shrinkage.table.columnar import Columnar
+from shrinkage.table.deferred import Deferred, columns_in_plain_sight
 from shrinkage.table.encode import Repairs, columnar, encode, filled, gaps
-from shrinkage.table.expanding import expanded, refuse_gaps, rows_with_gaps, spelled_out
+from shrinkage.table.expanding import expanded, refuse_gaps, rows_with_gaps
 from shrinkage.table.formula_schema import FormulaSchema
 from shrinkage.table.formula_survey import FEWER_TERMS, settled
 from shrinkage.table.inputs import Inputs, Table
@@ -143,20 +144,30 @@ class _Encoder:
     def _under_formula(
         self, schema: FormulaSchema, chunk: Chunk, origin: int, position: int, means: Vector
     ) -> Batch | _Unclean:
-        cells, factors = RawCells(chunk.inputs, schema.raw, origin), schema.formula.factors
-        found = cells.gaps_in(factors)
-        if (live := self._live(chunk, rows_with_gaps(found, factors))) is None:
+        cells = RawCells(chunk.inputs, schema.raw, origin)
+        # Other losses read the rows many times, so their terms are made once.
+        deferred = len(chunk) >= LONG_COLUMN and self.target.loss.quadratic and not schema.sparse
+        if deferred and self.rules.missing == "error":
+            cells.trust(columns_in_plain_sight(schema.formula))
+        found = cells.gaps_in(schema.formula.factors)
+        if (live := self._live(chunk, rows_with_gaps(found, schema.formula.factors))) is None:
             return _Unclean()
         if self.rules.missing == "error":
-            refuse_gaps(found, factors, live, origin, FILL_REMEDY)
-        if schema.sparse:
-            X = expanded(cells, schema, means, Repairs(), live).sparse()
-        else:  # squared error reads long columns just once, so joining them would not pay
-            apart = self.target.loss.quadratic and len(chunk) >= LONG_COLUMN
-            X = spelled_out(cells, schema, live, apart)
+            refuse_gaps(found, schema.formula.factors, live, origin, FILL_REMEDY)
+
+        def terms() -> AnyMatrix:
+            if schema.sparse:
+                return expanded(cells, schema, means, Repairs(), live).sparse()
+            made = Deferred.of(cells, schema, live, len(chunk) >= LONG_COLUMN)
+            return made if deferred else np.asarray(made)
+
+        others = partial(self._of_rows, None, chunk, live, origin, position)
+        tasks: list[Callable[[], Any]] = [terms, others]
+        X, batch = parallel_map(lambda task: task(), tasks, 10 * len(chunk) * deferred)
         offset = np.broadcast_to(0.0, len(chunk)) if chunk.offset is None else chunk.offset
         raw = Columnar([*map(cells.numbers, schema.amounts), offset])
-        return replace(self._of_rows(X, chunk, live, origin, position), raw=raw)
+        whole: Batch = replace(batch, X=X, raw=raw)
+        return whole
 
     def _live(self, chunk: Chunk, gap_rows: Index) -> Mask | None:
         """The rows that take part. None if that, or a gap among them, needs a survey."""

@@ -1,12 +1,14 @@
 """The parts of a date, which is held as microseconds since 1970, with NaN for a gap."""
 
 from collections.abc import Callable
+from functools import cache
 
 import numpy as np
 
-from shrinkage.arrays import Array, Vector
+from shrinkage.arrays import Array, Vector, spans
 
 HOUR, DAY = 3.6e9, 8.64e10
+TICKS = 365 * 366  # in a year, so that each day of either length of year begins on one
 LEVELS = {  # the names of the parts that are levels, which are counted from 0
     "month": ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec"),
     "weekday": ("Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun"),
@@ -46,13 +48,33 @@ def share_of_year(moments: Vector) -> Vector:
     return _of_day(moments, share)
 
 
+def first_waves(shares: Vector) -> list[Vector]:
+    """The sine and cosine of each `share_of_year`, and 0 in a gap. Many are looked up."""
+    if len(shares) < 1000:
+        return [np.nan_to_num(wave(2 * np.pi * shares)) for wave in (np.sin, np.cos)]
+    ticks = np.fmin(shares * TICKS + 0.5, TICKS).astype(np.intp)
+    return [table.take(ticks, mode="clip") for table in _waves()]
+
+
+@cache
+def _waves() -> list[Vector]:
+    angles = 2 * np.pi * (np.arange(TICKS) / TICKS)
+    return [np.append(wave(angles), 0) for wave in (np.sin, np.cos)]
+
+
 def _of_day(moments: Vector, part: Callable[[Array], Array]) -> Vector:
     """NumPy's calendar is slow, so a long column looks its days up in a table."""
-    day = np.floor(moments / DAY)
-    first, last = np.fmin.reduce(day, initial=np.inf), np.fmax.reduce(day, initial=-np.inf)
-    if not 0 <= last - first < len(day):
+    first, last = (
+        np.floor(each.reduce(moments, initial=np.nan) / DAY) for each in (np.fmin, np.fmax)
+    )
+    if not last - first < len(moments):
+        day = np.floor(moments / DAY)
         return np.where(np.isnan(day), np.nan, part(np.nan_to_num(day).astype(int).astype("M8[D]")))
     table = np.append(part(np.arange(int(first), int(last) + 1).astype("M8[D]")), np.nan)
-    day -= first
-    found: Vector = table[np.fmin(day, len(table) - 1, out=day).astype(np.intp)]
+    found = np.empty(len(moments))
+    for run in spans(len(moments), 1, 2**15):
+        day = np.floor(moments[run] / DAY) - first
+        table.take(
+            np.fmin(day, len(table) - 1, out=day).astype(np.intp), out=found[run], mode="clip"
+        )
     return found

@@ -155,6 +155,8 @@ def _term(
 
 def _known(away: Mask, levels: tuple[int, ...], spanned: list[set[frozenset[int]]]) -> Mask:
     """(cells, pieces): whether the direction of the factors that are `away` is already spanned."""
+    if not levels:
+        return np.array([[frozenset() in own for own in spanned]])
     patterns, of_cell = np.unique(away @ (1 << np.arange(len(levels))), return_inverse=True)
     directions = [
         frozenset(place for bit, place in enumerate(levels) if pattern >> bit & 1)

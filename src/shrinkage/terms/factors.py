@@ -7,6 +7,7 @@ from typing import TypeAlias
 import numpy as np
 
 from shrinkage.arrays import Matrix, Vector
+from shrinkage.terms.calendar import first_waves
 from shrinkage.terms.expressions import Call, Expression, Missing, Name, Number, columns_in
 from shrinkage.terms.splines import ramps
 
@@ -109,7 +110,7 @@ class Season(Amount):
         return [(self.argument, label) for label in self.labels()]
 
     def pieces(self, x: Vector) -> Sequence[Vector]:
-        sine, cosine = (np.nan_to_num(wave(2 * np.pi * x)) for wave in (np.sin, np.cos))
+        sine, cosine = first_waves(x)
         waves = [sine, cosine]
         while len(waves) < 2 * self.harmonics:
             waves += [waves[-2] * cosine + waves[-1] * sine, waves[-1] * cosine - waves[-2] * sine]

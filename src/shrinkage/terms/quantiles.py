@@ -1,6 +1,7 @@
 """The spread of a column's values, in bounded memory and the same however its rows arrive."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -8,7 +9,7 @@ import numpy as np
 from shrinkage.arrays import Index, Vector
 
 MOST_VALUES = 2**16
-_ALL_BUT_SIGN = 2**63 - 1
+ALL_BUT_SIGN = 2**63 - 1
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,24 +32,36 @@ class Histogram:
         ordered += 0.0  # −0 is 0
         greatest = float(ordered[-1]) if len(ordered) else -np.inf
         keys = ordered.view(np.int64)
-        keys[: np.searchsorted(ordered, 0)] ^= _ALL_BUT_SIGN
+        keys[: np.searchsorted(ordered, 0)] ^= ALL_BUT_SIGN
         starts, bits = _bins(keys, 0)
         return cls(keys[starts], np.diff(starts, append=len(keys)), bits, greatest)
 
     def __add__(self, other: Self) -> Self:
         keys, counts = np.r_[self.firsts, other.firsts], np.r_[self.counts, other.counts]
         order = np.argsort(keys, kind="stable")
-        starts, bits = _bins(keys[order], max(self.dropped_bits, other.dropped_bits))
-        counts = np.add.reduceat(counts[order], starts)
-        return type(self)(keys[order][starts], counts, bits, max(self.greatest, other.greatest))
+        bits, greatest = (
+            max(self.dropped_bits, other.dropped_bits),
+            max(self.greatest, other.greatest),
+        )
+        return type(self)(keys[order], counts[order], bits, greatest).coarsened()
 
-    @property
+    def coarsened(self) -> Self:
+        """Of bins in order, which may be too many."""
+        starts, bits = _bins(self.firsts, self.dropped_bits)
+        counts = np.diff(np.append(0, self._ends)[starts], append=self._ends[-1:])
+        return type(self)(self.firsts[starts], counts, bits, self.greatest)
+
+    @cached_property
+    def _ends(self) -> Index:
+        return self.counts.cumsum()
+
+    @cached_property
     def values(self) -> Vector:
-        return np.where(self.firsts < 0, self.firsts ^ _ALL_BUT_SIGN, self.firsts).view(np.float64)
+        return np.where(self.firsts < 0, self.firsts ^ ALL_BUT_SIGN, self.firsts).view(np.float64)
 
     def quantiles(self, shares: Vector) -> Vector:
         """As R's and NumPy's default: straight between neighbouring rows."""
-        ends, values = self.counts.cumsum(), self.values
+        ends, values = self._ends, self.values
         ranks = shares * (ends[-1] - 1)
         low, high = (
             values[np.searchsorted(ends, rank, side="right")]

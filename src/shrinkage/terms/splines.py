@@ -25,26 +25,41 @@ def curves_of(histogram: Histogram, knots: Vector) -> Matrix:
     Over the data they are uncorrelated with each other and with the line. Their spreads fall as
     those of a smoothing spline's directions do, so that Σβ² measures roughness.
     """
-    from scipy.interpolate import CubicSpline
-
     if len(knots) < 3:
         return np.zeros((0, 3 * len(knots) - 1))
     low, reach = knots[0], knots[-1] - knots[0]
     places = (knots - low) / reach
     widths = np.diff(places)
-    cardinal = CubicSpline(places, np.eye(len(knots)), bc_type="natural")
+    bends, cardinal = _cardinal(widths)
     points = histogram.quantiles((np.arange(SHAPING_POINTS) + 0.5) / SHAPING_POINTS)
-    rows = cardinal(np.r_[(points - low) / reach, places])
+    rows = (cardinal @ ramps(np.r_[(points - low) / reach, places], places)).T
+    rows[:, 0] += 1
     root = np.linalg.qr(rows / len(rows) ** 0.5, mode="r")
     line = np.column_stack([np.ones_like(places), places])
     values = np.linalg.solve(root, np.linalg.qr(root @ line, mode="complete")[0][:, 2:])
     # Bends are measured knot by knot, so that a skewed column's crowded end is no stiffer.
-    bends = cardinal(places[1:-1], 2) * (widths[:-1] * widths[1:])[:, None]
+    bends = bends * (widths[:-1] * widths[1:])[:, None]
     values = values @ np.linalg.svd(bends @ values)[2][::-1].T
     values *= np.where(values[-1] < 0, -0.5, 0.5) * (3 / (2 * np.arange(len(knots) - 2) + 3)) ** 2
-    curves = CubicSpline(places, values, bc_type="natural")
-    within = curves.c[2::-1] * widths[:, None] ** np.arange(1, 4)[:, None, None]
-    return np.vstack([*within, curves(np.array([0.0, 1.0]), 1) / reach]).T.copy()
+    curves: Matrix = values.T @ cardinal
+    curves[:, -2:] /= reach
+    return curves
+
+
+def _cardinal(widths: Vector) -> tuple[Matrix, Matrix]:
+    """Of the natural splines that are 1 at one knot and 0 at the others.
+
+    Their second derivatives at the inner knots, and their weights on the `ramps`.
+    """
+    rises, h = np.diff(np.eye(len(widths) + 1), axis=0), widths[:, None]
+    inner = np.diag(widths[1:-1], 1)
+    coupling = (inner + inner.T) / 6 + np.diag(widths[:-1] + widths[1:]) / 3
+    bends = np.linalg.solve(coupling, np.diff(rises / h, axis=0))
+    every = np.pad(bends, [(1, 1), (0, 0)])
+    squares, cubes = every[:-1] * h**2 / 2, np.diff(every, axis=0) * h**2 / 6
+    linear = rises - squares - cubes
+    ends = linear[0] / h[0], (linear + 2 * squares + 3 * cubes)[-1] / h[-1]
+    return bends, np.vstack([linear, squares, cubes, *ends]).T
 
 
 def ramps(x: Vector, knots: Vector) -> Matrix:

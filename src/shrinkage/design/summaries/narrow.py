@@ -3,33 +3,40 @@
 BLAS would need each cell's rows copied out first, which costs more than multiplying them.
 """
 
-from collections.abc import Sequence
-
 import numpy as np
 
-from shrinkage.arrays import CACHED_NUMBERS, Index, Vector, aligned_zeros, read_only
+from shrinkage.arrays import CACHED_NUMBERS, Index, aligned_zeros, read_only, spans
 from shrinkage.design.summaries.margins import Margins
 from shrinkage.design.summaries.moments import Moments
 from shrinkage.design.summaries.narrow_loops import PANEL, Stretch, Sums, accumulate
 from shrinkage.table.batch import Batch
+from shrinkage.table.columnar import ByColumn
 
 LEAST_ROWS_A_CELL = 32  # in a stretch; with fewer, most of the time goes to fetching the sums
 
 
-def narrow_moments(batch: Batch, cells: Index, columns: Sequence[Vector]) -> dict[int, Moments]:
-    """`columns` are the batch's inputs and then its responses, each contiguous and in float64."""
-    counts, panels = np.bincount(cells), -(-len(columns) // PANEL)
-    # The last panel is filled up with repeats, whose sums are ignored.
-    addresses = np.resize([column.ctypes.data for column in columns], (panels, PANEL))
+def narrow_moments(batch: Batch, cells: Index, inputs: ByColumn) -> dict[int, Moments]:
+    """`inputs` is the batch's X."""
+    counts, count = np.bincount(cells), batch.X.shape[1] + batch.Y.shape[1]
+    panels = -(-count // PANEL)
     anchor, offset, strays = np.zeros((3, len(counts), panels, PANEL))
     tiles = np.zeros((len(counts), panels, panels, PANEL, PANEL))
     sums = Sums(np.zeros(len(counts)), anchor, offset, strays, tiles)
-    rows, cells = (read_only(np.ascontiguousarray(each, np.int64)) for each in (batch.rows, cells))
-    room = _room(len(rows), panels, len(counts))
-    accumulate(addresses, rows, cells, read_only(np.ascontiguousarray(batch.weights)), room, sums)
+    room = _room(len(batch), panels, len(counts))
+    for run in spans(len(batch), 1, max(inputs.rows_at_once, len(room.places))):
+        span = batch[run].span
+        columns = [*inputs.in_rows(span), *np.ascontiguousarray(batch.Y[span].T)]
+        # The last panel is filled up with repeats, whose sums are ignored.
+        addresses = np.resize([column.ctypes.data for column in columns], (panels, PANEL))
+        rows, own = (
+            read_only(np.ascontiguousarray(each, np.int64))
+            for each in (batch.rows[run] - span.start, cells[run])
+        )
+        weights = read_only(np.ascontiguousarray(batch.weights[span]))
+        accumulate(addresses, rows, own, weights, room, sums)
 
-    width, real = batch.X.shape[1], slice(len(columns))
-    is_lower = np.tri(len(columns), dtype=bool)
+    width, real = batch.X.shape[1], slice(count)
+    is_lower = np.tri(count, dtype=bool)
 
     def moments(cell: int) -> Moments:
         lower = tiles[cell].swapaxes(1, 2).reshape(panels * PANEL, -1)[real, real]

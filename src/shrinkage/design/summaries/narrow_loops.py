@@ -66,10 +66,17 @@ def _accumulate_plainly(
         anchor = np.sort(x[[0, len(x) // 2, -1]], axis=0)[1]
         offset = w @ (x - anchor) / w.sum()
         centred = (x - anchor - offset) * np.sqrt(w)[:, None]
-        sums.weight[cell] = w.sum()
-        sums.anchor[cell], sums.offset[cell] = anchor.reshape(by_panel), offset.reshape(by_panel)
-        sums.strays[cell] = np.any(x * x != x, axis=0).reshape(by_panel)
-        sums.tiles[cell] = (centred.T @ centred).reshape(*by_panel, *by_panel).swapaxes(1, 2)
+        earlier = sums.weight[cell]
+        anchors, offsets = sums.anchor[cell].ravel(), sums.offset[cell].ravel()
+        sums.weight[cell] += w.sum()
+        share, step = w.sum() / sums.weight[cell], (anchor - anchors) + (offset - offsets)
+        centred = np.vstack([centred, np.sqrt(earlier * share) * step])
+        if share > 0.5:
+            anchors[:], offsets[:] = anchor, offset - earlier / sums.weight[cell] * step
+        else:
+            offsets += share * step
+        sums.strays[cell] += np.any(x * x != x, axis=0).reshape(by_panel)
+        sums.tiles[cell] += (centred.T @ centred).reshape(*by_panel, *by_panel).swapaxes(1, 2)
 
 
 @with_twin(_accumulate_plainly)
@@ -77,7 +84,7 @@ def _accumulate_plainly(
 def accumulate(
     addresses: Matrix, rows: Index, cells: Index, weights: Vector, room: Stretch, sums: Sums
 ) -> None:
-    """The sums of each cell, which start at zero, over some rows of the columns at `addresses`."""
+    """Add to the sums of each cell some rows of the columns at `addresses`."""
     for top in range(0, len(rows), len(room.places)):
         count = min(len(room.places), len(rows) - top)
         _sort(rows[top:], cells[top:], count, weights, room)

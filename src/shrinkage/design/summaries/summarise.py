@@ -1,6 +1,6 @@
 """One pass over the rows, giving a summary for each cell of the folds."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import partial
 from math import ceil, log2
@@ -9,7 +9,7 @@ from typing import Any, Generic, Self, TypeAlias, TypeVar
 
 import numpy as np
 
-from shrinkage.arrays import FEW_COLUMNS, FEW_RESPONSES, Index, Vector, spans
+from shrinkage.arrays import FEW_COLUMNS, FEW_RESPONSES, Index, spans
 from shrinkage.design.sample import Sample
 from shrinkage.design.summaries.centring import Centred, centred_together
 from shrinkage.design.summaries.levels import LevelMoments
@@ -17,7 +17,7 @@ from shrinkage.design.summaries.moments import Moments, Triangle
 from shrinkage.runtime.devices import HOST
 from shrinkage.runtime.threads import blas_for, checkpoint, parallel_map
 from shrinkage.table.batch import Batch
-from shrinkage.table.columnar import columns_of
+from shrinkage.table.columnar import ByColumn, by_column
 from shrinkage.table.pieces import Summary, tree_sum
 
 Kind = TypeVar("Kind", Moments, LevelMoments, Triangle)
@@ -49,11 +49,11 @@ class Summariser(Generic[Kind]):
     label: Callable[[Batch], Index]
     draw: Callable[[Batch, Index], Sample] | None = None
     block_numbers: int = 2**22  # the most that `of_block` is given at once
-    of_few_columns: Callable[[Batch, Index, Sequence[Vector]], dict[int, Kind]] | None = None
+    of_few_columns: Callable[[Batch, Index, ByColumn], dict[int, Kind]] | None = None
 
     def __call__(self, batch: Batch) -> Summaries[Kind]:
         cells: Index = self.label(batch)
-        columns = columns_of(batch.X) if batch.device is HOST else None
+        columns = by_column(batch.X) if batch.device is HOST else None
         draw = partial(self.draw or (lambda *_: None), batch, cells)
         tasks: list[Task]
         few = batch.X.shape[1] <= FEW_COLUMNS and batch.Y.shape[1] <= FEW_RESPONSES
@@ -64,16 +64,17 @@ class Summariser(Generic[Kind]):
         elif few and self.of_few_columns:
             tasks = self._by_runs(batch, cells, columns)
         else:
-            runs = spans(len(batch), 1, max(2**22 // len(columns), 16 * min(len(columns), 1000)))
+            width = batch.X.shape[1]
+            runs = spans(len(batch), 1, max(2**22 // width, 16 * min(width, 1000)))
             total = _total(self._by_columns(batch[run], cells[run], columns) for run in runs)
             return Summaries(total.by_cell, draw())
         with blas_for(_work(batch)):
             done: list[Any] = parallel_map(call, [draw, *tasks], _work(batch))
         return Summaries(_total(done[1:]).by_cell, done[0])
 
-    def _by_runs(self, batch: Batch, cells: Index, inputs: Sequence[Vector]) -> list[Task]:
+    def _by_runs(self, batch: Batch, cells: Index, columns: ByColumn) -> list[Task]:
         """Tasks that each summarise all the cells in some consecutive rows."""
-        columns = [*inputs, *np.ascontiguousarray(batch.Y.T)]
+        width = batch.X.shape[1] + batch.Y.shape[1]
 
         def summarise(run: slice) -> Summaries[Kind]:
             assert self.of_few_columns
@@ -84,7 +85,7 @@ class Summariser(Generic[Kind]):
             return Summaries(by_cell, None)
 
         # With many cells the runs grow, so that their summaries stay a small part of the rows.
-        longest = max(2**22 // len(columns), 16 * len(columns) * (int(cells.max()) + 1))
+        longest = max(2**22 // width, 16 * width * (int(cells.max()) + 1))
         return [partial(summarise, run) for run in spans(len(batch), 1, longest)]
 
     def _by_rows(self, batch: Batch, cells: Index) -> list[Task]:
@@ -105,10 +106,12 @@ class Summariser(Generic[Kind]):
             for run in np.array_split(rows, 2 ** max(ceil(log2(len(rows) / longest)), 0))
         ]
 
-    def _by_columns(self, batch: Batch, cells: Index, columns: Sequence[Vector]) -> Summaries[Kind]:
+    def _by_columns(self, batch: Batch, cells: Index, columns: ByColumn) -> Summaries[Kind]:
         """Fetching one cell's rows would read every column whole, so all cells go together."""
         blocks = {cell: batch[rows] for cell, rows in _members(cells).items()}
-        inputs = centred_together(columns, [each.rows for each in blocks.values()], batch.weights)
+        span = batch.span
+        rows = [each.rows - span.start for each in blocks.values()]
+        inputs = centred_together(columns.in_rows(span), rows, batch.weights[span])
         tasks = list(zip(blocks.values(), inputs, strict=True))
         summaries = parallel_map(lambda task: self._checked(*task), tasks, _work(batch))
         return Summaries(dict(zip(blocks, summaries, strict=True)), None)

@@ -150,6 +150,8 @@ def _plain(value: Any) -> Any:
         entries = {key: _plain(entry) for key, entry in value.items()}
         return ... if ... in entries.values() else entries
     if isinstance(value, list | tuple | range | np.ndarray) and len(value) <= 10_000:
+        if isinstance(value, np.ndarray) and value.ndim == 1 and value.dtype.kind in "biuf":
+            return value.tolist()
         items = [_plain(item) for item in value]
         return ... if any(item is ... or isinstance(item, list) for item in items) else items
     return ...

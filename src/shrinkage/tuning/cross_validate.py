@@ -49,7 +49,8 @@ def cross_validate(trial: Trial, remember: bool = False) -> Estimate:
     # The fit to all the rows takes its turn in the same pool.
     tasks: list[Callable[[], Any]] = [trial.fit, *(partial(fold, split) for split in splits)]
     work = len(splits) * trial.method.work(design)
-    if not design.source.target.loss.quadratic:  # unless the folds start from it
+    loss = design.source.target.loss
+    if trial.rereads or (loss.smooth and not loss.quadratic):  # unless the folds start from it
         (call if trial.rereads or work < WORTH_A_POOL else in_pool)(trial.fit)
     if trial.rereads:
         folds: list[_Fold] = side_by_side(design.source, fold, splits)

@@ -7,7 +7,7 @@ coordinates, and those rows are the *basis*. An *edge* frees one of them and hol
 
 import numpy as np
 
-from shrinkage.arrays import Index, Matrix, Vector
+from shrinkage.arrays import Array, Index, Matrix, Vector
 from shrinkage.runtime.jit import helper, kernel
 
 LEAST_PIVOT = 1e-11  # of an edge's length
@@ -24,12 +24,45 @@ def pivot(
     heap: Index,
     tolerance: float,
     most: int,
+    costs: Array,
+    bases: Array,
+    sides: Matrix,
 ) -> tuple[int, bool]:
-    """Returns the pivots made, and False if it met an edge that falls without end.
+    """For each of some penalties' costs in turn, leaving its basis and the sides of the rows.
 
     `state` holds each row's up, down, residual and side, which is 0 in the basis. `pull` is
     Σ z·(up or −down) over the other rows, those that were not passed included.
+    Returns the pivots made, and False if the last met an edge that falls without end.
     """
+    total, bounded = 0, True
+    for lane in range(len(costs)):
+        for j in range(len(pull)):
+            row = columns.shape[1] + j
+            side = state[3, row]
+            own = 0 if side > 0 else 1
+            pull[j] += side * (costs[lane, own, j] - state[own, row])
+            state[0, row], state[1, row] = costs[lane, 0, j], costs[lane, 1, j]
+        made, bounded = _descend(columns, state, basis, edges, pull, room, heap, tolerance, most)
+        total, most = total + made, most - made
+        for j in range(len(basis)):
+            bases[lane, j] = basis[j]
+        for i in range(state.shape[1]):
+            sides[lane, i] = state[3, i]
+    return total, bounded
+
+
+@helper
+def _descend(
+    columns: Matrix,
+    state: Matrix,
+    basis: Index,
+    edges: Matrix,
+    pull: Vector,
+    room: Matrix,
+    heap: Index,
+    tolerance: float,
+    most: int,
+) -> tuple[int, bool]:
     up, down, residual, side = state[0], state[1], state[2], state[3]
     change, reach, z = room[0], room[1], room[2, : len(pull)]
     for made in range(most):

@@ -9,7 +9,7 @@ from typing import Self
 
 import numpy as np
 
-from shrinkage.arrays import EPSILON, Index, Matrix, Vector, column_squares
+from shrinkage.arrays import EPSILON, Array, Index, Matrix, Vector, column_squares
 from shrinkage.design.sweeps.rows import Rows
 from shrinkage.losses.quantile import Quantile
 from shrinkage.runtime import memory
@@ -67,7 +67,7 @@ class Simplex:
 
     def solve(self, costs: Matrix) -> float:
         """Returns what is left of the steepest fall, as a share of all the weight."""
-        costs = np.minimum(costs, 20 * (self.up + self.down) @ self.norms)  # beyond any pull
+        costs = self.capped(costs)
         width, nudge, start = costs.shape[1], NUDGE, self.point.vertex.sides
         band = max(self.band, LEAST_BAND + 2 * width)
         for _ in range(MOST_ROUNDS):
@@ -75,7 +75,7 @@ class Simplex:
             if (fall := self._fall(costs)) <= TOLERANCE:
                 break
             near = self._nearest(band)
-            vertex, made, bounded = self._pivoted(near, costs, nudge)
+            (vertex,), made, bounded = self.pivoted(near, costs[None], nudge)
             whole = len(near) == len(self.y)
             if not made and bounded:  # what is left lies along an edge too long to tell
                 fall = 0.0
@@ -92,6 +92,11 @@ class Simplex:
             self.point = point
         self.band = min(band, 8 * int(np.count_nonzero(start != self.point.vertex.sides)))
         return fall * (fall > TOLERANCE)
+
+    def capped(self, costs: Array) -> Array:
+        """At what is beyond any pull."""
+        capped: Array = np.minimum(costs, 20 * (self.up + self.down) @ self.norms)
+        return capped
 
     def pulls(self, costs: Matrix) -> Vector:
         """Each row's part in the gradient that shows the fit to be the best."""
@@ -129,8 +134,10 @@ class Simplex:
         closeness[self.point.vertex.through] = -1
         return np.sort(np.argpartition(closeness, band)[:band])
 
-    def _pivoted(self, near: Index, costs: Matrix, nudge: float) -> tuple[Vertex, int, bool]:
-        point, vertex, (count, width) = self.point, self.point.vertex, (len(near), costs.shape[1])
+    def pivoted(self, near: Index, lanes: Array, nudge: float) -> tuple[list[Vertex], int, bool]:
+        """Where pivots on these rows lead for each lane's costs in turn. None is checked."""
+        costs, point, vertex = lanes[0], self.point, self.point.vertex
+        count, width = len(near), costs.shape[1]
         what = f"A quantile's fit to {count:,} rows of {width:,} terms"
         memory.require(width * (2 * count + 3 * width), what, "Use fewer columns or levels.")
         active, state = vertex.active, np.zeros((4, count + width))
@@ -147,6 +154,10 @@ class Simplex:
         edges = np.zeros((width, width))
         edges[:, active] = np.hstack([point.inverse, -point.inverse @ point.basis[:, idle]]).T
         edges[np.arange(len(active), width), idle] = 1
+        bases, sides = (
+            np.empty((len(lanes), width), np.int64),
+            np.empty((len(lanes), count + width)),
+        )
         made, bounded = pivot(
             np.ascontiguousarray(self.rows[near].dense().T),
             state,
@@ -156,15 +167,22 @@ class Simplex:
             np.empty((3, count + width)),
             np.empty(count + width, np.int64),
             TOLERANCE * self.weight,
-            int(np.clip(MOST_WORK / (width * (count + 3 * width)), 200, 200 + 50 * width)),
+            int(
+                np.clip(
+                    MOST_WORK / (width * (count + 3 * width)), 200, (200 + 50 * width) * len(lanes)
+                )
+            ),
+            np.ascontiguousarray(lanes),
+            bases,
+            sides,
         )
-        sides, active = vertex.sides.copy(), np.flatnonzero(state[3, count:])
-        sides[near] = state[3, :count]
-        return (
-            Vertex(near[basis[basis < count]], active, -state[3, count + active], sides),
-            made,
-            bounded,
-        )
+
+        def reached(basis: Index, own: Vector) -> Vertex:
+            every, active = vertex.sides.copy(), own[count:].nonzero()[0]
+            every[near] = own[:count]
+            return Vertex(near[basis[basis < count]], active, -own[count + active], every)
+
+        return list(map(reached, bases, sides)), made, bounded
 
     def _typical(self) -> float:
         """A residual that is not 0."""

@@ -1,14 +1,16 @@
 """A quantile's fit at each penalty, each from the vertex of the one before."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from itertools import count
 
 import numpy as np
 
-from shrinkage.arrays import Index, Matrix, Vector
+from shrinkage.arrays import Array, Index, Matrix, Vector
 from shrinkage.design.sweeps.rows import Rows
 from shrinkage.losses.quantile import Quantile
 from shrinkage.solvers.newton.tolls import BARRED, Tolls
+from shrinkage.solvers.simplex import at_once
 from shrinkage.solvers.simplex.simplex import TILT, TOLERANCE, Simplex, Vertex
 
 FEW_TERMS = 120  # with more, pivots see only the active ones and those that are likely to enter
@@ -22,7 +24,8 @@ def vertices(rows: Rows, tolls: Tolls) -> tuple[Matrix, Vector, Vector]:
     assert type(tolls) is Tolls, "the recipe refuses any penalty but the lasso's"
     costs = np.stack([np.where(tolls.positive, BARRED, tolls.limits).T, tolls.limits.T], axis=1)
     walk = _Walk(rows, costs[0])
-    B, miss = zip(*map(walk.solved, costs), strict=True)
+    few = len(walk.chosen) == costs.shape[2] <= FEW_TERMS and at_once.suits(walk.simplex, costs)
+    B, miss = zip(*(walk.together(costs) if few else map(walk.solved, costs)), strict=True)
     return np.transpose(B), np.array(miss), walk.simplex.pulls(costs[-1][:, walk.chosen])
 
 
@@ -68,6 +71,17 @@ class _Walk:
         b = np.zeros(costs.shape[1])
         b[self.chosen] = self.simplex.point.b
         return b, miss
+
+    def together(self, costs: Array) -> Iterator[tuple[Vector, float]]:
+        """A lane that is not proved starts from the one before. The last must leave its pulls."""
+        found, B, proved = at_once.at_once(self.simplex, costs)
+        for lane, own in enumerate(costs):
+            if proved[lane] and lane < len(costs) - 1:
+                yield B[lane], 0.0
+                continue
+            if proved[lane] or (lane and proved[lane - 1]):
+                self.simplex = Simplex(self.rows, found[lane - (not proved[lane])])
+            yield self.solved(own)
 
     def _choose(self, costs: Matrix, gradient: Vector, growing: bool) -> None:
         """The active terms, and those whose gradients are nearest to their limits or beyond."""

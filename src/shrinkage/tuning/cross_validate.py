@@ -17,7 +17,8 @@ from shrinkage.model.kernels import KernelMap
 from shrinkage.model.units import Units
 from shrinkage.runtime import memory
 from shrinkage.runtime.devices import HOST
-from shrinkage.runtime.threads import WORTH_A_POOL, in_pool, parallel_map
+from shrinkage.runtime.relay import led_map
+from shrinkage.runtime.threads import parallel_map
 from shrinkage.table.batch import Batch
 from shrinkage.tuning.trial import ErrorsAt, Estimate, Trial, standard_error
 
@@ -46,18 +47,17 @@ def cross_validate(trial: Trial, remember: bool = False) -> Estimate:
     def fold(split: Split) -> _Fold:
         return _fold(trial, design.remembered(split.train, trial.scaling, keep), split.test)
 
-    # The fit to all the rows takes its turn in the same pool.
-    tasks: list[Callable[[], Any]] = [trial.fit, *(partial(fold, split) for split in splits)]
-    work = len(splits) * trial.method.work(design)
+    work, stage = len(splits) * trial.method.work(design), f"Tuning {trial.method.name}"
     loss = design.source.target.loss
-    if trial.rereads or (loss.smooth and not loss.quadratic):  # unless the folds start from it
-        (call if trial.rereads or work < WORTH_A_POOL else in_pool)(trial.fit)
     if trial.rereads:
+        if not loss.quadratic:
+            trial.fit()
         folds: list[_Fold] = side_by_side(design.source, fold, splits)
+    elif loss.smooth and not loss.quadratic:  # the folds start from the fit to all the rows
+        folds = led_map(trial.fit, memory.in_turns(fold, design.room), splits, work, stage)
     else:
-        folds = parallel_map(
-            memory.in_turns(call, design.room), tasks, work, f"Tuning {trial.method.name}"
-        )[1:]
+        tasks: list[Callable[[], Any]] = [trial.fit, *(partial(fold, split) for split in splits)]
+        folds = parallel_map(memory.in_turns(call, design.room), tasks, work, stage)[1:]
     losses, weights = np.array([f.loss for f in folds]), np.array([f.weight for f in folds])
     by_split = losses / weights[:, None, None]
 

@@ -1,13 +1,15 @@
 """A penalty's whole path under any smooth loss."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
-from shrinkage.arrays import Matrix, Vector
+from shrinkage.arrays import Index, Matrix, Vector
 from shrinkage.design.problems.objective import Objective
 from shrinkage.design.sweeps.entrants import Entrants
 from shrinkage.penalties.base import Penalty
+from shrinkage.runtime.relay import let_followers_start
 from shrinkage.solvers.blocks.shaped import Shaped
 from shrinkage.solvers.fits import Fits
 from shrinkage.solvers.ladder import RUN, runs
@@ -27,7 +29,8 @@ from shrinkage.solvers.newton.settling import (
 from shrinkage.solvers.newton.solution import Solution
 from shrinkage.solvers.newton.surfaces import Known, Swept
 from shrinkage.solvers.newton.tolls import BARRED, Tolls
-from shrinkage.solvers.newton.working_sets import by_working_sets
+from shrinkage.solvers.newton.trail import Trail
+from shrinkage.solvers.newton.working_sets import Hints, by_working_sets
 
 MOST_HELD = 2**22  # numbers in the η of one run
 MOST_REMEMBERED = 16
@@ -39,7 +42,7 @@ class _Earlier:
 
     kind: tuple[object, ...]
     lams: Vector
-    lanes: Lanes
+    trail: Trail
     known: Known | None
 
 
@@ -100,18 +103,51 @@ class _Path:
         start, known = None, None
         if earlier is not None:
             gaps = np.abs(_logs(earlier.lams) - _logs(self.lams / self.problem.share)[:, None])
-            start = earlier.lanes[nearest := gaps.argmin(axis=1)]
+            start = partial(_nearest, earlier.trail, nearest := gaps.argmin(axis=1))
             if earlier.known and self.problem.share > 0.5:
                 known = earlier.known.of(nearest)
         if is_swept(self.problem, 1 + len(self.terms)):
-            lanes, known = self._swept(start, known)
+            lanes, known = self._swept(start(slice(None)) if start else None, known)
+        elif entrants := self._entrants():
+            return self._by_working_sets(entrants, start)
         else:
-            lanes = self._held(start)
+            lanes = self._held(start(slice(None)) if start else None)
+        self._remembered(known).add(lanes)
+        return lanes
+
+    def _remembered(self, known: Known | None) -> Trail:
+        trail = Trail(len(self.lams), self.problem.whole.kept)
         if self.problem.share == 1:
             others = [each for each in self.memory if each.kind != self.kind]
-            own = _Earlier(self.kind, self.lams, lanes, known)
+            own = _Earlier(self.kind, self.lams, trail, known)
             self.memory[:] = [*others[-MOST_REMEMBERED:], own]
-        return lanes
+        return trail
+
+    def _entrants(self) -> Entrants | None:
+        problem, penalty = self.problem, self.penalty
+        if not penalty.selects:
+            return None
+        return Entrants.of(problem, gate_of(problem, penalty), entry_lams(problem, penalty))
+
+    def _by_working_sets(self, entrants: Entrants, start: Hints | None) -> Lanes:
+        """One run after another leaves threads idle, so the folds set out behind it."""
+        parts = by_working_sets(
+            self.problem, self.penalty, entrants, self.lams, start, self._null()
+        )
+        trail, found = self._remembered(None), []
+        try:
+            let_followers_start()
+            for part in parts:
+                trail.add(part)
+                found.append(part)
+        except BaseException:
+            self.memory[:] = [each for each in self.memory if each.trail is not trail]
+            raise
+        return Lanes.joined(found, self.problem.whole.kept)
+
+    def _null(self) -> Lanes:
+        null = null_fit(self.problem.whole).B.reshape(-1, 1)
+        return Lanes(self.problem.whole.kept, null, 0 * null, np.zeros(1), self.problem.outputs)
 
     def _swept(self, start: Lanes | None, known: Known | None) -> tuple[Lanes, Known]:
         problem, coordinates = self.problem, self.problem.coordinates(self.terms)
@@ -129,15 +165,7 @@ class _Path:
             self.penalty,
             self.problem.coordinates(self.terms),
         )
-        null = null_fit(problem.whole).B.reshape(-1, 1)
-        last = Lanes(problem.whole.kept, null, 0 * null, np.zeros(1), problem.outputs)
-        if penalty.selects and (
-            entrants := Entrants.of(
-                problem, gate_of(problem, penalty), entry_lams(problem, penalty)
-            )
-        ):
-            return by_working_sets(problem, penalty, entrants, self.lams, start, last)
-        surface, found = held(problem, coordinates), []
+        surface, found, last = held(problem, coordinates), [], self._null()
         most = max(MOST_HELD // (problem.margins.rows * problem.outputs), RUN)
         laddered = start is None and penalty.selects and len(self.terms) > 50
         top = largest_lam(problem, penalty) if laddered else 0.0
@@ -148,6 +176,10 @@ class _Path:
             last = Lanes.of(self.terms, settle(problem, descent, surface))
             found += [last] if run else []
         return Lanes.joined(found, problem.whole.kept)
+
+
+def _nearest(trail: Trail, nearest: Index, run: slice) -> Lanes:
+    return trail.at(nearest[run])
 
 
 def _logs(lams: Vector) -> Vector:

@@ -1,6 +1,6 @@
 """A selecting penalty's path on very many terms: solve on a few, then check against them all."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -26,25 +26,26 @@ from shrinkage.solvers.newton.surfaces import Held
 
 MOST_FOLLOWED = 1200  # active coefficients
 
+Hints = Callable[[slice], Lanes]
+
 
 def by_working_sets(
     problem: Objective,
     penalty: Penalty,
     entrants: Entrants,
     lams: Vector,
-    start: Lanes | None,
+    start: Hints | None,
     null: Lanes,
-) -> Lanes:
-    """`start` is the same path on all the rows, if there is one."""
+) -> Iterator[Lanes]:
+    """A few lanes at a time. `start` is the same path on all the rows, if there is one."""
     top, dense = largest_lam(problem, penalty), penalty.plain and not is_sparse(entrants.store.X)
-    walk, found = _Walk(problem, penalty, entrants, null[np.array([0, 0])], np.full(2, top)), []
+    walk = _Walk(problem, penalty, entrants, null[np.array([0, 0])], np.full(2, top))
     for own, run in runs(lams, RUN, top if start is None or dense else 0.0):
-        hint = start[run] if start and run else None
+        hint = start(run) if start and run else None
         parts = list(walk.followed(own, hint)) if dense else []
         if (done := sum(len(part.miss) for part in parts)) < len(own):
             parts.append(walk.descended(own[done:], hint and hint[done:]))
-        found += parts if run else []
-    return Lanes.joined(found, problem.whole.kept)
+        yield from parts if run else []
 
 
 @dataclass(eq=False)

@@ -129,6 +129,7 @@ def _decorator(kind: type[Helper], **options: object) -> Callable[[Function], Fu
 
 _REORDER = {"reassoc", "contract", "nsz"}  # sums may reorder, so they vectorise
 kernel = _decorator(Kernel, fastmath=_REORDER)
+brief_kernel = _decorator(Kernel, nogil=False)  # handing over Python's lock would take longer
 helper = _decorator(Helper, fastmath=_REORDER, no_cpython_wrapper=True)
 strict_kernel = _decorator(Kernel)  # for arithmetic that depends on the order of its roundings
 strict_helper = _decorator(Helper, no_cpython_wrapper=True)

@@ -7,7 +7,8 @@ is left to the descent.
 
 import numpy as np
 
-from shrinkage.arrays import Index, Mask, Matrix, Vector
+from shrinkage.arrays import Mask, Matrix, Vector
+from shrinkage.runtime.jit import brief_kernel
 from shrinkage.runtime.threads import checkpoint
 from shrinkage.solvers.newton.descent import GOAL
 from shrinkage.solvers.newton.factored import Factored, smooth_first
@@ -25,32 +26,29 @@ class _Follower:
         self.rows, self.steering = surface.rows, surface.steering
         self.tolls, self.yard, self.slack = tolls, yard, slack
         self.factored: Factored | None = None
-        self.chosen: Index = np.empty(0, int)
-        self.outside: Mask = np.empty(0, bool)
+        self.outside: Mask = np.zeros(len(tolls.limits), bool)
+        self.yards = np.ones(len(tolls.limits)) if yard is None else np.ascontiguousarray(yard)
 
     def settled(self, b: Vector, lane: int) -> tuple[Vector, float] | None:
         """The lane's solution and its miss, which is 0 where it need not be measured."""
         tolls, last = self.tolls, np.inf
         limits, ridges = (np.ascontiguousarray(a[:, lane]) for a in (tolls.limits, tolls.ridges))
-        positive = tolls.positive[:, 0]
+        positive = np.ascontiguousarray(tolls.positive[:, 0])
         for _ in range(MOST_STEPS):
             rough = self.yard is None or last > 1e-3
             rows = self.steering if rough else self.rows
             residual, h = rows.slopes(b.reshape(rows.Z.shape[1], -1, 1))
-            slope = rows.back(residual).ravel() - ridges * b
-            pulls = np.where(positive, slope, np.abs(slope))
-            if not rough:
-                misses = np.where(b, np.abs(slope - limits * np.sign(b)), pulls - limits)
-                if (miss := float((misses / self.yard).max())) <= GOAL:
-                    return b, max(miss, 0)
-            if not np.isfinite(slope.sum()):
+            slope = rows.back(residual).ravel()
+            miss, objected = _judged(slope, b, ridges, limits, positive, self.outside, self.yards)
+            if not rough and miss <= GOAL:
+                return b, miss
+            if miss == np.inf:
                 break
-            if self.factored is None or (self.outside & (pulls > limits)).any():
+            if self.factored is None or objected:
+                pulls = np.where(positive, slope, np.abs(slope))
                 self._factor(b, h[:, :, 0], (b != 0) | (pulls >= NEAR * limits), lane)
             assert self.factored is not None
-            chosen, start = self.chosen, b[self.chosen]
-            b[chosen] = self.factored.least(start, slope[chosen], limits[chosen])
-            length = float(np.linalg.norm(b[chosen] - start))
+            length = self.factored.move(b, slope, limits)
             shrinking = length / last if np.isfinite(last) else SLOW
             if shrinking > SLOW or length > FAR:
                 self.factored = None
@@ -64,14 +62,36 @@ class _Follower:
     def _factor(self, b: Vector, h: Matrix, near: Mask, lane: int) -> None:
         tolls, cornered = self.tolls, self.tolls.cornered[:, lane]
         self.outside = cornered & ~near
-        self.chosen, smooth = smooth_first(~self.outside, cornered)
-        gram = self.steering.block(h, self.chosen)
+        chosen, smooth = smooth_first(~self.outside, cornered)
+        gram = self.steering.block(h, chosen)
         damping = np.finfo(gram.dtype).eps * gram.diagonal() + 1e-30
-        gram.flat[:: len(gram) + 1] += tolls.ridges[self.chosen, lane] + damping
+        gram.flat[:: len(gram) + 1] += tolls.ridges[chosen, lane] + damping
         if tolls.outputs > 1:  # adding one number to every class changes no loss
-            owners = self.chosen[:smooth] // tolls.outputs
+            owners = chosen[:smooth] // tolls.outputs
             gram[:smooth, :smooth] += (owners[:, None] == owners) * gram.diagonal()[:smooth].mean()
-        self.factored = Factored(gram, smooth, b[self.chosen], bool(tolls.positive.any()))
+        self.factored = Factored(gram, chosen, smooth, b, bool(tolls.positive.any()))
+
+
+@brief_kernel
+def _judged(
+    slope: Vector,
+    b: Vector,
+    ridges: Vector,
+    limits: Vector,
+    positive: Mask,
+    outside: Mask,
+    yard: Vector,
+) -> tuple[float, bool]:
+    """Takes the ridge from the slope. The miss, and whether a coordinate `outside` would enter."""
+    miss, objected = 0.0, False
+    for j in range(len(b)):
+        slope[j] -= ridges[j] * b[j]
+        if not abs(slope[j]) < np.inf:
+            return np.inf, False
+        excess = (slope[j] if positive[j] else abs(slope[j])) - limits[j]
+        objected |= outside[j] and excess > 0
+        miss = max(miss, (abs(slope[j] - limits[j] * np.sign(b[j])) if b[j] else excess) / yard[j])
+    return miss, objected
 
 
 def followed(

@@ -215,8 +215,6 @@ def _finished(
     tolls, found = quadratic.tolls, B[:, lane].copy()
     chosen, smooth = smooth_first(moving[:, lane], tolls.cornered[:, lane])
     positive = bool(tolls.positive[chosen].any())
-    factored = Factored(quadratic.block(chosen, lane), smooth, found[chosen], positive)
-    found[chosen] = factored.least(
-        found[chosen], gradient[chosen, lane], tolls.limits[chosen, lane]
-    )
+    factored = Factored(quadratic.block(chosen, lane), chosen, smooth, found, positive)
+    factored.move(found, gradient[:, lane].copy(), tolls.limits[:, lane].copy())
     return found

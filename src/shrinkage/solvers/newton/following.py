@@ -25,15 +25,15 @@ class _Follower:
     def __init__(self, surface: Held, tolls: Tolls, yard: Vector | None, slack: float) -> None:
         self.rows, self.steering = surface.rows, surface.steering
         self.tolls, self.yard, self.slack = tolls, yard, slack
+        self.limits, self.ridges = tolls.limits.T.copy(), tolls.ridges.T.copy()
+        self.positive = tolls.positive[:, 0].copy()
         self.factored: Factored | None = None
         self.outside: Mask = np.zeros(len(tolls.limits), bool)
         self.yards = np.ones(len(tolls.limits)) if yard is None else np.ascontiguousarray(yard)
 
     def settled(self, b: Vector, lane: int) -> tuple[Vector, float] | None:
         """The lane's solution and its miss, which is 0 where it need not be measured."""
-        tolls, last = self.tolls, np.inf
-        limits, ridges = (np.ascontiguousarray(a[:, lane]) for a in (tolls.limits, tolls.ridges))
-        positive = np.ascontiguousarray(tolls.positive[:, 0])
+        limits, ridges, positive, last = self.limits[lane], self.ridges[lane], self.positive, np.inf
         for _ in range(MOST_STEPS):
             rough = self.yard is None or last > 1e-3
             rows = self.steering if rough else self.rows
@@ -94,6 +94,16 @@ def _judged(
     return miss, objected
 
 
+@brief_kernel
+def _guess(
+    older: Vector, newer: Vector, pace: float, cornered: Mask, barred: Mask, guess: Vector
+) -> None:
+    """Straight on, but not through a corner."""
+    for j in range(len(guess)):
+        value = newer[j] + pace * (newer[j] - older[j])
+        guess[j] = 0.0 if barred[j] or (cornered[j] and value * newer[j] <= 0) else value
+
+
 def followed(
     surface: Held, tolls: Tolls, before: Matrix, paces: Vector, yard: Vector | None, slack: float
 ) -> tuple[Matrix, Vector]:
@@ -102,13 +112,13 @@ def followed(
     `before` is the last two solutions, and `paces` each lane's step in log λ as a share of the
     step before. With no `yard`, a lane stops with about `slack` left to go.
     """
-    follower, (older, newer) = _Follower(surface, tolls, yard, slack), before.T
+    follower, (older, newer) = _Follower(surface, tolls, yard, slack), before.T.copy()
+    cornered, barred = tolls.cornered.T.copy(), tolls.barred.T.copy()
     B, miss = np.empty_like(tolls.limits), np.full(len(paces), np.inf)
     with np.errstate(over="ignore", invalid="ignore"):
         for lane, pace in enumerate(paces):
             checkpoint()
-            guess = newer + pace * (newer - older)
-            guess[(tolls.cornered[:, lane] & (guess * newer <= 0)) | tolls.barred[:, lane]] = 0
+            _guess(older, newer, pace, cornered[lane], barred[lane], guess := np.empty(len(newer)))
             if (found := follower.settled(guess, lane)) is None:
                 B[:, lane:] = newer[:, None]
                 break

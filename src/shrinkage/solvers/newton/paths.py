@@ -91,7 +91,7 @@ class _Path:
     def __init__(self, problem: Objective, penalty: Penalty, lams: Vector) -> None:
         self.problem, self.penalty, self.lams = problem, penalty, lams
         whole = problem.whole
-        self.terms = np.union1d(whole.kept, whole.live)
+        self.terms = np.sort(np.append(whole.kept, whole.live), kind="stable")
         self.memory: list[_Earlier] = whole.found.setdefault("paths", [])
         ridge = penalty.ridge(np.zeros(1))[0] / problem.share
         self.kind = type(penalty), penalty.emphasis is None, penalty.positive, f"{ridge:.6e}"

@@ -1,6 +1,7 @@
 """What a method must supply, and what it may."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import ClassVar, Self
 
@@ -168,6 +169,10 @@ class Method(ABC):
 
     @abstractmethod
     def path(self, problem: Problem, grid: Array) -> Fits: ...
+
+    def in_folds(self, design: Design, fits: Callable[[], Fits]) -> "Method":
+        """The method for the folds, if that depends on how the fit to all the rows went."""
+        return self
 
     def describe(self, chosen: Chosen) -> Description:
         return Description()

@@ -1,5 +1,6 @@
 """Best subset: of all the sets of at most `size` columns, the one with the least RSS."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from numbers import Integral
 
@@ -15,7 +16,7 @@ from shrinkage.errors import SettingError
 from shrinkage.messages import Argument
 from shrinkage.methods import axis
 from shrinkage.methods.axis import Axis
-from shrinkage.methods.base import Chosen, Description, Fits, Room, Verdict
+from shrinkage.methods.base import Chosen, Description, Fits, Method, Room, Verdict
 from shrinkage.methods.stepwise import Stepwise
 from shrinkage.methods.subsets import SubsetMethod, largest_size
 from shrinkage.model.results import SubsetResult
@@ -24,6 +25,7 @@ from shrinkage.solvers.subsets.exact import by_search
 EVERY_SIZE = 40  # columns; with more, the automatic grid starts small and grows
 FIRST_GRID = 8
 COMPARED_NODES = 20_000  # for all the rows; a training set may take five times as many
+UNPROVED_SHARE = 0.02  # of the budget, for each fold
 MOST_SEARCHED = 1000  # terms; with more, one node takes so long that the default budget is none
 
 
@@ -57,6 +59,13 @@ class BestSubset(SubsetMethod):
     def path(self, problem: Problem, grid: Array) -> Fits:
         nodes = default_budget(len(problem.live) or 1) if self.max_nodes is None else self.max_nodes
         return by_search(problem, grid, int(nodes))
+
+    def in_folds(self, design: Design, fits: Callable[[], Fits]) -> Method:
+        """Nearly all of a search goes on its proof, which is lost already if the whole has none."""
+        terms = design.margins.width
+        if self.max_nodes is None and terms > EVERY_SIZE and fits().cautions:
+            return replace(self, max_nodes=int(UNPROVED_SHARE * default_budget(terms)))
+        return self
 
     def describe(self, chosen: Chosen) -> Description:
         sizes = chosen.pick(np.asarray(chosen.fits.extra))

@@ -1,6 +1,7 @@
 """K-fold cross-validation: centring, scaling and selection are redone on each training set."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from operator import call
 from typing import Any, NamedTuple
@@ -44,8 +45,10 @@ def cross_validate(trial: Trial, remember: bool = False) -> Estimate:
 
     keep = remember and memory.fits((len(splits) + 2) * design.room)
 
+    folded = replace(trial, method=trial.method.in_folds(design, lambda: trial.fits))
+
     def fold(split: Split) -> _Fold:
-        return _fold(trial, design.remembered(split.train, trial.scaling, keep), split.test)
+        return _fold(folded, design.remembered(split.train, trial.scaling, keep), split.test)
 
     work, stage = len(splits) * trial.method.work(design), f"Tuning {trial.method.name}"
     loss = design.source.target.loss

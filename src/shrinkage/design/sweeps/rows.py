@@ -207,5 +207,7 @@ def as_kind(Z: AnyMatrix, kind: type) -> AnyMatrix:
 def _product(Z: AnyMatrix, lanes: Matrix) -> Matrix:
     if is_sparse(Z):
         return sparse_loops.product(Z, lanes.astype(Z.dtype, copy=False))
-    product: Matrix = Z @ lanes
+    # With few results, `@` keeps Python's lock however long it takes.
+    long = isinstance(Z, np.ndarray) and Z.size > 200_000 and Z.flags.forc and lanes.shape[1] == 1
+    product: Matrix = np.dot(Z, lanes) if long else Z @ lanes
     return product

@@ -26,6 +26,7 @@ from shrinkage.design.problems import costs, decompose, lanczos, sharpen
 from shrinkage.design.problems.base import Equations, Problem, Root, Spectrum
 from shrinkage.design.problems.row_basis import RowBasis
 from shrinkage.design.scaling import Scaling
+from shrinkage.design.summaries.centring import with_data
 from shrinkage.design.summaries.margins import Margins
 from shrinkage.design.summaries.moments import MOST_CONDITION, Triangle
 from shrinkage.messages import Argument, Message
@@ -280,7 +281,8 @@ class RowProblem(Problem):
     def _weighted(self, terms: Index | slice) -> AnyMatrix:
         """Sparse columns of Z, before the projection."""
         X = self._store.columns(terms)[self._rows]
-        return X.multiply(self._roots).multiply(self.units.multiplier[terms]).tocsc()
+        scales = np.repeat(self.units.multiplier[terms], np.diff(X.indptr))
+        return with_data(X, X.data * self._roots[X.indices, 0] * scales)
 
     @once
     def _mixed_gram(self) -> Matrix:

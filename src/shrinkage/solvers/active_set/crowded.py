@@ -8,7 +8,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from shrinkage.arrays import Matrix, Vector
+from shrinkage.arrays import Index, Mask, Vector
 from shrinkage.design.problems.base import Problem
 from shrinkage.runtime.threads import checkpoint
 
@@ -18,6 +18,7 @@ MOST_STEPS = 1000
 
 def solve_crowded(
     problem: Problem,
+    terms: Index,
     response: int,
     ridge: float,
     pull: Callable[[Vector], Vector],
@@ -25,41 +26,61 @@ def solve_crowded(
     noise: Vector,
     theta: Vector,
 ) -> Vector:
-    """From a nearby θ to the one whose gradient is ±`limits` on its support, and less off it."""
-    settled = False
+    """From a nearby θ to the one whose gradient is ±`limits` on its support, and less off it.
+
+    Every vector is of these terms alone.
+    """
+    restricted, settled = problem.restricted(terms), False
+    cross, diagonal = problem.cross[terms, response], problem.diagonal[terms] + ridge
+
+    def times(vector: Vector) -> Vector:
+        return restricted(vector[:, None])[:, 0] + ridge * vector
+
     for _ in range(MOST_ROUNDS):
-        support = np.flatnonzero(theta)
-        gradient = problem.gradient(support, theta[support, None], np.array([response]))[:, 0]
-        gradient -= ridge * theta
-        free = np.flatnonzero((theta != 0) | (pull(gradient) > limits + noise))
-        signs = np.sign(np.where(theta, theta, gradient))[free]
-        force = gradient[free] - limits[free] * signs
-        if np.all(np.abs(force) <= noise[free]):
+        gradient = cross - times(theta)
+        free = (theta != 0) | (pull(gradient) > limits + noise)
+        signs = np.sign(np.where(theta, theta, gradient))
+        force = free * (gradient - limits * signs)
+        if np.all(np.abs(force) <= noise):
             break
-        diagonal = problem.diagonal[free] + ridge
         # Damping that fades with the force keeps the step finite where columns are dependent.
-        damping = 0.1 * np.sqrt(np.mean(force**2 / diagonal) / problem.total[response]) * diagonal
-        times = _with_ridge(problem.restricted(free), ridge)
-        accuracy = 1e-4 if settled and len(free) == len(support) else 0.1
-        step = _conjugate_gradients(times, damping, diagonal, force, accuracy)
-        moved = _descend(times, theta[free], signs, force, step)
-        settled = bool(np.all(moved != 0))
-        theta[free] = moved
+        typical = np.sum(force**2 / diagonal) / free.sum()
+        damping = 0.1 * np.sqrt(typical / problem.total[response]) * diagonal
+        accuracy = 1e-4 if settled and theta[free].all() else 0.1
+        step = _conjugate_gradients(times, damping, free / diagonal, force, accuracy)
+        theta = _descend(times, theta, signs, force, step)
+        settled = bool(theta[free].all())
     return theta
 
 
-def _with_ridge(times: Callable[[Matrix], Matrix], ridge: float) -> Callable[[Vector], Vector]:
-    return lambda vector: times(vector[:, None])[:, 0] + ridge * vector
+def copies(
+    problem: Problem, weights: Vector, pull: Callable[[Vector], Vector], active: Mask
+) -> Mask:
+    """All but one of each set of columns that the penalty cannot tell apart, sparing the active.
+
+    Words that occur in one row only are such. A fit would spread over them, and miscount its df.
+    """
+    probes = np.random.default_rng(0).standard_normal((len(weights), 2))
+    marks = pull(problem.times(probes)) / weights[:, None]
+    order = np.argsort(marks[:, 0])
+    same = np.isclose(marks[order[1:]], marks[order[:-1]], rtol=1e-11, atol=0).all(axis=1)
+    sets = np.empty(len(order), int)
+    sets[order] = np.append(0, np.cumsum(~same))
+    ranked = np.argsort(~active, kind="stable")
+    found = ~active
+    found[ranked[np.unique(sets[ranked], return_index=True)[1]]] = False
+    return found
 
 
 def _conjugate_gradients(
     times: Callable[[Vector], Vector],
     damping: Vector,
-    diagonal: Vector,
+    gains: Vector,
     force: Vector,
     accuracy: float,
 ) -> Vector:
-    step, residual, direction = np.zeros(len(force)), force.copy(), force / diagonal
+    """`gains` precondition it, and are 0 for the terms that are not to move."""
+    step, residual, direction = np.zeros(len(force)), force.copy(), gains * force
     first = squares = residual @ direction
     for _ in range(MOST_STEPS):
         checkpoint()
@@ -67,10 +88,10 @@ def _conjugate_gradients(
         length = squares / (direction @ product)
         step += length * direction
         residual -= length * product
-        before, squares = squares, residual @ (residual / diagonal)
+        before, squares = squares, residual @ (scaled := gains * residual)
         if squares <= accuracy**2 * first:
             break
-        direction = residual / diagonal + squares / before * direction
+        direction = scaled + squares / before * direction
     return step
 
 

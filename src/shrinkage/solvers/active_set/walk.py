@@ -12,7 +12,7 @@ from shrinkage.design.summaries.moments import MOST_CONDITION
 from shrinkage.penalties.sizes import Sizes
 from shrinkage.runtime.threads import checkpoint
 from shrinkage.solvers.active_set import pivots
-from shrinkage.solvers.active_set.crowded import solve_crowded
+from shrinkage.solvers.active_set.crowded import copies, solve_crowded
 from shrinkage.solvers.active_set.pivots import GRADIENT_NOISE, ActiveSet, Block
 from shrinkage.solvers.active_set.working_set import WorkingSet
 
@@ -20,6 +20,7 @@ FEW_TERMS = 1024  # so few that the working set may as well be all of them
 STRIDE = 0.68  # one working set serves while λ falls by this factor
 PENALTIES_AT_ONCE = 16
 CROWD = 750  # active sparse columns: past this their block of G outweighs most matrices
+NEAR = 0.9  # of its limit: a gradient whose column joins a crowd's working set
 INCUMBENCY = 1.07  # the edge of a column that is in the working set, whose products are made
 
 
@@ -124,6 +125,11 @@ class Walk:
         if screened and self._count > many:
             self._crowd = np.zeros(len(self.weights))
             self._crowd[solutions.support] = solutions.theta[:, min(sound, len(halves) - 1)]
+            self._needed = self._allowed.copy()
+            if not self.ridge:
+                self._needed &= ~copies(
+                    self.problem, self.weights, self.penalty.pull, self._crowd != 0
+                )
             del self._working, self._active  # the largest things that a walk holds
         return solutions[np.arange(sound)]
 
@@ -143,13 +149,20 @@ class Walk:
 
     def _crowded_step(self, half: float) -> Solutions:
         assert self._crowd is not None
+        theta, limits = self._crowd, half * self.weights
         noise = 10 * GRADIENT_NOISE * self.response_norm * self.norms
-        limits = np.where(self._allowed, half * self.weights, np.inf)
-        self._crowd = theta = solve_crowded(
-            self.problem, self.response, self.ridge, self.penalty.pull, limits, noise, self._crowd
-        )
-        solution = Solutions(np.flatnonzero(theta), theta[theta != 0, None])
-        _, misses, gradient = self._check(solution, np.array([half]))
+        wanted = (theta != 0) | (self._needed & (self._closeness(half) > NEAR * limits))
+        while True:
+            own = np.flatnonzero(wanted)
+            known = self.response, self.ridge, self.penalty.pull, limits[own], noise[own]
+            theta[own] = solve_crowded(self.problem, own, *known, theta[own])
+            solution = Solutions(np.flatnonzero(theta), theta[theta != 0, None])
+            terms, misses, gradient = self._check(solution, np.array([half]))
+            objectors = terms[misses[:, 0] > noise[terms]]
+            if wanted[objectors].all():
+                break
+            wanted |= self._needed & (self.penalty.pull(gradient) > NEAR * limits)
+            wanted[objectors] = True
         self._arrive(half, gradient)
         self._note(misses)
         return solution
@@ -167,17 +180,21 @@ class Walk:
         return max(280, self._count // 2)
 
     def _candidates(self, half: float) -> Index:
-        """The columns most likely to be active by `half`, if their gradients keep their course."""
+        """The columns most likely to be active by `half`."""
         if len(self._terms) <= FEW_TERMS:
             return self._terms
-        expected = self.penalty.pull(self._gradient + self._slope * (half - self._half))
-        closeness = np.maximum(
-            expected, self.penalty.pull(self._gradient) * (half / (self._half or 1.0))
-        )
+        closeness = self._closeness(half)
         closeness[self._working.terms] *= INCUMBENCY
         count = min(self._count + self._most_joining, len(self._terms))
         closest = np.argpartition((closeness / self.weights)[self._terms], -count)[-count:]
         return self._terms[np.sort(closest)]
+
+    def _closeness(self, half: float) -> Vector:
+        """Each gradient's size by `half`, if it keeps its course or its share of the limit."""
+        expected = self.penalty.pull(self._gradient + self._slope * (half - self._half))
+        return np.maximum(
+            expected, self.penalty.pull(self._gradient) * (half / (self._half or 1.0))
+        )
 
     def _block(self) -> Block:
         working, terms = self._working, self._working.terms

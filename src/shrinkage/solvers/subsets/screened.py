@@ -33,6 +33,7 @@ class Screened:
         self._along: list[float] = []  # the response, along each direction
         self._triangle: list[Vector] = []  # by columns
         self._pivots: list[int] = []
+        self._last: dict[int, tuple[Matrix, Matrix]] = {}  # the remainders of a lone contender
         self.leftover = float(problem.leftover[response])
         self.order: list[int] = []
         self.ranks = [0]
@@ -50,11 +51,11 @@ class Screened:
     def enter(self, group: int) -> None:
         checkpoint()
         for column in range(self._starts[group], self._starts[group + 1]):
-            left, along = self._remainders(np.array([column]))
+            left, along = self._last.get(column) or self._remainders(np.array([column]))
             if (squares := column_squares(left)[0]) > self._floors[column]:
                 self._triangle.append(np.append(along, np.sqrt(squares)))
                 self._add(column, left[:, 0] / np.sqrt(squares))
-        self._hopeful[group] = False
+        self._hopeful[group], self._last = False, {}
         self.order.append(group)
         self.ranks.append(len(self._pivots))
         self.rss.append(float(self._residual @ self._residual))
@@ -92,7 +93,8 @@ class Screened:
     def _measured(self, groups: Index) -> tuple[Vector, Index]:
         sizes = self._sizes[groups]
         if sizes.max() == 1:
-            left = self._remainders(self._starts[groups])[0]
+            left, taken = self._remainders(self._starts[groups])
+            self._last = {int(self._starts[groups[0]]): (left, taken)} if len(groups) == 1 else {}
             squares = column_squares(left)
             squares[squares <= self._floors[self._starts[groups]]] = np.inf
             return (self._residual @ left) ** 2 / squares, squares < np.inf
@@ -106,10 +108,13 @@ class Screened:
         left = self._problem.columns(self._problem.live[columns])
         directions = self._directions[: len(self._pivots)]
         taken = np.zeros((len(directions), len(columns)))
+        before = column_squares(left)
         for _ in range(2):  # once leaves too much of the earlier directions when they cancel
             along = directions @ left
             left -= directions.T @ along
             taken += along
+            if np.all(column_squares(along) < before / 2):
+                break
         return left, taken
 
 

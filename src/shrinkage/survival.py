@@ -31,8 +31,9 @@ def with_survival(model: Model, design: SurvivalDesign, errors: Vector) -> Model
         batch.row_weights,
         np.flatnonzero(model.coef[0]),
     )
+    beta = model.coef[0, used]
     eta = np.concatenate(
-        [each.inputs(used) @ model.coef[0, used] for each in batch.blocks(terms=len(used))]
+        [np.asarray(each.placed(used) @ beta) for each in batch.blocks(terms=len(used))]
     )
     eta += 0 if batch.offset is None else batch.offsets
     fitted = concordance = float(spells.concordance(eta[:, None], weights)[0])

@@ -48,6 +48,18 @@ def test_products_alone_give_the_dense_fit(monkeypatch, shape, keep, estimator):
     assert sparse.df_ == pytest.approx(dense.df_, abs=2 * dense.df_**0.5)
 
 
+def test_words_that_occur_once_count_as_one_degree_of_freedom_a_row():
+    rng, (rows, width) = np.random.default_rng(0), (2200, 20_000)
+    cells = np.repeat(np.arange(rows), 5), rng.integers(width, size=5 * rows)
+    X = scipy.sparse.csc_array((rng.random(5 * rows), cells), shape=(rows, width))
+    X, y = X[:, np.diff(X.indptr) > 0], rng.standard_normal(rows)
+    X = (X / X.toarray().std(axis=0)).tocsc()
+    model = sh.Lasso(35, scale="none").fit(X, y)
+    active = X[:, model.selected_].toarray()
+    assert model.df_ == np.linalg.matrix_rank(active - active.mean(axis=0)) > 1200
+    assert lasso_miss(model, X.toarray(), y) < 1e-9
+
+
 def test_thousands_of_active_columns():
     X, y = sparse_table(2500, 3000, 0.004)
     model = sh.Lasso(0.1, scale="none").fit(X, y)

@@ -14,9 +14,11 @@ from tables import assert_close, correlated, weights_for
 
 import shrinkage as sh
 from shrinkage.cli import main
+from shrinkage.design.sweeps.risk_sets import Hazards, RiskSets
 from shrinkage.runtime import devices
 from shrinkage.runtime.placed import Place
 from shrinkage.solvers.newton.descent import LAST_STEP
+from shrinkage.table.spells import spells_of
 
 DEVICE = xp.Device("device1")
 
@@ -166,6 +168,8 @@ any_grid = pytest.mark.filterwarnings("ignore::shrinkage.GridWarning")
         ((1000, 8000, 0), sh.Lasso([3000, 1000], cv=3)),
         ((800, 5000, 0), sh.Ridge(LAMS, cv=3)),
         ((800, 5000, 0), sh.Ridge(LAMS)),
+        ((500, 12_000, 0), sh.Lasso([300, 100], cv=2, family="binomial")),
+        ((500, 20_000, 0), sh.Ridge([1e5, 1e4], cv=2, family="binomial")),
         ((4000, 10, 4000), sh.Ridge(LAMS, cv=3)),
     ],
     ids=str,
@@ -226,6 +230,66 @@ def test_any_loss_is_swept_there(family, put):
     assert_close(got.coef_, want.coef_, 2 * LAST_STEP)  # each may stop that far from the optimum
     assert_close(got.linear_predictor(X), want.linear_predictor(X), 2 * LAST_STEP)
     assert_close(got.tuning_.risk, want.tuning_.risk, 2 * LAST_STEP)
+
+
+@any_grid
+@pytest.mark.parametrize("keep", [None, [1]])
+@pytest.mark.parametrize("family", ["binomial", "multinomial", "cox"])
+def test_ridge_on_wide_data_under_any_loss(family, keep, put):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(60, 150))
+    labels = np.digitize(X[:, 0], [0] if family == "binomial" else [-0.5, 0.5])
+    y = spells(rng, X, late=False) if family == "cox" else labels
+    model = sh.Ridge([300, 30], cv=3, family=family, keep=keep)
+    got, want = clone(model).fit(put(X), y), model.fit(X, y)
+    assert_close(got.coef_, want.coef_, 2 * LAST_STEP)
+    assert_close(got.tuning_.risk, want.tuning_.risk, 2 * LAST_STEP)
+    assert got.df_ == pytest.approx(want.df_)
+    assert b"Placed" not in pickle.dumps(got)
+
+
+def spells(rng, X, late):
+    """Times with ties, and for some rows a late start."""
+    stop = np.ceil(200 * rng.exponential(np.exp(-X[:, 0] / X[:, 0].std() / 2))) + 1
+    start = [np.floor(stop * rng.random(len(X))) * (rng.random(len(X)) < 0.5)] * late
+    return np.column_stack([*start, stop, rng.random(len(X)) < 0.7])
+
+
+@any_grid
+@pytest.mark.parametrize("late", [False, True])
+@pytest.mark.parametrize(
+    "model",
+    [sh.Lasso([300, 30], cv=2), sh.GLM(errors="robust"), sh.Stepwise(2), sh.PLS(2)],
+    ids=str,
+)
+def test_risk_sets_are_summed_there(model, late, put):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(5200, 20))
+    y, model = spells(rng, X, late), clone(model).set_params(family="cox")
+    given = {"sample_weight": rng.uniform(1, 2, len(X)), "strata": rng.integers(3, size=len(X))}
+    got, want = clone(model).fit(put(X), y, **given), model.fit(X, y, **given)
+    assert_close(got.coef_, want.coef_, 2 * LAST_STEP)
+    assert_close(got.path_.deviance, want.path_.deviance, 2 * LAST_STEP)
+    assert_close(getattr(got, "stderr_", 1), getattr(want, "stderr_", 1), 1e-6)
+
+
+def test_a_small_risk_set_keeps_its_digits_there(put):
+    rng = np.random.default_rng(0)
+    eta = 300 * rng.normal(size=(60, 3))
+    table = spells(rng, eta, late=True)
+    sets = RiskSets(spells_of(table, None, np.ones(60, bool), 0), np.ones(60), efron=True)
+    got, want = Hazards(sets, devices.placed(put(eta))), Hazards(sets, eta)
+    assert len(want._scales) > 1
+    assert_close(np.asarray(got.expected), want.expected, 1e-12)
+    assert_close(np.asarray(got.log_totals), want.log_totals, 1e-12)
+
+
+@any_grid
+def test_coxs_rows_stay_on_the_device(fetched):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(100_000, 30))
+    sh.Lasso(LAMS, cv=2, family="cox").fit(there(X), spells(rng, X, late=False))
+    assert 0 < sum(fetched) < 0.3 * X.nbytes
 
 
 def test_numpy_works_on_a_placed_array_as_on_its_own(put):

@@ -62,7 +62,7 @@ class Device:
             return array
         return Placed(self.place.send(array), self.place)
 
-    def zeros(self, shape: tuple[int, ...], dtype: type = np.float64) -> AnyMatrix:
+    def zeros(self, shape: tuple[int, ...], dtype: Any = np.float64) -> AnyMatrix:
         if (place := self.place) is None:
             return np.zeros(shape, dtype)
         kind = getattr(place.xp, np.dtype(dtype).name)

@@ -147,7 +147,9 @@ class Placed(NDArrayOperatorsMixin):
     def copy(self) -> Any:
         return self.astype(self.dtype)
 
-    def take(self, indices: Array, axis: int) -> Any:
+    def take(self, indices: Any, axis: int) -> Any:
+        if isinstance(indices, Placed):
+            return self._new(self.place.xp.take(self.array, indices.array, axis=axis))
         return self[(*[slice(None)] * axis, indices)]
 
     def diagonal(self) -> Array:

@@ -224,6 +224,10 @@ class Problem(Spectral):
         """Multiplication by G[terms, terms], for many products in a row."""
         return self.block(terms, terms).__matmul__
 
+    def scattered_block(self, terms: Index) -> AnyMatrix | None:
+        """G[terms, terms] but for the centring, if it has so few entries that a factor has few."""
+        return None
+
     def precise(self) -> "Problem":
         """The same problem, in a form that does not square the condition number."""
         return self

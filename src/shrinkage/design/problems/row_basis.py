@@ -38,12 +38,13 @@ class RowBasis:
         return replace(self, weights=self.weights[columns], mix=self.mix[columns])
 
     def __matmul__(self, amounts: Matrix) -> AnyMatrix:
-        return beside(amounts, self.mixed(amounts)._multiplied())
+        return beside(amounts, self.mixed(amounts).multiplied())
 
     def __array__(self, dtype: object = None, copy: object = None) -> Matrix:
-        return np.asarray(self._multiplied())
+        return np.asarray(self.multiplied())
 
-    def _multiplied(self) -> Matrix:
+    def multiplied(self) -> AnyMatrix:
+        """On the device, if the rows are."""
         product = self.back(self.weights)
         if self.weak.size:
             product += self.weak @ self.mix

@@ -37,6 +37,7 @@ from shrinkage.runtime.once import once
 from shrinkage.runtime.threads import parallel_sum
 
 WORTH_SCREENING = 2**19  # entries
+MOST_SCATTERED = 30_000  # columns in a sparse factor, whose fill is not known beforehand
 WORTH_SHARPENING = 64  # directions; with fewer, an SVD takes a millisecond or so
 
 
@@ -214,6 +215,12 @@ class RowProblem(Problem):
         Z = self._weighted(terms) if is_sparse(self._store.X) else self._dense(terms)
         transposed = Z.T
         return lambda B: np.asarray(transposed @ self._project(Z @ B))
+
+    def scattered_block(self, terms: Index) -> AnyMatrix | None:
+        if not is_sparse(self._store.X) or len(terms) > MOST_SCATTERED:
+            return None
+        Z = self._weighted(terms)
+        return Z.T @ Z if np.sum(np.bincount(Z.indices) ** 2) <= 6 * len(terms) else None
 
     def columns(self, terms: Index) -> Matrix:
         """Of Z, in a new array."""

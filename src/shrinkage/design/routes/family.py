@@ -23,6 +23,7 @@ from shrinkage.design.sweeps.rows import Rows
 from shrinkage.errors import DataError
 from shrinkage.losses.ranks import centre_and_spread
 from shrinkage.model.coefficients import Coefficients
+from shrinkage.runtime.devices import Device, is_on_device
 from shrinkage.runtime.once import once
 from shrinkage.runtime.placed import fetched
 from shrinkage.table.batch import Batch
@@ -129,6 +130,8 @@ class FamilyDesign(Design):
         assert self.held is not None
         chosen, store, terms = self.chosen(cells), self.store(scaling), coordinates.terms
         stored = None
+        if coordinates.basis is not None and is_on_device(self.held.X):
+            return coordinates.rows(self.loss, self.held[chosen], sets=self.sets(cells))
         if store is not None:
             X = fetched(store.columns(terms))
             X = X[chosen] if is_sparse(X) else X.T.compress(chosen, axis=1).T  # still by columns
@@ -185,7 +188,11 @@ class SurvivalDesign(FamilyDesign):
         assert self.held is not None
         batch, kind = self.held[self.chosen(cells)], how.get("kind", np.float64)
         with np.errstate(over="ignore", invalid="ignore"):
-            return job(coordinates.rows(self.loss, batch, kind, sets=self.sets(cells)))
+            rows = coordinates.rows(
+                self.loss, batch, kind, None, self.sets(cells), Device.of(batch.X)
+            )
+            parts: tuple[Any, ...] = fetched(job(rows))
+        return parts
 
     def sets(self, cells: Mask) -> RiskSets:
         assert self.held is not None

@@ -14,7 +14,7 @@ from shrinkage.design.sweeps.risk_sets import RiskSets
 from shrinkage.design.sweeps.rows import Rows, as_kind
 from shrinkage.losses.base import Loss
 from shrinkage.losses.cox import Cox
-from shrinkage.runtime.devices import HOST, Device
+from shrinkage.runtime.devices import HOST, Device, is_on_device
 from shrinkage.runtime.jit import kernel
 from shrinkage.table.batch import Batch
 
@@ -56,7 +56,7 @@ class Coordinates:
 
     def slopes(self, B: Array) -> Array:
         """β of each term, from B."""
-        along = B[1:] if self.basis is None else np.tensordot(self.basis, B[1:], 1)
+        along = B[1:] if self.basis is None else np.asarray(np.tensordot(self.basis, B[1:], 1))
         beta: Array = along * self.scale[:, None, None]
         return beta
 
@@ -75,6 +75,8 @@ class Coordinates:
         """
         if device is not HOST:
             Z, shift = self._placed(batch, kind), None
+        elif self.basis is not None and is_on_device(batch.X):  # the scores are the fewer
+            Z, shift = np.asarray(self._placed(batch, kind)), None
         elif self.basis is None:
             Z, shift = self._standardised(batch, kind, stored)
         else:

@@ -77,7 +77,8 @@ def slopes(B: Array, diagonal: bool, rows: Rows) -> tuple[Any, ...]:
 
     if isinstance(rows, RiskRows):
         runs = list(rows.runs(B.shape[2]))
-        return np.concatenate(parallel_map(of_lanes, runs, B.size * len(rows.y)), axis=2), None
+        work = B.size * len(rows.y) * (Device.of(rows.Z) is HOST)
+        return np.concatenate(parallel_map(of_lanes, runs, work), axis=2), None
     first, *others = spans(len(rows.y), max(B[0].size, 64), Device.of(rows.Z).block(2 * BLOCK))
     return sum((of(rows[run]) for run in others), of(rows[first] if others else rows)).parts
 

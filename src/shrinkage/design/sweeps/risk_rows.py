@@ -9,6 +9,7 @@ import numpy as np
 from shrinkage.arrays import Array, Index, Matrix, Vector, spans
 from shrinkage.design.sweeps.risk_sets import Hazards, RiskSets
 from shrinkage.design.sweeps.rows import Rows
+from shrinkage.runtime.devices import HOST, Device
 
 CACHED = 2**15  # numbers
 LEAST_COLUMNS = 16
@@ -25,11 +26,13 @@ class RiskRows(Rows):
 
     def runs(self, lanes: int) -> Iterator[slice]:
         """Of lanes or columns, so that their sums stay in cache."""
-        return spans(lanes, len(self.y), max(CACHED, LEAST_COLUMNS * len(self.y)))
+        return spans(
+            lanes, len(self.y), Device.of(self.Z).block(max(CACHED, LEAST_COLUMNS * len(self.y)))
+        )
 
     def slopes(self, B: Array) -> tuple[Array, Array]:
         eta = self.eta(B)
-        residual, events = np.empty_like(eta), self.sets.events[:, None]
+        residual, events = Device.of(eta).zeros(eta.shape, eta.dtype), self.sets.events[:, None]
         with np.errstate(over="ignore", invalid="ignore"):
             for run in self.runs(eta.shape[2]):
                 residual[:, 0, run] = events - Hazards(self.sets, eta[:, 0, run]).expected
@@ -55,7 +58,7 @@ class RiskRows(Rows):
 
     def hessian(self, h: Matrix) -> Matrix:
         if self.shift is None:
-            return self._hessian_of(self.Z.copy("K"), h)
+            return self._hessian_of(self.Z * self.Z.dtype.type(1), h)  # a copy, stored alike
         hessian = self.crossed(h, np.arange(1, self.Z.shape[1]))[:, 0]
         return np.asarray((hessian + hessian.T) / 2, self.Z.dtype)
 
@@ -87,13 +90,14 @@ class RiskRows(Rows):
         In float32 it only steers, and may be a little too large.
         """
         hazards, roots = Hazards(self.sets, h), np.sqrt(self.sets.weights)
-        steers = Z.dtype == np.float32 and len(roots) > 0
+        device = Device.of(Z)
+        steers = Z.dtype == np.float32 and len(roots) > 0 and device is HOST
         if steers and (pooled := hazards.pooled(Z.shape[1] // 2)) is not None:
             means = pooled.T.astype(Z.dtype) @ Z
         else:
-            means = np.empty((len(roots), Z.shape[1]), Z.dtype)
+            means = device.zeros((len(roots), Z.shape[1]), Z.dtype)
             for run in self.runs(Z.shape[1]):
-                np.multiply(hazards.means(Z[:, run]), roots, out=means[:, run], casting="same_kind")
+                means[:, run] = hazards.means(Z[:, run]) * roots
         Z *= np.sqrt(hazards.expected).astype(Z.dtype)
         hessian: Matrix = Z.T @ Z
         hessian -= means.T @ means

@@ -6,20 +6,21 @@ additions: running sums along time, and a tree of intervals for rows that start 
 subtracted, so a small risk set keeps its digits after a large row has left it.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from functools import reduce
 
 import numpy as np
 
 from shrinkage.arrays import Array, Index, Mask, Matrix, Vector
+from shrinkage.design.sweeps.placed_sums import Additions, Stage, stages
 from shrinkage.losses.spells import Spells, Timeline
+from shrinkage.runtime.devices import HOST, Device
 from shrinkage.runtime.jit import kernel
 from shrinkage.runtime.once import once
 
 TINY = 1e-100  # of the largest risk: a total under it is worked out again on a scale of its own
 POOL = 0.4  # in the log of a total
-
-Additions = tuple[Index, Index, Vector | float]  # from these nodes, to these, times this
 
 
 class RiskSets:
@@ -48,6 +49,7 @@ class RiskSets:
         factors = np.concatenate([np.broadcast_to(by, len(to)) for _, to, by in additions])
         self._forward = sources.astype(np.uint64), targets.astype(np.uint64), factors
         self._backward = _turned(*self._forward)
+        self._additions, self._stages = additions, dict[Device, tuple[list[Stage], list[Stage]]]()
 
     def least_deviance(self) -> float:
         """Were each time's events to have all its risk, and equal shares of it."""
@@ -56,6 +58,8 @@ class RiskSets:
 
     def gathered(self, of_rows: Matrix, scales: Matrix | None = None) -> Matrix:
         """T times (rows, lanes)."""
+        if Device.of(of_rows) is not HOST:
+            return self._placed(of_rows if scales is None else of_rows * scales, forward=True)
         nodes = np.zeros((self.first_term + len(self.when), of_rows.shape[1]))
         if scales is None:
             nodes[: self.rows] = of_rows
@@ -69,6 +73,11 @@ class RiskSets:
 
         It is one call, since each step of a fit makes it.
         """
+        if Device.of(risks) is not HOST:
+            totals = self.gathered(risks)
+            inverse = np.where(waiting & ~(totals < TINY), 1 / np.maximum(totals, TINY), 0.0)
+            waiting &= totals < TINY
+            return inverse, risks * self.spread(self.weights * inverse), bool(waiting.any())
         nodes, inverse = (
             np.empty((self.first_term + len(self.when), risks.shape[1])),
             np.empty(waiting.shape),
@@ -78,10 +87,22 @@ class RiskSets:
 
     def spread(self, of_terms: Matrix) -> Matrix:
         """Tᵀ times (terms, lanes)."""
+        if Device.of(of_terms) is not HOST:
+            return self._placed(of_terms.astype(np.float64, copy=False), forward=False)
         nodes = np.zeros((self.first_term + len(self.when), of_terms.shape[1]))
         nodes[self.first_term :] = of_terms
         _add(*self._backward, nodes)
         return nodes[: self.rows]
+
+    def _placed(self, values: Matrix, forward: bool) -> Matrix:
+        device, count = Device.of(values), self.first_term + len(self.when)
+        if device not in self._stages:
+            self._stages[device] = stages(self._additions, count, device)
+        others = device.zeros((count - len(values), values.shape[1]))
+        nodes = np.concatenate([values, others] if forward else [others, values])
+        for stage in self._stages[device][not forward]:
+            nodes = stage(nodes)
+        return nodes[self.first_term :] if forward else nodes[: self.rows]
 
 
 def _late(line: Timeline) -> Mask:
@@ -105,8 +126,9 @@ def _outliving(line: Timeline, node: int) -> Iterator[Additions]:
         yield rows[high % 2 == 1], tree + high[high % 2 == 1] - 1, 1.0
         low, high = (low + 1) // 2, high // 2
         rows, low, high = (each[low < high] for each in (rows, low, high))
-    branches = np.arange(2, 2 * count)
-    yield tree + branches // 2, tree + branches, 1.0
+    for depth in range(1, (2 * count - 1).bit_length()):
+        branches = np.arange(2**depth, min(2 ** (depth + 1), 2 * count))
+        yield tree + branches // 2, tree + branches, 1.0
     yield tree + count + np.arange(count), node + np.arange(count), 1.0
 
 
@@ -169,8 +191,9 @@ class Hazards:
     """The risk sets at one η in each lane. Every array is (rows or terms, lanes)."""
 
     def __init__(self, sets: RiskSets, eta: Matrix) -> None:
-        self.sets, self.eta, logs = sets, eta, np.add(eta, sets.logs, order="C")
-        top, waiting = logs.max(axis=0), np.ones((len(sets.when), eta.shape[1]), bool)
+        self.sets, self.eta, device = sets, eta, Device.of(eta)
+        logs = np.add(eta, sets.logs, order="C") if device is HOST else eta + sets.logs
+        top, waiting = logs.max(axis=0), ~device.zeros((len(sets.when), eta.shape[1]), bool)
         risks = np.exp(logs - top)
         # `expected` is each row's weighted number of events.
         inverse, self.expected, left = sets.shared(risks, waiting)
@@ -186,11 +209,10 @@ class Hazards:
     @once
     def log_totals(self) -> Matrix:
         """log Te."""
-        logs = (
+        return _total(
             (each.top - np.log(np.where(each.inverse, each.inverse, 1))) * (each.inverse != 0)
             for each in self._scales
         )
-        return np.asarray(sum(logs))
 
     def deviance(self) -> Vector:
         half: Vector = self.sets.weights[:, 0] @ self.log_totals - self.sets.events @ self.eta
@@ -202,7 +224,7 @@ class Hazards:
         for each in self._scales:
             parts.append(self.sets.gathered(values, each.risks))
             parts[-1] *= each.inverse
-        return np.asarray(sum(parts[1:], parts[0]))
+        return _total(parts)
 
     def pooled(self, most: int) -> Matrix | None:
         """For one lane: (rows, pools), which makes √w̄ times the mean of each run of like terms.
@@ -241,4 +263,9 @@ class Hazards:
         for each in self._scales:
             parts.append(self.sets.spread(amounts * each.inverse))
             parts[-1] *= each.risks
-        return np.asarray(sum(parts[1:], parts[0]))
+        return _total(parts)
+
+
+def _total(parts: Iterable[Matrix]) -> Matrix:
+    total: Matrix = reduce(np.add, parts)
+    return total

@@ -5,15 +5,19 @@ leaving at each step. It stops only when the optimality conditions hold to round
 """
 
 from collections.abc import Callable
+from functools import cache, partial
 
 import numpy as np
+from scipy.sparse import diags_array
+from scipy.sparse.linalg import splu
 
-from shrinkage.arrays import Index, Mask, Vector
+from shrinkage.arrays import AnyMatrix, Index, Mask, Vector
 from shrinkage.design.problems.base import Problem
 from shrinkage.runtime.threads import checkpoint
 
 MOST_ROUNDS = 500
 MOST_STEPS = 1000
+SLOW = 40  # steps
 
 
 def solve_crowded(
@@ -30,7 +34,8 @@ def solve_crowded(
 
     Every vector is of these terms alone.
     """
-    restricted, settled = problem.restricted(terms), False
+    restricted, settled, slow = problem.restricted(terms), False, False
+    scattered = cache(lambda: problem.scattered_block(terms))
     cross, diagonal = problem.cross[terms, response], problem.diagonal[terms] + ridge
 
     def times(vector: Vector) -> Vector:
@@ -47,7 +52,11 @@ def solve_crowded(
         typical = np.sum(force**2 / diagonal) / free.sum()
         damping = 0.1 * np.sqrt(typical / problem.total[response]) * diagonal
         accuracy = 1e-4 if settled and theta[free].all() else 0.1
-        step = _conjugate_gradients(times, damping, free / diagonal, force, accuracy)
+        eased: Callable[[Vector], Vector] = partial(np.multiply, free / diagonal)
+        if slow and (block := scattered()) is not None:
+            eased = _by_factor(block, free, ridge + damping + 1e-10 * diagonal)
+        step, count = _conjugate_gradients(times, damping, eased, force, accuracy)
+        slow |= count > SLOW
         theta = _descend(times, theta, signs, force, step)
         settled = bool(theta[free].all())
     return theta
@@ -72,27 +81,40 @@ def copies(
     return found
 
 
+def _by_factor(block: AnyMatrix, free: Mask, added: Vector) -> Callable[[Vector], Vector]:
+    """Columns of a few entries each can be nearly dependent, but then their factor is sparse."""
+    own = (block[free][:, free] + diags_array(added[free])).tocsc()
+    factor = splu(own, "MMD_AT_PLUS_A", diag_pivot_thresh=0, options={"SymmetricMode": True})
+
+    def eased(residual: Vector) -> Vector:
+        solved = np.zeros(len(free))
+        solved[free] = factor.solve(residual[free])
+        return solved
+
+    return eased
+
+
 def _conjugate_gradients(
     times: Callable[[Vector], Vector],
     damping: Vector,
-    gains: Vector,
+    eased: Callable[[Vector], Vector],
     force: Vector,
     accuracy: float,
-) -> Vector:
-    """`gains` precondition it, and are 0 for the terms that are not to move."""
-    step, residual, direction = np.zeros(len(force)), force.copy(), gains * force
+) -> tuple[Vector, int]:
+    """`eased` preconditions it, and gives 0 for the terms that are not to move. Also its steps."""
+    step, residual, direction = np.zeros(len(force)), force.copy(), eased(force)
     first = squares = residual @ direction
-    for _ in range(MOST_STEPS):
+    for count in range(MOST_STEPS):  # noqa: B007
         checkpoint()
         product = times(direction) + damping * direction
         length = squares / (direction @ product)
         step += length * direction
         residual -= length * product
-        before, squares = squares, residual @ (scaled := gains * residual)
+        before, squares = squares, residual @ (scaled := eased(residual))
         if squares <= accuracy**2 * first:
             break
         direction = scaled + squares / before * direction
-    return step
+    return step, count
 
 
 def _descend(

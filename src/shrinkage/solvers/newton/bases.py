@@ -7,6 +7,7 @@ import numpy as np
 
 from shrinkage.arrays import Index, Matrix, Vector, column_squares
 from shrinkage.design.problems.objective import Objective
+from shrinkage.design.problems.row_basis import RowBasis
 from shrinkage.design.sweeps import jobs
 from shrinkage.design.sweeps.coordinates import Coordinates
 from shrinkage.solvers.newton.null import level_curvature, priced
@@ -21,7 +22,8 @@ def on_spectrum(problem: Objective, lams: Vector) -> Solution:
     """Ridge, in no more coordinates than there are rows. At λ = 0, the least ‖θ‖ that fits best."""
     spectrum = problem.spectrum()
     ridges = np.outer(problem.design.unit**2 * problem.margins.weight / spectrum.values, lams)
-    directions = np.asarray(spectrum.basis)
+    basis = spectrum.basis
+    directions = basis.multiplied() if isinstance(basis, RowBasis) else basis
     return _fitted(problem, directions, spectrum.values, np.zeros_like(ridges), ridges, True)
 
 

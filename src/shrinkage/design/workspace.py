@@ -10,6 +10,7 @@ from shrinkage.design.routes.family import swept_design
 from shrinkage.design.routes.wide import WideDesign
 from shrinkage.design.scaling import Scaling
 from shrinkage.losses.base import Loss
+from shrinkage.runtime import blas
 from shrinkage.runtime.once import once
 from shrinkage.settings import Settings
 from shrinkage.table.inputs import Inputs
@@ -28,6 +29,7 @@ class Workspace:
         cls, inputs: Inputs, settings: Settings, arrange: Callable[[Source], "Workspace"]
     ) -> "Workspace":
         """The workspace that `arrange` makes of the data. A stream has by then been read once."""
+        blas.claim_buffers()
         counted = not (settings.cv is None or isinstance(settings.cv, Integral))
         sources = readings(inputs, settings.missing, settings.fit_intercept, counted)
         workspaces = (arrange(source.on(settings.device)) for source in sources)

@@ -13,10 +13,13 @@ from contextlib import contextmanager
 from functools import cache
 from typing import Any
 
-import scipy.linalg  # noqa: F401  (loads SciPy's own BLAS, so that the limit reaches it too)
+import numpy as np
+import scipy.linalg  # it loads SciPy's own BLAS, so that the limit reaches it too
 from threadpoolctl import ThreadpoolController
 
 from shrinkage.runtime import cgroups, memory
+
+BUFFER_NUMBERS = 2**23  # NumPy's and SciPy's together
 
 _in_charge = threading.RLock()
 _allowed: list[int] = []  # for each open block of the thread in charge
@@ -41,6 +44,15 @@ def limited(most: int) -> Iterator[int]:
 def limit_this_worker() -> None:
     """For a thread that starts and ends within `limited(1)`."""
     _libraries().limit(limits=1)
+
+
+@cache
+def claim_buffers() -> None:
+    """Before any data takes the room: OpenBLAS ends the process if it cannot have its own."""
+    memory.require(BUFFER_NUMBERS, "The linear algebra's own buffers", "Allow it more memory.")
+    square = np.ones((128, 128))
+    with limited(1):
+        scipy.linalg.blas.dgemm(1.0, square, square @ square)
 
 
 @cache

@@ -169,6 +169,7 @@ class Search:
             if not len(further) or _has_levelled(trial, axis, estimate.risk):
                 return Curve(method, second, grid, estimate, trial)
             grid = axis.ordered(np.concatenate([grid, further]))
+            del estimate  # it holds every fold's path
 
     def _assess(self, trial: Trial, shared: bool) -> Estimate:
         if self.criterion is None:

@@ -54,7 +54,7 @@ class Design(ABC):
         self._problems: dict[tuple[bytes, Scaling], Problem] = {}
         if margins.rows < folds.least_rows:
             raise too_many_folds(folds.least_rows, margins.rows, "row")
-        each = 5 * len(sample.cells) + (5 + min(folds.cells, 20)) * margins.width
+        each = 5 * len(sample.cells) + (4 + 3 * min(folds.cells, 15)) * margins.width
         require_room_for_responses(each, sample.batch.Y.shape[1])
 
     @property

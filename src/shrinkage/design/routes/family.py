@@ -23,6 +23,7 @@ from shrinkage.design.sweeps.rows import Rows
 from shrinkage.errors import DataError
 from shrinkage.losses.ranks import centre_and_spread
 from shrinkage.model.coefficients import Coefficients
+from shrinkage.runtime import memory
 from shrinkage.runtime.devices import Device, is_on_device
 from shrinkage.runtime.once import once
 from shrinkage.runtime.placed import fetched
@@ -69,9 +70,9 @@ class FamilyDesign(Design):
     @property
     def room(self) -> float:
         """A training set's rows may be copied, and every row has several numbers in each lane."""
-        return self.squared.room + (self.held is not None) * (
-            self.entries + 100 * self.margins.rows
-        )
+        copies = 3 if self.margins.width > self.margins.rows else 1  # with a wide ridge's basis
+        held = copies * self.entries + 100 * self.margins.rows
+        return self.squared.room + (self.held is not None) * held
 
     @once
     def entries(self) -> float:
@@ -130,9 +131,7 @@ class FamilyDesign(Design):
         assert self.held is not None
         chosen, store, terms = self.chosen(cells), self.store(scaling), coordinates.terms
         stored = None
-        if coordinates.basis is not None and is_on_device(self.held.X):
-            return coordinates.rows(self.loss, self.held[chosen], sets=self.sets(cells))
-        if store is not None:
+        if store is not None and (coordinates.basis is None or is_sparse(store.X)):
             X = fetched(store.columns(terms))
             X = X[chosen] if is_sparse(X) else X.T.compress(chosen, axis=1).T  # still by columns
             stored = X, store.shift[terms]
@@ -168,6 +167,18 @@ class SurvivalDesign(FamilyDesign):
             raise DataError(
                 "No row has an event: the last column of ", role_name("y", False), " is all 0."
             )
+        what = f"The risk sets of {self.margins.rows:,} rows"
+        memory.require(self._swept, what, "Use a sample of the rows, or fewer columns.")
+
+    @property
+    def room(self) -> float:
+        return super().room + self._swept
+
+    @property
+    def _swept(self) -> float:
+        """A sweep holds all the rows at once, with η and the residual in every lane."""
+        tall = self.margins.rows > self.margins.width and not is_on_device(self.sample.batch.X)
+        return (2 * self.entries + 250 * (self.margins.rows + len(self.sample.cells))) * tall
 
     def deviance(self, problem: Problem, path: Coefficients, test: Mask) -> Matrix:
         assert isinstance(problem, Objective)

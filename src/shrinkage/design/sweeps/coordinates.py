@@ -80,9 +80,9 @@ class Coordinates:
         elif self.basis is None:
             Z, shift = self._standardised(batch, kind, stored)
         else:
-            Z, shift = self._standardised(batch, np.float64, stored)
-            scores = Z[:, 1:] @ self.basis - (0 if shift is None else shift[1:] @ self.basis)
-            Z, shift = np.column_stack([np.ones(len(scores)), scores]), None
+            whole = stored is not None or not len(batch)
+            blocks = [batch] if whole else batch.blocks(terms=len(self.terms), numbers=2**22)
+            Z, shift = np.vstack([self._scores(block, stored) for block in blocks]), None
         offset, y = batch.offsets, batch.responses
         if self.unit != 1:
             Z *= self.unit
@@ -98,6 +98,11 @@ class Coordinates:
             None if offset is None else device.put(offset[:, None, None].astype(kind, copy=False)),
             self.unit,
         )
+
+    def _scores(self, batch: Batch, stored: tuple[AnyMatrix, Vector] | None) -> Matrix:
+        Z, shift = self._standardised(batch, np.float64, stored)
+        scores = Z[:, 1:] @ self.basis - (0 if shift is None else shift[1:] @ self.basis)
+        return np.column_stack([np.ones(len(scores)), scores])
 
     def _placed(self, batch: Batch, kind: type) -> AnyMatrix:
         X = batch.placed(self.terms)

@@ -4,6 +4,8 @@ import numpy as np
 
 from shrinkage.arrays import Index, Mask, Matrix
 from shrinkage.design.problems.base import Problem
+from shrinkage.messages import Argument, Message
+from shrinkage.runtime import memory
 from shrinkage.runtime.jit import kernel
 
 
@@ -44,6 +46,8 @@ class WorkingSet:
         self.terms = np.append(self.terms, np.zeros(size - before, int))
         if size > len(self.gram):
             room = min(size + size // 4, len(self._slots))
+            what = f"The cross-products of {room:,} terms that are in or near the fit"
+            memory.require(2 * room**2, what, Message("Give a larger ", Argument("lam"), "."))
             gram, self.gram = self.gram, np.empty((room, room))
             self.gram[:before, :before] = gram[:before, :before]
 

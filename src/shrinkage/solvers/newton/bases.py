@@ -10,6 +10,8 @@ from shrinkage.design.problems.objective import Objective
 from shrinkage.design.problems.row_basis import RowBasis
 from shrinkage.design.sweeps import jobs
 from shrinkage.design.sweeps.coordinates import Coordinates
+from shrinkage.runtime import memory
+from shrinkage.runtime.devices import HOST
 from shrinkage.solvers.newton.null import level_curvature, priced
 from shrinkage.solvers.newton.settling import from_cold
 from shrinkage.solvers.newton.solution import Solution
@@ -20,6 +22,13 @@ STEADYING = 1e-6  # of the null fit's curvature: the ridge on scores of variance
 
 def on_spectrum(problem: Objective, lams: Vector) -> Solution:
     """Ridge, in no more coordinates than there are rows. At λ = 0, the least ‖θ‖ that fits best."""
+    rows, terms = problem.margins.rows, len(problem.live)
+    asks = problem.share == 1 and problem.squared.device is HOST  # for a fold's too
+    memory.require(
+        4 * terms * problem.most_rank * asks,
+        f"A basis for {terms:,} terms in {rows:,} rows",
+        "Use fewer columns, or the lasso, which needs none.",
+    )
     spectrum = problem.spectrum()
     ridges = np.outer(problem.design.unit**2 * problem.margins.weight / spectrum.values, lams)
     basis = spectrum.basis
@@ -45,9 +54,10 @@ def _fitted(
     ridged: bool,
 ) -> Solution:
     units, weight, kept = problem.squared.units, problem.margins.weight, problem.kept_rank
-    terms, scaled = units.directions(problem.live, directions * np.sqrt(weight / squares))
-    basis = np.hstack([np.zeros((len(terms), kept)), scaled])
+    terms, basis = units.directions(problem.live, directions)
+    basis *= np.sqrt(weight / squares)
     if units.kept is not None:
+        basis = np.hstack([np.zeros((len(terms), kept)), basis])
         basis[np.searchsorted(terms, units.kept.terms), :kept] = np.sqrt(weight) * units.kept.factor
     scale = np.full(len(terms), problem.design.unit)
     coordinates = replace(

@@ -274,8 +274,8 @@ class RowProblem(Problem):
         return spread
 
     def _centred(self, terms: Index | slice) -> Matrix:
-        X = self._store.columns(terms)[self._rows]
-        X = X.toarray() if is_sparse(X) else X
+        X = self._store.columns(terms)
+        X = (X.toarray() if is_sparse(X) else X)[self._rows]
         own = isinstance(X, np.ndarray) and X.flags.owndata
         block: Matrix = np.subtract(X, self._offset[terms], out=X if own else None)
         return block if self._unweighted else np.multiply(block, self._roots, out=block)

@@ -8,6 +8,7 @@ import pytest
 from tables import assert_close
 
 import shrinkage as sh
+from shrinkage.cli import main
 from shrinkage.design.summaries import narrow_loops
 from shrinkage.table import tallies, term_loops
 from shrinkage.terms import calendar
@@ -96,3 +97,18 @@ def test_a_bad_cell_of_a_long_column_is_named_as_that_of_a_short_one(column, val
             sh.Lasso(formula=FORMULA.removesuffix(" + I(a / b)")).fit(table)
         messages.append(str(caught.value))
     assert messages[0] == messages[1]
+
+
+@pytest.mark.parametrize("row", range(2))  # one of each two is held out
+@pytest.mark.parametrize("streamed", [False, True])
+@pytest.mark.parametrize("terms", [["--formula", "y ~ spline(a) + b"], ["--target", "y"]])
+def test_a_gap_is_refused_in_a_held_out_row_too(
+    terms, streamed, row, tmp_path, capsys, monkeypatch
+):
+    if streamed:
+        monkeypatch.setattr("shrinkage.table.intake.LOADED_BYTES", 0)
+    table = long_table()
+    table.loc[row, "b"] = np.nan
+    table.to_parquet(path := tmp_path / "long.parquet")
+    assert main(["fit", "ridge", str(path), *terms, "--holdout", "0.5", "--missing", "error"]) == 2
+    assert f"'b' is missing (NaN) in data row {row + 1}" in capsys.readouterr().err

@@ -110,7 +110,7 @@ def hold_out(source: Source, share: float, seed: int) -> Source:
     else:
         label = partial(_stratified, partial(_one_in_each_run, share), seed + 2)
     held = source.changed(partial(_only, label, 1))
-    return replace(training.changed(partial(_only, label, 0)), held_out=held)
+    return replace(training.changed(partial(_without_held, label)), held_out=held)
 
 
 def _counted_folds(asked: int | None, source: Source, seed: int) -> Folds:
@@ -224,6 +224,14 @@ def _by_group(dealt: dict[str, int], batch: Batch) -> Index:
 
 def _by_row(cells: Index, batch: Batch) -> Index:
     return cells.take(batch.origin + batch.rows)
+
+
+def _without_held(label: Callable[[Batch], Index], batch: Batch) -> Batch:
+    """No summary will meet a gap in the rows that are held out, so they are searched here."""
+    with np.errstate(invalid="ignore", over="ignore"):
+        for block in _only(label, 1, batch).blocks(terms=batch.X.shape[1]):
+            block.require_finite(np.array([block.inputs().sum(), block.responses.sum()]))
+    return _only(label, 0, batch)
 
 
 def _only(label: Callable[[Batch], Index], cell: int, batch: Batch) -> Batch:

@@ -28,7 +28,7 @@ from shrinkage.terms.coding import LEFT_OUT, Term, Terms
 from shrinkage.terms.expressions import Name, evaluate
 from shrinkage.terms.factors import Amount, Factor
 
-CACHED_NUMBERS = 2**20
+STRETCH_NUMBERS = 2**20  # made at once: few enough for the cache, and enough to hide the Python
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,7 +59,7 @@ class Deferred(ByColumn):
 
     @property
     def rows_at_once(self) -> int:
-        return CACHED_NUMBERS // max(len(self.outputs), 32)
+        return STRETCH_NUMBERS // max(len(self.outputs), 32)
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Matrix:
         made = np.empty(self.shape, order="F")
@@ -69,9 +69,8 @@ class Deferred(ByColumn):
     def in_rows(self, rows: Index | slice) -> list[Vector]:
         pieces = list(dict.fromkeys(piece for piece, _ in self.outputs))
         made: dict[Output, Any] = {}
-        for piece, values in zip(
-            pieces, columns_for(pieces, self.factors, self.known, rows), strict=True
-        ):
+        columns = columns_for(pieces, self.factors, self.known, rows)
+        for piece, values in zip(pieces, columns, strict=True):
             term, own = piece[0], np.ascontiguousarray(values)
             places = self.places.get(term)
             made[piece] = [own] if places is None else by_cell(places[rows], own, len(term.slots))

@@ -51,9 +51,9 @@ def main(rows=1_000_000):
     print(machine(), "\n\n| Formula | Terms | Time | Against numbers | Against a frame |")
     print("|---" * 5 + "|")
     for name, formula in FORMULAS.items():
-        own, fitted = best(partial(sh.Lasso(formula=formula).fit, frame), 1, 2)
+        own, fitted = best(partial(sh.Lasso(formula=formula).fit, frame), 2, 7)
         y = np.log(frame.y) if formula.startswith("log") else frame.y
-        times = [best(partial(sh.Lasso().fit, X, y), 1, 2)[0] for X in ready_made(fitted, frame)]
+        times = [best(partial(sh.Lasso().fit, X, y), 2, 7)[0] for X in ready_made(fitted, frame)]
         ratios = " | ".join(f"{own / each:.1f}" for each in times)
         print(f"| {name} | {len(fitted.terms_)} | {own:.2f} s | {ratios} |")
 

@@ -142,9 +142,11 @@ class Recipe:
 
 
 def _plain(value: Any) -> Any:
+    if value is None or type(value) in _SCALARS:
+        return value
     if isinstance(value, np.generic):
         return value.item()
-    if value is None or isinstance(value, _SCALARS):
+    if isinstance(value, _SCALARS):
         return value
     if hasattr(value, "items") and all(isinstance(key, str) for key, _ in value.items()):
         entries = {key: _plain(entry) for key, entry in value.items()}

@@ -4,7 +4,7 @@ import os
 import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields
-from functools import partial
+from functools import cache, partial
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
@@ -55,6 +55,11 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 ESTIMATORS: dict[str, type["Regressor"]] = {}  # by their own names and their methods', for `load`
+
+
+@cache
+def _arguments_of(kind: Any) -> list[str]:
+    return [field.name for field in fields(kind)]
 
 
 # A dataclass writes the explicit __init__ from which scikit-learn reads the arguments.
@@ -383,8 +388,8 @@ class Regressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ignor
         if not hasattr(self, "_method"):
             raise SettingError("This model's method is not imported, so it cannot be fitted again.")
         named = next(kind for kind in type(self).__mro__ if "_method" in vars(kind))
-        own = {field.name: getattr(self, field.name) for field in fields(self._method)}  # type: ignore[arg-type]
-        shared = {field.name: getattr(self, field.name) for field in fields(Settings)}
+        own = {name: getattr(self, name) for name in _arguments_of(self._method)}
+        shared = {name: getattr(self, name) for name in _arguments_of(Settings)}
         return Recipe(self._method(**own), Settings(**shared), named.__name__)
 
     def _fitted(self) -> Model:

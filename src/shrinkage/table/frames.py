@@ -86,6 +86,8 @@ class Frame:
         native = series.to_native()
         if getattr(native, "dtype", None) is _DOUBLE:  # NaN may stay NaN, which saves a search
             return pa.array(native.to_numpy(), from_pandas=False)
+        if (whole := _without_gaps(native)) is not None:
+            return whole
         try:
             column = (
                 column_of(plain_array(native), name)
@@ -103,6 +105,23 @@ class Frame:
                 "Column ", named_columns([name]), " holds lists or records, not numbers or text."
             )
         return column
+
+
+def _without_gaps(native: Any) -> Column | None:
+    """pandas' dates and categories of text, where Arrow need not search each cell for a gap."""
+    kind = getattr(native, "dtype", None)
+    if isinstance(kind, np.dtype) and kind.kind == "M" and len(native):
+        stamps = native.to_numpy()
+        if stamps.view(np.int64).min() > np.iinfo(np.int64).min:  # which is NaT
+            return pa.array(stamps.view(np.int64)).view(pa.from_numpy_dtype(kind))
+    elif getattr(getattr(kind, "categories", None), "inferred_type", None) == "string":
+        codes = native.array.codes
+        if codes.min(initial=0) >= 0:
+            levels = pa.array(native.array.categories.tolist(), pa.string())
+            return pa.DictionaryArray.from_arrays(
+                codes, levels, ordered=native.array.ordered, safe=False
+            )
+    return None
 
 
 def _spelled_categories(column: Column, cells: list[object]) -> Column:

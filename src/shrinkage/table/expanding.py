@@ -112,7 +112,13 @@ def arguments(
         if isinstance(factor, Amount):
             return _argument(factor, cells, judged)
         codes, values = cells.indexed(factor, judged)
-        return np.array(level_places(values, factor.levels), np.int32).take(codes)
+        table, places = (
+            np.array(level_places(values, factor.levels), np.int32),
+            np.empty_like(codes),
+        )
+        for run in spans(len(codes), 1, CACHED_ROWS):  # `take` would widen all the codes at once
+            places[run] = table.take(codes[run])
+        return places
 
     known = dict(zip(used, shared_out(of, [*used.values()], len(cells) * len(used)), strict=True))
     for place, factor in used.items():

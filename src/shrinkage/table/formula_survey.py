@@ -8,7 +8,7 @@ from typing import Self
 
 import numpy as np
 
-from shrinkage.arrays import Index, Mask, Vector, ratio
+from shrinkage.arrays import CACHED_NUMBERS, Index, Mask, Vector, ratio, spans
 from shrinkage.errors import DataError, SettingError, suggestion
 from shrinkage.files.arrays import strings
 from shrinkage.messages import Argument, Column, Message
@@ -108,7 +108,8 @@ def _occupied(
         if size > _TABLED:
             distinct, keys = np.unique(keys, return_inverse=True)
             size = len(distinct)
-    totals = np.bincount(keys, weights, size)
+    runs = spans(len(keys), 1, max(CACHED_NUMBERS, 8 * size))  # it would copy both whole
+    totals = sum((np.bincount(keys[run], weights[run], size) for run in runs), np.zeros(size))
     used = np.flatnonzero(totals)
     _require_room(room + len(used), Message("With the term ", Column(name), ", the formula"))
     places = [used]
@@ -164,7 +165,7 @@ def _shaped(factor: Amount, found: Findings, place: int) -> Amount:
         raise DataError(
             f"{factor.argument} has no value in any row, so {factor.name} has no knots."
         )
-    if max(-histogram.values[0], histogram.values[-1]) > 1e140:
+    if max(-histogram.values(slice(1))[0], histogram.greatest) > 1e140:
         raise DataError(f"{factor.argument} holds values too large to square. Change its units.")
     knots = knots_of(histogram, factor.df)
     return replace(factor, knots=knots, curves=curves_of(histogram, knots))

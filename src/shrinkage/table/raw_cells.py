@@ -79,7 +79,8 @@ class RawCells:
             return columns.indexed(self._rows[argument.column])
         values = evaluate(argument, self, judged)
         if isinstance(argument, Call) and (names := calendar.LEVELS.get(argument.function)):
-            return np.fmin(values, len(names)).astype(np.int32), strings(names)
+            codes = np.empty(len(values), np.int32)
+            return np.fmin(values, len(names), out=codes, casting="unsafe"), strings(names)
         buffer = pa.py_buffer(values + 0.0)  # −0 is 0
         return columns.indexed(pa.Array.from_buffers(pa.float64(), len(values), [None, buffer]))
 

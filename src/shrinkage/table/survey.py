@@ -172,6 +172,8 @@ class Surveyor:
             times=None if chunk.time is None else Times.of(chunk.time[live]),
             census=(chunk.labels[live].census(),) if self.rules.labelled else (),
         )
+        if chunk.weights is None and live.all():
+            return survey, np.broadcast_to(1.0, len(live))
         return survey, live * (1.0 if chunk.weights is None else chunk.weights)
 
     def _numbers(self, chunk: Chunk) -> tuple[AnyMatrix, tuple[Index, Index]]:

@@ -39,10 +39,10 @@ def _counted(values: Vector) -> Histogram | None:
     firsts, counts = firsts[:used], table[:used]
     places = np.searchsorted(firsts, rest.firsts)
     greatest = max(rest.greatest, float(np.array(top).view(np.float64)))
-    found = Histogram(
-        np.insert(firsts, places, rest.firsts), np.insert(counts, places, rest.counts), 0, greatest
-    ).coarsened()
-    return found if found.dropped_bits >= max(bits, rest.dropped_bits, 1) else None
+    firsts, counts = np.insert(firsts, places, rest.firsts), np.insert(counts, places, rest.counts)
+    finest = max(bits, rest.dropped_bits)
+    found = Histogram(firsts, counts, finest, greatest).coarsened()
+    return found if found.dropped_bits > finest else None
 
 
 @kernel

@@ -48,31 +48,33 @@ class Histogram:
     def coarsened(self) -> Self:
         """Of bins in order, which may be too many."""
         starts, bits = _bins(self.firsts, self.dropped_bits)
-        counts = np.diff(np.append(0, self._ends)[starts], append=self._ends[-1:])
+        counts = np.add.reduceat(self.counts, starts)
         return type(self)(self.firsts[starts], counts, bits, self.greatest)
 
     @cached_property
     def _ends(self) -> Index:
         return self.counts.cumsum()
 
-    @cached_property
-    def values(self) -> Vector:
-        return np.where(self.firsts < 0, self.firsts ^ ALL_BUT_SIGN, self.firsts).view(np.float64)
+    def values(self, bins: Index | slice = slice(None)) -> Vector:
+        keys = self.firsts[bins]
+        return np.where(keys < 0, keys ^ ALL_BUT_SIGN, keys).view(np.float64)
 
     def quantiles(self, shares: Vector) -> Vector:
         """As R's and NumPy's default: straight between neighbouring rows."""
-        ends, values = self._ends, self.values
-        ranks = shares * (ends[-1] - 1)
+        ranks = (shares * (self._ends[-1] - 1)).astype(np.int64)
         low, high = (
-            values[np.searchsorted(ends, rank, side="right")]
-            for rank in (np.floor(ranks), np.ceil(ranks))
+            self.values(np.searchsorted(self._ends, rank, side="right"))
+            for rank in (ranks, np.minimum(ranks + 1, self._ends[-1] - 1))
         )
-        return np.where(shares == 1, self.greatest, low + (high - low) * (ranks % 1))
+        parts = shares * (self._ends[-1] - 1) - ranks
+        return np.where(shares == 1, self.greatest, low + (high - low) * parts)
 
 
 def _bins(keys: Index, bits: int) -> tuple[Index, int]:
     """Where each bin starts among sorted keys, and the bits dropped, which are at least `bits`."""
     changes = (keys[1:] ^ keys[:-1]).view(np.uint64)  # the highest bit set is where two part
-    if np.count_nonzero(changes) >= MOST_VALUES:
-        bits = max(bits, int(np.partition(changes, -MOST_VALUES)[-MOST_VALUES]).bit_length())
-    return np.r_[0, np.flatnonzero(changes >= 2**bits) + 1][: len(keys)], bits
+    if not bits and np.count_nonzero(changes) >= MOST_VALUES:
+        bits = int(np.partition(changes, -MOST_VALUES)[-MOST_VALUES]).bit_length()
+    while np.count_nonzero(parted := changes >= 2**bits) >= MOST_VALUES:
+        bits += 1
+    return np.flatnonzero(np.append(True, parted)[: len(keys)]), bits

@@ -10,12 +10,14 @@ SHAPING_POINTS = 500
 
 def knots_of(histogram: Histogram, df: int) -> Vector:
     """At even quantiles, as R's are. Where ties would join two, at those of different values."""
-    shares, values = np.linspace(0, 1, df + 1), histogram.values
-    if len(values) <= df + 1:
-        return values
+    shares = np.linspace(0, 1, df + 1)
+    if len(histogram.counts) <= df + 1:
+        return histogram.values()
     knots = histogram.quantiles(shares)
     if not np.all(np.diff(knots) > 0):
-        knots = np.unique(np.append(np.quantile(values, shares[:-1]), histogram.greatest))
+        knots = np.unique(
+            np.append(np.quantile(histogram.values(), shares[:-1]), histogram.greatest)
+        )
     return knots
 
 

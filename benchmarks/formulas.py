@@ -54,7 +54,7 @@ def main(rows=1_000_000):
         own, fitted = best(partial(sh.Lasso(formula=formula).fit, frame), 2, 7)
         y = np.log(frame.y) if formula.startswith("log") else frame.y
         times = [best(partial(sh.Lasso().fit, X, y), 2, 7)[0] for X in ready_made(fitted, frame)]
-        ratios = " | ".join(f"{own / each:.1f}" for each in times)
+        ratios = " | ".join(f"{own / each:.2f}" for each in times)
         print(f"| {name} | {len(fitted.terms_)} | {own:.2f} s | {ratios} |")
 
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from shrinkage.arrays import Index, Vector, read_only
+from shrinkage.arrays import Array, Index, Vector, read_only
 from shrinkage.runtime.jit import kernel
 from shrinkage.terms.quantiles import ALL_BUT_SIGN, MOST_VALUES, Histogram
 
@@ -28,11 +28,10 @@ def _counted(values: Vector) -> Histogram | None:
     sizes = ((ends[:, 1] >> bits) - lows + 1) * [len(each) > 0 for each in signs]
     if len(values) >> (63 - bits):
         return None
-    table, strays = np.empty(sizes.sum(), np.int64), np.empty(len(values) // 16, np.int64)
+    table, strays = np.empty(sizes.sum() + 1, np.int64), np.empty(len(values) // 16, np.int64)
     firsts, raw = np.empty_like(table), read_only(np.ascontiguousarray(values).view(np.int64))
-    count, used, top = _tally(
-        raw, bits, lows[0], lows[1], sizes[0], sizes[1], table, firsts, strays
-    )
+    room = table, firsts, strays, np.empty((2, 512), np.int64)
+    count, used, top = _tally(raw, bits, lows[0], lows[1], sizes[0], sizes[1], *room)
     if count == len(strays):
         return None
     rest = Histogram.of(strays[:count].view(np.float64))
@@ -56,6 +55,7 @@ def _tally(
     table: Index,
     firsts: Index,
     strays: Index,
+    room: Array,
 ) -> tuple[int, int, int]:
     """Leaves the count and the least key of each slot in use at the front of `table` and `firsts`.
 
@@ -67,20 +67,27 @@ def _tally(
     counted = ALL_BUT_SIGN >> bits
     for slot in range(len(table)):
         table[slot] = ALL_BUT_SIGN ^ counted
-    for i in range(len(raw)):
-        key = raw[i] ^ ((raw[i] >> 63) & ALL_BUT_SIGN)
-        key += key == -1  # −0 is 0
-        sign = key >> 63
-        slot = (key >> bits) - low_above + (sign & (low_above - low_below))
-        if np.uint64(slot) < np.uint64(above + (sign & (below - above))):
-            place = np.uint64(slot + (~sign & below))
-            old, top = table[place], max(top, key)
-            table[place] = min(old, (key << shift) & ALL_BUT_SIGN | old & counted) + 1
-        elif count < len(strays):
-            strays[count] = raw[i]
-            count += 1
+    places, words, spare = room[0], room[1], below + above
+    # Two loops, so that the first is in vectors and the second waits for many slots at once.
+    for start in range(0, len(raw), len(places)):
+        own = raw[start : start + len(places)]
+        for i in range(len(own)):
+            key = own[i] ^ ((own[i] >> 63) & ALL_BUT_SIGN)
+            key += key == -1  # −0 is 0
+            sign = key >> 63
+            slot = (key >> bits) - low_above + (sign & (low_above - low_below))
+            inside = np.uint64(slot) < np.uint64(above + (sign & (below - above)))
+            places[i], words[i] = slot + (~sign & below) if inside else spare, key << shift
+            top = max(top, key if inside else -ALL_BUT_SIGN)
+        for i in range(len(own)):
+            place = np.uint64(places[i])
+            old = table[place]
+            table[place] = min(old, words[i] & ALL_BUT_SIGN | old & counted) + 1
+            if places[i] == spare and count < len(strays):
+                strays[count] = own[i]
+                count += 1
     used = 0
-    for slot in range(len(table)):
+    for slot in range(spare):
         leading = slot + (low_below if slot < below else low_above - below)
         firsts[used], table[used] = leading << bits | table[slot] >> shift, table[slot] & counted
         used += table[used] > 0

@@ -228,10 +228,11 @@ def _by_row(cells: Index, batch: Batch) -> Index:
 
 def _without_held(label: Callable[[Batch], Index], batch: Batch) -> Batch:
     """No summary will meet a gap in the rows that are held out, so they are searched here."""
+    cells = label(batch)
     with np.errstate(invalid="ignore", over="ignore"):
-        for block in _only(label, 1, batch).blocks(terms=batch.X.shape[1]):
+        for block in batch[cells == 1].blocks(terms=batch.X.shape[1]):
             block.require_finite(np.array([block.inputs().sum(), block.responses.sum()]))
-    return _only(label, 0, batch)
+    return batch[cells == 0]
 
 
 def _only(label: Callable[[Batch], Index], cell: int, batch: Batch) -> Batch:

@@ -76,6 +76,7 @@ class Placed(NDArrayOperatorsMixin):
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **how: Any) -> Any:
         (out, *_), name = how.pop("out", (None,)), ufunc.__name__
+        how.pop("order", None)  # the array API has no say in how an array is stored
         function = getattr(self.place.xp, _RENAMED.get(name, name), None)
         if method == "at":  # it would change a copy, even a read-only one
             return NotImplemented
@@ -144,7 +145,7 @@ class Placed(NDArrayOperatorsMixin):
         kind = getattr(self.place.xp, np.dtype(dtype).name)
         return self._new(self.place.xp.astype(self.array, kind, copy=copy))
 
-    def copy(self) -> Any:
+    def copy(self, order: str = "C") -> Any:
         return self.astype(self.dtype)
 
     def take(self, indices: Any, axis: int) -> Any:

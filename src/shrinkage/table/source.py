@@ -144,9 +144,9 @@ class _Encoder:
     def _under_formula(
         self, schema: FormulaSchema, chunk: Chunk, origin: int, position: int, means: Vector
     ) -> Batch | _Unclean:
-        cells = RawCells(chunk.inputs, schema.raw, origin)
+        cells, long = RawCells(chunk.inputs, schema.raw, origin), len(chunk) >= LONG_COLUMN
         # Other losses read the rows many times, so their terms are made once.
-        deferred = len(chunk) >= LONG_COLUMN and self.target.loss.quadratic and not schema.sparse
+        deferred = long and self.target.loss.quadratic and not schema.sparse
         if deferred and self.rules.missing == "error":
             cells.trust(columns_in_plain_sight(schema.formula))
         found = cells.gaps_in(schema.formula.factors)
@@ -158,7 +158,7 @@ class _Encoder:
         def terms() -> AnyMatrix:
             if schema.sparse:
                 return expanded(cells, schema, means, Repairs(), live).sparse()
-            made = Deferred.of(cells, schema, live, len(chunk) >= LONG_COLUMN)
+            made = Deferred.of(cells, schema, live, long)
             return made if deferred else np.asarray(made)
 
         others = partial(self._of_rows, None, chunk, live, origin, position)

@@ -9,7 +9,6 @@ from shrinkage.arrays import Index, Matrix, Vector
 from shrinkage.runtime.once import once
 
 CROWDED = 0.2  # the share of a column's cells
-MANY = 200
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,11 +38,6 @@ class Mixed:
 
     def times_of(self, terms: Index, B: Matrix) -> Matrix:
         """X[:, terms]·B."""
-        if B.shape[1] > MANY:  # then choosing among the entries costs less than copying B
-            places = np.flatnonzero(np.isin(terms, self.crowded))
-            product: Matrix = self.sparse[:, terms] @ B
-            product += self.dense[:, np.searchsorted(self.crowded, terms[places])] @ B[places]
-            return product
         padded = np.zeros((self.sparse.shape[1], B.shape[1]))
         padded[terms] = B
         return self @ padded

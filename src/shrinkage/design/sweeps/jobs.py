@@ -57,9 +57,9 @@ class Sweep:
 
     def _of(self, block: Batch) -> Sums:
         checkpoint()
-        device = block.device if self.loss.additive else HOST  # risk sets are summed on the host
         with np.errstate(over="ignore", invalid="ignore"):
-            parts = self.of_rows(self.coordinates.rows(self.loss, block, self.kind, device=device))
+            rows = self.coordinates.rows(self.loss, block, self.kind, device=block.device)
+            parts = self.of_rows(rows)
         return Sums(fetched(parts))
 
 

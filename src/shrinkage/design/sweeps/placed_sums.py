@@ -24,10 +24,10 @@ class Stage:
     ends: AnyMatrix  # for each node, the addition that completes its sum, or one past the last
 
     @classmethod
-    def of(cls, additions: Additions, nodes: int, device: Device) -> Self:
+    def of(cls, additions: tuple[Index, Index, Vector], nodes: int, device: Device) -> Self:
         """Either no target is a source, or they make chains, in order, with factors of 1."""
         sources, targets, factors = additions
-        factors, places = np.broadcast_to(factors, len(targets)), np.arange(len(targets))
+        places = np.arange(len(targets))
         if np.isin(sources, targets).any():
             goes_on = sources[1:] == targets[:-1]
         else:

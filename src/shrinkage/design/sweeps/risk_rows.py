@@ -58,7 +58,7 @@ class RiskRows(Rows):
 
     def hessian(self, h: Matrix) -> Matrix:
         if self.shift is None:
-            return self._hessian_of(self.Z * self.Z.dtype.type(1), h)  # a copy, stored alike
+            return self._hessian_of(self.Z.copy("K"), h)
         hessian = self.crossed(h, np.arange(1, self.Z.shape[1]))[:, 0]
         return np.asarray((hessian + hessian.T) / 2, self.Z.dtype)
 

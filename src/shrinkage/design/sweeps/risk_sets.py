@@ -191,9 +191,8 @@ class Hazards:
     """The risk sets at one η in each lane. Every array is (rows or terms, lanes)."""
 
     def __init__(self, sets: RiskSets, eta: Matrix) -> None:
-        self.sets, self.eta, device = sets, eta, Device.of(eta)
-        logs = np.add(eta, sets.logs, order="C") if device is HOST else eta + sets.logs
-        top, waiting = logs.max(axis=0), ~device.zeros((len(sets.when), eta.shape[1]), bool)
+        self.sets, self.eta, logs = sets, eta, np.add(eta, sets.logs, order="C")
+        top, waiting = logs.max(axis=0), ~Device.of(eta).zeros((len(sets.when), eta.shape[1]), bool)
         risks = np.exp(logs - top)
         # `expected` is each row's weighted number of events.
         inverse, self.expected, left = sets.shared(risks, waiting)

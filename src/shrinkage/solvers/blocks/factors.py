@@ -6,7 +6,7 @@ Newton's steps stop at the first corner, so they are exact however correlated th
 import numpy as np
 from scipy.linalg import LinAlgError, cho_factor, cho_solve
 
-from shrinkage.arrays import Index, Matrix, Vector
+from shrinkage.arrays import Index, Matrix, Vector, column_products
 from shrinkage.runtime.once import once
 from shrinkage.runtime.threads import checkpoint
 from shrinkage.solvers.blocks.cycling import cycle, follow
@@ -84,7 +84,7 @@ class Dense:
             targets = tolls.confined(B, B + direction * np.append(reach * SHARES, SHARES[:3]))
             steps = targets - B
             products = self.gram @ steps
-            gains = np.einsum("jl,jl->l", steps, slope - products / 2) - tolls.change(B, steps)
+            gains = column_products(steps, slope - products / 2) - tolls.change(B, steps)
             if not gains[best := gains.argmax()] > 0:
                 return
             B[:, 0] = targets[:, best]

@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from shrinkage.arrays import Index, Mask, Matrix, Vector, column_squares, ratio
+from shrinkage.arrays import Index, Mask, Matrix, Vector, column_products, column_squares, ratio
 from shrinkage.solvers.blocks.shaped import Shaped
 from shrinkage.solvers.newton.quadratic import stepped
 from shrinkage.solvers.newton.surfaces import Surface
@@ -113,8 +113,8 @@ class Descent:
             miss = (tolls.violation(point + step, gradient) / self.yard).max(axis=0)
             # The slopes at both ends tell how much the loss fell, so it is never worked out.
             toll, length = tolls.change(point, step), lengths(step)
-            early = np.einsum("jl,jl->l", self.gradient[:, lanes], step) - toll
-            late = np.einsum("jl,jl->l", gradient, step) - toll
+            early = column_products(self.gradient[:, lanes], step) - toll
+            late = column_products(gradient, step) - toll
             fell = late + np.where(length < 1, 0.9, 0.1) * early >= 0
             accepted = np.isfinite(miss) & (
                 np.isinf(before) | fell | ((length < 0.1) & (miss < before))
@@ -154,7 +154,7 @@ class Descent:
             self.taken[:, lanes],
             plain - self.plain[:, lanes],
         )
-        share = ratio(np.einsum("jl,jl->l", plain, change), column_squares(change))
+        share = ratio(column_products(plain, change), column_squares(change))
         step = plain - share.clip(-1, 1) * (taken + change)
         signs = np.sign([point - taken, point, point + plain, point + step])
         steady = ((signs == signs[0]) | ~self.tolls.cornered[:, lanes]).all(axis=(0, 1))

@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from shrinkage.arrays import Array, Index, Mask, Matrix, Vector, column_squares
+from shrinkage.arrays import Array, Index, Mask, Matrix, Vector, column_products, column_squares
 from shrinkage.runtime.once import once
 from shrinkage.solvers.newton.ties import Ties
 
@@ -99,7 +99,7 @@ class Tolls:
 
     def change(self, B: Matrix, step: Matrix) -> Vector:
         """In half the penalty, with no difference of two large sums."""
-        sizes = np.einsum("jl,jl->l", self.limits, np.abs(B + step) - np.abs(B))
+        sizes = column_products(self.limits, np.abs(B + step) - np.abs(B))
         change: Vector = sizes + np.einsum("jl,jl,jl->l", self.ridges, step, B + step / 2)
         return change
 

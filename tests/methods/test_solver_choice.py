@@ -9,7 +9,7 @@ from routes import fit
 from tables import assert_close, correlated, standardised, weights_for
 
 import shrinkage as sh
-from shrinkage.design.problems import costs, decompose, lanczos
+from shrinkage.design.problems import costs, decompose, lanczos, slicing
 from shrinkage.design.problems.rows import RowProblem
 from shrinkage.solvers import ridge
 
@@ -112,6 +112,40 @@ def test_every_copy_of_a_repeated_eigenvalue_is_found():
     found, vectors = lanczos.leading_eigenpairs(lambda B: values[:, None] * B, 300, 8, 1, np.inf)
     assert_close(found, values[:8], 1e-13)
     assert_close(values[:, None] * vectors, vectors * found, 1e-13)
+
+
+def scattered(seed, per_row):
+    """500 rows among 5,000 columns, so that most rows share hardly a column."""
+    rng = np.random.default_rng(seed)
+    rows = np.repeat(np.arange(500), per_row)
+    cells = rows, rng.integers(0, 5000, len(rows))
+    X = scipy.sparse.csc_array((rng.random(len(rows)), cells), (500, 5000))
+    return X[:, np.diff(X.indptr) > 0], rng.standard_normal(500)
+
+
+@pytest.mark.parametrize("removed", [0, 1, 3])
+@pytest.mark.parametrize("longer", [0, 4], ids=["a cluster", "a few above a cluster"])
+def test_nearly_tied_eigenvalues_are_parted_by_a_shifted_inverse(monkeypatch, removed, longer):
+    monkeypatch.setattr(lanczos, "leading_eigenpairs", None)
+    monkeypatch.setattr(lanczos, "expected_cost", lambda *_: 0)
+    X, y = scattered(removed, 5 + 3 * (np.arange(500) < longer))
+    Z = scipy.sparse.csc_array(X.toarray() / X.toarray().std(axis=0))
+    Q = np.linalg.qr(np.vander(y, removed, increasing=True))[0]
+    clear = Z.toarray() - Q @ (Q.T @ Z)
+    values, vectors = slicing.leading_eigenpairs(Z, Q, 12, np.inf)
+    assert_close(values, np.linalg.eigvalsh(clear @ clear.T)[::-1][:12], 1e-13)
+    assert_close(clear @ (clear.T @ vectors), vectors * values, 1e-12)
+    assert_close(vectors.T @ vectors, np.eye(12), 1e-13)
+
+
+def test_components_of_scattered_rows_are_the_svds(spectra, dear_spectra, monkeypatch):
+    monkeypatch.setattr(RowProblem, "decomposable", False)
+    X, y = scattered(0, 5)
+    X = scipy.sparse.hstack([X, scipy.sparse.csc_array((500, 3000))])
+    model, used = sh.PCR(4).fit(X, y), X.toarray()[:, :-3000]
+    d, along, basis = svd_of(used, y)
+    assert not spectra
+    assert_close(model.coef_[:-3000], basis[:, :4] @ (along / d)[:4], 1e-8)
 
 
 @pytest.mark.parametrize("route", EXACT_ROUTES)

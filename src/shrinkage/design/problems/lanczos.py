@@ -1,6 +1,7 @@
 """The few largest eigenpairs of G, from products with it: block Lanczos with thick restarts."""
 
 from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 import scipy.linalg
@@ -10,10 +11,19 @@ from shrinkage.design.problems import costs
 from shrinkage.runtime.threads import checkpoint
 
 Product = Callable[[Matrix], Matrix]
+Scales = Callable[[Vector], Vector]  # from the eigenvalues, what the error of each is judged by
 
-TIED = 1e-9  # of the largest eigenvalue
+TIED = 1e-9  # of an eigenvalue's scale
 SPARE_VECTORS = 24
 POWER_STEPS = 5
+
+
+class Ritz(NamedTuple):
+    """The eigenpairs as far as they are known, largest first."""
+
+    values: Vector
+    vectors: Matrix
+    settled: int  # so many of the first have full precision, and none is missing among them
 
 
 def largest_eigenvalue(times: Callable[[Vector], Vector], width: int) -> float:
@@ -35,17 +45,29 @@ def times_block(symmetric: Matrix, block: Matrix) -> Matrix:
 def leading_eigenpairs(
     times: Product, width: int, count: int, product_cost: float, budget: float
 ) -> tuple[Vector, Matrix] | None:
-    """Largest first and to full precision, or None if that would cost more than the budget.
+    """Largest first and to full precision, or None if that would cost more than the budget."""
+    if expected_cost(width, count, product_cost) > budget:
+        return None
+    found = approached(times, width, count, budget / step_cost(width, count, product_cost))
+    return found[:2] if found and found.settled == count else None
+
+
+def _largest(values: Vector) -> Vector:
+    return np.full_like(values, values[0])
+
+
+def approached(
+    times: Product, width: int, count: int, most_products: float, scales: Scales = _largest
+) -> Ritz | None:
+    """None if the matrix is too small to hold a basis.
 
     A block of b vectors finds at most b copies of a repeated eigenvalue, as levels of one size
     have. So a block that finds b of them is enlarged.
     """
-    if expected_cost(width, count, product_cost) > budget:
-        return None
-    block, most_products = min(2, count), budget / _step_cost(width, count, product_cost)
-    while found := _by_blocks(times, width, count, block, most_products):
-        values = found[0]
-        if block == count or np.all(values[: 1 - block] - values[block - 1 :] > TIED * values[0]):
+    block = min(2, count)
+    while found := _by_blocks(times, width, count, block, most_products, scales):
+        values, least = (each[: found.settled] for each in (found.values, scales(found.values)))
+        if block == count or np.all((values - TIED * least)[: 1 - block] > values[block - 1 :]):
             return found
         block = min(4 * block, count)
     return None
@@ -53,16 +75,16 @@ def leading_eigenpairs(
 
 def expected_cost(width: int, count: int, product_cost: float) -> float:
     """For a spectrum with no gaps at all. Others need half as many products, or fewer."""
-    return (250 + 12 * count) * _step_cost(width, count, product_cost)
+    return (250 + 12 * count) * step_cost(width, count, product_cost)
 
 
-def _step_cost(width: int, count: int, product_cost: float) -> float:
+def step_cost(width: int, count: int, product_cost: float) -> float:
     return product_cost / 2 + costs.STREAMED * width * 4 * (count + 12) + 3 * costs.CALL
 
 
 def _by_blocks(
-    times: Product, width: int, count: int, block: int, most_products: float
-) -> tuple[Vector, Matrix] | None:
+    times: Product, width: int, count: int, block: int, most_products: float, scales: Scales
+) -> Ritz | None:
     kept = count + max(SPARE_VECTORS // 4, count // 4, block)
     room = kept + max(SPARE_VECTORS, count, 4 * block)
     if room + block > width:
@@ -71,7 +93,7 @@ def _by_blocks(
     rng = np.random.default_rng(0)
     newest = np.linalg.qr(rng.standard_normal((width, block)))[0].T
     size = products = 0
-    while products <= most_products:
+    while True:
         while size + block <= room:
             checkpoint()
             own, size, products = slice(size, size + block), size + block, products + block
@@ -84,10 +106,10 @@ def _by_blocks(
         values, mix = values[::-1][:kept], mix[:, ::-1][:, :kept]
         misses = np.linalg.norm((newest @ remainder.T) @ mix[own, :count], axis=0)
         basis[:kept] = mix.T @ basis[:size]
-        if np.all(misses <= 16 * EPSILON * values[0]):
-            return values[:count], np.ascontiguousarray(basis[:count].T)
+        settled = int(np.append(misses <= 16 * EPSILON * scales(values[:count]), False).argmin())
+        if settled == count or products > most_products:
+            return Ritz(values[:count], np.ascontiguousarray(basis[:count].T), settled)
         size, projected[:kept, :kept] = kept, np.diag(values)
-    return None
 
 
 def _orthonormal(rows: Matrix, basis: Matrix, rng: np.random.Generator) -> Matrix:

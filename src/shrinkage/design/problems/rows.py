@@ -22,7 +22,7 @@ from shrinkage.arrays import (
     spans,
 )
 from shrinkage.design.matrices.stores import DenseStore, Store
-from shrinkage.design.problems import costs, decompose, lanczos, sharpen
+from shrinkage.design.problems import costs, decompose, lanczos, sharpen, slicing
 from shrinkage.design.problems.base import Equations, Problem, Root, Spectrum
 from shrinkage.design.problems.row_basis import RowBasis
 from shrinkage.design.scaling import Scaling
@@ -350,6 +350,9 @@ class RowProblem(Problem):
             if self.margins.width < 2 * len(self._Y):
                 return super()._leading_eigenpairs(count)
             budget = self.spectrum_cost if self.decomposable else np.inf
+            if self._outer_product_is_sparse:
+                Z = self._weighted(self.live)
+                return self._from_left(slicing.leading_eigenpairs(Z, self._removed, count, budget))
             sizes = len(self._Y), count, self.product_cost, budget
             return self._from_left(lanczos.leading_eigenpairs(self._between_rows, *sizes))
         if formed > costs.eigenpairs(size) or not memory.fits(4 * size**2):
@@ -361,6 +364,13 @@ class RowProblem(Problem):
         times, budget = partial(lanczos.times_block, matrix), costs.eigenpairs(size)
         found = lanczos.leading_eigenpairs(times, len(matrix), count, each, budget)
         return found if self._is_tall else self._from_left(found)
+
+    @property
+    def _outer_product_is_sparse(self) -> bool:
+        """So much so that a product with it costs less than one through the columns."""
+        X = self._store.X
+        pairs = np.sum(np.diff(X.indptr) ** 2.0) if is_sparse(X) else np.inf
+        return bool(costs.SCATTERED * pairs <= self.product_cost)
 
     def _between_rows(self, block: Matrix) -> Matrix:
         """ZZᵀ·B."""

@@ -1,15 +1,15 @@
 """Subset searches, against searches done the slow way."""
 
-from itertools import combinations
+from itertools import combinations, product
 
 import numpy as np
 import pytest
-from routes import frame
+from routes import fit, frame
 from scipy import stats
 from tables import correlated, least_squares_rss
 
 import shrinkage as sh
-from shrinkage.solvers.subsets import lanes
+from shrinkage.solvers.subsets import exact, lanes
 
 X, y = correlated(30, 9, noise=3)
 
@@ -79,6 +79,77 @@ def test_a_search_out_of_budget_gives_its_best_and_says_so():
         model = sh.BestSubset(10, max_nodes=3).fit(X, y)
     assert not model.optimal_
     assert model.rss_ <= sh.Stepwise(10).fit(X, y).rss_ * (1 + 1e-12)
+
+
+@pytest.mark.parametrize("route", ["dense", "wide", "sparse rows", "streamed"])
+def test_with_no_search_no_exchange_of_one_column_is_better(route):
+    X, y = correlated(40, 25, noise=10)
+    with pytest.warns(sh.OptimalityWarning, match="unproved"):
+        model = fit(route, sh.BestSubset(range(9), max_nodes=0, criterion="gcv"), X, y)
+    forward = sh.Stepwise(range(9), criterion="gcv").fit(X, y).path_.rss
+    assert np.all(model.path_.rss <= forward * (1 + 1e-12))
+    assert np.any(model.path_.rss < forward * 0.99)
+    for size, (coef, found) in enumerate(zip(model.path_.coef, model.path_.rss, strict=True)):
+        own = set(np.flatnonzero(coef))
+        assert len(own) == size
+        assert found == pytest.approx(least_squares_rss(X[:, sorted(own)], y))
+        for leaving, joining in product(own, set(range(25)) - own):
+            other = sorted(own - {leaving} | {joining})
+            assert least_squares_rss(X[:, other], y) > found * (1 - 1e-6)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_exchanges_cost_the_search_no_subset(monkeypatch, seed):
+    rng = np.random.default_rng(seed)
+    X = rng.standard_normal((30, 14)) + 2 * rng.standard_normal((30, 1))
+    X[:, 5] = X[:, 4]
+    table, y = frame(X).assign(site=rng.choice(list("abc"), 30)), rng.standard_normal(30)
+    plain = sh.BestSubset(range(10), criterion="gcv").fit(table, y)
+    monkeypatch.setattr(exact, "QUICKLY_SEARCHED", 0)
+    model = sh.BestSubset(range(10), criterion="gcv").fit(table, y)
+    assert model.optimal_
+    assert model.path_.rss == pytest.approx(plain.path_.rss, rel=1e-10)
+
+
+@pytest.fixture
+def rounds(monkeypatch):
+    """The nodes that each lane made in each of its turns."""
+    made, plain = [], lanes._Lanes._explore
+
+    def counted(self, turn):
+        made.append(plain(self, turn))
+        return made[-1]
+
+    monkeypatch.setattr(lanes._Lanes, "_explore", counted)
+    return made
+
+
+def test_a_hopeless_search_spends_only_a_budget_that_was_given(rounds):
+    X, y = correlated(30, 120, noise=10)
+    with pytest.warns(sh.OptimalityWarning, match="unproved"):
+        assert not sh.BestSubset().fit(X, y).optimal_
+    assert not rounds
+    with pytest.warns(sh.OptimalityWarning, match="unproved"):
+        sh.BestSubset(8, max_nodes=2000).fit(X, y)
+    assert sum(rounds) > 1900
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_the_forecast_is_near_the_nodes_that_a_search_makes(monkeypatch, rounds, seed):
+    rng, forecasts, plain = np.random.default_rng(seed), [], lanes.tree.forecast
+    monkeypatch.setattr(lanes.tree, "forecast", lambda *own: forecasts.append(plain(*own)) or 0)
+    X = rng.standard_normal((100, 50))
+    assert sh.BestSubset(range(9), criterion="gcv").fit(X, rng.standard_normal(100)).optimal_
+    assert 1 / 3 < np.median(forecasts) / sum(rounds) < 3
+
+
+def test_only_the_grown_grid_is_searched(monkeypatch):
+    searched, plain = [], exact.search
+    monkeypatch.setattr(exact, "search", lambda *own: searched.append(len(own[3])) or plain(*own))
+    rng = np.random.default_rng(0)
+    X = rng.standard_normal((300, 45))
+    model = sh.BestSubset(criterion="bic").fit(X, X[:, :12].sum(axis=1) + rng.standard_normal(300))
+    assert (model.selected_[:12], model.optimal_, searched) == (list(range(12)), True, [17])
 
 
 def test_backward_selection_refuses_wide_data():

@@ -159,6 +159,10 @@ class Method(ABC):
         """More points for an automatic grid, given each response's best so far."""
         return grid[:0]
 
+    def scout(self, whole: Problem) -> "Method | None":
+        """A far quicker method with nearly the same risk, on which to grow the automatic grid."""
+        return None
+
     def second_grid(self, workspace: Workspace, settings: Settings) -> Vector:
         """The automatic grid of the second argument."""
         raise NotImplementedError

@@ -25,7 +25,6 @@ from shrinkage.solvers.subsets.exact import by_search
 EVERY_SIZE = 40  # columns; with more, the automatic grid starts small and grows
 FIRST_GRID = 8
 COMPARED_NODES = 20_000  # for all the rows; a training set may take five times as many
-UNPROVED_SHARE = 0.02  # of the budget, for each fold
 MOST_SEARCHED = 1000  # terms; with more, one node takes so long that the default budget is none
 
 
@@ -58,13 +57,18 @@ class BestSubset(SubsetMethod):
 
     def path(self, problem: Problem, grid: Array) -> Fits:
         nodes = default_budget(len(problem.live) or 1) if self.max_nodes is None else self.max_nodes
-        return by_search(problem, grid, int(nodes))
+        return by_search(problem, grid, int(nodes), may_give_up=self.max_nodes is None)
+
+    def scout(self, whole: Problem) -> Method | None:
+        """A proof for a grid that then has to grow is wasted."""
+        searches = self.max_nodes != 0 and len(whole.live) <= MOST_SEARCHED
+        grows = self.grid(whole)[-1] < largest_size(whole)
+        return replace(self, max_nodes=0) if searches and grows else None
 
     def in_folds(self, design: Design, fits: Callable[[], Fits]) -> Method:
         """Nearly all of a search goes on its proof, which is lost already if the whole has none."""
-        terms = design.margins.width
-        if self.max_nodes is None and terms > EVERY_SIZE and fits().cautions:
-            return replace(self, max_nodes=int(UNPROVED_SHARE * default_budget(terms)))
+        if self.max_nodes is None and design.margins.width > EVERY_SIZE and fits().cautions:
+            return replace(self, max_nodes=0)
         return self
 
     def describe(self, chosen: Chosen) -> Description:

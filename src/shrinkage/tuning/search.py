@@ -157,6 +157,8 @@ class Search:
             if axis is None or axis.values is None
             else axis.values
         )
+        if automatic and (scout := method.scout(design.whole(scaling))):
+            grid = self._along_path(scout, second, workspace).grid
         while True:
             trial = Trial(method, design, scaling, grid, self.settings.own_metric)
             if automatic and axis is not None and (count := _unsaturated(trial, axis)) < len(grid):

@@ -17,7 +17,9 @@ from shrinkage.runtime.jit import helper, kernel
 
 LARGEST_SORTED = 100  # sorting costs O(columns³), against O(columns²) for the rest of a node
 SORTED_EVERY = 3  # levels; in between, the order that a node inherits is good enough
+GOLDEN = 0.6180339887498949  # its multiples spread evenly over 0 to 1
 FIXED, GROUPS, COLUMNS, CHILD, LAST = range(5)
+NODE_FIELDS = 5  # the first of a tree, which have an entry for each level
 
 
 class Tree(NamedTuple):
@@ -60,6 +62,37 @@ def explore(tree: Tree, level: int, trust: float, nodes: int) -> tuple[int, int]
         else:
             level = below - 1
     return level, nodes
+
+
+@kernel
+def forecast(tree: Tree, weights: Vector, trust: float, draw: float, enough: float) -> float:
+    """Estimate the nodes under the root, which it uses up, but stop once they are `enough`.
+
+    Of the nodes that have dropped as many groups and fixed as many, one drawn at random stands for
+    all (Chen, 1992). It is kept at the level of its fixed groups, and `weights` holds their number.
+    """
+    nodes, weights[0] = 0.0, 1.0
+    before = -1.0
+    while before < nodes < enough:
+        before = nodes
+        for child in range(len(tree.best_rss) - 1, -1, -1):
+            weight, parent = 0.0, 0
+            for level in range(child + 1):
+                counts = tree.counts[level]
+                if weights[level] == 0 or child > counts[CHILD]:
+                    continue
+                least = tree.rss[level] + tree.costs[level, child]
+                if least < _ceiling(counts, child, tree.best_rss):
+                    weight, draw = weight + weights[level], (draw + GOLDEN) % 1
+                    parent = level if draw * weight < weights[level] else parent
+            nodes, weights[child] = nodes + weight, 0.0
+            if weight:
+                ceiling = _ceiling(tree.counts[parent], child, tree.best_rss)
+                _drop(tree, parent, child, child)
+                if tree.rss[child] < ceiling:
+                    visit(tree, child, trust, False)
+                    weights[child] = weight
+    return nodes
 
 
 @kernel

@@ -1,6 +1,6 @@
 """The columns that a search chooses among, and the fits that it finds."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -47,6 +47,17 @@ class Candidates:
     @once
     def root(self) -> Root:
         return quick_root(self.problem)
+
+    def columns_of(self, groups: list[int]) -> Index:
+        return np.concatenate([np.arange(*self.starts[group : group + 2]) for group in groups])
+
+    def root_of(self, columns: Index) -> Root:
+        """Some of the root's columns, without making the rest where that can be helped."""
+        terms = self.problem.live[columns]
+        if isinstance(self.problem, RowProblem) and "root" not in vars(self):
+            return self.problem.root(terms)
+        root = self.root
+        return replace(root, support=terms, A=root.A[:, columns], noise=root.noise[columns])
 
     def for_steps(self, response: int, steps: int) -> Elimination | Screened:
         """Whichever would take so many steps forward at less cost."""

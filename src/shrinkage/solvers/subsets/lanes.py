@@ -7,13 +7,15 @@ subsets. So the same nodes are made, and a budget ends at the same one, on any n
 import numpy as np
 
 from shrinkage.arrays import Array, Index, Matrix, Vector
-from shrinkage.runtime.threads import in_pool, parallel_map
+from shrinkage.runtime.threads import checkpoint, in_pool, parallel_map
 from shrinkage.solvers.subsets import branch_and_bound as tree
-from shrinkage.solvers.subsets.branch_and_bound import LARGEST_SORTED, Tree
+from shrinkage.solvers.subsets.branch_and_bound import LARGEST_SORTED, NODE_FIELDS, Tree
 
 LEAST_LANES, MOST_LANES = 16, 96
 LANE_NUMBERS = 2**22  # in the factors of all the lanes, where that allows more than two
 SHORTEST, LONGEST = 10**7, 10**8  # a lane's work in one round
+FORECASTS = 3
+HOPELESS = 3  # budgets; the middle forecast is seldom three times too high
 
 
 def search(
@@ -24,10 +26,12 @@ def search(
     best_lists: Array,
     trust: float,
     budget: int,
+    may_give_up: bool,
 ) -> bool:
     """Improve the best subsets in place, and say whether the search finished within `budget` nodes.
 
-    `trust` is the share of a cost, worked out from R⁻¹, that is safe to count on.
+    `trust` is the share of a cost, worked out from R⁻¹, that is safe to count on. With
+    `may_give_up`, a search that is forecast to need far more than the budget does not spend it.
     """
     depth, columns, groups = len(best_rss) + 1, len(R), len(widths)
     first = Tree(
@@ -44,15 +48,29 @@ def search(
     first.factors[0] = np.column_stack([R, b])
     first.counts[0] = 0, groups, columns, 0, 0
     tree.visit(first, 0, trust, True)
+    root = [each[0].copy() for each in first[:NODE_FIELDS]]
     node = columns**2 * min(columns, LARGEST_SORTED)
     alone = min(max(SHORTEST // node, 1), budget)  # which is all that most searches need
     level, _ = tree.explore(first, 0, trust, alone)
     if level < 0 or alone == budget:
         return level < 0
+    if may_give_up and _is_hopeless(first, root, trust, HOPELESS * budget):
+        return False
     lanes = _Lanes(first, level, trust, node)
     finished = in_pool(lambda: lanes.finish(alone, budget))
     best_rss[:], best_lists[:] = lanes.trees.best_rss[0], lanes.trees.best_lists[0]
     return finished
+
+
+def _is_hopeless(first: Tree, root: list[Array], trust: float, nodes: int) -> bool:
+    """Whether most of a few forecasts pass so many nodes."""
+    spare, votes = Tree(*map(np.zeros_like, first[:NODE_FIELDS]), *first[NODE_FIELDS:]), 0
+    for draw in np.arange(FORECASTS) / FORECASTS:
+        checkpoint()
+        for stacked, own in zip(spare, root, strict=False):
+            stacked[0] = own
+        votes += tree.forecast(spare, np.zeros(len(spare.rss)), trust, draw, float(nodes)) >= nodes
+    return 2 * votes > FORECASTS
 
 
 class _Lanes:

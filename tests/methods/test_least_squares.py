@@ -76,3 +76,12 @@ def hard_tables():
 def test_hard_tables_keep_their_digits(route, X, y):
     model = fit(route, sh.LeastSquares(), X, y)
     assert [model.intercept_, *model.coef_] == pytest.approx(exactly(X, y), rel=1e-10, abs=0)
+
+
+@pytest.mark.parametrize("scale", ["sd", "none"])
+def test_the_condition_of_many_columns_is_found_without_an_svd(monkeypatch, scale):
+    X, y = correlated(1500, 600)
+    X *= np.geomspace(1, 10, 600)
+    want = np.linalg.cond((X - X.mean(0)) / X.std(0))
+    monkeypatch.setattr(np.linalg, "cond", None)
+    assert sh.LeastSquares(scale=scale).fit(X, y).condition_ == pytest.approx(want, rel=1e-9)

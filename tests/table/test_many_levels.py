@@ -2,6 +2,7 @@
 
 import tracemalloc
 import warnings
+from copy import deepcopy
 from functools import partial
 
 import dask.dataframe as dd
@@ -16,6 +17,7 @@ import shrinkage as sh
 from shrinkage.design.matrices.mixed import Mixed
 from shrinkage.design.problems import base as problems
 from shrinkage.solvers.subsets import blockwise
+from shrinkage.solvers.subsets.candidates import Candidates
 from shrinkage.table import schema
 from shrinkage.table.inputs import Inputs
 from shrinkage.table.source import readings
@@ -236,6 +238,72 @@ def test_a_column_of_many_levels_enters_as_it_would_by_gram_schmidt(exact, monke
     want = sh.Stepwise(4).fit(table, "y", sample_weight="w")
     assert_close(got.coef_, want.coef_)
     assert got.df_ == want.df_
+
+
+@pytest.mark.parametrize("route", ROUTES)
+@pytest.mark.parametrize("intercept", [True, False])
+def test_levels_that_enter_late_pass_over_those_that_earlier_columns_span(
+    route, intercept, monkeypatch
+):
+    """Each column here gains more than the shops, and rare ones are missing from some folds."""
+    rng = np.random.default_rng(0)
+    table, finished = shops(3000, 130), []
+    table.loc[table.shop == "s00000", "shop"] = ["s00000", *["s00001"] * 23]
+    table["size"] = np.where(table.shop < "s00004", "corner", rng.choice(["a", "b"], 3000))
+    table["aisle"] = [f"a{code}" for code in rng.choice(110, 3000)]
+    table["year"] -= 1e6
+    table["y"] += -1e5 + 300 * table.price + 100 * (table["size"] == "a")
+    job = partial(sh.Stepwise(cv=3, fit_intercept=intercept).fit, by_route(route, table), "y")
+    finish = blockwise.Blockwise.finish
+    monkeypatch.setattr(blockwise.Blockwise, "finish", lambda self: finished.append(finish(self)))
+    got = deepcopy(job(sample_weight="w"))
+    assert len(finished) == 4
+    monkeypatch.setattr(blockwise, "WIDE_GROUP", np.inf)
+    want = job(sample_weight="w")
+    assert_close(got.tuning_.risk, want.tuning_.risk)
+    assert_close(got.path_.coef, want.path_.coef, 1e-8)
+    assert np.array_equal(got.path_.df, want.path_.df)
+
+
+@pytest.mark.filterwarnings("error::shrinkage.OptimalityWarning")
+@pytest.mark.parametrize("route", ROUTES)
+@pytest.mark.parametrize("strength", [0.3, 30], ids=["levels first", "levels last"])
+def test_the_best_subsets_beside_many_levels_are_proved(route, strength, monkeypatch):
+    """Forward selection is misled by a noisy sum of the two columns that matter."""
+    rng = np.random.default_rng(0)
+    table, (a, b, noise) = crowded_shops(), rng.normal(size=(3, 900))
+    table = table.assign(a=a, b=b, both=a + b + noise / 2, y=table.y + strength * (a + b))
+    job = partial(sh.BestSubset(criterion="gcv").fit, by_route(route, table), "y")
+    with monkeypatch.context() as patch:
+        patch.setattr(Candidates, "root", None)
+        got = deepcopy(job(sample_weight="w"))
+    forward = sh.Stepwise(criterion="gcv").fit(table, "y", sample_weight="w")
+    assert np.any(got.path_.rss < forward.path_.rss * 0.999)
+    monkeypatch.setattr(blockwise, "WIDE_GROUP", np.inf)
+    want = job(sample_weight="w")
+    assert got.path_.rss == pytest.approx(want.path_.rss, rel=1e-10)
+    assert_close(got.predict(table), want.predict(table))
+
+
+def test_a_wide_term_whose_columns_share_rows_is_not_taken_for_levels():
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame({"x": rng.random(2000), "z": rng.random(2000)})
+    table["y"] = np.sin(20 * table.x) + table.z + rng.normal(size=2000) / 10
+    formula = "spline(x, 100) + z"
+    got = sh.Stepwise(2, formula=formula).fit(table, "y")
+    want = sh.LeastSquares(formula=formula).fit(table, "y")
+    assert_close(got.predict(table), want.predict(table))
+
+
+def test_selection_among_thousands_of_levels_makes_no_square_matrix():
+    table = shops(12_000, 4000).drop(columns="w")
+    sh.Stepwise(2).fit(shops(), "y")  # which loads the loops
+    tracemalloc.start()
+    model = sh.Stepwise(cv=3).fit(table, "y")
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert "shop" in model.selected_
+    assert peak < 2 * 4000**2
 
 
 @pytest.mark.parametrize("weights", [None, "w"])

@@ -20,17 +20,11 @@ from shrinkage.methods.base import Chosen, Description, Fits, Method, Room, Verd
 from shrinkage.methods.stepwise import Stepwise
 from shrinkage.methods.subsets import SubsetMethod, largest_size
 from shrinkage.model.results import SubsetResult
-from shrinkage.solvers.subsets.exact import by_search
+from shrinkage.solvers.subsets.exact import MOST_SEARCHED, by_search
 
 EVERY_SIZE = 40  # columns; with more, the automatic grid starts small and grows
 FIRST_GRID = 8
 COMPARED_NODES = 20_000  # for all the rows; a training set may take five times as many
-MOST_SEARCHED = 1000  # terms; with more, one node takes so long that the default budget is none
-
-
-def default_budget(terms: int) -> int:
-    """Some seconds' worth of nodes, whose cost grows with the square of the terms."""
-    return int(4e6 * min(1, (64 / terms) ** 2)) if terms <= MOST_SEARCHED else 0
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,8 +50,7 @@ class BestSubset(SubsetMethod):
         return np.arange(min(largest_size(whole), EVERY_SIZE if few else FIRST_GRID) + 1)
 
     def path(self, problem: Problem, grid: Array) -> Fits:
-        nodes = default_budget(len(problem.live) or 1) if self.max_nodes is None else self.max_nodes
-        return by_search(problem, grid, int(nodes), may_give_up=self.max_nodes is None)
+        return by_search(problem, grid, None if self.max_nodes is None else int(self.max_nodes))
 
     def scout(self, whole: Problem) -> Method | None:
         """A proof for a grid that then has to grow is wasted."""

@@ -10,6 +10,7 @@ from shrinkage.arguments import Errors
 from shrinkage.arrays import Array, Mask, Matrix, Vector, column_squares, ratio
 from shrinkage.design.problems import decompose
 from shrinkage.design.problems.base import Problem, Spectrum
+from shrinkage.design.problems.lanczos import largest_singular_value
 from shrinkage.design.sweeps.coordinates import Coordinates
 from shrinkage.errors import DataWarning, RankWarning, listing
 from shrinkage.messages import Argument
@@ -24,6 +25,7 @@ from shrinkage.solvers.spectral import by_spectrum
 from shrinkage.solvers.subsets.blockwise import least_squares
 
 FEW_GROUPS = 20
+MANY_TERMS = 500  # with fewer, an SVD is as quick as Lanczos
 ALWAYS_REFINED = 10**6  # numbers in memory: up to here, two more passes cost next to nothing
 
 
@@ -72,7 +74,9 @@ class LeastSquares(Method):
             tvalues = beta / stderr
         norms = np.sqrt(problem.margins.squares[:width]) if intercept else problem.margins.raw_norms
         rank = factor.shape[1]
-        condition = np.inf if dependent.any() else np.linalg.cond(factor * norms[:, None])
+        condition = np.inf
+        if not dependent.any():
+            condition = _condition(problem, spectrum, spread.basis, factor * norms[:, None])
         result = LeastSquaresResult(
             sigma2,
             intercept_stderr=variances[0] ** 0.5,
@@ -81,7 +85,7 @@ class LeastSquares(Method):
             pvalues=2 * stdtr(t_dof, -abs(tvalues.T)),
             vif=np.where(dependent, np.inf, unit_variance * norms**2),
             rank=rank,
-            condition=float(condition),
+            condition=condition,
             dof=float(t_dof),
         )
         return Description(
@@ -118,6 +122,15 @@ def _inverse_factor(problem: Problem, spectrum: Spectrum, basis: Matrix) -> Matr
     if (kept := problem.units.kept) is not None:
         factor[kept.terms, : kept.rank] = kept.factor
     return factor
+
+
+def _condition(problem: Problem, spectrum: Spectrum, basis: Matrix, inverse: Matrix) -> float:
+    """Of independent columns scaled to one norm, given their inverse factor."""
+    if problem.units.kept is None and len(inverse) >= MANY_TERMS:
+        root = basis * spectrum.values**0.5 / problem.diagonal[problem.live, None] ** 0.5
+        if (first := largest_singular_value(root)) and (last := largest_singular_value(inverse)):
+            return first * last
+    return float(np.linalg.cond(inverse))
 
 
 def _linear_form(

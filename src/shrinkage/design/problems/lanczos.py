@@ -35,6 +35,12 @@ def largest_eigenvalue(times: Callable[[Vector], Vector], width: int) -> float:
     return float(size)
 
 
+def largest_singular_value(A: Matrix) -> float | None:
+    """To nine digits at least. None if that takes so many products that an SVD is as quick."""
+    found = approached(lambda B: A @ (B.T @ A).T, len(A), 1, len(A) / 4, lambda top: 1e5 * top)
+    return float(np.sqrt(found.values[0])) if found and found.settled else None
+
+
 def times_block(symmetric: Matrix, block: Matrix) -> Matrix:
     """For two vectors, BLAS's matrix product would spend most of its time repacking the matrix."""
     if block.shape[1] > 2:

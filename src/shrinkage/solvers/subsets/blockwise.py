@@ -4,135 +4,187 @@ Cross-products lose digits that rows keep. So the fits are refined on the rows, 
 seems dependent is checked on them, and any doubt leaves the work to Gram–Schmidt.
 """
 
-import numpy as np
-from scipy.linalg.blas import dtrsm
-from scipy.linalg.lapack import dtrcon
+from typing import NamedTuple
 
-from shrinkage.arrays import Index, Matrix, Vector, column_squares
+import numpy as np
+
+from shrinkage.arrays import Index, Mask, Matrix, Vector, column_squares
 from shrinkage.design.problems.base import Problem
 from shrinkage.design.problems.rows import RowProblem
 from shrinkage.design.summaries.moments import MOST_CONDITION
 from shrinkage.runtime import memory
-from shrinkage.runtime.jit import helper, kernel
 from shrinkage.runtime.threads import checkpoint
+from shrinkage.solvers.subsets import block_factors
+from shrinkage.solvers.subsets.block_factors import PANEL, SPANNED, DoubtError, OfLevels, Triangular
 from shrinkage.solvers.subsets.elimination import floors_of
 
 WIDE_GROUP = 100
-PANEL = 64  # columns that are factored at once
-SPANNED = 1e-9  # the share of its squares under which a column seems dependent
 MOST_REFINEMENTS = 4
+REFINED = 1e-7  # a correction's share of θ, past which the next one would be rounding
 TIED = 1e-8
-LEAST_RECIPROCAL = 1e-7  # of the factor's condition in the 1-norm, for refinement to converge
 
 
-class DoubtError(ArithmeticError):
-    """The cross-products have too few digits."""
+class _Step(NamedTuple):
+    """One group's rows of the factor."""
+
+    pivots: Index
+    own: Triangular | OfLevels
+    columns: Index  # those that still waited, with the response's
+    beyond: Matrix
 
 
 class Blockwise:
-    """As `Elimination`, on G scaled to a unit diagonal."""
+    """As `Elimination`, on G scaled to a unit diagonal. Its widest block is never formed."""
 
     leftover = 0.0
 
     def __init__(self, problem: Problem, rows: RowProblem, response: int, starts: Index) -> None:
         self._problem, self._response, self._widths = rows, response, np.diff(starts)
-        live = problem.live
+        self._given = problem, rows, response, starts
+        live, self.widest = problem.live, _widest_of(problem, starts)
         self._norms = norms = np.sqrt(problem.diagonal[live])
-        # What the entered columns leave of [G, Zᵀy], for those that wait.
-        self._rest = np.column_stack([problem.block(live, live), problem.cross[live, response]])
-        self._rest /= np.outer(norms, np.append(norms, 1))
-        self._columns = np.arange(len(live) + 1)
-        self._factor = np.zeros((len(live), len(live) + 1))
-        self._pivots: list[int] = []
+        levels = np.arange(*starts[self.widest : self.widest + 2])
+        self._widths[self.widest] = 0  # it has no rows in `_rest`
+        self._taken = _centring(problem, live[levels])[None]  # by the constant, then each column
+        self._diagonal = 1 + self._taken[0] ** 2
+        # What the entered columns leave of G and Zᵀy, for those that wait: others, y, levels.
+        others = np.delete(np.arange(len(live)), levels)
+        self._columns = np.concatenate([others, [len(live)], levels])
+        self._rest = np.zeros((len(others) + 1, len(live) + 1))
+        self._rest[:-1, :-1] = problem.block(live[others], live) / norms[others, None] / norms
+        self._rest[-1, :-1] = self._cross = problem.cross[live, response] / norms
+        self._rest[:-1, -1] = self._cross[others]
+        self._rest = self._rest.take(self._columns, axis=1)
+        self._left = np.ones(len(live) + 1)  # the share of each column's squares
+        self._steps: list[_Step] = []
         self.waiting = np.ones(len(self._widths), bool)
         self.order: list[int] = []
         self.ranks = [0]
         self.rss = [float(problem.total[response])]
 
-    @staticmethod
-    def suits(problem: Problem, widest: int) -> bool:
-        terms = len(problem.live)
-        quicker = widest >= max(WIDE_GROUP, terms / 4) and terms < problem.free_rows
-        return quicker and problem.units.kept is None and memory.fits(5 * terms**2)
-
     @classmethod
     def if_quicker(cls, problem: Problem, response: int, starts: Index) -> "Blockwise | None":
-        if not cls.suits(problem, np.diff(starts).max(initial=0)):
+        terms = len(problem.live)
+        widest = np.bincount(problem.scaling.owners[problem.live]).max(initial=0)
+        if widest < max(WIDE_GROUP, terms / 4) or terms >= problem.free_rows:
+            return None
+        if problem.units.kept is not None or not memory.fits(6 * terms * (terms - widest)):
+            return None
+        if not _are_levels(problem, problem.live[starts[_widest_of(problem, starts)] :][:widest]):
             return None
         rows = problem.precise()
         return cls(problem, rows, response, starts) if isinstance(rows, RowProblem) else None
+
+    def anew(self) -> "Blockwise":
+        return Blockwise(*self._given)
+
+    def finished_with(self, groups: list[int]) -> "Blockwise":
+        for group in groups:
+            self.enter(group)
+        self.finish()
+        return self
+
+    def others_root(self) -> Matrix:
+        """The rows of [R, b] for the waiting groups but the widest, less any that are dependent."""
+        return block_factors.factored(self._rest[:-1, : len(self._rest)])[1]
 
     def offers(self) -> tuple[Vector, Index]:
         gains, ranks = np.zeros(len(self.waiting)), np.zeros(len(self.waiting), int)
         starts, rest, wide = self._starts(), self._rest, self._widths > PANEL
         room = np.empty((PANEL, PANEL)), np.empty(PANEL, int), np.empty(PANEL)
-        if not _offers(rest, starts, self._widths * (self.waiting & ~wide), *room, gains, ranks):
+        narrow = self._widths * (self.waiting & ~wide)
+        if not block_factors.offers(rest, starts, narrow, *room, gains, ranks):
             raise DoubtError
-        for group in np.flatnonzero(self.waiting & wide):
-            own = slice(starts[group], starts[group] + self._widths[group])
-            along = _factored(np.hstack([rest[own, own], rest[own, -1:]]))[1][:, -1]
+        wide[self.widest] = True
+        for group in np.flatnonzero(self.waiting & wide).tolist():
+            along = self._factored(group, np.array([len(rest) - 1]))[2][:, 0]
             gains[group], ranks[group] = along @ along, len(along)
         gains[gains >= (1 - TIED) * gains.max()] = gains.max()
         return gains, ranks
 
     def enter(self, group: int) -> None:
         checkpoint()
-        start, width = self._starts()[group], self._widths[group]
-        own = np.arange(start, start + width)
+        own = self._places(group)
         others = np.delete(np.arange(len(self._columns)), own)
-        pivots, rows = _factored(self._rest[own].take(np.append(own, others), axis=1))
-        rank, beyond = len(self._pivots), rows[:, width:]
-        self._factor[rank : rank + len(rows), self._columns[np.append(own, others)]] = rows
-        self._pivots += self._columns[own[pivots]].tolist()
-        self._rest = self._rest[others[:-1]].take(others, axis=1)
-        self._rest -= beyond[:, :-1].T @ beyond
-        self._columns, self.waiting[group] = self._columns[others], False
+        pivots, factor, beyond = self._factored(group, others)
+        self._left[self._columns[own]] = 0
+        pivots, self._columns = self._columns[own[pivots]], self._columns[others]
+        if len(pivots):
+            self._steps.append(_Step(pivots, factor, self._columns, beyond))
+        self._left[pivots], self.waiting[group] = np.inf, False
+        self._left[self._columns] -= column_squares(beyond)
+        height = len(self._rest) - self._widths[group]
+        self._rest = self._rest[others[:height]].take(others, axis=1)
+        self._rest -= np.dot(beyond[:, :height].T, beyond)
+        if self.waiting[self.widest]:
+            self._taken = np.vstack([self._taken, beyond[:, height:]])
         self.order.append(group)
-        self.ranks.append(len(self._pivots))
-        self.rss.append(self.rss[-1] - float(rows[:, -1] @ rows[:, -1]))
+        self.ranks.append(self.ranks[-1] + len(pivots))
+        self.rss.append(self.rss[-1] - float(beyond[:, height - 1] @ beyond[:, height - 1]))
         if self.rss[-1] * MOST_CONDITION < self.rss[0]:
             raise DoubtError
 
     def fits(self) -> tuple[Index, Matrix]:
-        return np.array(self._pivots, int), self._theta
+        pivots = np.concatenate([step.pivots for step in self._steps])
+        return pivots, self._theta[pivots]
 
     def finish(self) -> None:
         """Refine the fits, and see that nothing is left of the columns that got no share."""
-        problem, pivots = self._problem, np.array(self._pivots, int)
-        rows, norms = self._factor[: len(pivots)], self._norms[:, None]
-        lower = rows.take(pivots, axis=1).T  # Rᵀ, stored as LAPACK wants it
-        if not len(pivots) or dtrcon(lower, "I", "L")[0] < LEAST_RECIPROCAL:
+        if not self._steps:
             raise DoubtError
-
-        def theta_of(along: Matrix) -> Matrix:
-            solved: Matrix = dtrsm(1.0, lower, along, lower=True, trans_a=True) / norms[pivots]
-            return solved
-
-        def along_of(gradient: Matrix) -> Matrix:
-            solved: Matrix = dtrsm(1.0, lower, gradient[pivots] / norms[pivots], lower=True)
-            return solved
-
-        terms, entered = problem.live[pivots], np.arange(len(pivots))[:, None] < self.ranks
-        theta = theta_of(entered * rows[:, -1:])
-        gradient = problem.gradient(terms, theta, np.full(len(self.ranks), self._response))
-        self._theta: Matrix = theta + theta_of(entered * along_of(gradient[problem.live]))
-
-        spanned = np.setdiff1d(np.arange(len(norms)), pivots)
-        spanned = spanned[column_squares(rows[:, spanned]) > 1 - SPANNED]
-        null, passed = np.zeros((problem.margins.width, len(spanned))), problem.live[spanned]
-        self.null: Matrix = null  # each column is a θ with Zθ = 0
-        null[passed, np.arange(len(spanned))] = 1
-        null[terms] = -theta_of(rows[:, spanned] * norms[spanned].T)
-        floors = floors_of(problem.noise[passed], problem.diagonal[passed])
-        doubted = np.arange(len(spanned))
+        problem, norms = self._problem, self._norms[:, None]
+        entered = np.unique(self.ranks)[1:, None] <= self.ranks
+        responses = np.full(len(self.ranks), self._response)
+        self._theta = theta = self._solved(self._cross[:, None] * norms + 0 * responses, entered)
         for _ in range(MOST_REFINEMENTS):
+            gradient = problem.gradient(problem.live, theta, responses)[problem.live]
+            theta += (step := self._solved(gradient, entered))
+            if np.all(column_squares(norms * step) <= REFINED**2 * column_squares(norms * theta)):
+                return self._find_null()
+        raise DoubtError
+
+    def _find_null(self) -> None:
+        problem, passed = self._problem, self._problem.live[self._left[:-1] < SPANNED]
+        self.null = null = np.zeros((problem.margins.width, len(passed)))  # each a θ with Zθ = 0
+        doubted, every = np.arange(len(passed)), np.ones(len(self._steps), bool)
+        null[passed, doubted] = 1
+        floors = floors_of(problem.noise[passed], problem.diagonal[passed])
+        for _ in range(MOST_REFINEMENTS + 1):
             scores = problem.scores(null[:, doubted])
             left = column_squares(scores) > floors[doubted]
             if not left.any():
                 return
-            doubted = doubted[left]
-            null[np.ix_(terms, doubted)] -= theta_of(along_of(problem.live_back(scores[:, left])))
+            doubted, gradient = doubted[left], problem.live_back(scores[:, left])
+            null[np.ix_(problem.live, doubted)] -= self._solved(gradient, every)
         raise DoubtError
+
+    def _solved(self, gradient: Matrix, entered: Mask) -> Matrix:
+        """G⁻¹ times each column, on the pivots of the steps that have `entered` for it."""
+        right, alongs = np.pad(gradient / self._norms[:, None], ((0, 1), (0, 0))), []
+        for step, wanted in zip(self._steps, entered, strict=True):
+            alongs.append(step.own.solve(right[step.pivots]) * wanted)
+            right[step.columns] -= np.dot(step.beyond.T, alongs[-1])
+        theta = np.zeros_like(right)
+        for step in reversed(self._steps):
+            along = alongs.pop() - step.beyond @ theta[step.columns]
+            theta[step.pivots] = step.own.solve(along, transposed=True)
+        return theta[:-1] / self._norms[:, None]
+
+    def _factored(self, group: int, others: Index) -> tuple[Index, Triangular | OfLevels, Matrix]:
+        """A group's independent columns, their factor, and its rows for some other columns."""
+        own = self._places(group)
+        if group == self.widest:
+            pivots, factor = OfLevels.of(self._diagonal, self._taken)
+            return pivots, factor, factor.solve(self._rest[others].T[own[pivots]])
+        found, rows = block_factors.factored(self._rest[own].take(np.append(own, others), axis=1))
+        return np.array(found, int), Triangular(rows.take(found, axis=1).T), rows[:, len(own) :]
+
+    def _places(self, group: int) -> Index:
+        """Of its columns in `_rest`."""
+        if group == self.widest:
+            return np.arange(len(self._rest), len(self._columns))
+        places: Index = self._starts()[group] + np.arange(self._widths[group])
+        return places
 
     def _starts(self) -> Index:
         widths = self._widths * self.waiting
@@ -145,83 +197,41 @@ def least_squares(problem: Problem) -> Matrix | None:
     live = problem.live
     if not isinstance(problem, RowProblem) or problem.has_spectrum or len(problem.total) > 1:
         return None
-    widest = np.bincount(problem.scaling.owners[live]).max(initial=0)
-    if not Blockwise.suits(problem, widest):
+    owners = problem.scaling.owners[live]
+    widest = np.flatnonzero(owners == np.bincount(owners, minlength=1).argmax())
+    starts = np.unique(np.concatenate([[0, len(live)], widest[:1], widest[-1:] + 1]))
+    if (whole := Blockwise.if_quicker(problem, 0, starts)) is None:
         return None
-    whole = Blockwise(problem, problem, 0, np.array([0, len(live)]))
     try:
-        whole.enter(0)
-        whole.finish()
+        whole.finished_with(np.argsort(starts[:-1] != widest[0], kind="stable").tolist())
     except DoubtError:
         return None
     theta, (columns, fits) = np.zeros((len(live), 1)), whole.fits()
-    theta[columns] = fits[:, 1:]
+    theta[columns] = fits[:, -1:]
     idle = np.linalg.qr(whole.null[live])[0]
     smallest: Matrix = theta - idle @ (idle.T @ theta)
     return smallest
 
 
-def _factored(block: Matrix) -> tuple[list[int], Matrix]:
-    """The independent columns of a block's leading square, in order, and their rows of R."""
-    rows, pivots = np.zeros(block.shape), list[int]()
-    lower, own = np.zeros((PANEL, PANEL)), np.empty(PANEL, int)
-    for start in range(0, len(block), PANEL):
-        width, done = min(PANEL, len(block) - start), rows[: len(pivots), start:]
-        panel = block[start : start + width, start:] - done[:, :width].T @ done
-        if (rank := _cholesky(panel, width, lower, own)) < 0:
-            raise DoubtError
-        found = dtrsm(1.0, lower[:rank, :rank].T, panel[own[:rank]].T, side=1).T
-        found[:, :width] *= np.arange(width) >= own[:rank, None]
-        rows[len(pivots) : len(pivots) + rank, start:] = found
-        pivots += (start + own[:rank]).tolist()
-    return pivots, rows[: len(pivots)]
+def _widest_of(problem: Problem, starts: Index) -> int:
+    """The group that holds the column with the most terms."""
+    owners = problem.scaling.owners[problem.live]
+    return int(np.bincount(owners)[owners[starts[:-1]]].argmax())
 
 
-@helper
-def _less_product(value: float, lower: Matrix, k: int, row: Vector) -> float:
-    for i in range(k):
-        value -= lower[k, i] * row[i]
-    return value
+def _centring(problem: Problem, terms: Index) -> Vector:
+    """Each column's part along the constant, in units of its centred norm."""
+    margins = problem.margins
+    along = np.sqrt(margins.weight) * margins.mean[terms] * problem.scaling.intercept
+    shares: Vector = along * problem.units.multiplier[terms] / np.sqrt(problem.diagonal[terms])
+    return shares
 
 
-@helper
-def _factor(G: Matrix, start: int, width: int, lower: Matrix, pivots: Index) -> int:
-    """Of a block on the diagonal, without its dependent columns. Their rank, or −1 if in doubt."""
-    rank = 0
-    for j in range(start, start + width):
-        row = lower[rank]
-        for k in range(rank):
-            row[k] = _less_product(G[j, pivots[k]], lower, k, row) / lower[k, k]
-        squares = _less_product(G[j, j], lower, rank, row)
-        if squares * MOST_CONDITION >= 1:
-            row[rank], pivots[rank] = np.sqrt(squares), j
-            rank += 1
-        elif squares > SPANNED:
-            return -1
-    return rank
-
-
-@kernel
-def _cholesky(G: Matrix, width: int, lower: Matrix, pivots: Index) -> int:
-    return _factor(G, 0, width, lower, pivots)
-
-
-@kernel
-def _offers(
-    rest: Matrix,
-    starts: Index,
-    widths: Index,
-    lower: Matrix,
-    pivots: Index,
-    along: Vector,
-    gains: Vector,
-    ranks: Index,
-) -> bool:
-    for group in range(len(starts)):
-        ranks[group] = _factor(rest, starts[group], widths[group], lower, pivots)
-        if ranks[group] < 0:
-            return False
-        for k in range(ranks[group]):
-            along[k] = _less_product(rest[pivots[k], len(rest)], lower, k, along) / lower[k, k]
-            gains[group] += along[k] ** 2
-    return True
+def _are_levels(problem: Problem, terms: Index) -> bool:
+    """Whether no row has two of these terms, as one product at random shows."""
+    norms, along = np.sqrt(problem.diagonal[terms]), _centring(problem, terms)
+    probe = np.random.default_rng(0).standard_normal(len(terms))
+    padded = np.zeros((problem.margins.width, 1))
+    padded[terms, 0] = probe / norms
+    expected = (1 + along**2) * probe - along * (along @ probe)
+    return np.allclose(problem.times(padded)[terms, 0] / norms, expected, rtol=0, atol=1e-11)

@@ -1,16 +1,20 @@
 """The best subset of each size: a good start, the search, and the fits."""
 
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
 
-from shrinkage.arrays import Array, Index, column_squares
+from shrinkage.arrays import Array, Index, Vector, column_squares
 from shrinkage.design.problems.base import Problem
 from shrinkage.errors import OptimalityWarning
 from shrinkage.messages import Argument, Message
 from shrinkage.runtime import memory
 from shrinkage.runtime.threads import blas_for, checkpoint
 from shrinkage.solvers.fits import Fits
+from shrinkage.solvers.subsets.block_factors import DoubtError
+from shrinkage.solvers.subsets.blockwise import Blockwise
+from shrinkage.solvers.subsets.branches import Branch, by_levels, whole
 from shrinkage.solvers.subsets.candidates import Candidates, Entered, Selection
 from shrinkage.solvers.subsets.elimination import fit_columns, floors_of
 from shrinkage.solvers.subsets.exchange import exchanged
@@ -18,16 +22,25 @@ from shrinkage.solvers.subsets.greedy import forward
 from shrinkage.solvers.subsets.lanes import search
 
 QUICKLY_SEARCHED = 40  # columns; with so few, exchanges would cost more than they save
+MOST_SEARCHED = 1000  # terms; with more, one node takes so long that the default budget is none
 
 
-def by_search(problem: Problem, sizes: Index, budget: int, may_give_up: bool = False) -> Fits:
-    """It has a caution if any response's search needs more than its budget of nodes."""
+def default_budget(terms: int) -> int:
+    """Some seconds' worth of nodes, whose cost grows with the square of the terms."""
+    return int(4e6 * min(1, (64 / terms) ** 2)) if terms <= MOST_SEARCHED else 0
+
+
+def by_search(problem: Problem, sizes: Index, budget: int | None) -> Fits:
+    """It has a caution if any response's search needs more than its budget of nodes.
+
+    The default budget, for None, is not spent on a search that is forecast to need far more.
+    """
     candidates, selections, proved = Candidates(problem), [], True
     sizes = np.minimum(sizes, candidates.count)
     with blas_for(problem.spectrum_cost):
         for response in candidates.responses:
             start = forward(candidates, response, sizes.max())
-            lists, finished = _best_lists(candidates, start, response, sizes, budget, may_give_up)
+            lists, finished = _best_lists(candidates, start, response, sizes, budget)
             selections.append(_fitted(candidates, start, response, lists, sizes))
             proved &= finished
     unproved = OptimalityWarning(
@@ -42,63 +55,74 @@ def by_search(problem: Problem, sizes: Index, budget: int, may_give_up: bool = F
 
 
 def _best_lists(
-    candidates: Candidates,
-    start: Entered,
-    response: int,
-    sizes: Index,
-    budget: int,
-    may_give_up: bool,
+    candidates: Candidates, start: Entered, response: int, sizes: Index, budget: int | None
 ) -> tuple[Array, bool]:
     """Row s starts with the best s groups, or fewer and then −1. And whether it is proved."""
-    lists = np.full((sizes.max() + 1, max(sizes.max(), 1)), -1)
+    lists = np.full((sizes.max() + 1, sizes.max()), -1)
     lists[:, : len(start.order)] = start.order
     if sizes.max() <= 1:  # the first step forward is exhaustive
         return lists, True
+    halves = by_levels(start, candidates.starts) if budget != 0 else []
+    terms = len(halves[0].R) if halves else candidates.starts[-1]
+    nodes = default_budget(terms) if budget is None else budget
     rss = np.array(start.rss)[np.minimum(np.arange(len(lists)), len(start.order))]
-    if candidates.count > QUICKLY_SEARCHED or not budget:
+    if candidates.count > QUICKLY_SEARCHED or not nodes:
         unseen = candidates.leftover(start, response)
         rss = exchanged(candidates, response, lists, rss + unseen) - unseen
-    if not budget:
+    if not nodes:
         return lists, False
-    terms = candidates.starts[-1]
+    rss[np.setdiff1d(np.arange(len(rss)), sizes)] = -np.inf
     memory.require(
         3 * (sizes.max() + 6) * terms**2,
         f"A search for {sizes.max()} of {terms:,} terms",
         Message("Use a smaller ", Argument("size"), ", forward selection or the lasso."),
     )
-    R, b, damped = candidates.square
-    unexplained = start.rss[0] - b[:, response] @ b[:, response]
-    best_rss = np.full(len(lists), -np.inf)
-    best_rss[sizes] = rss[sizes] - unexplained
-    condition = np.inf if damped else np.linalg.cond(R / np.sqrt(column_squares(R)))
-    trust = max(1 - 1e-13 * condition, 0.0)
-    widths = np.diff(candidates.starts)
-    return lists, search(R, b[:, response], widths, best_rss, lists, trust, budget, may_give_up)
+    branches = halves or [whole(candidates, start, response)]
+    proofs = [_searched(branch, lists, rss, nodes, budget is None) for branch in branches]
+    return lists, all(proofs)
+
+
+def _searched(branch: Branch, lists: Array, rss: Vector, nodes: int, may_give_up: bool) -> bool:
+    """Improve the subsets and their RSS in place, and say whether the search finished."""
+    R, b, widths, fixed = branch.R, branch.b, branch.widths, len(branch.fixed)
+    bounds = rss[fixed:] - branch.unexplained
+    best, own = bounds.copy(), np.zeros((len(bounds), len(bounds)), np.int64)
+    finished = search(R, b, widths, best, own, branch.trust, nodes, may_give_up)
+    for size in np.flatnonzero(best < bounds):
+        lists[fixed + size, : fixed + size] = [*branch.fixed, *branch.groups[own[size, :size]]]
+        rss[fixed + size] = best[size] + branch.unexplained
+    return finished
 
 
 def _fitted(
     candidates: Candidates, start: Entered, response: int, lists: Array, sizes: Index
 ) -> Selection:
     """Forward selection has fitted its own subsets already."""
-    nested = candidates.nested(start, response, sizes)
-    subsets = [set(lists[size, :size].tolist()) - {-1} for size in sizes]
-    others = {
-        point: candidates.columns_of(sorted(subset))
-        for point, subset in enumerate(subsets)
-        if subset != set(start.order[: sizes[point]])
-    }
-    if not others:
-        return nested
-    needed = np.unique(np.concatenate(list(others.values())))
-    root, columns = candidates.root_of(needed), np.union1d(nested.columns, needed)
-    rows, floors = np.ascontiguousarray(root.A.T), floors_of(root.noise, column_squares(root.A))
-    theta, ranks, rss = np.zeros((len(columns), len(sizes))), nested.ranks, nested.rss
+    nested, others = candidates.nested(start, response, sizes), {}
+    for point, size in enumerate(sizes.tolist()):
+        if (subset := set(lists[size, :size].tolist()) - {-1}) != set(start.order[:size]):
+            others[point] = _fit_of(candidates, start, response, sorted(subset))
+    columns = np.unique(np.concatenate([each.columns for each in (nested, *others.values())]))
+    theta = np.zeros((len(columns), len(sizes)))
     theta[np.searchsorted(columns, nested.columns)] = nested.theta
     for point, own in others.items():
-        checkpoint()
-        places = np.searchsorted(needed, own)
-        fit, ranks[point], squares = fit_columns(rows[places], root.b[:, response], floors[places])
-        theta[:, point], rss[point] = 0, squares + root.leftover[response]
-        theta[np.searchsorted(columns, own), point] = fit
+        theta[:, point] = 0
+        theta[np.searchsorted(columns, own.columns), point] = own.theta[:, 0]
+        nested.sizes[point], nested.ranks[point] = own.sizes[0], own.ranks[0]
+        nested.rss[point] = own.rss[0]
     used = theta.any(axis=1)
-    return Selection(columns[used], theta[used], np.array(list(map(len, subsets))), ranks, rss)
+    return replace(nested, columns=columns[used], theta=theta[used])
+
+
+def _fit_of(candidates: Candidates, start: Entered, response: int, groups: list[int]) -> Selection:
+    checkpoint()
+    size = np.array([len(groups)])
+    if isinstance(start, Blockwise):
+        with suppress(DoubtError):
+            return candidates.nested(start.anew().finished_with(groups), response, size)
+    root = candidates.root_of(columns := candidates.columns_of(groups))
+    floors = floors_of(root.noise, column_squares(root.A))
+    theta, rank, rss = fit_columns(root.A.T.copy(), root.b[:, response], floors)
+    return Selection(
+        columns, theta[:, None], size, np.array([rank]), rss + root.leftover[[response]]
+    )

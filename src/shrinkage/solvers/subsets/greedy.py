@@ -8,7 +8,8 @@ from scipy.special import fdtrc
 from shrinkage.arrays import Array, Index, Vector, column_squares, ratio
 from shrinkage.design.problems.base import Problem
 from shrinkage.solvers.fits import Fits
-from shrinkage.solvers.subsets.blockwise import Blockwise, DoubtError
+from shrinkage.solvers.subsets.block_factors import DoubtError
+from shrinkage.solvers.subsets.blockwise import Blockwise
 from shrinkage.solvers.subsets.candidates import DAMPING, Candidates, Entered, Selection
 from shrinkage.solvers.subsets.elimination import Elimination
 from shrinkage.solvers.subsets.screened import Screened

@@ -30,8 +30,7 @@ def search(
 ) -> bool:
     """Improve the best subsets in place, and say whether the search finished within `budget` nodes.
 
-    `trust` is the share of a cost, worked out from R⁻¹, that is safe to count on. With
-    `may_give_up`, a search that is forecast to need far more than the budget does not spend it.
+    With `may_give_up`, a search that is forecast to need far more does not spend them.
     """
     depth, columns, groups = len(best_rss) + 1, len(R), len(widths)
     first = Tree(

@@ -35,11 +35,12 @@ class ComponentMethod(Method):
 
     def further(self, whole: Problem, grid: Array, best: Index) -> Array:
         near_the_end = best.max() >= 0.8 * (len(grid) - 1)
-        return (
-            np.arange(grid[-1] + 1, min(2 * grid[-1], whole.most_rank) + 1)
-            if near_the_end
-            else grid[:0]
-        )
+        last = min(self.growth(whole) * grid[-1], whole.most_rank)
+        return np.arange(grid[-1] + 1, last + 1) if near_the_end else grid[:0]
+
+    def growth(self, whole: Problem) -> int:
+        """The factor by which a grid that is too short grows."""
+        return 2
 
 
 def describe_components(

@@ -30,6 +30,10 @@ class PCR(ComponentMethod):
         most = min(most, FIRST_REFITS) if isinstance(whole, Objective) else most
         return np.arange((20 if whole.large else most) + 1)
 
+    def growth(self, whole: Problem) -> int:
+        """Where a text column's levels help, it takes about a component for each."""
+        return 8 if not isinstance(whole, Objective) and whole.level_block else 2
+
     def path(self, problem: Problem, grid: Array) -> Fits:
         spectrum = problem.spectrum(count=max(grid.max(), 1))
         counts = np.minimum(grid, len(spectrum.values))

@@ -31,8 +31,8 @@ def fit_terms(problem: Problem, terms: Index) -> Matrix:
     """The least-squares θ of these terms alone: (terms, responses)."""
     spectrum = None
     if len(terms) <= problem.most_rank:
-        gram = problem.block(terms, terms)
-        spectrum = decompose.from_gram(terms, gram, problem.cross[terms], problem.total)
+        pairs = decompose.eigenpairs(problem.block(terms, terms))
+        spectrum = decompose.from_eigenpairs(terms, *pairs, problem.cross[terms], problem.total)
     if spectrum is None or not decompose.trusted(spectrum, 0.0, None):
         spectrum = decompose.from_root(problem.root(terms), with_left=False)
     theta: Matrix = spectrum.basis @ (spectrum.cross / spectrum.values[:, None])

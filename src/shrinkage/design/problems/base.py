@@ -13,7 +13,8 @@ import numpy as np
 
 from shrinkage.arrays import EPSILON, AnyMatrix, Array, Index, Matrix, Vector
 from shrinkage.design.problems import costs
-from shrinkage.design.problems.lanczos import leading_eigenpairs
+from shrinkage.design.problems.lanczos import expected_cost, leading_eigenpairs
+from shrinkage.design.problems.level_block import LevelBlock
 from shrinkage.design.scaling import Scaling
 from shrinkage.design.summaries.margins import Margins
 from shrinkage.design.summaries.moments import MOST_CONDITION
@@ -244,11 +245,17 @@ class Problem(Spectral):
     def product_cost(self) -> float:
         return costs.STREAMED * self.margins.width**2
 
+    @once
+    def level_block(self) -> LevelBlock | None:
+        return LevelBlock.of(self)
+
     def _leading(self, count: int) -> Spectrum | None:
         """The first few directions alone, where they cost less than all and are as accurate."""
         if self.has_spectrum or self.device is not HOST or count >= self.most_rank // 4:
             return None
-        found = self._leading_eigenpairs(count)
+        # Levels of one size tie, which makes Lanczos several times as dear.
+        by_products = 4 * expected_cost(len(self.live), count, self.product_cost)
+        found = self._eigenpairs_by_levels(count, by_products) or self._leading_eigenpairs(count)
         if found is None or not found[0][0] < MOST_CONDITION * found[0][-1]:
             return None
         values, basis = found
@@ -257,6 +264,13 @@ class Problem(Spectral):
         if np.any(leftover * MOST_CONDITION < self.total):
             leftover = self._rss(basis @ (cross / values[:, None]))
         return Spectrum(self.live, basis, values, cross, leftover)
+
+    def _eigenpairs_by_levels(self, count: int, budget: float) -> tuple[Vector, Matrix] | None:
+        """Of G, on the live terms. None unless many levels of a column are of one size."""
+        levels = self.level_block
+        if levels is None or costs.eigenpairs(levels.order) > min(budget, self.spectrum_cost / 2):
+            return None
+        return levels.eigenpairs(self.block(self.live[levels.others], self.live), count)
 
     def _leading_eigenpairs(self, count: int) -> tuple[Vector, Matrix] | None:
         """Of G, on the live terms."""

@@ -57,8 +57,10 @@ def singular_values(products: Matrix, removed: Matrix) -> Vector:
     return np.sqrt(_floored(values[removed.shape[1] :][::-1]))
 
 
-def from_gram(support: Index, gram: Matrix, cross: Matrix, total: Vector) -> Spectrum:
-    values, basis = eigenpairs(gram)
+def from_eigenpairs(
+    support: Index, values: Vector, basis: Matrix, cross: Matrix, total: Vector
+) -> Spectrum:
+    values = _floored(values)
     cross = beside(cross, basis.T @ cross)
     leftover = total - np.asarray((1 / values) @ cross**2)
     return Spectrum(support, np.asarray(basis), values, cross, leftover)

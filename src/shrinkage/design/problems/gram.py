@@ -106,6 +106,8 @@ class GramProblem(Problem):
 
     @once
     def _spectrum(self) -> Spectrum:
-        gram = self.block(self.live, self.live)
-        cross = self.placed_cross[self.live]
-        return decompose.from_gram(self.live, self.device.put(gram), cross, self.total)
+        live = self.live
+        pairs = self._eigenpairs_by_levels(len(live), np.inf) or decompose.eigenpairs(
+            self.device.put(self.block(live, live))
+        )
+        return decompose.from_eigenpairs(live, *pairs, self.placed_cross[live], self.total)

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from shrinkage.arrays import Index, Matrix, ratio
+from shrinkage.arrays import Index, Matrix, Vector, ratio
 from shrinkage.design.problems import costs
 from shrinkage.design.problems.base import Problem
 from shrinkage.design.problems.gram import GramProblem
@@ -30,15 +30,7 @@ class LevelProblem(GramProblem):
 
     def block(self, rows: Index, columns: Index) -> Matrix:
         if min(len(rows), len(columns)) == len(self.live):
-            memory.require(
-                self.spectrum_room,
-                f"The spectrum of a matrix of rank {self.most_rank:,}",
-                Message(
-                    "Use ridge, the lasso or PLS with ",
-                    Argument("criterion", "cv"),
-                    ", which need only products, or merge rare levels.",
-                ),
-            )
+            self._require_room_to_decompose()
         block: Matrix = self._gram.block(rows, columns)
         block *= self._multiplier[rows]
         block *= self._multiplier[columns].T
@@ -63,6 +55,22 @@ class LevelProblem(GramProblem):
     @property
     def product_cost(self) -> float:
         return float(costs.SCATTERED * self._gram.size + 10 * costs.STREAMED * len(self._gram))
+
+    def _eigenpairs_by_levels(self, count: int, budget: float) -> tuple[Vector, Matrix] | None:
+        if count == len(self.live):
+            self._require_room_to_decompose()
+        return super()._eigenpairs_by_levels(count, budget)
+
+    def _require_room_to_decompose(self) -> None:
+        memory.require(
+            self.spectrum_room,
+            f"The spectrum of a matrix of rank {self.most_rank:,}",
+            Message(
+                "Use ridge, the lasso or PLS with ",
+                Argument("criterion", "cv"),
+                ", which need only products, or merge rare levels.",
+            ),
+        )
 
     def _cleared(self, product: Matrix) -> Matrix:
         """Of its rounding along the null directions, which a small penalty would magnify."""

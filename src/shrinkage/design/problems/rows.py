@@ -404,8 +404,10 @@ class RowProblem(Problem):
         self._require_room_to_decompose(self.spectrum_room)
         if self._is_tall:
             live = self.live
-            gram = self.block(live, live) if self.device is HOST else self._inner_product(live)
-            spectrum = decompose.from_gram(live, gram, self.placed_cross[live], self.total)
+            pairs = self._eigenpairs_by_levels(len(live), np.inf) or decompose.eigenpairs(
+                self.block(live, live) if self.device is HOST else self._inner_product(live)
+            )
+            spectrum = decompose.from_eigenpairs(live, *pairs, self.placed_cross[live], self.total)
             fit = spectrum.basis @ (spectrum.placed_cross / spectrum.values[:, None])
             return replace(spectrum, leftover=self._rss(fit))
         values, left = decompose.complement_eigenpairs(self._outer_product(), self._removed)

@@ -18,7 +18,6 @@ from shrinkage.solvers.subsets import block_factors
 from shrinkage.solvers.subsets.block_factors import PANEL, SPANNED, DoubtError, OfLevels, Triangular
 from shrinkage.solvers.subsets.elimination import floors_of
 
-WIDE_GROUP = 100
 MOST_REFINEMENTS = 4
 REFINED = 1e-7  # a correction's share of θ, past which the next one would be rounding
 TIED = 1e-8
@@ -41,15 +40,16 @@ class Blockwise:
     def __init__(self, problem: Problem, rows: RowProblem, response: int, starts: Index) -> None:
         self._problem, self._response, self._widths = rows, response, np.diff(starts)
         self._given = problem, rows, response, starts
-        live, self.widest = problem.live, _widest_of(problem, starts)
+        live, levels = problem.live, problem.level_block
+        assert levels is not None
         self._norms = norms = np.sqrt(problem.diagonal[live])
-        levels = np.arange(*starts[self.widest : self.widest + 2])
+        self.widest = int(np.searchsorted(starts, levels.places[0]))
         self._widths[self.widest] = 0  # it has no rows in `_rest`
-        self._taken = _centring(problem, live[levels])[None]  # by the constant, then each column
-        self._diagonal = 1 + self._taken[0] ** 2
+        self._diagonal = levels.squares / norms[levels.places] ** 2
+        self._taken = levels.centring[None] / norms[levels.places]  # and then by each column
         # What the entered columns leave of G and Zᵀy, for those that wait: others, y, levels.
-        others = np.delete(np.arange(len(live)), levels)
-        self._columns = np.concatenate([others, [len(live)], levels])
+        others = levels.others
+        self._columns = np.concatenate([others, [len(live)], levels.places])
         self._rest = np.zeros((len(others) + 1, len(live) + 1))
         self._rest[:-1, :-1] = problem.block(live[others], live) / norms[others, None] / norms
         self._rest[-1, :-1] = self._cross = problem.cross[live, response] / norms
@@ -64,13 +64,12 @@ class Blockwise:
 
     @classmethod
     def if_quicker(cls, problem: Problem, response: int, starts: Index) -> "Blockwise | None":
-        terms = len(problem.live)
-        widest = np.bincount(problem.scaling.owners[problem.live]).max(initial=0)
-        if widest < max(WIDE_GROUP, terms / 4) or terms >= problem.free_rows:
-            return None
-        if problem.units.kept is not None or not memory.fits(6 * terms * (terms - widest)):
-            return None
-        if not _are_levels(problem, problem.live[starts[_widest_of(problem, starts)] :][:widest]):
+        terms, levels = len(problem.live), problem.level_block
+        if (
+            not levels
+            or terms >= problem.free_rows
+            or not memory.fits(6 * terms * len(levels.others))
+        ):
             return None
         rows = problem.precise()
         return cls(problem, rows, response, starts) if isinstance(rows, RowProblem) else None
@@ -197,13 +196,13 @@ def least_squares(problem: Problem) -> Matrix | None:
     live = problem.live
     if not isinstance(problem, RowProblem) or problem.has_spectrum or len(problem.total) > 1:
         return None
-    owners = problem.scaling.owners[live]
-    widest = np.flatnonzero(owners == np.bincount(owners, minlength=1).argmax())
-    starts = np.unique(np.concatenate([[0, len(live)], widest[:1], widest[-1:] + 1]))
+    if (levels := problem.level_block) is None:
+        return None
+    starts = np.unique([0, levels.places[0], levels.places[-1] + 1, len(live)])
     if (whole := Blockwise.if_quicker(problem, 0, starts)) is None:
         return None
     try:
-        whole.finished_with(np.argsort(starts[:-1] != widest[0], kind="stable").tolist())
+        whole.finished_with(sorted(range(len(starts) - 1), key=whole.widest.__ne__))
     except DoubtError:
         return None
     theta, (columns, fits) = np.zeros((len(live), 1)), whole.fits()
@@ -211,27 +210,3 @@ def least_squares(problem: Problem) -> Matrix | None:
     idle = np.linalg.qr(whole.null[live])[0]
     smallest: Matrix = theta - idle @ (idle.T @ theta)
     return smallest
-
-
-def _widest_of(problem: Problem, starts: Index) -> int:
-    """The group that holds the column with the most terms."""
-    owners = problem.scaling.owners[problem.live]
-    return int(np.bincount(owners)[owners[starts[:-1]]].argmax())
-
-
-def _centring(problem: Problem, terms: Index) -> Vector:
-    """Each column's part along the constant, in units of its centred norm."""
-    margins = problem.margins
-    along = np.sqrt(margins.weight) * margins.mean[terms] * problem.scaling.intercept
-    shares: Vector = along * problem.units.multiplier[terms] / np.sqrt(problem.diagonal[terms])
-    return shares
-
-
-def _are_levels(problem: Problem, terms: Index) -> bool:
-    """Whether no row has two of these terms, as one product at random shows."""
-    norms, along = np.sqrt(problem.diagonal[terms]), _centring(problem, terms)
-    probe = np.random.default_rng(0).standard_normal(len(terms))
-    padded = np.zeros((problem.margins.width, 1))
-    padded[terms, 0] = probe / norms
-    expected = (1 + along**2) * probe - along * (along @ probe)
-    return np.allclose(problem.times(padded)[terms, 0] / norms, expected, rtol=0, atol=1e-11)

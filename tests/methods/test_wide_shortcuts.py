@@ -1,6 +1,7 @@
 """Wide data is read as seldom as can be, and the answers are those of the plain way."""
 
 import numpy as np
+import pandas as pd
 import pytest
 import scipy.sparse
 from routes import fit, frame
@@ -12,6 +13,7 @@ from shrinkage.design.problems.rows import RowProblem
 from shrinkage.solvers import directions
 from shrinkage.solvers.subsets.candidates import Candidates
 from shrinkage.solvers.subsets.screened import Screened
+from shrinkage.solvers.subsets.span import Span, SparseSpan
 
 
 def awkward(kind):
@@ -38,19 +40,41 @@ def awkward(kind):
 @pytest.mark.parametrize(
     "settings", [{"size": 5}, {"size": 12, "keep": [7]}, {"p_value": 0.02, "fit_intercept": False}]
 )
-def test_screening_selects_what_elimination_does(monkeypatch, kind, settings):
+@pytest.mark.parametrize("span", [Span, SparseSpan])
+def test_screening_selects_what_elimination_does(monkeypatch, kind, settings, span):
     X, y = awkward(kind)
+    if span is SparseSpan:
+        X = scipy.sparse.csr_array(pd.get_dummies(X).to_numpy(float) if kind == "text" else X)
 
     def fitted(start):
         monkeypatch.setattr(Candidates, "for_steps", start)
         return sh.Stepwise(**settings).fit(X, y, weights_for(y))
 
     plain = fitted(lambda self, response, _: self.elimination(response))
-    screened = fitted(lambda self, response, _: Screened(self.problem, response, self.starts))
+    screened = fitted(
+        lambda self, response, _: Screened(self.problem, response, self.starts, span(self.problem))
+    )
     assert_close(screened.predict(X), plain.predict(X), 1e-7 if kind == "far" else 1e-9)
     assert screened.rss_ == pytest.approx(plain.rss_, rel=1e-9, abs=1e-18)
     if plain.rss_ > 1e-18 and kind != "low rank":  # where only rounding is left to choose
         assert screened.selected_ == plain.selected_
+
+
+@pytest.mark.parametrize("gap", [1, 1e-6], ids=["as a mix throughout", "whole once they cancel"])
+def test_many_steps_on_sparse_columns_end_at_least_squares(monkeypatch, gap):
+    rng, whole, plain = np.random.default_rng(0), [], Span.widened
+    X = rng.random((3000, 300)) * (rng.random((3000, 300)) < 0.004)
+    X[:, 1] = X[:, 0] + gap * X[:, 1]
+    y = X @ rng.standard_normal(300) + 50 * (X[:, 1] - X[:, 0]) / gap + rng.standard_normal(3000)
+    y += 100 * X[:, 0]
+    monkeypatch.setattr(Span, "widened", lambda *own: whole.append(1) or plain(*own))
+    monkeypatch.setattr(RowProblem, "root", None)
+    model = sh.Stepwise(60).fit(scipy.sparse.csr_array(X), y)
+    assert bool(whole) == (gap < 1)
+    assert {0, 1} <= set(model.selected_)
+    chosen = X[:, model.selected_]
+    want = np.linalg.lstsq(chosen - chosen.mean(axis=0), y - y.mean())[0]
+    assert model.coef_[model.selected_] == pytest.approx(want, rel=1e-6)
 
 
 def test_a_few_steps_among_many_columns_copy_none(monkeypatch):

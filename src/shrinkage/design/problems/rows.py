@@ -98,7 +98,7 @@ class RowProblem(Problem):
     def scores(self, theta: Matrix) -> Matrix:
         """Z·θ."""
         product = self._store.times(self.units.multiplier[:, None] * theta)
-        return self._project(self._roots * product[self._rows])
+        return self.project(self._roots * product[self._rows])
 
     def back(self, residuals: Matrix, terms: Index | None = None) -> Matrix:
         """ZᵀR, for R that is already clear of the constant and the kept columns."""
@@ -119,8 +119,8 @@ class RowProblem(Problem):
         most = 2 * len(rows) * len(columns) > self.margins.width**2
         if "_mixed_gram" in vars(self) or (most and not self.large and self._store.mixed):
             return self._mixed_gram.take(rows, axis=0).take(columns, axis=1)
-        left = self._weighted(rows)
-        right = left if rows is columns else self._weighted(columns)
+        left = self.sparse_columns(rows)
+        right = left if rows is columns else self.sparse_columns(columns)
         block: Matrix = (left.T @ right).toarray() - (left.T @ self._removed) @ (
             self._removed.T @ right
         )
@@ -142,6 +142,11 @@ class RowProblem(Problem):
         terms = np.flatnonzero(near)
         exact = multiplier[terms, None] * self._store.products(terms, residuals)
         return terms, exact, last * multiplier * halves[-1]
+
+    @property
+    def sparse_entries(self) -> float:
+        """Infinite for dense data."""
+        return self._store.X.size if is_sparse(self._store.X) else np.inf
 
     @property
     def decomposable(self) -> bool:
@@ -212,14 +217,14 @@ class RowProblem(Problem):
         return self._removed, self._Y
 
     def restricted(self, terms: Index) -> Callable[[Matrix], Matrix]:
-        Z = self._weighted(terms) if is_sparse(self._store.X) else self._dense(terms)
+        Z = self.sparse_columns(terms) if is_sparse(self._store.X) else self._dense(terms)
         transposed = Z.T
-        return lambda B: np.asarray(transposed @ self._project(Z @ B))
+        return lambda B: np.asarray(transposed @ self.project(Z @ B))
 
     def scattered_block(self, terms: Index) -> AnyMatrix | None:
         if not is_sparse(self._store.X) or len(terms) > MOST_SCATTERED:
             return None
-        Z = self._weighted(terms)
+        Z = self.sparse_columns(terms)
         return Z.T @ Z if np.sum(np.bincount(Z.indices) ** 2) <= 6 * len(terms) else None
 
     def columns(self, terms: Index) -> Matrix:
@@ -252,16 +257,17 @@ class RowProblem(Problem):
             block -= self._offset[run]
             block *= squared[run]
             products += block @ X[:, run].T
-        return self._project(self._roots * products.T[self._rows]).T
+        return self.project(self._roots * products.T[self._rows]).T
 
     def _residuals(self, support: Index, theta: Matrix, responses: Index) -> Matrix:
         beta = self.units.multiplier[support, None] * theta
         fitted = self._store.times_of(support, beta)[self._rows]
         fitted *= -self._roots
         fitted += self._Y[:, responses]
-        return self._project(fitted)
+        return self.project(fitted)
 
-    def _project(self, columns: Matrix) -> Matrix:
+    def project(self, columns: Matrix) -> Matrix:
+        """In place, clear of the constant and the kept columns."""
         if self._removed.shape[1] == 1:  # NumPy's matrix product is slow for an outer one
             columns -= self._removed * (self._removed.T @ columns)
         elif self._removed.size:
@@ -283,9 +289,9 @@ class RowProblem(Problem):
     def _dense(self, terms: Index | slice) -> Matrix:
         block = self._centred(terms)
         block *= self.units.multiplier[terms]
-        return block if self.units.kept is None else self._project(block)
+        return block if self.units.kept is None else self.project(block)
 
-    def _weighted(self, terms: Index | slice) -> AnyMatrix:
+    def sparse_columns(self, terms: Index | slice) -> AnyMatrix:
         """Sparse columns of Z, before the projection."""
         X = self._store.columns(terms)[self._rows]
         scales = np.repeat(self.units.multiplier[terms], np.diff(X.indptr))
@@ -308,12 +314,12 @@ class RowProblem(Problem):
         A = np.asarray(self._centred(terms))
         Q, R, _ = decompose.without_dependence(Root(terms, A, A, sizes, self.tolerance * sizes))
         factor = np.linalg.pinv(R / sizes, rtol=0) / sizes[:, None]
-        Q = self._project(Q)
+        Q = self.project(Q)
         along = self.back(Q).T
         kept = Kept(terms, factor @ along, factor @ np.asarray(Q.T @ self._placed_Y), factor)
         self.units = replace(self.units, kept=kept)
         self._removed = np.hstack([self._removed, Q])
-        self._placed_Y = self._project(self._placed_Y.copy())
+        self._placed_Y = self.project(self._placed_Y.copy())
         before, self.diagonal = self.diagonal, self.diagonal - column_squares(along)
         cancelled = np.flatnonzero(self.diagonal * MOST_CONDITION < before)
         for span in spans(len(cancelled), len(Q)):
@@ -333,7 +339,7 @@ class RowProblem(Problem):
         return self.scores(padded)
 
     def live_back(self, columns: Matrix) -> Matrix:
-        product = self.back(self._project(columns.copy()))
+        product = self.back(self.project(columns.copy()))
         return product if len(self.live) == len(product) else product[self.live]
 
     @once
@@ -351,7 +357,7 @@ class RowProblem(Problem):
                 return super()._leading_eigenpairs(count)
             budget = self.spectrum_cost if self.decomposable else np.inf
             if self._outer_product_is_sparse:
-                Z = self._weighted(self.live)
+                Z = self.sparse_columns(self.live)
                 return self._from_left(slicing.leading_eigenpairs(Z, self._removed, count, budget))
             sizes = len(self._Y), count, self.product_cost, budget
             return self._from_left(lanczos.leading_eigenpairs(self._between_rows, *sizes))
@@ -374,7 +380,7 @@ class RowProblem(Problem):
 
     def _between_rows(self, block: Matrix) -> Matrix:
         """ZZᵀ·B."""
-        return self.scores(self.back(self._project(block.copy())))
+        return self.scores(self.back(self.project(block.copy())))
 
     def _from_left(self, found: tuple[Vector, Matrix] | None) -> tuple[Vector, Matrix] | None:
         """G's eigenpairs, from those of ZZᵀ."""
@@ -467,7 +473,7 @@ class RowProblem(Problem):
     def _outer_product(self) -> Matrix:
         """ZZᵀ."""
         if is_sparse(self._store.X):
-            Z = self._weighted(slice(None))
+            Z = self.sparse_columns(slice(None))
             return (Z @ Z.T).toarray()  # type: ignore[no-any-return]
         rows, width = len(self._roots), self.margins.width
         if width <= 2 * rows:  # then Z is hardly larger than the product

@@ -17,6 +17,7 @@ from shrinkage.solvers.fits import Fits
 from shrinkage.solvers.subsets.blockwise import Blockwise
 from shrinkage.solvers.subsets.elimination import Elimination
 from shrinkage.solvers.subsets.screened import Screened
+from shrinkage.solvers.subsets.span import Span, SparseSpan
 
 Entered = Elimination | Screened | Blockwise
 
@@ -67,12 +68,15 @@ class Candidates:
             widths = np.diff(self.starts)
             measured = 1 + widths[widths > 1].sum()
             step = problem.product_cost / 2 + 20 * costs.CALL
-            step += rows * (steps * (8 * costs.STREAMED + 4 * measured) + 100 * measured)
+            sparse = 4 * problem.sparse_entries < steps * rows and steps < rows
+            step += (steps if sparse else rows) * steps * (8 * costs.STREAMED + 4 * measured)
+            step += 100 * rows * measured
             height = terms if rows > 2 * terms else rows
             rooting = rows * terms * (8 * costs.STREAMED + 10 * terms * (height < rows))
             quicker = steps * step < rooting + steps * 5 * costs.STREAMED * height * terms
             if quicker or not memory.fits(9 * rows * terms):
-                return Screened(problem, response, self.starts)
+                span = SparseSpan(problem) if sparse else Span(problem)
+                return Screened(problem, response, self.starts, span)
         return self.elimination(response)
 
     def leftover(self, entered: Entered, response: int) -> float:

@@ -11,6 +11,7 @@ from shrinkage.design.problems.rows import RowProblem
 from shrinkage.runtime.jit import kernel
 from shrinkage.runtime.threads import checkpoint
 from shrinkage.solvers.subsets.elimination import Elimination, floors_of, nested_fits
+from shrinkage.solvers.subsets.span import Span
 
 LOST = 1e4 * EPSILON  # of a product's largest size: all that centring and the subtractions lose
 
@@ -18,8 +19,8 @@ LOST = 1e4 * EPSILON  # of a product's largest size: all that centring and the s
 class Screened:
     """Like `Elimination`, but a column that cannot be the best is offered with no gain."""
 
-    def __init__(self, problem: RowProblem, response: int, starts: Index) -> None:
-        self._problem, self._starts, live = problem, starts, problem.live
+    def __init__(self, problem: RowProblem, response: int, starts: Index, span: Span) -> None:
+        self._span, self._starts, live = span, starts, problem.live
         self._residual = problem.row_space()[1][:, response].copy()
         self._squares, self._cross = problem.diagonal[live], problem.cross[live, response]
         self._floors = floors_of(problem.noise[live], self._squares)
@@ -28,8 +29,7 @@ class Screened:
         self._cross_slack = slack * np.linalg.norm(self._residual)
         self._sizes = np.diff(starts)
         self._hopeful = np.ones(len(starts) - 1, bool)  # neither entered, nor spanned by those
-        self._directions = np.empty((0, len(self._residual)))  # orthonormal, with room to spare
-        self._unread = 0  # the first direction that the running sums do not know of
+        self._unread: list[Vector] = []  # the last directions, which the running sums lack
         self._along: list[float] = []  # the response, along each direction
         self._triangle: list[Vector] = []  # by columns
         self._pivots: list[int] = []
@@ -67,22 +67,19 @@ class Screened:
         return np.array(self._pivots, int), nested_fits(triangle, np.array(self._along), self.ranks)
 
     def _add(self, column: int, direction: Vector) -> None:
-        rank = len(self._pivots)
-        if rank == len(self._directions):
-            self._directions = np.pad(self._directions, ((0, max(rank, 8)), (0, 0)))
-        self._directions[rank] = direction
+        self._span = self._span.widened(column, direction, self._triangle[-1])
+        self._unread.append(direction)
         self._pivots.append(column)
         self._along.append(float(direction @ self._residual))
         self._residual -= self._along[-1] * direction
 
     def _catch_up(self) -> None:
-        live, rank = self._problem.live, len(self._pivots)
-        for run in spans(rank - self._unread, len(live)):
-            new = slice(self._unread + run.start, self._unread + run.stop)
-            products = self._problem.live_back(self._directions[new].T)
-            self._cross -= np.dot(products, self._along[new])
+        along = self._along[len(self._along) - len(self._unread) :]
+        for run in spans(len(along), len(self._cross)):
+            products = self._span.back(np.array(self._unread[run]).T)
+            self._cross -= np.dot(products, along[run])
             self._squares -= column_squares(products.T)
-        self._unread = rank
+        self._unread = []
 
     def _contenders(self) -> Index:
         """Every group of several columns, and each single one whose gain may be the largest."""
@@ -105,13 +102,11 @@ class Screened:
 
     def _remainders(self, columns: Index) -> tuple[Matrix, Matrix]:
         """What the directions so far leave of some columns, and what they take."""
-        left = self._problem.columns(self._problem.live[columns])
-        directions = self._directions[: len(self._pivots)]
-        taken = np.zeros((len(directions), len(columns)))
+        left, taken = self._span.columns(columns), np.zeros((self._span.rank, len(columns)))
         before = column_squares(left)
         for _ in range(2):  # once leaves too much of the earlier directions when they cancel
-            along = directions @ left
-            left -= directions.T @ along
+            along = self._span.along(left)
+            left -= self._span.combined(along)
             taken += along
             if np.all(column_squares(along) < before / 2):
                 break

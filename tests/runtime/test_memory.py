@@ -116,6 +116,29 @@ def test_a_job_beyond_ulimit_is_refused_before_it_starts():
     assert "of the 0.3 GB" in said
 
 
+@pytest.mark.parametrize("when", ["opening", "reading"])
+def test_a_file_is_not_read_with_no_room_for_the_reader(when, tmp_path, monkeypatch):
+    (path := tmp_path / "table.csv").write_text("x,y\n1,2\n2,5\n3,4\n")
+    opened = sh.scan(path)
+    monkeypatch.setattr(memory, "_address_space_left", lambda: 2e7)
+    with pytest.raises(
+        sh.TooLargeError, match=r"reading a file needs .* leaves this process 20 MB"
+    ):
+        sh.scan(path) if when == "opening" else sh.LeastSquares().fit(opened, "y")
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only there is the limit enforced")
+def test_the_command_line_lets_no_allocator_reserve_what_ulimit_allows(tmp_path):
+    (path := tmp_path / "table.csv").write_text("x,y\n1,2\n2,5\n3,4\n")
+    program = (
+        "import resource; resource.setrlimit(resource.RLIMIT_AS, (10**11, 10**11))\n"
+        "from shrinkage.cli import main\n"
+        f"main(['fit', 'ols', {str(path)!r}, '--target', 'y'])\n"
+        "import pyarrow; print(pyarrow.default_memory_pool().backend_name)"
+    )
+    assert subprocess.check_output([sys.executable, "-c", program], text=True).endswith("system\n")
+
+
 def test_a_refusal_keeps_the_parts_of_its_message():
     with pytest.raises(sh.TooLargeError) as raised:
         memory.require(1e18, Message("Column ", Column("zip")), Message(Argument("cv", 3), "."))

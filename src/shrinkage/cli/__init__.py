@@ -26,6 +26,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         sys.stdout.reconfigure(errors="replace")  # not every terminal has a λ
     try:
         args = parse(sys.argv[1:] if argv is None else argv)
+        memory.spare_address_space()
         # Exiting by an exception removes any draft, and any copy of standard input.
         with on_termination(lambda signal: sys.exit(128 + signal)), noticing() as notices:
             command = _import_for_good(args.run) if argv is None else resolve_name(args.run)

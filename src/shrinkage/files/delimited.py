@@ -30,8 +30,10 @@ from shrinkage.messages import (
     Message,
     ReadingOption,
 )
+from shrinkage.runtime import memory
 
 _HEAD_BYTES = 1 << 20
+_AHEAD_BYTES = 5e7  # that Arrow may read and parse before it is asked
 # In order of preference. A table has too few words to tell other code pages apart.
 _ENCODINGS = ["utf_16", "utf_8", "cp1252"]
 _ENCODING_REMEDY = Message("name its encoding with ", ReadingOption("encoding"))
@@ -62,6 +64,7 @@ class Delimited(FileSource):
                     row, last = rows[-1] + 1, batch.column(self.width - 1)[-1].as_py()
                     cells = pa.Table.from_batches([batch]).select(list(self.positions.values()))
                     yield Block(cells.rename_columns(list(self.positions)), rows)
+                memory.require_room_to_read(_AHEAD_BYTES)
         self._refuse_ragged(uneven)
         # Arrow lets a quotation mark in the last column swallow the rest of the file.
         if (swallowed := last.splitlines()[1:]) and all(

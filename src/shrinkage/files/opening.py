@@ -23,6 +23,7 @@ from shrinkage.messages import (
     Message,
     joined,
 )
+from shrinkage.runtime import memory
 
 _WORKBOOK_MARKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 
@@ -110,6 +111,7 @@ def scan(
     """
     if batch_rows is not None and batch_rows < 1:
         raise SettingError(Argument("batch_rows"), f" must be 1 or more, not {batch_rows}.")
+    memory.require_room_to_read()
     separator = "\t" if separator in ("tab", r"\t") else separator
     options = Options(sheet, encoding, separator, decimal, skip)
     given = [source] if isinstance(source, str | os.PathLike) else source

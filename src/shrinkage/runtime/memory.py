@@ -1,6 +1,7 @@
 """Refusing, before it starts, a job that cannot fit in memory."""
 
 import math
+import os
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -31,6 +32,21 @@ def fits(numbers: float) -> bool:
 def most_threads() -> float:
     """Under `ulimit -v`, as many as fit in the share that is kept from jobs."""
     return max((1 - USABLE_SHARE) * _address_space_left() / THREAD_BYTES, 1)
+
+
+def spare_address_space() -> None:
+    """Before Arrow is loaded, whose own allocator would reserve 1 GB of what `ulimit -v` allows."""
+    if _address_space() < math.inf:
+        os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
+
+
+def require_room_to_read(needed: float = THREAD_BYTES) -> None:
+    """Where Arrow cannot have a thread or a buffer, it may hang or end the process."""
+    if (left := _address_space_left()) < needed:
+        raise TooLargeError(
+            f"There is not enough memory: reading a file needs {_size(needed)} to spare, and "
+            f"`ulimit -v` leaves this process {_size(left)}. Allow it more memory."
+        )
 
 
 def in_turns(job: Callable[[Item], Result], numbers: float) -> Callable[[Item], Result]:

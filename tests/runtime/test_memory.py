@@ -128,15 +128,20 @@ def test_a_file_is_not_read_with_no_room_for_the_reader(when, tmp_path, monkeypa
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="only there is the limit enforced")
+@pytest.mark.skipif(pa.default_memory_pool().backend_name != "mimalloc", reason="it reserves less")
 def test_the_command_line_lets_no_allocator_reserve_what_ulimit_allows(tmp_path):
     (path := tmp_path / "table.csv").write_text("x,y\n1,2\n2,5\n3,4\n")
-    program = (
-        "import resource; resource.setrlimit(resource.RLIMIT_AS, (10**11, 10**11))\n"
-        "from shrinkage.cli import main\n"
-        f"main(['fit', 'ols', {str(path)!r}, '--target', 'y'])\n"
-        "import pyarrow; print(pyarrow.default_memory_pool().backend_name)"
-    )
-    assert subprocess.check_output([sys.executable, "-c", program], text=True).endswith("system\n")
+
+    def address_space(limit):
+        program = (
+            f"import psutil, resource; resource.setrlimit(resource.RLIMIT_AS, ({limit}, {limit}))\n"
+            "from shrinkage.cli import main\n"
+            f"main(['fit', 'ols', {str(path)!r}, '--target', 'y'])\n"
+            "print(psutil.Process().memory_info().vms)"
+        )
+        return int(subprocess.check_output([sys.executable, "-c", program]).split()[-1])
+
+    assert address_space(10**11) < address_space("resource.RLIM_INFINITY") - 5e8
 
 
 def test_a_refusal_keeps_the_parts_of_its_message():

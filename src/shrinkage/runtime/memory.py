@@ -35,9 +35,9 @@ def most_threads() -> float:
 
 
 def spare_address_space() -> None:
-    """Before Arrow is loaded, whose own allocator would reserve 1 GB of what `ulimit -v` allows."""
+    """Before Arrow is loaded, whose allocator would reserve 1 GB of what `ulimit -v` allows."""
     if _address_space() < math.inf:
-        os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
+        os.environ.setdefault("MIMALLOC_ARENA_RESERVE", "32MiB")
 
 
 def require_room_to_read(needed: float = THREAD_BYTES) -> None:

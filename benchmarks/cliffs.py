@@ -11,7 +11,7 @@ import multiprocessing
 import os
 import sys
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 
 import numpy as np
@@ -72,7 +72,14 @@ SWEEPS = {
 LOAD_THE_LOOPS = [
     *(("compare", Shape(60, 5)), ("Stepwise", Shape(1_000, 2, levels=200))),
     *(("Lasso", Shape(30, 20_000)), ("PLS", Shape(1_000, 260))),
+    *(("LeastSquares", Shape(1_000, 2, levels=10)), ("BestSubset", Shape(30, 100))),
 ]
+
+
+def shapes_for(method, sweep):
+    """A kernel costs the cube of its rows, which would hide all else."""
+    most = 1_000 if method == "KernelRidge" and not sweep.startswith("rows") else np.inf
+    return {size: replace(each, rows=min(each.rows, most)) for size, each in SWEEPS[sweep].items()}
 
 
 def seconds(method, shape):
@@ -138,10 +145,9 @@ def main():
     clock = Clock(args.limit)
     print(machine())
     for sweep in args.sweeps:
-        shapes = SWEEPS[sweep]
-        print(f"\n{sweep:15}", *(f"{size:>8,}" for size in shapes))
+        print(f"\n{sweep:15}", *(f"{size:>8,}" for size in SWEEPS[sweep]))
         for method in args.methods:
-            times = {}
+            times, shapes = {}, shapes_for(method, sweep)
             for size, shape in shapes.items():
                 if list(times.values()).count(np.inf) < 1:
                     times[size] = clock.seconds(method, shape)

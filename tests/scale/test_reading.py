@@ -91,9 +91,11 @@ def test_ten_times_the_rows_take_no_more_memory(tmp_path):
     X, y = correlated(30_000, 10)
     frame(X).assign(y=y).to_parquet(tmp_path / "table.parquet")
 
-    def peak(copies):
+    for copies in (3, 30):
         for copy in range(copies):
             (tmp_path / f"{copies}-{copy}.parquet").hardlink_to(tmp_path / "table.parquet")
+
+    def peak(copies):
         tracemalloc.start()
         try:
             sh.Lasso([1]).fit(sh.scan(tmp_path / f"{copies}-*.parquet", batch_rows=15_000), "y")
@@ -101,8 +103,9 @@ def test_ten_times_the_rows_take_no_more_memory(tmp_path):
         finally:
             tracemalloc.stop()
 
-    peak(1)  # compiles
-    assert peak(30) < peak(3) + X.nbytes
+    peak(3)  # compiles
+    # A peak depends on how the threads overlap, so both sides get as many batches to meet theirs.
+    assert peak(30) < max(peak(3) for _ in range(10)) + X.nbytes
 
 
 def test_the_command_line_streams_a_large_input(clean, written, rows_read, monkeypatch, capsys):

@@ -118,11 +118,12 @@ class BestSubset(Regressor):
         size: The number of columns. A text column counts once, and kept columns not at all.
             A number is fitted as it is, a sequence is tuned over, and None builds a grid.
         max_nodes: The budget of each search. The default is some seconds' worth: four million
-            nodes up to 64 terms, fewer beyond, and none past 1,000.
+            nodes up to 64 terms, fewer beyond, and none past 1,000. It is not spent on a search
+            that is forecast to need over three times as many. A number given here is.
 
     Attributes:
         size_: The size chosen.
-        optimal_: False, with a warning, if the budget ended the search.
+        optimal_: False, with a warning, if the budget is too small for a proof.
 
     Examples:
         >>> import shrinkage as sh

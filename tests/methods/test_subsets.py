@@ -124,8 +124,9 @@ def rounds(monkeypatch):
     return made
 
 
-def test_a_hopeless_search_spends_only_a_budget_that_was_given(rounds):
-    X, y = correlated(30, 120, noise=10)
+@pytest.mark.parametrize("rows", [30, 140], ids=["wide", "by its forecast"])
+def test_a_hopeless_search_spends_only_a_budget_that_was_given(rounds, rows):
+    X, y = correlated(rows, 120)[0], np.random.default_rng(1).standard_normal(rows)
     with pytest.warns(sh.OptimalityWarning, match="unproved"):
         assert not sh.BestSubset().fit(X, y).optimal_
     assert not rounds

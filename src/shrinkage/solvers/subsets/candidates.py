@@ -68,13 +68,12 @@ class Candidates:
             widths = np.diff(self.starts)
             measured = 1 + widths[widths > 1].sum()
             step = problem.product_cost / 2 + 20 * costs.CALL
-            sparse = 4 * problem.sparse_entries < steps * rows and steps < rows
-            step += (steps if sparse else rows) * steps * (8 * costs.STREAMED + 4 * measured)
-            step += 100 * rows * measured
+            step += rows * (steps * (8 * costs.STREAMED + 4 * measured) + 100 * measured)
             height = terms if rows > 2 * terms else rows
             rooting = rows * terms * (8 * costs.STREAMED + 10 * terms * (height < rows))
             quicker = steps * step < rooting + steps * 5 * costs.STREAMED * height * terms
             if quicker or not memory.fits(9 * rows * terms):
+                sparse = 4 * problem.sparse_entries < steps * rows and steps < rows
                 span = SparseSpan(problem) if sparse else Span(problem)
                 return Screened(problem, response, self.starts, span)
         return self.elimination(response)

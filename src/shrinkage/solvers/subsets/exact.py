@@ -1,5 +1,6 @@
 """The best subset of each size: a good start, the search, and the fits."""
 
+import math
 from contextlib import suppress
 from dataclasses import replace
 
@@ -19,7 +20,7 @@ from shrinkage.solvers.subsets.candidates import Candidates, Entered, Selection
 from shrinkage.solvers.subsets.elimination import fit_columns, floors_of
 from shrinkage.solvers.subsets.exchange import exchanged
 from shrinkage.solvers.subsets.greedy import forward
-from shrinkage.solvers.subsets.lanes import search
+from shrinkage.solvers.subsets.lanes import HOPELESS, search
 
 QUICKLY_SEARCHED = 40  # columns; with so few, exchanges would cost more than they save
 MOST_SEARCHED = 1000  # terms; with more, one node takes so long that the default budget is none
@@ -69,7 +70,7 @@ def _best_lists(
     if candidates.count > QUICKLY_SEARCHED or not nodes:
         unseen = candidates.leftover(start, response)
         rss = exchanged(candidates, response, lists, rss + unseen) - unseen
-    if not nodes:
+    if not nodes or (budget is None and _fewest_nodes(candidates, start) > HOPELESS * nodes):
         return lists, False
     rss[np.setdiff1d(np.arange(len(rss)), sizes)] = -np.inf
     memory.require(
@@ -80,6 +81,14 @@ def _best_lists(
     branches = halves or [whole(candidates, start, response)]
     proofs = [_searched(branch, lists, rss, nodes, budget is None) for branch in branches]
     return lists, all(proofs)
+
+
+def _fewest_nodes(candidates: Candidates, start: Entered) -> int:
+    """While more columns than rows are left they fit exactly, so no bound cuts anything."""
+    spare, size = candidates.count - candidates.problem.free_rows, len(start.order)
+    if spare <= 0 or size < 2 or start.rss[-1] <= 1e-10 * start.rss[0]:
+        return 0
+    return math.comb(spare, size - 2) if start.offers()[1].any() else 0
 
 
 def _searched(branch: Branch, lists: Array, rss: Vector, nodes: int, may_give_up: bool) -> bool:

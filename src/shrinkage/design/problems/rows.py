@@ -116,7 +116,7 @@ class RowProblem(Problem):
             if len(rows) < len(columns):  # one side that is centred is enough, and saves a pass
                 return np.asarray(self.back(self._dense(rows), columns)).T
             return np.asarray(self._dense(rows).T @ self._dense(columns))
-        most = 2 * len(rows) * len(columns) > self.margins.width**2
+        most = 5 * len(rows) * len(columns) > self.margins.width**2
         if "_mixed_gram" in vars(self) or (most and not self.large and self._store.mixed):
             return self._mixed_gram.take(rows, axis=0).take(columns, axis=1)
         left = self.sparse_columns(rows)

@@ -13,6 +13,7 @@ from shrinkage.design.problems.base import Problem
 from shrinkage.design.problems.rows import RowProblem
 from shrinkage.design.summaries.moments import MOST_CONDITION
 from shrinkage.runtime import memory
+from shrinkage.runtime.once import once
 from shrinkage.runtime.threads import checkpoint
 from shrinkage.solvers.subsets import block_factors
 from shrinkage.solvers.subsets.block_factors import PANEL, SPANNED, DoubtError, OfLevels, Triangular
@@ -124,8 +125,7 @@ class Blockwise:
             raise DoubtError
 
     def fits(self) -> tuple[Index, Matrix]:
-        pivots = np.concatenate([step.pivots for step in self._steps])
-        return pivots, self._theta[pivots]
+        return self._pivots, self._theta[self._pivots]
 
     def finish(self) -> None:
         """Refine the fits, and see that nothing is left of the columns that got no share."""
@@ -159,15 +159,30 @@ class Blockwise:
 
     def _solved(self, gradient: Matrix, entered: Mask) -> Matrix:
         """G⁻¹ times each column, on the pivots of the steps that have `entered` for it."""
-        right, alongs = np.pad(gradient / self._norms[:, None], ((0, 1), (0, 0))), []
-        for step, wanted in zip(self._steps, entered, strict=True):
-            alongs.append(step.own.solve(right[step.pivots]) * wanted)
-            right[step.columns] -= np.dot(step.beyond.T, alongs[-1])
-        theta = np.zeros_like(right)
-        for step in reversed(self._steps):
-            along = alongs.pop() - step.beyond @ theta[step.columns]
-            theta[step.pivots] = step.own.solve(along, transposed=True)
-        return theta[:-1] / self._norms[:, None]
+        pivots, theta = self._pivots, np.zeros_like(gradient)
+        right = gradient[pivots] / self._norms[pivots, None]
+        for (own, factor, beyond), wanted in zip(self._triangle, entered, strict=True):
+            right[own] = factor.solve(right[own]) * wanted
+            right[own.stop :] -= np.dot(beyond.T, right[own])
+        for own, factor, beyond in reversed(self._triangle):
+            right[own] = factor.solve(right[own] - beyond @ right[own.stop :], transposed=True)
+        theta[pivots] = right / self._norms[pivots, None]
+        return theta
+
+    @once
+    def _pivots(self) -> Index:
+        """Once all have entered."""
+        return np.concatenate([step.pivots for step in self._steps])
+
+    @once
+    def _triangle(self) -> list[tuple[slice, Triangular | OfLevels, Matrix]]:
+        """Each step's place among the pivots, its factor, and its rows for the later pivots."""
+        blocks, stop, places = [], 0, np.empty(len(self._left), int)
+        for step in self._steps:
+            own, stop = slice(stop, stop + len(step.pivots)), stop + len(step.pivots)
+            places[step.columns] = np.arange(len(step.columns))
+            blocks.append((own, step.own, step.beyond.take(places[self._pivots[stop:]], axis=1)))
+        return blocks
 
     def _factored(self, group: int, others: Index) -> tuple[Index, Triangular | OfLevels, Matrix]:
         """A group's independent columns, their factor, and its rows for some other columns."""

@@ -22,7 +22,7 @@ from shrinkage.solvers.subsets.exchange import exchanged
 from shrinkage.solvers.subsets.greedy import forward
 from shrinkage.solvers.subsets.lanes import HOPELESS, search
 
-QUICKLY_SEARCHED = 40  # columns; with so few, exchanges would cost more than they save
+QUICKLY_SEARCHED = 40  # columns; with so few, exchanges and forecasts cost more than they save
 MOST_SEARCHED = 1000  # terms; with more, one node takes so long that the default budget is none
 
 
@@ -79,7 +79,8 @@ def _best_lists(
         Message("Use a smaller ", Argument("size"), ", forward selection or the lasso."),
     )
     branches = halves or [whole(candidates, start, response)]
-    proofs = [_searched(branch, lists, rss, nodes, budget is None) for branch in branches]
+    may_give_up = budget is None and candidates.count > QUICKLY_SEARCHED
+    proofs = [_searched(branch, lists, rss, nodes, may_give_up) for branch in branches]
     return lists, all(proofs)
 
 

@@ -102,7 +102,7 @@ def test_the_tightest_limit_above_the_process_counts(system, tmp_path):
 @pytest.mark.parametrize(("container", "want"), [(math.inf, 3 * 10**9), (10**9, 10**9)])
 def test_every_system_has_its_own_memory_or_its_containers(container, want, monkeypatch):
     monkeypatch.setattr(psutil, "virtual_memory", lambda: SimpleNamespace(total=3 * 10**9))
-    monkeypatch.delattr(psutil, "RLIMIT_AS", raising=False)
+    monkeypatch.setattr(memory, "sys", SimpleNamespace(platform="win32"))
     monkeypatch.setattr(cgroups, "memory_bytes", lambda: container)
     monkeypatch.setattr(memory, "_all_memory", memory._all_memory.__wrapped__)
     monkeypatch.setattr(memory, "_held", lambda: 10**8)

@@ -2,6 +2,7 @@
 
 import math
 import os
+import sys
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -107,20 +108,21 @@ def _held() -> float:
 
 
 def _address_space() -> float:
-    import psutil
-
-    if not hasattr(psutil, "RLIMIT_AS"):  # macOS and Windows enforce no such limit
+    if not sys.platform.startswith(("linux", "freebsd")):  # the others enforce no such limit
         return math.inf
-    limit, _ = psutil.Process().rlimit(psutil.RLIMIT_AS)
-    return math.inf if limit == psutil.RLIM_INFINITY else float(limit)
+    import resource
+
+    limit, _ = resource.getrlimit(resource.RLIMIT_AS)
+    return math.inf if limit == resource.RLIM_INFINITY else float(limit)
 
 
 def _address_space_left() -> float:
     """`ulimit -v` also counts the libraries and the threads' stacks, which can be most of it."""
+    if (limit := _address_space()) == math.inf:
+        return limit
     import psutil
 
-    limit = _address_space()
-    return limit if limit == math.inf else float(limit - psutil.Process().memory_info().vms)
+    return float(limit - psutil.Process().memory_info().vms)
 
 
 def _size(count: float) -> str:

@@ -134,7 +134,8 @@ class Blockwise:
         problem, norms = self._problem, self._norms[:, None]
         entered = np.unique(self.ranks)[1:, None] <= self.ranks
         responses = np.full(len(self.ranks), self._response)
-        self._theta = theta = self._solved(self._cross[:, None] * norms + 0 * responses, entered)
+        cross = np.tile(self._cross[:, None] * norms, len(responses))
+        self._theta = theta = self._solved(cross, entered)
         for _ in range(MOST_REFINEMENTS):
             gradient = problem.gradient(problem.live, theta, responses)[problem.live]
             theta += (step := self._solved(gradient, entered))
@@ -217,7 +218,7 @@ def least_squares(problem: Problem) -> Matrix | None:
     if (whole := Blockwise.if_quicker(problem, 0, starts)) is None:
         return None
     try:
-        whole.finished_with(sorted(range(len(starts) - 1), key=whole.widest.__ne__))
+        whole.finished_with(sorted(range(len(starts) - 1), key=lambda group: group != whole.widest))
     except DoubtError:
         return None
     theta, (columns, fits) = np.zeros((len(live), 1)), whole.fits()

@@ -47,7 +47,7 @@ def search(
     first.factors[0] = np.column_stack([R, b])
     first.counts[0] = 0, groups, columns, 0, 0
     tree.visit(first, 0, trust, True)
-    root = [each[0].copy() for each in first[:NODE_FIELDS]]
+    root = [each[0].copy() for each in first[:NODE_FIELDS]] if may_give_up else []
     node = columns**2 * min(columns, LARGEST_SORTED)
     alone = min(max(SHORTEST // node, 1), budget)  # which is all that most searches need
     level, _ = tree.explore(first, 0, trust, alone)

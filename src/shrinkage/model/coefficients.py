@@ -3,7 +3,6 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import reduce
 from math import prod
 from typing import Any
 
@@ -74,14 +73,14 @@ class Listed(Coefficients):
 
     @property
     def shape(self) -> tuple[int, int, int]:
-        return len(self._support()), self.values[0].shape[1], len(self.values)
+        return len(self._support), self.values[0].shape[1], len(self.values)
 
     @property
     def size(self) -> int:
         return sum(values.size for values in self.values)
 
     def at(self, points: Index) -> tuple[Index, Array]:
-        support = self._support()
+        support = self._support
         points = np.broadcast_to(points, (len(points), len(self.values)))
         theta = np.zeros((len(support), *points.shape))
         for response, (terms, values) in enumerate(zip(self.supports, self.values, strict=True)):
@@ -89,8 +88,9 @@ class Listed(Coefficients):
         used = theta.any(axis=(1, 2))
         return (support, theta) if used.all() else (support[used], theta[used])
 
+    @once
     def _support(self) -> Index:
-        return reduce(np.union1d, self.supports)
+        return self.supports[0] if len(self.supports) == 1 else np.unique(np.hstack(self.supports))
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,6 +7,7 @@ from shrinkage.design.problems.base import Problem
 from shrinkage.model.coefficients import Listed
 from shrinkage.penalties.sizes import Sizes
 from shrinkage.runtime.threads import parallel_map
+from shrinkage.solvers.active_set.together import together
 from shrinkage.solvers.active_set.walk import Solutions, Walk
 from shrinkage.solvers.conjugate import estimated_df
 from shrinkage.solvers.fits import Fits, unless_optimal
@@ -16,9 +17,12 @@ MOST_DECOMPOSED = 1000  # active columns of a problem that has only products; th
 
 
 def by_active_set(problem: Problem, penalty: Sizes, lams: Matrix) -> Fits:
+    quick = together(problem, penalty, lams)
     lams = np.broadcast_to(lams, (len(lams), len(problem.total)))
 
     def walked(response: int) -> tuple[Solutions, float]:
+        if response in quick:
+            return quick[response], 0.0
         walk = Walk(problem, response, penalty)
         return walk.to(lams[:, response]), walk.miss
 
@@ -26,13 +30,13 @@ def by_active_set(problem: Problem, penalty: Sizes, lams: Matrix) -> Fits:
     walks = parallel_map(walked, range(lams.shape[1]), problem.product_cost)
     found, miss = [each for each, _ in walks], max(miss for _, miss in walks)
     path, ridge = _listed(found), penalty.ridge_lam
-    most = max(np.count_nonzero(each.theta, axis=0).max() for each in found)
+    counts = (np.count_nonzero(each.theta, axis=0).max() for each in found)
     return Fits(
         path,
         lambda: _df(problem, path, ridge),
         lams=lams,
         cautions=unless_optimal(miss),
-        exact_df=not (ridge and _is_estimated(problem, most)),
+        exact_df=not (ridge and any(_is_estimated(problem, count) for count in counts)),
     )
 
 
@@ -67,10 +71,12 @@ def _df(problem: Problem, path: Listed, ridge: float) -> Matrix:
         ranks: Matrix = np.minimum(counts, problem.most_rank)
         return ranks
     pairs = zip(path.supports, path.values, strict=True)
-    supports = [terms[at != 0] for terms, theta in pairs for at in theta.T]
+    keys = [terms[used].tobytes() for terms, theta in pairs for used in (theta != 0).T]
+    supports = [np.frombuffer(key, path.supports[0].dtype) for key in dict.fromkeys(keys)]
     work = max(map(len, supports)) ** 3
-    dfs = parallel_map(lambda terms: _ridge_df(problem, terms, ridge), supports, work)
-    return np.reshape(dfs, (len(path.values), -1)).T
+    found = parallel_map(lambda terms: _ridge_df(problem, terms, ridge), supports, work)
+    dfs = dict(zip(dict.fromkeys(keys), found, strict=True))
+    return np.reshape([dfs[key] for key in keys], (len(path.values), -1)).T
 
 
 def _is_estimated(problem: Problem, active: int) -> bool:

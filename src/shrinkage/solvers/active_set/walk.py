@@ -77,7 +77,7 @@ class Walk:
     def to(self, lams: Vector) -> Solutions:
         """The solution at each λ, given largest first."""
         wanted = np.minimum(lams / 2, self._top)
-        halves = left = self._with_stepping_stones(wanted)
+        halves = left = with_stepping_stones(wanted, self._half, self._top)
         found = []
         while len(left):
             checkpoint()
@@ -91,15 +91,6 @@ class Walk:
         support, theta = solution.support, solution.theta[:, 0]
         gram = self.problem.block(support, support) + self.ridge * np.eye(len(support))
         return support, theta, np.linalg.solve(gram, -self.weights[support] * np.sign(theta) / 2)
-
-    def _with_stepping_stones(self, wanted: Vector) -> Vector:
-        """Long jumps are cut up: each warm start stays close, and λ = 0 is reached as a limit."""
-        halves, last, least = [], self._half, 1e-11 * self._top
-        for half in np.unique(wanted)[::-1].tolist():
-            while (last := last * STRIDE) > half and last > least:
-                halves.append(last)
-            halves.append(last := half)
-        return np.array(halves)
 
     def _step(self, halves: Vector) -> Solutions:
         """Solve on a working set, and keep the solutions until a column outside it objects."""
@@ -232,8 +223,22 @@ class Walk:
         values = np.zeros_like(gradients)
         values[np.searchsorted(terms, support)] = theta
         misses = self.penalty.violation(values, gradients, 2 * halves, self.weights[terms])
-        noise = GRADIENT_NOISE * self.response_norm + 16 * EPSILON * (
-            self.norms[support] @ np.abs(theta)
-        )
-        misses[(misses <= 2 * np.outer(self.norms[terms], noise)) | ~self._allowed[terms, None]] = 0
+        noise = rounding(self.norms[terms], values, self.response_norm)
+        misses[(misses <= noise) | ~self._allowed[terms, None]] = 0
         return terms, misses, last
+
+
+def with_stepping_stones(wanted: Vector, start: float, top: float) -> Vector:
+    """Long jumps are cut up: each warm start stays close, and λ = 0 is reached as a limit."""
+    halves, last = [], start
+    for half in np.unique(wanted)[::-1].tolist():
+        while (last := last * STRIDE) > half and last > 1e-11 * top:
+            halves.append(last)
+        halves.append(last := half)
+    return np.array(halves)
+
+
+def rounding(norms: Vector, theta: Matrix, response_norms: Vector | float) -> Matrix:
+    """The most that it can add to the gradient of each term, at each column of θ."""
+    noise = GRADIENT_NOISE * response_norms + 16 * EPSILON * (norms @ np.abs(theta))
+    return np.outer(norms, 2 * noise)

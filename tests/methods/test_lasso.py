@@ -5,9 +5,11 @@ import pytest
 from routes import ROUTES, fit
 from scipy.optimize import nnls
 from sklearn import linear_model
+from sklearn.base import clone
 from tables import assert_close, correlated, lasso_miss, standardised, weights_for
 
 import shrinkage as sh
+from shrinkage.solvers.active_set import path as active_path
 from shrinkage.solvers.active_set import pivots as active_set
 
 each_route = pytest.mark.parametrize("route", ROUTES)
@@ -123,6 +125,24 @@ def test_many_more_active_columns_than_rows():
     model = sh.ElasticNet(0.05, 200).fit(X, y)
     assert len(model.selected_) > 800
     assert lasso_miss(model, X, y, scales=X.std(axis=0)) < 1e-9
+
+
+@pytest.mark.parametrize(
+    "estimator", [sh.Lasso(), sh.Lasso([50, 0]), sh.ElasticNet(ridge_lam=3, positive=True)], ids=str
+)
+@pytest.mark.parametrize("route", ["dense", "wide", "sparse rows"])
+def test_responses_solved_together_have_the_paths_of_their_own_walks(monkeypatch, route, estimator):
+    X, Y = correlated(60, 8, responses=5)
+    X[:, 7] = -2 * X[:, 0]
+    Y = Y * [1, 1e-3, 1e3, 0, 1]
+    with monkeypatch.context() as patch:
+        patch.setattr(active_path, "Walk", None)
+        together = fit(route, clone(estimator), X, Y)
+    monkeypatch.setattr(active_path, "together", lambda *_: {})
+    alone = fit(route, clone(estimator), X, Y)
+    assert together.tuning_.risk == pytest.approx(alone.tuning_.risk, rel=1e-9)
+    assert together.path_.df == pytest.approx(alone.path_.df)
+    assert together.path_.coef == pytest.approx(alone.path_.coef, rel=1e-7, abs=1e-12)
 
 
 def test_a_solver_that_errs_is_caught(monkeypatch):

@@ -98,6 +98,23 @@ def test_with_no_search_no_exchange_of_one_column_is_better(route):
             assert least_squares_rss(X[:, other], y) > found * (1 - 1e-6)
 
 
+@pytest.mark.parametrize("seed", range(6))
+def test_no_exchange_is_better_where_most_columns_are_not_tried(seed):
+    rng = np.random.default_rng(seed)
+    X = rng.standard_normal((400, 60))
+    X[:, 0] = X[:, 1] + X[:, 2] + 0.9 * X[:, 0]  # it enters first, and ought to leave
+    y = X[:, 1:7] @ [2, 2, 0.3, 0.2, 0.2, 0.1] + rng.standard_normal(400)
+    with pytest.warns(sh.OptimalityWarning, match="unproved"):
+        path = sh.BestSubset(range(7), max_nodes=0, criterion="gcv").fit(X, y).path_
+    assert path.coef[1, 0]
+    assert not path.coef[2, 0]
+    for coef, found in zip(path.coef, path.rss, strict=True):
+        own = set(np.flatnonzero(coef))
+        for leaving, joining in product(own, set(range(60)) - own):
+            other = sorted(own - {leaving} | {joining})
+            assert least_squares_rss(X[:, other], y) > found * (1 - 1e-6)
+
+
 @pytest.mark.parametrize("seed", range(3))
 def test_exchanges_cost_the_search_no_subset(monkeypatch, seed):
     rng = np.random.default_rng(seed)

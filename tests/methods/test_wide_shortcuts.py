@@ -9,11 +9,22 @@ from sklearn.base import clone
 from tables import assert_close, correlated, weights_for
 
 import shrinkage as sh
+from shrinkage.design import workspace
 from shrinkage.design.problems.rows import RowProblem
+from shrinkage.design.routes.wide import WideDesign
 from shrinkage.solvers import directions
+from shrinkage.solvers.subsets.block_factors import DoubtError
+from shrinkage.solvers.subsets.blockwise import Blockwise
 from shrinkage.solvers.subsets.candidates import Candidates
 from shrinkage.solvers.subsets.screened import Screened
-from shrinkage.solvers.subsets.span import Span, SparseSpan
+from shrinkage.solvers.subsets.sparse_steps import SparseSteps
+
+
+def take_steps_by(way, monkeypatch):
+    def stepped(self, response, _, take):
+        return take(way(self.problem, response, self.starts) if way else self.elimination(response))
+
+    monkeypatch.setattr(Candidates, "stepped", stepped)
 
 
 def awkward(kind):
@@ -40,20 +51,22 @@ def awkward(kind):
 @pytest.mark.parametrize(
     "settings", [{"size": 5}, {"size": 12, "keep": [7]}, {"p_value": 0.02, "fit_intercept": False}]
 )
-@pytest.mark.parametrize("span", [Span, SparseSpan])
-def test_screening_selects_what_elimination_does(monkeypatch, kind, settings, span):
+@pytest.mark.parametrize("way", [Screened, SparseSteps])
+def test_screening_selects_what_elimination_does(monkeypatch, kind, settings, way):
     X, y = awkward(kind)
-    if span is SparseSpan:
+    if way is SparseSteps:
         X = scipy.sparse.csr_array(pd.get_dummies(X).to_numpy(float) if kind == "text" else X)
 
-    def fitted(start):
-        monkeypatch.setattr(Candidates, "for_steps", start)
+    def fitted(way):
+        take_steps_by(way, monkeypatch)
         return sh.Stepwise(**settings).fit(X, y, weights_for(y))
 
-    plain = fitted(lambda self, response, _: self.elimination(response))
-    screened = fitted(
-        lambda self, response, _: Screened(self.problem, response, self.starts, span(self.problem))
-    )
+    plain = fitted(None)
+    try:
+        screened = fitted(way)
+    except DoubtError:
+        assert kind in ("far", "near copies")
+        return
     assert_close(screened.predict(X), plain.predict(X), 1e-7 if kind == "far" else 1e-9)
     assert screened.rss_ == pytest.approx(plain.rss_, rel=1e-9, abs=1e-18)
     if plain.rss_ > 1e-18 and kind != "low rank":  # where only rounding is left to choose
@@ -62,12 +75,12 @@ def test_screening_selects_what_elimination_does(monkeypatch, kind, settings, sp
 
 @pytest.mark.parametrize("gap", [1, 1e-6], ids=["as a mix throughout", "whole once they cancel"])
 def test_many_steps_on_sparse_columns_end_at_least_squares(monkeypatch, gap):
-    rng, whole, plain = np.random.default_rng(0), [], Span.widened
+    rng, whole, plain = np.random.default_rng(0), [], Screened.enter
     X = rng.random((3000, 300)) * (rng.random((3000, 300)) < 0.004)
     X[:, 1] = X[:, 0] + gap * X[:, 1]
     y = X @ rng.standard_normal(300) + 50 * (X[:, 1] - X[:, 0]) / gap + rng.standard_normal(3000)
     y += 100 * X[:, 0]
-    monkeypatch.setattr(Span, "widened", lambda *own: whole.append(1) or plain(*own))
+    monkeypatch.setattr(Screened, "enter", lambda *own: whole.append(1) or plain(*own))
     monkeypatch.setattr(RowProblem, "root", None)
     model = sh.Stepwise(60).fit(scipy.sparse.csr_array(X), y)
     assert bool(whole) == (gap < 1)
@@ -75,6 +88,29 @@ def test_many_steps_on_sparse_columns_end_at_least_squares(monkeypatch, gap):
     chosen = X[:, model.selected_]
     want = np.linalg.lstsq(chosen - chosen.mean(axis=0), y - y.mean())[0]
     assert model.coef_[model.selected_] == pytest.approx(want, rel=1e-6)
+
+
+@pytest.mark.parametrize("settings", [{"size": range(14)}, {"p_value": [0.001, 0.05, 0.5]}])
+@pytest.mark.parametrize("seed", range(4))
+def test_sparse_steps_enter_text_columns_whole(monkeypatch, settings, seed):
+    rng = np.random.default_rng(seed)
+    codes = rng.integers(0, 40, (400, 6))
+    codes[:, 4], codes[:, 5] = codes[:, 0] // 4, 39 - codes[:, 1]  # nested, and a copy
+    numbers = rng.standard_normal((400, 8))
+    X = pd.DataFrame(codes).astype("category").add_prefix("text").join(frame(numbers))
+    y = rng.standard_normal(40)[codes[:, :3]] @ [1, 2, 0.5] + numbers @ rng.standard_normal(8)
+    y += rng.standard_normal(400)
+    monkeypatch.setattr(workspace, "build_design", WideDesign)
+    monkeypatch.setattr(Blockwise, "if_quicker", lambda *_: None)
+
+    def fitted(way):
+        take_steps_by(way, monkeypatch)
+        return sh.Stepwise(**settings, cv=3).fit(X, y, weights_for(y))
+
+    plain, sparse = fitted(None), fitted(SparseSteps)
+    assert sparse.selected_ == plain.selected_
+    assert_close(sparse.coef_, plain.coef_)
+    assert_close(sparse.tuning_.risk, plain.tuning_.risk)
 
 
 def test_a_few_steps_among_many_columns_copy_none(monkeypatch):

@@ -21,6 +21,7 @@ from shrinkage.methods.stepwise import Stepwise
 from shrinkage.methods.subsets import SubsetMethod, largest_size
 from shrinkage.model.results import SubsetResult
 from shrinkage.solvers.subsets.exact import MOST_SEARCHED, by_search
+from shrinkage.solvers.subsets.greedy import by_steps
 
 EVERY_SIZE = 40  # columns; with more, the automatic grid starts small and grows
 FIRST_GRID = 8
@@ -53,10 +54,12 @@ class BestSubset(SubsetMethod):
         return by_search(problem, grid, None if self.max_nodes is None else int(self.max_nodes))
 
     def scout(self, whole: Problem) -> Method | None:
-        """A proof for a grid that then has to grow is wasted."""
-        searches = self.max_nodes != 0 and len(whole.live) <= MOST_SEARCHED
-        grows = self.grid(whole)[-1] < largest_size(whole)
-        return replace(self, max_nodes=0) if searches and grows else None
+        """A proof for a grid that then has to grow is wasted, and so are exchanges."""
+        if self.grid(whole)[-1] == largest_size(whole):
+            return None
+        if len(whole.live) > MOST_SEARCHED and not self.max_nodes:
+            return _FirstSubset()
+        return None if self.max_nodes == 0 else replace(self, max_nodes=0)
 
     def in_folds(self, design: Design, fits: Callable[[], Fits]) -> Method:
         """Nearly all of a search goes on its proof, which is lost already if the whole has none."""
@@ -87,3 +90,13 @@ class BestSubset(SubsetMethod):
         design, scaling = self.stage(room.workspace, room.settings)
         whole = design.whole(scaling)
         return not by_search(whole, self.grid(whole), int(nodes)).cautions
+
+
+class _FirstSubset(BestSubset):
+    """Forward selection, on the grids of best subset."""
+
+    def path(self, problem: Problem, grid: Array) -> Fits:
+        return by_steps(problem, grid, backward=False, by_tests=False)
+
+    def scout(self, whole: Problem) -> None:
+        return None

@@ -119,6 +119,8 @@ class RowProblem(Problem):
         most = 5 * len(rows) * len(columns) > self.margins.width**2
         if "_mixed_gram" in vars(self) or (most and not self.large and self._store.mixed):
             return self._mixed_gram.take(rows, axis=0).take(columns, axis=1)
+        if len(rows) < 4 and 2 * len(columns) > self.margins.width:  # no slice of X is then made
+            return self.back(self._dense(rows))[columns].T
         left = self.sparse_columns(rows)
         right = left if rows is columns else self.sparse_columns(columns)
         block: Matrix = (left.T @ right).toarray() - (left.T @ self._removed) @ (

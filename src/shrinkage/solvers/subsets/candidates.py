@@ -1,6 +1,9 @@
 """The columns that a search chooses among, and the fits that it finds."""
 
+from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, replace
+from typing import TypeVar
 
 import numpy as np
 
@@ -14,12 +17,15 @@ from shrinkage.model.coefficients import Listed
 from shrinkage.runtime import memory
 from shrinkage.runtime.once import once
 from shrinkage.solvers.fits import Fits
+from shrinkage.solvers.subsets.block_factors import DoubtError
 from shrinkage.solvers.subsets.blockwise import Blockwise
 from shrinkage.solvers.subsets.elimination import Elimination
 from shrinkage.solvers.subsets.screened import Screened
-from shrinkage.solvers.subsets.span import Span, SparseSpan
+from shrinkage.solvers.subsets.sparse_steps import SparseSteps
 
-Entered = Elimination | Screened | Blockwise
+Stepper = Elimination | Screened | SparseSteps
+Entered = Stepper | Blockwise
+Result = TypeVar("Result")
 
 DAMPING = 1e-10
 
@@ -60,23 +66,30 @@ class Candidates:
         root = self.root
         return replace(root, support=terms, A=root.A[:, columns], noise=root.noise[columns])
 
-    def for_steps(self, response: int, steps: int) -> Elimination | Screened:
-        """Whichever would take so many steps forward at less cost."""
+    def stepped(self, response: int, steps: int, take: Callable[[Stepper], Result]) -> Result:
+        """What `take` makes of the way that would go so many steps forward at least cost."""
         problem = self.problem
-        if isinstance(problem, RowProblem) and "root" not in vars(self):
-            rows, terms = len(problem.row_space()[1]), len(problem.live)
-            widths = np.diff(self.starts)
-            measured = 1 + widths[widths > 1].sum()
-            step = problem.product_cost / 2 + 20 * costs.CALL
-            step += rows * (steps * (8 * costs.STREAMED + 4 * measured) + 100 * measured)
-            height = terms if rows > 2 * terms else rows
-            rooting = rows * terms * (8 * costs.STREAMED + 10 * terms * (height < rows))
-            quicker = steps * step < rooting + steps * 5 * costs.STREAMED * height * terms
-            if quicker or not memory.fits(9 * rows * terms):
-                sparse = 4 * problem.sparse_entries < steps * rows and steps < rows
-                span = SparseSpan(problem) if sparse else Span(problem)
-                return Screened(problem, response, self.starts, span)
-        return self.elimination(response)
+        if not isinstance(problem, RowProblem) or "root" in vars(self):
+            return take(self.elimination(response))
+        rows, terms = len(problem.row_space()[1]), len(problem.live)
+        widths = np.diff(self.starts)
+        measured = 1 + widths[widths > 1].sum()
+        step = problem.product_cost / 2 + 20 * costs.CALL
+        step += rows * (steps * (8 * costs.STREAMED + 4 * measured) + 100 * measured)
+        height = terms if rows > 2 * terms else rows
+        rooting = rows * terms * (8 * costs.STREAMED + 10 * terms * (height < rows))
+        eliminating = rooting + steps * 5.0 * costs.STREAMED * height * terms
+        eliminating = eliminating if memory.fits(9 * rows * terms) else np.inf
+        rank, entries = min(steps + measured, terms), problem.sparse_entries
+        remainder = costs.STREAMED * (rank**2 / 4 + 4 * rows)
+        remainder += 2 * costs.SCATTERED * entries * rank / max(terms, 1)
+        sparse_step = problem.product_cost / 2 + measured * remainder
+        if steps * sparse_step < min(steps * step, eliminating):
+            with suppress(DoubtError):
+                return take(SparseSteps(problem, response, self.starts))
+        if steps * step < eliminating:
+            return take(Screened(problem, response, self.starts))
+        return take(self.elimination(response))
 
     def leftover(self, entered: Entered, response: int) -> float:
         """The part of the RSS that `entered` does not see."""

@@ -1,6 +1,7 @@
 """Adding the column that helps most, or dropping the one that is missed least."""
 
 from contextlib import suppress
+from functools import partial
 
 import numpy as np
 from scipy.special import fdtrc
@@ -10,9 +11,10 @@ from shrinkage.design.problems.base import Problem
 from shrinkage.solvers.fits import Fits
 from shrinkage.solvers.subsets.block_factors import DoubtError
 from shrinkage.solvers.subsets.blockwise import Blockwise
-from shrinkage.solvers.subsets.candidates import DAMPING, Candidates, Entered, Selection
+from shrinkage.solvers.subsets.candidates import DAMPING, Candidates, Entered, Selection, Stepper
 from shrinkage.solvers.subsets.elimination import Elimination
-from shrinkage.solvers.subsets.screened import Screened
+from shrinkage.solvers.subsets.sparse_steps import SparseSteps
+from shrinkage.solvers.subsets.step_loops import TIED
 
 
 def by_steps(problem: Problem, grid: Array, backward: bool, by_tests: bool) -> Fits:
@@ -28,7 +30,9 @@ def by_steps(problem: Problem, grid: Array, backward: bool, by_tests: bool) -> F
                 dropped = np.minimum.accumulate(p_values) > grid[:, None]
                 sizes = len(p_values) - dropped.sum(axis=1)
         elif by_tests:
-            entered, p_values = _forward_by_tests(candidates, response, grid.max())
+            steps = min(candidates.count, problem.most_rank)
+            take = partial(_forward_by_tests, candidates, response, grid.max())
+            entered, p_values = candidates.stepped(response, steps, take)
             sizes = (np.maximum.accumulate(p_values) < grid[:, None]).sum(axis=1)
         else:
             entered = forward(candidates, response, grid.max())
@@ -44,10 +48,12 @@ def forward(candidates: Candidates, response: int, most: int) -> Entered:
             _stepped(quick, most)
             quick.finish()
             return quick
-    return _stepped(candidates.for_steps(response, most), most)
+    return candidates.stepped(response, most, partial(_stepped, most=most))
 
 
 def _stepped(entered: Entered, most: int) -> Entered:
+    if isinstance(entered, SparseSteps):
+        entered.step_to(most)
     while len(entered.order) < most:
         gains, ranks = entered.offers()
         if not ranks.any():
@@ -57,11 +63,10 @@ def _stepped(entered: Entered, most: int) -> Entered:
 
 
 def _forward_by_tests(
-    candidates: Candidates, response: int, level: float
-) -> tuple[Elimination | Screened, Vector]:
+    candidates: Candidates, response: int, level: float, entered: Stepper
+) -> tuple[Entered, Vector]:
     """Enter the most significant group while it passes. Also each entry's p-value."""
-    steps = min(candidates.count, candidates.problem.most_rank)
-    entered, p_values = candidates.for_steps(response, steps), list[float]()
+    p_values: list[float] = []
     while True:
         gains, ranks = entered.offers()
         rss = entered.rss[-1] + candidates.leftover(entered, response)
@@ -114,6 +119,5 @@ def _f_tests(changes: Vector, ranks: Index, rss: Array | float, dof: Array | int
 
 
 def _first_best(scores: Vector) -> int:
-    """Copies of a column tie but for rounding, which must not decide between them."""
     best = scores.max()
-    return int(np.argmax(scores >= best - 1e-12 * abs(best)))
+    return int(np.argmax(scores >= best - TIED * abs(best)))

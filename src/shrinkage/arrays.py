@@ -60,6 +60,14 @@ def at_points(along_path: Matrix, points: Index) -> Array:
     return picked
 
 
+def submatrix(matrix: Matrix, rows: Index, columns: Index) -> Matrix:
+    """In a new array. Whole rows are fetched only a cache's worth at a time."""
+    part = np.empty((len(rows), len(columns)))
+    for run in spans(len(rows), matrix.shape[1], CACHED_NUMBERS):
+        matrix[rows[run]].take(columns, axis=1, out=part[run], mode="clip")  # which needs no buffer
+    return part
+
+
 def times_log(values: Array) -> Array:
     """x log x, which is 0 at 0."""
     products: Array = values * np.log(np.where(values > 0, values, 1))

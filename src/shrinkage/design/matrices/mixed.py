@@ -6,6 +6,7 @@ from typing import Any, Self
 import numpy as np
 
 from shrinkage.arrays import Index, Matrix, Vector
+from shrinkage.design.matrices.store_loops import add_row_products
 from shrinkage.runtime.once import once
 
 CROWDED = 0.2  # the share of a column's cells
@@ -50,9 +51,8 @@ class Mixed:
 
     def gram(self, weights: Vector) -> Matrix:
         """XᵀWX."""
-        weighted = self.sparse.copy()
-        weighted.data *= np.repeat(weights, np.diff(weighted.indptr))
-        gram: Matrix = (self._transposed @ weighted).toarray("C")
+        X, gram = self.sparse, np.zeros((self.sparse.shape[1],) * 2)
+        add_row_products(X.indptr, X.indices, X.data, weights, gram)
         border = self.back(weights[:, None] * self.dense)
         gram[:, self.crowded], gram[self.crowded] = border, border.T
         return gram

@@ -47,6 +47,20 @@ def sparse_sums(
 
 
 @kernel
+def add_row_products(
+    starts: Index, places: Index, values: Vector, weights: Vector, gram: Matrix
+) -> None:
+    """XᵀWX of sparse rows."""
+    for i in range(len(weights)):
+        if weights[i] > 0:
+            start, stop = np.uint64(starts[i]), np.uint64(starts[i + 1])
+            for first in range(start, stop):
+                row, weighted = gram[places[first]], weights[i] * values[first]
+                for second in range(start, stop):
+                    row[np.uint64(places[second])] += weighted * values[second]
+
+
+@kernel
 def transpose(X: Matrix, start: int, stop: int, columns: Matrix) -> None:
     """Some columns of X into rows, in tiles that use the whole of each cache line."""
     for top in range(0, len(X), 8):

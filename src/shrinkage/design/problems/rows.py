@@ -20,6 +20,7 @@ from shrinkage.arrays import (
     is_sparse,
     ratio,
     spans,
+    submatrix,
 )
 from shrinkage.design.matrices.stores import DenseStore, Store
 from shrinkage.design.problems import costs, decompose, lanczos, sharpen, slicing
@@ -118,7 +119,7 @@ class RowProblem(Problem):
             return np.asarray(self._dense(rows).T @ self._dense(columns))
         most = 5 * len(rows) * len(columns) > self.margins.width**2
         if "_mixed_gram" in vars(self) or (most and not self.large and self._store.mixed):
-            return self._mixed_gram.take(rows, axis=0).take(columns, axis=1)
+            return submatrix(self._mixed_gram, rows, columns)
         if len(rows) < 4 and 2 * len(columns) > self.margins.width:  # no slice of X is then made
             return self.back(self._dense(rows))[columns].T
         left = self.sparse_columns(rows)
@@ -448,7 +449,7 @@ class RowProblem(Problem):
             cross = cross + step
         return Spectrum(
             self.live,
-            np.hstack([strong, found.weak]),
+            np.hstack([strong, found.weak]) if found.weak.size else strong,
             np.append(values, found.singular**2),
             np.vstack([cross, found.singular[:, None] * along]),
             column_squares(residuals) + self.leftover,

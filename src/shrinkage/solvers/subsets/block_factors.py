@@ -4,7 +4,7 @@ A column is dependent if those before it span it, so that every solver passes ov
 """
 
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from scipy.linalg.blas import dtrsm
@@ -62,6 +62,18 @@ class OfLevels:
         solved = right.copy() if transposed else self.scales * right
         solved += np.dot(self.V.T, self.V @ solved)
         return self.scales * solved if transposed else solved
+
+
+def joined(steps: list[tuple[Any, Matrix]]) -> tuple[Triangular | OfLevels, Matrix]:
+    """Triangular factors, each with its rows for all the later columns, as one."""
+    if len(steps) == 1:
+        return steps[0]
+    size, start = sum(len(beyond) for _, beyond in steps), 0
+    rows = np.zeros((size, size + steps[-1][1].shape[1]))
+    for factor, beyond in steps:
+        own = slice(start, start := start + len(beyond))
+        rows[own, own], rows[own, start:] = factor.lower.T, beyond
+    return Triangular(np.asfortranarray(rows[:, :size].T)), rows[:, size:]
 
 
 def _last_of(null: Matrix) -> list[int]:

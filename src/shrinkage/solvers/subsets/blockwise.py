@@ -4,6 +4,7 @@ Cross-products lose digits that rows keep. So the fits are refined on the rows, 
 seems dependent is checked on them, and any doubt leaves the work to Gram–Schmidt.
 """
 
+from itertools import groupby, product
 from typing import NamedTuple
 
 import numpy as np
@@ -114,8 +115,7 @@ class Blockwise:
         self._left[pivots], self.waiting[group] = np.inf, False
         self._left[self._columns] -= column_squares(beyond)
         height = len(self._rest) - self._widths[group]
-        self._rest = self._rest[others[:height]].take(others, axis=1)
-        self._rest -= np.dot(beyond[:, :height].T, beyond)
+        self._rest = _without(self._rest, own, less=np.dot(beyond[:, :height].T, beyond))
         if self.waiting[self.widest]:
             self._taken = np.vstack([self._taken, beyond[:, height:]])
         self.order.append(group)
@@ -132,7 +132,7 @@ class Blockwise:
         if not self._steps:
             raise DoubtError
         problem, norms = self._problem, self._norms[:, None]
-        entered = np.unique(self.ranks)[1:, None] <= self.ranks
+        entered = np.arange(self.ranks[-1])[:, None] < self.ranks
         responses = np.full(len(self.ranks), self._response)
         cross = np.tile(self._cross[:, None] * norms, len(responses))
         self._theta = theta = self._solved(cross, entered)
@@ -146,7 +146,7 @@ class Blockwise:
     def _find_null(self) -> None:
         problem, passed = self._problem, self._problem.live[self._left[:-1] < SPANNED]
         self.null = null = np.zeros((problem.margins.width, len(passed)))  # each a θ with Zθ = 0
-        doubted, every = np.arange(len(passed)), np.ones(len(self._steps), bool)
+        doubted, every = np.arange(len(passed)), np.ones((self.ranks[-1], 1), bool)
         null[passed, doubted] = 1
         floors = floors_of(problem.noise[passed], problem.diagonal[passed])
         for _ in range(MOST_REFINEMENTS + 1):
@@ -159,11 +159,11 @@ class Blockwise:
         raise DoubtError
 
     def _solved(self, gradient: Matrix, entered: Mask) -> Matrix:
-        """G⁻¹ times each column, on the pivots of the steps that have `entered` for it."""
+        """G⁻¹ times each column, on the first pivots: those that have `entered` for it."""
         pivots, theta = self._pivots, np.zeros_like(gradient)
         right = gradient[pivots] / self._norms[pivots, None]
-        for (own, factor, beyond), wanted in zip(self._triangle, entered, strict=True):
-            right[own] = factor.solve(right[own]) * wanted
+        for own, factor, beyond in self._triangle:
+            right[own] = factor.solve(right[own]) * entered[own]
             right[own.stop :] -= np.dot(beyond.T, right[own])
         for own, factor, beyond in reversed(self._triangle):
             right[own] = factor.solve(right[own] - beyond @ right[own.stop :], transposed=True)
@@ -177,12 +177,16 @@ class Blockwise:
 
     @once
     def _triangle(self) -> list[tuple[slice, Triangular | OfLevels, Matrix]]:
-        """Each step's place among the pivots, its factor, and its rows for the later pivots."""
-        blocks, stop, places = [], 0, np.empty(len(self._left), int)
-        for step in self._steps:
-            own, stop = slice(stop, stop + len(step.pivots)), stop + len(step.pivots)
-            places[step.columns] = np.arange(len(step.columns))
-            blocks.append((own, step.own, step.beyond.take(places[self._pivots[stop:]], axis=1)))
+        """The factor, in blocks: their pivots' places, own factor, and rows for later pivots."""
+        blocks: list[tuple[slice, Triangular | OfLevels, Matrix]] = []
+        stop, places = 0, np.empty(len(self._left), int)
+        for _, run in groupby(self._steps, lambda step: type(step.own)):
+            start, rows = stop, []
+            for step in run:
+                stop += len(step.pivots)
+                places[step.columns] = np.arange(len(step.columns))
+                rows.append((step.own, step.beyond.take(places[self._pivots[stop:]], axis=1)))
+            blocks.append((slice(start, stop), *block_factors.joined(rows)))
         return blocks
 
     def _factored(self, group: int, others: Index) -> tuple[Index, Triangular | OfLevels, Matrix]:
@@ -205,6 +209,15 @@ class Blockwise:
         widths = self._widths * self.waiting
         starts: Index = np.cumsum(widths) - widths
         return starts
+
+
+def _without(matrix: Matrix, run: Index, less: Matrix) -> Matrix:
+    """What is left of it without a run of rows and columns, less `less`, which is overwritten."""
+    before, after = slice(run[0]), (slice(run[-1] + 1, None), slice(run[0], None))
+    for (rows, new_rows), (columns, new_columns) in product([(before, before), after], repeat=2):
+        part = less[new_rows, new_columns]
+        np.subtract(matrix[rows, columns], part, out=part)
+    return less
 
 
 def least_squares(problem: Problem) -> Matrix | None:

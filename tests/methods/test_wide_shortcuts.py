@@ -131,3 +131,13 @@ def test_folds_judged_among_the_rows_have_the_same_risk(monkeypatch, route, esti
     monkeypatch.setattr(RowProblem, "held_out_scores", lambda *_: None)
     monkeypatch.setattr(directions, "_is_quicker_by_spectrum", lambda *_: False)
     assert_close(quick, fit(route, model, X, Y, sample_weight=weights).tuning_.risk)
+
+
+@pytest.mark.parametrize("estimator", [sh.Ridge([300, 30, 3], cv=4), sh.PCR(cv=4)], ids=str)
+def test_errors_found_among_the_rows_are_those_of_the_coefficients(monkeypatch, estimator):
+    X, y = correlated(100, 300)
+    model = clone(estimator).fit(X, y, weights_for(y))
+    monkeypatch.setattr(RowProblem, "held_out_scores", lambda *_: None)
+    plain = clone(estimator).fit(X, y, weights_for(y))
+    assert model._model.sample.held_out
+    assert_close(model._model.sample.predicted, plain._model.sample.predicted)

@@ -1,5 +1,7 @@
 """Each estimate of the risk, against refits and formulas."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 from routes import IN_MEMORY, ROUTES, fit
@@ -7,6 +9,7 @@ from sklearn.model_selection import LeaveOneOut, ShuffleSplit, TimeSeriesSplit
 from tables import assert_close, correlated, weights_for
 
 import shrinkage as sh
+from shrinkage.design.routes.wide import WideDesign
 
 X, y = correlated(36, 5, noise=2)
 W, FOLDS = weights_for(y), np.arange(36) % 4
@@ -105,3 +108,25 @@ def test_the_formulas_count_the_intercept(criterion, family):
 def test_criteria_that_would_interpolate_are_refused(criterion):
     with pytest.raises(sh.SettingError, match=f"{criterion}.*interpolate"):
         sh.Ridge(criterion=criterion).fit(*correlated(10, 30))
+
+
+@pytest.mark.filterwarnings("ignore::shrinkage.ShrinkageWarning")
+@pytest.mark.parametrize("settings", [{}, {"fit_intercept": False}, {"keep": [0]}], ids=str)
+@pytest.mark.parametrize("route", ["wide", "sparse rows"])
+def test_rows_of_full_leverage_are_left_out_exactly_with_no_refit(monkeypatch, route, settings):
+    """Six rows have a column to themselves, and two more all but have."""
+    X, Y = correlated(40, 4, responses=2)
+    own = np.eye(40, 8)
+    own[8:, 6:] = 1e-5 * np.random.default_rng(0).standard_normal((32, 2))
+    X, weights, lams = np.c_[X, own], weights_for(Y), [1, 1e-8, 0]
+    make = partial(sh.Ridge, scale="none", **settings)
+    squares = [
+        [
+            (Y[i] - make(lam).fit(X[rest], Y[rest], weights[rest]).predict(X[[i]])[0]) ** 2
+            for i, rest in enumerate(~np.eye(40, dtype=bool))
+        ]
+        for lam in lams
+    ]
+    monkeypatch.setattr(WideDesign, "refolded", None)
+    risk = fit(route, make(lams), X, Y, sample_weight=weights).tuning_.risk
+    assert risk == pytest.approx(np.average(squares, 1, weights), rel=1e-8)

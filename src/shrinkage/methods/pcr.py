@@ -31,8 +31,9 @@ class PCR(ComponentMethod):
         return np.arange((20 if whole.large else most) + 1)
 
     def growth(self, whole: Problem) -> int:
-        """Where a text column's levels help, it takes about a component for each."""
-        return 8 if not isinstance(whole, Objective) and whole.level_block else 2
+        """A small problem has all its components already, and levels take about one each."""
+        cheap = not isinstance(whole, Objective) and (not whole.large or whole.level_block)
+        return 8 if cheap else 2
 
     def path(self, problem: Problem, grid: Array) -> Fits:
         spectrum = problem.spectrum(count=max(grid.max(), 1))

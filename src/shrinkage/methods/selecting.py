@@ -22,6 +22,7 @@ from shrinkage.solvers.choose import solve
 from shrinkage.solvers.newton.null import linearised
 
 STEPS = 24.75  # of λ to a factor of ten: 100 points span 1e4
+MANY_ROWS = 300
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -56,7 +57,8 @@ class Selecting(Method):
             rare = np.median(whole.diagonal[whole.live]) / whole.diagonal.max()
             depth = min(1 / 20, rare / 2 if len(whole.live) < whole.free_rows else 1)
             return axis.decades(high, low * depth**power, STEPS / power)
-        if len(whole.live) >= whole.free_rows:
+        # The folds of nearly square data are wide, and a path that all but interpolates is dear.
+        if len(whole.live) >= whole.free_rows * (0.9 if whole.free_rows > MANY_ROWS else 1):
             depth = 25 if penalty.concave else 100
             if isinstance(whole, Objective) and not whole.loss.additive:
                 depth /= 5  # Cox's fit is far past its best by then, and each further one is dear
@@ -71,11 +73,17 @@ class Selecting(Method):
             return grid[:0]
         if whole.large:  # by a third of the way so far
             lower = axis.decades(grid[-1], grid[-1] * (grid[-1] / grid[0]) ** (1 / 3), STEPS)[1:]
-        elif len(whole.total) > 1 and whole.most_rank == len(whole.live):
-            lower = grid[-1] * np.logspace(-0.1, -4, 40)  # some response would ask again
+        elif len(whole.total) > 1 and self._ends_soundly(whole):
+            lower = grid[-1] * np.logspace(-0.1, -6, 60)  # some response would ask again
+            lower = lower[: max(40, np.count_nonzero(lower > 1e-7 * grid[0]) + 1)]
         else:
             lower = grid[-1] * np.logspace(-0.1, -2, 20)
         return lower if lower[-1] > 1e-7 * grid[0] else np.append(lower, 0.0)
+
+    def _ends_soundly(self, whole: Problem) -> bool:
+        """In least squares or ridge, which may well be best, and not in a fit through every row."""
+        ridge = self.penalty_on(whole).ridge(np.zeros(1))[0]
+        return whole.most_rank == len(whole.live) or bool(ridge)
 
     def path(self, problem: Problem, grid: Array) -> Fits:
         return solve(problem, self.penalty_on(problem), problem.share * grid[:, None])

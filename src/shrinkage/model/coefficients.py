@@ -169,11 +169,12 @@ class Truncated(Filtered):
     def at(self, points: Index) -> tuple[Index, Array]:
         """Many points of one response are partial sums, which cost less than a product."""
         counts = self.counts[points[:, 0]]
-        if len(points) < 64 or self.loadings.shape[1] > 1 or not isinstance(self.basis, np.ndarray):
+        if len(points) < max(64, np.ptp(counts) / 8) or self.loadings.shape[1] > 1:
             return super().at(points)
         first, last = counts.min(), counts.max()
-        start = self.basis[:, :first] @ self.loadings[:first]
-        sums = np.hstack([start, self.basis[:, first:last] * self.loadings[first:last, 0]])
+        start = np.asarray(self.basis[:, :first] @ self.loadings[:first])
+        steps = np.asarray(self.basis[:, first:last]) * self.loadings[first:last, 0]
+        sums = np.hstack([start, steps])
         return self.support, np.cumsum(sums, axis=1, out=sums).take(counts - first, 1)[..., None]
 
     def quadratic(self, form: Matrix, linear: Matrix) -> Matrix:

@@ -12,15 +12,12 @@ from shrinkage.arrays import Array, Index, Mask, Matrix
 from shrinkage.design.folds import Split
 from shrinkage.design.passes import side_by_side
 from shrinkage.design.problems.base import Problem
-from shrinkage.design.routes.base import errors, residuals
+from shrinkage.design.routes.base import residuals
 from shrinkage.errors import DataError, ShrinkageWarning, counted
-from shrinkage.model.kernels import KernelMap
-from shrinkage.model.units import Units
 from shrinkage.runtime import memory
 from shrinkage.runtime.devices import HOST
 from shrinkage.runtime.relay import led_map
 from shrinkage.runtime.threads import parallel_map
-from shrinkage.table.batch import Batch
 from shrinkage.tuning.trial import ErrorsAt, Estimate, Trial, standard_error
 
 
@@ -83,25 +80,16 @@ def _fold(trial: Trial, problem: Problem, test: Mask) -> _Fold:
     design, fits = trial.design, trial.method.path(problem, trial.grid)
     path, sampled = fits.coefficients, np.flatnonzero(test[design.sample.cells])
     rows, loss = design.sample.batch[sampled], design.source.target.loss
-    errors_of = partial(_errors, rows, problem.units, problem.features)
     _, points, responses = path.shape
     # The point is not chosen yet, so keep the smaller of the path and its errors at every point.
     # From a device only one point's are fetched, unless its path holds a kernel's eigenvectors.
     smaller = len(sampled) * points * responses <= path.size
     if loss.quadratic and smaller and (rows.device is HOST or problem.features):
-        every_point = np.hstack([errors_of(*path.placed_at(run)) for run in path.cut()])
-        errors_at: ErrorsAt = partial(_among, every_point)
+        errors_at: ErrorsAt = partial(_among, design.held_out_errors(problem, path, rows))
     else:
         errors_at = partial(residuals, rows, loss, problem.units, problem.features, path)
     weight = float(design.weights[test].sum())
     return _Fold(trial.held_out(problem, path, test), weight, sampled, errors_at, fits.cautions)
-
-
-def _errors(
-    rows: Batch, units: Units, features: KernelMap | None, support: Index, theta: Array
-) -> Array:
-    blocks = [np.asarray(block) for _, block in errors(rows, units, features, support, theta)]
-    return np.concatenate([np.empty((0, *theta.shape[1:])), *blocks])
 
 
 def _among(every_point: Array, points: Index) -> Matrix:

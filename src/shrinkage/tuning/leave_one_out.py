@@ -1,7 +1,7 @@
 """Leave-one-out for ridge in closed form: the error of row i is eᵢ/(1 − hᵢ).
 
 The scales and λ are held fixed, and the intercept is refitted. Where 1 − hᵢ is too small to
-trust, the row is really refitted.
+trust, it is measured again without the difference, and failing that the row is really refitted.
 """
 
 from dataclasses import dataclass, replace
@@ -24,6 +24,7 @@ from shrinkage.arrays import (
 from shrinkage.design.folds import Folds
 from shrinkage.design.problems import costs
 from shrinkage.design.problems.base import Problem, Spectrum
+from shrinkage.design.problems.rows import RowProblem
 from shrinkage.design.routes.base import Design
 from shrinkage.design.sweeps import sparse_loops
 from shrinkage.errors import DataError
@@ -36,6 +37,8 @@ from shrinkage.table.batch import Batch
 from shrinkage.tuning.trial import Estimate, Trial
 
 LEAST_SLACK = 1e-6  # of 1 − h
+NO_SLACK = 1e-26
+MOST_CONDITION = 1e11  # of G, for the rows' own vectors to keep their digits
 REFITS_AT_ONCE = 24
 
 
@@ -170,8 +173,28 @@ class _ByRows:
         if (spanned := left.shape[1] + removed.shape[1]) < len(left):
             null = np.linalg.qr(np.hstack([removed, left]), mode="complete")[0][:, spanned:]
         slack = column_squares(null.T)
-        null[slack < 1e-26] = slack[slack < 1e-26] = 0
+        null[slack < NO_SLACK] = slack[slack < NO_SLACK] = 0
         return cls(left, spectrum.values, left.T @ Y, slack, null @ (null.T @ Y), positions)
+
+    @classmethod
+    def of_some(cls, problem: Problem, batch: Batch, places: Index) -> Self | None:
+        """For some rows of tall data, if the problem can get at all of them."""
+        spectrum, rows = problem.spectrum(), problem.precise()
+        values, basis = spectrum.values[:, None], np.asarray(spectrum.basis)
+        if not isinstance(rows, RowProblem) or len(Y := rows.row_space()[1]) != len(batch):
+            return None
+        if not len(values) or values[0] > MOST_CONDITION * values[-1]:
+            return None
+        # Regress each row's unit vector on Z: what is left has the squares 1 − h, uncancelled.
+        left, theta = np.zeros((len(Y), len(places))), np.zeros((batch.X.shape[1], len(places)))
+        left[places, np.arange(len(places))], mix = 1, 0.0
+        for _ in range(3):
+            step = basis.T @ rows.live_back(rows.project(left)) / values
+            mix, theta[spectrum.support] = mix + step, basis @ step
+            left -= rows.scores(theta)
+        left[:, column_squares(left) < NO_SLACK] = 0
+        own = (np.sqrt(values) * mix).T, spectrum.values, spectrum.cross / np.sqrt(values)
+        return cls(*own, column_squares(left), left.T @ Y, batch.position[places])
 
     def errors(self, rows: Batch, lams: Matrix) -> tuple[Array, Mask]:
         places = np.searchsorted(self.positions, rows.position)
@@ -206,7 +229,7 @@ def leave_one_out(trial: Trial) -> Estimate:
     else:
         form = _ByRows.of(whole, spectrum, source.loaded.position)
     sums = source.total(partial(_sums, form, lams), "leave-one-out errors")
-    doubtful, refits = sums.doubtful, _refit_errors(trial, lams, sums.doubtful)
+    doubtful, refits = sums.doubtful, _doubtful_errors(trial, lams, sums.doubtful)
     sums += _Sums.of(refits**2, sums.doubtful_weights, doubtful, np.ones(len(doubtful), bool))
 
     def errors_at(points: Index) -> Matrix:
@@ -249,6 +272,20 @@ def _sums(form: _ByColumns | _ByRows, lams: Matrix, batch: Batch) -> _Sums:
     work = len(batch) * len(form.values) * len(lams) * on_host
     first, *rest = parallel_map(of_block, blocks, work, "Leaving each row out")
     return sum(rest, first)
+
+
+def _doubtful_errors(trial: Trial, lams: Matrix, positions: Index) -> Array:
+    """|e| at every point. Each refit costs a spectrum, and every level with one row may ask."""
+    found, left = np.empty((len(positions), *trial.deviance.shape)), np.ones(len(positions), bool)
+    batch = trial.design.source.loaded
+    if batch is not None and isinstance(trial.whole, Problem) and len(positions) > 1:
+        for run in spans(len(positions), len(batch)):
+            places = np.searchsorted(batch.position, positions[run])
+            if form := _ByRows.of_some(trial.whole, batch, np.sort(places)):
+                errors, trusted = form.errors(batch[places], lams)
+                found[run], left[run] = np.abs(errors), ~trusted
+    found[left] = _refit_errors(trial, lams, positions[left])
+    return found
 
 
 def _refit_errors(trial: Trial, lams: Matrix, positions: Index) -> Array:

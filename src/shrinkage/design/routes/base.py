@@ -109,6 +109,16 @@ class Design(ABC):
     def deviance(self, problem: Problem, path: Coefficients, test: Mask) -> Matrix:
         """(points, responses): Σwℓ over the test cells, of a path fitted to `problem`."""
 
+    def held_out_errors(self, problem: Problem, path: Coefficients, rows: Batch) -> Array:
+        """y − ŷ as (rows, points, responses), for rows of the sample that `problem` lacks."""
+
+        def at(support: Index, theta: Array) -> Array:
+            blocks = errors(rows, problem.units, problem.features, support, theta)
+            found = (np.asarray(block) for _, block in blocks)
+            return np.concatenate([np.empty((0, *theta.shape[1:])), *found])
+
+        return np.hstack([at(*path.placed_at(run)) for run in path.cut()])
+
     @abstractmethod
     def refolded(self, folds: Folds) -> "Design":
         """The same rows in other cells."""

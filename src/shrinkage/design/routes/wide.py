@@ -1,5 +1,6 @@
 """Wide or sparse data, held in memory. A training set is a weight vector with zeros."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -77,15 +78,20 @@ class WideDesign(Design):
 
     def deviance(self, problem: Problem, path: Coefficients, test: Mask) -> Matrix:
         rows = test[self.cells]
-        if isinstance(path, Filtered) and isinstance(path.basis, RowBasis):
-            assert isinstance(problem, RowProblem)
-            if (scores := problem.held_out_scores(path.basis, rows)) is not None:
-                return _rss_of_scores(self.batch[rows], problem, path, scores)
+        if (fitted := _among_the_rows(problem, path, rows)) is not None:
+            return _rss_of_fitted(self.batch[rows], problem, fitted)
         store = self.store(problem.scaling)
         if store.mixed or (is_sparse(store.X) and store.shift.any()):
             X = (store.mixed or store.X)[np.flatnonzero(rows)]
             return _rss_of_shifted(self.batch[rows], problem, path, X, store.shift)
         return rss_of_rows(self.batch[rows], problem, path)
+
+    def held_out_errors(self, problem: Problem, path: Coefficients, rows: Batch) -> Array:
+        chosen = np.isin(self.batch.position, rows.position)
+        if not len(rows) or (fitted := _among_the_rows(problem, path, chosen)) is None:
+            return super().held_out_errors(problem, path, rows)
+        found = np.hstack(list(map(np.asarray, _errors_of(self.batch[chosen], problem, fitted))))
+        return found.take(np.searchsorted(self.batch.position[chosen], rows.position), axis=0)
 
     def refolded(self, folds: Folds) -> Design:
         return WideDesign(self.source, folds, self._seed)
@@ -128,11 +134,27 @@ class WideDesign(Design):
         )
 
 
-def _rss_of_scores(batch: Batch, problem: Problem, path: Filtered, scores: Matrix) -> Matrix:
-    """With the rows' scores for its basis, a path's coefficients are its predictions."""
+def _among_the_rows(problem: Problem, path: Coefficients, rows: Mask) -> Filtered | None:
+    """The path's predictions for some rows, where they can be had without its coefficients."""
+    if not isinstance(path, Filtered) or not isinstance(path.basis, RowBasis):
+        return None
+    assert isinstance(problem, RowProblem)
+    scores = problem.held_out_scores(path.basis, rows)
+    return None if scores is None else _on_scores(path, scores)
+
+
+def _on_scores(path: Filtered, scores: Matrix) -> Filtered:
+    """With some rows' scores for its basis, a path's coefficients are its predictions."""
+    return replace(path, support=np.arange(len(scores)), basis=scores)
+
+
+def _errors_of(batch: Batch, problem: Problem, fitted: Filtered) -> Iterator[Array]:
     Y = (batch.placed_responses - problem.units.response_centre)[:, None]
-    fitted = replace(path, support=batch.rows, basis=scores)
-    squares = ((Y - fitted.placed_at(run)[1]) ** 2 for run in fitted.cut(scores.shape[1]))
+    return (Y - fitted.placed_at(run)[1] for run in fitted.cut(len(fitted.loadings)))
+
+
+def _rss_of_fitted(batch: Batch, problem: Problem, fitted: Filtered) -> Matrix:
+    squares = (each**2 for each in _errors_of(batch, problem, fitted))
     return np.concatenate(
         [np.asarray(np.tensordot(batch.row_weights, each, 1)) for each in squares]
     )
@@ -156,7 +178,8 @@ def _rss_of_shifted(
     if isinstance(path, Truncated) and units.kept is None and len(batch) < len(path.support):
         used = path.counts.max()
         scores = fitted(*units.directions(path.support, np.asarray(path.basis[:, :used])))
-        return _rss_of_scores(batch, problem, replace(path, loadings=path.loadings[:used]), scores)
+        leading = replace(path, loadings=path.loadings[:used])
+        return _rss_of_fitted(batch, problem, _on_scores(leading, scores))
     errors = (Y - fitted(*units.coefficients(*run)) for run in path.runs(len(batch)))
     return np.concatenate([np.tensordot(batch.row_weights, each**2, 1) for each in errors])
 

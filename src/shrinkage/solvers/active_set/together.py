@@ -1,6 +1,6 @@
-"""Many paths on a few terms, which share one block of G and one check.
+"""Paths on few terms, which share one block of G and are checked against it.
 
-A walk of its own for each response would spend several times as long on bookkeeping as on pivots.
+A walk for each response would form that block again, and spend longer on its books than on pivots.
 """
 
 import numpy as np
@@ -10,43 +10,56 @@ from shrinkage.design.problems import costs
 from shrinkage.design.problems.base import Problem
 from shrinkage.design.summaries.moments import MOST_CONDITION
 from shrinkage.penalties.sizes import Sizes
-from shrinkage.runtime.threads import checkpoint
+from shrinkage.runtime import memory
+from shrinkage.runtime.threads import parallel_map
 from shrinkage.solvers.active_set import pivots
-from shrinkage.solvers.active_set.walk import Solutions, rounding, with_stepping_stones
+from shrinkage.solvers.active_set.walk import FEW_TERMS, Solutions, rounding, with_stepping_stones
 
-CHEAP_PRODUCT = costs.STREAMED * 200**2
+TINY = 200  # terms, whose paths cost little to solve twice
 
 
 def together(problem: Problem, penalty: Sizes, lams: Matrix) -> dict[int, Solutions]:
-    """By response. One that needs more care is left out, and so is every one of a large problem."""
-    live = problem.live
-    alike = lams.shape[1] == 1 and penalty.emphasis is None
-    if not alike or not len(live) or problem.product_cost > CHEAP_PRODUCT:
+    """By response. One that needs more care is left out, and so are all where it would not pay."""
+    if lams.shape[1] > 1 or penalty.emphasis is not None or not _pays(problem):
         return {}
+    live, ridge = problem.live, penalty.ridge_lam
     weights, cross = penalty.gate(problem.scaling.factors).weights[live], problem.cross[live]
     tops = (penalty.pull(cross) / weights[:, None]).max(axis=0, initial=0.0)
     wanted = np.minimum(lams[:, 0] / 2, tops.max())
     halves = with_stepping_stones(wanted, tops.max(), tops.min(where=tops > 0, initial=np.inf))
-    points, ridge = np.searchsorted(-halves, -wanted), penalty.ridge_lam
-
-    gram = np.ascontiguousarray(problem.block(live, live)) + ridge * np.eye(len(live))
+    points, every = np.searchsorted(-halves, -wanted), np.ones(len(live), bool)
+    gram = np.ascontiguousarray(problem.block(live, live))
+    gram.flat[:: len(live) + 1] += ridge
     norms, response_norms = np.sqrt(problem.diagonal[live] + ridge), np.sqrt(problem.total)
-    active = pivots.ActiveSet.empty(len(live) if ridge else min(len(live), problem.most_rank + 2))
-    every, found = np.ones(len(live), bool), {}
+    room = len(live) if ridge else min(len(live), problem.most_rank + 2)
 
-    def solved(response: int) -> tuple[Matrix, int, float]:
-        own = cross[:, response].copy(), weights, norms, float(response_norms[response])
-        return pivots.solve(pivots.Block(gram, every, *own, penalty.positive), active, 0, halves)
-
-    for run in spans(len(tops), len(live) * len(halves), CACHED_NUMBERS):
-        checkpoint()
-        responses = np.arange(run.start, run.stop)
-        paths, _, conditions = zip(*map(solved, responses.tolist()), strict=True)
-        theta, owners = np.vstack(paths).T, responses.repeat(len(halves))
-        gradients = problem.gradient(live, theta, owners)[live]
-        misses = penalty.violation(theta, gradients, np.tile(2 * halves, len(paths)), weights)
-        optimal = np.all(misses <= rounding(norms, theta, response_norms[owners]), axis=0)
+    def solved(run: slice) -> dict[int, Solutions]:
+        active, paths, conditions = pivots.ActiveSet.empty(room), [], []
+        for own, norm in zip(cross[:, run].T.copy(), response_norms[run].tolist(), strict=True):
+            block = pivots.Block(gram, every, own, weights, norms, norm, penalty.positive)
+            path, _, condition = pivots.solve(block, active, 0, halves)
+            paths.append(path)
+            conditions.append(condition)
+        theta, owners = np.vstack(paths).T, np.arange(run.start, run.stop).repeat(len(halves))
+        used, each = theta.any(axis=1), np.tile(halves, len(paths))
+        gradients = cross[:, owners] - gram[used].T @ theta[used]
+        near = used | np.any(np.abs(gradients) > np.outer(weights, each), axis=1)
+        theta, gradients = theta[near], gradients[near] + ridge * theta[near]
+        misses = penalty.violation(theta, gradients, 2 * each, weights[near])
+        optimal = np.all(misses <= rounding(norms[near], theta, response_norms[owners]), axis=0)
         sound = optimal.reshape(len(paths), -1).all(axis=1) & np.less(conditions, MOST_CONDITION)
-        for place in np.flatnonzero(sound).tolist():
-            found[run.start + place] = Solutions(live, paths[place].T)[points]
-    return found
+        return {
+            run.start + place: Solutions(live, paths[place].T)[points]
+            for place in np.flatnonzero(sound).tolist()
+        }
+
+    runs = list(spans(len(tops), len(live) * len(halves), CACHED_NUMBERS))
+    parts = parallel_map(solved, runs, costs.STREAMED * len(live) ** 2)
+    return {response: path for part in parts for response, path in part.items()}
+
+
+def _pays(problem: Problem) -> bool:
+    """A lone path of nearly as many terms as rows is likely to need a walk after all."""
+    terms = len(problem.live)
+    shared = len(problem.total) > 1 or terms <= TINY or 4 * terms < problem.free_rows
+    return shared and 0 < terms <= FEW_TERMS and memory.fits(4 * terms**2)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.linalg import solve_triangular
 
-from shrinkage.arrays import EPSILON, Index, Matrix, Vector
+from shrinkage.arrays import EPSILON, Index, Matrix, Vector, spans
 from shrinkage.design.problems.base import Problem
 from shrinkage.design.summaries.moments import MOST_CONDITION
 from shrinkage.penalties.sizes import Sizes
@@ -129,11 +129,14 @@ class Walk:
         terms = self._working.terms
         most = len(self._terms) if self.ridge else min(len(self._terms), self.problem.most_rank + 2)
         self._active = self._active.with_room(self._count, min(len(terms), most), most)
-        thetas, self._count, condition = pivots.solve(
-            self._block(), self._active, self._count, halves
-        )
-        if condition > MOST_CONDITION:
-            thetas = np.array([self._polished(*pair) for pair in zip(thetas, halves, strict=True)])
+        block, found = self._block(), list[Vector]()
+        for run in spans(len(halves), 1, PENALTIES_AT_ONCE):  # few then need the dear polish
+            some, self._count, condition = pivots.solve(
+                block, self._active, self._count, halves[run]
+            )
+            unsure = condition > MOST_CONDITION
+            found.extend(map(self._polished, some, halves[run]) if unsure else some)
+        thetas = np.array(found)
         used = np.flatnonzero(thetas.any(axis=0))
         used = used[np.argsort(terms[used])]
         return Solutions(terms[used], thetas[:, used].T)

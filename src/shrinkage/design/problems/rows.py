@@ -4,6 +4,7 @@ from collections.abc import Callable
 from copy import copy
 from dataclasses import replace
 from functools import partial
+from math import prod
 from typing import Self
 
 import numpy as np
@@ -39,6 +40,8 @@ from shrinkage.runtime.threads import parallel_sum
 
 WORTH_SCREENING = 2**19  # entries
 MOST_SCATTERED = 30_000  # columns in a sparse factor, whose fill is not known beforehand
+THINLY_FILLED = 0.08  # the share of cells; a sparse pair costs as much as some 150 dense ones
+MOST_FILLED_IN = 2**23  # cells of sparse columns, for one product
 WORTH_SHARPENING = 64  # directions; with fewer, an SVD takes a millisecond or so
 
 
@@ -111,7 +114,9 @@ class RowProblem(Problem):
         return self.back(self.scores(B))
 
     def block(self, rows: Index, columns: Index) -> Matrix:
-        if not is_sparse(self._store.X):
+        small = len(self._roots) * max(len(rows), len(columns)) <= MOST_FILLED_IN
+        filled = small and not self._is_thinly_filled and not self._store.mixed
+        if filled or not is_sparse(self._store.X):
             if rows is columns:
                 return np.asarray(self._inner_product(rows))
             if len(rows) < len(columns):  # one side that is centred is enough, and saves a pass
@@ -241,7 +246,7 @@ class RowProblem(Problem):
 
     def held_out_scores(self, basis: RowBasis, rows: Mask) -> Matrix | None:
         """Those of some rows of the store, without forming V. None where that is no quicker."""
-        if is_sparse(self._store.X) or basis.weak.size or self.units.kept or rows[self._rows].any():
+        if basis.weak.size or self.units.kept or rows[self._rows].any():
             return None
         if len(rows) > 2 * len(self._roots):
             return None
@@ -252,14 +257,15 @@ class RowProblem(Problem):
     def _held_out_products(self) -> Matrix:
         """Of each row that is not in the training set, scaled alike, with each that is."""
         X = self._store.X
-        others = np.delete(np.arange(len(X)), self._rows)
-        products: Matrix = self.device.zeros((len(others), len(X)))
+        others = np.delete(np.arange(X.shape[0]), self._rows)
+        products: Matrix = self.device.zeros((len(others), X.shape[0]))
         squared = self.units.multiplier**2
         for run in spans(X.shape[1], len(others), self.device.block(4 * CACHED_NUMBERS)):
-            block = X[:, run][others]
+            part = X[:, run]
+            block = part[others].toarray() if is_sparse(X) else part[others]
             block -= self._offset[run]
             block *= squared[run]
-            products += block @ X[:, run].T
+            products += block @ part.T
         return self.project(self._roots * products.T[self._rows]).T
 
     def _residuals(self, support: Index, theta: Matrix, responses: Index) -> Matrix:
@@ -331,6 +337,11 @@ class RowProblem(Problem):
         self.diagonal[explained] = self.units.multiplier[explained] = kept.on_inputs[
             :, explained
         ] = 0
+
+    @property
+    def _is_thinly_filled(self) -> bool:
+        """Whether cross-products are quicker from the entries alone than from dense blocks."""
+        return self.sparse_entries < THINLY_FILLED * prod(self._store.X.shape)
 
     @property
     def _is_tall(self) -> bool:
@@ -475,7 +486,7 @@ class RowProblem(Problem):
 
     def _outer_product(self) -> Matrix:
         """ZZᵀ."""
-        if is_sparse(self._store.X):
+        if self._is_thinly_filled:
             Z = self.sparse_columns(slice(None))
             return (Z @ Z.T).toarray()  # type: ignore[no-any-return]
         rows, width = len(self._roots), self.margins.width

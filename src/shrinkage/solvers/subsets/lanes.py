@@ -63,7 +63,8 @@ def search(
 
 def _is_hopeless(first: Tree, root: list[Array], trust: float, nodes: int) -> bool:
     """Whether most of a few forecasts pass so many nodes."""
-    spare, votes = Tree(*map(np.zeros_like, first[:NODE_FIELDS]), *first[NODE_FIELDS:]), 0
+    untouched = (np.zeros(each.shape, each.dtype) for each in first[:NODE_FIELDS])
+    spare, votes = Tree(*untouched, *first[NODE_FIELDS:]), 0
     for draw in np.arange(FORECASTS) / FORECASTS:
         checkpoint()
         for stacked, own in zip(spare, root, strict=False):

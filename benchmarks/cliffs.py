@@ -62,17 +62,21 @@ TENS = [10, 100, 1_000, 10_000, 100_000]
 SWEEPS = {
     "rows": {n: Shape(n, 10) for n in TENS[1:]},
     "rows-wide": {n: Shape(3 * n, 1_000) for n in TENS[:4]},
+    "rows-sparse": {n: Shape(n, 1_000, per_row=5) for n in TENS[1:]},
+    "rows-levels": {n: Shape(n, 5, levels=1_000) for n in TENS[1:]},
     "columns": {p: Shape(5_000, p) for p in TENS[:3]},
     "columns-wide": {p: Shape(100, p) for p in TENS},
     "columns-sparse": {p: Shape(10_000, p, per_row=5) for p in TENS[1:]},
     "density": {k / 500: Shape(5_000, 500, per_row=k) for k in (1, 10, 100)},
     "levels": {k: Shape(10_000, 5, levels=k) for k in TENS[:4]},
     "responses": {k: Shape(1_000, 20, responses=k) for k in (1, *TENS[:3])},
+    "responses-wide": {k: Shape(100, 1_000, responses=k) for k in (1, *TENS[:2])},
 }
 LOAD_THE_LOOPS = [
     *(("compare", Shape(60, 5)), ("Stepwise", Shape(1_000, 2, levels=200))),
     *(("Lasso", Shape(30, 20_000)), ("PLS", Shape(1_000, 260))),
     *(("LeastSquares", Shape(1_000, 2, levels=10)), ("BestSubset", Shape(30, 100))),
+    ("Stepwise", Shape(1_000, 1_000, per_row=5)),
 ]
 
 

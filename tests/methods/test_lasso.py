@@ -155,3 +155,13 @@ def test_a_solver_that_errs_is_caught(monkeypatch):
     monkeypatch.setattr(active_set, "solve", slightly_off)
     with pytest.warns(sh.OptimalityWarning, match=r"by \d\.\de-0[67] of the largest penalty"):
         sh.Lasso(5).fit(*correlated())
+
+
+@pytest.mark.parametrize("shape", [(200, 90), (70, 300)])
+@pytest.mark.parametrize("ridge_lam", [1e-4, 30, 1e9])
+def test_the_elastic_nets_df_is_that_of_ridge_on_its_columns(shape, ridge_lam):
+    X, y = correlated(*shape)
+    model = sh.ElasticNet(1e-3, ridge_lam).fit(X, y)
+    squares = np.linalg.svd(standardised(X, y)[0][:, model.selected_], compute_uv=False) ** 2
+    assert len(squares) > 50
+    assert model.df_ == pytest.approx(np.sum(squares / (squares + ridge_lam)), rel=1e-8)

@@ -181,9 +181,9 @@ class _ByRows:
         """For some rows of tall data, if the problem can get at all of them."""
         spectrum, rows = problem.spectrum(), problem.precise()
         values, basis = spectrum.values[:, None], np.asarray(spectrum.basis)
-        if not isinstance(rows, RowProblem) or len(Y := rows.row_space()[1]) != len(batch):
+        if not isinstance(rows, RowProblem) or rows.is_triangle or not len(values):
             return None
-        if not len(values) or values[0] > MOST_CONDITION * values[-1]:
+        if len(Y := rows.row_space()[1]) < len(batch) or values[0] > MOST_CONDITION * values[-1]:
             return None
         # Regress each row's unit vector on Z: what is left has the squares 1 − h, uncancelled.
         left, theta = np.zeros((len(Y), len(places))), np.zeros((batch.X.shape[1], len(places)))

@@ -64,7 +64,7 @@ class RowProblem(Problem):
         """
         super().__init__(margins, scaling, share)
         self.units = scaling.units(margins)
-        self._store, self._is_triangle = store, leftover is not None
+        self._store, self.is_triangle = store, leftover is not None
         self.device = Device.of(store.X)
         self._rows: Index | slice = slice(None) if weights.all() else np.flatnonzero(weights)
         self._roots = np.sqrt(weights[self._rows])[:, None]
@@ -72,7 +72,7 @@ class RowProblem(Problem):
         self.leftover = np.zeros(Y.shape[1]) if leftover is None else leftover
         self._removed = np.empty((len(Y), 0))
         self._offset = np.zeros(margins.width)
-        if scaling.intercept and not self._is_triangle:
+        if scaling.intercept and not self.is_triangle:
             self._removed = self._roots / np.sqrt(margins.weight)
             inputs = slice(margins.width)
             self._offset = (margins.anchor[inputs] - store.shift) + margins.offset[inputs]
@@ -183,7 +183,7 @@ class RowProblem(Problem):
     def spectrum(self, lam: float = 0.0, count: int | None = None) -> Spectrum:
         if leading := count and self._leading(count):
             return leading
-        if self._is_triangle:
+        if self.is_triangle:
             return self._careful_spectrum
         if decompose.trusted(self._quick_spectrum, lam, count):
             return self._quick_spectrum
@@ -191,7 +191,7 @@ class RowProblem(Problem):
 
     def equations(self) -> Equations | None:
         self._require_room_to_decompose(4 * self.order**2)
-        if self._is_triangle or self._is_tall:
+        if self.is_triangle or self._is_tall:
             return super().equations()
         kernel = decompose.set_apart(np.asarray(self._outer_product()), self._removed, 1)
         return Equations(self.live, kernel, self._Y, self._removed, self.live_back, True)
@@ -215,7 +215,7 @@ class RowProblem(Problem):
             "Use ridge with a larger penalty, the lasso or PLS, which need none.",
         )
         A, b, leftover = self.columns(terms), self._Y, self.leftover
-        if not self._is_triangle and len(A) > 2 * len(terms):
+        if not self.is_triangle and len(A) > 2 * len(terms):
             Q, A = np.linalg.qr(A)
             b = Q.T @ self._Y
             leftover = column_squares(self._Y - Q @ b)
@@ -506,4 +506,4 @@ class RowProblem(Problem):
     @once
     def _careful_spectrum(self) -> Spectrum:
         root = self.root()
-        return decompose.from_root(root, not self._is_triangle and len(self.live) >= self.free_rows)
+        return decompose.from_root(root, not self.is_triangle and len(self.live) >= self.free_rows)

@@ -9,6 +9,7 @@ from shrinkage.penalties.sizes import Sizes
 from shrinkage.runtime.threads import parallel_map
 from shrinkage.solvers.active_set.together import together
 from shrinkage.solvers.active_set.walk import Solutions, Walk
+from shrinkage.solvers.cholesky import degrees
 from shrinkage.solvers.conjugate import estimated_df
 from shrinkage.solvers.fits import Fits, unless_optimal
 from shrinkage.solvers.spectral import fit_terms
@@ -89,7 +90,5 @@ def _ridge_df(problem: Problem, terms: Index, ridge: float) -> float:
         return float(estimated_df(problem.restricted(terms), len(terms), np.array([ridge]))[0])
     if len(terms) > problem.margins.rows:
         A = problem.root(terms).A
-        values = np.linalg.eigvalsh(A @ A.T).clip(0)
-    else:
-        values = np.linalg.eigvalsh(problem.block(terms, terms)).clip(0)
-    return float(np.sum(values / (values + ridge)))
+        return degrees(A @ A.T, ridge)
+    return degrees(problem.block(terms, terms), ridge)

@@ -1,5 +1,6 @@
 """Names for the kinds of array that the library passes around."""
 
+import sys
 from collections.abc import Iterator
 from math import prod
 from typing import Any, TypeAlias
@@ -66,6 +67,11 @@ def submatrix(matrix: Matrix, rows: Index, columns: Index) -> Matrix:
     for run in spans(len(rows), matrix.shape[1], CACHED_NUMBERS):
         matrix[rows[run]].take(columns, axis=1, out=part[run], mode="clip")  # which needs no buffer
     return part
+
+
+def floored(eigenvalues: Vector) -> Vector:
+    """With none left under the rounding error."""
+    return np.maximum(eigenvalues, max(EPSILON * eigenvalues.max(initial=0), sys.float_info.min))
 
 
 def times_log(values: Array) -> Array:

@@ -1,11 +1,9 @@
 """Spectra: quickly from cross-products where that is accurate, and otherwise from a root."""
 
-import sys
-
 import numpy as np
 import scipy.linalg
 
-from shrinkage.arrays import CACHED_NUMBERS, EPSILON, Index, Matrix, Vector, column_squares, spans
+from shrinkage.arrays import CACHED_NUMBERS, Index, Matrix, Vector, column_squares, floored, spans
 from shrinkage.design.problems.base import Root, Spectrum
 from shrinkage.design.summaries.moments import MOST_CONDITION
 from shrinkage.runtime.devices import Device, beside, is_on_device
@@ -23,11 +21,7 @@ def eigenpairs(symmetric: Matrix, drop: int = 0) -> tuple[Vector, Matrix]:
         values, vectors = np.linalg.eigh(symmetric)
     values, vectors = values[drop:][::-1], vectors[:, drop:][:, ::-1]
     vectors = vectors if is_on_device(vectors) else np.ascontiguousarray(vectors)
-    return _floored(values), vectors
-
-
-def _floored(values: Vector) -> Vector:
-    return np.maximum(values, max(EPSILON * values.max(initial=0), sys.float_info.min))
+    return floored(values), vectors
 
 
 def set_apart(kernel: Matrix, removed: Matrix, sign: int) -> Matrix:
@@ -54,13 +48,12 @@ def complement_eigenpairs(kernel: Matrix, removed: Matrix) -> tuple[Vector, Matr
 def singular_values(products: Matrix, removed: Matrix) -> Vector:
     """Of Z, from ZᵀZ or ZZᵀ."""
     values = np.linalg.eigvalsh(set_apart(products.copy(), removed, -1))
-    return np.sqrt(_floored(values[removed.shape[1] :][::-1]))
+    return np.sqrt(floored(values[removed.shape[1] :][::-1]))
 
 
 def from_eigenpairs(
     support: Index, values: Vector, basis: Matrix, cross: Matrix, total: Vector
 ) -> Spectrum:
-    values = _floored(values)
     cross = beside(cross, basis.T @ cross)
     leftover = total - np.asarray((1 / values) @ cross**2)
     return Spectrum(support, np.asarray(basis), values, cross, leftover)

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
-from shrinkage.arrays import EPSILON, Index, Matrix, Vector
+from shrinkage.arrays import EPSILON, Index, Matrix, Vector, floored
 from shrinkage.runtime.devices import HOST
 from shrinkage.runtime.once import once
 
@@ -86,7 +86,7 @@ class LevelBlock:
             vectors[np.ix_(rows, ranks[mixed])] = turn @ mix[row : row + turn.shape[1], mixed]
             vectors[np.ix_(rows, own[own < count])] = idle[:, own < count]
             row, place = row + turn.shape[1], place + idle.shape[1]
-        return values[largest], vectors
+        return floored(values[largest]), vectors
 
     @once
     def _alike(self) -> list[Index]:

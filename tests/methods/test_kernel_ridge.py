@@ -94,3 +94,9 @@ def test_a_matrix_too_large_is_refused_with_the_way_out():
 def test_what_is_not_a_kernel_is_refused():
     with pytest.raises(sh.DataError, match="negative eigenvalues"):
         sh.KernelRidge(1, kernel=pairwise.euclidean_distances).fit(X, y)
+
+
+def test_empty_columns_change_nothing():
+    wide, new = (np.pad(each, ((0, 0), (20, 20))) for each in (X, NEW))
+    model = sh.KernelRidge([3, 0.3], 0.05)
+    assert_close(model.fit(wide, y).predict(new), model.fit(X, y).predict(NEW))

@@ -38,7 +38,7 @@ from shrinkage.tuning.trial import Estimate, Trial
 
 LEAST_SLACK = 1e-6  # of 1 − h
 NO_SLACK = 1e-26
-MOST_CONDITION = 1e11  # of G, for the rows' own vectors to keep their digits
+MOST_SPREAD = 1e11  # of G's eigenvalues, for the rows' own vectors to keep their digits
 REFITS_AT_ONCE = 24
 
 
@@ -180,10 +180,12 @@ class _ByRows:
     def of_some(cls, problem: Problem, batch: Batch, places: Index) -> Self | None:
         """For some rows of tall data, if the problem can get at all of them."""
         spectrum, rows = problem.spectrum(), problem.precise()
+        if spectrum.left is not None:
+            return None
         values, basis = spectrum.values[:, None], np.asarray(spectrum.basis)
         if not isinstance(rows, RowProblem) or rows.is_triangle or not len(values):
             return None
-        if len(Y := rows.row_space()[1]) < len(batch) or values[0] > MOST_CONDITION * values[-1]:
+        if len(Y := rows.row_space()[1]) < len(batch) or values[0] > MOST_SPREAD * values[-1]:
             return None
         # Regress each row's unit vector on Z: what is left has the squares 1 − h, uncancelled.
         left, theta = np.zeros((len(Y), len(places))), np.zeros((batch.X.shape[1], len(places)))

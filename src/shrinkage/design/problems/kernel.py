@@ -120,6 +120,8 @@ def _between_anchors(features: KernelMap, rows: Batch) -> Matrix:
     if rows.device is not HOST or features.kernel.name not in WITH_GAMMA:
         return features(rows.placed_dense())
     anchors, matrix = features.anchors, np.empty((len(rows), len(rows)))
+    if 0 < 2 * np.count_nonzero(features.multiplier) < anchors.shape[1]:  # as in wide, sparse data
+        anchors = anchors.take(features.multiplier.nonzero()[0], axis=1)
 
     def fill(run: slice) -> None:
         for other in spans(run.stop, 1, 4 * TILE):

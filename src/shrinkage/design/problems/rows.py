@@ -40,7 +40,7 @@ from shrinkage.runtime.threads import parallel_sum
 
 WORTH_SCREENING = 2**19  # entries
 MOST_SCATTERED = 30_000  # columns in a sparse factor, whose fill is not known beforehand
-THINLY_FILLED = 0.08  # the share of cells; a sparse pair costs as much as some 150 dense ones
+THINLY_FILLED = 0.08  # the share of cells; above it, BLAS is quicker on dense blocks
 MOST_FILLED_IN = 2**23  # cells of sparse columns, for one product
 WORTH_SHARPENING = 64  # directions; with fewer, an SVD takes a millisecond or so
 

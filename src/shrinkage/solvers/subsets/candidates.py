@@ -84,7 +84,7 @@ class Candidates:
         remainder = costs.STREAMED * (rank**2 / 4 + 4 * rows)
         remainder += 2 * costs.SCATTERED * entries * rank / max(terms, 1)
         sparse_step = problem.product_cost / 2 + measured * remainder
-        if steps * sparse_step < min(steps * step, eliminating):
+        if steps * sparse_step < min(steps * step, eliminating) and memory.fits(6 * entries):
             with suppress(DoubtError):
                 return take(SparseSteps(problem, response, self.starts))
         if steps * step < eliminating:

@@ -5,6 +5,9 @@ import numpy as np
 from shrinkage.arrays import Array, Index, Mask, Matrix, Vector, column_squares
 from shrinkage.runtime.jit import helper, kernel
 from shrinkage.runtime.threads import checkpoint
+from shrinkage.solvers.subsets.step_loops import TIED
+
+ENTRIES_AT_ONCE = 2**22  # between two chances to stop
 
 
 class Elimination:
@@ -44,6 +47,25 @@ class Elimination:
         self.order.append(group)
         self.ranks.append(len(self._pivots))
         self.rss.append(float(self._residual @ self._residual))
+
+    def step_to(self, most: int) -> None:
+        """Enter the best group each time, until so many are in or none is left that adds."""
+        at_once = max(ENTRIES_AT_ONCE // max(self._columns.size * len(self._scratch), 1), 1)
+        state = self._columns, self._residual, self._starts, self.waiting, self._floors
+        offered = np.empty(len(self.waiting)), np.empty(len(self.waiting), np.int64)
+        while (steps := min(most - len(self.order), at_once)) > 0:
+            checkpoint()
+            rows = np.zeros((steps * len(self._scratch), len(self._columns) + 1))
+            pivots, taken = np.empty(len(rows), np.int64), np.zeros((2, steps + 1), np.int64)
+            found = rows, pivots, taken, (rss := np.empty(steps))
+            count = _take_steps(*state, self._no_ceilings, self._scratch, *offered, *found)
+            self._rows.extend(rows[: taken[1, count]])
+            self._pivots += pivots[: taken[1, count]].tolist()
+            self.order += taken[0, 1 : count + 1].tolist()
+            self.ranks += (self.ranks[-1] + taken[1, 1 : count + 1]).tolist()
+            self.rss += rss[:count].tolist()
+            if count < steps:
+                break
 
     def fits(self) -> tuple[Index, Matrix]:
         """The columns that entered, and their coefficients after 0, 1, 2, … groups."""
@@ -134,6 +156,41 @@ def _eliminate(columns: Matrix, residual: Vector, pivot: int, floors: Vector, ro
             row[j] = _remove(columns[j], direction, squares) / norm
     row[len(columns)] = _remove(residual, direction, squares) / norm
     return True
+
+
+@kernel
+def _take_steps(
+    columns: Matrix,
+    residual: Vector,
+    starts: Index,
+    waiting: Mask,
+    floors: Vector,
+    ceilings: Vector,
+    scratch: Matrix,
+    gains: Vector,
+    ranks: Array,
+    rows: Matrix,
+    pivots: Index,
+    taken: Index,
+    rss: Vector,
+) -> int:
+    """After a column of zeros, `taken` gets each group and the rows that are filled by then."""
+    for step in range(len(rss)):
+        for group in range(len(waiting)):
+            gains[group], ranks[group] = 0.0, 0
+        _offers(columns, residual, starts, waiting, floors, ceilings, scratch, gains, ranks)
+        best, rank = -1, taken[1, step]
+        for group in range(len(waiting)):
+            if ranks[group] > 0 and (best < 0 or gains[group] * (1 - TIED) > gains[best]):
+                best = group
+        if best < 0:
+            return step
+        for column in range(starts[best], starts[best + 1]):
+            pivots[rank] = column
+            rank += _eliminate(columns, residual, column, floors, rows[rank])
+        waiting[best], taken[0, step + 1], taken[1, step + 1] = False, best, rank
+        rss[step] = _dot(residual, residual)
+    return len(rss)
 
 
 @kernel

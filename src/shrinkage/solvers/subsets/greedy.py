@@ -52,8 +52,9 @@ def forward(candidates: Candidates, response: int, most: int) -> Entered:
 
 
 def _stepped(entered: Entered, most: int) -> Entered:
-    if isinstance(entered, SparseSteps):
+    if isinstance(entered, Elimination | SparseSteps):
         entered.step_to(most)
+        return entered
     while len(entered.order) < most:
         gains, ranks = entered.offers()
         if not ranks.any():

@@ -66,7 +66,7 @@ def test_screening_selects_what_elimination_does(monkeypatch, kind, settings, wa
         screened = fitted(way)
     except DoubtError:
         assert kind in ("far", "near copies")
-        return
+        screened = fitted(Screened)  # which takes over, on the same sparse columns
     assert_close(screened.predict(X), plain.predict(X), 1e-7 if kind == "far" else 1e-9)
     assert screened.rss_ == pytest.approx(plain.rss_, rel=1e-9, abs=1e-18)
     if plain.rss_ > 1e-18 and kind != "low rank":  # where only rounding is left to choose

@@ -72,12 +72,12 @@ def _df(problem: Problem, path: Listed, ridge: float) -> Matrix:
         ranks: Matrix = np.minimum(counts, problem.most_rank)
         return ranks
     pairs = zip(path.supports, path.values, strict=True)
-    keys = [terms[used].tobytes() for terms, theta in pairs for used in (theta != 0).T]
-    supports = [np.frombuffer(key, path.supports[0].dtype) for key in dict.fromkeys(keys)]
+    supports = [terms[used] for terms, theta in pairs for used in (theta != 0).T]
+    distinct = {terms.tobytes(): terms for terms in supports}
     work = max(map(len, supports)) ** 3
-    found = parallel_map(lambda terms: _ridge_df(problem, terms, ridge), supports, work)
-    dfs = dict(zip(dict.fromkeys(keys), found, strict=True))
-    return np.reshape([dfs[key] for key in keys], (len(path.values), -1)).T
+    found = parallel_map(lambda key: _ridge_df(problem, distinct[key], ridge), [*distinct], work)
+    dfs = dict(zip(distinct, found, strict=True))
+    return np.reshape([dfs[terms.tobytes()] for terms in supports], (len(path.values), -1)).T
 
 
 def _is_estimated(problem: Problem, active: int) -> bool:

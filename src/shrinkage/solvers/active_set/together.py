@@ -13,7 +13,13 @@ from shrinkage.penalties.sizes import Sizes
 from shrinkage.runtime import memory
 from shrinkage.runtime.threads import parallel_map
 from shrinkage.solvers.active_set import pivots
-from shrinkage.solvers.active_set.walk import FEW_TERMS, Solutions, rounding, with_stepping_stones
+from shrinkage.solvers.active_set.walk import (
+    FEW_TERMS,
+    Solutions,
+    most_active,
+    rounding,
+    with_stepping_stones,
+)
 
 TINY = 200  # terms, whose paths cost little to solve twice
 
@@ -31,7 +37,7 @@ def together(problem: Problem, penalty: Sizes, lams: Matrix) -> dict[int, Soluti
     gram = np.ascontiguousarray(problem.block(live, live))
     gram.flat[:: len(live) + 1] += ridge
     norms, response_norms = np.sqrt(problem.diagonal[live] + ridge), np.sqrt(problem.total)
-    room = len(live) if ridge else min(len(live), problem.most_rank + 2)
+    room = most_active(problem, len(live), ridge)
 
     def solved(run: slice) -> dict[int, Solutions]:
         active, paths, conditions = pivots.ActiveSet.empty(room), [], []

@@ -127,7 +127,7 @@ class Walk:
     def _solved(self, halves: Vector) -> Solutions:
         """On the working set alone."""
         terms = self._working.terms
-        most = len(self._terms) if self.ridge else min(len(self._terms), self.problem.most_rank + 2)
+        most = most_active(self.problem, len(self._terms), self.ridge)
         self._active = self._active.with_room(self._count, min(len(terms), most), most)
         block, found = self._block(), list[Vector]()
         for run in spans(len(halves), 1, PENALTIES_AT_ONCE):  # few then need the dear polish
@@ -229,6 +229,11 @@ class Walk:
         noise = rounding(self.norms[terms], values, self.response_norm)
         misses[(misses <= noise) | ~self._allowed[terms, None]] = 0
         return terms, misses, last
+
+
+def most_active(problem: Problem, terms: int, ridge: float) -> int:
+    """Of so many terms. Without a ridge, the rank is passed only while two columns swap."""
+    return terms if ridge else min(terms, problem.most_rank + 2)
 
 
 def with_stepping_stones(wanted: Vector, start: float, top: float) -> Vector:

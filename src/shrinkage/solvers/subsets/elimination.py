@@ -21,6 +21,7 @@ class Elimination:
         self._rows: list[Vector] = []  # of the triangular factor, each followed by its part of b
         self._pivots: list[int] = []
         self.waiting = np.ones(len(starts) - 1, bool)
+        self._state = self._columns, self._residual, starts, self.waiting, self._floors
         self.order: list[int] = []
         self.ranks = [0]  # after each entry
         self.rss = [float(b @ b)]
@@ -32,8 +33,7 @@ class Elimination:
         """
         gains, ranks = np.zeros(len(self.waiting)), np.zeros(len(self.waiting), np.int64)
         limits = self._no_ceilings if ceilings is None else ceilings
-        state = self._columns, self._residual, self._starts, self.waiting, self._floors
-        _offers(*state, limits, self._scratch, gains, ranks)
+        _offers(*self._state, limits, self._scratch, gains, ranks)
         return gains, ranks
 
     def enter(self, group: int) -> None:
@@ -51,14 +51,13 @@ class Elimination:
     def step_to(self, most: int) -> None:
         """Enter the best group each time, until so many are in or none is left that adds."""
         at_once = max(ENTRIES_AT_ONCE // max(self._columns.size * len(self._scratch), 1), 1)
-        state = self._columns, self._residual, self._starts, self.waiting, self._floors
         offered = np.empty(len(self.waiting)), np.empty(len(self.waiting), np.int64)
         while (steps := min(most - len(self.order), at_once)) > 0:
             checkpoint()
             rows = np.zeros((steps * len(self._scratch), len(self._columns) + 1))
             pivots, taken = np.empty(len(rows), np.int64), np.zeros((2, steps + 1), np.int64)
             found = rows, pivots, taken, (rss := np.empty(steps))
-            count = _take_steps(*state, self._no_ceilings, self._scratch, *offered, *found)
+            count = _take_steps(*self._state, self._no_ceilings, self._scratch, *offered, *found)
             self._rows.extend(rows[: taken[1, count]])
             self._pivots += pivots[: taken[1, count]].tolist()
             self.order += taken[0, 1 : count + 1].tolist()

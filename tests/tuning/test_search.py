@@ -1,10 +1,14 @@
 """Grids, and the choice of a point on them."""
 
+from functools import partial
+
 import numpy as np
 import pytest
-from tables import correlated
+from routes import fit
+from tables import assert_close, correlated
 
 import shrinkage as sh
+from shrinkage.tuning import cross_validate
 
 X, y = correlated(80, 8, noise=2)
 
@@ -21,6 +25,29 @@ def test_both_rules(kind):
 def test_the_grid_grows_down_to_an_almost_exact_fit(kind):
     model = kind().fit(*correlated(80, 4, noise=1e-7))
     assert model.tuning_.risk.min() < 2e-14
+
+
+@pytest.mark.filterwarnings("ignore::shrinkage.GridWarning")
+@pytest.mark.parametrize("route", ["dense", "wide", "streamed"])
+@pytest.mark.parametrize("kind", [sh.Ridge, sh.Lasso, partial(sh.Lasso, limits={0: (-9, 9)})])
+def test_the_folds_fit_each_point_of_a_growing_grid_once(monkeypatch, route, kind):
+    X, Y = correlated(80, 4, responses=2, noise=1e-5)
+    Y[:, 1] += np.random.default_rng(1).standard_normal(80)
+    one_fold, counts = cross_validate._fold, []
+
+    def counted(trial, *rest):
+        counts.append(len(trial.grid))
+        return one_fold(trial, *rest)
+
+    monkeypatch.setattr(cross_validate, "_fold", counted)
+    grown = fit(route, kind(criterion="cv", cv=4), X, Y)
+    assert len(counts) > 4
+    assert sum(counts) == 4 * len(grown.tuning_.grid)
+    assert grown.tuning_.chosen[0] >= counts[0] > grown.tuning_.chosen[1]
+    given = fit(route, kind(grown.tuning_.grid, criterion="cv", cv=4), X, Y)
+    assert grown.tuning_.risk == pytest.approx(given.tuning_.risk, rel=1e-6, abs=0)
+    assert grown.tuning_.stderr == pytest.approx(given.tuning_.stderr, rel=1e-5, abs=0)
+    assert_close(grown._model.sample.predicted, given._model.sample.predicted)
 
 
 def test_the_grid_grows_up_to_the_empty_model():

@@ -83,10 +83,14 @@ class Listed(Coefficients):
         support = self._support
         points = np.broadcast_to(points, (len(points), len(self.values)))
         theta = np.zeros((len(support), *points.shape))
-        for response, (terms, values) in enumerate(zip(self.supports, self.values, strict=True)):
-            theta[np.searchsorted(support, terms), :, response] = values[:, points[:, response]]
+        for response, (places, values) in enumerate(zip(self._places, self.values, strict=True)):
+            theta[places, :, response] = values[:, points[:, response]]
         used = theta.any(axis=(1, 2))
         return (support, theta) if used.all() else (support[used], theta[used])
+
+    @once
+    def _places(self) -> list[Index]:
+        return [np.searchsorted(self._support, terms) for terms in self.supports]
 
     @once
     def _support(self) -> Index:

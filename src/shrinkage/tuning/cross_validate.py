@@ -29,8 +29,11 @@ class _Fold(NamedTuple):
     cautions: tuple[ShrinkageWarning, ...]
 
 
-def cross_validate(trial: Trial, remember: bool = False) -> Estimate:
-    """With `remember`, the training sets are kept for the next method, if there is room."""
+def cross_validate(trial: Trial, remember: bool = False, known: Estimate | None = None) -> Estimate:
+    """With `remember`, the training sets are kept for the next method, if there is room.
+
+    The folds skip the first points of the grid where those are `known`.
+    """
     design = trial.design
     splits = list(design.splits())
     if not splits:
@@ -42,7 +45,8 @@ def cross_validate(trial: Trial, remember: bool = False) -> Estimate:
 
     keep = remember and memory.fits((len(splits) + 2) * design.room)
 
-    folded = replace(trial, method=trial.method.in_folds(design, lambda: trial.fits))
+    grid = trial.grid[len(known.risk) if known else 0 :]
+    folded = replace(trial, method=trial.method.in_folds(design, lambda: trial.fits), grid=grid)
 
     def fold(split: Split) -> _Fold:
         return _fold(folded, design.remembered(split.train, trial.scaling, keep), split.test)
@@ -71,9 +75,9 @@ def cross_validate(trial: Trial, remember: bool = False) -> Estimate:
         return held_out
 
     cautions = next((fold.cautions for fold in folds if fold.cautions), ())
-    return Estimate(
-        losses.sum(0) / weights.sum(), standard_error(by_split), errors_at, by_split, cautions
-    )
+    risk = losses.sum(0) / weights.sum()
+    estimate = Estimate(risk, standard_error(by_split), errors_at, by_split, cautions)
+    return known.followed_by(estimate) if known else estimate
 
 
 def _fold(trial: Trial, problem: Problem, test: Mask) -> _Fold:

@@ -159,21 +159,25 @@ class Search:
         )
         if automatic and (scout := method.scout(design.whole(scaling))):
             grid = self._along_path(scout, second, workspace).grid
+        known = None
         while True:
             trial = Trial(method, design, scaling, grid, self.settings.own_metric)
             if automatic and axis is not None and (count := _unsaturated(trial, axis)) < len(grid):
                 automatic, grid = False, grid[:count]
                 continue
-            estimate = self._assess(trial, workspace.shared)
+            estimate = self._assess(trial, workspace.shared, known)
             if axis is None or not automatic:
                 return Curve(method, second, grid, estimate, trial)
             further = method.further(trial.whole, grid, lowest(self.judged(estimate.risk)))
             if not len(further) or _has_levelled(trial, axis, estimate.risk):
                 return Curve(method, second, grid, estimate, trial)
-            grid = axis.ordered(np.concatenate([grid, further]))
+            first, grid = grid[0], axis.ordered(np.concatenate([grid, further]))
+            # Under other losses the folds follow the fit to all the rows, point by point.
+            resumes = axis.continuous and self.settings.loss.quadratic and grid[0] == first
+            known = estimate if resumes else None
             del estimate  # it holds every fold's path
 
-    def _assess(self, trial: Trial, shared: bool) -> Estimate:
+    def _assess(self, trial: Trial, shared: bool, known: Estimate | None) -> Estimate:
         if self.criterion is None:
             nothing = np.zeros((len(trial.grid), trial.design.responses))
             return Estimate(nothing, nothing, None)
@@ -182,7 +186,7 @@ class Search:
         if self.criterion == "alo":
             return approximate_leave_one_out(trial)
         if self.criterion in ("cv", "loo"):
-            return cross_validate(trial, remember=shared)
+            return cross_validate(trial, shared, known)
         return by_formula(trial, self.criterion)
 
 

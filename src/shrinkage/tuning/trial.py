@@ -86,6 +86,28 @@ class Estimate:
     by_split: Array | None = None  # (splits, points, responses): each test set's mean error
     cautions: tuple[ShrinkageWarning, ...] = ()
 
+    def followed_by(self, later: "Estimate") -> "Estimate":
+        """With that of further points, from the same folds."""
+        assert self.by_split is not None
+        assert later.by_split is not None
+
+        def errors_at(points: Index) -> Matrix:
+            assert self.errors_at is not None
+            assert later.errors_at is not None
+            last = len(self.risk) - 1
+            earlier = self.errors_at(np.minimum(points, last))
+            if points.max() <= last:
+                return earlier
+            return np.where(points <= last, earlier, later.errors_at((points - last - 1).clip(0)))
+
+        return Estimate(
+            np.vstack([self.risk, later.risk]),
+            np.vstack([self.stderr, later.stderr]),
+            errors_at,
+            np.hstack([self.by_split, later.by_split]),
+            self.cautions or later.cautions,
+        )
+
 
 def standard_error(values: Array) -> Array:
     """Of the mean down the first axis."""

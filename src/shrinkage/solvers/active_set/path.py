@@ -7,8 +7,9 @@ from shrinkage.design.problems.base import Problem
 from shrinkage.model.coefficients import Listed
 from shrinkage.penalties.sizes import Sizes
 from shrinkage.runtime.threads import parallel_map
+from shrinkage.solvers.active_set.solutions import Solutions
 from shrinkage.solvers.active_set.together import together
-from shrinkage.solvers.active_set.walk import Solutions, Walk
+from shrinkage.solvers.active_set.walk import Walk
 from shrinkage.solvers.cholesky import degrees
 from shrinkage.solvers.conjugate import estimated_df
 from shrinkage.solvers.fits import Fits, unless_optimal

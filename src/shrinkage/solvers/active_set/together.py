@@ -13,15 +13,17 @@ from shrinkage.penalties.sizes import Sizes
 from shrinkage.runtime import memory
 from shrinkage.runtime.threads import parallel_map
 from shrinkage.solvers.active_set import pivots
+from shrinkage.solvers.active_set.dual import Dual, dual_from
+from shrinkage.solvers.active_set.primal import most_active
+from shrinkage.solvers.active_set.solutions import Solutions
 from shrinkage.solvers.active_set.walk import (
     FEW_TERMS,
-    Solutions,
-    most_active,
     rounding,
     with_stepping_stones,
 )
 
 TINY = 200  # terms, whose paths cost little to solve twice
+BETWEEN_COUNTS = 8  # penalties, while the active columns may come to outnumber the rows
 
 
 def together(problem: Problem, penalty: Sizes, lams: Matrix) -> dict[int, Solutions]:
@@ -37,20 +39,35 @@ def together(problem: Problem, penalty: Sizes, lams: Matrix) -> dict[int, Soluti
     gram = np.ascontiguousarray(problem.block(live, live))
     gram.flat[:: len(live) + 1] += ridge
     norms, response_norms = np.sqrt(problem.diagonal[live] + ridge), np.sqrt(problem.total)
-    room = most_active(problem, len(live), ridge)
+    room, many = most_active(problem, len(live), ridge), dual_from(problem, ridge)
+
+    def path_of(response: int, active: pivots.ActiveSet) -> tuple[Matrix, float]:
+        """With the worst condition that the pivots met."""
+        own = cross[:, response].copy(), weights, norms, float(response_norms[response])
+        block = pivots.Block(gram, every, *own, penalty.positive)
+        path, count, worst = np.zeros((len(halves), len(live))), 0, 1.0
+        for run in spans(len(halves), 1, len(halves) if many == np.inf else BETWEEN_COUNTS):
+            path[run], count, condition = pivots.solve(block, active, count, halves[run])
+            worst, done = max(worst, condition), run.stop
+            if count > many and done < len(halves):
+                start = Solutions.of(live, path[done - 1 : done]), halves[done - 1]
+                rest = Dual(problem, response, penalty, *start).solved(live, halves[done:])
+                path[done:, np.searchsorted(live, rest.support)] = rest.theta.T
+                break
+        return path, worst
 
     def solved(run: slice) -> dict[int, Solutions]:
-        active, paths, conditions = pivots.ActiveSet.empty(room), [], []
-        for own, norm in zip(cross[:, run].T.copy(), response_norms[run].tolist(), strict=True):
-            block = pivots.Block(gram, every, own, weights, norms, norm, penalty.positive)
-            path, _, condition = pivots.solve(block, active, 0, halves)
-            paths.append(path)
-            conditions.append(condition)
+        active = pivots.ActiveSet.empty(room)
+        found = (path_of(response, active) for response in range(run.start, run.stop))
+        paths, conditions = zip(*found, strict=True)
         theta, owners = np.vstack(paths).T, np.arange(run.start, run.stop).repeat(len(halves))
         used, each = theta.any(axis=1), np.tile(halves, len(paths))
-        gradients = cross[:, owners] - gram[used].T @ theta[used]
+        if problem.margins.rows < used.sum():
+            gradients = problem.gradient(live[used], theta[used], owners)[live]
+        else:
+            gradients = cross[:, owners] - gram[used].T @ theta[used] + ridge * theta
         near = used | np.any(np.abs(gradients) > np.outer(weights, each), axis=1)
-        theta, gradients = theta[near], gradients[near] + ridge * theta[near]
+        theta, gradients = theta[near], gradients[near]
         misses = penalty.violation(theta, gradients, 2 * each, weights[near])
         optimal = np.all(misses <= rounding(norms[near], theta, response_norms[owners]), axis=0)
         sound = optimal.reshape(len(paths), -1).all(axis=1) & np.less(conditions, MOST_CONDITION)

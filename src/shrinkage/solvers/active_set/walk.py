@@ -1,47 +1,22 @@
 """Walking down the lasso's path: solve on a working set, then check against every column."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-
 import numpy as np
-from scipy.linalg import solve_triangular
 
-from shrinkage.arrays import EPSILON, Index, Matrix, Vector, spans
+from shrinkage.arrays import EPSILON, Index, Matrix, Vector
 from shrinkage.design.problems.base import Problem
-from shrinkage.design.summaries.moments import MOST_CONDITION
 from shrinkage.penalties.sizes import Sizes
 from shrinkage.runtime.threads import checkpoint
-from shrinkage.solvers.active_set import pivots
 from shrinkage.solvers.active_set.crowded import copies, solve_crowded
-from shrinkage.solvers.active_set.pivots import GRADIENT_NOISE, ActiveSet, Block
-from shrinkage.solvers.active_set.working_set import WorkingSet
+from shrinkage.solvers.active_set.dual import Dual, dual_from
+from shrinkage.solvers.active_set.pivots import GRADIENT_NOISE
+from shrinkage.solvers.active_set.primal import PENALTIES_AT_ONCE, Primal
+from shrinkage.solvers.active_set.solutions import Solutions
 
 FEW_TERMS = 1024  # so few that the working set may as well be all of them
 STRIDE = 0.68  # one working set serves while λ falls by this factor
-PENALTIES_AT_ONCE = 16
 CROWD = 750  # active sparse columns: past this their block of G outweighs most matrices
 NEAR = 0.9  # of its limit: a gradient whose column joins a crowd's working set
 INCUMBENCY = 1.07  # the edge of a column that is in the working set, whose products are made
-
-
-@dataclass(frozen=True, eq=False)
-class Solutions:
-    support: Index  # ascending: the terms that are not 0 in some solution
-    theta: Matrix  # (support, solutions)
-
-    @staticmethod
-    def joined(parts: Sequence["Solutions"]) -> "Solutions":
-        support = np.unique(np.concatenate([part.support for part in parts]))
-        theta, start = np.zeros((len(support), sum(part.theta.shape[1] for part in parts))), 0
-        for part in parts:
-            stop = start + part.theta.shape[1]
-            theta[np.searchsorted(support, part.support), start:stop], start = part.theta, stop
-        return Solutions(support, theta)
-
-    def __getitem__(self, chosen: Index | list[int]) -> "Solutions":
-        theta = self.theta[:, chosen]
-        used = theta.any(axis=1)
-        return Solutions(self.support[used], theta[used])
 
 
 class Walk:
@@ -64,8 +39,8 @@ class Walk:
         cross = problem.cross[:, response]
         self._top = float((self.penalty.pull(cross) / self.weights)[self._terms].max(initial=0.0))
         self._half, self._gradient, self._slope = self._top, cross, np.zeros(len(cross))
-        self._working = WorkingSet(problem, ridge)
-        self._active, self._count = ActiveSet.empty(0), 0
+        self._solver: Primal | Dual = self._primal()
+        self._dual_from = dual_from(problem, ridge)
         self._retrying: Index | None = None  # the last working set, with those that objected to it
         self._crowd: Vector | None = None  # θ, once too many columns are active for a factor
         self.miss = 0.0  # the worst failure of the optimality conditions, as a share of λ_max
@@ -94,52 +69,48 @@ class Walk:
 
     def _step(self, halves: Vector) -> Solutions:
         """Solve on a working set, and keep the solutions until a column outside it objects."""
-        working, screened = self._working, len(self._terms) > FEW_TERMS
+        solver, screened = self._solver, self._is_screened
         if screened:
             near = np.count_nonzero(halves >= STRIDE * self._half)
             halves = halves[: np.clip(near, 1, PENALTIES_AT_ONCE)]
+        elif self._dual_from < np.inf:
+            halves = halves[:PENALTIES_AT_ONCE]
         joining = self._candidates(halves[-1]) if self._retrying is None else self._retrying
-        working.choose(joining, self._active.members[: self._count])
-        solutions = self._solved(halves)
+        solutions = solver.solved(joining, halves)
         terms, misses, gradient = self._check(solutions, halves)
-        objections = np.where((misses > 0) & ~working.holds(terms)[:, None], misses, 0)
+        held = solver.holds(terms)
+        if isinstance(solver, Dual) and misses[held].any():  # it has lost digits
+            self._solver, self._dual_from, self._retrying = self._primal(), np.inf, None
+            return solutions[np.arange(0)]
+        objections = np.where((misses > 0) & ~held[:, None], misses, 0)
         if objections.any():
             sound, sizes = int(objections.any(axis=0).argmax()), objections.max(axis=1)
             count = min(int(np.count_nonzero(sizes)), self._most_joining)
             worst = terms[np.argsort(-sizes / self.norms[terms].clip(1e-300))[:count]]
-            self._retrying = np.append(working.terms[working.wanted], worst)
+            self._retrying = np.append(solver.wanted, worst)
         else:
             sound, self._retrying = len(halves), None
             self._arrive(halves[-1], gradient)
         self._note(misses[:, :sound])
-        many = max(400, 2 * self.problem.free_rows) if self.problem.decomposable else CROWD
-        if screened and self._count > many:
-            self._crowd = np.zeros(len(self.weights))
-            self._crowd[solutions.support] = solutions.theta[:, min(sound, len(halves) - 1)]
-            self._needed = self._allowed.copy()
-            if not self.ridge:
-                self._needed &= ~copies(
-                    self.problem, self.weights, self.penalty.pull, self._crowd != 0
-                )
-            del self._working, self._active  # the largest things that a walk holds
+        if isinstance(solver, Primal):
+            place = min(sound, len(halves) - 1)
+            many = max(400, 2 * self.problem.free_rows) if self.problem.decomposable else CROWD
+            if solver.count > self._dual_from:
+                known = self.problem, self.response, self.penalty
+                self._solver = Dual(*known, solutions[[place]], halves[place])
+            elif screened and solver.count > many:
+                self._start_crowd(solutions[[place]])
         return solutions[np.arange(sound)]
 
-    def _solved(self, halves: Vector) -> Solutions:
-        """On the working set alone."""
-        terms = self._working.terms
-        most = most_active(self.problem, len(self._terms), self.ridge)
-        self._active = self._active.with_room(self._count, min(len(terms), most), most)
-        block, found = self._block(), list[Vector]()
-        for run in spans(len(halves), 1, PENALTIES_AT_ONCE):  # few then need the dear polish
-            some, self._count, condition = pivots.solve(
-                block, self._active, self._count, halves[run]
-            )
-            unsure = condition > MOST_CONDITION
-            found.extend(map(self._polished, some, halves[run]) if unsure else some)
-        thetas = np.array(found)
-        used = np.flatnonzero(thetas.any(axis=0))
-        used = used[np.argsort(terms[used])]
-        return Solutions(terms[used], thetas[:, used].T)
+    def _primal(self) -> Primal:
+        return Primal(self.problem, self.response, self.penalty, self.weights, len(self._terms))
+
+    def _start_crowd(self, start: Solutions) -> None:
+        del self._solver  # the largest thing that a walk holds
+        self._crowd, self._needed = np.zeros(len(self.weights)), self._allowed.copy()
+        self._crowd[start.support] = start.theta[:, 0]
+        if not self.ridge:
+            self._needed &= ~copies(self.problem, self.weights, self.penalty.pull, self._crowd != 0)
 
     def _crowded_step(self, half: float) -> Solutions:
         assert self._crowd is not None
@@ -170,16 +141,23 @@ class Walk:
         self.miss = max(self.miss, misses.max(initial=0.0) / (self._top or 1.0))
 
     @property
+    def _is_screened(self) -> bool:
+        """Whether a working set pays for the checks that it needs."""
+        if isinstance(self._solver, Dual):
+            return len(self._terms) > self._solver.most_unscreened
+        return len(self._terms) > FEW_TERMS
+
+    @property
     def _most_joining(self) -> int:
-        return max(280, self._count // 2)
+        return max(280, self._solver.count // 2)
 
     def _candidates(self, half: float) -> Index:
         """The columns most likely to be active by `half`."""
-        if len(self._terms) <= FEW_TERMS:
+        if not self._is_screened:
             return self._terms
         closeness = self._closeness(half)
-        closeness[self._working.terms] *= INCUMBENCY
-        count = min(self._count + self._most_joining, len(self._terms))
+        closeness[self._solver.terms] *= INCUMBENCY
+        count = min(self._solver.count + self._most_joining, len(self._terms))
         closest = np.argpartition((closeness / self.weights)[self._terms], -count)[-count:]
         return self._terms[np.sort(closest)]
 
@@ -189,29 +167,6 @@ class Walk:
         return np.maximum(
             expected, self.penalty.pull(self._gradient) * (half / (self._half or 1.0))
         )
-
-    def _block(self) -> Block:
-        working, terms = self._working, self._working.terms
-        vectors = self.problem.cross[terms, self.response], self.weights[terms], self.norms[terms]
-        return Block(
-            working.gram, working.wanted, *vectors, self.response_norm, self.penalty.positive
-        )
-
-    def _polished(self, theta: Vector, half: float) -> Vector:
-        """The same signed equations, solved by QR, where the Cholesky factor has lost digits."""
-        places = np.flatnonzero(theta)
-        terms, signs = self._working.terms[places], np.sign(theta[places])
-        if not 0 < len(terms) <= (len(theta) if self.ridge else self.problem.most_rank):
-            return theta
-        root = self.problem.root(terms)
-        Q, R = np.linalg.qr(np.vstack([root.A, np.sqrt(self.ridge) * np.eye(len(terms))]))
-        if np.any(np.abs(R.diagonal()) <= root.noise):
-            return theta
-        pushed = solve_triangular(R, half * self.weights[terms] * signs, trans="T")
-        exact = solve_triangular(R, Q[: len(root.A)].T @ root.b[:, self.response] - pushed)
-        if np.array_equal(np.sign(exact), signs):
-            theta[places] = exact
-        return theta
 
     def _check(self, solutions: Solutions, halves: Vector) -> tuple[Index, Matrix, Vector]:
         """The optimality conditions, from the data and not from the solver's own factor.
@@ -229,11 +184,6 @@ class Walk:
         noise = rounding(self.norms[terms], values, self.response_norm)
         misses[(misses <= noise) | ~self._allowed[terms, None]] = 0
         return terms, misses, last
-
-
-def most_active(problem: Problem, terms: int, ridge: float) -> int:
-    """Of so many terms. Without a ridge, the rank is passed only while two columns swap."""
-    return terms if ridge else min(terms, problem.most_rank + 2)
 
 
 def with_stepping_stones(wanted: Vector, start: float, top: float) -> Vector:

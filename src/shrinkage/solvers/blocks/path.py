@@ -9,7 +9,7 @@ from shrinkage.design.problems.base import Problem
 from shrinkage.model.coefficients import Listed
 from shrinkage.penalties.base import Penalty
 from shrinkage.runtime.once import once
-from shrinkage.solvers.active_set.walk import Solutions
+from shrinkage.solvers.active_set.solutions import Solutions
 from shrinkage.solvers.blocks import walk
 from shrinkage.solvers.blocks.panels import Panels
 from shrinkage.solvers.blocks.walk import NEAR, Checked, Constant, Walk

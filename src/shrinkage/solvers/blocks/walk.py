@@ -13,7 +13,7 @@ from shrinkage.design.problems.base import Problem
 from shrinkage.design.sweeps.curvature import Curvature
 from shrinkage.penalties.base import Penalty
 from shrinkage.runtime.once import once
-from shrinkage.solvers.active_set.walk import Solutions
+from shrinkage.solvers.active_set.solutions import Solutions
 from shrinkage.solvers.blocks.degrees import estimated_df, exact_df
 from shrinkage.solvers.blocks.factors import Dense
 from shrinkage.solvers.blocks.least import least

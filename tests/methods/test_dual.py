@@ -1,0 +1,83 @@
+"""The elastic net with more active columns than rows, which is solved for its residual."""
+
+import numpy as np
+import pytest
+from conditions import spectra
+from routes import fit
+from sklearn.base import clone
+from tables import assert_close, correlated, lasso_miss, weights_for
+
+import shrinkage as sh
+from shrinkage.solvers.active_set import dual, dual_loops, walk
+
+LAMS = np.append(np.geomspace(100, 1e-3, 24), 0)
+
+
+@pytest.fixture
+def by_dual_alone(monkeypatch):
+    """It must be reached, and no walk may need to start again without it."""
+    solve, calls, primal = dual_loops.solve, [], walk.Walk._primal
+
+    def only_at_the_start(self):
+        assert not hasattr(self, "_solver")
+        return primal(self)
+
+    monkeypatch.setattr(dual_loops, "solve", lambda *given: calls.append(1) or solve(*given))
+    monkeypatch.setattr(walk.Walk, "_primal", only_at_the_start)
+    yield
+    assert calls
+
+
+@pytest.mark.usefixtures("by_dual_alone")
+@pytest.mark.filterwarnings("ignore::shrinkage.GridWarning")
+@pytest.mark.parametrize("shape", [(25, 120), (25, 700), (40, 1500), (130, 9000)])
+@pytest.mark.parametrize("ridge_lam", [0.05, 50])
+@pytest.mark.parametrize("positive", [False, True])
+def test_every_point_is_optimal(shape, ridge_lam, positive):
+    X, y = correlated(*shape)
+    weights, factors = weights_for(y), np.linspace(0.5, 2, shape[1])
+    settings = {"positive": positive, "penalty_factor": factors, "scale": "none", "cv": 2}
+    model = sh.ElasticNet(LAMS, ridge_lam, **settings).fit(X, y, weights)
+    for point in zip(model.path_.grid, model.path_.coef, strict=True):
+        model.lam_, model.coef_ = point
+        assert lasso_miss(model, X, y, weights, factors=factors) < 1e-11
+
+
+@pytest.mark.usefixtures("by_dual_alone")
+@pytest.mark.filterwarnings("ignore::shrinkage.GridWarning")
+@pytest.mark.parametrize("route", ["wide", "sparse rows"])
+@pytest.mark.parametrize("responses", [None, 3])
+@pytest.mark.parametrize(
+    "settings", [{}, {"keep": [2]}, {"fit_intercept": False}, {"adaptive": True}], ids=str
+)
+def test_it_gives_the_fit_that_pivots_give(monkeypatch, route, responses, settings):
+    X, y = correlated(21, 250, responses=responses)
+    X[:, 7] = -2 * X[:, 0]
+    estimator = sh.ElasticNet(LAMS, 4, cv=3, **settings)
+    found = fit(route, clone(estimator), X, y)
+    monkeypatch.setattr(dual, "LEAST_RIDGE", np.inf)
+    wanted = fit(route, clone(estimator), X, y)
+    assert_close(found.path_.coef, wanted.path_.coef)
+    assert_close(found.path_.df, wanted.path_.df)
+    assert_close(found.tuning_.risk, wanted.tuning_.risk)
+
+
+@pytest.mark.usefixtures("by_dual_alone")
+def test_with_no_lasso_penalty_it_is_ridge():
+    X, y = correlated(30, 2000)
+    assert_close(sh.ElasticNet(0, 3).fit(X, y).coef_, sh.Ridge(3).fit(X, y).coef_)
+
+
+@pytest.mark.usefixtures("by_dual_alone")
+def test_a_faint_ridge_on_all_but_equal_columns():
+    X, y = spectra(8, 1100)
+    assert_close(sh.ElasticNet(0, 1e-4).fit(X, y).coef_, sh.Ridge(1e-4).fit(X, y).coef_, 1e-6)
+
+
+@pytest.mark.parametrize("shape", [(20, 100), (20, 1500)])
+def test_if_it_errs_another_solver_takes_over(monkeypatch, shape):
+    X, y = correlated(*shape)
+    wanted, solve, calls = sh.ElasticNet(0.01, 20).fit(X, y).coef_, dual_loops.solve, []
+    monkeypatch.setattr(dual_loops, "solve", lambda *given: calls.append(1) or 1.01 * solve(*given))
+    assert_close(sh.ElasticNet(0.01, 20).fit(X, y).coef_, wanted)
+    assert calls

@@ -73,17 +73,22 @@ class Selecting(Method):
             return grid[:0]
         if whole.large:  # by a third of the way so far
             lower = axis.decades(grid[-1], grid[-1] * (grid[-1] / grid[0]) ** (1 / 3), STEPS)[1:]
-        elif len(whole.total) > 1 and self._ends_soundly(whole):
-            lower = grid[-1] * np.logspace(-0.1, -6, 60)  # some response would ask again
+        elif self._would_ask_again(whole):
+            lower = grid[-1] * np.logspace(-0.1, -6, 60)
             lower = lower[: max(40, np.count_nonzero(lower > 1e-7 * grid[0]) + 1)]
         else:
             lower = grid[-1] * np.logspace(-0.1, -2, 20)
         return lower if lower[-1] > 1e-7 * grid[0] else np.append(lower, 0.0)
 
-    def _ends_soundly(self, whole: Problem) -> bool:
-        """In least squares or ridge, which may well be best, and not in a fit through every row."""
-        ridge = self.penalty_on(whole).ridge(np.zeros(1))[0]
-        return whole.most_rank == len(whole.live) or bool(ridge)
+    def _would_ask_again(self, whole: Problem) -> bool:
+        """The path must end in least squares or ridge, and not in a fit through every row."""
+        ridge, tall = (
+            self.penalty_on(whole).ridge(np.zeros(1))[0],
+            whole.most_rank == len(whole.live),
+        )
+        if len(whole.total) > 1:
+            return tall or bool(ridge)
+        return bool(ridge) and not tall and not isinstance(whole, Objective)
 
     def path(self, problem: Problem, grid: Array) -> Fits:
         return solve(problem, self.penalty_on(problem), problem.share * grid[:, None])

@@ -13,6 +13,7 @@ from shrinkage.solvers.subsets.block_factors import DoubtError
 from shrinkage.solvers.subsets.blockwise import Blockwise
 from shrinkage.solvers.subsets.candidates import DAMPING, Candidates, Entered, Selection, Stepper
 from shrinkage.solvers.subsets.elimination import Elimination
+from shrinkage.solvers.subsets.screened import EXACT
 from shrinkage.solvers.subsets.sparse_steps import SparseSteps
 from shrinkage.solvers.subsets.step_loops import TIED
 
@@ -73,7 +74,7 @@ def _forward_by_tests(
         rss = entered.rss[-1] + candidates.leftover(entered, response)
         dof = candidates.problem.free_rows - entered.ranks[-1] - ranks
         tests = _f_tests(gains, ranks, rss - gains, dof)
-        exact = rss <= 1e-24 * candidates.problem.total[response]
+        exact = rss <= EXACT * candidates.problem.total[response]
         if exact or tests.min(initial=1.0) >= level:
             return entered, np.array(p_values)
         # Among groups of one rank the gain decides, since rounding would part copies' p-values.

@@ -6,13 +6,14 @@ what that loses. Only those that may be the best are then measured, by Gram–Sc
 
 import numpy as np
 
-from shrinkage.arrays import EPSILON, Index, Matrix, Vector, column_squares, spans
+from shrinkage.arrays import BLOCK_NUMBERS, EPSILON, Index, Matrix, Vector, column_squares, spans
 from shrinkage.design.problems.rows import RowProblem
 from shrinkage.runtime.threads import checkpoint
 from shrinkage.solvers.subsets.elimination import Elimination, floors_of, nested_fits
 from shrinkage.solvers.subsets.step_loops import Sums, list_contenders
 
 LOST = 1e4 * EPSILON  # of a product's largest size: all that centring and the subtractions lose
+EXACT = 1e-24  # of the response's squares: an RSS that is all rounding
 
 
 def first_sums(problem: RowProblem, response: int, starts: Index) -> Sums:
@@ -47,9 +48,14 @@ class Screened:
         gains, ranks = np.zeros(len(self._sizes)), np.zeros(len(self._sizes), np.int64)
         groups = np.empty(len(self._sizes), np.int64)
         groups = groups[: list_contenders(self._sums, groups)]
-        for run in spans(len(groups), len(self._residual) * self._sizes[groups].max(initial=1)):
-            gains[groups[run]], ranks[groups[run]] = self._measured(groups[run])
-        self._sums.hopeful[groups] = ranks[groups] > 0
+        width = len(self._residual) * self._sizes[groups].max(initial=1)
+        exact = self.rss[-1] <= EXACT * self.rss[0]  # every gain is rounding, so any will do
+        for run in spans(len(groups), width, 16 * width if exact else BLOCK_NUMBERS):
+            some = groups[run]
+            gains[some], ranks[some] = self._measured(some)
+            self._sums.hopeful[some] = ranks[some] > 0
+            if exact and ranks[some].any():
+                break
         return gains, ranks
 
     def enter(self, group: int) -> None:

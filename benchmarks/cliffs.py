@@ -36,11 +36,12 @@ class Shape:
     per_row: int = 0  # entries, if the matrix is sparse
     levels: int = 0  # of one more column, of text
     responses: int = 1
+    effects: int = 0  # the columns that y depends on, if not the table's usual number
 
     def data(self, rng):
         if self.per_row:
-            return sparse(rng, self.rows, self.columns, self.per_row)
-        X, y = dense(rng, self.rows, self.columns, 0.5)
+            return sparse(rng, self.rows, self.columns, self.per_row, self.effects)
+        X, y = dense(rng, self.rows, self.columns, 0.5, self.effects)
         if self.levels:
             codes = uneven_codes(rng, self.rows, self.levels, self.levels / 2)
             table = pd.DataFrame(X).add_prefix("x").assign(text=[f"t{code}" for code in codes])
@@ -55,7 +56,7 @@ class Shape:
         entries = self.rows * ((self.per_row or self.columns) + bool(self.levels))
         order = self.rows if method == "KernelRidge" else min(self.rows, terms)
         pairs = entries**2 / max(self.rows, terms)
-        return np.array([entries, terms, pairs, order**3, self.responses])
+        return np.array([entries, terms, pairs, order**3, self.responses, self.effects or 1])
 
 
 TENS = [10, 100, 1_000, 10_000, 100_000]
@@ -66,11 +67,13 @@ SWEEPS = {
     "rows-levels": {n: Shape(n, 5, levels=1_000) for n in TENS[1:]},
     "columns": {p: Shape(5_000, p) for p in TENS[:3]},
     "columns-wide": {p: Shape(100, p) for p in TENS},
-    "columns-sparse": {p: Shape(10_000, p, per_row=5) for p in TENS[1:]},
+    "columns-sparse": {p: Shape(10_000, p, per_row=5, effects=20) for p in TENS[1:]},
     "density": {k / 500: Shape(5_000, 500, per_row=k) for k in (1, 10, 100)},
     "levels": {k: Shape(10_000, 5, levels=k) for k in TENS[:4]},
     "responses": {k: Shape(1_000, 20, responses=k) for k in (1, *TENS[:3])},
     "responses-wide": {k: Shape(100, 1_000, responses=k) for k in (1, *TENS[:2])},
+    "effects-wide": {k // 2: Shape(200, 5_000, effects=k // 2) for k in TENS[:4]},
+    "effects-sparse": {k // 2: Shape(10_000, 10_000, 5, effects=k // 2) for k in TENS[:4]},
 }
 LOAD_THE_LOOPS = [
     *(("compare", Shape(60, 5)), ("Stepwise", Shape(1_000, 2, levels=200))),

@@ -20,15 +20,15 @@ def response(rng, X, nonzero, snr=3.0):
     return signal + rng.standard_normal(len(signal)) * signal.std() / np.sqrt(snr)
 
 
-def dense(rng, n, p, rho=0.9):
+def dense(rng, n, p, rho=0.9, effects=None):
     X = chained(rng, n, p, rho)
-    return X, response(rng, X, min(p, 20))
+    return X, response(rng, X, effects or min(p, 20))
 
 
-def sparse(rng, n, p, per_row=10):
+def sparse(rng, n, p, per_row=10, effects=None):
     cells = np.repeat(np.arange(n), per_row), rng.integers(0, p, per_row * n)
     X = scipy.sparse.csr_matrix((rng.random(per_row * n), cells), shape=(n, p))
-    return X, response(rng, X, p // 20)
+    return X, response(rng, X, effects or p // 20)
 
 
 def documents(rng):

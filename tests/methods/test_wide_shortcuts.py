@@ -113,6 +113,18 @@ def test_sparse_steps_enter_text_columns_whole(monkeypatch, settings, seed):
     assert_close(sparse.tuning_.risk, plain.tuning_.risk)
 
 
+def test_steps_past_an_exact_fit_measure_few_columns(monkeypatch):
+    (X, _), measure, counts = correlated(60, 3000), Screened._measured, []
+    take_steps_by(Screened, monkeypatch)
+    monkeypatch.setattr(
+        Screened, "_measured", lambda self, some: counts.append(len(some)) or measure(self, some)
+    )
+    model = sh.Stepwise(10).fit(X, X[:, 1234])
+    assert len(model.selected_) == 10
+    assert_close(model.coef_, np.eye(1, 3000, 1234)[0])
+    assert sum(counts) < 300
+
+
 def test_a_few_steps_among_many_columns_copy_none(monkeypatch):
     X, y = correlated(100, 8000)
     monkeypatch.setattr(RowProblem, "root", None)

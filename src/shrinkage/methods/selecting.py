@@ -82,10 +82,8 @@ class Selecting(Method):
 
     def _would_ask_again(self, whole: Problem) -> bool:
         """The path must end in least squares or ridge, and not in a fit through every row."""
-        ridge, tall = (
-            self.penalty_on(whole).ridge(np.zeros(1))[0],
-            whole.most_rank == len(whole.live),
-        )
+        ridge = self.penalty_on(whole).ridge(np.zeros(1))[0]
+        tall = whole.most_rank == len(whole.live)
         if len(whole.total) > 1:
             return tall or bool(ridge)
         return bool(ridge) and not tall and not isinstance(whole, Objective)

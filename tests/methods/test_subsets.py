@@ -152,6 +152,18 @@ def test_a_hopeless_search_spends_only_a_budget_that_was_given(rounds, rows):
     assert sum(rounds) > 1900
 
 
+def test_a_search_that_is_hopeless_among_a_few_columns_factors_no_more(monkeypatch):
+    X, y = correlated(900, 400)
+    monkeypatch.setattr(exact, "whole", None)
+    with pytest.warns(sh.OptimalityWarning, match="unproved"):
+        assert not sh.BestSubset(25).fit(X, y).optimal_
+
+
+def test_an_easy_search_among_many_columns_is_proved():
+    X, y = correlated(900, 400)
+    assert sh.BestSubset(5).fit(X, y).optimal_
+
+
 @pytest.mark.parametrize("seed", range(3))
 def test_the_forecast_is_near_the_nodes_that_a_search_makes(monkeypatch, rounds, seed):
     rng, forecasts, plain = np.random.default_rng(seed), [], lanes.tree.forecast

@@ -2,9 +2,10 @@
 
 import numpy as np
 
-from shrinkage.arrays import BLOCK_NUMBERS, Index, Mask, Vector
+from shrinkage.arrays import BLOCK_NUMBERS, Index, Mask, Vector, spans
 from shrinkage.design.problems.base import Problem
-from shrinkage.design.problems.rows import THINLY_FILLED, RowProblem
+from shrinkage.design.problems.rows import RowProblem
+from shrinkage.messages import Argument, Message
 from shrinkage.penalties.sizes import Sizes
 from shrinkage.runtime import memory
 from shrinkage.solvers.active_set import dual_loops
@@ -18,8 +19,9 @@ def dual_from(problem: Problem, ridge: float) -> float:
     if not isinstance(problem, RowProblem) or ridge <= LEAST_RIDGE * problem.diagonal.sum():
         return np.inf
     rows, terms = problem.margins.rows, len(problem.live)
-    filled = rows * terms <= max(BLOCK_NUMBERS, problem.sparse_entries / THINLY_FILLED)
-    return rows if filled and 3 * rows < 2 * terms and memory.fits(3 * rows * terms) else np.inf
+    if problem.sparse_entries < np.inf and rows * terms > BLOCK_NUMBERS:  # it is to stay sparse
+        return np.inf
+    return rows if 3 * rows < 2 * terms and memory.fits(3 * rows * terms) else np.inf
 
 
 class Dual:
@@ -62,11 +64,14 @@ class Dual:
         return Solutions.of(self.terms, thetas)
 
     def _add(self, terms: Index) -> None:
-        before, self.terms = len(self.terms), np.append(self.terms, terms)
+        before, rows = len(self.terms), self._Z.shape[1]
+        self.terms = np.append(self.terms, terms)
         if len(self.terms) > len(self._Z):
             room = min(2 * len(self.terms), len(self._problem.live))
-            held, self._Z = self._Z[:before], np.empty((room, self._Z.shape[1]))
+            what = f"A copy of the {room:,} terms that are in or near the fit"
+            memory.require(room * rows, what, Message("Give a larger ", Argument("lam"), "."))
+            held, self._Z = self._Z[:before], np.empty((room, rows))
             self._Z[:before] = held
-        if len(terms):
-            self._Z[before : len(self.terms)] = self._problem.columns(terms).T
+        for run in spans(len(terms), rows):
+            self._Z[before:][run] = self._problem.columns(terms[run]).T
         self._signs, self._held[terms] = np.append(self._signs, np.zeros(len(terms))), True

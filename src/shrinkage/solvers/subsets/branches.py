@@ -7,7 +7,7 @@ import numpy as np
 from shrinkage.arrays import Index, Matrix, Vector, column_squares
 from shrinkage.solvers.subsets.block_factors import DoubtError
 from shrinkage.solvers.subsets.blockwise import Blockwise
-from shrinkage.solvers.subsets.candidates import Candidates, Entered
+from shrinkage.solvers.subsets.candidates import Candidates, Entered, square_of
 
 DAMPING = 1e-8  # of a column of norm 1: above the rounding in a factor of cross-products
 
@@ -39,6 +39,12 @@ class Branch:
 def whole(candidates: Candidates, start: Entered, response: int) -> Branch:
     R, b, damped = candidates.square
     groups, widths = np.arange(candidates.count), np.diff(candidates.starts)
+    return Branch([], groups, widths, R, b[:, response], damped, start.rss[0])
+
+
+def part(candidates: Candidates, start: Entered, response: int, groups: Index) -> Branch:
+    R, b, damped = square_of(candidates.root_of(candidates.columns_of(groups.tolist())))
+    widths = np.diff(candidates.starts)[groups]
     return Branch([], groups, widths, R, b[:, response], damped, start.rss[0])
 
 

@@ -109,17 +109,7 @@ class Candidates:
 
     @once
     def square(self) -> tuple[Matrix, Matrix, bool]:
-        """An invertible triangle R, the b that goes with it, and whether it had to be damped.
-
-        Dependent columns get a ridge too slight to change which subset is best.
-        """
-        A, b = self.root.A, self.root.b
-        damped = len(without_dependence(self.root)[1]) < A.shape[1]
-        if damped:
-            A = np.vstack([A, np.diag(DAMPING * np.sqrt(column_squares(A)))])
-            b = np.vstack([b, np.zeros((A.shape[1], b.shape[1]))])
-        Q, R = np.linalg.qr(A)
-        return R, Q.T @ b, damped
+        return square_of(self.root)
 
     def fits(self, selections: list[Selection]) -> Fits:
         orders = [np.argsort(each.columns) for each in selections]
@@ -133,3 +123,17 @@ class Candidates:
             for name in ("ranks", "rss", "sizes")
         )
         return Fits(path, lambda: ranks, lambda: rss, extra=sizes)
+
+
+def square_of(root: Root) -> tuple[Matrix, Matrix, bool]:
+    """An invertible triangle R, the b that goes with it, and whether it had to be damped.
+
+    Dependent columns get a ridge too slight to change which subset is best.
+    """
+    A, b = root.A, root.b
+    damped = len(without_dependence(root)[1]) < A.shape[1]
+    if damped:
+        A = np.vstack([A, np.diag(DAMPING * np.sqrt(column_squares(A)))])
+        b = np.vstack([b, np.zeros((A.shape[1], b.shape[1]))])
+    Q, R = np.linalg.qr(A)
+    return R, Q.T @ b, damped

@@ -15,15 +15,16 @@ from shrinkage.runtime.threads import blas_for, checkpoint
 from shrinkage.solvers.fits import Fits
 from shrinkage.solvers.subsets.block_factors import DoubtError
 from shrinkage.solvers.subsets.blockwise import Blockwise
-from shrinkage.solvers.subsets.branches import Branch, by_levels, whole
+from shrinkage.solvers.subsets.branches import Branch, by_levels, part, whole
 from shrinkage.solvers.subsets.candidates import Candidates, Entered, Selection
 from shrinkage.solvers.subsets.elimination import fit_columns, floors_of
 from shrinkage.solvers.subsets.exchange import exchanged
 from shrinkage.solvers.subsets.greedy import forward
-from shrinkage.solvers.subsets.lanes import HOPELESS, search
+from shrinkage.solvers.subsets.lanes import HOPELESS, is_hopeless, search
 
 QUICKLY_SEARCHED = 40  # columns; with so few, exchanges and forecasts cost more than they save
 MOST_SEARCHED = 1000  # terms; with more, one node takes so long that the default budget is none
+FEW_OTHERS = 100  # columns beside those of forward selection, for a first forecast
 
 
 def default_budget(terms: int) -> int:
@@ -73,6 +74,8 @@ def _best_lists(
     if not nodes or (budget is None and _fewest_nodes(candidates, start) > HOPELESS * nodes):
         return lists, False
     rss[np.setdiff1d(np.arange(len(rss)), sizes)] = -np.inf
+    if budget is None and not halves and _is_hopeless_in_part(candidates, start, response, rss):
+        return lists, False
     memory.require(
         3 * (sizes.max() + 6) * terms**2,
         f"A search for {sizes.max()} of {terms:,} terms",
@@ -90,6 +93,19 @@ def _fewest_nodes(candidates: Candidates, start: Entered) -> int:
     if spare <= 0 or size < 2 or start.rss[-1] <= 1e-10 * start.rss[0]:
         return 0
     return math.comb(spare, size - 2) if start.offers()[1].any() else 0
+
+
+def _is_hopeless_in_part(
+    candidates: Candidates, start: Entered, response: int, rss: Vector
+) -> bool:
+    """A forecast among a few columns, which are easier, needs no factor of them all."""
+    others = np.setdiff1d(np.arange(candidates.count), start.order)[:FEW_OTHERS]
+    groups, terms = np.union1d(np.array(start.order, int), others), candidates.starts[-1]
+    if 2 * np.diff(candidates.starts)[groups].sum() > terms:
+        return False
+    few = part(candidates, start, response, groups)
+    bounds = rss - few.unexplained
+    return is_hopeless(few.R, few.b, few.widths, bounds, few.trust, default_budget(terms))
 
 
 def _searched(branch: Branch, lists: Array, rss: Vector, nodes: int, may_give_up: bool) -> bool:

@@ -32,6 +32,33 @@ def search(
 
     With `may_give_up`, a search that is forecast to need far more does not spend them.
     """
+    first, columns = _planted(R, b, widths, best_rss, best_lists, trust), len(R)
+    root = [each[0].copy() for each in first[:NODE_FIELDS]] if may_give_up else []
+    node = columns**2 * min(columns, LARGEST_SORTED)
+    alone = min(max(SHORTEST // node, 1), budget)  # which is all that most searches need
+    level, _ = tree.explore(first, 0, trust, alone)
+    if level < 0 or alone == budget:
+        return level < 0
+    if may_give_up and _needs(first, root, trust, HOPELESS * budget):
+        return False
+    lanes = _Lanes(first, level, trust, node)
+    finished = in_pool(lambda: lanes.finish(alone, budget))
+    best_rss[:], best_lists[:] = lanes.trees.best_rss[0], lanes.trees.best_lists[0]
+    return finished
+
+
+def is_hopeless(
+    R: Matrix, b: Vector, widths: Index, best_rss: Vector, trust: float, budget: int
+) -> bool:
+    """Whether `search` would give up."""
+    first = _planted(R, b, widths, best_rss, np.zeros((len(best_rss),) * 2, np.int64), trust)
+    return _needs(first, [each[0] for each in first[:NODE_FIELDS]], trust, HOPELESS * budget)
+
+
+def _planted(
+    R: Matrix, b: Vector, widths: Index, best_rss: Vector, best_lists: Array, trust: float
+) -> Tree:
+    """With its root visited."""
     depth, columns, groups = len(best_rss) + 1, len(R), len(widths)
     first = Tree(
         np.zeros((depth, columns, columns + 1)),
@@ -47,21 +74,10 @@ def search(
     first.factors[0] = np.column_stack([R, b])
     first.counts[0] = 0, groups, columns, 0, 0
     tree.visit(first, 0, trust, True)
-    root = [each[0].copy() for each in first[:NODE_FIELDS]] if may_give_up else []
-    node = columns**2 * min(columns, LARGEST_SORTED)
-    alone = min(max(SHORTEST // node, 1), budget)  # which is all that most searches need
-    level, _ = tree.explore(first, 0, trust, alone)
-    if level < 0 or alone == budget:
-        return level < 0
-    if may_give_up and _is_hopeless(first, root, trust, HOPELESS * budget):
-        return False
-    lanes = _Lanes(first, level, trust, node)
-    finished = in_pool(lambda: lanes.finish(alone, budget))
-    best_rss[:], best_lists[:] = lanes.trees.best_rss[0], lanes.trees.best_lists[0]
-    return finished
+    return first
 
 
-def _is_hopeless(first: Tree, root: list[Array], trust: float, nodes: int) -> bool:
+def _needs(first: Tree, root: list[Array], trust: float, nodes: int) -> bool:
     """Whether most of a few forecasts pass so many nodes."""
     untouched = (np.zeros(each.shape, each.dtype) for each in first[:NODE_FIELDS])
     spare, votes = Tree(*untouched, *first[NODE_FIELDS:]), 0
@@ -70,7 +86,9 @@ def _is_hopeless(first: Tree, root: list[Array], trust: float, nodes: int) -> bo
         for stacked, own in zip(spare, root, strict=False):
             stacked[0] = own
         votes += tree.forecast(spare, np.zeros(len(spare.rss)), trust, draw, float(nodes)) >= nodes
-    return 2 * votes > FORECASTS
+        if 2 * votes > FORECASTS:
+            return True
+    return False
 
 
 class _Lanes:

@@ -24,7 +24,7 @@ from shrinkage.solvers.newton.settling import (
 )
 from shrinkage.solvers.newton.surfaces import Held
 
-MOST_FOLLOWED = 1200  # active coefficients
+FEW_FOLLOWED, MOST_FOLLOWED = 200, 1200  # active coefficients
 
 Hints = Callable[[slice], Lanes]
 
@@ -59,7 +59,9 @@ class _Walk:
     def followed(self, lams: Vector, hint: Lanes | None) -> Iterator[Lanes]:
         """As many of the first lanes as settle one after another."""
         problem, terms = self.problem, self._likely(lams, hint)
-        while len(lams) and np.count_nonzero(self.last.B[:, -1]) <= MOST_FOLLOWED:
+        # Only a ridge lets more be active than there are rows, and it makes the descent quick.
+        most = np.clip(1.5 * problem.margins.rows * problem.outputs, FEW_FOLLOWED, MOST_FOLLOWED)
+        while len(lams) and np.count_nonzero(self.last.B[:, -1]) <= most:
             coordinates = problem.coordinates(terms)
             surface, tolls = (
                 held(problem, coordinates),

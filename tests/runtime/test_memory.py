@@ -180,10 +180,11 @@ def test_threads_take_turns_where_only_one_job_fits(monkeypatch):
         ((700, 700), 1, lambda X, y: sh.compare(X, y, methods=["ridge", "pcr"], cv=3)),
         ((300, 50), 1500, lambda X, y: sh.Ridge(cv=3).fit(X, y)),
         ((50, 20_000), 1, lambda X, y: sh.Lasso(cv=3).fit(X, y)),
+        ((100, 20_000), 1, lambda X, y: sh.ElasticNet(0.01, 100).fit(X, y)),
         ((100, 8000), 1, lambda X, y: sh.Ridge([1e4, 1e3], cv=3, family="binomial").fit(X, y > 0)),
         ((8000, 30), 1, lambda X, y: sh.Lasso(cv=3, family="cox").fit(X, np.c_[y**2, y > 0])),
     ],
-    ids=["folds", "compare", "responses", "wide", "wide classes", "risk sets"],
+    ids=["folds", "compare", "responses", "wide", "crowded", "wide classes", "risk sets"],
 )
 def test_a_job_stays_within_a_containers_limit_or_is_refused(shape, responses, job, monkeypatch):
     rng = np.random.default_rng(0)

@@ -217,6 +217,11 @@ class Problem(Spectral):
     def root(self, terms: Index | None = None) -> Root:
         """For these terms, or all the live ones."""
 
+    def outer_block(self, terms: Index) -> Matrix:
+        """A·Aᵀ for a root A of these terms, which has the spectrum of their block of G."""
+        A = self.root(terms).A
+        return A @ A.T
+
     def single_columns(self, terms: Index) -> Array | None:
         """Some columns of Z as rows of norm 1 in float32, if Z is wide and held dense."""
         return None

@@ -10,6 +10,7 @@ from typing import Self
 import numpy as np
 
 from shrinkage.arrays import (
+    BLOCK_NUMBERS,
     CACHED_NUMBERS,
     AnyMatrix,
     Array,
@@ -238,6 +239,13 @@ class RowProblem(Problem):
     def columns(self, terms: Index) -> Matrix:
         """Of Z, in a new array."""
         return np.asarray(self._dense(terms))
+
+    def outer_block(self, terms: Index) -> Matrix:
+        total = np.zeros((len(self._roots),) * 2)
+        for run in spans(len(terms), len(total), max(BLOCK_NUMBERS, total.size)):
+            block = self.columns(terms[run])
+            total += block @ block.T
+        return total
 
     def single_columns(self, terms: Index) -> Array | None:
         if not isinstance(self._store.X, np.ndarray) or self._is_tall:

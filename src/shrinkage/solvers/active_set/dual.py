@@ -5,6 +5,7 @@ import numpy as np
 from shrinkage.arrays import BLOCK_NUMBERS, Index, Mask, Vector, spans
 from shrinkage.design.problems.base import Problem
 from shrinkage.design.problems.rows import RowProblem
+from shrinkage.design.routes.base import PATH_NUMBERS
 from shrinkage.messages import Argument, Message
 from shrinkage.penalties.sizes import Sizes
 from shrinkage.runtime import memory
@@ -21,7 +22,7 @@ def dual_from(problem: Problem, ridge: float) -> float:
     rows, terms = problem.margins.rows, len(problem.live)
     if problem.sparse_entries < np.inf and rows * terms > BLOCK_NUMBERS:  # it is to stay sparse
         return np.inf
-    return rows if 3 * rows < 2 * terms and memory.fits(3 * rows * terms) else np.inf
+    return rows if 3 * rows < 2 * terms else np.inf
 
 
 class Dual:
@@ -67,9 +68,12 @@ class Dual:
         before, rows = len(self.terms), self._Z.shape[1]
         self.terms = np.append(self.terms, terms)
         if len(self.terms) > len(self._Z):
-            room = min(2 * len(self.terms), len(self._problem.live))
-            what = f"A copy of the {room:,} terms that are in or near the fit"
-            memory.require(room * rows, what, Message("Give a larger ", Argument("lam"), "."))
+            room = min(3 * len(self.terms) // 2, len(self._problem.live))
+            memory.require(
+                room * (rows + PATH_NUMBERS),
+                f"The columns and paths of {room:,} terms that are in or near the fit",
+                Message("Give a larger ", Argument("lam"), "."),
+            )
             held, self._Z = self._Z[:before], np.empty((room, rows))
             self._Z[:before] = held
         for run in spans(len(terms), rows):

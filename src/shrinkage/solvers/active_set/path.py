@@ -90,6 +90,5 @@ def _ridge_df(problem: Problem, terms: Index, ridge: float) -> float:
     if _is_estimated(problem, len(terms)):
         return float(estimated_df(problem.restricted(terms), len(terms), np.array([ridge]))[0])
     if len(terms) > problem.margins.rows:
-        A = problem.root(terms).A
-        return degrees(A @ A.T, ridge)
+        return degrees(problem.outer_block(terms), ridge)
     return degrees(problem.block(terms, terms), ridge)

@@ -13,14 +13,19 @@ from shrinkage.solvers.active_set import dual, dual_loops, walk
 LAMS = np.append(np.geomspace(100, 1e-3, 24), 0)
 
 
+@pytest.fixture(autouse=True)
+def even_for_few_columns(monkeypatch):
+    monkeypatch.setattr(dual, "FEW_ACTIVE", 0)
+
+
 @pytest.fixture
 def by_dual_alone(monkeypatch):
     """It must be reached, and no walk may need to start again without it."""
     solve, calls, primal = dual_loops.solve, [], walk.Walk._primal
 
-    def only_at_the_start(self):
+    def only_at_the_start(self, enough):
         assert not hasattr(self, "_solver")
-        return primal(self)
+        return primal(self, enough)
 
     monkeypatch.setattr(dual_loops, "solve", lambda *given: calls.append(1) or solve(*given))
     monkeypatch.setattr(walk.Walk, "_primal", only_at_the_start)

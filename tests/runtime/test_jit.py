@@ -178,7 +178,7 @@ JOBS = {
     "by column": lambda: sh.Stepwise().fit(*_tall("F")).coef_,
     "refined": lambda: sh.LeastSquares().fit(*_tall("C")).coef_,
     "wide": lambda: sh.Lasso(cv=3).fit(*correlated(20, 60)).coef_,
-    "dual": lambda: sh.ElasticNet(0.01, 20).fit(*correlated(10, 40)).coef_,
+    "dual": lambda: sh.ElasticNet(0.01, 20).fit(*correlated(6, 250)).coef_,
     "sparse": lambda: sh.Lasso(cv=3).fit(csc_array(X := correlated(20, 60)[0]), X[:, 0]).coef_,
 }
 

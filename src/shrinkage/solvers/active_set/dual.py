@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from shrinkage.arrays import BLOCK_NUMBERS, Index, Mask, Vector, spans
+from shrinkage.arrays import BLOCK_NUMBERS, CACHED_NUMBERS, Index, Mask, Vector, spans
 from shrinkage.design.problems.base import Problem
 from shrinkage.design.problems.rows import RowProblem
 from shrinkage.design.routes.base import PATH_NUMBERS
@@ -10,9 +10,11 @@ from shrinkage.messages import Argument, Message
 from shrinkage.penalties.sizes import Sizes
 from shrinkage.runtime import memory
 from shrinkage.solvers.active_set import dual_loops
+from shrinkage.solvers.active_set.primal import PENALTIES_AT_ONCE
 from shrinkage.solvers.active_set.solutions import Solutions
 
 LEAST_RIDGE = 1e-14  # of G's trace, which bounds the condition of the factor
+FEW_ACTIVE = 120  # columns, on which pivots cost less than setting up the dual
 
 
 def dual_from(problem: Problem, ridge: float) -> float:
@@ -22,7 +24,8 @@ def dual_from(problem: Problem, ridge: float) -> float:
     rows, terms = problem.margins.rows, len(problem.live)
     if problem.sparse_entries < np.inf and rows * terms > BLOCK_NUMBERS:  # it is to stay sparse
         return np.inf
-    return rows if 3 * rows < 2 * terms else np.inf
+    enough = max(1.25 * rows, FEW_ACTIVE)
+    return enough if 2 * enough < terms else np.inf
 
 
 class Dual:
@@ -57,6 +60,8 @@ class Dual:
         return held
 
     def solved(self, joining: Index, halves: Vector) -> Solutions:
+        """At the first few h, so that the path and its check take little room."""
+        halves = halves[: max(PENALTIES_AT_ONCE, 2 * CACHED_NUMBERS // len(self._weights))]
         self._add(joining[~self._held[joining]])
         Z, weights = self._Z[: len(self.terms)], self._weights[self.terms]
         columns = dual_loops.Columns(Z, weights, self._signs, self._positive)

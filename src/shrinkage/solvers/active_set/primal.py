@@ -16,9 +16,11 @@ PENALTIES_AT_ONCE = 16
 
 class Primal:
     def __init__(
-        self, problem: Problem, response: int, penalty: Sizes, weights: Vector, terms: int
+        self, problem: Problem, response: int, penalty: Sizes, terms: int, enough: float
     ) -> None:
-        self.problem, self.response, self.weights = problem, response, weights
+        """Among so many terms. It stops short once more than `enough` are active."""
+        self.problem, self.response, self.enough = problem, response, enough
+        self.weights = penalty.gate(problem.scaling.factors, response).weights
         self.ridge, self.positive = penalty.ridge_lam, penalty.positive
         self.count, self._most = 0, most_active(problem, terms, self.ridge)
         self._working, self._active = WorkingSet(problem, self.ridge), pivots.ActiveSet.empty(0)
@@ -45,6 +47,8 @@ class Primal:
             some, self.count, condition = pivots.solve(block, self._active, self.count, halves[run])
             unsure = condition > MOST_CONDITION
             found.extend(map(self._polished, some, halves[run]) if unsure else some)
+            if self.count > self.enough:
+                break
         return Solutions.of(self.terms, np.array(found))
 
     def _block(self) -> pivots.Block:

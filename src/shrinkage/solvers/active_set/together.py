@@ -51,8 +51,11 @@ def together(problem: Problem, penalty: Sizes, lams: Matrix) -> dict[int, Soluti
             worst, done = max(worst, condition), run.stop
             if count > many and done < len(halves):
                 start = Solutions.of(live, path[done - 1 : done]), halves[done - 1]
-                rest = Dual(problem, response, penalty, *start).solved(live, halves[done:])
-                path[done:, np.searchsorted(live, rest.support)] = rest.theta.T
+                dual = Dual(problem, response, penalty, *start)
+                while done < len(halves):
+                    more = dual.solved(live, halves[done:])
+                    stop = done + more.theta.shape[1]
+                    path[done:stop, np.searchsorted(live, more.support)], done = more.theta.T, stop
                 break
         return path, worst
 
@@ -62,7 +65,7 @@ def together(problem: Problem, penalty: Sizes, lams: Matrix) -> dict[int, Soluti
         paths, conditions = zip(*found, strict=True)
         theta, owners = np.vstack(paths).T, np.arange(run.start, run.stop).repeat(len(halves))
         used, each = theta.any(axis=1), np.tile(halves, len(paths))
-        if problem.margins.rows < used.sum():
+        if len(live) > TINY and problem.margins.rows < used.sum():  # the rows are then quicker
             gradients = problem.gradient(live[used], theta[used], owners)[live]
         else:
             gradients = cross[:, owners] - gram[used].T @ theta[used] + ridge * theta

@@ -39,8 +39,7 @@ class Walk:
         cross = problem.cross[:, response]
         self._top = float((self.penalty.pull(cross) / self.weights)[self._terms].max(initial=0.0))
         self._half, self._gradient, self._slope = self._top, cross, np.zeros(len(cross))
-        self._solver: Primal | Dual = self._primal()
-        self._dual_from = dual_from(problem, ridge)
+        self._solver: Primal | Dual = self._primal(dual_from(problem, ridge))
         self._retrying: Index | None = None  # the last working set, with those that objected to it
         self._crowd: Vector | None = None  # θ, once too many columns are active for a factor
         self.miss = 0.0  # the worst failure of the optimality conditions, as a share of λ_max
@@ -73,14 +72,13 @@ class Walk:
         if screened:
             near = np.count_nonzero(halves >= STRIDE * self._half)
             halves = halves[: np.clip(near, 1, PENALTIES_AT_ONCE)]
-        elif self._dual_from < np.inf:
-            halves = halves[:PENALTIES_AT_ONCE]
         joining = self._candidates(halves[-1]) if self._retrying is None else self._retrying
         solutions = solver.solved(joining, halves)
+        halves = halves[: solutions.theta.shape[1]]
         terms, misses, gradient = self._check(solutions, halves)
         held = solver.holds(terms)
         if isinstance(solver, Dual) and misses[held].any():  # it has lost digits
-            self._solver, self._dual_from, self._retrying = self._primal(), np.inf, None
+            self._solver, self._retrying = self._primal(np.inf), None
             return solutions[np.arange(0)]
         objections = np.where((misses > 0) & ~held[:, None], misses, 0)
         if objections.any():
@@ -95,15 +93,15 @@ class Walk:
         if isinstance(solver, Primal):
             place = min(sound, len(halves) - 1)
             many = max(400, 2 * self.problem.free_rows) if self.problem.decomposable else CROWD
-            if solver.count > self._dual_from:
+            if solver.count > solver.enough:
                 known = self.problem, self.response, self.penalty
                 self._solver = Dual(*known, solutions[[place]], halves[place])
             elif screened and solver.count > many:
                 self._start_crowd(solutions[[place]])
         return solutions[np.arange(sound)]
 
-    def _primal(self) -> Primal:
-        return Primal(self.problem, self.response, self.penalty, self.weights, len(self._terms))
+    def _primal(self, enough: float) -> Primal:
+        return Primal(self.problem, self.response, self.penalty, len(self._terms), enough)
 
     def _start_crowd(self, start: Solutions) -> None:
         del self._solver  # the largest thing that a walk holds

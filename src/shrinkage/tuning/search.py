@@ -163,7 +163,7 @@ class Search:
         while True:
             trial = Trial(method, design, scaling, grid, self.settings.own_metric)
             if automatic and axis is not None and (count := _unsaturated(trial, axis)) < len(grid):
-                automatic, grid = False, grid[:count]
+                automatic, grid, known = False, grid[:count], None
                 continue
             estimate = self._assess(trial, workspace.shared, known)
             if axis is None or not automatic:

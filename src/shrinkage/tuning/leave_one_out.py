@@ -179,10 +179,10 @@ class _ByRows:
     @classmethod
     def of_some(cls, problem: Problem, batch: Batch, places: Index) -> Self | None:
         """For some rows of tall data, if the problem can get at all of them."""
-        spectrum, rows = problem.spectrum(), problem.precise()
-        if spectrum.left is not None:
+        if (spectrum := problem.spectrum()).left is not None:
             return None
         values, basis = spectrum.values[:, None], np.asarray(spectrum.basis)
+        rows = problem.precise()
         if not isinstance(rows, RowProblem) or rows.is_triangle or not len(values):
             return None
         if len(Y := rows.row_space()[1]) < len(batch) or values[0] > MOST_SPREAD * values[-1]:

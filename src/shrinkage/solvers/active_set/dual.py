@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from shrinkage.arrays import BLOCK_NUMBERS, CACHED_NUMBERS, Index, Mask, Vector, spans
+from shrinkage.arrays import BLOCK_NUMBERS, Index, Mask, Vector, spans
 from shrinkage.design.problems.base import Problem
 from shrinkage.design.problems.rows import RowProblem
 from shrinkage.design.routes.base import PATH_NUMBERS
@@ -10,7 +10,6 @@ from shrinkage.messages import Argument, Message
 from shrinkage.penalties.sizes import Sizes
 from shrinkage.runtime import memory
 from shrinkage.solvers.active_set import dual_loops
-from shrinkage.solvers.active_set.primal import PENALTIES_AT_ONCE
 from shrinkage.solvers.active_set.solutions import Solutions
 
 LEAST_RIDGE = 1e-14  # of G's trace, which bounds the condition of the factor
@@ -44,7 +43,7 @@ class Dual:
         self.count, self._held = len(start.support), np.zeros(len(self._weights), bool)
         self._add(start.support)
         residual = y - start.theta[:, 0] @ self._Z[: self.count]
-        self._dual, self._half = dual_loops.Dual.of(y, penalty.ridge_lam, residual), half
+        self._state, self._half = dual_loops.State.of(y, penalty.ridge_lam, residual), half
 
     @property
     def wanted(self) -> Index:
@@ -60,12 +59,10 @@ class Dual:
         return held
 
     def solved(self, joining: Index, halves: Vector) -> Solutions:
-        """At the first few h, so that the path and its check take little room."""
-        halves = halves[: max(PENALTIES_AT_ONCE, 2 * CACHED_NUMBERS // len(self._weights))]
         self._add(joining[~self._held[joining]])
         Z, weights = self._Z[: len(self.terms)], self._weights[self.terms]
         columns = dual_loops.Columns(Z, weights, self._signs, self._positive)
-        thetas = dual_loops.solve(columns, self._dual, self._half, halves)
+        thetas = dual_loops.solve(columns, self._state, self._half, halves)
         self._half, self.count = halves[-1], int(np.count_nonzero(self._signs))
         return Solutions.of(self.terms, thetas)
 

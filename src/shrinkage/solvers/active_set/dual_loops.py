@@ -26,7 +26,7 @@ class Columns(NamedTuple):
     positive: bool
 
 
-class Dual(NamedTuple):
+class State(NamedTuple):
     """Everything here is as long as y."""
 
     y: Vector
@@ -40,10 +40,10 @@ class Dual(NamedTuple):
     amounts: Vector  # 1 for each of them that enters, −1 for one that leaves, 0 for an empty place
 
     @staticmethod
-    def of(y: Vector, ridge: float, residual: Vector) -> "Dual":
-        rows, waiting = len(y), np.zeros((AT_ONCE, len(y)))
-        factor, vectors = ridge * np.eye(rows), np.zeros((3, rows))
-        return Dual(y, ridge, residual, factor, *vectors, waiting, np.zeros(AT_ONCE))  # type: ignore[call-arg]
+    def of(y: Vector, ridge: float, residual: Vector) -> "State":
+        factor, (pushed, force, step) = ridge * np.eye(len(y)), np.zeros((3, len(y)))
+        waiting, amounts = np.zeros((AT_ONCE, len(y))), np.zeros(AT_ONCE)
+        return State(y, ridge, residual, factor, pushed, force, step, waiting, amounts)
 
 
 class Work(NamedTuple):
@@ -54,11 +54,12 @@ class Work(NamedTuple):
     near: Mask  # its limit's move alone would carry it in or out by the next h
 
 
-def solve(columns: Columns, dual: Dual, start: float, halves: Vector) -> Matrix:
+def solve(columns: Columns, state: State, start: float, halves: Vector) -> Matrix:
     """θ at each h, as (halves, columns), from the residual that h = `start` left."""
     size = len(columns.Z)
-    thetas, work = np.zeros((len(halves), size)), Work(*np.zeros((2, size)), np.zeros(size, bool))  # type: ignore[call-arg]
-    _solve_each(columns, dual, work, start, halves, thetas)
+    thetas = np.zeros((len(halves), size))
+    work = Work(np.zeros(size), np.zeros(size), np.zeros(size, bool))
+    _solve_each(columns, state, work, start, halves, thetas)
     return thetas
 
 
@@ -77,24 +78,24 @@ def _add(total: Vector, amount: float, vector: Vector) -> None:
 
 
 @helper
-def _pivot(dual: Dual, place: int, i: int) -> tuple[float, float]:
-    entry, amount, before = dual.waiting[place, i], dual.amounts[place], dual.factor[i, i]
-    dual.factor[i, i] = max(before + amount * entry * entry, dual.ridge)
-    share = amount / dual.factor[i, i]
-    dual.amounts[place] = share * before
+def _pivot(state: State, place: int, i: int) -> tuple[float, float]:
+    entry, amount, before = state.waiting[place, i], state.amounts[place], state.factor[i, i]
+    state.factor[i, i] = max(before + amount * entry * entry, state.ridge)
+    share = amount / state.factor[i, i]
+    state.amounts[place] = share * before
     return entry, share * entry
 
 
 @helper
-def _update_factor(dual: Dual) -> None:
+def _update_factor(state: State) -> None:
     """Method C1 of Gill, Golub, Murray and Saunders (1974), for all the waiting columns."""
-    if dual.amounts[0] == 0.0:
+    if state.amounts[0] == 0.0:
         return
-    rows, x = len(dual.y), dual.waiting
+    rows, x = len(state.y), state.waiting
     for i in range(rows):
-        (a, to_a), (b, to_b) = _pivot(dual, 0, i), _pivot(dual, 1, i)
-        (c, to_c), (d, to_d) = _pivot(dual, 2, i), _pivot(dual, 3, i)
-        row, xa, xb, xc, xd = dual.factor[i], x[0], x[1], x[2], x[3]
+        (a, to_a), (b, to_b) = _pivot(state, 0, i), _pivot(state, 1, i)
+        (c, to_c), (d, to_d) = _pivot(state, 2, i), _pivot(state, 3, i)
+        row, xa, xb, xc, xd = state.factor[i], x[0], x[1], x[2], x[3]
         for j in range(np.uint64(i + 1), np.uint64(rows)):
             entry = row[j]
             xa[j] = left = xa[j] - a * entry
@@ -106,23 +107,23 @@ def _update_factor(dual: Dual) -> None:
             xd[j] = left = xd[j] - d * entry
             row[j] = entry + to_d * left
     for place in range(AT_ONCE):
-        dual.amounts[place] = 0.0
+        state.amounts[place] = 0.0
         for i in range(rows):
             x[place, i] = 0.0
 
 
 @helper
-def _newton_step(dual: Dual) -> None:
-    _update_factor(dual)
-    rows, step = len(dual.y), dual.step
+def _newton_step(state: State) -> None:
+    _update_factor(state)
+    rows, step = len(state.y), state.step
     for i in range(rows):
-        step[i] = dual.force[i]
+        step[i] = state.force[i]
     for i in range(rows):
-        row, amount = dual.factor[i], step[i]
+        row, amount = state.factor[i], step[i]
         for j in range(np.uint64(i + 1), np.uint64(rows)):
             step[j] -= amount * row[j]
     for i in range(rows - 1, -1, -1):
-        row, total = dual.factor[i], 0.0
+        row, total = state.factor[i], 0.0
         for j in range(np.uint64(i + 1), np.uint64(rows)):
             total += row[j] * step[j]
         step[i] = step[i] / row[i] - total
@@ -139,40 +140,40 @@ def _excess(gradient: float, limit: float, sign: float) -> float:
 
 
 @helper
-def _change(columns: Columns, dual: Dual, j: int, sign: float) -> None:
+def _change(columns: Columns, state: State, j: int, sign: float) -> None:
     column, before = columns.Z[j], columns.signs[j]
     columns.signs[j] = sign
-    _add(dual.pushed, (sign - before) * columns.weights[j], column)
+    _add(state.pushed, (sign - before) * columns.weights[j], column)
     if abs(sign) != abs(before):
         place = 0
-        while dual.amounts[place] != 0.0:
+        while state.amounts[place] != 0.0:
             place += 1
-        _add(dual.waiting[place], 1.0, column)
-        dual.amounts[place] = abs(sign) - abs(before)
+        _add(state.waiting[place], 1.0, column)
+        state.amounts[place] = abs(sign) - abs(before)
         if place == AT_ONCE - 1:
-            _update_factor(dual)
+            _update_factor(state)
 
 
 @helper
-def _look_at_all(columns: Columns, dual: Dual, work: Work, half: float) -> int:
+def _look_at_all(columns: Columns, state: State, work: Work, half: float) -> int:
     """Find every gradient and the force afresh, and count the signs that change."""
     changes = 0
-    for i in range(len(dual.y)):
-        dual.force[i] = dual.ridge * (dual.y[i] - dual.residual[i])
+    for i in range(len(state.y)):
+        state.force[i] = state.ridge * (state.y[i] - state.residual[i])
     for j in range(len(columns.Z)):
-        work.gradients[j] = gradient = _dot(columns.Z[j], dual.residual)
+        work.gradients[j] = gradient = _dot(columns.Z[j], state.residual)
         limit = half * columns.weights[j]
         sign = _sign(gradient, limit, columns.positive)
         if sign != columns.signs[j]:
-            _change(columns, dual, j, sign)
+            _change(columns, state, j, sign)
             changes, work.near[j] = changes + 1, True
         if sign != 0.0:
-            _add(dual.force, sign * limit - gradient, columns.Z[j])
+            _add(state.force, sign * limit - gradient, columns.Z[j])
     return changes
 
 
 @helper
-def _look_at_near(columns: Columns, dual: Dual, work: Work, half: float) -> int:
+def _look_at_near(columns: Columns, state: State, work: Work, half: float) -> int:
     changes = 0
     for j in range(len(columns.Z)):
         if work.near[j]:
@@ -180,16 +181,16 @@ def _look_at_near(columns: Columns, dual: Dual, work: Work, half: float) -> int:
             before, sign = columns.signs[j], _sign(gradient, limit, columns.positive)
             if sign != before:
                 lost = _excess(gradient, limit, before) - _excess(gradient, limit, sign)
-                _add(dual.force, lost, columns.Z[j])
-                _change(columns, dual, j, sign)
+                _add(state.force, lost, columns.Z[j])
+                _change(columns, state, j, sign)
                 changes += 1
     return changes
 
 
 @helper
-def _step_length(columns: Columns, dual: Dual, work: Work, half: float) -> float:
+def _step_length(columns: Columns, state: State, work: Work, half: float) -> float:
     """Halved until the columns that it carries over their limits leave a tenth of its gain."""
-    length, gain = 1.0, _dot(dual.step, dual.force)
+    length, gain = 1.0, _dot(state.step, state.force)
     for _ in range(50):
         cost = 0.0
         for j in range(len(columns.Z)):
@@ -206,47 +207,48 @@ def _step_length(columns: Columns, dual: Dual, work: Work, half: float) -> float
 
 
 @helper
-def _optimise(columns: Columns, dual: Dual, work: Work, half: float) -> None:
+def _optimise(columns: Columns, state: State, work: Work, half: float) -> None:
     """The far columns keep their signs until the near ones are content."""
     for _ in range(MOST_ROUNDS):
-        _newton_step(dual)
+        _newton_step(state)
         for j in range(len(columns.Z)):
             if work.near[j]:
-                work.slopes[j] = _dot(columns.Z[j], dual.step)
-        length = _step_length(columns, dual, work, half)
-        _add(dual.residual, length, dual.step)
+                work.slopes[j] = _dot(columns.Z[j], state.step)
+        length = _step_length(columns, state, work, half)
+        _add(state.residual, length, state.step)
         _add(work.gradients, length, work.slopes)
-        _add(dual.force, -length, dual.force)
-        content = _look_at_near(columns, dual, work, half) == 0 and length == 1.0
-        if content and _look_at_all(columns, dual, work, half) == 0:
+        _add(state.force, -length, state.force)
+        content = _look_at_near(columns, state, work, half) == 0 and length == 1.0
+        if content and _look_at_all(columns, state, work, half) == 0:
             return
 
 
 @helper
-def _coefficients(columns: Columns, dual: Dual, work: Work, half: float, theta: Vector) -> None:
+def _coefficients(columns: Columns, state: State, work: Work, half: float, theta: Vector) -> None:
     """Dividing by λ₂ magnifies rounding. If that shows in the force, one more step goes into θ."""
-    rough = _dot(dual.force, dual.force) > (NEGLIGIBLE * dual.ridge) ** 2 * _dot(dual.y, dual.y)
+    rounding = (NEGLIGIBLE * state.ridge) ** 2 * _dot(state.y, state.y)
+    rough = _dot(state.force, state.force) > rounding
     if rough:
-        _newton_step(dual)
+        _newton_step(state)
     for j in range(len(theta)):
         sign = columns.signs[j]
         if sign != 0.0:
             excess = _excess(work.gradients[j], half * columns.weights[j], sign)
-            excess += _dot(columns.Z[j], dual.step) if rough else 0.0
-            theta[j] = excess / dual.ridge if sign * excess > 0.0 else 0.0
+            excess += _dot(columns.Z[j], state.step) if rough else 0.0
+            theta[j] = excess / state.ridge if sign * excess > 0.0 else 0.0
 
 
 @kernel
 def _solve_each(
-    columns: Columns, dual: Dual, work: Work, start: float, halves: Vector, thetas: Matrix
+    columns: Columns, state: State, work: Work, start: float, halves: Vector, thetas: Matrix
 ) -> None:
-    _look_at_all(columns, dual, work, start)
+    _look_at_all(columns, state, work, start)
     for point in range(len(halves)):
         half = halves[point]
         for j in range(len(columns.Z)):
             gap = abs(abs(work.gradients[j]) - start * columns.weights[j])
             work.near[j] = gap <= abs(start - half) * columns.weights[j]
-        _add(dual.force, half - start, dual.pushed)
-        _optimise(columns, dual, work, half)
-        _coefficients(columns, dual, work, half, thetas[point])
+        _add(state.force, half - start, state.pushed)
+        _optimise(columns, state, work, half)
+        _coefficients(columns, state, work, half, thetas[point])
         start = half

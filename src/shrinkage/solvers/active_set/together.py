@@ -16,11 +16,7 @@ from shrinkage.solvers.active_set import pivots
 from shrinkage.solvers.active_set.dual import Dual, dual_from
 from shrinkage.solvers.active_set.primal import most_active
 from shrinkage.solvers.active_set.solutions import Solutions
-from shrinkage.solvers.active_set.walk import (
-    FEW_TERMS,
-    rounding,
-    with_stepping_stones,
-)
+from shrinkage.solvers.active_set.walk import FEW_TERMS, rounding, with_stepping_stones
 
 TINY = 200  # terms, whose paths cost little to solve twice
 BETWEEN_COUNTS = 8  # penalties, while the active columns may come to outnumber the rows
@@ -51,11 +47,8 @@ def together(problem: Problem, penalty: Sizes, lams: Matrix) -> dict[int, Soluti
             worst, done = max(worst, condition), run.stop
             if count > many and done < len(halves):
                 start = Solutions.of(live, path[done - 1 : done]), halves[done - 1]
-                dual = Dual(problem, response, penalty, *start)
-                while done < len(halves):
-                    more = dual.solved(live, halves[done:])
-                    stop = done + more.theta.shape[1]
-                    path[done:stop, np.searchsorted(live, more.support)], done = more.theta.T, stop
+                rest = Dual(problem, response, penalty, *start).solved(live, halves[done:])
+                path[done:, np.searchsorted(live, rest.support)] = rest.theta.T
                 break
         return path, worst
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from shrinkage.arrays import EPSILON, Index, Matrix, Vector
+from shrinkage.arrays import CACHED_NUMBERS, EPSILON, Index, Matrix, Vector
 from shrinkage.design.problems.base import Problem
 from shrinkage.penalties.sizes import Sizes
 from shrinkage.runtime.threads import checkpoint
@@ -72,6 +72,8 @@ class Walk:
         if screened:
             near = np.count_nonzero(halves >= STRIDE * self._half)
             halves = halves[: np.clip(near, 1, PENALTIES_AT_ONCE)]
+        elif isinstance(solver, Dual):  # so that the path and its check take little room
+            halves = halves[: max(PENALTIES_AT_ONCE, 2 * CACHED_NUMBERS // len(self.weights))]
         joining = self._candidates(halves[-1]) if self._retrying is None else self._retrying
         solutions = solver.solved(joining, halves)
         halves = halves[: solutions.theta.shape[1]]

@@ -1,5 +1,6 @@
 """Subset searches, against searches done the slow way."""
 
+import warnings
 from itertools import combinations, product
 
 import numpy as np
@@ -9,7 +10,7 @@ from scipy import stats
 from tables import correlated, least_squares_rss
 
 import shrinkage as sh
-from shrinkage.solvers.subsets import exact, lanes
+from shrinkage.solvers.subsets import effort, exact, lanes
 
 X, y = correlated(30, 9, noise=3)
 
@@ -156,7 +157,7 @@ def test_a_search_that_is_hopeless_among_a_few_columns_factors_no_more(monkeypat
     X, y = correlated(900, 400)
     monkeypatch.setattr(exact, "whole", None)
     with pytest.warns(sh.OptimalityWarning, match="unproved"):
-        assert not sh.BestSubset(25).fit(X, y).optimal_
+        assert not sh.BestSubset(range(41), criterion="bic").fit(X, y).optimal_
 
 
 def test_an_easy_search_among_many_columns_is_proved():
@@ -168,18 +169,34 @@ def test_an_easy_search_among_many_columns_is_proved():
 def test_the_forecast_is_near_the_nodes_that_a_search_makes(monkeypatch, rounds, seed):
     rng, forecasts, plain = np.random.default_rng(seed), [], lanes.tree.forecast
     monkeypatch.setattr(lanes.tree, "forecast", lambda *own: forecasts.append(plain(*own)) or 0)
+    monkeypatch.setattr(effort, "by_sizes", lambda *own: False)
     X = rng.standard_normal((100, 50))
     assert sh.BestSubset(range(9), criterion="gcv").fit(X, rng.standard_normal(100)).optimal_
     assert 1 / 3 < np.median(forecasts) / sum(rounds) < 3
 
 
 def test_only_the_grown_grid_is_searched(monkeypatch):
-    searched, plain = [], exact.search
-    monkeypatch.setattr(exact, "search", lambda *own: searched.append(len(own[3])) or plain(*own))
+    searched, plain = [], effort.Search
+    monkeypatch.setattr(effort, "Search", lambda *own: searched.append(len(own[1])) or plain(*own))
     rng = np.random.default_rng(0)
     X = rng.standard_normal((300, 45))
     model = sh.BestSubset(criterion="bic").fit(X, X[:, :12].sum(axis=1) + rng.standard_normal(300))
     assert (model.selected_[:12], model.optimal_, searched) == (list(range(12)), True, [17])
+
+
+@pytest.mark.parametrize(
+    ("model", "rows", "columns"),
+    [(sh.BestSubset(max_nodes=0), 200, 100), (sh.Stepwise(), 400, 500)],
+    ids=["best subset", "forward"],
+)
+@pytest.mark.parametrize("seed", range(4))
+def test_a_grid_does_not_end_at_a_dip_in_a_falling_risk(model, rows, columns, seed):
+    rng = np.random.default_rng(seed)
+    X = rng.standard_normal((rows, columns))
+    y = X[:, :100] @ rng.standard_normal(100) + 5 * rng.standard_normal(rows)
+    least = sh.Stepwise(range(101)).fit(X, y).tuning_.risk.min()
+    with warnings.catch_warnings(category=sh.OptimalityWarning, action="ignore"):
+        assert model.fit(X, y).tuning_.risk.min() < 1.05 * least
 
 
 def test_backward_selection_refuses_wide_data():

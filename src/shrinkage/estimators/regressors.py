@@ -119,7 +119,7 @@ class BestSubset(Regressor):
             A number is fitted as it is, a sequence is tuned over, and None builds a grid.
         max_nodes: The budget of each search. The default is some seconds' worth: four million
             nodes up to 64 terms, fewer beyond, and none past 1,000. It is not spent on a search
-            of over 40 columns that is forecast to need three times as many. A number given is.
+            of over 40 columns that is forecast to need half as many again. A number given is.
 
     Attributes:
         size_: The size chosen.

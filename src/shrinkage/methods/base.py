@@ -160,8 +160,12 @@ class Method(ABC):
         return grid[:0]
 
     def scout(self, whole: Problem) -> "Method | None":
-        """A far quicker method with nearly the same risk, on which to grow the automatic grid."""
+        """A far quicker method with nearly the same risk, to find where the best point is."""
         return None
+
+    def grid_around(self, whole: Problem, best: Array) -> Array:
+        """The automatic grid, given each response's best value by the scout."""
+        raise NotImplementedError
 
     def second_grid(self, workspace: Workspace, settings: Settings) -> Vector:
         """The automatic grid of the second argument."""

@@ -21,10 +21,10 @@ from shrinkage.methods.stepwise import Stepwise
 from shrinkage.methods.subsets import SubsetMethod, largest_size
 from shrinkage.model.results import SubsetResult
 from shrinkage.solvers.subsets.exact import MOST_SEARCHED, by_search
-from shrinkage.solvers.subsets.greedy import by_steps
 
 EVERY_SIZE = 40  # columns; with more, the automatic grid starts small and grows
 FIRST_GRID = 8
+SCOUTED = 64  # steps at most, to begin with
 COMPARED_NODES = 20_000  # for all the rows; a training set may take five times as many
 
 
@@ -54,12 +54,14 @@ class BestSubset(SubsetMethod):
         return by_search(problem, grid, None if self.max_nodes is None else int(self.max_nodes))
 
     def scout(self, whole: Problem) -> Method | None:
-        """A proof for a grid that then has to grow is wasted, and so are exchanges."""
-        if self.grid(whole)[-1] == largest_size(whole):
-            return None
-        if len(whole.live) > MOST_SEARCHED and not self.max_nodes:
-            return _FirstSubset()
-        return None if self.max_nodes == 0 else replace(self, max_nodes=0)
+        return None if self.grid(whole)[-1] == largest_size(whole) else _Scout()
+
+    def grid_around(self, whole: Problem, best: Array) -> Array:
+        """No longer than it must be, since the largest sizes are the hardest to prove."""
+        grid = self.grid(whole)
+        while grid[-1] <= best.max() and grid[-1] < largest_size(whole):
+            grid = np.arange(min(2 * grid[-1], largest_size(whole)) + 1)
+        return grid
 
     def in_folds(self, design: Design, fits: Callable[[], Fits]) -> Method:
         """Nearly all of a search goes on its proof, which is lost already if the whole has none."""
@@ -92,11 +94,8 @@ class BestSubset(SubsetMethod):
         return not by_search(whole, self.grid(whole), int(nodes)).cautions
 
 
-class _FirstSubset(BestSubset):
-    """Forward selection, on the grids of best subset."""
+class _Scout(Stepwise):
+    """Forward selection sees past a first dip in the risk, at far less cost than a search."""
 
-    def path(self, problem: Problem, grid: Array) -> Fits:
-        return by_steps(problem, grid, backward=False, by_tests=False)
-
-    def scout(self, whole: Problem) -> None:
-        return None
+    def grid(self, whole: Problem) -> Array:
+        return super().grid(whole)[: min(max(whole.free_rows // 6, FIRST_GRID), SCOUTED) + 1]

@@ -54,8 +54,8 @@ class Stepwise(SubsetMethod):
         return np.arange(min(largest_size(whole), WIDE_GRID if wide else TALL_GRID) + 1)
 
     def further(self, whole: Problem, grid: Array, best: Index) -> Array:
-        """So far along, the risk is flat, and its least need not be at the very end."""
-        late = grid[-1] >= TALL_GRID and 2 * best.max() > grid[-1]
+        """A risk that is still falling is rough, so its least need not be at the very end."""
+        late = best.max() > grid[-1] * (3 / 4 if isinstance(whole, Objective) else 1 / 2)
         return super().further(whole, grid, np.array([len(grid) - 1]) if late else best)
 
     def path(self, problem: Problem, grid: Array) -> Fits:

@@ -158,7 +158,10 @@ class Search:
             else axis.values
         )
         if automatic and (scout := method.scout(design.whole(scaling))):
-            grid = self._along_path(scout, second, workspace).grid
+            seen = self._along_path(scout, second, workspace)
+            best = seen.grid[lowest(self.judged(seen.estimate.risk))]
+            grid = method.grid_around(design.whole(scaling), best)
+            del seen  # it holds every fold's path
         known = None
         while True:
             trial = Trial(method, design, scaling, grid, self.settings.own_metric)

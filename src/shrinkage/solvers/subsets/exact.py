@@ -8,6 +8,7 @@ import numpy as np
 
 from shrinkage.arrays import Array, Index, Vector, column_squares
 from shrinkage.design.problems.base import Problem
+from shrinkage.design.summaries.moments import MOST_CONDITION
 from shrinkage.errors import OptimalityWarning
 from shrinkage.messages import Argument, Message
 from shrinkage.runtime import memory
@@ -17,10 +18,11 @@ from shrinkage.solvers.subsets.block_factors import DoubtError
 from shrinkage.solvers.subsets.blockwise import Blockwise
 from shrinkage.solvers.subsets.branches import Branch, by_levels, part, whole
 from shrinkage.solvers.subsets.candidates import Candidates, Entered, Selection
+from shrinkage.solvers.subsets.effort import HOPELESS, Effort
 from shrinkage.solvers.subsets.elimination import fit_columns, floors_of
 from shrinkage.solvers.subsets.exchange import exchanged
 from shrinkage.solvers.subsets.greedy import forward
-from shrinkage.solvers.subsets.lanes import HOPELESS, is_hopeless, search
+from shrinkage.solvers.subsets.lanes import Search
 
 QUICKLY_SEARCHED = 40  # columns; with so few, exchanges and forecasts cost more than they save
 MOST_SEARCHED = 1000  # terms; with more, one node takes so long that the default budget is none
@@ -68,13 +70,22 @@ def _best_lists(
     terms = len(halves[0].R) if halves else candidates.starts[-1]
     nodes = default_budget(terms) if budget is None else budget
     rss = np.array(start.rss)[np.minimum(np.arange(len(lists)), len(start.order))]
+    unseen = candidates.leftover(start, response)
     if candidates.count > QUICKLY_SEARCHED or not nodes:
-        unseen = candidates.leftover(start, response)
         rss = exchanged(candidates, response, lists, rss + unseen) - unseen
     if not nodes or (budget is None and _fewest_nodes(candidates, start) > HOPELESS * nodes):
         return lists, False
+    problem = candidates.problem
+    effort = Effort(
+        nodes,
+        forecast=candidates.count > QUICKLY_SEARCHED,
+        may_give_up=budget is None,
+        cross_products=(rss[-1] + unseen) * MOST_CONDITION >= problem.total[response],
+        in_fold=problem.share < 1,
+    )
     rss[np.setdiff1d(np.arange(len(rss)), sizes)] = -np.inf
-    if budget is None and not halves and _is_hopeless_in_part(candidates, start, response, rss):
+    doubtful = budget is None and not halves and not effort.affords_a_glance(terms, rss)
+    if doubtful and _is_hopeless_in_part(candidates, start, response, rss):
         return lists, False
     memory.require(
         3 * (sizes.max() + 6) * terms**2,
@@ -82,8 +93,7 @@ def _best_lists(
         Message("Use a smaller ", Argument("size"), ", forward selection or the lasso."),
     )
     branches = halves or [whole(candidates, start, response)]
-    may_give_up = budget is None and candidates.count > QUICKLY_SEARCHED
-    proofs = [_searched(branch, lists, rss, nodes, may_give_up) for branch in branches]
+    proofs = [_searched(branch, lists, rss, effort) for branch in branches]
     return lists, all(proofs)
 
 
@@ -104,16 +114,16 @@ def _is_hopeless_in_part(
     if 2 * np.diff(candidates.starts)[groups].sum() > terms:
         return False
     few = part(candidates, start, response, groups)
-    bounds = rss - few.unexplained
-    return is_hopeless(few.R, few.b, few.widths, bounds, few.trust, default_budget(terms))
+    search = Search(few, rss - few.unexplained, np.zeros((len(rss),) * 2, np.int64))
+    return search.forecast(too_many := HOPELESS * default_budget(terms)) == too_many
 
 
-def _searched(branch: Branch, lists: Array, rss: Vector, nodes: int, may_give_up: bool) -> bool:
-    """Improve the subsets and their RSS in place, and say whether the search finished."""
-    R, b, widths, fixed = branch.R, branch.b, branch.widths, len(branch.fixed)
+def _searched(branch: Branch, lists: Array, rss: Vector, effort: Effort) -> bool:
+    """Improve the subsets and their RSS in place, and say whether they are proved."""
+    fixed = len(branch.fixed)
     bounds = rss[fixed:] - branch.unexplained
     best, own = bounds.copy(), np.zeros((len(bounds), len(bounds)), np.int64)
-    finished = search(R, b, widths, best, own, branch.trust, nodes, may_give_up)
+    finished = effort.proves(branch, best, own)
     for size in np.flatnonzero(best < bounds):
         lists[fixed + size, : fixed + size] = [*branch.fixed, *branch.groups[own[size, :size]]]
         rss[fixed + size] = best[size] + branch.unexplained

@@ -6,89 +6,69 @@ subsets. So the same nodes are made, and a budget ends at the same one, on any n
 
 import numpy as np
 
-from shrinkage.arrays import Array, Index, Matrix, Vector
+from shrinkage.arrays import Array, Index, Vector
 from shrinkage.runtime.threads import checkpoint, in_pool, parallel_map
 from shrinkage.solvers.subsets import branch_and_bound as tree
 from shrinkage.solvers.subsets.branch_and_bound import LARGEST_SORTED, NODE_FIELDS, Tree
+from shrinkage.solvers.subsets.branches import Branch
 
 LEAST_LANES, MOST_LANES = 16, 96
 LANE_NUMBERS = 2**22  # in the factors of all the lanes, where that allows more than two
 SHORTEST, LONGEST = 10**7, 10**8  # a lane's work in one round
-FORECASTS = 3
-HOPELESS = 3  # budgets; the middle forecast is seldom three times too high
+MOST_FORECASTS, CLEAR_LEAD = 9, 3
 
 
-def search(
-    R: Matrix,
-    b: Vector,
-    widths: Index,
-    best_rss: Vector,
-    best_lists: Array,
-    trust: float,
-    budget: int,
-    may_give_up: bool,
-) -> bool:
-    """Improve the best subsets in place, and say whether the search finished within `budget` nodes.
+class Search:
+    """For every size at once. It improves the best subsets in place."""
 
-    With `may_give_up`, a search that is forecast to need far more does not spend them.
-    """
-    first, columns = _planted(R, b, widths, best_rss, best_lists, trust), len(R)
-    root = [each[0].copy() for each in first[:NODE_FIELDS]] if may_give_up else []
-    node = columns**2 * min(columns, LARGEST_SORTED)
-    alone = min(max(SHORTEST // node, 1), budget)  # which is all that most searches need
-    level, _ = tree.explore(first, 0, trust, alone)
-    if level < 0 or alone == budget:
-        return level < 0
-    if may_give_up and _needs(first, root, trust, HOPELESS * budget):
-        return False
-    lanes = _Lanes(first, level, trust, node)
-    finished = in_pool(lambda: lanes.finish(alone, budget))
-    best_rss[:], best_lists[:] = lanes.trees.best_rss[0], lanes.trees.best_lists[0]
-    return finished
+    def __init__(self, branch: Branch, best_rss: Vector, best_lists: Array) -> None:
+        depth, columns, groups = len(best_rss) + 1, len(branch.R), len(branch.widths)
+        self._tree = first = Tree(
+            np.zeros((depth, columns, columns + 1)),
+            np.tile(np.arange(groups), (depth, 1)),
+            np.zeros((depth, groups)),
+            np.zeros((depth, 5), np.int64),
+            np.zeros(depth),
+            branch.widths,
+            best_rss,
+            best_lists,
+            np.zeros((columns + 3, columns + 1)),
+        )
+        first.factors[0] = np.column_stack([branch.R, branch.b])
+        first.counts[0] = 0, groups, columns, 0, 0
+        self._trust, self._node = branch.trust, columns**2 * min(columns, LARGEST_SORTED)
+        tree.visit(first, 0, self._trust, True)
+        self._root = [each[0].copy() for each in first[:NODE_FIELDS]]
+        self._level, self._spent = 0, 0
 
+    def begin(self, budget: int) -> bool:
+        """Whether it ends within a few nodes on this thread, which is all that most need."""
+        self._spent = min(max(SHORTEST // self._node, 1), budget)
+        self._level, _ = tree.explore(self._tree, 0, self._trust, self._spent)
+        return self._level < 0
 
-def is_hopeless(
-    R: Matrix, b: Vector, widths: Index, best_rss: Vector, trust: float, budget: int
-) -> bool:
-    """Whether `search` would give up."""
-    first = _planted(R, b, widths, best_rss, np.zeros((len(best_rss),) * 2, np.int64), trust)
-    return _needs(first, [each[0] for each in first[:NODE_FIELDS]], trust, HOPELESS * budget)
+    def forecast(self, enough: float) -> float:
+        """The middle one of a few estimates of all its nodes, or `enough` if that is less."""
+        untouched = (np.zeros(each.shape, each.dtype) for each in self._tree[:NODE_FIELDS])
+        spare, counts = Tree(*untouched, *self._tree[NODE_FIELDS:]), list[float]()
+        for draw in np.arange(MOST_FORECASTS) * 4 / MOST_FORECASTS % 1:
+            checkpoint()
+            for stacked, own in zip(spare, self._root, strict=False):
+                stacked[0] = own
+            nodes = tree.forecast(spare, np.zeros(len(spare.rss)), self._trust, draw, float(enough))
+            counts.append(min(nodes, enough))
+            if abs(2 * counts.count(enough) - len(counts)) == CLEAR_LEAD:
+                break
+        return float(np.median(counts))
 
-
-def _planted(
-    R: Matrix, b: Vector, widths: Index, best_rss: Vector, best_lists: Array, trust: float
-) -> Tree:
-    """With its root visited."""
-    depth, columns, groups = len(best_rss) + 1, len(R), len(widths)
-    first = Tree(
-        np.zeros((depth, columns, columns + 1)),
-        np.tile(np.arange(groups), (depth, 1)),
-        np.zeros((depth, groups)),
-        np.zeros((depth, 5), np.int64),
-        np.zeros(depth),
-        widths,
-        best_rss,
-        best_lists,
-        np.zeros((columns + 3, columns + 1)),
-    )
-    first.factors[0] = np.column_stack([R, b])
-    first.counts[0] = 0, groups, columns, 0, 0
-    tree.visit(first, 0, trust, True)
-    return first
-
-
-def _needs(first: Tree, root: list[Array], trust: float, nodes: int) -> bool:
-    """Whether most of a few forecasts pass so many nodes."""
-    untouched = (np.zeros(each.shape, each.dtype) for each in first[:NODE_FIELDS])
-    spare, votes = Tree(*untouched, *first[NODE_FIELDS:]), 0
-    for draw in np.arange(FORECASTS) / FORECASTS:
-        checkpoint()
-        for stacked, own in zip(spare, root, strict=False):
-            stacked[0] = own
-        votes += tree.forecast(spare, np.zeros(len(spare.rss)), trust, draw, float(nodes)) >= nodes
-        if 2 * votes > FORECASTS:
-            return True
-    return False
+    def finish(self, budget: int) -> bool:
+        """Whether it ends within `budget` nodes, with those that it began with."""
+        if self._spent == budget:
+            return False
+        first, lanes = self._tree, _Lanes(self._tree, self._level, self._trust, self._node)
+        finished = in_pool(lambda: lanes.finish(self._spent, budget))
+        first.best_rss[:], first.best_lists[:] = lanes.trees.best_rss[0], lanes.trees.best_lists[0]
+        return finished
 
 
 class _Lanes:

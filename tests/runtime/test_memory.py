@@ -2,6 +2,7 @@
 
 import gc
 import math
+import re
 import subprocess
 import sys
 import time
@@ -113,7 +114,7 @@ def test_every_system_has_its_own_memory_or_its_containers(container, want, monk
 def test_a_job_beyond_ulimit_is_refused_before_it_starts():
     said = subprocess.check_output([sys.executable, "-c", UNDER_ULIMIT], text=True)
     assert "would need" in said
-    assert "of the 0.3 GB" in said
+    assert re.search(r"of the (2[5-9]|3[0-4])\d MB", said)
 
 
 @pytest.mark.parametrize("when", ["opening", "reading"])

@@ -12,18 +12,18 @@ from shrinkage.solvers.subsets.branches import Branch
 from shrinkage.solvers.subsets.perspective_loops import Tree, node_work
 
 MOST_INFLATION = 1e4  # of a coefficient's variance: beyond it G loses digits, and D is all but 0
+FEW_NODES = 6  # for each size: a search that cannot have as many seldom ends
 A_TURN = 2e8  # of work, between chances to interrupt
 AHEAD = 5  # even shares of the work that one size may take, since the largest are the hardest
 
 
 def is_affordable(terms: int, best_rss: Vector, work: float) -> bool:
-    return 6 * int(np.count_nonzero(best_rss[1:] > -np.inf)) * node_work(terms) <= work
+    return FEW_NODES * len(_wanted(best_rss)) * node_work(terms) <= work
 
 
 def by_sizes(branch: Branch, best_rss: Vector, best_lists: Array, work: float) -> bool:
     """Improve the best subsets in place, and say whether all were proved within so much `work`."""
-    terms, groups = len(branch.R), len(branch.widths)
-    if branch.damped or not is_affordable(terms, best_rss, work):
+    if branch.damped or not is_affordable(len(branch.R), best_rss, work):
         return False
     # Only its span matters to a group, and the bound is the tighter for an orthonormal basis.
     blocks = np.split(branch.R, np.cumsum(branch.widths)[:-1], axis=1)
@@ -34,7 +34,7 @@ def by_sizes(branch: Branch, best_rss: Vector, best_lists: Array, work: float) -
         return False
     total = float(branch.b @ branch.b)  # which the loops take as their unit
     root = A.T @ A, inverse, A.T @ branch.b / np.sqrt(total)
-    sizes = [size for size in range(1, groups + 1)[: len(best_rss) - 1] if best_rss[size] > -np.inf]
+    sizes = _wanted(best_rss[: len(branch.widths) + 1])
     tree = loops.bare_tree(max(sizes, default=0), branch.widths)
     while sizes:
         allowed, size = work * min(AHEAD / len(sizes), 1), sizes.pop()
@@ -47,6 +47,10 @@ def by_sizes(branch: Branch, best_rss: Vector, best_lists: Array, work: float) -
             return False
         work -= spent
     return True
+
+
+def _wanted(best_rss: Vector) -> list[int]:
+    return [size for size in range(1, len(best_rss)) if best_rss[size] > -np.inf]
 
 
 def _orthonormal(block: Matrix) -> Matrix:

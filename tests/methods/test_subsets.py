@@ -199,6 +199,22 @@ def test_a_grid_does_not_end_at_a_dip_in_a_falling_risk(model, rows, columns, se
         assert model.fit(X, y).tuning_.risk.min() < 1.05 * least
 
 
+def test_an_unproved_grid_is_cut_where_its_best_size_allows():
+    """Forward selection first takes two proxies for the seven effects."""
+    rng = np.random.default_rng(0)
+    X = rng.standard_normal((200, 60))
+    signal = X[:, :7].sum(axis=1)
+    X[:, 7] = X[:, :4].sum(axis=1) + 0.7 * X[:, 7]
+    X[:, 8] = X[:, 4:7].sum(axis=1) + 0.7 * X[:, 8]
+    noise = 0.05 * rng.standard_normal(200)
+    y = signal + noise - X @ np.linalg.lstsq(X, noise)[0] / 2  # so that no other column helps
+    assert sh.Stepwise(criterion="bic").fit(X, y).size_ > 8
+    with pytest.warns(sh.OptimalityWarning, match="unproved"):
+        sh.BestSubset(range(17), criterion="bic", max_nodes=300).fit(X, y)
+    model = sh.BestSubset(criterion="bic", max_nodes=300).fit(X, y)
+    assert (model.selected_, model.optimal_) == (list(range(7)), True)
+
+
 def test_backward_selection_refuses_wide_data():
     with pytest.raises(sh.SettingError, match="forward"):
         sh.Stepwise(2, direction="backward").fit(*correlated(8, 20))

@@ -157,11 +157,14 @@ class Search:
             if axis is None or axis.values is None
             else axis.values
         )
-        if automatic and (scout := method.scout(design.whole(scaling))):
-            seen = self._along_path(scout, second, workspace)
-            best = seen.grid[lowest(self.judged(seen.estimate.risk))]
-            grid = method.grid_around(design.whole(scaling), best)
-            del seen  # it holds every fold's path
+
+        def around_the_best(curve: Curve) -> Array:
+            best = curve.grid[lowest(self.judged(curve.estimate.risk))]
+            return method.grid_around(design.whole(scaling), best)
+
+        scout = method.scout(design.whole(scaling)) if automatic else None
+        if scout:
+            grid = around_the_best(self._along_path(scout, second, workspace))
         known = None
         while True:
             trial = Trial(method, design, scaling, grid, self.settings.own_metric)
@@ -171,6 +174,11 @@ class Search:
             estimate = self._assess(trial, workspace.shared, known)
             if axis is None or not automatic:
                 return Curve(method, second, grid, estimate, trial)
+            if scout and trial.fits.cautions:  # a shorter grid than the scout's may be proved
+                shorter = around_the_best(Curve(method, second, grid, estimate, trial))
+                if len(shorter) < len(grid):
+                    scout, grid = None, shorter
+                    continue
             further = method.further(trial.whole, grid, lowest(self.judged(estimate.risk)))
             if not len(further) or _has_levelled(trial, axis, estimate.risk):
                 return Curve(method, second, grid, estimate, trial)

@@ -65,7 +65,7 @@ def test_screening_selects_what_elimination_does(monkeypatch, kind, settings, wa
     try:
         screened = fitted(way)
     except DoubtError:
-        assert kind in ("far", "near copies")
+        assert kind in ("far", "near copies", "low rank")  # in the last, as rounding falls
         screened = fitted(Screened)  # which takes over, on the same sparse columns
     assert_close(screened.predict(X), plain.predict(X), 1e-7 if kind == "far" else 1e-9)
     assert screened.rss_ == pytest.approx(plain.rss_, rel=1e-9, abs=1e-18)

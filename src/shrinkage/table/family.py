@@ -89,7 +89,7 @@ def _first_rows(X: Any, y: Any) -> Any:
     if isinstance(y, str):
         if not is_frame(X) or y not in list(map(str, getattr(X, "column_names", X.columns))):
             return None
-        first = X[[y]].head(GUESSED_ROWS, compute=False).compute() if is_dask(X) else X
+        first = X[[y]].partitions[0].compute() if is_dask(X) else X
         frame = Frame(first)
         return frame.arrow([frame.find(y)]).column(0)[:GUESSED_ROWS]
     if y is None or names_columns(y) or getattr(getattr(y, "dtype", None), "kind", "O") in "fiub":

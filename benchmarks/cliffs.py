@@ -80,7 +80,7 @@ LOAD_THE_LOOPS = [
     *(("Lasso", Shape(30, 20_000)), ("PLS", Shape(1_000, 260))),
     *(("LeastSquares", Shape(1_000, 2, levels=10)), ("BestSubset", Shape(30, 100))),
     *(("Stepwise", Shape(1_000, 1_000, per_row=5)), ("ElasticNet", Shape(30, 1_000))),
-    ("BestSubset", Shape(100, 5, levels=1_000)),
+    *(("BestSubset", Shape(100, 5, levels=1_000)), ("BestSubset", Shape(1_000, 100))),
 ]
 
 

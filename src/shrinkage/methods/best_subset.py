@@ -59,8 +59,8 @@ class BestSubset(SubsetMethod):
     def grid_around(self, whole: Problem, best: Array) -> Array:
         """No longer than it must be, since the largest sizes are the hardest to prove."""
         grid = self.grid(whole)
-        while grid[-1] <= best.max() and grid[-1] < largest_size(whole):
-            grid = np.arange(min(2 * grid[-1], largest_size(whole)) + 1)
+        while grid[-1] <= best.max() and len(more := self.further(whole, grid, grid[-1:])):
+            grid = np.append(grid, more)
         return grid
 
     def in_folds(self, design: Design, fits: Callable[[], Fits]) -> Method:

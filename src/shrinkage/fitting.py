@@ -20,7 +20,7 @@ from shrinkage.model.path import Path
 from shrinkage.model.scorecard import Marks
 from shrinkage.recipe import HOLDING_OUT, Recipe
 from shrinkage.runtime.threads import blas_for
-from shrinkage.sampled import error_sizes, with_sample
+from shrinkage.sampled import error_sizes, tested_rows, with_sample
 from shrinkage.solvers.newton.null import null_deviance
 from shrinkage.survival import with_survival
 from shrinkage.table.family import AS_NUMBERS
@@ -208,7 +208,7 @@ def _training(workspace: Workspace, trial: Trial, family: str | None) -> Trainin
 
 
 def _predictions(found: _Fit, criterion: str | None) -> Predictions:
-    tested = np.flatnonzero(np.isfinite(found.errors).all(axis=1))
+    tested = tested_rows(found.errors)
     rows, errors = found.trial.design.sample.batch[tested], found.errors[tested]
     shown = slice(min(PLOTTED_ROWS, max(PLOTTED_NUMBERS // errors.shape[1], 20)))
     loss, every_weight = found.trial.design.source.target.loss, rows.row_weights
@@ -218,7 +218,7 @@ def _predictions(found: _Fit, criterion: str | None) -> Predictions:
         actual,
         actual - errors[shown],
         held_out,
-        weights if (weights != weights[:1]).any() else None,
+        weights if np.count_nonzero(weights != weights[:1]) else None,
         sizes=None if loss.classes else Later(partial(error_sizes, errors, every_weight)),
     )
     if not loss.quadratic and loss.additive and len(errors):

@@ -51,6 +51,10 @@ def with_sample(model: Model, design: Design, errors: Matrix) -> Model:
     return model
 
 
+def tested_rows(errors: Matrix) -> Index:
+    return np.nonzero(np.isfinite(errors).all(axis=1))[0]
+
+
 def _copied(model: Model, sample: Batch) -> tuple[Index, AnyMatrix]:
     """The terms that matter most, numbers before levels, and their values in the first rows."""
     training, terms = model.training, np.arange(len(model.training.means))
@@ -81,7 +85,7 @@ def _uncertainty(
         return theory
     if loss.classes or not loss.additive or not (held_out or unpenalised):
         return theory
-    tested = np.flatnonzero(np.isfinite(errors).all(axis=1))
+    tested = tested_rows(errors)
     spare = training.rows - model.df.max() - 1
     if len(tested) < 2 or not (held_out or spare > 0):
         return theory
@@ -137,7 +141,7 @@ def _in_own_units(model: Model, transform: Transform, sample: Batch, errors: Mat
         smearing *= np.exp(mean - weights @ residuals + (square - weights @ residuals**2) / 2)
     y, _ = own_responses(sample, transform)
     units = OwnUnits(transform, smearing, len(sample), weights @ (y - weights @ y) ** 2, smearing)
-    tested = np.flatnonzero(np.isfinite(errors).all(axis=1))
+    tested = tested_rows(errors)
     actual, predicted = own_errors(units, sample[tested], errors[tested])
     with np.errstate(over="ignore", invalid="ignore"):
         training = weights @ np.subtract(*own_errors(units, sample, residuals)) ** 2
@@ -155,10 +159,11 @@ def _in_own_units(model: Model, transform: Transform, sample: Batch, errors: Mat
 
 def _of_fanning(model: Model, sample: Batch, errors: Matrix) -> str:
     """Where a positive target's errors grow with its predictions, its log may do better."""
-    rows = np.isfinite(errors[:, 0]).nonzero()[0]
-    plain = model.loss.quadratic and not model.training.offsets and errors.shape[1] == 1
+    if len(errors) < LEAST_FAN_ROWS or errors.shape[1] > 1:
+        return ""
+    plain = model.loss.quadratic and not model.training.offsets
     in_tables = model.training.schema.named or isinstance(sample.X, np.ndarray)
-    if not (plain and in_tables) or len(rows) < LEAST_FAN_ROWS:
+    if not (plain and in_tables) or len(rows := tested_rows(errors)) < LEAST_FAN_ROWS:
         return ""
     every, y, errors = sample.responses, sample[rows].responses[:, 0], errors[rows, 0]
     if every.min() < 0 or np.mean(every == 0) > 0.2 or len(np.unique(y)) < 10:

@@ -137,6 +137,7 @@ class Regressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ignor
     __metadata_request__fit: ClassVar[dict[str, bool]] = {"groups": True}
 
     if TYPE_CHECKING:
+        _model: ClassVar[Model]
         coef_: ClassVar[Array]
         intercept_: ClassVar[Any]
         path_: ClassVar[Path]
@@ -400,7 +401,7 @@ class Regressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ignor
     def _adopt(self, model: Model) -> Self:
         for name in [name for name in vars(self) if name[-1] == "_" != name[0]]:
             del self.__dict__[name]
-        schema, self._model = model.training.schema, model
+        schema = model.training.schema
         inputs = schema.inputs
         fitted: dict[str, Any] = (
             {name: model.shaped(each) for name, each in model.settings().items()}
@@ -427,7 +428,8 @@ class Regressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ignor
             fitted["selected"] = [schema.columns[j] for j in places] if schema.named else places
         else:
             fitted["dual_coef"] = model.shaped(model.coef)
-        self._later: dict[str, Later[Any]] = {}
+        later, own = dict[str, Later[Any]](), self.__dict__
         for name, value in fitted.items():
-            (self._later if isinstance(value, Later) else self.__dict__)[f"{name}_"] = value
+            (later if isinstance(value, Later) else own)[name + "_"] = value
+        own.update(_model=model, _later=later)
         return self

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 
-from shrinkage.arrays import Index, Matrix, Vector, column_squares
+from shrinkage.arrays import Index, Matrix, Vector
 from shrinkage.penalties.base import Penalty
 from shrinkage.penalties.charges import Charges
 
@@ -14,7 +14,8 @@ class Squares(Penalty):
     selects = False
 
     def size(self, theta: Matrix, weights: Vector) -> Vector:
-        return column_squares(theta)
+        squares: Vector = (theta * theta).sum(axis=0)
+        return squares
 
     def ridge(self, lams: Vector) -> Vector:
         return lams

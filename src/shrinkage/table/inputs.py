@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
 from typing import Any, Self
 
 import numpy as np
@@ -17,6 +18,7 @@ from shrinkage.messages import (
 from shrinkage.table.draft import Draft
 from shrinkage.table.offsets import OFFSETS
 from shrinkage.table.pieces import Reader
+from shrinkage.table.schema import Schema
 from shrinkage.terms.formula import Formula
 
 ROLES = ("y", "sample_weight", "groups", "time", *OFFSETS, "strata")
@@ -118,11 +120,24 @@ class InputColumns:
     def numbers_among(self, names: Collection[str]) -> list[str]:
         return [x for x in names if x in self.names and x not in self.text and x not in self.dates]
 
+    def schema(self, na: tuple[str, ...]) -> Schema:
+        """Before any levels are known."""
+        if not (self.named or na):
+            return _numbered(len(self.names))
+        text = dict.fromkeys(self.text, tuple[str, ...]())
+        return Schema(self.names, self.named, text, na=na, dates=self.dates)
+
     @classmethod
     def numbered(cls, count: int, formula: Formula | None) -> Self:
-        names = tuple(f"x{place}" for place in range(count))
+        names = _numbered(count).columns
         draft = Draft.of(formula, names, dict.fromkeys(names, "number")) if formula else None
         return cls(names, named=False, draft=draft)
+
+
+@lru_cache(maxsize=1)
+def _numbered(count: int) -> Schema:
+    """Fits in a loop share it, and whatever it has worked out."""
+    return Schema(tuple(f"x{place}" for place in range(count)), named=False)
 
 
 @dataclass(frozen=True, eq=False)

@@ -391,8 +391,7 @@ def _open(inputs: Inputs, table: Table, rules: Rules, intercept: bool, survey: b
     columns = table.columns
     if not columns.names or (columns.draft and not columns.draft.products):
         raise _no_columns(table)
-    text = dict.fromkeys(columns.text, tuple[str, ...]())
-    schema = Schema(columns.names, columns.named, text, na=table.na, dates=columns.dates)
+    schema = columns.schema(table.na)
     transform = inputs.formula.transform if inputs.formula else None
     means = np.zeros(len(columns.names)) if table.in_memory else None
     notes = [*inputs.notes, *columns.notices]

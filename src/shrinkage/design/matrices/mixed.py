@@ -37,6 +37,14 @@ class Mixed:
         product += self.dense @ B[self.crowded]
         return product
 
+    def columns(self, terms: Index, scales: Vector) -> Self:
+        """X[:, terms]·diag(scales)."""
+        crowded = np.isin(terms, self.crowded).nonzero()[0]
+        dense = self.dense.take(self.crowded.searchsorted(terms[crowded]), axis=1)
+        return type(self)(
+            crowded, dense * scales[crowded], scaled_columns(self.sparse, terms, scales)
+        )
+
     def times_of(self, terms: Index, B: Matrix) -> Matrix:
         """X[:, terms]·B."""
         padded = np.zeros((self.sparse.shape[1], B.shape[1]))
@@ -60,3 +68,9 @@ class Mixed:
     @once
     def _transposed(self) -> Any:
         return self.sparse.T.tocsr()
+
+
+def scaled_columns(X: Any, terms: Index, scales: Vector) -> Any:
+    chosen = X[:, terms].tocsr()
+    chosen.data *= scales[chosen.indices]
+    return chosen

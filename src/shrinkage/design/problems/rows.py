@@ -25,7 +25,7 @@ from shrinkage.arrays import (
     submatrix,
 )
 from shrinkage.design.matrices.stores import DenseStore, Store
-from shrinkage.design.problems import costs, decompose, lanczos, sharpen, slicing
+from shrinkage.design.problems import costs, decompose, deflate, lanczos, sharpen, slicing
 from shrinkage.design.problems.base import Equations, Problem, Root, Spectrum
 from shrinkage.design.problems.row_basis import RowBasis
 from shrinkage.design.scaling import Scaling
@@ -58,15 +58,17 @@ class RowProblem(Problem):
         weights: Vector,
         Y: Matrix,
         leftover: Vector | None = None,
+        within: "RowProblem | None" = None,
     ) -> None:
         """A row of weight 0 is not in the training set. Y holds the others, centred and weighted.
 
-        A triangle brings its `leftover`, and is centred already.
+        A triangle brings its `leftover`, and is centred already. `within` is the problem of all
+        the rows, where it may know of null directions.
         """
         super().__init__(margins, scaling, share)
         self.units = scaling.units(margins)
         self._store, self.is_triangle = store, leftover is not None
-        self.device = Device.of(store.X)
+        self.device, self._within = Device.of(store.X), within
         self._rows: Index | slice = slice(None) if weights.all() else np.flatnonzero(weights)
         self._roots = np.sqrt(weights[self._rows])[:, None]
         self._unweighted = bool(np.all(self._roots == 1))
@@ -432,8 +434,9 @@ class RowProblem(Problem):
         self._require_room_to_decompose(self.spectrum_room)
         if self._is_tall:
             live = self.live
-            pairs = self._eigenpairs_by_levels(len(live), np.inf) or decompose.eigenpairs(
-                self.block(live, live) if self.device is HOST else self._inner_product(live)
+            pairs = self._eigenpairs_by_levels(len(live), np.inf) or deflate.eigenpairs(
+                self.block(live, live) if self.device is HOST else self._inner_product(live),
+                self._known_null(),
             )
             spectrum = decompose.from_eigenpairs(live, *pairs, self.placed_cross[live], self.total)
             fit = spectrum.basis @ (spectrum.placed_cross / spectrum.values[:, None])
@@ -448,6 +451,24 @@ class RowProblem(Problem):
     @once
     def _sharp_spectrum(self) -> Spectrum | None:
         return self.sharpened(self._quick_spectrum)
+
+    def _known_null(self) -> Matrix:
+        """Those directions of all the rows' problem that prove to be null here too."""
+        within, live = self._within, self.live
+        if within is None or not self.level_block or not within._null.size:
+            return np.empty((len(live), 0))
+        scales = within.units.multiplier[live] / self.units.multiplier[live]
+        null = deflate.orthonormal(scales[:, None] * within._null[live])
+        return null[:, column_squares(self._live_scores(null)) <= self._noise_along(null) ** 2]
+
+    @once
+    def _null(self) -> Matrix:
+        """On all the terms."""
+        sharp = self._sharp_spectrum if self._is_tall and self.decomposable else None
+        live = deflate.complement(sharp.basis) if sharp else np.empty((len(self.live), 0))
+        null = np.zeros((self.margins.width, live.shape[1]))
+        null[self.live] = live
+        return null
 
     def _noise_along(self, directions: Matrix) -> Vector:
         noise: Vector = np.sqrt(self.noise[self.live] ** 2 @ directions**2)

@@ -7,7 +7,7 @@ import numpy as np
 
 from shrinkage.arrays import AnyMatrix, Array, Index, Mask, Matrix, Vector, is_sparse
 from shrinkage.design.folds import Folds
-from shrinkage.design.matrices.mixed import Mixed
+from shrinkage.design.matrices.mixed import Mixed, scaled_columns
 from shrinkage.design.matrices.placed_store import PlacedStore
 from shrinkage.design.matrices.stores import DenseStore, SparseStore, Store
 from shrinkage.design.problems.base import Problem
@@ -18,12 +18,13 @@ from shrinkage.design.sample import MOST_ROWS, Sample
 from shrinkage.design.scaling import Scaling
 from shrinkage.design.summaries.margins import Margins
 from shrinkage.design.summaries.products import centred_responses
-from shrinkage.model.coefficients import Coefficients, Filtered, Truncated
+from shrinkage.model.coefficients import Coefficients, Filtered
 from shrinkage.runtime.devices import HOST, is_on_device
 from shrinkage.runtime.once import once
 from shrinkage.table.batch import Batch
 from shrinkage.table.source import Source
 
+MANY_FITS = 32  # along a path: from here on, the rows' scores cost less than its coefficients
 ROW_NUMBERS = 64  # for each row: weights, and the residuals of a stretch of a path
 
 
@@ -74,21 +75,21 @@ class WideDesign(Design):
         if not scaling.intercept:
             Y = (np.sqrt(weights)[:, None] * self.batch.placed_responses)[weights > 0]
         store = self.store(scaling)
-        return RowProblem(margins, scaling, self.share(margins), store, weights, Y)
+        whole = self.whole(scaling) if store.mixed and margins.rows < self.margins.rows else None
+        assert isinstance(whole, RowProblem | None)
+        return RowProblem(margins, scaling, self.share(margins), store, weights, Y, within=whole)
 
     def deviance(self, problem: Problem, path: Coefficients, test: Mask) -> Matrix:
         rows = test[self.cells]
-        if (fitted := _among_the_rows(problem, path, rows)) is not None:
+        if (fitted := self._on_rows(problem, path, rows)) is not None:
             return _rss_of_fitted(self.batch[rows], problem, fitted)
-        store = self.store(problem.scaling)
-        if store.mixed or (is_sparse(store.X) and store.shift.any()):
-            X = (store.mixed or store.X)[np.flatnonzero(rows)]
-            return _rss_of_shifted(self.batch[rows], problem, path, X, store.shift)
+        if (X := self._shifted_rows(problem, rows)) is not None:
+            return _rss_of_shifted(self.batch[rows], problem, path, X, self._centre(problem))
         return rss_of_rows(self.batch[rows], problem, path)
 
     def held_out_errors(self, problem: Problem, path: Coefficients, rows: Batch) -> Array:
         chosen = np.isin(self.batch.position, rows.position)
-        if not len(rows) or (fitted := _among_the_rows(problem, path, chosen)) is None:
+        if not len(rows) or (fitted := self._on_rows(problem, path, chosen)) is None:
             return super().held_out_errors(problem, path, rows)
         found = np.hstack(list(map(np.asarray, _errors_of(self.batch[chosen], problem, fitted))))
         return found.take(np.searchsorted(self.batch.position[chosen], rows.position), axis=0)
@@ -99,6 +100,44 @@ class WideDesign(Design):
     def store(self, scaling: Scaling) -> Store:
         """Only an intercept can make up for a shift."""
         return self._store if scaling.intercept else self._unshifted
+
+    def _on_rows(self, problem: Problem, path: Coefficients, rows: Mask) -> Filtered | None:
+        """The path's predictions for some rows, where they can be had without its coefficients.
+
+        With those rows' scores for its basis, a path's coefficients are its predictions.
+        """
+        if not isinstance(path, Filtered) or problem.units.kept is not None:
+            return None
+        if isinstance(path.basis, RowBasis):
+            assert isinstance(problem, RowProblem)
+            scores = problem.held_out_scores(path.basis, rows)
+        else:
+            scores = self._sparse_scores(problem, path, rows)
+        if scores is None:
+            return None
+        return replace(path, support=np.arange(len(scores)), basis=scores)
+
+    def _sparse_scores(self, problem: Problem, path: Filtered, rows: Mask) -> Matrix | None:
+        many = path.shape[1] * path.shape[2] >= MANY_FITS and rows.sum() < len(path.support)
+        if not many or (X := self._shifted_rows(problem, rows)) is None:
+            return None
+        scaled = Mixed.columns if isinstance(X, Mixed) else scaled_columns
+        scales = problem.units.multiplier[path.support]  # on the basis they would copy it twice
+        scores: Matrix = scaled(X, path.support, scales) @ path.basis
+        scores -= (self._centre(problem)[path.support] * scales) @ path.basis
+        return scores
+
+    def _shifted_rows(self, problem: Problem, rows: Mask) -> AnyMatrix | None:
+        """Of a sparse store that is quicker than the batch, or keeps a large mean's digits."""
+        store = self.store(problem.scaling)
+        if store.mixed or (is_sparse(store.X) and store.shift.any()):
+            return (store.mixed or store.X)[np.flatnonzero(rows)]
+        return None
+
+    def _centre(self, problem: Problem) -> Vector:
+        """Of the store's columns."""
+        centre: Vector = problem.units.centre - self.store(problem.scaling).shift
+        return centre
 
     @once
     def _unshifted(self) -> Store:
@@ -134,20 +173,6 @@ class WideDesign(Design):
         )
 
 
-def _among_the_rows(problem: Problem, path: Coefficients, rows: Mask) -> Filtered | None:
-    """The path's predictions for some rows, where they can be had without its coefficients."""
-    if not isinstance(path, Filtered) or not isinstance(path.basis, RowBasis):
-        return None
-    assert isinstance(problem, RowProblem)
-    scores = problem.held_out_scores(path.basis, rows)
-    return None if scores is None else _on_scores(path, scores)
-
-
-def _on_scores(path: Filtered, scores: Matrix) -> Filtered:
-    """With some rows' scores for its basis, a path's coefficients are its predictions."""
-    return replace(path, support=np.arange(len(scores)), basis=scores)
-
-
 def _errors_of(batch: Batch, problem: Problem, fitted: Filtered) -> Iterator[Array]:
     Y = (batch.placed_responses - problem.units.response_centre)[:, None]
     return (Y - fitted.placed_at(run)[1] for run in fitted.cut(len(fitted.loadings)))
@@ -161,27 +186,18 @@ def _rss_of_fitted(batch: Batch, problem: Problem, fitted: Filtered) -> Matrix:
 
 
 def _rss_of_shifted(
-    batch: Batch, problem: Problem, path: Coefficients, X: AnyMatrix, shift: Vector
+    batch: Batch, problem: Problem, path: Coefficients, X: AnyMatrix, centre: Vector
 ) -> Matrix:
-    """Of sparse rows less a shift, without which a large mean would cancel with the intercept."""
-    units = problem.units
-    Y, centre = (batch.responses - units.response_centre)[:, None], units.centre - shift
+    Y = (batch.responses - problem.units.response_centre)[:, None]
 
-    def fitted(support: Index, beta: Array) -> Array:
+    def errors(support: Index, beta: Array) -> Array:
         flat = beta.reshape(len(beta), np.prod(beta.shape[1:]))
-        product: Matrix = (
-            X.times_of(support, flat) if isinstance(X, Mixed) else X[:, support] @ flat
-        )
-        product -= centre[support] @ flat
-        return product.reshape(len(batch), *beta.shape[1:])
+        fitted = X.times_of(support, flat) if isinstance(X, Mixed) else X[:, support] @ flat
+        fitted -= centre[support] @ flat
+        return np.asarray(Y - fitted.reshape(len(batch), *beta.shape[1:]))
 
-    if isinstance(path, Truncated) and units.kept is None and len(batch) < len(path.support):
-        used = path.counts.max()
-        scores = fitted(*units.directions(path.support, np.asarray(path.basis[:, :used])))
-        leading = replace(path, loadings=path.loadings[:used])
-        return _rss_of_fitted(batch, problem, _on_scores(leading, scores))
-    errors = (Y - fitted(*units.coefficients(*run)) for run in path.runs(len(batch)))
-    return np.concatenate([np.tensordot(batch.row_weights, each**2, 1) for each in errors])
+    runs = (errors(*problem.units.coefficients(*run)) for run in path.runs(len(batch)))
+    return np.concatenate([np.tensordot(batch.row_weights, each**2, 1) for each in runs])
 
 
 def _store_of(batch: Batch, may_shift: bool) -> Store:

@@ -2,10 +2,11 @@
 
 from dataclasses import dataclass, replace
 from typing import Any, Self
+from weakref import WeakValueDictionary
 
 import numpy as np
 
-from shrinkage.arrays import Index, Matrix, Vector
+from shrinkage.arrays import CACHED_NUMBERS, Index, Matrix, Vector, read_only, spans
 from shrinkage.design.matrices.store_loops import add_row_products
 from shrinkage.runtime.once import once
 
@@ -57,13 +58,22 @@ class Mixed:
         product[self.crowded] = (R.T @ self.dense).T
         return product
 
-    def gram(self, weights: Vector) -> Matrix:
-        """XᵀWX."""
+    def gram(self, weights: Vector, removed: Matrix) -> Matrix:
+        """XᵀWX − XᵀRRᵀX, read-only. Scalings of one training set share it while any holds it."""
+        key = weights.tobytes(), removed.tobytes()
+        if (gram := self._grams.get(key)) is not None:
+            return gram
         X, gram = self.sparse, np.zeros((self.sparse.shape[1],) * 2)
         add_row_products(X.indptr, X.indices, X.data, weights, gram)
-        border = self.back(weights[:, None] * self.dense)
+        border, along = self.back(weights[:, None] * self.dense), self.back(removed)
         gram[:, self.crowded], gram[self.crowded] = border, border.T
-        return gram
+        for run in spans(len(gram), len(gram), CACHED_NUMBERS):
+            gram[run] -= np.dot(along[run], along.T)
+        return self._grams.setdefault(key, read_only(gram))
+
+    @once
+    def _grams(self) -> WeakValueDictionary[tuple[bytes, bytes], Matrix]:
+        return WeakValueDictionary()
 
     @once
     def _transposed(self) -> Any:

@@ -127,7 +127,10 @@ class RowProblem(Problem):
             return np.asarray(self._dense(rows).T @ self._dense(columns))
         most = 5 * len(rows) * len(columns) > self.margins.width**2
         if "_mixed_gram" in vars(self) or (most and not self.large and self._store.mixed):
-            return submatrix(self._mixed_gram, rows, columns)
+            part = submatrix(self._mixed_gram, rows, columns)
+            part *= self.units.multiplier[rows, None]
+            part *= self.units.multiplier[columns]
+            return part
         if len(rows) < 4 and 2 * len(columns) > self.margins.width:  # no slice of X is then made
             return self.back(self._dense(rows))[columns].T
         left = self.sparse_columns(rows)
@@ -318,15 +321,9 @@ class RowProblem(Problem):
 
     @once
     def _mixed_gram(self) -> Matrix:
-        """The whole of G, which each method of a comparison asks for."""
-        X, multiplier = self._store.mixed, self.units.multiplier
-        assert X is not None
-        gram, along = X.gram(self._spread(self._roots)[:, 0]), X.back(self._spread(self._removed))
-        for run in spans(len(gram), len(gram), CACHED_NUMBERS):
-            gram[run] -= np.dot(along[run], along.T)
-            gram[run] *= multiplier[run, None]
-            gram[run] *= multiplier
-        return gram
+        """The whole of G before scaling, which each method of a comparison asks for."""
+        assert self._store.mixed is not None
+        return self._store.mixed.gram(self._spread(self._roots)[:, 0], self._spread(self._removed))
 
     def _regress_out(self, terms: Index) -> None:
         sizes = self.margins.raw_norms[terms]

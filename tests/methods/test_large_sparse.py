@@ -10,6 +10,7 @@ from tables import assert_close, lasso_miss, weights_for
 
 import shrinkage as sh
 from shrinkage.design.problems import base as problems
+from shrinkage.design.problems.rows import WORTH_A_KERNEL
 from shrinkage.solvers.active_set import path
 
 
@@ -86,3 +87,11 @@ def test_the_grid_does_not_depend_on_storage(monkeypatch, shape, estimator):
     sparse, dense = (clone(estimator).set_params(cv=3).fit(each, y) for each in (X, X.toarray()))
     assert_close(sparse.tuning_.grid, dense.tuning_.grid)
     assert sparse.tuning_.chosen == dense.tuning_.chosen
+
+
+def test_the_cross_products_of_many_entries_are_those_of_the_dense_matrix():
+    X, y = sparse_table(12_000, 200, 0.05)
+    assert X.nnz > WORTH_A_KERNEL
+    got, want = (sh.Ridge([300, 30]).fit(each, y, weights_for(y)) for each in (X, X.toarray()))
+    assert_close(got.coef_, want.coef_)
+    assert_close(got.tuning_.risk, want.tuning_.risk)

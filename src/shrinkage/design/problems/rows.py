@@ -24,6 +24,7 @@ from shrinkage.arrays import (
     spans,
     submatrix,
 )
+from shrinkage.design.matrices.store_loops import add_row_products
 from shrinkage.design.matrices.stores import DenseStore, Store
 from shrinkage.design.problems import costs, decompose, deflate, lanczos, sharpen, slicing
 from shrinkage.design.problems.base import Equations, Problem, Root, Spectrum
@@ -43,6 +44,7 @@ WORTH_SCREENING = 2**19  # entries
 MOST_SCATTERED = 30_000  # columns in a sparse factor, whose fill is not known beforehand
 THINLY_FILLED = 0.08  # the share of cells; above it, BLAS is quicker on dense blocks
 MOST_FILLED_IN = 2**23  # cells of sparse columns, for one product
+WORTH_A_KERNEL = 10**5  # entries
 WORTH_SHARPENING = 64  # directions; with fewer, an SVD takes a millisecond or so
 
 
@@ -135,9 +137,8 @@ class RowProblem(Problem):
             return self.back(self._dense(rows))[columns].T
         left = self.sparse_columns(rows)
         right = left if rows is columns else self.sparse_columns(columns)
-        block: Matrix = (left.T @ right).toarray() - (left.T @ self._removed) @ (
-            self._removed.T @ right
-        )
+        block = _sparse_products(left, right)
+        block -= np.dot(left.T @ self._removed, self._removed.T @ right)
         return block
 
     def gradient(self, support: Index, theta: Matrix, responses: Index) -> Matrix:
@@ -533,3 +534,12 @@ class RowProblem(Problem):
     def _careful_spectrum(self) -> Spectrum:
         root = self.root()
         return decompose.from_root(root, not self.is_triangle and len(self.live) >= self.free_rows)
+
+
+def _sparse_products(left: AnyMatrix, right: AnyMatrix) -> Matrix:
+    """Leftᵀ·right. SciPy would list its entries first, which is slow where most are filled."""
+    if left is not right or left.nnz < WORTH_A_KERNEL:
+        return np.asarray((left.T @ right).toarray())
+    X, products = left.tocsr(), np.zeros((left.shape[1],) * 2)
+    add_row_products(X.indptr, X.indices, X.data, np.ones(X.shape[0]), products)
+    return products

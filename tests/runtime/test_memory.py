@@ -7,6 +7,7 @@ import subprocess
 import sys
 import time
 import tracemalloc
+import weakref
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import partial
@@ -218,3 +219,20 @@ def test_running_out_while_reading_is_no_fault_of_the_file(monkeypatch, tmp_path
     monkeypatch.setattr(pq.ParquetFile, "iter_batches", run_out)
     with pytest.raises(sh.TooLargeError, match="not enough memory"):
         sh.Ridge(1).fit(table, "y")
+
+
+@pytest.mark.parametrize("family", [None, "binomial", "cox", "quantile(0.5)"])
+@pytest.mark.parametrize("shape", [(300, 10), (40, 60)])
+def test_a_fit_lets_go_of_its_data_without_the_collector(shape, family):
+    X = np.random.default_rng(0).normal(size=shape)
+    y = X[:, 0] + X[::-1, 1]
+    y = {"binomial": y > 0, "cox": np.c_[np.exp(y), y < 1]}.get(family, y)
+    fit, kept = sh.Lasso(cv=3, family=family).fit, weakref.ref(X)
+    fit(X.copy(), y)  # the compiler has cycles of its own
+    gc.disable()
+    try:
+        fit(X, y)
+        del X
+        assert kept() is None
+    finally:
+        gc.enable()

@@ -1,8 +1,10 @@
 """The pool leaves BLAS's limits as it found them, and speaks through the thread that called it."""
 
+import gc
 import threading
 import time
 import warnings
+import weakref
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from operator import call
@@ -177,6 +179,20 @@ def test_idle_threads_help_a_job_with_its_own_items():
     with pytest.warns(sh.DataWarning) as caught:
         assert len(set(in_pool(lambda: parallel_map(inner, "abc", WORTH_A_POOL)))) == 3
     assert [str(each.message) for each in caught] == ["a", "b", "c"]
+
+
+@pytest.mark.usefixtures("_seen_blas")
+def test_a_job_that_was_helped_is_freed_without_the_collector():
+    def job():
+        data = np.arange(9)
+        parallel_map(data.take, range(9), WORTH_A_POOL)
+        return weakref.ref(data)
+
+    gc.disable()
+    try:
+        assert in_pool(job)() is None
+    finally:
+        gc.enable()
 
 
 @pytest.mark.parametrize("share", [parallel_map, parallel_sum])

@@ -1,5 +1,6 @@
 """One data set and its folds, shared by every method that is fitted to it."""
 
+import weakref
 from collections.abc import Callable
 from numbers import Integral
 
@@ -50,7 +51,12 @@ class Workspace:
     @once
     def under_loss(self) -> Design:
         """The design that the target's loss is fitted on."""
-        return self.design if self.source.target.loss.quadratic else swept_design(self.design)
+        if self.source.target.loss.quadratic:
+            return self.design
+        design = swept_design(self.design)
+        # Its problems refer back to it, and that cycle would keep the data until it is collected.
+        weakref.finalize(self, design.forget_problems)
+        return design
 
     @once
     def rows(self) -> WideDesign:

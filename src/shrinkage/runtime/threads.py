@@ -164,21 +164,26 @@ def _with_help(pool: _Pool, job: Callable[[Item], Result], items: Sequence[Item]
     waiting, held = deque(range(len(items))), [list[ShrinkageWarning]() for _ in items]
     results, faults, helpers = dict[int, Result](), dict[int, BaseException](), []
 
-    def work(recruiting: bool) -> None:
+    def work(recruit: Callable[[], None] | None) -> None:
         with suppress(IndexError):
             while True:
                 place = waiting.popleft()
                 try:
-                    for _ in range(min(pool.idle, len(waiting)) * recruiting):
-                        with suppress(RuntimeError):  # no room for a thread, or the pool has ended
-                            helpers.append(pool.submit(partial(copy_context().run, work, False)))
+                    if recruit:
+                        recruit()
                     with holding_warnings(held[place]):
                         results[place] = job(items[place])
                 except BaseException as fault:
                     faults[place] = fault
                     waiting.clear()
 
-    work(recruiting=True)
+    def recruit() -> None:
+        """Apart from `work`, which by naming itself would keep the job's data until collected."""
+        for _ in range(min(pool.idle, len(waiting))):
+            with suppress(RuntimeError):  # no room for a thread, or the pool has ended
+                helpers.append(pool.submit(partial(copy_context().run, work, None)))
+
+    work(recruit)
     wait([helper for helper in helpers if not helper.cancel()])
     for place in range(len(items)):
         for warning in held[place]:

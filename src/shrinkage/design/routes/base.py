@@ -95,6 +95,9 @@ class Design(ABC):
             self._problems.setdefault(key, self.problem(train, scaling))
         return self._problems[key]
 
+    def forget_problems(self) -> None:
+        self._problems.clear()
+
     def expect_columns(self, scaling: Scaling) -> None:
         """A hint that the method will ask each training set for many blocks of G."""
         return

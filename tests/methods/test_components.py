@@ -67,6 +67,17 @@ def test_the_limits_flag_one_like_row_in_twenty_and_every_unlike_row(kind):
     assert model.diagnose(X[:1] + 10 * spectra[0]).t2[0] > like.t2_limit
 
 
+def test_a_late_component_of_wide_data_is_found():
+    """The risk has a dip early on, and is least near the full rank."""
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(120, 9000))
+    X[:, 1:] += X[:, :-1]
+    y = X[:, :3000].sum(axis=1)
+    model, every = sh.PCR().fit(X, y), sh.PCR(range(120)).fit(X, y).tuning_.risk
+    assert every[:30].argmin() < 20
+    assert model.n_components_ == every.argmin() > 30
+
+
 def test_the_count_grows_past_the_first_grid():
     rng = np.random.default_rng(0)
     X = rng.standard_normal((300, 45)) * np.geomspace(1, 1e-3, 45)

@@ -90,7 +90,7 @@ def test_the_grid_does_not_depend_on_storage(monkeypatch, shape, estimator):
 
 
 def test_the_cross_products_of_many_entries_are_those_of_the_dense_matrix():
-    X, y = sparse_table(12_000, 200, 0.05)
+    X, y = sparse_table(12_000, 1200, 0.008)
     assert X.nnz > WORTH_A_KERNEL
     got, want = (sh.Ridge([300, 30]).fit(each, y, weights_for(y)) for each in (X, X.toarray()))
     assert_close(got.coef_, want.coef_)

@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from shrinkage.arrays import Array
+from shrinkage.arrays import AnyMatrix, Array, Matrix, Vector
 from shrinkage.design.problems.base import Problem, Spectrum
 from shrinkage.design.problems.objective import Objective
 from shrinkage.methods.base import Chosen, Description, Fits
@@ -16,6 +16,7 @@ from shrinkage.settings import CRITERIA
 from shrinkage.solvers.newton.bases import on_components
 
 FIRST_REFITS = 50  # under another loss each count is a fit of its own
+MOST_LOADINGS = 2**25  # numbers: the path holds them all, and on wide data they are as many as X's
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,8 +26,9 @@ class PCR(ComponentMethod):
 
     def grid(self, whole: Problem) -> Array:
         # A direction that matters can come late, so all are tried where all come at once.
-        wide = len(whole.live) > 2 * whole.most_rank and whole.most_rank * len(whole.live) > 10**6
-        most = whole.most_rank // 4 if wide else whole.most_rank
+        most, width = whole.most_rank, len(whole.live)
+        room = 10**6 if isinstance(whole, Objective) else MOST_LOADINGS
+        most = most // 4 if width > 2 * most and most * width > room else most
         most = min(most, FIRST_REFITS) if isinstance(whole, Objective) else most
         return np.arange((20 if whole.large else most) + 1)
 
@@ -44,8 +46,14 @@ class PCR(ComponentMethod):
             return on_components(problem, directions, spectrum.values[used], counts).fits(
                 extra=spectrum
             )
-        loadings = spectrum.cross[used] / spectrum.values[used, None]
-        path = Truncated(spectrum.support, spectrum.basis[:, used], loadings, counts)
+        basis, loadings = (
+            spectrum.basis[:, used],
+            spectrum.cross[used] / spectrum.values[used, None],
+        )
+        if problem.share == 1:  # so that its description needs no copy, which may be as large as X
+            basis, signs = _signed(basis)
+            loadings *= signs[:, None]
+        path = Truncated(spectrum.support, basis, loadings, counts)
 
         def rss() -> Array:
             from_each = np.cumulative_sum(spectrum.explained[::-1], axis=0, include_initial=True)
@@ -57,7 +65,20 @@ class PCR(ComponentMethod):
     def describe(self, chosen: Chosen) -> Description:
         spectrum, asked = chosen.fits.extra, chosen.grid[chosen.points]
         assert isinstance(spectrum, Spectrum)
-        basis, squares = np.array(spectrum.basis[:, : asked.max()]), spectrum.values[: asked.max()]
-        basis *= signs_of(basis)
+        path, used = chosen.fits.coefficients, slice(asked.max())
+        basis = (
+            path.basis[:, used]
+            if isinstance(path, Truncated)
+            else _signed(spectrum.basis[:, used])[0]
+        )
+        squares = spectrum.values[used]
         result = partial(PCRResult, n_components=np.minimum(asked, len(squares)))
         return describe_components(chosen, basis, basis, squares, result)
+
+
+def _signed(directions: AnyMatrix) -> tuple[Matrix, Vector]:
+    """A copy with the signs that every route gives them, and what each was multiplied by."""
+    signed = np.array(directions)
+    signs = signs_of(signed)
+    signed *= signs
+    return signed, signs

@@ -46,10 +46,8 @@ class PCR(ComponentMethod):
             return on_components(problem, directions, spectrum.values[used], counts).fits(
                 extra=spectrum
             )
-        basis, loadings = (
-            spectrum.basis[:, used],
-            spectrum.cross[used] / spectrum.values[used, None],
-        )
+        basis = spectrum.basis[:, used]
+        loadings = spectrum.cross[used] / spectrum.values[used, None]
         if problem.share == 1:  # so that its description needs no copy, which may be as large as X
             basis, signs = _signed(basis)
             loadings *= signs[:, None]

@@ -13,7 +13,8 @@ LEAST_KEPT = 1e-2  # of a direction's squares: what is left of a shorter one is 
 
 def complement(basis: Matrix) -> Matrix:
     """Orthonormal columns that are clear of those of `basis`, and with them span everything."""
-    rest: Matrix = np.random.default_rng(0).standard_normal((len(basis), -np.diff(basis.shape)[0]))
+    size, rank = basis.shape
+    rest: Matrix = np.random.default_rng(0).standard_normal((size, size - rank))
     for _ in range(2):
         rest = np.linalg.qr(rest - basis @ (basis.T @ rest))[0]
     return rest

@@ -6,7 +6,7 @@ import pytest
 from tables import assert_close
 
 import shrinkage as sh
-from shrinkage.design.problems import deflate
+from shrinkage.design.problems import decompose, deflate
 
 
 @pytest.mark.parametrize("first_is_free", [False, True])
@@ -15,7 +15,7 @@ def test_the_eigenpairs_are_those_of_the_whole_matrix(first_is_free):
     rng = np.random.default_rng(0)
     null = rng.normal(size=(30, 4)) * (np.arange(30) >= 4 * first_is_free)[:, None]
     null = np.linalg.qr(null)[0]
-    A = rng.normal(size=(50, 26)) @ deflate.complement(null).T
+    A = rng.normal(size=(50, 26)) @ decompose.complement(null).T
     values, vectors = deflate.eigenpairs(A.T @ A, null)
     assert_close(values, np.linalg.svd(A, compute_uv=False)[:26] ** 2, 1e-13)
     assert_close(vectors * values @ vectors.T, A.T @ A, 1e-13)

@@ -210,7 +210,7 @@ def test_text_that_starts_as_numbers_is_still_text(clean, written, assert_same_f
 def test_too_wide_a_stream_is_refused_unread(width, tmp_path, rows_read):
     X, y = correlated(20, width)
     frame(X).assign(y=y).to_parquet(tmp_path / "wide.parquet")
-    with pytest.raises(sh.TooLargeError, match=rf"{width:,} columns.*need [\d.]+ [GM]B.*in memory"):
+    with pytest.raises(sh.TooLargeError, match=rf"{width:,} columns.*need \d+ MB.*in memory"):
         sh.Lasso().fit(sh.scan(tmp_path / "wide.parquet", batch_rows=10), "y")
     assert not rows_read
 

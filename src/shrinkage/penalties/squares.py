@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 
-from shrinkage.arrays import Index, Matrix, Vector
+from shrinkage.arrays import Index, Matrix, Vector, column_squares
 from shrinkage.penalties.base import Penalty
 from shrinkage.penalties.charges import Charges
 
@@ -14,8 +14,7 @@ class Squares(Penalty):
     selects = False
 
     def size(self, theta: Matrix, weights: Vector) -> Vector:
-        squares: Vector = (theta * theta).sum(axis=0)
-        return squares
+        return column_squares(theta)
 
     def ridge(self, lams: Vector) -> Vector:
         return lams

@@ -22,7 +22,7 @@ from shrinkage.arrays import (
     spans,
 )
 from shrinkage.design.folds import Folds
-from shrinkage.design.problems import costs
+from shrinkage.design.problems import costs, decompose
 from shrinkage.design.problems.base import Problem, Spectrum
 from shrinkage.design.problems.rows import RowProblem
 from shrinkage.design.routes.base import Design
@@ -170,8 +170,8 @@ class _ByRows:
         left, (removed, Y) = spectrum.left, problem.row_space()
         assert left is not None
         null = np.empty((len(left), 0))
-        if (spanned := left.shape[1] + removed.shape[1]) < len(left):
-            null = np.linalg.qr(np.hstack([removed, left]), mode="complete")[0][:, spanned:]
+        if left.shape[1] + removed.shape[1] < len(left):
+            null = decompose.complement(np.hstack([removed, left]))
         slack = column_squares(null.T)
         null[slack < NO_SLACK] = slack[slack < NO_SLACK] = 0
         return cls(left, spectrum.values, left.T @ Y, slack, null @ (null.T @ Y), positions)

@@ -39,6 +39,11 @@ def set_apart(kernel: Matrix, removed: Matrix, sign: int) -> Matrix:
     return kernel
 
 
+def complement(basis: Matrix) -> Matrix:
+    """Orthonormal columns that are clear of those of `basis`, and with them span everything."""
+    return np.linalg.qr(basis, mode="complete")[0][:, basis.shape[1] :]
+
+
 def complement_eigenpairs(kernel: Matrix, removed: Matrix) -> tuple[Vector, Matrix]:
     """Of an n×n matrix, which is overwritten, on the complement of some orthonormal columns."""
     # The removed directions are sent below 0, where no null direction can mix with them.

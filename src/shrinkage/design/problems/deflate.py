@@ -11,15 +11,6 @@ from shrinkage.design.problems import decompose
 LEAST_KEPT = 1e-2  # of a direction's squares: what is left of a shorter one is mostly rounding
 
 
-def complement(basis: Matrix) -> Matrix:
-    """Orthonormal columns that are clear of those of `basis`, and with them span everything."""
-    size, rank = basis.shape
-    rest: Matrix = np.random.default_rng(0).standard_normal((size, size - rank))
-    for _ in range(2):
-        rest = np.linalg.qr(rest - basis @ (basis.T @ rest))[0]
-    return rest
-
-
 def orthonormal(directions: Matrix) -> Matrix:
     """A basis of what is left of orthonormal columns, once their rows are cut or rescaled."""
     squares, turn = np.linalg.eigh(directions.T @ directions)

@@ -463,7 +463,7 @@ class RowProblem(Problem):
     def _null(self) -> Matrix:
         """On all the terms."""
         sharp = self._sharp_spectrum if self._is_tall and self.decomposable else None
-        live = deflate.complement(sharp.basis) if sharp else np.empty((len(self.live), 0))
+        live = decompose.complement(sharp.basis) if sharp else np.empty((len(self.live), 0))
         null = np.zeros((self.margins.width, live.shape[1]))
         null[self.live] = live
         return null

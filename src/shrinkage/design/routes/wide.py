@@ -106,7 +106,7 @@ class WideDesign(Design):
 
         With those rows' scores for its basis, a path's coefficients are its predictions.
         """
-        if not isinstance(path, Filtered) or problem.units.kept is not None:
+        if not isinstance(path, Filtered):
             return None
         if isinstance(path.basis, RowBasis):
             assert isinstance(problem, RowProblem)
@@ -119,7 +119,7 @@ class WideDesign(Design):
 
     def _sparse_scores(self, problem: Problem, path: Filtered, rows: Mask) -> Matrix | None:
         many = path.shape[1] * path.shape[2] >= MANY_FITS and rows.sum() < len(path.support)
-        if not many or (X := self._shifted_rows(problem, rows)) is None:
+        if not many or problem.units.kept or (X := self._shifted_rows(problem, rows)) is None:
             return None
         scaled = Mixed.columns if isinstance(X, Mixed) else scaled_columns
         scales = problem.units.multiplier[path.support]  # on the basis they would copy it twice

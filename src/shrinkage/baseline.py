@@ -6,8 +6,8 @@ import numpy as np
 
 from shrinkage.arrays import Matrix, ratio
 from shrinkage.design.workspace import Workspace
+from shrinkage.log_target import own_responses
 from shrinkage.methods.baseline import NoInputs
-from shrinkage.sampled import own_responses
 from shrinkage.settings import Settings
 from shrinkage.table.formula_schema import FormulaSchema
 from shrinkage.terms.formula import Transform

@@ -14,6 +14,7 @@ from shrinkage.design.leverage import check_rows
 from shrinkage.design.workspace import Workspace
 from shrinkage.errors import DataWarning, SettingError, TooLargeError, suggestion, warn
 from shrinkage.fitting import assemble
+from shrinkage.log_target import own_errors
 from shrinkage.losses.base import Loss
 from shrinkage.messages import Argument, joined
 from shrinkage.methods.base import Room
@@ -21,7 +22,6 @@ from shrinkage.model.fitted import Model
 from shrinkage.model.own_units import OwnUnits
 from shrinkage.model.standings import Standings
 from shrinkage.recipe import Recipe
-from shrinkage.sampled import own_errors
 from shrinkage.settings import Settings
 from shrinkage.table.inputs import Inputs
 from shrinkage.table.source import Source

@@ -13,6 +13,7 @@ from shrinkage.design.problems.objective import Objective
 from shrinkage.design.routes.family import SurvivalDesign
 from shrinkage.design.workspace import Workspace
 from shrinkage.errors import ShrinkageWarning, warn
+from shrinkage.log_target import with_own_units
 from shrinkage.methods.base import Chosen, Description
 from shrinkage.model.fitted import Model, Predictions, Training
 from shrinkage.model.later import Later
@@ -181,7 +182,8 @@ def assemble(
         model = replace(model, training=past)
     if isinstance(trial.design, SurvivalDesign):
         model = with_survival(model, trial.design, found.errors[:, 0])
-    return with_sample(model, workspace.inputs, found.errors)
+    model = with_sample(model, workspace.inputs, found.errors)
+    return with_own_units(model, workspace.inputs.sample.batch, found.errors)
 
 
 def _training(workspace: Workspace, trial: Trial, family: str | None) -> Training:

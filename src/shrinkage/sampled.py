@@ -1,4 +1,4 @@
-"""What a model learns from the sampled rows: its intervals, its inputs' ranges, its own units.
+"""What a model learns from the sampled rows: its intervals, and its inputs' ranges.
 
 Most of it waits until it is asked for, and works from a small copy of the rows.
 """
@@ -12,50 +12,46 @@ import numpy as np
 
 from shrinkage.arrays import AnyMatrix, Index, Matrix, Vector, column_squares, is_sparse, ratio
 from shrinkage.design.routes.base import Design
-from shrinkage.messages import Message
 from shrinkage.model.bands import Bands, HeldOut
 from shrinkage.model.fitted import Model
 from shrinkage.model.intervals import Covariance
 from shrinkage.model.later import Later
-from shrinkage.model.own_units import OwnUnits
-from shrinkage.model.predicting import predictions
 from shrinkage.model.profile import Profile, Ranges
 from shrinkage.table.batch import Batch
 from shrinkage.table.formula_schema import FormulaSchema
 from shrinkage.table.matrices import dense_rows
-from shrinkage.terms.advice import with_log
-from shrinkage.terms.formula import Transform, parse
-from shrinkage.terms.logs import unlogged
 
 MOST_COPIED, COPIED_NUMBERS, WHOLE_ROWS = 512, 2**18, 4096
 MOST_RESPONSES = 20  # whose intervals may follow the inputs
 SPREAD_ROWS, RUG_MARKS, MOST_RUGS = 2000, 101, 50
-LEAST_FAN_ROWS, FAN = 90, 1.5
 MOST_REGRESSED = 100
 
 
 def with_sample(model: Model, design: Design, errors: Matrix) -> Model:
     """`errors` are those of the first sampled rows, with NaN where none was held out."""
-    schema, sample = model.training.schema, design.sample.batch
-    terms, inputs = _copied(model, sample)
-    model = replace(
+    sample = design.sample.batch
+    terms, inputs = copied_terms(model, sample)
+    return replace(
         model,
         profile=_profile(model, sample, terms, inputs),
         uncertainty=_uncertainty(model, design, errors, terms, inputs),
     )
-    if isinstance(schema, FormulaSchema) and schema.transform:
-        return _in_own_units(model, schema.transform, sample, errors)
-    if notice := _of_fanning(model, sample, errors):
-        notes = (*model.training.notes, notice)
-        return replace(model, training=replace(model.training, notes=notes))
-    return model
 
 
 def tested_rows(errors: Matrix) -> Index:
     return np.nonzero(np.isfinite(errors).all(axis=1))[0]
 
 
-def _copied(model: Model, sample: Batch) -> tuple[Index, AnyMatrix]:
+def error_sizes(errors: Matrix, weights: Vector) -> Matrix:
+    """Each response's median absolute error, and then its mean."""
+    if not len(errors):
+        return np.full((2, errors.shape[1]), np.nan)
+    sizes = np.abs(errors)
+    median = np.quantile(sizes, 0.5, axis=0, weights=weights, method="inverted_cdf")
+    return np.array([median, np.average(sizes, 0, weights)])
+
+
+def copied_terms(model: Model, sample: Batch) -> tuple[Index, AnyMatrix]:
     """The terms that matter most, numbers before levels, and their values in the first rows."""
     training, terms = model.training, np.arange(len(model.training.means))
     if model.features is not None and model.features.kernel.name == "precomputed":
@@ -104,83 +100,6 @@ def _uncertainty(
         return bands.widened(optimism)
 
     return Later(made)
-
-
-def own_responses(rows: Batch, transform: Transform) -> tuple[Matrix, Vector]:
-    """y in its own units, and the offset that was taken from its log."""
-    offset = rows.raw[rows.rows][:, -1]
-    return unlogged(rows.responses + offset[:, None], transform), offset
-
-
-def error_sizes(errors: Matrix, weights: Vector) -> Matrix:
-    """Each response's median absolute error, and then its mean."""
-    if not len(errors):
-        return np.full((2, errors.shape[1]), np.nan)
-    sizes = np.abs(errors)
-    median = np.quantile(sizes, 0.5, axis=0, weights=weights, method="inverted_cdf")
-    return np.array([median, np.average(sizes, 0, weights)])
-
-
-def own_errors(units: OwnUnits, rows: Batch, errors: Matrix) -> tuple[Matrix, Matrix]:
-    """y and its prediction in y's units, from errors on the log scale."""
-    y, offset = own_responses(rows, units.transform)
-    return y, units.mean(rows.responses + offset[:, None] - errors)
-
-
-def _in_own_units(model: Model, transform: Transform, sample: Batch, errors: Matrix) -> Model:
-    weights = sample.row_weights / sample.row_weights.sum()
-    fitted = [
-        predictions(model, block.inputs()) for block in sample.blocks(terms=sample.X.shape[1])
-    ]
-    residuals = sample.responses - np.concatenate(fitted)
-    smearing = weights @ np.exp(residuals.clip(max=300))
-    if len(sample) < model.training.rows:
-        # The residuals' first two moments are known for all the rows, and mend the sample's.
-        mean = 0 if model.arguments["fit_intercept"] else weights @ residuals
-        square = model.deviance / model.training.weight
-        smearing *= np.exp(mean - weights @ residuals + (square - weights @ residuals**2) / 2)
-    y, _ = own_responses(sample, transform)
-    units = OwnUnits(transform, smearing, len(sample), weights @ (y - weights @ y) ** 2, smearing)
-    tested = tested_rows(errors)
-    actual, predicted = own_errors(units, sample[tested], errors[tested])
-    with np.errstate(over="ignore", invalid="ignore"):
-        training = weights @ np.subtract(*own_errors(units, sample, residuals)) ** 2
-        units = replace(units, training_mse=training)
-        if model.sample.held_out and len(tested) > 1:
-            shares, squares = weights[tested] / weights[tested].sum(), (actual - predicted) ** 2
-            mse = shares @ squares
-            stderr = np.sqrt(shares**2 @ (squares - mse) ** 2)
-            units = replace(units, held_out_mse=mse, held_out_stderr=stderr)
-    shown = slice(len(model.sample.actual))
-    sizes = Later(partial(error_sizes, actual - predicted, weights[tested]))
-    plotted = replace(model.sample, actual=actual[shown], predicted=predicted[shown], sizes=sizes)
-    return replace(model, own_units=units, sample=plotted)
-
-
-def _of_fanning(model: Model, sample: Batch, errors: Matrix) -> str:
-    """Where a positive target's errors grow with its predictions, its log may do better."""
-    if len(errors) < LEAST_FAN_ROWS or errors.shape[1] > 1:
-        return ""
-    plain = model.loss.quadratic and not model.training.offsets
-    in_tables = model.training.schema.named or isinstance(sample.X, np.ndarray)
-    if not (plain and in_tables) or len(rows := tested_rows(errors)) < LEAST_FAN_ROWS:
-        return ""
-    every, y, errors = sample.responses, sample[rows].responses[:, 0], errors[rows, 0]
-    if every.min() < 0 or np.mean(every == 0) > 0.2 or len(np.unique(y)) < 10:
-        return ""
-    sizes = np.abs(errors) * sample[rows].row_weights ** 0.5
-    low, _, high = (sizes[third].mean() for third in np.array_split(np.argsort(y - errors), 3))
-    # Beyond the chance spread of such a ratio, and beyond rounding.
-    if not high > max(FAN, np.exp(8 / len(rows) ** 0.5)) * low > 1e-9 * y.mean():
-        return ""
-    text = model.arguments.get("formula")
-    formula = with_log(parse(text) if text else None, model.target_names[0], not every.all())
-    return Message(
-        f"The errors fan out: in the highest third of the predictions they are {high / low:.1f} "
-        "times those in the lowest. Try ",
-        formula,
-        ", which still predicts in the target's own units.",
-    )
 
 
 def _profile(model: Model, sample: Batch, terms: Index, inputs: AnyMatrix) -> Profile:

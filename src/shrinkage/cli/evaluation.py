@@ -12,6 +12,7 @@ import pyarrow as pa
 from shrinkage.arrays import Array, Matrix, Vector, ratio, spans
 from shrinkage.errors import DataError, counted, listing
 from shrinkage.files import Kind, Scan
+from shrinkage.log_target import own_responses
 from shrinkage.losses.spells import Spells
 from shrinkage.messages import (
     Column,
@@ -22,7 +23,6 @@ from shrinkage.model import new_rows, outcomes, predicting
 from shrinkage.model.fitted import Model
 from shrinkage.model.scorecard import Marks, Scorecard
 from shrinkage.report.content import Evaluation
-from shrinkage.sampled import own_responses
 from shrinkage.table.batch import Batch
 from shrinkage.table.classes import Labels
 from shrinkage.table.columns import numbers

@@ -6,13 +6,19 @@ from typing import Any
 
 import numpy as np
 
+from shrinkage.arguments import Family
 from shrinkage.arrays import Vector
 from shrinkage.errors import SettingError
+from shrinkage.losses.named import loss_named
 from shrinkage.messages import Argument
 
 
 def from_sklearn(
-    alpha: float | Sequence[float] | Vector, l1_ratio: float, n: float, *, family: str = "gaussian"
+    alpha: float | Sequence[float] | Vector,
+    l1_ratio: float,
+    n: float,
+    *,
+    family: Family = "gaussian",
 ) -> dict[str, Any]:
     """`ElasticNet(**from_sklearn(...))` is scikit-learn's `ElasticNet(alpha, l1_ratio)` on n rows.
 
@@ -33,7 +39,7 @@ def from_glmnet(
     n: float,
     y_sd: float | None = None,
     *,
-    family: str = "gaussian",
+    family: Family = "gaussian",
     fit_intercept: bool = True,
     y_mean: float | None = None,
 ) -> dict[str, Any]:
@@ -45,13 +51,15 @@ def from_glmnet(
         n: The number of rows. With sample weights, their sum.
         y_sd: The standard deviation of y, with divisor n. Only squared error needs it, since only
             there does glmnet scale y.
-        family: The loss. Any but squared error is passed on in the result.
+        family: The loss. Any but squared error is passed on in the result. `"cox"` gets Breslow's
+            ties, as in glmnet up to 5.0; write `"cox(efron)"` for the others.
         fit_intercept: glmnet's `intercept`. False is passed on in the result.
         y_mean: The mean of y, for squared error with no intercept: glmnet then scales y by
             √mean(y²).
     """
+    family = "cox(breslow)" if str(family).strip().lower() == "cox" else family
     arguments = _penalties(lam, alpha, n, ("lam", "alpha")) | _model("sd", family)
-    if family == "gaussian":
+    if loss_named(family).quadratic:
         arguments["ridge_lam"] /= _glmnet_y_scale(y_sd, 0.0 if fit_intercept else y_mean)
     return arguments if fit_intercept else arguments | {"fit_intercept": False}
 
@@ -71,8 +79,8 @@ def _penalties(
     return {"lam": 2 * n * each * mix, "ridge_lam": n * each * (1 - mix)}
 
 
-def _model(scale: str, family: str) -> dict[str, Any]:
-    return {"scale": scale} if family == "gaussian" else {"scale": scale, "family": family}
+def _model(scale: str, family: Family) -> dict[str, Any]:
+    return {"scale": scale} if loss_named(family).quadratic else {"scale": scale, "family": family}
 
 
 def _glmnet_y_scale(sd: float | None, mean: float | None) -> float:

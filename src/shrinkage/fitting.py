@@ -192,9 +192,10 @@ def _training(workspace: Workspace, trial: Trial, family: str | None) -> Trainin
     yes_or_no = bool(
         family is None and margins.binary[margins.width :].tolist() == [True] and sds[-1]
     )
+    counted = source.targets if source.target.classes and source.targets else ()
     return Training(
         source.schema,
-        source.targets,
+        counted[:1] or source.targets,
         source.one_dimensional,
         margins.rows,
         margins.weight,
@@ -206,6 +207,7 @@ def _training(workspace: Workspace, trial: Trial, family: str | None) -> Trainin
         source.target.classes,
         source.offsets,
         null_deviance(trial.whole) if isinstance(trial.whole, Objective) else None,
+        failures=counted[1] if counted[1:] else None,
     )
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from shrinkage.arrays import Index, Vector, ratio
 from shrinkage.design.routes.family import SurvivalDesign
 from shrinkage.design.sweeps.risk_sets import Hazards, RiskSets
-from shrinkage.losses.spells import Spells
+from shrinkage.losses.spells import TIED, Spells
 from shrinkage.messages import Argument, Message
 from shrinkage.model.fitted import Model
 from shrinkage.model.scorecard import Scorecard
@@ -54,12 +54,13 @@ def with_survival(model: Model, design: SurvivalDesign, errors: Vector) -> Model
         source.targets,
         int(spells.event.sum()),
         spells.labels and tuple(spells.labels[place] for place in present),
-        source.strata,
+        source.strata[0] if source.strata and len(source.strata) == 1 else source.strata,
         np.append(np.searchsorted(spells.timeline.strata, present), len(spells.timeline.times)),
         spells.timeline.times,
         _log_hazards(spells, eta, weights),
         fitted,
         _risk_groups(*judged),
+        0.0 if np.array_equal(spells.stop, np.floor(spells.stop)) else TIED,
     )
     card = Scorecard(len(judged[1]), np.nan, np.nan, concordance=concordance)
     return replace(

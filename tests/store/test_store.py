@@ -133,7 +133,7 @@ def test_a_splitter_is_not_saved_and_a_function_is_refused(tmp_path):
         (lambda text: text[: len(text) // 2], "not whole JSON"),
         (lambda text: "", "not whole JSON"),
         (lambda text: "[1, 2]", "not a model file"),
-        (lambda text: text.replace('"version":2', '"version":3'), "newer.*Upgrade"),
+        (lambda text: text.replace('"version":3', '"version":4'), "newer.*Upgrade"),
         (lambda text: text.replace('"rows":30', '"rows":31'), "damaged, or was edited"),
         (lambda text: text.replace('"sha256"', '"sum"'), "damaged"),
     ],

@@ -9,11 +9,10 @@ from typing import Any, Self
 import numpy as np
 import pyarrow as pa
 
-from shrinkage.arrays import Array, Matrix, Vector, ratio, spans
+from shrinkage.arrays import Array, Mask, Matrix, Vector, ratio, spans
 from shrinkage.errors import DataError, counted, listing
-from shrinkage.files import Kind, Scan
+from shrinkage.files import Scan
 from shrinkage.log_target import own_responses
-from shrinkage.losses.spells import Spells
 from shrinkage.messages import (
     Column,
     File,
@@ -24,12 +23,12 @@ from shrinkage.model.fitted import Model
 from shrinkage.model.scorecard import Marks, Scorecard
 from shrinkage.report.content import Evaluation
 from shrinkage.table.batch import Batch
-from shrinkage.table.classes import Labels
-from shrinkage.table.columns import numbers
 from shrinkage.table.encode import Repairs
-from shrinkage.table.kinds import label_kind
+from shrinkage.table.labels import with_trials
 from shrinkage.table.offsets import whole_offset
-from shrinkage.table.pieces import located, texts, tree_sum
+from shrinkage.table.pieces import located, tree_sum
+from shrinkage.table.roles import read_named, role_kinds
+from shrinkage.table.schema import Schema
 from shrinkage.table.source import Source
 from shrinkage.table.spells import spells_of
 from shrinkage.table.target import Target
@@ -104,10 +103,7 @@ class Rankings:
 
     def evaluations(self) -> list[Evaluation]:
         eta, Y, weights, strata = map(np.concatenate, zip(*self.blocks, strict=True))
-        spells = Spells(
-            Y[:, 0] if Y.shape[1] == 3 else np.full(len(Y), -np.inf),
-            *(Y[:, -2], Y[:, -1] == 1, np.unique(strata, return_inverse=True)[1]),
-        )
+        spells = spells_of(Y, strata, np.ones(len(Y), bool))
         cards = (
             Scorecard(len(Y), np.nan, np.nan, concordance=each)
             for each in spells.concordance(eta, weights).tolist()
@@ -138,7 +134,9 @@ def _batch_errors(models: Sequence[Model], batch: Batch) -> Any:
         if block.spells is not None:
             own = block.spells[block.rows]
             Y = np.column_stack([own.start, own.stop, own.event])
-            return Rankings.of(models, block.dense(), offset, Y, block.row_weights, own.stratum)
+            Y = Y[:, 1:] if np.isinf(own.start).all() else Y
+            strata = own.stratum.astype(str)[:, None]
+            return Rankings.of(models, block.dense(), offset, Y, block.row_weights, strata)
         if units := models[0].own_units:
             Y, offset = own_responses(block, units.transform)
         return _errors(models, block.dense(), Y, block.row_weights, offset)
@@ -148,42 +146,44 @@ def _batch_errors(models: Sequence[Model], batch: Batch) -> Any:
     return total
 
 
+@dataclass(frozen=True, eq=False)
+class _Answers:
+    """Of the rows that are `used`: those with a target and a weight."""
+
+    used: Mask
+    Y: Matrix
+    weights: Vector
+    offset: Vector
+    strata: Array
+
+
 @dataclass(frozen=True)
 class TestFile:
     scan: Scan
-    targets: Sequence[str]
-    weights: str | None
-    offsets: dict[str, str]  # role → column
-    strata: str | None = None
+    named: dict[str, tuple[str, ...]]  # role → the columns that play it
 
     def check(self, source: Source) -> None:
         """Read it through, so that a fault in it is met before the fit and not after."""
-        batches = new_rows.scanned(source.schema, self.scan, self._roles(source.target))
-        read = used = 0
-        for _, table in batches:
-            used += self._answers(table, source.target, read)[3].sum()
-            read += len(table)
+        with located(Message(File(self.scan.label))):
+            used = sum(len(own.Y) for _, own, _ in self._blocks(source.schema, source.target))
         if not used:
             raise DataError(File(self.scan.label), " has no row with a target to test on.")
 
     def errors(self, models: Sequence[Model]) -> tuple[Errors | FamilyErrors | Rankings, list[str]]:
         """With notes on what was done to the rows."""
         schema, repairs, read = models[0].training.schema, Repairs(), 0
-
         target = Target(models[0].loss, models[0].training.classes)
 
         def blocks() -> Iterator[Any]:
             nonlocal read
-            for inputs, others in new_rows.scanned(schema, self.scan, self._roles(target)):
-                for span in spans(len(inputs), inputs.num_columns + len(self.targets)):
-                    Y, weights, offset, used = self._answers(others[span], target)
-                    X = new_rows.encoded(models[0], inputs[span], repairs, read + span.start)
-                    if target.loss.additive:
-                        yield _errors(models, X[used], Y[used], weights[used], offset[used])
-                        continue
-                    strata = texts(others[span][self.strata], "strata") if self.strata else 0 * used
-                    yield Rankings.of(models, *(x[used] for x in (X, offset, Y, weights, strata)))
-                read += len(inputs)
+            for inputs, own, start in self._blocks(schema, target):
+                X, read = new_rows.encoded(models[0], inputs, repairs, start), start + len(inputs)
+                if target.loss.additive:
+                    yield _errors(models, X[own.used], own.Y, own.weights, own.offset)
+                else:
+                    yield Rankings.of(
+                        models, X[own.used], own.offset, own.Y, own.weights, own.strata
+                    )
 
         with located(Message(File(self.scan.label))):
             total = tree_sum(blocks())
@@ -193,48 +193,40 @@ class TestFile:
             notes.append(f"Dropped {counted(dropped, 'row')} with no target or weight.")
         return total, [Message("In the test file: ", note) for note in notes]
 
-    def _roles(self, target: Target) -> dict[str, Kind]:
-        numeric = filter(None, [*self.targets, self.weights, *self.offsets.values()])
-        labelled = self.targets if target.classes else ()
-        kinds: dict[str, Kind] = dict.fromkeys(numeric, "number")
-        if not target.loss.additive:
-            kinds[self.targets[-1]] = "event"
-        if self.strata:
-            kinds[self.strata] = "text"
-        return kinds | {name: label_kind(self.scan, name) for name in labelled}
+    def _blocks(self, schema: Schema, target: Target) -> Iterator[tuple[pa.Table, _Answers, int]]:
+        """Inputs, answers and the number of their first row."""
+        kinds, read = role_kinds(self.scan, self.named, target.loss), 0
+        for inputs, others in new_rows.scanned(schema, self.scan, kinds):
+            for span in spans(len(inputs), inputs.num_columns + len(kinds)):
+                start = read + span.start
+                yield inputs[span], self._answers(others[span], target, start), start
+            read += len(inputs)
 
-    def _answers(
-        self, table: pa.Table, target: Target, origin: int = 0
-    ) -> tuple[Matrix, Vector, Vector, Vector]:
-        """The responses, the weights, the offsets, and which rows have the first two."""
-        if (classes := target.classes) is None:
-            Y = np.column_stack([numbers(table[name], name) for name in self.targets])
-        else:
-            cells = table[self.targets[0]]
-            places = classes.places(Labels.of(cells))
+    def _answers(self, table: pa.Table, target: Target, origin: int) -> _Answers:
+        roles = read_named(table, self.named, target.loss, origin)
+        Y, weights = roles["y"], with_trials(roles["y"], roles.get("sample_weight"))
+        if (classes := target.classes) is not None:
+            places = Y.among(classes)
             for row in np.flatnonzero(classes.unseen(places))[:1]:
                 raise DataError(
-                    *(
-                        File(self.scan.label),
-                        f" has the label {cells[int(row)].as_py()!r}, and the ",
-                    ),
+                    File(self.scan.label),
+                    f" has the label {table[self.named['y'][0]][int(row)].as_py()!r}, and the ",
                     f"training rows have only {listing(classes.labels)}. Correct such rows.",
                 )
             Y = classes.indicators(places, target.loss)
-        weights = numbers(table[self.weights], self.weights) if self.weights else np.ones(len(Y))
-        if self.weights and (weights < 0).any():
-            raise DataError(
-                File(self.scan.label), " has a negative weight in ", Column(self.weights), "."
-            )
+        weights = np.ones(len(Y)) if weights is None else weights
+        if (weights < 0).any():
+            column = Column(*self.named["sample_weight"])
+            raise DataError(File(self.scan.label), " has a negative weight in ", column, ".")
         used = (weights > 0) & ~np.isnan(Y).any(axis=1)
         if not target.loss.additive:
-            with located(Message(File(self.scan.label))):
-                spells_of(Y, None, used, origin)
+            spells_of(Y, None, used, origin)
         for value in Y[target.loss.impossible(Y).any(axis=1) & used][:1, 0]:
             raise DataError(
                 File(self.scan.label),
                 f" has a target of {value:g}. It needs {target.loss.requirement}.",
             )
-        given = {role: numbers(table[name], name) for role, name in self.offsets.items()}
-        offset = whole_offset(given, weights=used)
-        return Y, weights, np.zeros(len(Y)) if offset is None else offset, used
+        offset = whole_offset(roles, origin, used)
+        offset = np.zeros(len(Y)) if offset is None else offset
+        strata = roles.get("strata", np.full((len(Y), 1), "all"))
+        return _Answers(used, *(each[used] for each in (Y, weights, offset, strata)))

@@ -14,6 +14,7 @@ from shrinkage.cli.outputs import check_outputs
 from shrinkage.cli.reading import opened
 from shrinkage.errors import ColumnError, DataError
 from shrinkage.files import Scan
+from shrinkage.files.cells import SPAN_REMEDY
 from shrinkage.files.names import folded
 from shrinkage.messages import (
     Argument,
@@ -71,7 +72,14 @@ class Job:
             if column not in (*needed, *inputs.asked_for):
                 table = replace(table, columns=tuple(c for c in table.columns if c != column))
 
-        roles = args.weights, args.groups, args.time, args.offset, args.exposure, args.strata
+        roles = (
+            args.weights,
+            args.groups,
+            args.time,
+            args.offset,
+            args.exposure,
+            _strata(args, table),
+        )
         inputs = for_family(
             Inputs(table, inputs.y, *roles, drop_untargeted=True, formula=inputs.formula),
             args.family,
@@ -83,6 +91,10 @@ class Job:
         return cls(
             inputs.keeping(given["keep"]), Settings(**given), args.holdout, test, cluster, unit
         )
+
+
+def _strata(args: Namespace, table: Scan) -> tuple[str, ...] | None:
+    return tuple(dict.fromkeys(map(table.find, args.strata))) or None
 
 
 def _offsets(args: Namespace) -> dict[str, str]:
@@ -101,7 +113,7 @@ def _refuse_dropped_roles(args: Namespace, table: Scan) -> None:
         args.cv,
         args.offset,
         args.exposure,
-        args.strata,
+        *args.strata,
     ):
         if isinstance(name, str) and folded(name) in gone:
             raise ColumnError(
@@ -112,7 +124,7 @@ def _refuse_dropped_roles(args: Namespace, table: Scan) -> None:
 def _require_numbers(table: Scan, columns: list[str], argument: str) -> None:
     """Otherwise the message would blame the column's first cell."""
     for column, kind in table.guess(columns).items():
-        if kind in ("text", "id", "date"):
+        if kind in ("text", "id", "date", "span"):
             raise ColumnError(
                 Argument(argument),
                 " needs numbers, but ",
@@ -120,8 +132,10 @@ def _require_numbers(table: Scan, columns: list[str], argument: str) -> None:
                 " in ",
                 File(table.label),
                 " holds ",
-                "dates" if kind == "date" else "text",
-                ". Name another column, or recode this one.",
+                {"date": "dates", "span": "spans of time"}.get(kind, "text"),
+                f". {SPAN_REMEDY}"
+                if kind == "span"
+                else ". Name another column, or recode this one.",
             )
 
 
@@ -140,13 +154,9 @@ def _test_file(args: Namespace, targets: list[str], notices: Notices) -> TestFil
                 ", so its rows count equally.",
             )
         )
-    return TestFile(
-        table,
-        [table.find(name) for name in targets],
-        weights,
-        {role: table.find(name) for role, name in _offsets(args).items()},
-        args.strata and table.find(args.strata),
-    )
+    named = {"y": targets, "sample_weight": [weights] * bool(weights), "strata": args.strata}
+    named |= {role: [name] for role, name in _offsets(args).items()}
+    return TestFile(table, {role: tuple(map(table.find, x)) for role, x in named.items() if x})
 
 
 def _fold_labels(table: Scan, column: str) -> Array:

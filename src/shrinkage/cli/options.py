@@ -95,6 +95,13 @@ def add_reading(parser: ArgumentParser) -> None:
     add("--separator", metavar="SIGN", help="such as ';', tab, or space for lined-up columns")
     add("--decimal", metavar="MARK", help="'.' or ','")
     add("--skip", type=values.whole, metavar="N", help="the number of rows above the header")
+    add("--date-order", metavar="ORDER", help="dmy, mdy or ymd, for dates like 01/02/03")
+    add(
+        "--first-year",
+        type=values.whole,
+        metavar="YEAR",
+        help="the earliest that a year of two digits may be",
+    )
     add(
         "--na",
         type=values.names,
@@ -117,8 +124,8 @@ def add_predicting(parser: ArgumentParser) -> None:
         help="copy these columns to the output",
     )
     add("--offset", metavar="COL", help="if it is not the column that the model was fitted with")
-    add("--exposure", metavar="COL", help="likewise")
-    add("--strata", metavar="COL", help="likewise")
+    add("--exposure", metavar="COL", help="likewise; or one number for every row, such as 1")
+    add("--strata", type=values.names, action="extend", metavar="COLS", help="likewise")
     add(
         "--times",
         type=values.numbers,
@@ -157,7 +164,7 @@ def _add_columns(parser: ArgumentParser) -> None:
     add("--weights", metavar="COL", help="each row's weight")
     add("--offset", metavar="COL", help="added to the linear predictor, and not fitted")
     add("--exposure", metavar="COL", help="what a count or an amount is in proportion to")
-    add("--strata", metavar="COL", help="cox: give each of its levels a baseline hazard")
+    listed("--strata", help="cox: give each level, or each set of levels, a baseline hazard")
     add(
         "--missing",
         choices=("mean", "drop", "error"),

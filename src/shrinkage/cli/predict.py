@@ -1,6 +1,7 @@
 """The `predict` command. It streams, and loads neither scikit-learn nor Numba."""
 
 import io
+import re
 import sys
 from argparse import Namespace
 from collections.abc import Iterator
@@ -17,7 +18,7 @@ from shrinkage.cli.progress import progress_bar
 from shrinkage.cli.reading import opened
 from shrinkage.cli.spreadsheet import cell
 from shrinkage.errors import ColumnError, FileError, SettingError, counted
-from shrinkage.files import Kind, Scan
+from shrinkage.files import Scan
 from shrinkage.files.names import named_columns
 from shrinkage.messages import (
     Argument,
@@ -25,14 +26,13 @@ from shrinkage.messages import (
 )
 from shrinkage.model import explaining, new_rows, outcomes, predicting, store
 from shrinkage.model.fitted import Model
-from shrinkage.model.survival import checked_times
-from shrinkage.table.columns import numbers
 from shrinkage.table.encode import Repairs
 from shrinkage.table.offsets import whole_offset
-from shrinkage.table.pieces import texts
+from shrinkage.table.roles import read_named, role_kinds
 from shrinkage.writing import replacing
 
 DIAGNOSIS_LEVEL = 0.95
+_NUMBER = re.compile(r"-?(\d+\.?\d*|\.\d+)")
 _NOT_CSV = tuple({*TABLE_ENDINGS, ".json"} - {".csv"})
 
 
@@ -45,15 +45,7 @@ def predict(args: Namespace, notices: Notices) -> None:
         check_outputs(args, [args.model, *table.paths])
         _check_flags(model, args)
         table.find_all(model.training.schema.inputs.columns)
-        offsets = outcomes.offset_roles(model, args.offset, args.exposure)
-        offsets = {role: table.find(name) for role, name in offsets.items()}
-        roles = offsets | ({"sample_weight": table.find(args.weights)} if args.weights else {})
-        if (
-            args.times is not None
-            and model.survival
-            and (strata := model.survival.strata_role(args.strata))
-        ):
-            roles["strata"] = table.find(str(strata))
+        roles = _roles(model, table, args)
         repairs, rows, flagged = Repairs(), 0, 0
         ids = list(dict.fromkeys(map(table.find, args.id)))
         copied = _copied(table, ids)
@@ -63,7 +55,7 @@ def predict(args: Namespace, notices: Notices) -> None:
             ):
                 columns = _columns(model, X, offset, weights, args)
                 if args.times is not None and model.survival:
-                    times = checked_times(args.times)
+                    times = outcomes.checked_times(args.times)
                     chances = model.survival.surviving(columns["prediction"], labels, times, rows)
                     columns |= dict(
                         zip((f"survival_{each:.15g}" for each in times), chances.T, strict=True)
@@ -86,6 +78,26 @@ def predict(args: Namespace, notices: Notices) -> None:
         )
     if args.output:
         notices.say(f"Wrote {counted(rows, 'row')} to {args.output!r}.")
+
+
+def _roles(model: Model, table: Scan, args: Namespace) -> dict[str, list[str] | float]:
+    """The columns that play each; or for an offset or exposure, one number for every row."""
+    given = outcomes.offset_roles(model, args.offset, args.exposure)
+    roles: dict[str, list[str] | float] = {
+        role: float(name)
+        if _NUMBER.fullmatch(name) and name not in table.columns
+        else [table.find(name)]
+        for role, name in given.items()
+    }
+    if args.weights:
+        roles["sample_weight"] = [table.find(args.weights)]
+    if (
+        args.times is not None
+        and model.survival
+        and (strata := model.survival.strata_role(args.strata))
+    ):
+        roles["strata"] = list(map(table.find, [strata] if isinstance(strata, str) else strata))
+    return roles
 
 
 def _check_flags(model: Model, args: Namespace) -> None:
@@ -114,17 +126,20 @@ def _destination(path: str | None) -> AbstractContextManager[TextIO]:
 
 
 def _blocks(
-    model: Model, table: Scan, roles: dict[str, str], repairs: Repairs, explained: bool
+    model: Model,
+    table: Scan,
+    roles: dict[str, list[str] | float],
+    repairs: Repairs,
+    explained: bool,
 ) -> Iterator[tuple[AnyMatrix, Vector, Vector | None, Array | None]]:
     """Encoded rows, few at a time, since their predictions become Python's own numbers."""
-    start, kinds = 0, dict[str, Kind].fromkeys(roles.values(), "number")
-    numeric = {role: name for role, name in roles.items() if role != "strata"}
-    if strata := roles.get("strata"):
-        kinds[strata] = "text"
-    for inputs, others in new_rows.scanned(model.training.schema, table, kinds):  # type: ignore[arg-type]
-        given = {role: numbers(others[name], name) for role, name in numeric.items()}
-        labels = texts(others[strata], "strata") if strata else None
-        weights, offset = given.pop("sample_weight", None), whole_offset(given, start)
+    named = {role: names for role, names in roles.items() if isinstance(names, list)}
+    start, kinds = 0, role_kinds(table, named, model.loss)
+    for inputs, others in new_rows.scanned(model.training.schema, table, kinds):
+        given = {role: np.full(len(inputs), roles[role]) for role in roles.keys() - named}
+        given |= read_named(others, named, model.loss, start)
+        weights, labels = given.get("sample_weight"), given.get("strata")
+        offset = whole_offset(given, start)
         outcomes.require_weights(weights, start)
         offset = np.zeros(len(inputs)) if offset is None else offset
         outputs = len(model.intercept) * (len(model.training.schema.columns) if explained else 1)
@@ -147,13 +162,18 @@ def _columns(
     model: Model, X: AnyMatrix, offset: Vector, weights: Vector | None, args: Namespace
 ) -> dict[str, Array]:
     eta = predicting.predictions(model, X) + offset[:, None]
-    found = {"prediction": outcomes.predicted(model, eta)}
+    classes = model.training.classes
+    if classes:
+        labels = np.array(list(map(str, classes.labels)), object)
+        found = {"prediction": labels[outcomes.likeliest(eta), None]}
+    else:
+        found = {"prediction": outcomes.predicted(model, eta)}
     if args.interval:
         ends = predicting.bounds(
             model, predicting.intervals(model, X), args.interval, offset, weights
         )
         found["lower"], found["upper"] = np.moveaxis(ends, 2, 0)
-    if classes := model.training.classes:
+    if classes:
         chances = zip(classes.labels, outcomes.probabilities(model, eta).T, strict=True)
         found |= {f"probability_{label}": each[:, None] for label, each in chances}
     if args.explain:

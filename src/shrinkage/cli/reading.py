@@ -19,4 +19,6 @@ def opened(
         decimal=args.decimal,
         skip=args.skip,
         na=args.na,
+        date_order=args.date_order,
+        first_year=args.first_year,
     )

@@ -30,7 +30,7 @@ from shrinkage.arguments import (
     Seed,
     Values,
 )
-from shrinkage.arrays import Array
+from shrinkage.arrays import Array, read_only
 from shrinkage.errors import SettingError
 from shrinkage.estimators.classifying import accuracy, has_classes, has_events, loss_of, tagged
 from shrinkage.estimators.docstrings import with_shared
@@ -57,9 +57,24 @@ if TYPE_CHECKING:
 ESTIMATORS: dict[str, type["Regressor"]] = {}  # by their own names and their methods', for `load`
 
 
+_PREDICTING = frozenset({"coef_", "intercept_", "dual_coef_", "lasso_coef_", "classes_"})
+
+
 @cache
 def _arguments_of(kind: Any) -> list[str]:
     return [field.name for field in fields(kind)]
+
+
+def _feature_names(model: Model) -> Sequence[str] | None:
+    """Tools that find a coefficient for each name pair them in order, so the order must agree."""
+    schema = model.training.schema
+    columns = schema.inputs.columns
+    if model.features is None and len(model.terms) == len(columns) and schema.inputs is not schema:
+        sources = [schema.sources[owner] for owner in schema.owners[model.terms]]
+        names = [name for each in sources for name in each]
+        if tuple(names) != columns:
+            return names if sorted(names) == sorted(columns) else model.term_names
+    return columns if schema.inputs.named else None
 
 
 # A dataclass writes the explicit __init__ from which scikit-learn reads the arguments.
@@ -103,6 +118,7 @@ class Regressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ignor
     Attributes:
         coef_: β, in the user's units; (responses, terms) for a two-dimensional y, and
             (classes, terms) for the multinomial family. Binomial's are for `classes_[1]`.
+            It is read-only, as `intercept_` is.
         intercept_: b₀, so that `intercept_ + X @ coef_.T` is `linear_predictor(X)`.
         classes_: For a family of classes, their labels in order; 0 and 1 for shares.
         terms_: The name of each entry of `coef_`.
@@ -115,7 +131,8 @@ class Regressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ignor
         path_: The whole family of fits.
         tuning_: The risk curve and the point chosen; None if nothing was tuned.
         n_features_in_: The number of input columns.
-        feature_names_in_: Their names, if X had any.
+        feature_names_in_: Their names, if X had any. Where a formula gives as many coefficients as
+            it has columns, they are in the order of `coef_`.
     """
 
     scale: Scale = "auto"
@@ -150,7 +167,21 @@ class Regressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ignor
             cls.__doc__ = cls.__doc__ and with_shared(cls.__doc__, Regressor.__doc__ or "")
 
     def __setattr__(self, name: str, value: Any) -> None:
+        if name in _PREDICTING:
+            raise AttributeError(
+                f"{name} cannot be set: predictions and saved files come from the fit itself. To "
+                "fix a part of η, fit again with it as the offset."
+            )
         super().__setattr__(name, reusable(value) if name == "cv" else value)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)
+        self._lock()  # a copied array is writable again
+
+    @property
+    def _estimator_type(self) -> str:
+        """scikit-learn 1.6 reads this in places, and not the tags."""
+        return "classifier" if has_classes(self) else "regressor"
 
     if not TYPE_CHECKING:
 
@@ -179,13 +210,16 @@ class Regressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ignor
                 a CuPy or PyTorch array, or a `scan` of files.
             y: One response or several. Beside a table, this and the rest may name columns.
                 The left side of a `formula` takes its place. Cox's model needs the columns
-                (time, event) or (start, stop, event).
+                (time, event) or (start, stop, event). A binomial one takes labels, shares, or the
+                counts (successes, failures).
             sample_weight: A weight of 0 leaves a row out.
             groups: The rows of a group stay in one fold.
             time: Each fold is predicted from earlier ones only.
             offset: Added to η, and not fitted.
-            exposure: For counts and amounts: what the mean is in proportion to.
-            strata: For Cox's model: labels, each of which has a baseline hazard of its own.
+            exposure: For counts and amounts: what the mean is in proportion to. This and the
+                offset may be one number for every row.
+            strata: For Cox's model: labels, each of which has a baseline hazard of its own. With
+                several columns, each set of labels has.
         """
         recipe = self._recipe()
         inputs = Inputs(X, y, sample_weight, groups, time, offset, exposure, strata)
@@ -230,6 +264,11 @@ class Regressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ignor
         """For a family of classes: (rows, classes), in the order of `classes_`."""
         model = self._fitted()
         return outcomes.probabilities(model, outcomes.linear(model, X, offset))
+
+    @available_if(has_classes)  # type: ignore[untyped-decorator]
+    def predict_log_proba(self, X: Data, offset: Values | None = None) -> Array:
+        """The log of `predict_proba`, which stays finite where that rounds to 0."""
+        return outcomes.log_probabilities(outcomes.linear(self._fitted(), X, offset))
 
     @available_if(has_classes)  # type: ignore[untyped-decorator]
     def decision_function(self, X: Data, offset: Values | None = None) -> Array:
@@ -293,6 +332,7 @@ class Regressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ignor
             )
         if y is None and model.arguments.get("formula") and (names := model.training.targets):
             y = names[0] if model.training.one_dimensional else names
+            y = (*names, failures) if (failures := model.training.failures) else y
         answers = outcomes.answered(
             model, X, y, sample_weight=sample_weight, offset=offset, exposure=exposure
         )
@@ -419,8 +459,8 @@ class Regressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ignor
         fitted["intercept"] = model.shaped(model.intercept)
         if model.training.classes:
             fitted["classes"] = model.training.classes.array()
-        if inputs.named:
-            fitted["feature_names_in"] = np.array(inputs.columns, object)
+        if (names := _feature_names(model)) is not None:
+            fitted["feature_names_in"] = np.array(names, object)
         if model.features is None:
             fitted["coef"] = model.shaped(model.estimates)
             fitted["terms"] = model.term_names
@@ -432,4 +472,12 @@ class Regressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ignor
         for name, value in fitted.items():
             (later if isinstance(value, Later) else own)[name + "_"] = value
         own.update(_model=model, _later=later)
+        self._lock()
         return self
+
+    def _lock(self) -> None:
+        """An edit would show in the attribute, and in nothing else."""
+        own = self.__dict__
+        for name in _PREDICTING & own.keys():
+            if isinstance(own[name], np.ndarray):
+                own[name] = read_only(own[name])

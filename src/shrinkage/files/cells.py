@@ -10,7 +10,8 @@ import pyarrow.compute as pc
 
 from shrinkage.files.arrays import blanked, is_text, strings
 
-Kind = Literal["number", "text", "date", "id", "empty", "raw", "event"]
+# The first six are what a column may hold. The rest are ways to read one that has a role.
+Kind = Literal["number", "text", "date", "span", "id", "empty", "raw", "instant", "label"]
 
 # White space, and what exports leave unseen beside it: NUL, DOS's end of file, a byte-order mark.
 PADDING = " \t\r\n\v\f\0\x1a\xa0\u2009\u200b\u202f\u3000\ufeff"
@@ -18,6 +19,11 @@ MISSING = (
     *("", "NA", "N/A", "n/a", "<NA>", "NaN", "nan", "NAN", "-nan", "NaT", "NULL", "null"),
     *("#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!", "#SPILL!", "#CALC!"),
 )
+SPAN_REMEDY = (
+    "Divide by the unit that you mean, as in column / pandas.Timedelta(days=1), to get numbers."
+)
+LONGEST_EXACT = 2**53  # past it, two whole numbers may be one float64
+
 _MISSING = strings(MISSING)
 _FRACTION = re.compile(r"(?P<whole>-?\d+)(?P<mark>[.,])(?P<fraction>\d+)")
 
@@ -33,10 +39,20 @@ def spelled(cells: pa.Array) -> pa.Array:
     if pa.types.is_timestamp(cells.type):
         text = cells.cast(pa.timestamp(cells.type.unit)).cast(pa.string())
         return pc.replace_substring_regex(text, r"( 00:00:00)?(\.0+)?$", "", max_replacements=1)
+    if is_span(cells.type):  # Arrow would spell a count of ticks
+        return _spelled_by_python(cells)
     try:
         return cells.cast(pa.string())
     except (pa.ArrowInvalid, pa.ArrowNotImplementedError):  # lists, records and binary data
-        return blanked(strings(map(str, cells.to_pylist())), cells.is_null())
+        return _spelled_by_python(cells)
+
+
+def is_span(kind: pa.DataType) -> bool:
+    return bool(pa.types.is_duration(kind) or pa.types.is_interval(kind))
+
+
+def _spelled_by_python(cells: pa.Array) -> pa.Array:
+    return blanked(strings(map(str, cells.to_pylist())), cells.is_null())
 
 
 def _spelled_floats(cells: pa.Array) -> pa.Array:

@@ -24,7 +24,9 @@ from shrinkage.messages import (
     joined,
 )
 from shrinkage.runtime import memory
+from shrinkage.terms.calendar import ORDERS, DateStyle
 
+GUESSED_ROWS = 1000
 _WORKBOOK_MARKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 
 
@@ -54,6 +56,11 @@ class Scan:
         """As `find`, but the error names all that are lacking, and suggests only spare columns."""
         return names.find_all(wanted, self.columns + self.index, self.label)
 
+    def opening(self) -> Self:
+        """A guess is checked as the rows are read, so a few of them are enough to make it."""
+        rows = min(self.batch_rows or GUESSED_ROWS, GUESSED_ROWS)
+        return replace(self, parts=tuple(replace(part, batch_rows=rows) for part in self.parts))
+
     def guess(self, columns: Sequence[str]) -> dict[str, Kind]:
         """What each column's first batch shows, whatever its type, passing over stray cells."""
         return {name: x.shown() for name, x in tallies(self.parts, columns, whole=False).items()}
@@ -69,13 +76,21 @@ class Scan:
         self,
         levels: Mapping[str, Iterable[str]],
         na: tuple[str, ...],
-        dates: Mapping[str, bool | None] | None = None,
+        dates: Mapping[str, DateStyle] | None = None,
+        spans_are_ticks: bool = False,
     ) -> Self:
         """As a model reads it, which has these levels and these codes for a missing cell."""
         known = {self.find(name): frozenset(own) for name, own in levels.items()}
         codes = listed_codes(self.na + na)
         parts = (
-            replace(x, na=codes, levels=known, truths_are_numbers=True, days_first=dates or {})
+            replace(
+                x,
+                na=codes,
+                levels=known,
+                truths_are_numbers=True,
+                spans_are_ticks=spans_are_ticks,
+                styles=dates or {},
+            )
             for x in self.parts
         )
         return replace(self, na=codes, parts=tuple(parts))
@@ -92,6 +107,8 @@ def scan(
     decimal: str | None = None,
     skip: int | None = None,
     na: str | float | Sequence[str | float] | None = None,
+    date_order: str | None = None,
+    first_year: int | None = None,
     batch_rows: int | None = None,
 ) -> Scan:
     """Open CSV, TSV, Parquet or Excel files as one table, to be read in batches.
@@ -107,10 +124,13 @@ def scan(
         decimal: `"."` or `","`.
         skip: The number of rows above the header.
         na: Further codes for a missing cell, such as `["?", "-999"]`. A model remembers them.
+        date_order: `"dmy"`, `"mdy"` or `"ymd"`, where dates like 01/02/03 do not show it.
+        first_year: The earliest year that two digits may stand for: with 1930, 29 is 2029.
         batch_rows: The most rows in a batch. By default, about 32 MB of them.
     """
     if batch_rows is not None and batch_rows < 1:
         raise SettingError(Argument("batch_rows"), f" must be 1 or more, not {batch_rows}.")
+    dates = _date_style(date_order, first_year)
     memory.require_room_to_read()
     separator = "\t" if separator in ("tab", r"\t") else separator
     options = Options(sheet, encoding, separator, decimal, skip)
@@ -151,11 +171,25 @@ def scan(
         nbytes=8 * rows * len(columns),
         batch_rows=batch_rows,
         parts=tuple(
-            Part(piece, batch_rows, codes) for source in sources for piece in source.pieces()
+            Part(piece, batch_rows, codes, dates=dates)
+            for source in sources
+            for piece in source.pieces()
         ),
         na=codes,
         index=index,
     )
+
+
+def _date_style(order: str | None, first_year: int | None) -> DateStyle:
+    if order not in (None, *ORDERS):
+        raise SettingError(
+            Argument("date_order"), f" must be one of {listing(ORDERS)}, not {order!r}."
+        )
+    if first_year is not None and first_year not in range(1000, 9901):
+        raise SettingError(
+            Argument("first_year"), f" must be a year like 1930, not {first_year!r}."
+        )
+    return DateStyle((order,) if order else ORDERS, first_year and int(first_year))
 
 
 def _listed(chosen: Sequence[str]) -> Sequence[str]:

@@ -14,6 +14,7 @@ import pyarrow.parquet as pq
 from shrinkage.errors import FileError
 from shrinkage.files.arrays import simplified
 from shrinkage.files.cells import spelled
+from shrinkage.files.dates import zone_of
 from shrinkage.files.names import named_positions, tidied
 from shrinkage.files.numbers import Notation
 from shrinkage.files.source import Block, FileSource, Options, damaged
@@ -75,6 +76,7 @@ def open_parquet(path: Path, label: str, options: Options) -> Parquet:
         rows=footer.num_rows,
         categorical=frozenset(tidied(field.name) for field in categorical),
         orders={tidied(name): order for name, order in orders.items()},
+        zones={tidied(field.name): zone for field in schema if (zone := zone_of(field.type))},
         index=frozenset(tidied(name) for name in index if isinstance(name, str)),
         groups={group: footer.row_group(group).num_rows for group in range(footer.num_row_groups)},
     )

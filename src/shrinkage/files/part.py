@@ -1,14 +1,14 @@
 """A run of rows that can be read on its own, as typed batches."""
 
 from collections.abc import Callable, Collection, Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache
 
 import pyarrow as pa
 
 from shrinkage.files.arrays import strings
-from shrinkage.files.cells import MISSING, Kind, to_raw, to_text
-from shrinkage.files.dates import day_comes_first, to_dates
+from shrinkage.files.cells import MISSING, Kind, is_span, to_raw, to_text
+from shrinkage.files.dates import narrowed, to_dates
 from shrinkage.files.gap_codes import without_codes
 from shrinkage.files.names import find
 from shrinkage.files.numbers import from_truths, to_numbers
@@ -21,6 +21,7 @@ from shrinkage.files.rows import (
 )
 from shrinkage.files.source import BATCH_BYTES, Block, FileSource
 from shrinkage.files.strays import first_stray
+from shrinkage.terms.calendar import DateStyle
 
 
 @dataclass(frozen=True)
@@ -32,7 +33,9 @@ class Part:
     na: tuple[str, ...] = ()
     levels: Mapping[str, frozenset[str]] = field(default_factory=dict)  # a model's, by column
     truths_are_numbers: bool = False  # as they are to a model that was fitted to ones and zeros
-    days_first: Mapping[str, bool | None] = field(default_factory=dict)  # a model's, by column
+    spans_are_ticks: bool = False  # as they were to a model of format 1 or 2
+    dates: DateStyle = field(default_factory=DateStyle)  # what the user has said of them
+    styles: Mapping[str, DateStyle] = field(default_factory=dict)  # a model's, by column
 
     @property
     def rows(self) -> int | None:
@@ -47,14 +50,14 @@ class Part:
         `unchecked` names columns of numbers in which the caller will itself notice an infinity.
         """
         names = self.own_names(kinds)
-        day_first = cache(self._day_first)
+        settled = cache(self._settled)
         foot = Foot(self.source.label)
         raw = {names[name] for name in kinds if kinds[name] == "raw"}
         for block in self.blocks(set(names.values()), raw):
             columns = {
                 name: self._levels(block.column(names[name]), name)
                 if kind == "text"
-                else self._typed(block, names[name], kind, day_first, name in unchecked)
+                else self._typed(block, names[name], kind, settled, name in unchecked)
                 for name, kind in kinds.items()
             }
             if self.source.typed_by_people:
@@ -105,10 +108,14 @@ class Part:
         block: Block,
         name: str,
         kind: Kind,
-        day_first: Callable[[str], bool | None],
+        settled: Callable[[str], DateStyle],
         unchecked: bool,
     ) -> pa.Array:
         cells = block.column(name)
+        if is_span(cells.type) and (
+            kind == "instant" or (self.spans_are_ticks and kind == "number")
+        ):
+            return cells.cast(pa.int64()).cast(pa.float64(), safe=False)
         match kind:
             case "raw" | "id":
                 return to_raw(cells)
@@ -117,18 +124,26 @@ class Part:
             case "number":
                 cells = from_truths(cells) if self.truths_are_numbers else cells
                 values = to_numbers(cells, self.source.notation)
-            case "event":
-                values, kind = to_numbers(from_truths(cells), self.source.notation), "number"
-            case "date":
-                values = to_dates(cells, lambda: day_first(name))
+            case "label":
+                return cells
+            case "date" | "instant":
+                style = self._style(name)
+                style, kind = replace(style, utc=style.utc or kind == "instant"), "date"
+                values = to_dates(cells, style, lambda: settled(name))
             case _:
                 values = pa.nulls(len(cells), pa.float64())
-        if stray := first_stray(self.source, block, name, values, kind):
+        if stray := first_stray(
+            self.source, block, name, values, kind, style=lambda: settled(name)
+        ):
             raise stray
         return values
 
-    def _day_first(self, name: str) -> bool | None:
-        for own, known in self.days_first.items():
-            if known is not None and self.own_names([own])[own] == name:
-                return known
-        return day_comes_first(block.column(name) for block in self.blocks([name]))
+    def _style(self, name: str) -> DateStyle:
+        """What the user says of these files comes before what a model learnt from others."""
+        spelled = self.own_names(self.styles)
+        known = next((x for own, x in self.styles.items() if spelled[own] == name), self.dates)
+        orders = self.dates.orders if len(self.dates.orders) == 1 else known.orders
+        return replace(known, orders=orders, first_year=self.dates.first_year or known.first_year)
+
+    def _settled(self, name: str) -> DateStyle:
+        return narrowed(self._style(name), (block.column(name) for block in self.blocks([name])))

@@ -88,6 +88,7 @@ class FileSource(ABC):
     rows: int | None = None
     categorical: frozenset[str] = frozenset()  # the columns whose type says that they are levels
     orders: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # of those with an order
+    zones: Mapping[str, str] = field(default_factory=dict)  # of the times whose type has one
     index: frozenset[str] = frozenset()  # the columns that label the rows
     constants: Mapping[str, str | None] = field(default_factory=dict)  # from its folders' names
 

@@ -2,13 +2,14 @@
 
 import re
 import unicodedata
+from collections.abc import Callable
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from shrinkage.errors import CellError
-from shrinkage.files.cells import Kind, trimmed
-from shrinkage.files.dates import date_fields
+from shrinkage.files.cells import SPAN_REMEDY, Kind, is_span, trimmed
+from shrinkage.files.dates import date_fault
 from shrinkage.files.layout import SKIP_REMEDY
 from shrinkage.files.numbers import AMBIGUOUS, NUMBER
 from shrinkage.files.rows import TOTAL
@@ -21,6 +22,7 @@ from shrinkage.messages import (
     Message,
     ReadingOption,
 )
+from shrinkage.terms.calendar import DateStyle
 
 _DECIMAL_REMEDY = Message("name the decimal mark with ", ReadingOption("decimal"), ".")
 _KIND_REMEDY = Message(
@@ -38,6 +40,7 @@ def first_stray(
     values: pa.Array,
     kind: Kind,
     inferred: bool = False,
+    style: Callable[[], DateStyle] = DateStyle,
 ) -> CellError | None:
     """The error for the first cell that has no value and yet is not missing.
 
@@ -54,8 +57,10 @@ def first_stray(
     row, cell = block.rows[unread[index].as_py()], text[index].as_py()
     if TOTAL.fullmatch(cell):
         problem = "marks a row of totals. Delete that row."
+    elif is_span(cells.type):
+        problem = f"is a span of time, which has no one unit. {SPAN_REMEDY}"
     elif kind == "date":
-        problem = _not_a_date(cell)
+        problem = date_fault(cell, style(), in_file=True)
     elif kind == "number":
         below_header = source.typed_by_people and row == source.first_row
         problem = _not_a_number(cell, source.notation.mark, below_header, inferred)
@@ -68,12 +73,6 @@ def first_stray(
 def is_mark(cell: str) -> bool:
     """Whether it is all punctuation, as the usual codes for a gap are."""
     return not any(map(str.isalnum, cell))
-
-
-def _not_a_date(cell: str) -> str:
-    if "left" in date_fields(cell):
-        return "leaves the order of day and month in doubt. Write the dates like 2024-01-31."
-    return "is not a date. Write it like 2024-01-31, or leave the cell empty."
 
 
 def _not_a_number(cell: str, mark: str, below_header: bool, inferred: bool) -> str:

@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 
 from shrinkage.errors import CellError
 from shrinkage.files.arrays import is_text
-from shrinkage.files.cells import Kind, trimmed
+from shrinkage.files.cells import LONGEST_EXACT, Kind, is_span, trimmed
 from shrinkage.files.dates import date_fields
 from shrinkage.files.numbers import Notation, to_numbers
 from shrinkage.files.part import Part
@@ -47,6 +47,7 @@ class Tally:
     words: Counter[str] = field(default_factory=Counter)  # the others, until there are too many
     stray: CellError | None = None  # about the first of them
     typed_as_text: bool = False  # by a frame or by Parquet, which could have stored numbers
+    spans: bool = False  # of time, by its type
 
     @classmethod
     def of_distinct(cls, cells: pa.Array, counts: Sequence[int]) -> Self:
@@ -65,6 +66,9 @@ class Tally:
 
     def add(self, source: FileSource, block: Block, name: str) -> None:
         cells = block.column(name)
+        self.spans |= is_span(cells.type)
+        if self.spans:
+            return
         values = to_numbers(cells, source.notation)
         self.typed_as_text |= is_text(cells) and not source.typed_by_people
         self.numbers += pc.is_finite(values).true_count
@@ -85,6 +89,7 @@ class Tally:
             self.words if len(self.words) > MOST_LEVELS else self.words + other.words,
             self.stray or other.stray,
             self.typed_as_text or other.typed_as_text,
+            self.spans or other.spans,
         )
 
     def _add_words(self, text: pa.Array) -> None:
@@ -134,7 +139,7 @@ class Tally:
     def shown(self) -> Kind:
         """The kind that the cells show, whatever their type."""
         if not self.others:
-            return "number" if self.numbers else "empty"
+            return "span" if self.spans else "number" if self.numbers else "empty"
         filled, different = self.numbers + self.others, len(self.words)
         if self._mostly_dates():
             return "date"
@@ -147,6 +152,9 @@ class Tally:
         if different > MOST_LEVELS or (different >= 5 and different >= 0.8 * self.others):
             return "id"
         return "text"
+
+    def has_long_numbers(self) -> bool:
+        return any(abs(number) >= LONGEST_EXACT for number in self.different_numbers)
 
     def _mostly_dates(self) -> bool:
         return 2 * self._cells(filter(date_fields, self.words)) > self.numbers + self.others

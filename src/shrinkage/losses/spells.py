@@ -2,11 +2,15 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Self
+from typing import Self, TypeAlias
 
 import numpy as np
 
-from shrinkage.arrays import Index, Mask, Matrix, Vector, ratio, spans
+from shrinkage.arrays import EPSILON, Index, Mask, Matrix, Vector, ratio, spans
+
+TIED = EPSILON**0.5  # times that differ by less than this share of their size are one
+
+Stratum: TypeAlias = str | tuple[str, ...]  # a level, or one for each of several columns
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,7 +37,7 @@ class Spells:
     stop: Vector
     event: Mask
     stratum: Index
-    labels: tuple[str, ...] | None = None  # of the strata
+    labels: tuple[Stratum, ...] | None = None
 
     def __getitem__(self, rows: Index | Mask | slice) -> Self:
         parts = self.start, self.stop, self.event, self.stratum

@@ -17,7 +17,6 @@ from shrinkage.table.formula_schema import FormulaSchema
 from shrinkage.table.raw_cells import RawCells
 from shrinkage.table.schema import MISSING_LEVEL, Schema
 from shrinkage.terms.calendar import DAY, HOUR
-from shrinkage.terms.coding import Term
 from shrinkage.terms.expressions import Call, Name, columns_in, evaluate
 
 POINTS, MOST_DAYS = 200, 4000
@@ -65,8 +64,10 @@ def subjects(schema: Schema, column: int) -> list[str]:
     term = schema.formula.terms[column]
     factors = [schema.formula.factors[place] for place in term.factors]
     if len(factors) == 1 and term.name in schema.levels:
-        return [term.name] if isinstance(factors[0].argument, Call) else _columns(schema, term)
-    return sorted(_columns(schema, term), key=schema.raw.levels.__contains__)
+        return (
+            [term.name] if isinstance(factors[0].argument, Call) else list(schema.sources[column])
+        )
+    return sorted(schema.sources[column], key=schema.raw.levels.__contains__)
 
 
 def _found(schema: Schema, name: str | int) -> str:
@@ -94,14 +95,9 @@ def _average(model: Model) -> Vector:
     return average
 
 
-def _columns(schema: FormulaSchema, term: Term) -> list[str]:
-    factors = (schema.formula.factors[place] for place in term.factors)
-    return list(dict.fromkeys(name for each in factors for name in columns_in(each.argument)))
-
-
 def _under_formula(model: Model, schema: FormulaSchema, column: str) -> Effect:
     """Columns that share a term with this one are at their medians, or their commonest levels."""
-    own = [_columns(schema, term) for term in schema.formula.terms]
+    own = schema.sources
     partners = (name for each in own if column in each for name in each if name != column)
     by = next((name for name in partners if _shares(schema, name)), None)
     moved = np.array([column in each or by in each for each in own])[schema.owners]

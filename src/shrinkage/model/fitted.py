@@ -44,6 +44,7 @@ class Training:
     # For Cox's model, with any folds: the risk of a fit with no inputs.
     past_deviance: Vector | None = None
     units: str = ""  # of the target, where a report was given them
+    failures: str | None = None  # the column beside the target, if that counts successes
 
 
 @dataclass(frozen=True, eq=False)

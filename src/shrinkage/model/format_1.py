@@ -1,6 +1,7 @@
 """The reader of format 1. Every key is spelled out, so that today's fields are free to change."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -22,7 +23,7 @@ _RECORDS: dict[str, tuple[Callable[..., object], str]] = {
         Training,
         "schema targets one_dimensional rows weight means sds response_sds notes",
     ),
-    "Schema": (Schema, "columns named levels every_level_of"),
+    "Schema": (partial(Schema, spans_are_ticks=True), "columns named levels every_level_of"),
     "Predictions": (Predictions, "actual predicted held_out"),
     "Path": (Path, "argument grid df rss units terms coefficients"),
     "Tuning": (Tuning, "criterion rule arguments grid risk stderr chosen"),

@@ -2,13 +2,15 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import fields, is_dataclass
+from dataclasses import fields, is_dataclass, replace
 from typing import Any, Literal
 
 import numpy as np
 
 from shrinkage.messages import Either, Message, in_shell
+from shrinkage.model.label_values import label_from, label_parts
 from shrinkage.model.later import now
+from shrinkage.table.classes import Classes
 
 _DTYPES = {"f": "float64", "i": "int64", "u": "int64", "b": "bool"}
 
@@ -16,6 +18,8 @@ _DTYPES = {"f": "float64", "i": "int64", "u": "int64", "b": "bool"}
 def written(value: Any) -> Any:
     """Plain values stand for themselves, and anything else is an object that names its type."""
     value = now(value)
+    if isinstance(value, Classes) and value.given:
+        value = replace(value, given=tuple(map(label_parts, value.given)))
     if is_dataclass(value):
         entries = {field.name: written(getattr(value, field.name)) for field in fields(value)}
         return {"type": type(value).__name__} | entries
@@ -60,4 +64,7 @@ def read(value: Any, record: Callable[[str, dict[str, Any]], object]) -> Any:
             return float(value["value"])
         case "message":
             return Message(Either(value["python"], value["shell"]))
-    return record(kind, {key: read(entry, record) for key, entry in value.items() if key != "type"})
+    entries = {key: read(entry, record) for key, entry in value.items() if key != "type"}
+    if kind == "Classes" and entries.get("given"):
+        entries["given"] = tuple(map(label_from, entries["given"]))
+    return record(kind, entries)

@@ -10,6 +10,7 @@ import pyarrow as pa
 from shrinkage.arrays import AnyMatrix, Array, is_sparse, spans
 from shrinkage.errors import ColumnError, DataError, DataWarning, warn
 from shrinkage.files import Kind, Scan
+from shrinkage.files.dates import zone_of
 from shrinkage.files.gap_codes import numeric_codes
 from shrinkage.messages import (
     Argument,
@@ -21,17 +22,20 @@ from shrinkage.model.strangers import count_strangers
 from shrinkage.runtime.devices import is_on_device, to_host
 from shrinkage.table import columns
 from shrinkage.table.coded import Coded
+from shrinkage.table.dates import zone_notices
 from shrinkage.table.encode import Repairs, coded, encode, filled, gaps
 from shrinkage.table.expanding import expanded, refuse_gaps
 from shrinkage.table.formula_schema import FormulaSchema
 from shrinkage.table.frames import Frame, is_dask, is_frame
 from shrinkage.table.inputs import names_columns
-from shrinkage.table.intake import role_labels, role_strata, role_values
+from shrinkage.table.intake import role_in
+from shrinkage.table.labels import Labels
 from shrinkage.table.lost_levels import with_lost_levels
 from shrinkage.table.matrices import as_matrix, dense_rows, lengths_differ, not_finite
 from shrinkage.table.pairing import warn_of_other_order, warn_of_shuffle
 from shrinkage.table.partitions import paired_blocks, row_blocks
 from shrinkage.table.raw_cells import RawCells
+from shrinkage.table.roles import is_one_for_all
 from shrinkage.table.schema import Schema
 from shrinkage.table.slopes import Sloped
 
@@ -52,38 +56,37 @@ def with_roles(
 ) -> tuple[Array, dict[str, Array]]:
     """As `on_new_rows`, with what else is given of the same rows, in the same order.
 
-    A role is values or the name of a column. Labels come back as their places among the classes.
+    A role is values or the name of a column. Labels come back as their places among the classes,
+    and successes and failures as shares, with their "trials".
     """
     roles = {role: values for role, values in roles.items() if values is not None}
     if not roles:
         return on_new_rows(model, X, job), {}
-    classes = model.training.classes
-    if classes and "y" in roles and isinstance(roles["y"], list | tuple):
-        roles["y"] = np.asarray(roles["y"], object)
-    if isinstance(roles.get("strata"), list | tuple):
-        roles["strata"] = np.asarray(roles["strata"], object)
+    same = {role: roles.pop(role) for role in list(roles) if is_one_for_all(role, roles[role])}
     given = {role: values for role, values in roles.items() if not names_columns(values)}
     pairs: Iterable[tuple[Any, dict[str, Any]]]
     if is_dask(X):
         pairs = (pair.compute() for pair in paired_blocks(X, given)[0])
     else:
         warn_of_other_order({"X": X} | given)
-        pairs = [
-            (X.guided({}, model.training.schema.inputs.na) if isinstance(X, Scan) else X, given)
-        ]
+        schema = model.training.schema.inputs
+        if isinstance(X, Scan):
+            X = X.guided({}, schema.na, spans_are_ticks=schema.spans_are_ticks)
+        pairs = [(X, given)]
     found: dict[str, list[Array]] = {role: [] for role in roles}
 
     def runs() -> Iterator[Any]:
         for run, beside in pairs:
             for role, values in (roles | beside).items():
-                if classes and role == "y":
-                    found[role].append(classes.places(role_labels(run, values)))
-                elif role == "strata":
-                    found[role].append(role_strata(run, values))
-                else:
-                    found[role].append(
-                        _without_codes(model, np.atleast_1d(role_values(run, values)))
-                    )
+                own = role_in(run, role, values, model.loss)
+                if isinstance(own, Labels):
+                    assert model.training.classes is not None
+                    if own.trials is not None:
+                        found.setdefault("trials", []).append(own.trials)
+                    own = own.among(model.training.classes)
+                elif role != "strata":
+                    own = _without_codes(model, np.asarray(own))
+                found[role].append(own)
             yield run
 
     results = _on_runs(model, runs(), job)
@@ -91,7 +94,7 @@ def with_roles(
     for role, values in whole.items():
         if len(values) != len(results):
             raise lengths_differ(len(results), role, len(values))
-    return results, whole
+    return results, whole | {role: np.full(len(results), x, float) for role, x in same.items()}
 
 
 def _on_runs(model: Model, runs: Iterable[Any], job: Job) -> Array:
@@ -163,9 +166,16 @@ def scanned(
         name: "text" if own in schema.levels else "date" if own in schema.dates else "number"
         for name, own in zip(found, schema.columns, strict=True)
     }
-    for part in scan.guided(schema.levels, schema.na, schema.dates).parts:
+    zones = map(scan.parts[0].source.zones.get, found)
+    _warn_of_zones(schema, dict(zip(schema.columns, zones, strict=True)))
+    for part in scan.guided(schema.levels, schema.na, schema.dates, schema.spans_are_ticks).parts:
         for table in part.batches((also or {}) | kinds):
             yield table.select(found).rename_columns(schema.columns), table.select(list(also or ()))
+
+
+def _warn_of_zones(schema: Schema, zones: dict[str, str | None]) -> None:
+    for notice in zone_notices(schema.dates, zones):
+        warn(DataWarning(notice))
 
 
 def _raw_blocks(model: Model, X: Any) -> Iterator[AnyMatrix]:
@@ -183,7 +193,9 @@ def _raw_blocks(model: Model, X: Any) -> Iterator[AnyMatrix]:
             cells = frame.arrow(names).columns
             if schema.na:
                 cells = [columns.without_gap_codes(column, schema.na) for column in cells]
-            yield pa.table(cells, list(schema.columns))
+            table = pa.table(cells, list(schema.columns))
+            _warn_of_zones(schema, {name: zone_of(table[name].type) for name in schema.dates})
+            yield table
         else:
             yield _positional(model, np.empty((0, len(names))) if matrix is None else matrix)
     elif isinstance(X, str | os.PathLike):

@@ -12,8 +12,7 @@ from shrinkage.messages import Argument, Message, Row
 from shrinkage.model import predicting
 from shrinkage.model.fitted import Model
 from shrinkage.model.new_rows import Job, with_roles
-from shrinkage.model.survival import checked_times
-from shrinkage.table.matrices import not_finite, role_name
+from shrinkage.table.matrices import not_finite, real_array, role_name
 from shrinkage.table.offsets import OFFSETS, require_offsets_suit, whole_offset
 from shrinkage.table.spells import spells_of
 from shrinkage.table.target import require_possible
@@ -77,6 +76,8 @@ def answered(model: Model, X: Any, y: Any, **roles: Any) -> Answers:
     kept = ~np.isnan(np.column_stack([values["y"]])).any(axis=1)
     if model.arguments["missing"] == "error" and not kept.all():
         raise not_finite(np.nan, role_name("y"), int(kept.argmin()), "Drop such rows.")
+    if "trials" in values:
+        values["sample_weight"] = values["trials"] * values.get("sample_weight", 1)
     weights, strata = (
         values[role][kept] if role in values else None for role in ("sample_weight", "strata")
     )
@@ -92,6 +93,13 @@ def surviving(model: Model, X: Any, times: object, strata: Any, offset: Any) -> 
     return model.survival.surviving(eta[:, 0] + values["offset"], values.get("strata"), times)
 
 
+def checked_times(times: object) -> Vector:
+    values = np.atleast_1d(real_array(times, "times").astype(np.float64))
+    if values.ndim != 1 or np.isnan(values).any():
+        raise SettingError(Argument("times"), " must be a number or a list of them, with no gap.")
+    return values
+
+
 def concordance(answers: Answers) -> float:
     spells = spells_of(np.column_stack([answers.y]), answers.strata, np.ones(len(answers.y), bool))
     weights = np.ones(len(answers.y)) if answers.weights is None else answers.weights
@@ -102,6 +110,12 @@ def probabilities(model: Model, eta: Matrix) -> Matrix:
     """A column a class."""
     mean = model.loss.mean
     return mean(eta) if eta.shape[1] > 1 else np.hstack([mean(-eta), mean(eta)])
+
+
+def log_probabilities(eta: Matrix) -> Matrix:
+    eta = eta if eta.shape[1] > 1 else np.hstack([np.zeros_like(eta), eta])
+    logs: Matrix = eta - np.logaddexp.reduce(eta, axis=1, keepdims=True)
+    return logs
 
 
 def likeliest(eta: Matrix) -> Index:

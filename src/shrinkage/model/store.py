@@ -1,12 +1,13 @@
 """Model files: strict, versioned JSON.
 
 A file mirrors the dataclasses below field by field, so their names are part of the format:
-changing one needs a new `FORMAT`, and for the old one a reader like `format_1`.
+changing one needs a new `FORMAT`, and for the old one a reader like `format_2`.
 """
 
 import hashlib
 import json
 import os
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path as FilePath
@@ -14,7 +15,7 @@ from typing import Any
 
 from shrinkage.errors import FileError, ModelFileError, SettingError
 from shrinkage.messages import File
-from shrinkage.model import format_1
+from shrinkage.model import format_1, format_2
 from shrinkage.model.bands import Band, Bands
 from shrinkage.model.coefficients import Leveled, Listed, Shrunk, Truncated
 from shrinkage.model.fitted import Model, Predictions, Training
@@ -34,13 +35,14 @@ from shrinkage.model.units import Kept, Units
 from shrinkage.table.classes import Classes
 from shrinkage.table.formula_schema import FormulaSchema
 from shrinkage.table.schema import Schema
+from shrinkage.terms.calendar import DateStyle
 from shrinkage.terms.coding import Term, Terms
 from shrinkage.terms.expressions import Call, Missing, Name, Number
 from shrinkage.terms.factors import Amount, Levels, Powers, Season, Spline
 from shrinkage.version import __version__
 from shrinkage.writing import replacing
 
-FORMAT = 2
+FORMAT = 3
 LARGEST_SAVED_PATH = 500_000  # numbers; a larger path keeps only its grid, df and RSS
 
 _CLASSES = {
@@ -51,7 +53,7 @@ _CLASSES = {
         *(Bands, Band, Spread, Bend, Shifted, Counts, Amounts, Ranges),
         *(Survival, RiskGroups),
         *(Leveled, Classes, Scorecard, OwnUnits, Profile, FormulaSchema, Terms, Term),
-        *(Amount, Powers, Spline, Season, Levels, Number, Name, Missing, Call),
+        *(Amount, Powers, Spline, Season, Levels, Number, Name, Missing, Call, DateStyle),
     )
 }
 
@@ -92,10 +94,10 @@ def load(path: str | os.PathLike[str]) -> Model:
         LookupError, TypeError, ValueError, AttributeError, OverflowError, RecursionError
     ):
         content = document["model"]
-        if version in (1, FORMAT) and document["sha256"] == _digest(content):
-            if version == FORMAT and (kind := content["result"]["type"]) not in _CLASSES | RESULTS:
+        if version in _READERS and document["sha256"] == _digest(content):
+            if version != 1 and (kind := content["result"]["type"]) not in _CLASSES | RESULTS:
                 problem = f" holds a result of type {kind!r}. Import its method's module first."
-            model = read(content, format_1.record if version == 1 else _record)
+            model = read(content, _READERS[version])
             if isinstance(model, Model) and _is_sound(model):
                 return model
     raise ModelFileError(name, problem)
@@ -123,3 +125,10 @@ def _digest(content: Any) -> str:
 
 def _record(kind: str, entries: dict[str, Any]) -> object:
     return (_CLASSES | RESULTS)[kind](**entries)
+
+
+_READERS: dict[Any, Callable[[str, dict[str, Any]], object]] = {
+    1: format_1.record,
+    2: lambda kind, entries: _record(kind, format_2.migrated(kind, entries)),
+    FORMAT: _record,
+}

@@ -14,6 +14,7 @@ def extent(survival: Survival) -> list[str]:
     said = [counted(survival.events, "event")]
     if survival.strata:
         count, column = len(survival.strata), survival.strata_column
+        column = " and ".join(column) if isinstance(column, tuple) else column
         of = f" of {shortened(column, 48)}" if column else ""
         said.append(f"{count:,} {'stratum' if count == 1 else 'strata'}{of}")
     return said

@@ -7,6 +7,8 @@ from typing import Any
 
 import numba
 
+from shrinkage.runtime.fingerprint import fingerprinted
+
 # Serial and free of the GIL: Numba's own parallelism breaks under fork and threads.
 # No kernel allocates, so none counts references, which would slow both compiling and running.
 _ALWAYS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": False}
@@ -30,11 +32,12 @@ class Compiler:
         """Made on first use, since Numba then looks for a folder that it can write to."""
         with _one_at_a_time:
             if self._dispatcher is None:
+                function = fingerprinted(self._function)
                 try:
-                    self._dispatcher = numba.njit(**self._options)(self._function)
+                    self._dispatcher = numba.njit(**self._options)(function)
                 except (RuntimeError, OSError):  # there is none
                     self._do_without({"cache"})
-                    self._dispatcher = numba.njit(**self._options)(self._function)
+                    self._dispatcher = numba.njit(**self._options)(function)
             return self._dispatcher
 
     def cache_folder(self) -> Path | None:

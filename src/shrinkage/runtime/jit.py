@@ -1,7 +1,6 @@
 """Kernels: the few loops that BLAS cannot do. Each runs as Python until it is worth compiling.
 
-So a kernel's body must be right as Python too. It allocates nothing and raises nothing. A kernel
-and its helpers share a file, because the cache does not notice changes in another.
+So a kernel's body must be right as Python too. It allocates nothing and raises nothing.
 """
 
 import os

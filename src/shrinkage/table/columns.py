@@ -1,5 +1,6 @@
 """Arrow columns as the numbers or the levels that a regression needs."""
 
+from functools import cache
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
@@ -10,16 +11,21 @@ from shrinkage import messages
 from shrinkage.arrays import Array, Index, Vector
 from shrinkage.errors import CellError
 from shrinkage.files.arrays import simplified
-from shrinkage.files.cells import trimmed
+from shrinkage.files.cells import SPAN_REMEDY, is_span, trimmed
+from shrinkage.files.dates import date_fault, is_dated, narrowed, to_dates
 from shrinkage.files.gap_codes import without_codes
 from shrinkage.files.numbers import Notation, from_truths, to_numbers
+from shrinkage.files.survey import Tally
 from shrinkage.messages import Row
 from shrinkage.table.levels import level_names
+from shrinkage.terms.calendar import DateStyle
 
 Column: TypeAlias = Any  # an Arrow array, whole or in chunks
 
 
-def kind_of(column: Column) -> Literal["number", "text", "date"]:
+def kind_of(column: Column) -> Literal["number", "text", "date", "span"]:
+    if is_span(column.type):
+        return "span"
     if pa.types.is_temporal(column.type):
         return "date"
     numeric = (pa.types.is_integer, pa.types.is_floating, pa.types.is_decimal, pa.types.is_null)
@@ -29,15 +35,45 @@ def kind_of(column: Column) -> Literal["number", "text", "date"]:
 def numbers(column: Column, name: str) -> Vector:
     """The column in float64, with NaN where it is missing."""
     column = _whole(column)
+    if is_span(column.type):
+        fault = " holds spans of time, which have no one unit. "
+        raise CellError("Column ", messages.Column(name), fault, SPAN_REMEDY)
     if pa.types.is_temporal(column.type):
         raise CellError(
             "Column ", messages.Column(name), " holds dates or times, and it must hold numbers."
         )
     if not pa.types.is_float64(column.type):  # a cast to its own type is not free
         column = simplified(column)
-        plain = kind_of(column) == "number" or pa.types.is_boolean(column.type)
+        # Arrow's cast of a decimal may miss the nearest float, and its digits do not.
+        cast = kind_of(column) == "number" and not pa.types.is_decimal(column.type)
+        plain = cast or pa.types.is_boolean(column.type)
         column = column.cast(pa.float64(), safe=False) if plain else _parsed(column, name)
     return _from_buffers(column, np.float64, np.nan)
+
+
+def moments(column: Column, name: str, style: DateStyle, origin: int = 0) -> Vector:
+    """Dates, or text that holds them, as microseconds since 1970."""
+    if is_dated(column.type):
+        return _ticks(to_dates(column, style, lambda: style))
+    codes, values = indexed(column)
+    values = simplified(values)
+    settled = cache(lambda: narrowed(style, [values]))
+    found = np.append(_ticks(to_dates(values, style, settled)), np.nan)
+    if np.isnan(found[:-1]).any():
+        texts = [*trimmed(values).to_pylist(), None]
+        strays = np.isnan(found) & np.array([text is not None for text in texts])
+        for row in np.flatnonzero(strays[codes])[:1]:
+            cell = texts[codes[row]]
+            raise CellError(
+                *("Column ", messages.Column(name), ", ", Row(origin + int(row))),
+                *(f": {cell[:60]!r} ", date_fault(cell, settled(), in_file=False)),
+            )
+    each: Vector = found[codes]
+    return each
+
+
+def _ticks(stamps: Column) -> Vector:
+    return numbers(stamps.cast(pa.int64()), "")
 
 
 def coded(column: Column) -> tuple[Index, list[str]]:
@@ -103,3 +139,8 @@ def _from_buffers(column: Column, dtype: type, missing: float) -> Array:
         return values
     flags = np.unpackbits(np.frombuffer(present, np.uint8), bitorder="little")[cells]
     return np.where(flags, values, missing)
+
+
+def tally_of(column: Column) -> Tally:
+    codes, values = indexed(column)
+    return Tally.of_distinct(simplified(values), np.bincount(codes).tolist())

@@ -6,6 +6,7 @@ from typing import Self
 
 from shrinkage.errors import ColumnError
 from shrinkage.files import Kind
+from shrinkage.files.cells import SPAN_REMEDY
 from shrinkage.messages import Column, Part
 from shrinkage.terms.coding import level_places
 from shrinkage.terms.expressions import OF_DATES, Name
@@ -79,6 +80,8 @@ def _require_kinds(
         return
     if kind == "empty":
         fault = " has no values."
+    elif kind == "span":
+        fault = f" holds spans of time, which have no one unit. {SPAN_REMEDY}"
     elif kind is None or function == "missing":
         return
     elif function in OF_DATES:

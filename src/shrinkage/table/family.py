@@ -7,13 +7,13 @@ import numpy as np
 
 from shrinkage.errors import DataError, SettingError
 from shrinkage.files import Scan
+from shrinkage.files.opening import GUESSED_ROWS
 from shrinkage.losses.multinomial import Multinomial
 from shrinkage.losses.named import loss_named
 from shrinkage.messages import Argument, Message
 from shrinkage.table import columns
 from shrinkage.table.frames import Frame, column_of, is_dask, is_frame, plain_array
 from shrinkage.table.inputs import Inputs, names_columns
-from shrinkage.table.kinds import GUESSED_ROWS, opening, tally_of
 from shrinkage.table.matrices import role_name
 from shrinkage.table.offsets import OFFSETS, require_offsets_suit
 from shrinkage.table.spells import as_columns, require_strata_suit
@@ -32,9 +32,7 @@ AS_NUMBERS = Message(
 def for_family(inputs: Inputs, family: str | None, choosing: bool) -> Inputs:
     """With `choosing`, a text target that was given no family is taken as classes."""
     loss, y = loss_named(family), inputs.y
-    if isinstance(y, list | tuple) and names_columns(y) and len(set(y)) < len(y):
-        y = np.array(y, object)  # names do not repeat, and labels do
-    elif not loss.quadratic and not hasattr(y, "shape") and hasattr(y, "__array__"):
+    if not loss.quadratic and not hasattr(y, "shape") and hasattr(y, "__array__"):
         y = np.asarray(y)
     require_strata_suit(loss, inputs.strata)
     y = y if loss.additive else as_columns(y)
@@ -75,12 +73,12 @@ def _held(inputs: Inputs) -> str:
     X, y = inputs.X, inputs.y
     if isinstance(y, str) and isinstance(X, Scan):
         name = X.find(y)
-        shown = opening(X).guess([name])[name]
+        shown = X.opening().guess([name])[name]
         return "text" if shown == "text" else "categories" if name in X.categorical else "number"
     column = _first_rows(X, y)
     if column is None or columns.kind_of(column) != "text":
         return "number"
-    if tally_of(column).shown() == "text":
+    if columns.tally_of(column).shown() == "text":
         return "text"
     return "categories" if hasattr(column.type, "ordered") else "number"
 

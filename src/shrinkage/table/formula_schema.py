@@ -1,5 +1,6 @@
 """The schema of a formula. Its `columns` are the formula's terms, so each is a unit as text is."""
 
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -12,8 +13,10 @@ from shrinkage.errors import ShrinkageError
 from shrinkage.table.schema import MOST_DENSE, MOST_DENSE_A_COLUMN, Schema
 from shrinkage.terms.coding import Term, Terms
 from shrinkage.terms.expressions import Name, columns_in
-from shrinkage.terms.factors import Levels, Season
+from shrinkage.terms.factors import Levels, Season, only_levels
 from shrinkage.terms.formula import Transform, parse
+
+_NONE = np.zeros(0, bool)  # a formula may have no terms
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -42,7 +45,13 @@ class FormulaSchema(Schema):
             for each in formula.factors
             if isinstance(each, Levels) and isinstance(each.argument, Name)
         }
-        raw = replace(raw, levels={name: met.get(name, ()) for name in raw.levels}, orders={})
+        # New rows must not pass long ids through float64 either, so they are read as text.
+        text = {
+            *raw.levels,
+            *(x for x in only_levels(formula.factors) if raw.named and any(map(_is_long, met[x]))),
+        }
+        levels_of = {name: met.get(name, ()) for name in raw.columns if name in text}
+        raw = replace(raw, levels=levels_of, orders={})
         names = tuple(term.name for term in formula.terms)
         orders = {name: order for name, order in orders.items() if order}
         return cls(names, True, levels, None, orders, formula=formula, raw=raw, transform=transform)
@@ -50,6 +59,14 @@ class FormulaSchema(Schema):
     @property
     def inputs(self) -> Schema:
         return self.raw
+
+    @cached_property
+    def sources(self) -> tuple[tuple[str, ...], ...]:
+        def of(term: Term) -> Iterator[str]:
+            for place in term.factors:
+                yield from columns_in(self.formula.factors[place].argument)
+
+        return tuple(tuple(dict.fromkeys(of(term))) for term in self.formula.terms)
 
     @cached_property
     def amounts(self) -> list[str]:
@@ -97,7 +114,7 @@ class FormulaSchema(Schema):
     @cached_property
     def numeric_terms(self) -> Index:
         """Those of the terms that have no levels."""
-        plain = np.array([not term.cells.shape[1] for term in self.formula.terms])
+        plain = np.array([not term.cells.shape[1] for term in self.formula.terms], bool)
         return np.flatnonzero(plain[self.owners])
 
     @cached_property
@@ -110,11 +127,11 @@ class FormulaSchema(Schema):
         return 2 * self._entries if self.sparse else len(self.terms)
 
     def references(self, intercept: bool) -> Mask:
-        return np.concatenate([term.implied for term in self.formula.terms])
+        return np.concatenate([_NONE, *(term.implied for term in self.formula.terms)])
 
     @property
     def own_scale(self) -> Mask:
-        return np.concatenate([self.formula.curved(term) for term in self.formula.terms])
+        return np.concatenate([_NONE, *map(self.formula.curved, self.formula.terms)])
 
     def terms_of(self, term: Term) -> slice:
         place = self.formula.terms.index(term)
@@ -124,3 +141,8 @@ class FormulaSchema(Schema):
     def _entries(self) -> int:
         """That one row can have."""
         return sum(min(term.slots.shape[1], term.width) for term in self.formula.terms)
+
+
+def _is_long(level: str) -> bool:
+    """Whether it is a whole number with more digits than a float64 is sure to hold."""
+    return len(level) > 15 and level.removeprefix("-").isdecimal()

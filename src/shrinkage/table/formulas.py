@@ -1,6 +1,6 @@
 """A formula meets the data that it was given with: its names, and its target."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -10,13 +10,17 @@ from shrinkage.arrays import Array, is_sparse
 from shrinkage.errors import ColumnError, DataError, SettingError, suggestion
 from shrinkage.files import Scan
 from shrinkage.files.names import named_columns
+from shrinkage.losses.cox import Cox
+from shrinkage.losses.multinomial import Multinomial
 from shrinkage.messages import Argument, Column, Either
 from shrinkage.runtime.devices import is_on_device
 from shrinkage.table import columns
-from shrinkage.table.classes import Labels
 from shrinkage.table.frames import Frame, is_dask, is_frame
 from shrinkage.table.inputs import Inputs, names_columns
-from shrinkage.table.matrices import as_matrix, real_array
+from shrinkage.table.labels import level_of
+from shrinkage.table.matrices import as_matrix
+from shrinkage.table.partitions import require_known_width
+from shrinkage.table.roles import read_role
 from shrinkage.terms.formula import Formula, parse
 from shrinkage.terms.syntax import mistake
 
@@ -27,7 +31,7 @@ def with_formula(inputs: Inputs, text: str | None) -> Inputs:
     """With the formula's names spelled as the table's, and y taken from its left side."""
     if text is None:
         return inputs
-    formula, find = parse(text), _finder(inputs.X)
+    formula, (names, find) = parse(text), _finder(inputs.X)
     y, targets = _target(formula, inputs, find)
     formula = formula.renamed(find)
     used = formula.columns(())
@@ -35,20 +39,26 @@ def with_formula(inputs: Inputs, text: str | None) -> Inputs:
         if node.word in targets and node.word in used:
             fault = Column(node.word), " is the target, so it cannot be an input too."
             raise SettingError(mistake(text, node.position, *fault))
+    if used == set(names):
+        formula = replace(formula, order=tuple(names))
     return replace(inputs, y=y, formula=formula)
 
 
-def _finder(X: Any) -> Callable[[str], str]:
+def _finder(X: Any) -> tuple[Sequence[str], Callable[[str], str]]:
+    """X's columns, and what spells a name as X does."""
     if isinstance(X, Scan):
-        return X.find
+        return X.columns, X.find
     if is_frame(X):
-        return Frame(X._meta_nonempty if is_dask(X) else X).find
+        frame = Frame(X._meta_nonempty if is_dask(X) else X)
+        return frame.columns, frame.find
     if isinstance(X, str) or hasattr(X, "__fspath__"):
         raise DataError(f"X is a path. To fit a file, pass shrinkage.scan({str(X)!r}).")
     if is_sparse(X) or is_on_device(X):
         raise DataError(
             _FORMULA, " needs a table or a NumPy array, not a matrix that is sparse or on a device."
         )
+    if is_dask(X):
+        require_known_width(X)
     names = [f"x{place}" for place in range((X if is_dask(X) else as_matrix(X)).shape[-1])]
 
     def find(name: str) -> str:
@@ -57,7 +67,7 @@ def _finder(X: Any) -> Callable[[str], str]:
             raise ColumnError("There is no column ", Column(name), advice)
         return name
 
-    return find
+    return names, find
 
 
 def _target(formula: Formula, inputs: Inputs, find: Callable[[str], str]) -> tuple[Any, list[str]]:
@@ -104,13 +114,13 @@ def _is_the_same(X: Any, y: Any, names: list[str], find: Callable[[str], str]) -
     if not is_frame(X) or is_dask(X) or is_dask(y):
         return False
     table = Frame(X).arrow(names)
-    if columns.kind_of(table.column(0)) != "number":
+    if len(names) == 1 and columns.kind_of(table.column(0)) != "number":
         return np.array_equal(_spelled(table.column(0)), _spelled(y))
-    values = np.column_stack([columns.numbers(table[name], name) for name in names])
-    return np.array_equal(values.ravel(), real_array(y, "y").ravel(), equal_nan=True)
+    own, given = (read_role("y", each, Cox()) for each in (table, y))  # the last may be an event
+    return np.array_equal(own, given, equal_nan=True)
 
 
 def _spelled(y: Any) -> Array:
-    labels, places = Labels.of(y).distinct()
-    spelled: Array = np.array([*map(str, labels), ""])[places]
+    labels, places = read_role("y", y, Multinomial()).distinct()
+    spelled: Array = np.array([*map(level_of, labels), ""])[places]
     return spelled

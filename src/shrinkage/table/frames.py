@@ -13,6 +13,7 @@ import pyarrow.compute as pc
 from shrinkage.arrays import Array, Mask, Matrix
 from shrinkage.errors import ColumnError, DataError, suggestion
 from shrinkage.files.names import named_columns, tidied
+from shrinkage.losses.base import Loss
 from shrinkage.runtime.devices import to_host
 from shrinkage.table.columns import Column, indexed
 
@@ -80,6 +81,13 @@ class Frame:
 
     def arrow(self, names: Sequence[str]) -> pa.Table:
         return pa.table({name: self._column(self.find(name)) for name in names})
+
+    def own_labels(self, named: dict[str, tuple[str, ...]], loss: Loss) -> dict[str, Any]:
+        """A named target as pandas has it, since Arrow has no type for labels like intervals."""
+        if not loss.classes or len(named.get("y", ())) != 1:
+            return {}
+        native = self._frame.get_column(self._labels[self._places[named["y"][0]]]).to_native()
+        return {"y": native} if hasattr(native, "iloc") else {}
 
     def _column(self, name: str) -> Column:
         series = self._frame.get_column(self._labels[self._places[name]])
@@ -159,6 +167,8 @@ def column_of(values: Array, name: str) -> Column:
         return pa.array(native_order(values), from_pandas=True)
     except (pa.ArrowException, OverflowError):
         cells = [None if _is_gap(cell) else cell for cell in values.tolist()]
+    if all(cell is None or (type(cell) is int and abs(cell) < 10**38) for cell in cells):
+        return pa.array([cell and Decimal(cell) for cell in cells], pa.decimal128(38))
     if all(cell is None or isinstance(cell, Real | Decimal) for cell in cells):
         return pa.array(np.array(cells, np.float64), from_pandas=True)
     return _spelled(cells)

@@ -19,6 +19,7 @@ from shrinkage.table.draft import Draft
 from shrinkage.table.offsets import OFFSETS
 from shrinkage.table.pieces import Reader
 from shrinkage.table.schema import Schema
+from shrinkage.terms.calendar import DateStyle
 from shrinkage.terms.formula import Formula
 
 ROLES = ("y", "sample_weight", "groups", "time", *OFFSETS, "strata")
@@ -89,7 +90,7 @@ class Inputs:
             value = getattr(self, role)
             if isinstance(value, str):
                 named[role] = (find(value),)
-            elif role == "y" and _is_list_of_names(value):
+            elif role in ("y", "strata") and _is_list_of_names(value):
                 named[role] = tuple(map(find, value))
             elif value is not None:
                 given[role] = value
@@ -114,7 +115,7 @@ class InputColumns:
     orders: dict[str, tuple[str, ...]] = field(default_factory=dict)  # of ordered categoricals
     notices: tuple[str, ...] = ()  # what the user should be warned of
     guessed: bool = False  # the kinds are from the first rows, and a later cell may disagree
-    dates: dict[str, bool | None] = field(default_factory=dict)  # a formula's: is the day first?
+    dates: dict[str, DateStyle] = field(default_factory=dict)  # those that a formula takes so
     draft: Draft | None = None
 
     def numbers_among(self, names: Collection[str]) -> list[str]:
@@ -162,7 +163,10 @@ def names_columns(role: object) -> bool:
 
 
 def _is_list_of_names(value: object) -> bool:
-    return isinstance(value, list | tuple) and bool(value) and isinstance(value[0], str)
+    """Names do not repeat, and labels do."""
+    if not isinstance(value, list | tuple) or not value or not isinstance(value[0], str):
+        return False
+    return len(set(value)) == len(value)
 
 
 def unclaimed(names: Sequence[str], roles: dict[str, tuple[str, ...]]) -> list[str]:

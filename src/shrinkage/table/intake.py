@@ -4,36 +4,32 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-import numpy as np
 import pyarrow as pa
 
-from shrinkage.arrays import Array
 from shrinkage.errors import DataError
 from shrinkage.files import Kind, Scan
+from shrinkage.losses.base import Loss
 from shrinkage.messages import (
     Either,
     Message,
 )
 from shrinkage.runtime import memory
 from shrinkage.table import columns
-from shrinkage.table.classes import Labels
 from shrinkage.table.cluster import active_client, scan_reader
 from shrinkage.table.frames import Frame, is_dask, is_frame
 from shrinkage.table.inputs import ROLES, InputColumns, Inputs, Table, names_columns, refuse_name
 from shrinkage.table.kinds import (
     frame_columns,
-    label_kind,
-    opening,
     scan_columns,
-    tally_of,
     undeclared,
     with_numbers,
 )
 from shrinkage.table.loading import computed, require_room_for_scan
-from shrinkage.table.matrices import as_matrix, real_array
+from shrinkage.table.matrices import as_matrix
 from shrinkage.table.pairing import warn_of_other_order
-from shrinkage.table.partitions import open_collection
-from shrinkage.table.pieces import LocalReader, Piece, Reader, texts
+from shrinkage.table.partitions import open_collection, require_known_width
+from shrinkage.table.pieces import LocalReader, Piece, Reader
+from shrinkage.table.roles import read_role, role_kinds
 from shrinkage.table.scans import batches_of, scan_piece
 
 LOADED_BYTES = 2**27  # a scan smaller than this is read into memory, once
@@ -47,6 +43,8 @@ def open_table(inputs: Inputs, guess: bool) -> Table:
     X = inputs.X
     if isinstance(X, Scan):
         return _open_scan(inputs, guess)
+    if is_dask(X):
+        require_known_width(X)
     if is_dask(X) and inputs.loss.unstreamable:
         return open_table(computed(inputs), guess)
     if is_dask(X):
@@ -70,6 +68,7 @@ def _open_frame(inputs: Inputs) -> Table:
     named, given = inputs.roles(frame.find)
     names = inputs.columns_among(frame.columns, named)
     lengths = (inputs.X.shape[0],)
+    given |= frame.own_labels(named, inputs.loss)
     plain = names and "time" not in named and not inputs.formula
     if plain and (X := frame.matrix(names)) is not None:
         beside = frame.arrow([name for claimed in named.values() for name in claimed])
@@ -79,7 +78,7 @@ def _open_frame(inputs: Inputs) -> Table:
     table = frame.arrow([name for name in frame.columns if name in wanted])
     # Encoded once, since the tally, the survey and the indicators each need the codes.
     coded = {name: table[name].dictionary_encode() for name in undeclared(table, names)}
-    found = {name: tally_of(column) for name, column in coded.items()}
+    found = {name: columns.tally_of(column) for name, column in coded.items()}
     chosen = frame_columns(inputs, named, table, found)
     table = pa.table({name: coded.get(name, table[name]) for name in table.column_names})
     table = with_numbers(table, chosen.numbers_among(coded))
@@ -100,19 +99,11 @@ def _open_scan(inputs: Inputs, guess: bool) -> Table:
     if streamed:
         _require_room_for_summaries(len(names))
     chosen = scan_columns(inputs, named, names, guess and streamed, on_cluster)
-    numeric_time = "number" in opening(scan).guess(named.get("time", ())).values()
+    numeric_time = "number" in scan.opening().guess(named.get("time", ())).values()
     chosen = replace(chosen, notices=chosen.notices + inputs.time_notices(named, numeric_time))
     read: dict[str, Kind] = {x: "text" if x in chosen.text else "number" for x in chosen.names}
     read |= dict.fromkeys(chosen.dates, "date")
-    kinds: dict[str, Kind] = {"groups": "text", "time": "number" if numeric_time else "date"}
-    kinds["strata"] = "text"
-    if inputs.loss.classes and "y" in named:
-        kinds["y"] = label_kind(scan, named["y"][0])
-    if not inputs.loss.additive and "y" in named:
-        read[named["y"][-1]] = "event"
-    for role, claimed in named.items():
-        for name in claimed:
-            read.setdefault(name, kinds.get(role, "number"))
+    read = role_kinds(scan, named, inputs.loss) | read
     rows = [part.rows for part in scan.parts if part.rows is not None]
     lengths = (sum(rows),) if len(rows) == len(scan.parts) else None
     reader: Reader = LocalReader(scan_piece(scan.parts, read, named, given), lengths)
@@ -145,38 +136,14 @@ def _require_room_for_summaries(width: int) -> None:
     )
 
 
-def role_values(X: Any, role: Any) -> Any:
-    """The numbers that a role stands for: its own, or those of the columns of X that it names."""
-    if not names_columns(role):
-        return None if role is None else real_array(role, "y and sample_weight")
-    names = [role] if isinstance(role, str) else role
+def role_in(X: Any, role: str, values: Any, loss: Loss) -> Any:
+    """A role of new rows, as `read_role` gives it: its own values, or the columns that it names."""
+    if not names_columns(values):
+        return read_role(role, values, loss)
+    names = [values] if isinstance(values, str) else values
     if isinstance(X, Scan):
-        table = pa.concat_tables(batches_of(X.parts, dict.fromkeys(map(X.find, names), "number")))
-    else:
-        if not is_frame(X):
-            refuse_name(names[0])
-        table = Frame(X[list(names)].compute() if is_dask(X) else X).arrow(names)
-    values = np.column_stack([columns.numbers(table[name], name) for name in table.column_names])
-    return values[:, 0] if isinstance(role, str) else values
-
-
-def role_labels(X: Any, y: Any) -> Labels:
-    """As `role_values`, for a target of classes."""
-    if not isinstance(y, str):
-        return Labels.of(y)
-    if isinstance(X, Scan):
-        name = X.find(y)
-        return Labels.of(pa.concat_tables(batches_of(X.parts, {name: label_kind(X, name)}))[name])
+        kinds = role_kinds(X, {role: tuple(map(X.find, names))}, loss)
+        return read_role(role, pa.concat_tables(batches_of(X.parts, kinds)), loss)
     if not is_frame(X):
-        refuse_name(y)
-    return Labels.of(Frame(X).arrow([y]).column(0))
-
-
-def role_strata(X: Any, strata: Any) -> Array:
-    """As `role_values`, for labels that come as text."""
-    if isinstance(strata, str) and isinstance(X, Scan):
-        name = X.find(strata)
-        strata = pa.concat_tables(batches_of(X.parts, {name: "text"}))[name]
-    elif isinstance(strata, str):
-        strata = Frame(X).arrow([strata]).column(0) if is_frame(X) else refuse_name(strata)
-    return texts(strata, "strata")
+        refuse_name(names[0])
+    return read_role(role, Frame(X).arrow(names), loss)

@@ -5,26 +5,32 @@ A type that settles it is believed. Otherwise the cells are counted, and their `
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from itertools import islice
 
-import numpy as np
 import pyarrow as pa
 
 from shrinkage.files import Kind, Scan
-from shrinkage.files.arrays import simplified, strings
-from shrinkage.files.dates import date_fields, day_comes_first
+from shrinkage.files.cells import SPAN_REMEDY
+from shrinkage.files.dates import date_fields, is_abridged
 from shrinkage.files.names import named_columns
+from shrinkage.files.opening import GUESSED_ROWS
 from shrinkage.files.survey import Tally, settled, tallies
 from shrinkage.messages import Argument, Message
 from shrinkage.table import columns
 from shrinkage.table.cluster import tallies_on_cluster
+from shrinkage.table.dates import Dates
 from shrinkage.table.draft import Draft
 from shrinkage.table.inputs import InputColumns, Inputs
 from shrinkage.table.levels import level_name
 from shrinkage.terms.advice import with_date
+from shrinkage.terms.calendar import DateStyle
+from shrinkage.terms.factors import only_levels
 
-GUESSED_ROWS = 1000
-_LEFT_OUT = {"id": "ids or free text", "date": "dates", "empty": "no values"}
+_LEFT_OUT = {
+    "id": "ids or free text",
+    "date": "dates",
+    "span": "spans of time",
+    "empty": "no values",
+}
 _AS_TIME = Message(" A date can also order the folds, with ", Argument("time"), ".")
 
 
@@ -35,7 +41,11 @@ def frame_columns(
     names = inputs.columns_among(table.column_names, roles)
     kinds: dict[str, Kind] = {name: columns.kind_of(table[name]) for name in names}
     kinds |= {name: tally.kind_in_frame() for name, tally in found.items()}
-    chosen = _chosen(inputs, roles, kinds, found)
+    dates = {
+        name: Dates.of_column(table[name][:GUESSED_ROWS]) for name in kinds if kinds[name] == "date"
+    }
+    dates |= {name: Dates(tally.words, DateStyle(), False) for name, tally in found.items()}
+    chosen = _chosen(inputs, roles, kinds, found, dates)
     numeric_time = any(columns.kind_of(table[name]) == "number" for name in roles.get("time", ()))
     return replace(
         chosen,
@@ -54,10 +64,23 @@ def scan_columns(
     """With `guess`, a column whose first rows are numbers is not read any further."""
     scan: Scan = inputs.X
     unsure, dated = scan.undeclared(names), inputs.formula.dates() if inputs.formula else set()
-    dates = tallies(opening(scan).parts, [name for name in unsure if name in dated], whole=False)
-    dates = {name: x for name, x in dates.items() if x.kind() == "date" and not _is_slashed(x)}
+    factors = (
+        [each for own in inputs.formula.products(names) for each in own] if inputs.formula else []
+    )
+    coded = tallies(
+        scan.opening().parts, sorted(only_levels(factors).intersection(unsure)), whole=False
+    )
+    unsure = [
+        x for x in unsure if x not in coded or not coded[x].has_long_numbers()
+    ]  # long ids are text
+    dates = tallies(scan.opening().parts, [name for name in unsure if name in dated], whole=False)
+    dates = {
+        name: x
+        for name, x in dates.items()
+        if x.kind() == "date" and not any(map(is_abridged, x.words))
+    }
     unsure = [name for name in unsure if name not in dates]
-    first = tallies(opening(scan).parts, unsure, whole=False) if guess else {}
+    first = tallies(scan.opening().parts, unsure, whole=False) if guess else {}
     guessed: dict[str, Kind] = {
         name: "number" for name, x in first.items() if x.kind() == "number" and not x.typed_as_text
     }
@@ -67,8 +90,17 @@ def scan_columns(
         if on_cluster
         else tallies(scan.parts, unsure, whole=True)
     )
-    chosen = _chosen(inputs, roles, settled(names, found) | guessed, found)
-    orders = scan.parts[0].source.orders
+    part, orders = scan.parts[0], scan.parts[0].source.orders
+    written = {
+        name: Dates(
+            found.get(name, Tally()).words,
+            replace(part.dates, zone=part.source.zones.get(name)),
+            True,
+        )
+        for name in names
+        if name in dated or name in found
+    }
+    chosen = _chosen(inputs, roles, settled(names, found) | guessed, found, written)
     return replace(
         chosen,
         orders={name: tuple(map(level_name, orders.get(name, ()))) for name in chosen.text},
@@ -82,6 +114,7 @@ def _chosen(
     roles: dict[str, tuple[str, ...]],
     kinds: dict[str, Kind],
     found: Mapping[str, Tally],
+    dates: Mapping[str, Dates],
 ) -> InputColumns:
     formula, asked = inputs.formula, inputs.formula.columns(()) if inputs.formula else set()
     for name in formula.dates().intersection(kinds) if formula else ():
@@ -89,10 +122,14 @@ def _chosen(
     targets = roles.get("y", ())
 
     def advice(name: str) -> Message:
-        return Message(" To use it, try ", with_date(formula, targets, name), ".")
+        return Message(
+            " To use it, try ", with_date(formula, targets, name, dates[name].hourly), "."
+        )
 
     notices = [
-        Message("Left out ", named_columns(names), f": {what}.")
+        Message(
+            "Left out ", named_columns(names), f": {what}.", f" {SPAN_REMEDY}" * (kind == "span")
+        )
         if kind != "date"
         else Message("Left out ", named_columns(names), ": dates.", advice(names[0]), _AS_TIME)
         for kind, what in _LEFT_OUT.items()
@@ -105,11 +142,13 @@ def _chosen(
     dot = inputs.unasked_among(usable, roles)
     used = formula.columns(dot) if formula else set(usable)
     names = [name for name in kinds if name in used]
+    dated = {name: dates.get(name, Dates()) for name in names if kinds[name] == "date"}
+    notices += [notice for name, own in dated.items() for notice in own.century_notices(name)]
     return InputColumns(
         names=tuple(names),
         text=tuple(name for name in names if kinds[name] in ("text", "id")),
         notices=tuple(notices),
-        dates={name: _day_first(found.get(name)) for name in names if kinds[name] == "date"},
+        dates={name: own.settled for name, own in dated.items()},
         draft=Draft.of(formula, dot, kinds) if formula else None,
     )
 
@@ -117,29 +156,6 @@ def _chosen(
 def _may_hold_dates(kind: Kind, tally: Tally | None) -> bool:
     """Of a column that a formula takes for dates. A stray cell is refused later, with its row."""
     return kind in ("text", "date") if tally is None else any(map(date_fields, tally.words))
-
-
-def _day_first(tally: Tally | None) -> bool | None:
-    if tally is None or not _is_slashed(tally):
-        return None
-    return day_comes_first([strings(tally.words)])
-
-
-def _is_slashed(tally: Tally) -> bool:
-    """Whether its dates are like 1/2/2024, whose order only another cell can tell."""
-    return any("left" in date_fields(word) for word in islice(tally.words, 20))
-
-
-def label_kind(scan: Scan, name: str) -> Kind:
-    """How to read a target of classes: as numbers if its first rows show them."""
-    tally = tallies(opening(scan).parts, [name], whole=False)[name]
-    return "text" if tally.typed_as_text or tally.kind() != "number" else "number"
-
-
-def opening(scan: Scan) -> Scan:
-    """A guess is checked as the rows are read, so a few of them are enough to make it."""
-    rows = min(scan.batch_rows or GUESSED_ROWS, GUESSED_ROWS)
-    return replace(scan, parts=tuple(replace(part, batch_rows=rows) for part in scan.parts))
 
 
 def undeclared(table: pa.Table, names: Sequence[str]) -> list[str]:
@@ -150,11 +166,6 @@ def undeclared(table: pa.Table, names: Sequence[str]) -> list[str]:
         for name in names
         if columns.kind_of(table[name]) == "text" and not any(x(table[name].type) for x in declared)
     ]
-
-
-def tally_of(column: columns.Column) -> Tally:
-    codes, values = columns.indexed(column)
-    return Tally.of_distinct(simplified(values), np.bincount(codes).tolist())
 
 
 def with_numbers(table: pa.Table, names: Sequence[str]) -> pa.Table:

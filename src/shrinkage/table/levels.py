@@ -72,11 +72,13 @@ def twin_levels(values: pa.Array, levels: Sequence[str]) -> list[str]:
 
 
 def _texts(values: pa.Array) -> list[str | None]:
-    if pa.types.is_duration(values.type):  # Arrow would spell a count of ticks
-        return [None if value is None else str(value) for value in values.to_pylist()]
     return list(spelled(simplified(values)).to_pylist())
 
 
 def _meaning(text: str) -> str | Decimal:
     text = tidied_level(text).removesuffix(" 00:00:00")
-    return Decimal(text) if _NUMBER.fullmatch(text) else _TRUTHS.get(text, text)
+    if not _NUMBER.fullmatch(text):
+        return _TRUTHS.get(text, text)
+    number = Decimal(text)
+    # A fraction's last digits depend on how it was stored.
+    return number if number == number.to_integral_value() else Decimal(f"{number:.15g}")

@@ -12,6 +12,7 @@ from shrinkage.runtime import memory
 from shrinkage.table.frames import is_frame
 from shrinkage.table.inputs import ROLES, Inputs, names_columns
 from shrinkage.table.partitions import paired_blocks
+from shrinkage.table.roles import is_one_for_all
 
 COPIES = 4  # as read, encoded, and standardised for two folds at a time
 
@@ -25,7 +26,11 @@ def computed(inputs: Inputs) -> Inputs:
     from dask import compute
 
     X, roles = inputs.X, {role: getattr(inputs, role) for role in ROLES}
-    given = {role: x for role, x in roles.items() if x is not None and not names_columns(x)}
+    given = {
+        role: x
+        for role, x in roles.items()
+        if x is not None and not names_columns(x) and not is_one_for_all(role, x)
+    }
     blocks, lengths = paired_blocks(X, given)
     width = len(X.columns) if is_frame(X) else X.shape[-1]
     _require_room((sum(lengths) if lengths else len(X)) * width, inputs.loss)

@@ -1,11 +1,13 @@
 """Checking that what was passed as an array is one, and holds real numbers."""
 
+from datetime import timedelta
 from typing import Any
 
 import numpy as np
 
 from shrinkage.arrays import AnyMatrix, Array, Matrix, is_sparse
 from shrinkage.errors import DataError
+from shrinkage.files.cells import SPAN_REMEDY
 from shrinkage.messages import (
     Argument,
     Either,
@@ -14,6 +16,8 @@ from shrinkage.messages import (
 )
 from shrinkage.runtime.devices import is_on_device, placed
 from shrinkage.table.frames import native_order, plain_array
+
+_TIMES: dict[type, str] = {np.timedelta64: "m8[s]", timedelta: "m8[s]", np.datetime64: "M8[s]"}
 
 
 class _NotNumbersError(DataError, TypeError):
@@ -45,6 +49,9 @@ def real_array(values: Any, name: str) -> Array:
         array = values.astype(np.float64).filled(np.nan) if masked else plain_array(values)
         if array.dtype.kind == "O" and hasattr(values, "isna"):  # pandas' NA is no float
             array = np.where(values.isna(), np.nan, array)
+        if array.dtype.kind == "O":  # NumPy would cast times among the objects to ticks
+            times = _TIMES.keys() & map(type, array.flat)
+            array = np.empty(0, _TIMES[times.pop()]) if times else array
         if array.dtype.kind in "OUST":
             array = array.astype(np.float64)
     except (TypeError, ValueError) as cause:
@@ -52,6 +59,8 @@ def real_array(values: Any, name: str) -> Array:
             f"{name} must hold only numbers ({cause}). Text inputs belong in a data frame."
         ) from None
     _refuse_complex(array, name)
+    if array.dtype.kind == "m":
+        raise DataError(f"{name} holds spans of time, which have no one unit. {SPAN_REMEDY}")
     if array.dtype.kind not in "biuf":
         raise DataError(f"{name} must hold numbers, not values of type {array.dtype}.")
     return native_order(np.asarray(array))

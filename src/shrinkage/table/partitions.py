@@ -8,12 +8,14 @@ import numpy as np
 from shrinkage.errors import DataError
 from shrinkage.files.survey import Tally
 from shrinkage.table.cluster import ClusterReader, Opaque, summed_tallies
+from shrinkage.table.columns import tally_of
 from shrinkage.table.frames import Frame, is_dask, plain_array
 from shrinkage.table.inputs import InputColumns, Inputs, Table, refuse_name
-from shrinkage.table.kinds import frame_columns, tally_of, undeclared, with_numbers
+from shrinkage.table.kinds import frame_columns, undeclared, with_numbers
 from shrinkage.table.matrices import as_matrix, lengths_differ
 from shrinkage.table.pairing import Labels, shuffles, unpaired, warn_of_other_order
 from shrinkage.table.pieces import Piece, located
+from shrinkage.table.roles import is_one_for_all
 
 
 def open_collection(inputs: Inputs) -> Table:
@@ -33,7 +35,10 @@ def open_collection(inputs: Inputs) -> Table:
         found, chosen = {}, InputColumns.numbered(X.shape[1], inputs.formula)
     blocks, lengths = paired_blocks(X, given)
     roles, parsed = Opaque(named), Opaque(chosen.numbers_among(found))
-    pieces = [delayed(_piece)(block, place, roles, parsed) for place, block in enumerate(blocks)]
+    pieces = [
+        delayed(_piece)(block, place, roles, parsed, Opaque(inputs.loss))
+        for place, block in enumerate(blocks)
+    ]
     return Table(ClusterReader(pieces, lengths), chosen, named, in_memory=False)
 
 
@@ -41,6 +46,8 @@ def paired_blocks(X: Any, given: dict[str, Any]) -> tuple[list[Any], tuple[int, 
     """Each run of X's rows with its roles' values, as a delayed pair; and any lengths known."""
     from dask import delayed
 
+    same = {role: values for role, values in given.items() if is_one_for_all(role, values)}
+    given = {role: values for role, values in given.items() if role not in same}
     X, carried = _carrying(X, given)
     given = {role: values for role, values in given.items() if role not in carried}
     # A frame alone is counted by the survey, which learns more for the same reading.
@@ -49,10 +56,17 @@ def paired_blocks(X: Any, given: dict[str, Any]) -> tuple[list[Any], tuple[int, 
     beside = {role: _cut(given[role], role, lengths.get(role), lengths["X"]) for role in given}
     names = Opaque(carried)
     blocks = [
-        delayed(_paired)(block, names, **{role: beside[role][place] for role in beside})
+        delayed(_paired)(block, names, **same, **{role: beside[role][place] for role in beside})
         for place, block in enumerate(row_blocks(X))
     ]
     return blocks, lengths.get("X")
+
+
+def require_known_width(X: Any) -> None:
+    if not hasattr(X, "columns") and np.isnan(X.shape[1:]).any():
+        raise DataError(
+            "X is a Dask array whose number of columns is not known. Pass X.compute_chunk_sizes()."
+        )
 
 
 def _carrying(X: Any, given: dict[str, Any]) -> tuple[Any, dict[str, str | list[str]]]:
@@ -99,14 +113,18 @@ def row_blocks(collection: Any) -> list[Any]:
     """Its runs of whole rows, each delayed."""
     if not hasattr(collection, "rechunk"):
         return list(collection.to_delayed())
+    require_known_width(collection)
     whole_rows = collection.rechunk(dict.fromkeys(range(1, collection.ndim), -1))
     return list(whole_rows.to_delayed().ravel())
 
 
-def _piece(pair: tuple[Any, dict[str, Any]], place: int, named: Opaque, parsed: Opaque) -> Opaque:
+def _piece(
+    pair: tuple[Any, dict[str, Any]], place: int, named: Opaque, parsed: Opaque, loss: Opaque
+) -> Opaque:
     (block, given), where = pair, f"partition {place}"
     if hasattr(block, "columns"):
         frame = Frame(block)
+        given = given | frame.own_labels(named.value, loss.value)
         with located(where):
             block = with_numbers(frame.arrow(frame.columns), parsed.value)
     else:

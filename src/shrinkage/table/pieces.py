@@ -8,19 +8,17 @@ from typing import Any, Protocol, Self, TypeVar
 import numpy as np
 import pyarrow as pa
 
-from shrinkage.arrays import FEW_RESPONSES, AnyMatrix, Array, Matrix, Vector
+from shrinkage.arrays import AnyMatrix, Array, Matrix, Vector
 from shrinkage.errors import DataError
+from shrinkage.losses.base import Loss
 from shrinkage.messages import (
     Argument,
     Row,
 )
-from shrinkage.runtime.devices import is_on_device, placed
-from shrinkage.table import columns
-from shrinkage.table.classes import Label, Labels
-from shrinkage.table.frames import column_of, plain_array
-from shrinkage.table.matrices import lengths_differ, not_finite, real_array, role_name
+from shrinkage.table.labels import Labels, with_trials
+from shrinkage.table.matrices import lengths_differ, not_finite, role_name
 from shrinkage.table.offsets import whole_offset
-from shrinkage.table.schema import MISSING_LEVEL
+from shrinkage.table.roles import is_one_for_all, read_named, read_role
 
 
 class Mergeable(Protocol):
@@ -57,7 +55,7 @@ class Chunk:
     groups: Array | None
     time: Vector | None
     offset: Vector | None  # with the log of any exposure
-    words: tuple[Label, ...] | None  # if Y holds places among them
+    words: tuple[Any, ...] | None  # labels, if Y holds places among them
     start: int  # the number of the first row, within its piece
     strata: Array | None = None
 
@@ -91,23 +89,21 @@ class Piece:
     def unchecked(self) -> Self:
         return replace(self, read=self.read_unchecked or self.read)
 
-    def chunks(self, labelled: bool = False) -> Iterator[Chunk]:
+    def chunks(self, loss: Loss) -> Iterator[Chunk]:
         with located(self.where):
-            yield from self._chunks(labelled)
+            yield from self._chunks(loss)
 
-    def _chunks(self, labelled: bool) -> Iterator[Chunk]:
-        given: dict[str, Any] = {
-            role: Labels.of(values) if labelled and role == "y" else _ROLES[role](values, role)
-            for role, values in self.given.items()
+    def _chunks(self, loss: Loss) -> Iterator[Chunk]:
+        same = {role: x for role, x in self.given.items() if is_one_for_all(role, x)}
+        given = {
+            role: read_role(role, x, loss) for role, x in self.given.items() if role not in same
         }
-        start = 0
+        start, named = 0, {role: x for role, x in self.named.items() if role not in given}
         for table in self.read():
             stop = start + table.shape[0]
             roles = {role: values[start:stop] for role, values in given.items()}
-            own = table if self.beside is None else self.beside
-            for role, names in self.named.items():
-                labels = labelled and role == "y"
-                roles[role] = Labels.of(own[names[0]]) if labels else _named(own, role, names)
+            roles |= {role: np.full(stop - start, x, float) for role, x in same.items()}
+            roles |= read_named(table if self.beside is None else self.beside, named, loss, start)
             if stop > start and all(len(values) == stop - start for values in roles.values()):
                 yield _checked(table, roles, start)
             start = stop
@@ -148,72 +144,6 @@ class LocalReader:
         return job(self.piece, 0)
 
 
-def _responses(values: Any, role: str) -> Matrix:
-    many = is_on_device(values) and values.ndim == 2 and values.shape[1] > FEW_RESPONSES
-    Y: AnyMatrix = placed(values) if many else None
-    Y = Y if many and Y.dtype.kind != "c" else real_array(values, role)
-    Y = Y.astype(np.float64, copy=False)
-    if Y.ndim not in (1, 2) or Y.shape[1:] == (0,):
-        raise DataError(f"y must hold one value a row, or one a response; its shape is {Y.shape}.")
-    matrix: Matrix = Y if Y.ndim == 2 else Y[:, None]
-    return matrix
-
-
-def _one_a_row(values: Array, role: str) -> Array:
-    if values.ndim != 1:
-        raise DataError(
-            role_name(role), f" must hold one value a row, but its shape is {values.shape}."
-        )
-    return values
-
-
-def _numbers(values: Any, role: str) -> Vector:
-    return _one_a_row(real_array(values, role).astype(np.float64), role)
-
-
-def texts(values: Any, role: str) -> Array:
-    """Labels as text, so that they sort the same however they were stored."""
-    if not isinstance(values, pa.ChunkedArray):
-        values = column_of(_one_a_row(plain_array(values), role), role)
-    codes, labels = columns.coded(values)
-    if np.array([label == MISSING_LEVEL for label in labels])[codes].any():
-        raise DataError(
-            f"A row has no {'group' if role == 'groups' else 'stratum'} in ",
-            Argument(role),
-            ". Give every row one, or drop those that have none.",
-        )
-    return np.array(labels, np.dtypes.StringDType())[codes]
-
-
-def _time(values: Any, role: str) -> Vector:
-    time = _one_a_row(plain_array(values), role)
-    if time.dtype.kind in "OUT":
-        column = column_of(time, role)
-        if columns.kind_of(column) == "number":
-            return columns.numbers(column, role)
-        try:
-            time = plain_array(column)
-            time = time if time.dtype.kind == "m" else time.astype("datetime64[us]")
-        except (TypeError, ValueError) as cause:
-            raise DataError(Argument("time"), f" must hold numbers or dates ({cause}).") from None
-    if time.dtype.kind in "Mm":
-        ticks = time.astype(f"{time.dtype.kind}8[us]").astype(np.int64)
-        return np.where(np.isnat(time), np.nan, ticks)
-    return real_array(time, role).astype(np.float64)
-
-
-_ROLES = {"y": _responses, "groups": texts, "strata": texts, "time": _time} | dict.fromkeys(
-    ("sample_weight", "offset", "exposure"), _numbers
-)
-
-
-def _named(table: pa.Table, role: str, names: tuple[str, ...]) -> Array:
-    if role in ("groups", "strata", "time"):
-        return _ROLES[role](table.column(names[0]), role)
-    values = [columns.numbers(table.column(name), name) for name in names]
-    return np.column_stack(values) if role == "y" else values[0]
-
-
 def _checked(table: AnyMatrix, roles: dict[str, Any], start: int) -> Chunk:
     for role in ("sample_weight", "time"):
         if role in roles and len(bad := np.flatnonzero(~np.isfinite(roles[role]))):
@@ -230,6 +160,7 @@ def _checked(table: AnyMatrix, roles: dict[str, Any], start: int) -> Chunk:
             f" has the negative weight {weights[bad[0]]:g}. A weight of 0 leaves a row out.",
         )
     y, offset = roles["y"], whole_offset(roles, start, weights)
-    Y, words = (y.codes[:, None], y.words) if isinstance(y, Labels) else (y, None)
+    Y, words = (y.codes[:, None], y.given) if isinstance(y, Labels) else (y, None)
+    weights = with_trials(y, weights)
     groups, time, strata = map(roles.get, ("groups", "time", "strata"))
     return Chunk(table, Y, weights, groups, time, offset, words, start, strata)

@@ -1,18 +1,13 @@
 """Some rows of the user's own columns, as a formula reads them."""
 
 from collections.abc import Callable, Iterable, Sequence
-from functools import cache
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from shrinkage.arrays import AnyMatrix, Index, Mask, Vector
-from shrinkage.errors import CellError
-from shrinkage.files.arrays import simplified, strings
-from shrinkage.files.cells import trimmed
-from shrinkage.files.dates import date_fields, day_comes_first, to_dates
-from shrinkage.messages import Column, Row
+from shrinkage.files.arrays import strings
 from shrinkage.table import columns
 from shrinkage.table.schema import MISSING_LEVEL, Schema
 from shrinkage.terms import calendar
@@ -37,7 +32,8 @@ class RawCells:
             if not isinstance(self._rows, pa.Table):
                 values = self._rows[:, self._inputs.columns.index(column)].astype(np.float64)
             elif column in self._inputs.dates:
-                values = self._moments(column)
+                style = self._inputs.dates[column]
+                values = columns.moments(self._rows[column], column, style, self.origin)
             else:
                 values = columns.numbers(self._rows[column], column)
             self._numbers[column] = values
@@ -77,6 +73,8 @@ class RawCells:
         argument = factor.argument
         if isinstance(argument, Name) and argument.column in self._inputs.levels:
             return columns.indexed(self._rows[argument.column])
+        if isinstance(argument, Name) and (whole := self._whole_numbers(argument.column)):
+            return columns.indexed(whole)
         values = evaluate(argument, self, judged)
         if isinstance(argument, Call) and (names := calendar.LEVELS.get(argument.function)):
             codes = np.empty(len(values), np.int32)
@@ -84,21 +82,18 @@ class RawCells:
         buffer = pa.py_buffer(values + 0.0)  # −0 is 0
         return columns.indexed(pa.Array.from_buffers(pa.float64(), len(values), [None, buffer]))
 
-    def _moments(self, name: str) -> Vector:
-        column = self._rows[name]
-        if pa.types.is_timestamp(column.type) or pa.types.is_date(column.type):
-            return _ticks(column.cast(pa.timestamp("us", getattr(column.type, "tz", None)), False))
-        codes, values = columns.indexed(column)
-        values, known = simplified(values), self._inputs.dates[name]
-        day_first = cache(lambda: day_comes_first([values]) if known is None else known)
-        moments = np.append(_ticks(to_dates(values, day_first)), np.nan)
-        if np.isnan(moments[:-1]).any():
-            texts = [*trimmed(values).to_pylist(), None]
-            strays = np.isnan(moments) & np.array([text is not None for text in texts])
-            for row in np.flatnonzero(strays[codes])[:1]:
-                raise _not_a_date(name, self.origin + int(row), texts[codes[row]], day_first())
-        found: Vector = moments[codes]
-        return found
+    def _whole_numbers(self, name: str) -> columns.Column | None:
+        """The column, if its type holds them exactly: as floats, long ids would merge."""
+        if isinstance(self._rows, pa.Table):
+            kind = self._rows[name].type
+            return (
+                self._rows[name]
+                if pa.types.is_integer(kind) or getattr(kind, "scale", 1) == 0
+                else None
+            )
+        if self._rows.dtype.kind not in "iu":
+            return None
+        return pa.array(self._rows[:, self._inputs.columns.index(name)])
 
 
 def shared_out(job: Callable[[Any], Any], items: list[Any], work: int) -> list[Any]:
@@ -108,19 +103,3 @@ def shared_out(job: Callable[[Any], Any], items: list[Any], work: int) -> list[A
     from shrinkage.runtime.threads import parallel_map
 
     return parallel_map(job, items, work)
-
-
-def _ticks(stamps: columns.Column) -> Vector:
-    return columns.numbers(stamps.cast(pa.int64()), "")
-
-
-def _not_a_date(column: str, row: int, cell: str, day_first: bool | None) -> CellError:
-    fault = "is not a date"
-    if "left" in date_fields(cell):
-        first = "day" if day_first else "month"
-        doubt = "leaves the order of day and month in doubt"
-        fault = doubt if day_first is None else f"is not a date with the {first} first"
-    return CellError(
-        *("Column ", Column(column), ", ", Row(row), f": {cell[:60]!r} {fault}. "),
-        "Write it like 2024-01-31.",
-    )

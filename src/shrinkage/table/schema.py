@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from shrinkage.arrays import Index, Mask
+from shrinkage.terms.calendar import DateStyle
 
 MISSING_LEVEL = "(missing)"
 MOST_DENSE, MOST_DENSE_A_COLUMN = 64, 4  # indicators: up to here, BLAS is quicker despite the zeros
@@ -22,12 +23,18 @@ class Schema:
     every_level_of: str | None = None  # the text column that stands in for a missing intercept
     orders: dict[str, tuple[str, ...]] = field(default_factory=dict)  # the user's, of some levels
     na: tuple[str, ...] = ()  # the user's own codes for a missing cell
-    dates: dict[str, bool | None] = field(default_factory=dict)  # whether 1/2/24 has the day first
+    dates: dict[str, DateStyle] = field(default_factory=dict)  # the columns that a formula takes so
+    spans_are_ticks: bool = False  # formats 1 and 2 read a file's spans of time as they are stored
 
     @property
     def inputs(self) -> "Schema":
         """Of the columns as the user has them, from which a formula would make its own."""
         return self
+
+    @cached_property
+    def sources(self) -> tuple[tuple[str, ...], ...]:
+        """For each of `columns`, those of the user's from which it is made."""
+        return tuple((name,) for name in self.columns)
 
     def spelled(self, name: str) -> str:
         """As `columns` has it, where one column can be named in several ways."""

@@ -22,6 +22,7 @@ from shrinkage.arrays import (
     spans,
 )
 from shrinkage.errors import CellError, DataError, DataWarning, RereadWarning, warn
+from shrinkage.files import Scan
 from shrinkage.files.names import named_columns
 from shrinkage.losses.base import Loss
 from shrinkage.losses.binomial import Binomial
@@ -45,6 +46,7 @@ from shrinkage.table.formula_schema import FormulaSchema
 from shrinkage.table.formula_survey import FEWER_TERMS, settled
 from shrinkage.table.inputs import Inputs, Table
 from shrinkage.table.intake import open_table
+from shrinkage.table.labels import one_spelling_each
 from shrinkage.table.offsets import OFFSETS, require_offsets_suit
 from shrinkage.table.pieces import Chunk, LocalReader, Piece, Reader, Summary, tree_sum
 from shrinkage.table.raw_cells import RawCells
@@ -115,7 +117,7 @@ class _Encoder:
     def _chunks(self, piece: Piece) -> Iterator[Chunk]:
         """Cut short: a partition may be large, and text columns may be many terms."""
         width = self.schema.row_numbers
-        for chunk in piece.chunks(self.rules.labelled):
+        for chunk in piece.chunks(self.rules.loss):
             if self.streamed and (
                 isinstance(chunk.inputs, pa.Table) or self.schema.inputs is not self.schema
             ):
@@ -192,7 +194,7 @@ class _Encoder:
     def without_inputs(self, piece: Piece, place: int) -> list[tuple[Matrix, Array | None]]:
         return [
             (self.target.responses(chunk, np.zeros(len(chunk), bool), 0), chunk.groups)
-            for chunk in piece.chunks(self.rules.labelled)
+            for chunk in piece.chunks(self.rules.loss)
         ]
 
 
@@ -213,7 +215,7 @@ class Source:
     held_out: "Source | None" = None  # the rows that were set aside to test on
     drop_notices: tuple[str, ...] = ()  # those of the notes that count rows left out
     offsets: dict[str, str | None] = field(default_factory=dict)  # role → any column that plays it
-    strata: str | None = None  # the column that gives them
+    strata: tuple[str, ...] | None = None  # the columns that give them
     device: Device = HOST
 
     @property
@@ -389,7 +391,9 @@ def readings(inputs: Inputs, missing: str, intercept: bool, counted: bool) -> It
 
 def _open(inputs: Inputs, table: Table, rules: Rules, intercept: bool, survey: bool) -> Source:
     columns = table.columns
-    if not columns.names or (columns.draft and not columns.draft.products):
+    if not (columns.draft.products if columns.draft else columns.names) and not (
+        inputs.formula and inputs.formula.is_constant
+    ):
         raise _no_columns(table)
     schema = columns.schema(table.na)
     transform = inputs.formula.transform if inputs.formula else None
@@ -412,8 +416,10 @@ def _open(inputs: Inputs, table: Table, rules: Rules, intercept: bool, survey: b
             schema = _with_levels(table, found, intercept)
             means = _fill_values(schema, numeric, found, notes)
         if rules.labelled:
-            two = inputs.any_classes and len(found.whole_census) <= 2
-            target = Target.of_classes(Binomial() if two else rules.loss, found.census)
+            untyped = isinstance(inputs.X, Scan) and inputs.X.parts[0].source.typed_by_people
+            labels = one_spelling_each(found.whole_census, untyped and "y" in table.roles)
+            two = inputs.any_classes and len(labels) <= 2
+            target = Target.of_classes(Binomial() if two else rules.loss, labels, found.census)
             require_offsets_suit(
                 target.loss, [x for x in OFFSETS if getattr(inputs, x) is not None]
             )
@@ -441,7 +447,7 @@ def _open(inputs: Inputs, table: Table, rules: Rules, intercept: bool, survey: b
         guessed=columns.guessed,
         device=loaded.device if loaded else HOST,
         drop_notices=tuple(found.drop_notices()) if found else (),
-        strata=table.roles.get("strata", (None,))[0],
+        strata=table.roles.get("strata"),
         offsets={
             role: table.roles.get(role, (None,))[0]
             for role in OFFSETS

@@ -19,7 +19,7 @@ from shrinkage.runtime import memory
 from shrinkage.runtime.devices import Device
 from shrinkage.runtime.hashing import uniform
 from shrinkage.table import columns
-from shrinkage.table.classes import Label, few_enough
+from shrinkage.table.classes import few_enough
 from shrinkage.table.draft import Draft
 from shrinkage.table.encode import Repairs, encode, gaps
 from shrinkage.table.expanding import rows_with_gaps
@@ -87,7 +87,7 @@ class Survey:
     weights: Vector
     groups: frozenset[str]
     times: Times | None
-    census: tuple[Counter[Label], ...]  # for each piece: the rows kept in each class
+    census: tuple[Counter[Any], ...]  # for each piece: the rows kept in each class
     formula: Findings | None = None
 
     def __add__(self, other: Self) -> Self:
@@ -114,7 +114,7 @@ class Survey:
         return ratio(self.sums, self.weights)
 
     @property
-    def whole_census(self) -> Counter[Label]:
+    def whole_census(self) -> Counter[Any]:
         return few_enough(sum(self.census, Counter()))
 
     def drop_notices(self) -> list[str]:
@@ -133,7 +133,7 @@ class Surveyor:
 
     def __call__(self, piece: Piece, place: int) -> Survey:
         with located(piece.where):
-            chunks = replace(piece, where="").chunks(self.rules.labelled)
+            chunks = replace(piece, where="").chunks(self.rules.loss)
             survey = tree_sum(map(self._chunk, chunks)) or self._of_nothing()
         read, kept = np.sum(survey.lengths, axis=0).tolist()
         return replace(survey, lengths=((read, kept),), census=(survey.whole_census,))

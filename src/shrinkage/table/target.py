@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -11,7 +11,8 @@ from shrinkage.arrays import Index, Mask, Matrix
 from shrinkage.errors import DataError, listing
 from shrinkage.losses.base import Loss
 from shrinkage.messages import Argument, Message, Row
-from shrinkage.table.classes import CONTINUOUS, Classes, Label, class_of
+from shrinkage.table.classes import CONTINUOUS, Classes, class_of
+from shrinkage.table.labels import places_among
 from shrinkage.table.matrices import role_name
 from shrinkage.table.pieces import Chunk
 from shrinkage.table.spells import events_of
@@ -27,12 +28,22 @@ class Target:
     transform: Transform | None = None
 
     @classmethod
-    def of_classes(cls, loss: Loss, census: Sequence[Counter[Label]]) -> Self:
-        """From each piece's census."""
-        classes = Classes.of(sum(census, Counter()), loss)
+    def of_classes(cls, loss: Loss, labels: list[Any], census: Sequence[Counter[Any]]) -> Self:
+        """With each piece's census."""
+        classes = Classes.of(labels, loss)
         if classes.shares:
             return cls(loss, classes)
-        counts = np.array([[each[label] for label in classes.labels] for each in census])
+        counts = np.array(
+            [
+                np.bincount(
+                    np.array(places_among(list(each), classes), int),
+                    list(each.values()),
+                    len(labels),
+                )
+                for each in census
+            ],
+            int,
+        )
         return cls(loss, classes, counts.cumsum(axis=0) - counts)
 
     def chosen_notice(self) -> str:
@@ -59,7 +70,7 @@ class Target:
             )
         Y = chunk.Y
         if self.classes:
-            Y = self.classes.indicators(self.classes.places(chunk.labels), self.loss)
+            Y = self.classes.indicators(chunk.labels.among(self.classes), self.loss)
         require_possible(self.loss, Y, live, origin)
         return Y
 

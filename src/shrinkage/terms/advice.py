@@ -17,13 +17,16 @@ class _Suggested(Argument):
         return f"--formula {shlex.quote(str(self.value))}" if shell else f"formula={self.value!r}"
 
 
-def with_date(formula: Formula | None, targets: Sequence[str], column: str) -> Argument:
-    """A trend, and the rhythms of the year and the week."""
+def with_date(
+    formula: Formula | None, targets: Sequence[str], column: str, hourly: bool
+) -> Argument:
+    """A trend, and the rhythms of the year, the week and perhaps the day."""
     logged = f"{formula.transform}({{}})" if formula and formula.transform else "{}"
     left = " + ".join(logged.format(quoted(name)) for name in targets)
     if formula and formula.targets:
         left = " + ".join(map(logged.format, formula.targets))
-    parts = "".join(f" + {part}({quoted(column)})" for part in ("days", "month", "weekday"))
+    functions = ("days", "month", "weekday", *["hour"] * hourly)
+    parts = "".join(f" + {function}({quoted(column)})" for function in functions)
     return _Suggested("formula", f"{left} ~ {_right(formula)}{parts}".lstrip())
 
 

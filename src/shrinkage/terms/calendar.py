@@ -1,6 +1,7 @@
 """The parts of a date, which is held as microseconds since 1970, with NaN for a gap."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import cache
 
 import numpy as np
@@ -8,12 +9,23 @@ import numpy as np
 from shrinkage.arrays import Array, Vector, spans
 
 HOUR, DAY = 3.6e9, 8.64e10
+ORDERS = ("dmy", "mdy", "ymd")
 TICKS = 365 * 366  # in a year, so that each day of either length of year begins on one
 LEVELS = {  # the names of the parts that are levels, which are counted from 0
     "month": ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec"),
     "weekday": ("Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun"),
     "hour": tuple(map(str, range(24))),
 }
+
+
+@dataclass(frozen=True)
+class DateStyle:
+    """What is known of how one column writes its dates."""
+
+    orders: tuple[str, ...] = ORDERS  # those in which a date like 01/02/03 may still be meant
+    first_year: int | None = None  # of the hundred that two digits stand for, if the user said
+    zone: str | None = None  # that the column's type had in training
+    utc: bool = False  # a zoned time is taken in UTC, and not by its own clock
 
 
 def days(moments: Vector) -> Vector:
@@ -41,7 +53,8 @@ def share_of_year(moments: Vector) -> Vector:
     """That has passed when the day begins."""
 
     def share(day: Array) -> Array:
-        first, following = ((day.astype("M8[Y]") + later).astype("M8[D]") for later in (0, 1))
+        year = day.astype("M8[Y]")
+        first, following = year.astype("M8[D]"), (year + np.timedelta64(1, "Y")).astype("M8[D]")
         passed: Array = (day - first) / (following - first)
         return passed
 

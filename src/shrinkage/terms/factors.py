@@ -139,6 +139,13 @@ def gapless(factors: Sequence[Factor]) -> dict[str, bool]:
     return {name: name not in shown for each in amounts for name in columns_in(each, (Name,))}
 
 
+def only_levels(factors: Sequence[Factor]) -> set[str]:
+    """The columns that are taken as levels, and never as amounts."""
+    bare = [x for x in factors if isinstance(x, Levels) and isinstance(x.argument, Name)]
+    others = {name for x in factors if x not in bare for name in columns_in(x.argument, (Name,))}
+    return {name for x in bare for name in columns_in(x.argument)} - others
+
+
 def _require_within(count: int, most: int) -> None:
     """A model file may come from anywhere."""
     if count not in range(1, most + 1):

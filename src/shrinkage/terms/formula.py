@@ -29,6 +29,12 @@ class Formula:
     transform: Transform | None
     right: Node
     intercept: bool
+    order: tuple[str, ...] = ()  # X's columns, if it has no others than those of the terms
+
+    @property
+    def is_constant(self) -> bool:
+        """Whether it asks for the intercept alone, as y ~ 1 does."""
+        return self.intercept and all(_of_intercept(x) is not None for x in _summands(self.right))
 
     def names(self) -> list[Node]:
         """Wherever the right side names a column."""
@@ -71,7 +77,18 @@ class Formula:
             each.argument for each, *more in products if isinstance(each, Levels) and not more
         }
         implied = levels.difference(expansion.named)
-        return [each for each in products if len(each) > 1 or each[0].key not in implied]
+        products = [each for each in products if len(each) > 1 or each[0].key not in implied]
+        return self._in_order(products) if len(products) == len(self.order) else products
+
+    def _in_order(self, products: list[Product]) -> list[Product]:
+        """With one term for each column, tools like SHAP pair `coef_` with X by position."""
+        by_column = {
+            tuple(columns_in(first.argument)): (first,)
+            for first, *more in products
+            if type(first) is Amount and not more
+        }
+        found = [by_column.get((name,)) for name in self.order]
+        return products if None in found else list(filter(None, found))
 
 
 def parse(text: object) -> Formula:
@@ -101,6 +118,7 @@ def _left_side(
 ) -> tuple[tuple[Node, ...], Transform | None]:
     names, transforms = [], set[Transform | None]()
     for part in () if left is None else _summands(left):
+        vocabulary.refuse_no_term(part)
         logged = part.kind == "call" and part.word in ("log", "log1p") and len(part.parts) == 1
         names.append(part.parts[0] if logged else part)
         transforms.add(None if not logged else "log" if part.word == "log" else "log1p")

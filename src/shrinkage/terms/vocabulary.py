@@ -2,8 +2,10 @@
 
 import math
 from dataclasses import dataclass
+from difflib import get_close_matches
 
-from shrinkage.errors import SettingError, listing, suggestion
+from shrinkage.errors import SettingError, listing
+from shrinkage.messages import Argument, Part
 from shrinkage.terms import calendar, factors
 from shrinkage.terms.expressions import (
     OF_DATES,
@@ -31,6 +33,27 @@ _ELSEWHERE = {
     **dict.fromkeys(("factor", "as.factor"), "C"),
     **dict.fromkeys(("ln", "np.log", "log10", "log2"), "log"),
     **dict.fromkeys(("is.na", "isna"), "missing"),
+    **dict.fromkeys(("rcs", "pspline", "lo"), "spline"),
+    **dict.fromkeys(("relevel", "ordered"), "C"),
+}
+
+
+_NO_TERMS: dict[str, tuple[Part, ...]] = {  # R's, whose jobs are done otherwise here
+    "strata": ("Take it out, and name the column in ", Argument("strata"), "."),
+    "offset": (
+        *("Take it out, and name the column in ", Argument("offset")),
+        *(", or for offset(log(t)) name t in ", Argument("exposure"), "."),
+    ),
+    "cluster": (
+        *("Take it out, and name the column in ", Argument("groups")),
+        *(", with ", Argument("errors", "cluster"), "."),
+    ),
+    "weights": ("Take it out, and name the column in ", Argument("sample_weight"), "."),
+    "cbind": (
+        "Write several targets as a + b ~ …, which with ",
+        *(Argument("family", "binomial"), " are successes and failures."),
+    ),
+    "surv": ("Write the target as time + event ~ …, with ", Argument("family", "cox"), "."),
 }
 
 
@@ -40,8 +63,12 @@ class Vocabulary:
 
     text: str
 
-    def refusal(self, node: Node, problem: str) -> SettingError:
-        return SettingError(mistake(self.text, node.position, problem))
+    def refusal(self, node: Node, *problem: Part) -> SettingError:
+        return SettingError(mistake(self.text, node.position, *problem))
+
+    def refuse_no_term(self, node: Node) -> None:
+        if node.kind == "call" and (advice := _NO_TERMS.get(node.word.lower())):
+            raise self.refusal(node, f"there is no function {node.word!r}. ", *advice)
 
     def factor(self, node: Node) -> Factor:
         """Of a name or a call. A name is an amount until its column is known to be text."""
@@ -106,10 +133,13 @@ class Vocabulary:
 
     def _arguments(self, node: Node) -> tuple[Node, Node | None]:
         function = node.word
+        self.refuse_no_term(node)
         if function not in FUNCTIONS:
-            advice = suggestion(_ELSEWHERE.get(function, function), FUNCTIONS)
-            if not advice.endswith("?"):
-                advice = f"Choose from {listing(FUNCTIONS, len(FUNCTIONS))}."
+            spellings = {name.lower(): name for name in FUNCTIONS} | _ELSEWHERE
+            # Closer than usual: scale() is no slip for spline().
+            advice = f"Choose from {listing(FUNCTIONS, len(FUNCTIONS))}."
+            for near in get_close_matches(function.lower(), spellings, 1, 0.72):
+                advice = f"Did you mean {spellings[near]!r}?"
             raise self.refusal(node, f"there is no function {function!r}. {advice}")
         keyword = "reference" if function == "C" else _COUNTED.get(function, ("",))[0]
         if not 1 <= len(node.parts) <= 1 + bool(keyword) or node.parts[0].kind == "keyword":

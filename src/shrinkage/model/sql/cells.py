@@ -1,73 +1,54 @@
-"""The user's columns in SQL, read by the rules that `predict` follows."""
+"""Cells as numbers, read by the rules that `predict` follows."""
 
-import re
-from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from decimal import Decimal
-from unicodedata import normalize
 
-from shrinkage.files.arrays import strings
+import numpy as np
+
+from shrinkage.files.cells import MISSING
 from shrinkage.files.gap_codes import numeric_codes
-from shrinkage.model.sql.dialects import Dialect, case, identifier, number
-from shrinkage.table.levels import GAPS_TO_PANDAS, UNSEEN, level_places
-from shrinkage.table.schema import MISSING_LEVEL, Schema
-
-ROW = "t"  # SQLite would take a quoted name that stands alone, and is no column, for a string
+from shrinkage.model.sql.arithmetic import Arithmetic
+from shrinkage.model.sql.syntax import among, both, case, cell, either, first_of, when
 
 
 @dataclass(frozen=True)
+class Reading:
+    """A gap may be filled. A cell that is infinite, or cannot be read, is no gap and stays NULL."""
+
+    value: str  # NULL for both
+    gap: str
+
+
 class Cells:
-    dialect: Dialect
-    schema: Schema  # of the columns as the user has them
+    def __init__(self, sql: Arithmetic, na: tuple[str, ...]) -> None:
+        self._sql, self._dialect, self._na = sql, sql.dialect, na
+        self._codes: list[float] = numeric_codes(na).to_pylist()
 
-    def number(self, column: str) -> str:
-        value = self.dialect.number.format(_own(column))
-        for code in numeric_codes(self.schema.na).to_pylist():
-            value = f"NULLIF({value}, {number(code)})"
-        return value
+    def number(self, column: str) -> Reading:
+        sql, dialect, own = self._sql, self._dialect, cell(column)
+        stored = dialect.holds(own, "number")
+        text = sql.once(when(f"NOT {stored}", dialect.trimmed(dialect.as_text(own))))
+        rules = [(stored, dialect.as_number(own)), (self.is_gap_word(text), "NULL")]
+        value = sql.once(first_of(rules, f"COALESCE({self.parsed(text)}, {dialect.infinity})"))
+        return self.reading(when(self.is_code(column, value), "NULL", value))
 
-    def of_date(self, part: str, column: str) -> str:
-        return self.dialect.dates[part].format(_own(column))
+    def parsed(self, text: str) -> str:
+        truths = {"'true'": self._sql.one, "'false'": self._sql.zero}
+        return case(f"LOWER({text})", truths, self._dialect.parsed(text))
 
-    def is_gap(self, column: str) -> str:
-        if column in self.schema.levels:
-            gaps = ", ".join(map(self.dialect.string, ["", *self.schema.na]))
-            return f"{self._text(column)} IN ({gaps})"
-        dated = column in self.schema.dates
-        return f"{self.of_date('year', column) if dated else self.number(column)} IS NULL"
+    def reading(self, value: str) -> Reading:
+        """Of a value that is NULL for a gap, and infinite for a cell that cannot be read."""
+        value = self._sql.once(value)
+        return Reading(self._dialect.finite(value), f"{value} IS NULL")
 
-    def by_level(
-        self, column: str, levels: Sequence[str], values: Sequence[str], unseen: str
-    ) -> str:
-        """The value of the level that a text cell means."""
-        cells = [*(each for level in levels for each in _spellings(level)), *sorted(GAPS_TO_PANDAS)]
-        *places, gap = level_places(strings(cells), levels)
-        found = {cell.strip(): place for cell, place in zip(cells, places, strict=True)}
-        found |= dict.fromkeys(["", *self.schema.na], gap)
-        chosen = {
-            self.dialect.string(cell): values[place]
-            for cell, place in found.items()
-            if place != UNSEEN
-        }
-        return case(self._text(column), chosen, unseen)
+    def is_gap_word(self, text: str, words: tuple[str, ...] = MISSING) -> str:
+        return among(f"COALESCE({text}, '')", map(self._dialect.string, (*words, *self._na)))
 
-    def _text(self, column: str) -> str:
-        return f"COALESCE({self.dialect.text.format(_own(column))}, '')"
-
-
-def _own(column: str) -> str:
-    return f"{ROW}.{identifier(column)}"
-
-
-def _spellings(level: str) -> Iterator[str]:
-    """How a database may spell cells of this level. The rule of levels then has the last word."""
-    yield from (level, normalize("NFD", level), level.replace("\n", "\r\n"))
-    if MISSING_LEVEL in level:
-        yield level[1:-1] if level.startswith("'") else level
-    level = {"True": "1", "False": "0"}.get(level, level)
-    if level in ("0", "1"):
-        word = str(level == "1")
-        yield from (word, word.lower(), word.upper())
-    if re.fullmatch(r"[-+]?\d+\.?\d*", level):
-        plain = f"{Decimal(level).normalize():f}"
-        yield from (plain, plain if "." in plain else f"{plain}.0")
+    def is_code(self, column: str, value: str) -> str:
+        """Whether the number is one of the user's codes for a gap, as -999.0 is -999."""
+        with np.errstate(over="ignore"):
+            singles = {float(np.float32(code)) for code in self._codes} - {np.inf, -np.inf}
+        exact, rounded = (
+            among(value, (self._sql.number(code, ".17e") for code in codes))
+            for codes in (self._codes, sorted(singles.difference(self._codes)))
+        )
+        return either(exact, both(self._dialect.holds(cell(column), "single"), rounded))

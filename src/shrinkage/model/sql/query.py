@@ -7,77 +7,85 @@ import numpy as np
 from shrinkage.errors import SettingError
 from shrinkage.messages import Argument
 from shrinkage.model.fitted import Model
-from shrinkage.model.sql.cells import ROW, Cells
-from shrinkage.model.sql.dialects import Dialect, dialect_named, identifier, number, total
-from shrinkage.model.sql.terms import parts
-
-FAINTEST = -700  # PostgreSQL refuses an exponential that rounds to 0
+from shrinkage.model.sql.arithmetic import Arithmetic
+from shrinkage.model.sql.dialects import dialect_named
+from shrinkage.model.sql.names import distinct, require_distinct
+from shrinkage.model.sql.steps import Steps
+from shrinkage.model.sql.syntax import case, identifier, when
+from shrinkage.model.sql.terms import Parts
 
 
 def to_sql(model: Model, table: str | Sequence[str], dialect: str) -> str:
     if model.features is not None:
         raise SettingError("A kernel model needs its training rows, so it cannot be put in SQL.")
-    cells = Cells(dialect_named(dialect), model.training.schema.inputs)
+    training, steps = model.training, Steps()
+    sql = Arithmetic(dialect_named(dialect), steps)
+    parts = Parts(sql, training.schema, training.means, model.arguments["missing"] != "error")
+    results = _results(model, sql, list(_linear_predictors(model, sql, parts)))
+    require_distinct(parts.arguments.used, training.schema.inputs.columns, sql.dialect)
+    sql.dialect.require_width(len(parts.arguments.used) + sum(map(len, results.values())))
+    named = {
+        name: value
+        for stem, values in results.items()
+        for name, value in zip(_names(model, stem, len(values), sql), values, strict=True)
+    }
     source = ".".join(map(identifier, [table] if isinstance(table, str) else table))
-    etas, names = list(_linear_predictors(model, cells)), model.output_names
-    ends = [""] if len(etas) == 1 else [f"_{name}" for name in names]
-    if not (model.loss.classes or model.loss.logarithmic or model.own_units):
-        return _select(dict(zip((f"prediction{end}" for end in ends), etas, strict=True)), source)
-    inner = dict(zip((f"linear_predictor{end}" for end in ends), etas, strict=True))
-    etas = [f"{ROW}.{identifier(name)}" for name in inner]
-    if model.loss.coupled:
-        outer = _of_classes(model, etas, cells.dialect)
-    else:
-        outer = {f"prediction{end}": _mean(model, etas[at], at) for at, end in enumerate(ends)}
-    return _select(outer, f"({_select(inner, source)})")
+    return sql.dialect.select(steps, named, source)
 
 
-def _select(columns: dict[str, str], source: str) -> str:
-    listed = "".join(f",\n  {value} AS {identifier(name)}" for name, value in columns.items())
-    return f"SELECT {ROW}.*{listed}\nFROM {source} AS {ROW}"
+def _names(model: Model, stem: str, count: int, sql: Arithmetic) -> list[str]:
+    names = [stem] if count == 1 else [f"{stem}_{name}" for name in model.output_names]
+    return distinct(names, sql.dialect)
 
 
-def _linear_predictors(model: Model, cells: Cells) -> Iterator[str]:
-    training, offsets = model.training, []
-    for role, column in training.offsets.items():
+def _linear_predictors(model: Model, sql: Arithmetic, parts: Parts) -> Iterator[str]:
+    offsets = []
+    for role, column in model.training.offsets.items():
         if column is None:
             raise SettingError(
                 "The model's ", Argument(role), " was an array. For SQL, fit it as a named column."
             )
-        offsets.append(
-            f"LN({cells.number(column)})" if role == "exposure" else cells.number(column)
-        )
-    fill = model.arguments["missing"] != "error"
+        value = sql.once(parts.arguments.reading(column).value)
+        offsets.append(sql.once(sql.log(value)) if role == "exposure" else value)
     for intercept, coef in zip(model.intercept, model.coef, strict=True):
-        own = parts(training.schema, cells, coef, training.means, fill)
-        yield total([number(intercept), *own, *offsets], "\n    ")
+        yield sql.once(sql.total([sql.number(intercept), *parts.of(coef), *offsets], "\n      "))
 
 
-def _exp(value: str) -> str:
-    return f"CASE WHEN {value} < {FAINTEST} THEN 0e0 ELSE EXP({value}) END"
+def _results(model: Model, sql: Arithmetic, etas: list[str]) -> dict[str, list[str]]:
+    """The columns under each stem of a name: one, or one for each target or class."""
+    if model.loss.coupled:
+        chances, likeliest = _softmax(sql, etas)
+        label = _label(model, sql, likeliest)
+        return {"linear_predictor": etas, "prediction": [label], "probability": chances}
+    if not (model.loss.classes or model.loss.logarithmic or model.own_units):
+        return {"prediction": etas}
+    means = [sql.once(_mean(model, sql, eta, response)) for response, eta in enumerate(etas)]
+    return {"linear_predictor": etas, "prediction": means}
 
 
-def _mean(model: Model, eta: str, response: int) -> str:
+def _mean(model: Model, sql: Arithmetic, eta: str, response: int) -> str:
     if model.loss.classes:
-        return _chance([f"(- {eta})"])
+        return f"1 / (1 + {sql.exp(f'(- {eta})')})"
     if (units := model.own_units) is None:
-        return _exp(eta)
-    mean = _exp(f"({eta} + {number(np.log(units.smearing[response]))})")
-    return f"{mean} - 1" if units.transform == "log1p" else mean
+        return sql.exp(eta)
+    smeared = sql.once(sql.total([eta, sql.number(np.log(units.smearing[response]))]))
+    return f"{sql.exp(smeared)} - 1" if units.transform == "log1p" else sql.exp(smeared)
 
 
-def _chance(leads: Sequence[str]) -> str:
-    """Of a class, given how far each other class's η is ahead of its own."""
-    hopeless = " OR ".join(f"{lead} > {-FAINTEST}" for lead in leads)
-    return f"CASE WHEN {hopeless} THEN 0e0 ELSE 1 / {total(['1e0', *map(_exp, leads)])} END"
+def _softmax(sql: Arithmetic, etas: list[str]) -> tuple[list[str], str]:
+    """Each class's probability, and the place of the first that is likeliest."""
+    top = sql.once(sql.greatest(etas))
+    odds = [sql.once(sql.exp(f"({eta} - {top})")) for eta in etas]
+    total = sql.once(sql.total(odds))
+    places = {eta: str(etas.index(eta)) for eta in etas}
+    likeliest = when(f"{total} IS NOT NULL", case(top, places))  # GREATEST passes over a NULL
+    return [sql.once(f"{each} / {total}") for each in odds], sql.once(likeliest)
 
 
-def _of_classes(model: Model, etas: list[str], dialect: Dialect) -> dict[str, str]:
+def _label(model: Model, sql: Arithmetic, place: str) -> str:
     assert model.training.classes is not None
-    labels, whens, chances = model.training.classes.labels, [], {}
-    for label, eta in zip(labels, etas, strict=True):
-        others = [other for other in etas if other != eta]
-        value = dialect.string(label) if isinstance(label, str) else str(1 * label)
-        whens.append(f"WHEN {' AND '.join(f'{eta} >= {other}' for other in others)} THEN {value}")
-        chances[f"probability_{label}"] = _chance([f"({other} - {eta})" for other in others])
-    return {"prediction": f"CASE {' '.join(whens)} END", **chances}
+    labels = (
+        sql.dialect.string(label) if isinstance(label, str) else str(1 * label)
+        for label in model.training.classes.labels
+    )
+    return case(place, {str(at): label for at, label in enumerate(labels)})

@@ -1,18 +1,13 @@
-"""The exported query gives what `predict` does, on real databases.
+"""The exported query gives what `predict` does, on real databases."""
 
-PostgreSQL is tried where SHRINKAGE_TEST_POSTGRES names a server, as `.ci/with-postgres` does.
-"""
-
-import io
-import os
 import sqlite3
-import subprocess
 from contextlib import closing
 
-import duckdb
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
+from databases import TABLE, assert_predicts_alike, assert_same, each_dialect, scored, selected
 from tables import assert_close, correlated
 
 import shrinkage as sh
@@ -22,7 +17,6 @@ pytestmark = pytest.mark.filterwarnings("ignore::shrinkage.errors.DataWarning")
 
 ODD = 'the "area"; -- {0} %s'
 LEVELS = ["it's", "a\\b", "x'; SELECT 1; --", "é 面", "NA", "two\nlines"]
-TABLE = 'my "rows"'
 FORMULA = (
     f"spline(`{ODD}`, 4)*lift + poly(age, 3):log1p(rooms) + zone:lift:C(rooms) + missing(floor)"
     " + floor + I(-age / rooms^2 + sqrt(abs(floor - 4))) + code + missing(zone) + C(floor)"
@@ -56,34 +50,6 @@ def flats(rows, seed):
 OLD, NEW = flats(300, 0), flats(120, 1)
 
 
-def selected(dialect, query, table):
-    if dialect == "sqlite":
-        with closing(sqlite3.connect(":memory:")) as database:
-            table.to_sql(TABLE, database, index=False)
-            return pd.read_sql(query, database)
-    if dialect == "duckdb":
-        with duckdb.connect() as database:
-            return database.register(TABLE, table).sql(query).df()
-    if not (server := os.environ.get("SHRINKAGE_TEST_POSTGRES")):
-        pytest.skip("there is no PostgreSQL server")
-    types = {"f": "float8", "i": "int8", "b": "boolean", "M": "timestamp", "O": "text"}
-    quoted = ['"' + name.replace('"', '""') + '"' for name in (TABLE, *table)]
-    columns = (
-        f"{name} {types[kind.kind]}" for name, kind in zip(quoted[1:], table.dtypes, strict=True)
-    )
-    script = (
-        f"CREATE TEMP TABLE {quoted[0]} ({', '.join(columns)});\nCOPY {quoted[0]} FROM STDIN CSV;\n"
-        f"{table.to_csv(index=False, header=False)}\\.\n{query};"
-    )
-    command = ["psql", "-Xq", "--csv", "-v", "ON_ERROR_STOP=1", server]
-    ran = subprocess.run(command, input=script.encode(), capture_output=True, check=False)
-    assert not ran.returncode, ran.stderr
-    return pd.read_csv(io.BytesIO(ran.stdout), keep_default_na=False, na_values=[""])
-
-
-each_dialect = pytest.mark.parametrize("dialect", ["sqlite", "duckdb", "postgresql"])
-
-
 @each_dialect
 @pytest.mark.parametrize(
     ("settings", "roles"),
@@ -96,31 +62,29 @@ each_dialect = pytest.mark.parametrize("dialect", ["sqlite", "duckdb", "postgres
 )
 def test_it_predicts_alike_with_gaps_unseen_levels_and_odd_names(dialect, settings, roles):
     model = sh.Ridge(1, missing="mean", **settings).fit(OLD, **roles)
-    found = selected(dialect, model.to_sql(TABLE, dialect), NEW)
-    assert_close(found.prediction.to_numpy(float), model.predict(NEW))
+    assert_close(scored(dialect, model, NEW)["prediction"].astype(float), model.predict(NEW))
 
 
 @each_dialect
 def test_classes_get_their_chances_and_responses_a_column_each(dialect):
     model = sh.Ridge(1, family="binomial", missing="mean").fit(OLD, "lift")
     new = NEW.assign(price=NEW.price * np.resize([1, 1, 1e4, -1e4], len(NEW)))
-    found = selected(dialect, model.to_sql(TABLE, dialect), new)
-    assert_close(found.prediction.to_numpy(float), model.predict_proba(new)[:, 1])
-    found = selected(
-        dialect, model.set_params(family="multinomial").fit(OLD, "zone").to_sql(TABLE, dialect), new
-    )
-    assert found.prediction.tolist() == model.predict(new).tolist()
-    assert_close(found.filter(like="probability_").to_numpy(float), model.predict_proba(new))
+    found = scored(dialect, model, new)
+    assert list(found) == ["linear_predictor", "prediction"]
+    assert_same(found["linear_predictor"], model.linear_predictor(new))
+    assert_same(found["prediction"], model.predict_proba(new)[:, 1])
+    found = scored(dialect, model.set_params(family="multinomial").fit(OLD, "zone"), new)
+    assert found["prediction"].tolist() == model.predict(new).tolist()
+    assert_same([found[f"probability_{x}"] for x in model.classes_], model.predict_proba(new).T)
     model = sh.Lasso(1, missing="mean").fit(OLD, ["price", "age"])
-    found = selected(dialect, model.to_sql(TABLE, dialect), NEW)
-    assert_close(found[["prediction_price", "prediction_age"]].to_numpy(float), model.predict(NEW))
+    found = scored(dialect, model, NEW)
+    assert_same([found["prediction_price"], found["prediction_age"]], model.predict(NEW).T)
 
 
 @each_dialect
 def test_a_gap_that_predict_would_refuse_gives_null(dialect):
     model = sh.LeastSquares().fit(OLD[["floor", "price"]].dropna(), "price")
-    found = selected(dialect, model.to_sql(TABLE, dialect), NEW)
-    assert found.prediction.isna().tolist() == NEW.floor.isna().tolist()
+    assert pd.isna(scored(dialect, model, NEW)["prediction"]).tolist() == NEW.floor.isna().tolist()
 
 
 def test_the_command_exports_a_wide_model_and_its_codes_for_gaps(tmp_path, capsys):
@@ -131,5 +95,105 @@ def test_the_command_exports_a_wide_model_and_its_codes_for_gaps(tmp_path, capsy
     model = sh.Ridge(1, missing="mean").fit(sh.scan(tmp_path / "wide.csv", na=["-999"]), "y")
     model.save(tmp_path / "model.json")
     assert not main(["export", str(tmp_path / "model.json"), "--sql", "sqlite", "--table", TABLE])
-    found = selected("sqlite", capsys.readouterr().out, table)
-    assert_close(found.prediction.to_numpy(), model.predict(table))
+    _, columns = selected("sqlite", capsys.readouterr().out, table)
+    assert_close(columns[-1].astype(float), model.predict(table))
+
+
+@each_dialect
+def test_a_model_with_no_terms_gives_its_intercept(dialect):
+    for family in ("gaussian", "poisson"):
+        model = sh.Lasso(1e9, family=family).fit(OLD[["age", "price"]], "price")
+        assert_same(scored(dialect, model, NEW)["prediction"], OLD.price.mean())
+
+
+@each_dialect
+def test_a_table_may_hold_the_names_of_the_results_and_of_the_steps(dialect):
+    names = ["prediction", "linear_predictor", "t", "s", "value", *(f"v{at}" for at in range(9))]
+    table = pd.DataFrame(correlated(50, len(names))[0], columns=names)
+    model = sh.Ridge(1, family="poisson").fit(table, np.arange(50))
+    found, columns = selected(dialect, model.to_sql(TABLE, dialect), table)
+    assert found[2:] == [*names[2:], "linear_predictor", "prediction"]
+    assert_same(columns, [*table.T.values, model.linear_predictor(table), model.predict(table)])
+
+
+@each_dialect
+@pytest.mark.parametrize("labels", [["AA", "Aa", "b"], ["é" * 30 + "1", "é" * 30 + "2", "b"]])
+def test_labels_that_a_database_would_confuse_get_a_column_each(dialect, labels):
+    labels, table = sorted(labels), OLD[["age"]]
+    model = sh.Ridge(1, family="multinomial").fit(table, np.array(labels)[OLD.age // 30])
+    found = scored(dialect, model, table)
+    assert found["prediction"].tolist() == model.predict(table).tolist()
+    assert_same(list(found.values())[-3:], model.predict_proba(table).T)
+    confused = ("AA" in labels) != (dialect == "postgresql")
+    assert [f"probability_{x}" in found for x in labels] == [
+        x == "b" or not confused for x in labels
+    ]
+    assert dialect == "postgresql" or len({name.lower() for name in found}) == 7
+
+
+@pytest.mark.parametrize(
+    ("dialect", "names"), [("sqlite", "xX"), ("duckdb", "xX"), ("postgresql", ["x" * 63, "x" * 64])]
+)
+def test_inputs_that_a_database_would_confuse_are_refused(dialect, names):
+    X, y = correlated(20, 2)
+    with pytest.raises(sh.SettingError, match="for one"):
+        sh.Ridge(1).fit(pd.DataFrame(X, columns=list(names)), y).to_sql(TABLE, dialect)
+
+
+def test_more_columns_than_a_database_allows_are_refused():
+    with pytest.raises(sh.SettingError, match="1,701 columns at once, and PostgreSQL allows"):
+        sh.Ridge(1).fit(*correlated(20, 1700)).to_sql(TABLE, "postgresql")
+
+
+@each_dialect
+@pytest.mark.parametrize(
+    "terms",
+    [
+        "log(x) + sqrt(z)",
+        "log1p(x) + I(x / z)",
+        "I(x^z)",
+        "I(1 / (x * z))",
+        "poly(x, 12):C(k) + z",
+        "spline(x - 1, 3) + x:z",
+        "C(I(k / 3))",
+        "I(" + "sqrt(1 + abs(" * 12 + "x" + "))" * 12 + ")",
+    ],
+)
+def test_the_edges_of_domains_and_of_floats_give_null_only_where_predict_refuses(dialect, terms):
+    rng = np.random.default_rng(0)
+    old = pd.DataFrame(rng.uniform(1, 2, (99, 3)), columns=["x", "z", "y"]).assign(k=[1, 2, 3] * 33)
+    model = sh.Ridge(1, formula=f"y ~ {terms}", family="poisson", missing="mean").fit(old)
+    x = [0, -1, -0.5, 1, 1.5, 1e-40, 5e-324, 1e-200, 1e20, 1e100, np.inf, np.nan]
+    pairs = [(each, z) for each in x for z in (0.0, -3, 1.5, 1e-200, 1e7)]
+    new = pd.DataFrame(pairs, columns=["x", "z"]).assign(k=[1, 2, 7] * 20)
+    assert_predicts_alike(dialect, model, new)
+
+
+@each_dialect
+def test_an_exposure_must_be_above_0(dialect):
+    model = sh.GLM(family="poisson").fit(OLD[["age", "years", "rooms"]], "rooms", exposure="years")
+    new = pa.table({"age": [1, 1, 1, 1], "years": [2.0, 0, -1, None]})
+    assert_predicts_alike(dialect, model, new)
+
+
+@each_dialect
+def test_text_in_a_column_of_numbers_is_a_number_a_gap_or_null(dialect):
+    model = sh.Ridge(1, missing="mean").fit(OLD[["age", "price"]], "price")
+    new = pa.table({"age": ["12", " 1.5e1 ", "NA", "", "12abc", "old", "1e999", None]})
+    assert_predicts_alike(dialect, model, new)
+
+
+def test_sqlite_works_out_each_linear_predictor_once():
+    table = pd.DataFrame(correlated(200, 8)[0]).add_prefix("x")
+    model = sh.Ridge(1, family="multinomial").fit(table, np.arange(200) % 10)
+    with closing(sqlite3.connect(":memory:")) as database:
+        table.to_sql(TABLE, database, index=False)
+        program = database.execute(f"EXPLAIN {model.to_sql(TABLE)}").fetchall()
+    assert sum(step[1] == "Multiply" for step in program) == model.coef_.size
+
+
+def test_postgresql_works_out_each_linear_predictor_once():
+    table = pd.DataFrame(correlated(200, 8)[0]).add_prefix("x")
+    model = sh.Ridge(1, family="multinomial").fit(table, np.arange(200) % 10)
+    _, plan = selected("postgresql", f"EXPLAIN VERBOSE {model.to_sql(TABLE, 'postgresql')}", table)
+    assert " ".join(plan[-1]).count(" * ") == model.coef_.size

@@ -1,6 +1,6 @@
 """Each factor's argument, or its place among its levels, worked out once a row."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cache
 
 import numpy as np
@@ -9,7 +9,7 @@ from shrinkage.model.sql.arithmetic import Arithmetic
 from shrinkage.model.sql.cells import Cells, Reading
 from shrinkage.model.sql.dates import Dates
 from shrinkage.model.sql.levels import Places
-from shrinkage.model.sql.syntax import both, either, first_of, when
+from shrinkage.model.sql.syntax import NEVER, both, either, first_of, when
 from shrinkage.table.formula_schema import FormulaSchema
 from shrinkage.table.schema import Schema
 from shrinkage.terms import calendar
@@ -27,6 +27,7 @@ from shrinkage.terms.factors import Amount, Levels, gapless
 
 class Arguments:
     def __init__(self, sql: Arithmetic, schema: Schema, fill: bool) -> None:
+        """Unless `fill`, a gap is filled only where the formula shows it with missing()."""
         self._sql, self._inputs = sql, schema.inputs
         self._cells = Cells(sql, self._inputs.na)
         self._dates = Dates(sql, self._cells)
@@ -37,17 +38,18 @@ class Arguments:
         self.used: set[str] = set()  # the columns that have been read
 
     def amount(self, factor: Amount) -> str:
-        x = self._value(factor.argument)
+        x = self.reading(factor.argument).value
         x = x if np.isnan(factor.fill) else self.filled(factor.argument, x, factor.fill)
         return self._sql.once(x)
 
     def filled(self, argument: Expression, value: str, fill: float) -> str:
-        """Only a gap is filled: a value outside a domain stays NULL."""
-        gaps = {name: self.reading(name).gap for name in columns_in(argument, (Name,))}
-        allowed = either(*(gap for name, gap in gaps.items() if self._fills(name)))
-        others = (f"NOT {gap}" for name, gap in gaps.items() if not self._fills(name))
-        stand_in = when(both(allowed, *others), self._sql.number(fill))
-        return value if stand_in == "NULL" else f"COALESCE({value}, {stand_in})"
+        """The value, or `fill` where the argument has a gap that `predict` would fill."""
+        names = columns_in(argument, (Name,))
+        strict = [f"NOT {self.reading(Name(x)).gap}" for x in names if not self._fills(x)]
+        if len(strict) == len(names):
+            return value
+        gap = both(self.reading(argument).gap, *strict)
+        return f"COALESCE({value}, {when(gap, self._sql.number(fill))})"
 
     def place(self, factor: Levels) -> str:
         return self._place(factor.argument, factor.levels)
@@ -59,45 +61,54 @@ class Arguments:
             if not (numeric and argument.column in self._inputs.dates):
                 self.used.add(argument.column)
                 return places.of_column(argument.column, numeric)
-        gap = either(*(self.reading(name).gap for name in columns_in(argument, (Name,))))
-        number = Reading(self._sql.once(self._value(argument)), gap)
         if isinstance(argument, Call) and (names := calendar.LEVELS.get(argument.function)):
-            return places.of_count(number, names)
-        return places.of_number(number)
+            return places.of_count(self.reading(argument), names)
+        return places.of_number(self.reading(argument))
 
-    def _reading(self, column: str) -> Reading:
-        self.used.add(column)
-        if column in self._inputs.dates:
-            return self._dates.seconds(column, self._inputs.dates[column])
-        return self._cells.number(column)
-
-    def _value(self, expression: Expression) -> str:
-        sql = self._sql
+    def _reading(self, expression: Expression) -> Reading:
+        sql, inputs = self._sql, self._inputs
+        self.used.update(columns_in(expression))
         match expression:
             case Number(value):
-                return sql.number(value)
+                return Reading(sql.number(value), NEVER)
+            case Name(column) if column in inputs.dates:
+                return self._dates.seconds(column, inputs.dates[column])
             case Name(column):
-                return self.reading(column).value
-            case Missing(column) if column in self._inputs.levels:
-                self.used.add(column)
-                places = Places(sql, self._cells, self._inputs.levels[column])
-                return when(places.is_gap(column), sql.one, sql.zero)
+                return self._cells.number(column)
+            case Missing(column) if column in inputs.levels:
+                gap = Places(sql, self._cells, inputs.levels[column]).is_gap(column)
+                return Reading(when(gap, sql.one, sql.zero), NEVER)
             case Missing(column):
-                own = self.reading(column)
-                return first_of([(own.gap, sql.one), (f"{own.value} IS NOT NULL", sql.zero)])
-            case Call(part, (date,)) if part in OF_DATES:
-                return self._dates.part(part, self._value(date))
+                own = self.reading(Name(column))
+                rules = [(own.gap, sql.one), (f"{own.value} IS NOT NULL", sql.zero)]
+                return Reading(first_of(rules), NEVER)
+        parts = [
+            Reading(sql.once(each.value), each.gap)
+            for each in map(self.reading, expression.arguments)
+        ]
+        result = self._call(expression.function, parts)
+        if len(parts) == 1:
+            return Reading(result, parts[0].gap)
+        # A gap in one part does not excuse another that is outside its domain.
+        sound = (either(f"{each.value} IS NOT NULL", each.gap) for each in parts)
+        return Reading(result, sql.once(both(either(*(each.gap for each in parts)), *sound)))
+
+    def _call(self, function: str, parts: Sequence[Reading]) -> str:
+        sql, values = self._sql, [each.value for each in parts]
+        if function in OF_DATES:
+            return self._dates.part(function, *values)
+        if function == "^":  # in NumPy, 1 to the power of a gap is 1, as is a gap to the power 0
+            base, exponent = parts
+            one = both(f"{base.value} = 1", exponent.gap), both(f"{exponent.value} = 0", base.gap)
+            return when(either(*one), sql.one, sql.power(*values))
         functions: dict[str, Callable[..., str]] = {
             "log": sql.log,
             "log1p": sql.log1p,
             "sqrt": sql.sqrt,
             "abs": "ABS({})".format,
-            "+": lambda *parts: sql.dialect.finite(sql.total(parts)),
+            "+": lambda *values: sql.dialect.finite(sql.total(values)),
             "-": "(- {})".format,
             "*": sql.times,
             "/": sql.over,
-            "^": sql.power,
         }
-        return functions[expression.function](
-            *(sql.once(self._value(each)) for each in expression.arguments)
-        )
+        return functions[function](*values)

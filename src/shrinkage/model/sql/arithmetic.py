@@ -62,7 +62,7 @@ class Arithmetic:
         size = self.once(self.times(exponent, self.once(self.log(f"ABS({base})"))))
         return first_of(
             [
-                (f"{base} = 1 OR {exponent} = 0", self.one),  # in NumPy, even beside a gap
+                (f"{base} = 0 AND {exponent} = 0", self.one),
                 (f"{base} = 0 AND {exponent} > 0", self.zero),
                 (f"{base} < 0 AND {exponent} <> FLOOR({exponent})", "NULL"),
                 (f"{size} < {self.number(LOWEST_LOG)}", self.zero),

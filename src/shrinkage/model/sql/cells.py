@@ -51,4 +51,4 @@ class Cells:
             among(value, (self._sql.number(code, ".17e") for code in codes))
             for codes in (self._codes, sorted(singles.difference(self._codes)))
         )
-        return either(exact, both(self._dialect.holds(cell(column), "single"), rounded))
+        return either(exact, both(self._dialect.holds(cell(column), "single", "widened"), rounded))

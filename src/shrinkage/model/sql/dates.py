@@ -1,6 +1,7 @@
 """Dates by their own clock, and their parts. The query parses text itself: a cast would guess."""
 
 from collections.abc import Iterator
+from functools import partial
 from itertools import product
 
 from shrinkage.files.dates import USUAL_FIRST_YEAR, date_fields
@@ -28,7 +29,6 @@ class Dates:
 
     def part(self, name: str, seconds: str) -> str:
         """As the function of that name in a formula."""
-        seconds = self._once(seconds)
         day = self._once(f"FLOOR({seconds} / {DAY})")
         year = self._once(self._dialect.of_day("year", day))
         first, following = (self._once(_day_number(x, "11", "1")) for x in (f"({year} - 1)", year))
@@ -72,7 +72,7 @@ class Dates:
         # A year that is written first and in full has one reading, whatever the column's order.
         iso = (left, middle, f"COALESCE(NULLIF({right}, ''), '1')")
         days = [
-            self._existing(*map(when, [in_full] * 3, iso, fields[order]), style=style)
+            self._existing(style, *map(partial(when, in_full), iso, fields[order]))
             for order in style.orders
         ]
         day = once(f"COALESCE({', '.join(days)}, NULL)")
@@ -83,7 +83,7 @@ class Dates:
             faults.append(both(f"LENGTH({left}) < 4", f"LENGTH({right}) = 2", future))
         return when(either(*faults), "NULL", day)
 
-    def _existing(self, digits: str, month: str, day: str, style: DateStyle) -> str:
+    def _existing(self, style: DateStyle, digits: str, month: str, day: str) -> str:
         """The day's number, if the calendar has it."""
         once, first = self._once, style.first_year or USUAL_FIRST_YEAR
         digits = once(digits)

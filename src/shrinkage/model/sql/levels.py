@@ -14,6 +14,7 @@ from unicodedata import normalize
 import numpy as np
 import pyarrow as pa
 
+from shrinkage.arrays import Array
 from shrinkage.files.arrays import strings
 from shrinkage.files.cells import MISSING, tidied_level
 from shrinkage.model.sql.accents import decomposing_swaps
@@ -53,7 +54,7 @@ class Places:
 
     def of_number(self, number: Reading) -> str:
         """Of a value that the query works out."""
-        value = number.value
+        value = self._sql.once(number.value)
         rules = [*self._of_floats(value, "1 = 1"), *self._of_short_numbers(value)]
         rest = [(f"{value} IS NOT NULL", str(UNSEEN)), (number.gap, self._gap)]
         return self._sql.once(first_of([*rules, *rest]))
@@ -73,6 +74,7 @@ class Places:
             *self._of_singles(value, dialect.holds(own, "single")),
             *self._of_long_numbers(value, key),
             *self._of_short_numbers(value),
+            *self._of_widened(value, dialect.holds(own, "widened")),
             *self._of_times(key, dialect.holds(own, "timestamp", "zoned", "time")),
             (f"{dialect.finite(value)} IS NULL" if numeric else NEVER, "NULL"),
             (dialect.holds(own, "opaque"), "NULL"),
@@ -146,8 +148,17 @@ class Places:
     def _of_floats(self, value: str, applies: str) -> Iterator[Rule]:
         """A float's own digits tell 0.3 from 0.30000000000000004, where both are levels."""
         floats = [float(x) for x, at in self._by_value.items() if at == UNSEEN or abs(x) >= LONG]
-        places = level_places(pa.array(floats), self._levels) if floats else []
-        for each, place in zip(floats, places, strict=False):
+        return self._of_equal(value, applies, np.array(floats))
+
+    def _of_widened(self, value: str, applies: str) -> Iterator[Rule]:
+        """A 4-byte 0.1 is stored as 0.10000000149011612."""
+        floats = np.array([float(each) for each in self._by_value if abs(each) < LONG])
+        singles = floats.astype(np.float32)
+        return self._of_equal(value, applies, singles[singles != floats])
+
+    def _of_equal(self, value: str, applies: str, floats: Array) -> Iterator[Rule]:
+        places = level_places(pa.array(floats), self._levels) if len(floats) else []
+        for each, place in zip(floats.tolist(), places, strict=False):
             if place != UNSEEN:
                 yield both(applies, f"{value} = {self._exact(each)}"), str(place)
 

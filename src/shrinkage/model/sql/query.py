@@ -13,6 +13,7 @@ from shrinkage.model.sql.names import distinct, require_distinct
 from shrinkage.model.sql.steps import Steps
 from shrinkage.model.sql.syntax import case, identifier, when
 from shrinkage.model.sql.terms import Parts
+from shrinkage.terms.expressions import Name
 
 
 def to_sql(model: Model, table: str | Sequence[str], dialect: str) -> str:
@@ -45,7 +46,7 @@ def _linear_predictors(model: Model, sql: Arithmetic, parts: Parts) -> Iterator[
             raise SettingError(
                 "The model's ", Argument(role), " was an array. For SQL, fit it as a named column."
             )
-        value = sql.once(parts.arguments.reading(column).value)
+        value = sql.once(parts.arguments.reading(Name(column)).value)
         offsets.append(sql.once(sql.log(value)) if role == "exposure" else value)
     for intercept, coef in zip(model.intercept, model.coef, strict=True):
         yield sql.once(sql.total([sql.number(intercept), *parts.of(coef), *offsets], "\n      "))

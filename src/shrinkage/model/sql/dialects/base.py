@@ -10,16 +10,20 @@ from typing import ClassVar, Literal
 
 from shrinkage.errors import SettingError
 from shrinkage.model.sql.steps import Steps
-from shrinkage.model.sql.syntax import identifier, quoted
+from shrinkage.model.sql.syntax import NEVER, identifier, quoted
 
-# `single` is a 4-byte float. `opaque` is a type whose text is not the one that `predict` sees.
-Kind = Literal["number", "double", "single", "date", "timestamp", "zoned", "time", "opaque"]
+# `single` is a 4-byte float, and `widened` what one becomes where there is no such type.
+# `opaque` is a type whose text is not the one that `predict` sees.
+Kind = Literal[
+    "number", "double", "single", "widened", "date", "timestamp", "zoned", "time", "opaque"
+]
 
 NUMBER = "[-+]?([0-9]+[.]?[0-9]*|[.][0-9]+)([eE][-+]?[0-9]{1,3})?"
 
 
 class Dialect(ABC):
     name: ClassVar[str]
+    types: ClassVar[Mapping[Kind, Sequence[str]]]
     infinity: ClassVar[str] = "CAST('Infinity' AS FLOAT8)"
     greatest: ClassVar[str] = "GREATEST"
     position: ClassVar[str] = "STRPOS"
@@ -51,9 +55,14 @@ class Dialect(ABC):
         """Of a count of days since 1970."""
         return f"CAST(DATE_PART('{part}', DATE '1970-01-01' + CAST({day} AS INTEGER)) AS FLOAT8)"
 
-    @abstractmethod
     def holds(self, cell: str, *kinds: Kind) -> str:
         """Whether the cell is stored as one of these."""
+        names = [name for kind in kinds for name in self.types.get(kind, ())]
+        return self.is_of_type(cell, names) if names else NEVER
+
+    @abstractmethod
+    def is_of_type(self, cell: str, names: Sequence[str]) -> str:
+        """Given some of `types`."""
 
     @abstractmethod
     def as_number(self, cell: str) -> str:

@@ -7,24 +7,25 @@ from shrinkage.model.sql.dialects.base import NUMBER, Dialect, Kind, fixed_offse
 from shrinkage.model.sql.steps import Steps, resolved, used_in
 from shrinkage.model.sql.syntax import ROW, first_of, identifier, when
 
-_TYPES = {
-    "number": "[A-Z]*INT|U?INTEGER|DOUBLE|FLOAT|DECIMAL.*|BOOLEAN",
-    "double": "DOUBLE",
-    "single": "FLOAT",
-    "date": "DATE",
-    "timestamp": "TIMESTAMP(_.*)?",
-    "zoned": "TIMESTAMP.*ZONE",
-    "time": "TIME(_NS)?",
-    "opaque": "INTERVAL|BLOB",
+_TYPES: dict[Kind, list[str]] = {
+    "number": ["[A-Z]*INT", "U?INTEGER", "DOUBLE", "FLOAT", "DECIMAL.*", "BOOLEAN"],
+    "double": ["DOUBLE"],
+    "single": ["FLOAT"],
+    "date": ["DATE"],
+    "timestamp": ["TIMESTAMP(_.*)?"],
+    "zoned": ["TIMESTAMP.*ZONE"],
+    "time": ["TIME(_NS)?"],
+    "opaque": ["INTERVAL", "BLOB"],
 }
 _PADDING = " || ".join(f"CHR({ord(each)})" for each in PADDING)
 
 
 class DuckDB(Dialect):
     name = "DuckDB"
+    types = _TYPES
 
-    def holds(self, cell: str, *kinds: Kind) -> str:
-        return f"REGEXP_FULL_MATCH(TYPEOF({cell}), '{'|'.join(map(_TYPES.__getitem__, kinds))}')"
+    def is_of_type(self, cell: str, names: Sequence[str]) -> str:
+        return f"REGEXP_FULL_MATCH(TYPEOF({cell}), '{'|'.join(names)}')"
 
     def as_number(self, cell: str) -> str:
         return f"NULLIF(TRY_CAST({cell} AS DOUBLE), CAST('NaN' AS DOUBLE))"

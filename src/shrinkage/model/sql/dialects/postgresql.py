@@ -7,21 +7,22 @@ from shrinkage.model.sql.dialects.base import NUMBER, Dialect, Kind, fixed_offse
 from shrinkage.model.sql.steps import Steps, resolved, used_in
 from shrinkage.model.sql.syntax import ROW, among, first_of, quoted, when
 
-_TYPES = {
-    "number": "float8 int4 int8 numeric float4 int2",
-    "double": "float8",
-    "single": "float4",
-    "date": "date",
-    "timestamp": "timestamp",
-    "zoned": "timestamptz",
-    "time": "time",
-    "opaque": "interval bytea",
+_TYPES: dict[Kind, list[str]] = {
+    "number": ["float8", "int4", "int8", "numeric", "float4", "int2"],
+    "double": ["float8"],
+    "single": ["float4"],
+    "date": ["date"],
+    "timestamp": ["timestamp"],
+    "zoned": ["timestamptz"],
+    "time": ["time"],
+    "opaque": ["interval", "bytea"],
 }
 _PADDING = "E'" + "".join(f"\\u{ord(each):04x}" for each in PADDING if each != "\0") + "'"
 
 
 class PostgreSQL(Dialect):
     name = "PostgreSQL"
+    types = _TYPES
     fence = " OFFSET 0"
     most_columns = 1664
     longest_name = 63
@@ -36,8 +37,8 @@ class PostgreSQL(Dialect):
         """A bare number would be `numeric`, whose arithmetic is slow and rounds otherwise."""
         return f"{super().number(value, spec)}::float8"
 
-    def holds(self, cell: str, *kinds: Kind) -> str:
-        types = (f"'{name}'::regtype" for kind in kinds for name in _TYPES[kind].split())
+    def is_of_type(self, cell: str, names: Sequence[str]) -> str:
+        types = (f"'{name}'::regtype" for name in names)
         return among(f"pg_typeof(COALESCE({cell}, NULL))", types)  # COALESCE sees through a domain
 
     def as_number(self, cell: str) -> str:

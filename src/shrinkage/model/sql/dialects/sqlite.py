@@ -10,13 +10,18 @@ from shrinkage.model.sql.dialects.base import Dialect, Kind, listed
 from shrinkage.model.sql.steps import Steps, alias, resolved, used_in
 from shrinkage.model.sql.syntax import ROW, among, chain, first_of, quoted, when
 
-_TYPES = {"number": ["'real'", "'integer'"], "double": ["'real'"]}
+_TYPES: dict[Kind, list[str]] = {
+    "number": ["real", "integer"],
+    "double": ["real"],
+    "widened": ["real"],
+}
 _PADDING = f"CHAR({', '.join(str(ord(each)) for each in PADDING if each != chr(0))})"
 _EPOCH = 2440587.5  # as a Julian day
 
 
 class SQLite(Dialect):
     name = "SQLite"
+    types = _TYPES
     infinity = "9e999"
     greatest = "MAX"
     position = "INSTR"
@@ -31,8 +36,8 @@ class SQLite(Dialect):
     def of_day(self, part: Literal["year", "month"], day: str) -> str:
         return f"CAST(STRFTIME('{'%Y' if part == 'year' else '%m'}', {day} + {_EPOCH}) AS REAL)"
 
-    def holds(self, cell: str, *kinds: Kind) -> str:
-        return among(f"TYPEOF({cell})", (name for kind in kinds for name in _TYPES.get(kind, ())))
+    def is_of_type(self, cell: str, names: Sequence[str]) -> str:
+        return among(f"TYPEOF({cell})", map(quoted, names))
 
     def as_number(self, cell: str) -> str:
         return f"CAST({cell} AS REAL)"

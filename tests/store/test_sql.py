@@ -152,6 +152,7 @@ def test_more_columns_than_a_database_allows_are_refused():
         "log(x) + sqrt(z)",
         "log1p(x) + I(x / z)",
         "I(x^z)",
+        "I(log(x) + z^2)",
         "I(1 / (x * z))",
         "poly(x, 12):C(k) + z",
         "spline(x - 1, 3) + x:z",
@@ -164,8 +165,8 @@ def test_the_edges_of_domains_and_of_floats_give_null_only_where_predict_refuses
     old = pd.DataFrame(rng.uniform(1, 2, (99, 3)), columns=["x", "z", "y"]).assign(k=[1, 2, 3] * 33)
     model = sh.Ridge(1, formula=f"y ~ {terms}", family="poisson", missing="mean").fit(old)
     x = [0, -1, -0.5, 1, 1.5, 1e-40, 5e-324, 1e-200, 1e20, 1e100, np.inf, np.nan]
-    pairs = [(each, z) for each in x for z in (0.0, -3, 1.5, 1e-200, 1e7)]
-    new = pd.DataFrame(pairs, columns=["x", "z"]).assign(k=[1, 2, 7] * 20)
+    pairs = [(each, z) for each in x for z in (0.0, -3, 1.5, 1e-200, 1e7, np.nan)]
+    new = pd.DataFrame(pairs, columns=["x", "z"]).assign(k=[1, 2, 7] * 24)
     assert_predicts_alike(dialect, model, new)
 
 

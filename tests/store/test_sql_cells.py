@@ -93,8 +93,13 @@ def dated(column, **changes):
 @each_dialect
 @pytest.mark.parametrize(
     "style",
-    [{}, {"orders": ("dmy",)}, {"orders": ("mdy",), "first_year": 1930}, {"orders": ("ymd",)}]
-    + [{"utc": True}],
+    [
+        {},
+        {"orders": ("dmy",)},
+        {"orders": ("mdy",), "first_year": 1930},
+        {"orders": ("ymd",)},
+        {"utc": True},
+    ],
     ids=str,
 )
 def test_text_is_read_as_predict_reads_it(dialect, style):

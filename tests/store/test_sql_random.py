@@ -24,7 +24,7 @@ OLD_ROWS, NEW_ROWS = 120, 40
 LONG = "é" * 32
 NAMES = [
     *("prediction", "linear_predictor", "probability_a", "linear_predictor_a", "t", "s", "value"),
-    *("v0", "v1", "v7", "step0", "key", "true", "X", "x", 'the "area"; -- {0} %s', "a\\b", LONG),
+    *("v0", "v1", "v7", "step0", "key", "true", "T", "V0", 'the "area"; -- {0} %s', "a\\b", LONG),
 ]
 LABELS = [["a", "b", "c"], ["a", "A", "a_1"], [LONG + x for x in "123"], [1, 10**17 + 1, -3]]
 
@@ -143,9 +143,14 @@ def test_the_query_predicts_alike_or_the_export_is_refused(dialect):
     for seed in SEEDS:
         print("seed", seed)
         model, new, wanted = case(seed)
-        if dialect != "postgresql" and {"x", "X"} <= set(new.column_names):
-            continue  # no table there can have both
-        found = list(scored(dialect, model, new).values())
+        new = new.select(model.feature_names_in_)
+        if dialect == "sqlite":  # it would store True as 1, which may be a level of its own
+            fields = (x.with_type(pa.string()) if x.type == pa.bool_() else x for x in new.schema)
+            new = new.cast(pa.schema(fields))
+        try:
+            found = list(scored(dialect, model, new).values())
+        except sh.SettingError:
+            continue
         outputs = wanted.shape[1]
         assert_same(np.transpose(found[-outputs:]), wanted)
         known = ~np.isnan(wanted[:, 0])

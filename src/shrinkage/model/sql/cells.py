@@ -7,7 +7,7 @@ import numpy as np
 from shrinkage.files.cells import MISSING
 from shrinkage.files.gap_codes import numeric_codes
 from shrinkage.model.sql.arithmetic import Arithmetic
-from shrinkage.model.sql.syntax import among, both, case, cell, either, first_of, when
+from shrinkage.model.sql.syntax import ROW, among, both, case, either, first_of, identifier, when
 
 
 @dataclass(frozen=True)
@@ -23,8 +23,12 @@ class Cells:
         self._sql, self._dialect, self._na = sql, sql.dialect, na
         self._codes: list[float] = numeric_codes(na).to_pylist()
 
+    def stored(self, column: str) -> str:
+        cell = f"{ROW}.{identifier(column)}"
+        return cell if self._dialect.lateral else self._sql.once(cell)
+
     def number(self, column: str) -> Reading:
-        sql, dialect, own = self._sql, self._dialect, cell(column)
+        sql, dialect, own = self._sql, self._dialect, self.stored(column)
         stored = dialect.holds(own, "number")
         text = sql.once(when(f"NOT {stored}", dialect.trimmed(dialect.as_text(own))))
         rules = [(stored, dialect.as_number(own)), (self.is_gap_word(text), "NULL")]
@@ -51,4 +55,6 @@ class Cells:
             among(value, (self._sql.number(code, ".17e") for code in codes))
             for codes in (self._codes, sorted(singles.difference(self._codes)))
         )
-        return either(exact, both(self._dialect.holds(cell(column), "single", "widened"), rounded))
+        return either(
+            exact, both(self._dialect.holds(self.stored(column), "single", "widened"), rounded)
+        )

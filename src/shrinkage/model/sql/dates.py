@@ -7,7 +7,7 @@ from itertools import product
 from shrinkage.files.dates import USUAL_FIRST_YEAR, date_fields
 from shrinkage.model.sql.arithmetic import Arithmetic
 from shrinkage.model.sql.cells import Cells, Reading
-from shrinkage.model.sql.syntax import among, both, case, cell, either, first_of, quoted, when
+from shrinkage.model.sql.syntax import among, both, case, either, first_of, quoted, when
 from shrinkage.terms.calendar import DateStyle
 
 DAY = 86400
@@ -20,7 +20,8 @@ class Dates:
 
     def seconds(self, column: str, style: DateStyle) -> Reading:
         """Since 1970."""
-        dialect, once, cells, own = self._dialect, self._once, self._cells, cell(column)
+        dialect, once, cells = self._dialect, self._once, self._cells
+        own = cells.stored(column)
         stored = once(dialect.seconds(own, None if style.utc else style.zone))
         text = once(dialect.trimmed(once(when(f"{stored} IS NULL", dialect.as_text(own)))))
         gap = either(cells.is_gap_word(text), cells.is_code(column, dialect.parsed(text)))

@@ -21,7 +21,7 @@ from shrinkage.model.sql.accents import decomposing_swaps
 from shrinkage.model.sql.arithmetic import Arithmetic
 from shrinkage.model.sql.cells import Cells, Reading
 from shrinkage.model.sql.dialects.base import NUMBER
-from shrinkage.model.sql.syntax import NEVER, both, case, cell, either, first_of, when
+from shrinkage.model.sql.syntax import NEVER, both, case, either, first_of, when
 from shrinkage.table.levels import GAPS_TO_PANDAS, UNSEEN, level_places
 from shrinkage.table.schema import MISSING_LEVEL
 
@@ -61,7 +61,7 @@ class Places:
 
     def of_column(self, column: str, numeric: bool) -> str:
         """In a `numeric` column, a word is a gap or a fault, and never a new level."""
-        sql, dialect, own = self._sql, self._dialect, cell(column)
+        sql, dialect, own = self._sql, self._dialect, self._cells.stored(column)
         raw, text = self._texts(column)
         key, gap = self._tidied(text), self._cells.is_gap_word(text, MISSING if numeric else ("",))
         by_text = case(key, self._of_tidy_texts())
@@ -83,7 +83,7 @@ class Places:
 
     def is_gap(self, column: str) -> str:
         text = self._texts(column)[1]
-        coded = self._cells.is_code(column, self._value(cell(column), text))
+        coded = self._cells.is_code(column, self._value(self._cells.stored(column), text))
         return either(self._cells.is_gap_word(text, ("",)), coded)
 
     def _of(self, texts: Iterable[str]) -> list[int]:
@@ -91,7 +91,7 @@ class Places:
 
     def _texts(self, column: str) -> tuple[str, str]:
         """The cell as `files.cells.spelled` has it, and the same without padding."""
-        sql, dialect, own = self._sql, self._dialect, cell(column)
+        sql, dialect, own = self._sql, self._dialect, self._cells.stored(column)
         value = sql.once(dialect.as_float(own))
         rules = [(both(dialect.holds(own, "double", "single"), f"{value} IS NULL"), "NULL")]
         if self._by_value:

@@ -17,10 +17,6 @@ def quoted(text: str) -> str:
     return "'" + _without_nul(text).replace("'", "''") + "'"
 
 
-def cell(column: str) -> str:
-    return f"{ROW}.{identifier(column)}"
-
-
 def in_runs(parts: Sequence[str], join: Callable[[Sequence[str]], str]) -> str:
     """An associative operation on any number of parts."""
     if len(parts) <= LONGEST_RUN:

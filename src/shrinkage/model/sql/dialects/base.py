@@ -10,7 +10,7 @@ from typing import ClassVar, Literal
 
 from shrinkage.errors import SettingError
 from shrinkage.model.sql.steps import Steps
-from shrinkage.model.sql.syntax import NEVER, identifier, quoted
+from shrinkage.model.sql.syntax import NEVER, ROW, identifier, quoted
 
 # `single` is a 4-byte float, and `widened` what one becomes where there is no such type.
 # `opaque` is a type whose text is not the one that `predict` sees.
@@ -30,6 +30,7 @@ class Dialect(ABC):
     character: ClassVar[str] = "CHR"
     today: ClassVar[str] = "(CURRENT_DATE - DATE '1970-01-01')"
     fence: ClassVar[str] = ""  # keeps a subquery's values from being copied to each of their uses
+    lateral: ClassVar[bool] = True  # whether every step sees the table, and not only the first
     most_columns: ClassVar[float] = float("inf")
     longest_name: ClassVar[int | None] = None  # in bytes
     ignores_case: ClassVar[bool] = True  # in names, even quoted ones
@@ -110,20 +111,22 @@ class Dialect(ABC):
                 f"{self.most_columns:,}. Export it for DuckDB, or fit a smaller model."
             )
 
-    def _subqueries(
-        self, steps: Steps, wanted: list[int], source: str = "", carried: str = ""
-    ) -> tuple[str, str]:
-        """The steps as a WITH clause, so that none nests in another, and the name of the last."""
-        named, prefix = [], "step"
-        while prefix in source.lower():  # a step would hide a table of the same name
+    def _subqueries(self, steps: Steps, wanted: list[int], table: str = "") -> tuple[str, str]:
+        """The steps as a WITH clause, so that none nests in another, and the name of the last.
+
+        Given a table, the first reads it, and each passes its rows on as the struct `own`.
+        """
+        named, prefix, last = [], "step", ""
+        while prefix in table.lower():  # a step would hide a table of the same name
             prefix += "_"
+        origin = f"\n  FROM {table} AS {ROW}" if table else ""
         for depth, columns in enumerate(steps.selections(wanted)):
             self.require_width(len(columns))
-            own = ",\n    ".join(filter(None, [carried, *columns]))
-            origin = f"\n  FROM {source} AS s" if source else ""
-            source = f"{prefix}{depth}"
-            named.append(f"{source} AS (SELECT\n    {own}{origin}{self.fence})")
-        return "\n  WITH " + ",\n  ".join(named), source
+            carried = ["own" if depth else "STRUCT_PACK(*COLUMNS(*)) AS own"] * bool(table)
+            selected, last = ",\n    ".join([*carried, *columns]), f"{prefix}{depth}"
+            named.append(f"{last} AS (SELECT\n    {selected}{origin}{self.fence})")
+            origin = f"\n  FROM {last} AS s"
+        return "\n  WITH " + ",\n  ".join(named), last
 
 
 def listed(results: Mapping[str, str]) -> str:

@@ -1,11 +1,11 @@
-"""DuckDB, from version 1.1."""
+"""DuckDB. A zone with a name needs its ICU extension."""
 
 from collections.abc import Mapping, Sequence
 
 from shrinkage.files.cells import PADDING
 from shrinkage.model.sql.dialects.base import NUMBER, Dialect, Kind, fixed_offset, listed
 from shrinkage.model.sql.steps import Steps, resolved, used_in
-from shrinkage.model.sql.syntax import ROW, first_of, identifier, when
+from shrinkage.model.sql.syntax import first_of, identifier, when
 
 _TYPES: dict[Kind, list[str]] = {
     "number": ["[A-Z]*INT", "U?INTEGER", "DOUBLE", "FLOAT", "DECIMAL.*", "BOOLEAN"],
@@ -17,18 +17,22 @@ _TYPES: dict[Kind, list[str]] = {
     "time": ["TIME(_NS)?"],
     "opaque": ["INTERVAL", "BLOB"],
 }
-_PADDING = " || ".join(f"CHR({ord(each)})" for each in PADDING)
+_PADDING = f"DECODE(UNHEX('{PADDING.encode().hex()}'))"
 
 
 class DuckDB(Dialect):
     name = "DuckDB"
     types = _TYPES
+    lateral = False
+
+    def finite(self, value: str) -> str:
+        return when(f"ISFINITE({value})", value)
 
     def is_of_type(self, cell: str, names: Sequence[str]) -> str:
         return f"REGEXP_FULL_MATCH(TYPEOF({cell}), '{'|'.join(names)}')"
 
     def as_number(self, cell: str) -> str:
-        return f"NULLIF(TRY_CAST({cell} AS DOUBLE), CAST('NaN' AS DOUBLE))"
+        return when(f"NOT ISNAN(TRY_CAST({cell} AS DOUBLE))", f"TRY_CAST({cell} AS DOUBLE)")
 
     def as_float(self, cell: str) -> str:
         return when(self.holds(cell, "double", "single"), self.as_number(cell))
@@ -65,10 +69,9 @@ class DuckDB(Dialect):
 
         Of two columns with one name DuckDB renames the later, so the results start out first.
         """
-        packed = f"(SELECT STRUCT_PACK(*COLUMNS(*)) AS {ROW} FROM {table})"
-        clause, last = self._subqueries(steps, used_in(results.values()), packed, ROW)
+        clause, last = self._subqueries(steps, used_in(results.values()), table)
         names = ", ".join(map(identifier, results))
         return (
             f"SELECT * EXCLUDE ({names}), {names}\nFROM ({clause}\n"
-            f"  SELECT {resolved(listed(results))},\n  UNNEST(s.{ROW})\n  FROM {last} AS s\n)"
+            f"  SELECT {resolved(listed(results))},\n  UNNEST(s.own)\n  FROM {last} AS s\n)"
         )

@@ -14,6 +14,7 @@ _TYPES: dict[Kind, list[str]] = {
     "number": ["real", "integer"],
     "double": ["real"],
     "widened": ["real"],
+    "time": ["text"],
 }
 _PADDING = f"CHAR({', '.join(str(ord(each)) for each in PADDING if each != chr(0))})"
 _EPOCH = 2440587.5  # as a Julian day

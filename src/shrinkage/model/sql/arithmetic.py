@@ -5,10 +5,10 @@ An argument may be written more than once, so it should come from `once`.
 
 import math
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from shrinkage.model.sql.dialects.base import Dialect
-from shrinkage.model.sql.steps import Steps
+from shrinkage.model.sql.steps import Steps, used_in
 from shrinkage.model.sql.syntax import chain, first_of, in_runs, when
 
 TINY, HUGE = 1e-307, 1.797e308  # just inside the range of normal floats
@@ -20,6 +20,13 @@ class Arithmetic:
         self.dialect, self.number, self.once = dialect, dialect.number, steps.once
         self.zero, self.one = self.number(0), self.number(1)
         self._tiny, self._huge = self.number(TINY), self.number(HUGE)
+
+    def lazily(self, make: Callable[["Arithmetic"], str]) -> str:
+        """A value that few rows need, with steps of its own where the other rows can skip them."""
+        if not self.dialect.lateral:
+            return make(self)
+        inner = Arithmetic(self.dialect, steps := Steps())
+        return self.dialect.scalar(steps, used_in([inner.once(make(inner))]))
 
     def total(self, parts: Sequence[str], gap: str = " ") -> str:
         return chain(f"{gap}+ ", parts or [self.zero])

@@ -7,7 +7,7 @@ import numpy as np
 from shrinkage.files.cells import MISSING
 from shrinkage.files.gap_codes import numeric_codes
 from shrinkage.model.sql.arithmetic import Arithmetic
-from shrinkage.model.sql.syntax import ROW, among, both, case, either, first_of, identifier, when
+from shrinkage.model.sql.syntax import ROW, among, both, case, either, identifier, when
 
 
 @dataclass(frozen=True)
@@ -28,12 +28,17 @@ class Cells:
         return cell if self._dialect.lateral else self._sql.once(cell)
 
     def number(self, column: str) -> Reading:
-        sql, dialect, own = self._sql, self._dialect, self.stored(column)
-        stored = dialect.holds(own, "number")
-        text = sql.once(when(f"NOT {stored}", dialect.trimmed(dialect.as_text(own))))
-        rules = [(stored, dialect.as_number(own)), (self.is_gap_word(text), "NULL")]
-        value = sql.once(first_of(rules, f"COALESCE({self.parsed(text)}, {dialect.infinity})"))
+        dialect, own = self._dialect, self.stored(column)
+        written = self._sql.lazily(lambda sql: self._written(sql, own))
+        value = self._sql.once(when(dialect.holds(own, "number"), dialect.as_number(own), written))
         return self.reading(when(self.is_code(column, value), "NULL", value))
+
+    def _written(self, sql: Arithmetic, own: str) -> str:
+        dialect = self._dialect
+        text = when(dialect.holds(own, "number"), "NULL", dialect.as_text(own))
+        text = sql.once(dialect.trimmed(sql.once(text)))
+        value = f"COALESCE({self.parsed(text)}, {dialect.infinity})"
+        return when(self.is_gap_word(text), "NULL", value)
 
     def parsed(self, text: str) -> str:
         truths = {"'true'": self._sql.one, "'false'": self._sql.zero}

@@ -104,6 +104,11 @@ class Dialect(ABC):
         No subquery has both its own columns and the table's, so their names cannot collide.
         """
 
+    def scalar(self, steps: Steps, wanted: list[int]) -> str:
+        """One of the steps' values, as a subquery that reads the table's row."""
+        clause, last = self._subqueries(steps, wanted)
+        return f"({clause}\n  SELECT * FROM {last})"
+
     def require_width(self, columns: int) -> None:
         if columns > self.most_columns:
             raise SettingError(

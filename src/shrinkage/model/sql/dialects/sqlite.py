@@ -86,11 +86,10 @@ class SQLite(Dialect):
         So several values leave the steps as a JSON array, with all their digits.
         """
         wanted = used_in(results.values())
-        clause, last = self._subqueries(steps, wanted)
         if len(results) == len(wanted) == 1:
-            only = f"({clause}\n  SELECT * FROM {last})"
-            columns = resolved(listed(results), lambda _: only)
+            columns = resolved(listed(results), lambda _: self.scalar(steps, wanted))
             return f"SELECT {ROW}.*, {columns}\nFROM {table} AS {ROW}"
+        clause, last = self._subqueries(steps, wanted)
         array = chain(" || ',' ||\n    ", [self._in_json(f"s.{alias(at)}") for at in wanted])
         columns = resolved(
             listed(results), lambda at: f"JSON_EXTRACT(s.value, '$[{wanted.index(at)}]')"

@@ -184,6 +184,13 @@ def test_text_in_a_column_of_numbers_is_a_number_a_gap_or_null(dialect):
     assert_predicts_alike(dialect, model, new)
 
 
+def test_postgresql_plans_no_parsing_for_a_column_of_numbers():
+    model = sh.Ridge(1).fit(OLD[["age", "price"]], "price")
+    query = f"EXPLAIN VERBOSE {model.to_sql(TABLE, 'postgresql')}"
+    plans = (selected("postgresql", query, pa.table({"age": [x]}))[1][0] for x in (1.5, "1.5"))
+    assert ["btrim" in " ".join(plan) for plan in plans] == [False, True]
+
+
 def test_sqlite_works_out_each_linear_predictor_once():
     table = pd.DataFrame(correlated(200, 8)[0]).add_prefix("x")
     model = sh.Ridge(1, family="multinomial").fit(table, np.arange(200) % 10)

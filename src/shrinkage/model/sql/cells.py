@@ -30,12 +30,12 @@ class Cells:
     def number(self, column: str) -> Reading:
         dialect, own = self._dialect, self.stored(column)
         written = self._sql.lazily(lambda sql: self._written(sql, own))
-        value = self._sql.once(when(dialect.holds(own, "number"), dialect.as_number(own), written))
+        value = self._sql.once(when(dialect.holds_number(own), dialect.as_number(own), written))
         return self.reading(when(self.is_code(column, value), "NULL", value))
 
     def _written(self, sql: Arithmetic, own: str) -> str:
         dialect = self._dialect
-        text = when(dialect.holds(own, "number"), "NULL", dialect.as_text(own))
+        text = when(dialect.holds_number(own), "NULL", dialect.as_text(own))
         text = sql.once(dialect.trimmed(sql.once(text)))
         value = f"COALESCE({self.parsed(text)}, {dialect.infinity})"
         return when(self.is_gap_word(text), "NULL", value)

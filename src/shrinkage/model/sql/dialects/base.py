@@ -61,6 +61,10 @@ class Dialect(ABC):
         names = [name for kind in kinds for name in self.types.get(kind, ())]
         return self.is_of_type(cell, names) if names else NEVER
 
+    def holds_number(self, cell: str) -> str:
+        """Of a cell that is stored as a number or as text."""
+        return self.holds(cell, "number")
+
     @abstractmethod
     def is_of_type(self, cell: str, names: Sequence[str]) -> str:
         """Given some of `types`."""

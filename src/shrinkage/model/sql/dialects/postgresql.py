@@ -8,7 +8,6 @@ from shrinkage.model.sql.steps import Steps, resolved, used_in
 from shrinkage.model.sql.syntax import ROW, among, first_of, quoted, when
 
 _TYPES: dict[Kind, list[str]] = {
-    "number": ["float8", "int4", "int8", "numeric", "float4", "int2"],
     "double": ["float8"],
     "single": ["float4"],
     "date": ["date"],
@@ -40,6 +39,13 @@ class PostgreSQL(Dialect):
     def is_of_type(self, cell: str, names: Sequence[str]) -> str:
         types = (f"'{name}'::regtype" for name in names)
         return among(f"pg_typeof(COALESCE({cell}, NULL))", types)  # COALESCE sees through a domain
+
+    def holds_number(self, cell: str) -> str:
+        """The literal takes the column's type, and a number drops its zero.
+
+        Unlike pg_typeof this is settled in planning, so JIT does not compile the unused branch.
+        """
+        return f"COALESCE(CASE WHEN false THEN {cell} END, '01')::text NOT LIKE '0%'"
 
     def as_number(self, cell: str) -> str:
         return f"NULLIF({cell}::float8, 'NaN')"

@@ -76,3 +76,17 @@ def test_a_refusal_names_its_argument(wrong):
     with pytest.raises(sh.SettingError) as raised:
         sh.from_glmnet(**right | wrong)
     assert raised.value.argument in wrong
+
+
+def test_glmnet_breaks_ties_as_breslow_does():
+    """The figure is that of glmnet(cbind(x, x^2), Surv(t, 1), "cox", lambda = 0.05)."""
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(400, 1))
+    y = np.c_[np.ceil(rng.exponential(2 * np.exp(-x[:, 0]))), np.ones(400)]
+    model = sh.ElasticNet(**sh.from_glmnet(0.05, 1, 400, family="cox")).fit(np.c_[x, x**2], y)
+    assert model.coef_[0] == pytest.approx(0.58706766, 1e-3)
+
+
+@pytest.mark.parametrize("family", [None, "Gaussian"])
+def test_any_name_of_squared_error_scales_y(family):
+    assert sh.from_glmnet(0.05, 0.5, 300, 4.0, family=family) == sh.from_glmnet(0.05, 0.5, 300, 4.0)

@@ -11,18 +11,24 @@ from shrinkage.baseline import baseline_errors
 from shrinkage.catalogue import METHODS, title_of
 from shrinkage.design.folds import make_folds
 from shrinkage.design.leverage import check_rows
+from shrinkage.design.routes.family import SurvivalDesign
 from shrinkage.design.workspace import Workspace
 from shrinkage.errors import DataWarning, SettingError, TooLargeError, suggestion, warn
-from shrinkage.fitting import assemble
+from shrinkage.fitting import assemble, predictions_of
+from shrinkage.log_advice import with_log_advice
 from shrinkage.log_target import own_errors
 from shrinkage.losses.base import Loss
+from shrinkage.losses.binomial import Binomial
 from shrinkage.messages import Argument, joined
-from shrinkage.methods.base import Room
-from shrinkage.model.fitted import Model
+from shrinkage.methods.base import Method, Room
+from shrinkage.model.fitted import Model, Predictions
 from shrinkage.model.own_units import OwnUnits
 from shrinkage.model.standings import Standings
 from shrinkage.recipe import Recipe
+from shrinkage.sampled import error_sizes, tested_rows
 from shrinkage.settings import Settings
+from shrinkage.survival import with_survival
+from shrinkage.table.family import Choosing
 from shrinkage.table.inputs import Inputs
 from shrinkage.table.source import Source
 from shrinkage.tuning.cross_validate import cross_validate
@@ -64,6 +70,12 @@ class Plan:
         intercept = all(settings.fit_intercept for settings in (self.settings, *own))
         return replace(self.settings, fit_intercept=intercept)
 
+    @property
+    def choosing(self) -> Choosing:
+        """A target of 0s and 1s stays numbers for an estimator that cannot take classes."""
+        recipes = (entry for entry in self.entries if isinstance(entry, Recipe))
+        return "binary" if all(takes_classes(x.method, x.settings) for x in recipes) else "text"
+
     def under(self, loss: Loss) -> "Plan":
         """With the family that a text target has chosen."""
         entries = [
@@ -78,6 +90,14 @@ class Plan:
 
     def workspace(self, source: Source, seed: int) -> Workspace:
         return Workspace(source, make_folds(self.settings.cv, source, seed), seed, shared=True)
+
+
+def takes_classes(method: Method, settings: Settings) -> bool:
+    try:
+        Recipe(method, settings.under(Binomial()))
+    except SettingError:
+        return False
+    return True
 
 
 def compare(plan: Plan, inputs: Inputs) -> tuple[Standings, dict[str, Model]]:
@@ -105,18 +125,22 @@ def compare_on(plan: Plan, workspace: Workspace) -> tuple[Standings, dict[str, M
     by_fold = errors.mean(axis=2)
     for place, ((_, search), model) in enumerate(zip(found, models.values(), strict=True)):
         if units := model.own_units:
-            by_fold[place] = _in_own_units(search, points[place], units, workspace, nesting)
+            own = _nested_errors(search, points[place], workspace, nesting)
+            by_fold[place] = _in_own_units(own, units, search, workspace, nesting)
     if units and units.rows < model.training.rows:
         notes.append(f"Errors in the target's own units are from a sample of {units.rows:,} rows.")
     baseline = baseline_errors(workspace, plan.reading)[nesting.outer].mean(axis=1)
-    return judged(models, by_fold, baseline, nesting.weights, notes), models
+    standings = judged(models, by_fold, baseline, nesting.weights, notes)
+    best = names.index(name := standings.best.method)
+    own = _nested_errors(found[best][1], points[best], workspace, nesting)
+    sample = _held_out(models[name], own, workspace)
+    models[name] = with_log_advice(models[name], workspace.inputs.sample.batch)
+    return replace(standings, sample=sample), models
 
 
-def _in_own_units(
-    search: Search, points: Index, units: OwnUnits, workspace: Workspace, nesting: Nesting
-) -> Vector:
-    """Each outer fold's error at the point chosen without it, for a target that was logged."""
-    sample, paths, responses = workspace.inputs.sample, search.paths, points.shape[1]
+def _nested_errors(search: Search, points: Index, workspace: Workspace, nesting: Nesting) -> Matrix:
+    """Of the sampled rows, each at the point that was chosen without its fold; or else NaN."""
+    sample, paths = workspace.inputs.sample, search.paths
 
     @cache
     def along(curve: int) -> ErrorsAt:
@@ -127,19 +151,45 @@ def _in_own_units(
         return found
 
     @cache
-    def errors_at(point: int) -> Matrix:
-        curve = int(paths[point])
-        return along(curve)(np.full(responses, point - int(np.searchsorted(paths, curve))))
+    def errors_at(curve: int, own: tuple[int, ...]) -> Matrix:
+        return along(curve)(np.array(own))
 
-    splits, risks = list(workspace.design.splits()), []
-    for outer, own in zip(nesting.outer, points.tolist(), strict=True):
+    splits, errors = list(workspace.design.splits()), None
+    for outer, chosen in zip(nesting.outer, points, strict=True):
+        rows, curves = splits[outer].test[sample.cells, None], paths[chosen]
+        for curve in np.unique(curves).tolist():
+            own = (chosen - paths.searchsorted(curve)) * (curves == curve)
+            found = errors_at(curve, tuple(own.tolist()))
+            errors = np.where(rows & (curves == curve), found, np.nan if errors is None else errors)
+    assert errors is not None
+    return errors
+
+
+def _in_own_units(
+    errors: Matrix, units: OwnUnits, search: Search, workspace: Workspace, nesting: Nesting
+) -> Vector:
+    """Each outer fold's error, for a target that was logged."""
+    sample, splits, risks = workspace.inputs.sample, list(workspace.design.splits()), []
+    for outer in nesting.outer:
         rows = np.flatnonzero(splits[outer].test[sample.cells])
-        errors = np.array([errors_at(point)[rows, place] for place, point in enumerate(own)]).T
-        sizes = np.abs(np.subtract(*own_errors(units, sample.batch[rows], errors)))
+        sizes = np.abs(np.subtract(*own_errors(units, sample.batch[rows], errors[rows])))
         losses = np.minimum(sizes, 1e70) ** (1 if search.settings.own_metric == "mae" else 2)
         weights = sample.batch[rows].row_weights
         risks.append(ratio(weights @ losses.mean(axis=1), weights.sum()))
     return np.array(risks)
+
+
+def _held_out(model: Model, errors: Matrix, workspace: Workspace) -> Predictions:
+    """What the headline says of the best method beside its risk, from the same nested folds."""
+    design = workspace.under_loss
+    found = predictions_of(design, errors, "cv")
+    if isinstance(design, SurvivalDesign):
+        return with_survival(replace(model, sample=found), design, errors[:, 0]).sample
+    if units := model.own_units:
+        rows = design.sample.batch[tested := tested_rows(errors)]
+        own = np.subtract(*own_errors(units, rows, errors[tested]))
+        return replace(found, sizes=error_sizes(own, rows.row_weights))
+    return found
 
 
 def _names(methods: Sequence[str]) -> list[str]:

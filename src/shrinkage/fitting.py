@@ -10,15 +10,18 @@ from shrinkage.arrays import Array, Index, Matrix, Vector
 from shrinkage.baseline import baseline_errors
 from shrinkage.design.leverage import check_rows
 from shrinkage.design.problems.objective import Objective
+from shrinkage.design.routes.base import Design
 from shrinkage.design.routes.family import SurvivalDesign
 from shrinkage.design.workspace import Workspace
 from shrinkage.errors import ShrinkageWarning, warn
+from shrinkage.log_advice import with_log_advice
 from shrinkage.log_target import with_own_units
 from shrinkage.methods.base import Chosen, Description
+from shrinkage.model.attribution import with_attribution
 from shrinkage.model.fitted import Model, Predictions, Training
 from shrinkage.model.later import Later
 from shrinkage.model.path import Path
-from shrinkage.model.scorecard import Marks
+from shrinkage.model.scorecard import Marks, held_out_auc
 from shrinkage.recipe import HOLDING_OUT, Recipe
 from shrinkage.runtime.threads import blas_for
 from shrinkage.sampled import error_sizes, tested_rows, with_sample
@@ -45,7 +48,7 @@ def fit_on(recipe: Recipe, workspace: Workspace) -> Model:
     criterion = recipe.criterion(workspace.source)
     search = Search.run(recipe.method, recipe.settings, workspace, criterion)
     check_rows(workspace)
-    return assemble(recipe, search, workspace)
+    return with_log_advice(assemble(recipe, search, workspace), workspace.inputs.sample.batch)
 
 
 @dataclass(frozen=True, eq=False)
@@ -169,7 +172,7 @@ def assemble(
         description.result.of_terms(terms),
         path,
         search.tuning(one),
-        _predictions(found, search.criterion),
+        predictions_of(trial.design, found.errors, search.criterion),
         description.covariance,
         description.features,
         description.projection,
@@ -183,7 +186,8 @@ def assemble(
     if isinstance(trial.design, SurvivalDesign):
         model = with_survival(model, trial.design, found.errors[:, 0])
     model = with_sample(model, workspace.inputs, found.errors)
-    return with_own_units(model, workspace.inputs.sample.batch, found.errors)
+    sample = workspace.inputs.sample.batch
+    return with_own_units(with_attribution(model, sample), sample, found.errors)
 
 
 def _training(workspace: Workspace, trial: Trial, family: str | None) -> Training:
@@ -207,15 +211,17 @@ def _training(workspace: Workspace, trial: Trial, family: str | None) -> Trainin
         source.target.classes,
         source.offsets,
         null_deviance(trial.whole) if isinstance(trial.whole, Objective) else None,
+        rates=source.target.loss.per_exposure and "exposure" in source.offsets,
         failures=counted[1] if counted[1:] else None,
     )
 
 
-def _predictions(found: _Fit, criterion: str | None) -> Predictions:
-    tested = tested_rows(found.errors)
-    rows, errors = found.trial.design.sample.batch[tested], found.errors[tested]
+def predictions_of(design: Design, errors: Matrix, criterion: str | None) -> Predictions:
+    """From the errors of the first sampled rows, with NaN where none was held out."""
+    tested = tested_rows(errors)
+    rows, errors = design.sample.batch[tested], errors[tested]
     shown = slice(min(PLOTTED_ROWS, max(PLOTTED_NUMBERS // errors.shape[1], 20)))
-    loss, every_weight = found.trial.design.source.target.loss, rows.row_weights
+    loss, every_weight = design.source.target.loss, rows.row_weights
     actual, weights = rows[shown].responses, every_weight[shown]
     held_out = criterion is not None and (loss.quadratic or criterion in HOLDING_OUT)
     sample = Predictions(
@@ -229,6 +235,10 @@ def _predictions(found: _Fit, criterion: str | None) -> Predictions:
         means = rows.responses - errors
         if loss.classes or loss.logarithmic:
             means = means.clip(1e-15, 1 - 1e-15 if loss.classes else None)
-        marks = Marks.of(loss, loss.link(means), rows.responses, every_weight)
-        sample = replace(sample, scorecard=marks.scorecard())
+        card = Marks.of(loss, loss.link(means), rows.responses, every_weight).scorecard()
+        if loss.classes and held_out:
+            cells = design.sample.cells[tested]
+            folds = cells if criterion == "cv" and 2 * len(np.unique(cells)) < len(cells) else None
+            card = replace(card, auc=held_out_auc(means, rows.responses, every_weight, folds))
+        sample = replace(sample, scorecard=card)
     return sample

@@ -21,7 +21,7 @@ DATES = {"x": "date"}
         ("2024-03", datetime(2024, 3, 1)),
         ("Sept 2024", datetime(2024, 9, 1)),
         ("2024-01-31T10:30:15.5", datetime(2024, 1, 31, 10, 30, 15, 500_000)),
-        ("2024-01-31 10:30:00+02:00", datetime(2024, 1, 31, 8, 30)),
+        ("2024-01-31 10:30:00+02:00", datetime(2024, 1, 31, 10, 30)),
         ("1/31/2024 12:05 AM", datetime(2024, 1, 31, 0, 5)),
         ("9:30 pm", datetime(1970, 1, 1, 21, 30)),
     ],
@@ -39,7 +39,7 @@ def test_a_later_batch_settles_day_and_month(last, month, day, column, read):
     ("cells", "message"),
     [
         (["01/01/2024", "03/04/2024"], "order of day and month"),
-        (["31/01/2024", "01/31/2024"], "order of day and month"),
+        (["31/01/2024", "01/31/2024"], "not a date with the day first"),
         (["2024-01-31", "2024-02-30"], "is not a date"),
         (["2024-01-31", "soon", "2024-02-01"], "is not a date"),
     ],

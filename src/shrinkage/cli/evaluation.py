@@ -25,7 +25,7 @@ from shrinkage.report.content import Evaluation
 from shrinkage.table.batch import Batch
 from shrinkage.table.encode import Repairs
 from shrinkage.table.labels import with_trials
-from shrinkage.table.offsets import whole_offset
+from shrinkage.table.offsets import as_rates, whole_offset
 from shrinkage.table.pieces import located, tree_sum
 from shrinkage.table.roles import read_named, role_kinds
 from shrinkage.table.schema import Schema
@@ -117,7 +117,7 @@ def _errors(
     loss, given = models[0].loss, 0 if offset is None else offset[:, None]
     if loss.quadratic and not models[0].own_units:
         return Errors.of((predicting.predictions(model, X) for model in models), Y - given, weights)
-    etas = [predicting.predictions(model, X) + given for model in models]
+    etas = [predicting.for_means(model, X) + given for model in models]
     if loss.quadratic:
         return Errors.of(map(outcomes.predicted, models, etas), Y, weights)
     return FamilyErrors(tuple(Marks.of(loss, eta, Y, weights) for eta in etas))
@@ -227,6 +227,8 @@ class TestFile:
                 f" has a target of {value:g}. It needs {target.loss.requirement}.",
             )
         offset = whole_offset(roles, origin, used)
+        if target.loss.per_exposure and "exposure" in roles and offset is not None:
+            Y, weights, offset = as_rates(roles, Y, weights * used, offset)
         offset = np.zeros(len(Y)) if offset is None else offset
         strata = roles.get("strata", np.full((len(Y), 1), "all"))
         return _Answers(used, *(each[used] for each in (Y, weights, offset, strata)))

@@ -12,6 +12,7 @@ from shrinkage.cli.evaluation import TestFile
 from shrinkage.cli.messages import Notices
 from shrinkage.cli.outputs import check_outputs
 from shrinkage.cli.reading import opened
+from shrinkage.comparison import takes_classes
 from shrinkage.errors import ColumnError, DataError
 from shrinkage.files import Scan
 from shrinkage.files.cells import SPAN_REMEDY
@@ -23,6 +24,7 @@ from shrinkage.messages import (
     Message,
     Row,
 )
+from shrinkage.methods.base import Method
 from shrinkage.settings import Settings
 from shrinkage.table.family import for_family
 from shrinkage.table.formulas import with_formula
@@ -40,7 +42,8 @@ class Job:
     unit: Callable[[str], str] = str  # spells a column's name as the data does
 
     @classmethod
-    def of(cls, args: Namespace, notices: Notices) -> Self:
+    def of(cls, args: Namespace, notices: Notices, method: Method | None = None) -> Self:
+        """A target of 0s and 1s stays numbers for a `method` that cannot take classes."""
         table = opened(args.data, args, drop=args.drop, categorical=args.categorical)
         notices.say(*table.notices)
         _refuse_dropped_roles(args, table)
@@ -80,17 +83,17 @@ class Job:
             args.exposure,
             _strata(args, table),
         )
+        settings = Settings(**given)
+        binary = method is None or takes_classes(method, settings)
         inputs = for_family(
             Inputs(table, inputs.y, *roles, drop_untargeted=True, formula=inputs.formula),
             args.family,
-            choosing=True,
+            "binary" if binary else "text",
         )
         if not inputs.loss.classes:
             _require_numbers(table, targets if inputs.loss.additive else targets[:-1], "target")
         cluster = args.cluster if table.paths else None
-        return cls(
-            inputs.keeping(given["keep"]), Settings(**given), args.holdout, test, cluster, unit
-        )
+        return cls(inputs.keeping(given["keep"]), settings, args.holdout, test, cluster, unit)
 
 
 def _strata(args: Namespace, table: Scan) -> tuple[str, ...] | None:

@@ -167,10 +167,11 @@ def _add_columns(parser: ArgumentParser) -> None:
     listed("--strata", help="cox: give each level, or each set of levels, a baseline hazard")
     add(
         "--missing",
-        choices=("mean", "drop", "error"),
-        default="mean",
+        choices=("indicate", "mean", "drop", "error"),
+        default="indicate",
         metavar="HOW",
-        help="an empty numeric cell: mean (fill it in; default), drop (the row) or error",
+        help="an empty numeric cell: indicate (fill it in, and add a term that marks the gaps; "
+        "default), mean (only fill it in), drop (the row) or error",
     )
 
 
@@ -179,7 +180,7 @@ def _add_family(parser: ArgumentParser) -> None:
     parser.add_argument_group("the kind of target").add_argument(
         "--family",
         metavar="NAME",
-        help=f"{about}. By default text is classes, and numbers gaussian",
+        help=f"{about}. By default text, or 0s and 1s, are classes, and other numbers gaussian",
     )
 
 

@@ -50,13 +50,13 @@ def predict(args: Namespace, notices: Notices) -> None:
         ids = list(dict.fromkeys(map(table.find, args.id)))
         copied = _copied(table, ids)
         with _destination(args.output) as file:
-            for X, offset, weights, labels in _blocks(
-                model, table, roles, repairs, bool(args.explain)
-            ):
-                columns = _columns(model, X, offset, weights, args)
+            for X, given in _blocks(model, table, roles, repairs, bool(args.explain)):
+                columns = _columns(model, X, given, args)
                 if args.times is not None and model.survival:
                     times = outcomes.checked_times(args.times)
-                    chances = model.survival.surviving(columns["prediction"], labels, times, rows)
+                    chances = model.survival.surviving(
+                        columns["prediction"], given.get("strata"), times, rows
+                    )
                     columns |= dict(
                         zip((f"survival_{each:.15g}" for each in times), chances.T, strict=True)
                     )
@@ -131,22 +131,20 @@ def _blocks(
     roles: dict[str, list[str] | float],
     repairs: Repairs,
     explained: bool,
-) -> Iterator[tuple[AnyMatrix, Vector, Vector | None, Array | None]]:
+) -> Iterator[tuple[AnyMatrix, dict[str, Array]]]:
     """Encoded rows, few at a time, since their predictions become Python's own numbers."""
     named = {role: names for role, names in roles.items() if isinstance(names, list)}
     start, kinds = 0, role_kinds(table, named, model.loss)
     for inputs, others in new_rows.scanned(model.training.schema, table, kinds):
         given = {role: np.full(len(inputs), roles[role]) for role in roles.keys() - named}
         given |= read_named(others, named, model.loss, start)
-        weights, labels = given.get("sample_weight"), given.get("strata")
         offset = whole_offset(given, start)
-        outcomes.require_weights(weights, start)
-        offset = np.zeros(len(inputs)) if offset is None else offset
+        outcomes.require_weights(given.get("sample_weight"), start)
+        given["offset"] = np.zeros(len(inputs)) if offset is None else offset
         outputs = len(model.intercept) * (len(model.training.schema.columns) if explained else 1)
         for span in spans(len(inputs), max(inputs.num_columns, 8) + outputs):
             X = new_rows.encoded(model, inputs[span], repairs, start + span.start)
-            own, theirs = (None if each is None else each[span] for each in (weights, labels))
-            yield X, offset[span], own, theirs
+            yield X, {role: values[span] for role, values in given.items()}
         start += len(inputs)
 
 
@@ -159,9 +157,10 @@ def _copied(table: Scan, ids: list[str]) -> Iterator[str]:
 
 
 def _columns(
-    model: Model, X: AnyMatrix, offset: Vector, weights: Vector | None, args: Namespace
+    model: Model, X: AnyMatrix, given: dict[str, Array], args: Namespace
 ) -> dict[str, Array]:
-    eta = predicting.predictions(model, X) + offset[:, None]
+    offset, weights = given["offset"], given.get("sample_weight")
+    eta = predicting.for_means(model, X) + offset[:, None]
     classes = model.training.classes
     if classes:
         labels = np.array(list(map(str, classes.labels)), object)
@@ -170,7 +169,12 @@ def _columns(
         found = {"prediction": outcomes.predicted(model, eta)}
     if args.interval:
         ends = predicting.bounds(
-            model, predicting.intervals(model, X), args.interval, offset, weights
+            model,
+            predicting.intervals(model, X),
+            args.interval,
+            offset,
+            weights,
+            outcomes.exposure_of(model, given),
         )
         found["lower"], found["upper"] = np.moveaxis(ends, 2, 0)
     if classes:
@@ -195,7 +199,7 @@ def _reasons(
     model: Model, X: AnyMatrix, eta: Matrix, offset: Vector, most: int
 ) -> dict[str, Array]:
     """The columns that move each row most. Among many classes, those for the one predicted."""
-    parts, names = explaining.parts_of(model, X), list(model.training.schema.columns)
+    parts, names = explaining.parts_of(model, X), list(model.training.schema.used_inputs)
     if model.training.offsets:
         parts, names = explaining.beside_offset(parts, offset), [*names, explaining.OFFSET]
     if model.loss.coupled:

@@ -19,7 +19,7 @@ from shrinkage.stability_selection import Resampling
 
 def stability(args: Namespace, notices: Notices) -> None:
     with progress_bar("Resampling"):
-        method, job = method_of(args), Job.of(args, notices)
+        job = Job.of(args, notices, method := method_of(args))
         recipe = Recipe(method, job.settings.under(job.inputs.loss))
         plan, seed = Resampling(recipe, args.resamples, args.false_positives), args.random_state
         with on_cluster(job.cluster):

@@ -28,8 +28,7 @@ from shrinkage.table.source import Source
 
 def fit(args: Namespace, notices: Notices) -> None:
     with progress_bar(f"Fitting {args.method}"):
-        method_of(args)  # so that a wrong flag is refused before any data is read
-        job = Job.of(args, notices)
+        job = Job.of(args, notices, method_of(args))
         method = method_of(args, job.unit)
         recipe = Recipe(method, job.settings.under(job.inputs.loss))
         outcome = _run(job, notices, recipe, lambda on: Outcome({method.name: fit_on(recipe, on)}))

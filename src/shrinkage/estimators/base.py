@@ -47,6 +47,7 @@ from shrinkage.report.summary import Summary, model_summary
 from shrinkage.runtime import memory
 from shrinkage.settings import Settings, reusable
 from shrinkage.table.family import for_family
+from shrinkage.table.formula_schema import FormulaSchema
 from shrinkage.table.formulas import with_formula
 from shrinkage.table.inputs import Inputs
 from shrinkage.table.spells import as_columns, require_strata_suit
@@ -69,7 +70,11 @@ def _feature_names(model: Model) -> Sequence[str] | None:
     """Tools that find a coefficient for each name pair them in order, so the order must agree."""
     schema = model.training.schema
     columns = schema.inputs.columns
-    if model.features is None and len(model.terms) == len(columns) and schema.inputs is not schema:
+    if (
+        model.features is None
+        and len(model.terms) == len(columns)
+        and isinstance(schema, FormulaSchema)
+    ):
         sources = [schema.sources[owner] for owner in schema.owners[model.terms]]
         names = [name for each in sources for name in each]
         if tuple(names) != columns:
@@ -111,7 +116,8 @@ class Regressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ignor
             or (train, test) pairs.
         rule: `"min"`, or `"1se"` for the simplest model within one standard error of the best.
         random_state: Seeds the folds.
-        missing: For numeric inputs: `"error"`, `"drop"` the row, or fill in the training `"mean"`.
+        missing: For numeric inputs: `"error"`, `"drop"` the row, fill in the training `"mean"`,
+            or `"indicate"`: fill it in, and add a term `missing(x)` for each column with gaps.
         device: Where to fit. None is where X lies. `"cuda"` sends the data to a GPU, through
             PyTorch or CuPy, and `"cpu"` fetches it from one.
 
@@ -224,7 +230,7 @@ class Regressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ignor
         recipe = self._recipe()
         inputs = Inputs(X, y, sample_weight, groups, time, offset, exposure, strata)
         inputs = with_formula(inputs.keeping(self.keep), self.formula)
-        inputs = for_family(inputs, self.family, choosing=False)
+        inputs = for_family(inputs, self.family)
         if not inputs.loss.quadratic and getattr(inputs.y, "shape", ())[1:] == (1,):
             text = "A column-vector y was passed when a 1d array was expected."
             warnings.warn(text, DataConversionWarning, stacklevel=2)
@@ -243,7 +249,7 @@ class Regressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ignor
         array must be given. Cox's model predicts η, which `strata` do not change.
         """
         model = self._fitted()
-        eta = outcomes.linear(model, X, offset, exposure)
+        eta = outcomes.linear(model, X, offset, exposure, for_means=True)
         values: Array = model.shaped(outcomes.predicted(model, eta), axis=1)
         return values
 
@@ -305,7 +311,9 @@ class Regressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ignor
         job, roles = partial(predicting.intervals, model), {"offset": offset, "exposure": exposure}
         found, given = outcomes.with_offset(model, X, job, sample_weight=sample_weight, **roles)
         outcomes.require_weights(weights := given.get("sample_weight"))
-        ends = predicting.bounds(model, found, level, given["offset"], weights)
+        ends = predicting.bounds(
+            model, found, level, given["offset"], weights, outcomes.exposure_of(model, given)
+        )
         shaped: Array = model.shaped(ends, axis=1)
         return shaped
 
@@ -320,7 +328,8 @@ class Regressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ignor
     ) -> float:
         """R²; for classes, accuracy; for Cox, concordance; else the share of deviance explained.
 
-        Beside a table, the other arguments may name columns, and a formula's y may be left out.
+        The null model keeps any offset or exposure. Beside a table, the other arguments may name
+        columns, and a formula's y may be left out.
         """
         model = self._fitted()
         require_strata_suit(model.loss, strata)
@@ -338,7 +347,7 @@ class Regressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ignor
         )
         if model.training.classes:
             return accuracy(model, answers)
-        if model.loss.quadratic:
+        if model.loss.quadratic and not answers.offset.any():
             return float(
                 r2_score(
                     answers.y, outcomes.predicted(model, answers.eta), sample_weight=answers.weights
@@ -465,6 +474,9 @@ class Regressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ignor
             fitted["coef"] = model.shaped(model.estimates)
             fitted["terms"] = model.term_names
             places = model.selected.tolist()
+            if schema.indicators and not schema.named:  # an indicator has no number in X
+                by_term = np.r_[np.arange(len(inputs.columns)), schema.marked_terms]
+                places = np.unique(by_term[places]).tolist()
             fitted["selected"] = [schema.columns[j] for j in places] if schema.named else places
         else:
             fitted["dual_coef"] = model.shaped(model.coef)

@@ -132,8 +132,8 @@ def compare(
             search, ridge, the lasso, PCR and PLS. An estimator keeps the settings that it changed
             from their defaults, except that all share the rows, the folds, the formula, the loss
             and the metric.
-        family: Left out, it is any that the estimators name. Otherwise a text target is taken as
-            classes, with a notice, and any other by squared error.
+        family: Left out, it is any that the estimators name. Otherwise a target of text, or of
+            0s and 1s, is taken as classes, with a notice, and any other by squared error.
     """
     methods = methods.split(",") if isinstance(methods, str) else methods
     formula = _shared("formula", formula, methods or ())
@@ -159,7 +159,7 @@ def compare(
     )
     inputs = Inputs(X, y, sample_weight, groups, time, offset, exposure, strata).keeping(keep)
     inputs = with_formula(inputs, formula)
-    return Comparison(*comparison.compare(plan, for_family(inputs, family, choosing=True)))
+    return Comparison(*comparison.compare(plan, for_family(inputs, family, plan.choosing)))
 
 
 def load(path: str | os.PathLike[str]) -> Regressor:

@@ -115,7 +115,7 @@ def date_fault(cell: str, style: DateStyle, in_file: bool) -> Message:
         fault, answer = f"leaves the order of {doubt} in doubt", " or ".join(readings)
     elif not readings and _readings(fields, ORDERS):
         fault = "is not a date with " + " or ".join(map(_IN_WORDS.__getitem__, style.orders))
-        answer = "one order"
+        return Message(f"{fault}, as the column's others are. Write them all like 2024-01-31.")
     elif readings and _year(fields, next(iter(readings.values()))[0], style) is None:
         option, answer = ReadingOption("first_year"), "the earliest year that two digits may mean"
         fault = "has a day or a year" if _may_lack_year(fields) else "leaves its century in doubt"

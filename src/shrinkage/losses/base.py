@@ -20,6 +20,7 @@ class Loss(ABC):
     coupled: ClassVar[bool] = False  # the curvature h stands for diag(h) − hhᵀ over the outputs
     known_dispersion: ClassVar[bool] = False
     logarithmic: ClassVar[bool] = False  # η is the log of the mean, so an exposure makes sense
+    per_exposure: ClassVar[bool] = False  # y/exposure is fitted, with the exposure as its weight
     robust: ClassVar[bool] = False  # η is in y's own units, and a wild y pulls no harder than any
     smooth: ClassVar[bool] = True  # and so for Newton's method; otherwise a linear programme
     additive: ClassVar[bool] = True  # a sum over the rows; otherwise Cox's, which has no intercept
@@ -48,6 +49,10 @@ class Loss(ABC):
     def level(self, y: Vector, weights: Vector) -> float:
         """The one η that fits all these rows best."""
         return float(self.link(np.maximum(np.average(y, weights=weights), 1e-300)))
+
+    def level_beside(self, offset: Vector, y: Vector, weights: Vector) -> float:
+        """The intercept of the null model that keeps this offset."""
+        return self.level(y - offset, weights)
 
     def unit(self, spread: float) -> float:
         """A change in η that matters, where y has this robust deviation."""

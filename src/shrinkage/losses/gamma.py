@@ -13,6 +13,7 @@ class Gamma(LogLinear):
     """ℓ = 2[y/μ − 1 − log(y/μ)]."""
 
     family = "gamma"
+    per_exposure = True
     requirement = "numbers above 0"
 
     def impossible(self, y: Array) -> Mask:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from shrinkage.arrays import Array, Mask
+from shrinkage.arrays import Array, Mask, Vector
 from shrinkage.losses.base import Loss
 
 
@@ -20,6 +20,9 @@ class LogLinear(Loss):
 
     def link(self, mean: Array) -> Array:
         return np.log(mean)
+
+    def level_beside(self, offset: Vector, y: Vector, weights: Vector) -> float:
+        return self.level(y / self.mean(offset), weights * self.information(offset))
 
     def spread(self, mean: Array) -> Array:
         mean = np.maximum(mean, 1e-100)

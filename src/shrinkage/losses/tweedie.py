@@ -18,6 +18,7 @@ class Tweedie(LogLinear):
     power: float = 1.5
 
     family = "tweedie"
+    per_exposure = True
     requirement = "numbers from 0 up, and above 0 at the power 2"
 
     def __post_init__(self) -> None:

@@ -60,7 +60,7 @@ def effect_of(model: Model, name: str | int) -> Effect:
 def subjects(schema: Schema, column: int) -> list[str]:
     """What to draw in order to show one of the schema's columns."""
     if not isinstance(schema, FormulaSchema):
-        return [schema.columns[column]]
+        return list(schema.sources[column])
     term = schema.formula.terms[column]
     factors = [schema.formula.factors[place] for place in term.factors]
     if len(factors) == 1 and term.name in schema.levels:
@@ -68,6 +68,15 @@ def subjects(schema: Schema, column: int) -> list[str]:
             [term.name] if isinstance(factors[0].argument, Call) else list(schema.sources[column])
         )
     return sorted(schema.sources[column], key=schema.raw.levels.__contains__)
+
+
+def views(schema: Schema, name: str, used: set[int]) -> list[str]:
+    """What to draw of an input: itself, or for a date each of its rhythms among the `used`."""
+    if name not in schema.inputs.dates:
+        return [name]
+    own = (place for place, names in enumerate(schema.sources) if name in names and place in used)
+    shown = (each for place in own for each in subjects(schema, place))
+    return list(dict.fromkeys(x for x in shown if x == name or x not in schema.inputs.columns))
 
 
 def _found(schema: Schema, name: str | int) -> str:

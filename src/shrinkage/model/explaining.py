@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from shrinkage.arrays import AnyMatrix, Array, Vector, spans
+from shrinkage.arrays import AnyMatrix, Array, Vector
 from shrinkage.errors import SettingError
 from shrinkage.model import outcomes
+from shrinkage.model.attribution import column_parts
 from shrinkage.model.fitted import Model
 from shrinkage.runtime import memory
-from shrinkage.table.matrices import dense_rows
 
 OFFSET = "(offset)"
 
@@ -21,7 +21,8 @@ class Explanation:
     """`baseline + parts.sum(axis=1)` is `linear_predictor(X)`.
 
     Attributes:
-        columns: The input columns, or a formula's terms. Any offset or exposure comes last.
+        columns: The input columns, each with all the terms that are made from it. Any offset or
+            exposure comes last.
         baseline: η of the average training row: a number, or one for each response or class.
         parts: (rows, columns): how far each column moves η from the baseline. Several responses
             or classes add a last axis.
@@ -35,7 +36,7 @@ class Explanation:
 def explanation(model: Model, X: Any, **offsets: Any) -> Explanation:
     require_linear(model)
     found, given = outcomes.with_offset(model, X, partial(parts_of, model), **offsets)
-    columns = list(model.training.schema.columns)
+    columns = list(model.training.schema.used_inputs)
     if model.training.offsets or given["offset"].any():
         columns, found = [*columns, OFFSET], beside_offset(found, given["offset"])
     baseline = model.intercept + model.coef @ model.training.means
@@ -49,14 +50,9 @@ def require_linear(model: Model) -> None:
 
 def parts_of(model: Model, X: AnyMatrix) -> Array:
     """(rows, columns, outputs), for encoded rows."""
-    training, coef = model.training, model.coef.T
-    shape = X.shape[0], len(training.schema.columns), coef.shape[1]
-    memory.require(int(np.prod(shape)), "The parts of these rows", "Explain fewer at a time.")
-    parts = np.empty(shape)
-    for span in spans(X.shape[0], coef.size):
-        each = (dense_rows(X, span) - training.means)[:, :, None] * coef
-        parts[span] = np.add.reduceat(each, training.schema.starts[:-1], axis=1)
-    return parts
+    size = X.shape[0] * len(model.training.schema.used_inputs) * len(model.coef)
+    memory.require(size, "The parts of these rows", "Explain fewer at a time.")
+    return column_parts(model, X)
 
 
 def beside_offset(parts: Array, offset: Vector) -> Array:

@@ -45,6 +45,7 @@ class Training:
     past_deviance: Vector | None = None
     units: str = ""  # of the target, where a report was given them
     failures: str | None = None  # the column beside the target, if that counts successes
+    rates: bool = False  # the target was divided by its exposure, which became a weight
 
 
 @dataclass(frozen=True, eq=False)

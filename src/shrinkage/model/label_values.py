@@ -7,6 +7,8 @@ from decimal import Decimal
 from importlib.util import find_spec
 from typing import Any
 
+import numpy as np
+
 from shrinkage.table.classes import label_text
 
 
@@ -27,7 +29,7 @@ def label_parts(label: Any) -> tuple[Any, ...]:
         return "bytes", label.hex()
     if isinstance(label, timedelta):
         return "timedelta", label.days, label.seconds, label.microseconds
-    for kind in (datetime, date, time, Decimal):
+    for kind in (datetime, date, time, Decimal, np.datetime64):
         if isinstance(label, kind):
             return kind.__name__, str(label)
     plain = label.item() if hasattr(label, "dtype") else label
@@ -56,4 +58,5 @@ _MAKERS: dict[str, Callable[..., Any]] = {
     "date": date.fromisoformat,
     "time": time.fromisoformat,
     "Decimal": Decimal,
+    "datetime64": np.datetime64,
 }

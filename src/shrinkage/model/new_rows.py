@@ -23,11 +23,11 @@ from shrinkage.runtime.devices import is_on_device, to_host
 from shrinkage.table import columns
 from shrinkage.table.coded import Coded
 from shrinkage.table.dates import zone_notices
-from shrinkage.table.encode import Repairs, coded, encode, filled, gaps
+from shrinkage.table.encode import Repairs, coded, encode, filled, gaps, with_indicators
 from shrinkage.table.expanding import expanded, refuse_gaps
 from shrinkage.table.formula_schema import FormulaSchema
 from shrinkage.table.frames import Frame, is_dask, is_frame
-from shrinkage.table.inputs import names_columns
+from shrinkage.table.inputs import labels_or_names, names_columns
 from shrinkage.table.intake import role_in
 from shrinkage.table.labels import Labels
 from shrinkage.table.lost_levels import with_lost_levels
@@ -62,6 +62,8 @@ def with_roles(
     roles = {role: values for role, values in roles.items() if values is not None}
     if not roles:
         return on_new_rows(model, X, job), {}
+    for role in roles.keys() & ({"y", "strata"} if model.loss.classes else {"strata"}):
+        roles[role] = labels_or_names(X, roles[role])
     same = {role: roles.pop(role) for role in list(roles) if is_one_for_all(role, roles[role])}
     given = {role: values for role, values in roles.items() if not names_columns(values)}
     pairs: Iterable[tuple[Any, dict[str, Any]]]
@@ -139,13 +141,16 @@ def encoded(
         repairs.filled.update({column: int(own.sum()) for column, own in found.items()})
         X = expanded(cells, schema, means, repairs, True)
     elif isinstance(raw, pa.Table):
-        X = cells = (coded if schema.levels else encode)(raw, schema, means, repairs)
+        X = cells = (coded if schema.levels else encode)(raw, schema.inputs, means, repairs)
     count_strangers(model, cells, repairs)
+    X = X if isinstance(schema, FormulaSchema) else with_indicators(X, schema)
     if _all_finite(X):
         return X
     if fill and not isinstance(X, Sloped):
         rows, terms = gaps(X)
-        repairs.filled.update(schema.terms[term] for term in terms if schema.inputs is schema)
+        repairs.filled.update(
+            schema.terms[term] for term in terms if not isinstance(cells, RawCells)
+        )
         if _all_finite(X := filled(X, rows, terms, means)):
             return X
     for span in spans(*X.shape):
@@ -170,7 +175,13 @@ def scanned(
     _warn_of_zones(schema, dict(zip(schema.columns, zones, strict=True)))
     for part in scan.guided(schema.levels, schema.na, schema.dates, schema.spans_are_ticks).parts:
         for table in part.batches((also or {}) | kinds):
-            yield table.select(found).rename_columns(schema.columns), table.select(list(also or ()))
+            inputs = _table([table[name] for name in found], schema, len(table))
+            yield inputs, table.select(list(also or ()))
+
+
+def _table(cells: list[columns.Column], schema: Schema, rows: int) -> pa.Table:
+    """With no columns, as y ~ 1 has, Arrow would not know the number of rows."""
+    return pa.table(cells, list(schema.columns)) if cells else pa.table({"": pa.nulls(rows)})
 
 
 def _warn_of_zones(schema: Schema, zones: dict[str, str | None]) -> None:
@@ -193,7 +204,7 @@ def _raw_blocks(model: Model, X: Any) -> Iterator[AnyMatrix]:
             cells = frame.arrow(names).columns
             if schema.na:
                 cells = [columns.without_gap_codes(column, schema.na) for column in cells]
-            table = pa.table(cells, list(schema.columns))
+            table = _table(cells, schema, X.shape[0])
             _warn_of_zones(schema, {name: zone_of(table[name].type) for name in schema.dates})
             yield table
         else:

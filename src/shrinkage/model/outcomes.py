@@ -1,5 +1,6 @@
 """From new rows to η, with its offset, and from η to what the family predicts."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -7,13 +8,13 @@ from typing import Any
 import numpy as np
 
 from shrinkage.arrays import Array, Index, Matrix, Vector, ratio
-from shrinkage.errors import DataError, SettingError
+from shrinkage.errors import DataError, SettingError, counted
 from shrinkage.messages import Argument, Message, Row
 from shrinkage.model import predicting
 from shrinkage.model.fitted import Model
 from shrinkage.model.new_rows import Job, with_roles
 from shrinkage.table.matrices import not_finite, real_array, role_name
-from shrinkage.table.offsets import OFFSETS, require_offsets_suit, whole_offset
+from shrinkage.table.offsets import OFFSETS, as_rates, require_offsets_suit, whole_offset
 from shrinkage.table.spells import spells_of
 from shrinkage.table.target import require_possible
 
@@ -25,6 +26,7 @@ class Answers:
     eta: Matrix
     y: Array  # for classes, each row's place among them
     weights: Vector | None
+    offset: Vector  # which η includes
     strata: Array | None = None
 
 
@@ -53,6 +55,13 @@ def with_offset(model: Model, X: Any, job: Job, **roles: Any) -> tuple[Array, di
     return results, values | {"offset": np.zeros(len(results)) if offset is None else offset}
 
 
+def exposure_of(model: Model, values: Mapping[str, Array]) -> Vector | None:
+    """Where the model is of rates. A lone offset may stand for the exposure's log."""
+    if not model.training.rates:
+        return None
+    return values["exposure"] if "exposure" in values else np.exp(values["offset"])
+
+
 def require_weights(weights: Vector | None, origin: int = 0) -> None:
     """Of rows that are to have intervals."""
     for row in () if weights is None else np.flatnonzero(~(weights > 0) | np.isinf(weights))[:1]:
@@ -60,9 +69,11 @@ def require_weights(weights: Vector | None, origin: int = 0) -> None:
         raise DataError(Argument("sample_weight"), " must be above 0, and is not in ", where, ".")
 
 
-def linear(model: Model, X: Any, offset: Any = None, exposure: Any = None) -> Matrix:
+def linear(
+    model: Model, X: Any, offset: Any = None, exposure: Any = None, for_means: bool = False
+) -> Matrix:
     """η, as (rows, outputs)."""
-    job = partial(predicting.predictions, model)
+    job = partial(predicting.for_means if for_means else predicting.predictions, model)
     eta, values = with_offset(model, X, job, offset=offset, exposure=exposure)
     eta += values["offset"][:, None]
     return eta
@@ -72,17 +83,22 @@ def answered(model: Model, X: Any, y: Any, **roles: Any) -> Answers:
     """A row with no response is left out or refused, as in training."""
     if y is None:
         raise DataError("Scoring requires y to be passed, but the target y is None.")
-    eta, values = with_offset(model, X, partial(predicting.predictions, model), y=y, **roles)
+    eta, values = with_offset(model, X, partial(predicting.for_means, model), y=y, **roles)
     kept = ~np.isnan(np.column_stack([values["y"]])).any(axis=1)
     if model.arguments["missing"] == "error" and not kept.all():
         raise not_finite(np.nan, role_name("y"), int(kept.argmin()), "Drop such rows.")
     if "trials" in values:
         values["sample_weight"] = values["trials"] * values.get("sample_weight", 1)
+    eta += values["offset"][:, None]
+    if (exposure := exposure_of(model, values)) is not None:
+        values["y"], values["sample_weight"], _ = as_rates(
+            {"exposure": exposure}, values["y"], values.get("sample_weight"), values["offset"]
+        )
+        eta, values["offset"] = eta - np.log(exposure)[:, None], values["offset"] - np.log(exposure)
     weights, strata = (
         values[role][kept] if role in values else None for role in ("sample_weight", "strata")
     )
-    eta += values["offset"][:, None]
-    return Answers(eta[kept], values["y"][kept], weights, strata)
+    return Answers(eta[kept], values["y"][kept], weights, values["offset"][kept], strata)
 
 
 def surviving(model: Model, X: Any, times: object, strata: Any, offset: Any) -> Matrix:
@@ -132,13 +148,27 @@ def predicted(model: Model, eta: Matrix) -> Array:
 
 
 def explained(model: Model, answers: Answers) -> float:
-    """The share of the deviance about these rows' own level that the predictions remove."""
-    loss, y = model.loss, answers.y.reshape(-1, 1)
-    require_possible(loss, y, np.ones(len(y), bool))
-    level = np.array(
-        loss.level(y[:, 0], np.ones(len(y)) if answers.weights is None else answers.weights)
-    )
-    own, null = (
-        np.average(loss.value(eta, y), 0, answers.weights)[0] for eta in (answers.eta, level)
-    )
-    return 1 - float(ratio(own, null, otherwise=1.0))
+    """The share that the predictions remove of the deviance of these rows' own null model.
+
+    That model keeps the offset. The shares of several responses are averaged.
+    """
+    loss, Y, offset = model.loss, answers.y.reshape(len(answers.y), -1), answers.offset
+    weights = np.ones(len(Y)) if answers.weights is None else answers.weights
+    if Y.shape[1] != answers.eta.shape[1]:
+        raise DataError(
+            f"y has {counted(Y.shape[1], 'column')}, and the model predicts {answers.eta.shape[1]}."
+        )
+    require_possible(loss, Y, np.ones(len(Y), bool))
+    if units := model.own_units:
+        shift, sizes = units.transform == "log1p", np.exp(offset)[:, None]
+        own, null = (
+            units.mean(answers.eta),
+            np.average((Y + shift) / sizes, 0, weights * sizes[:, 0] ** 2) * sizes - shift,
+        )
+    else:
+        own, null = (
+            answers.eta,
+            offset[:, None] + [loss.level_beside(offset, y, weights) for y in Y.T],
+        )
+    own, null = (weights @ loss.value(each, Y) for each in (own, null))
+    return 1 - float(ratio(own, null, otherwise=1.0).mean())

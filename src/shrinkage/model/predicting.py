@@ -32,6 +32,12 @@ def predictions(model: Model, X: AnyMatrix) -> Matrix:
     return _by_blocks(X, model.coef.shape[1], lambda block: _dense_predictions(model, block))
 
 
+def for_means(model: Model, X: AnyMatrix) -> Matrix:
+    """As `predictions`, with what each row's own spread adds to the mean of a log target."""
+    eta, units = predictions(model, X), model.own_units
+    return eta if units is None else eta + units.excess(eta, columns_of(X, units.terms))
+
+
 def intervals(model: Model, X: AnyMatrix) -> Matrix:
     """For encoded rows: η less its offset, and beside it what the intervals' widths follow."""
     uncertainty, eta = now(model.uncertainty), predictions(model, X)
@@ -42,9 +48,23 @@ def intervals(model: Model, X: AnyMatrix) -> Matrix:
 
 
 def bounds(
-    model: Model, found: Matrix, level: float, offset: Vector, weights: Vector | None = None
+    model: Model,
+    found: Matrix,
+    level: float,
+    offset: Vector,
+    weights: Vector | None = None,
+    exposure: Vector | None = None,
 ) -> Array:
-    """(rows, responses, 2), from `intervals` and the rows' offsets and weights."""
+    """(rows, responses, 2), from `intervals` and the rows' offsets and weights.
+
+    A model of rates takes the `exposure` too, whose log the offset includes.
+    """
+    if exposure is not None:
+        weights = exposure if weights is None else weights * exposure
+        return (
+            bounds(model, found, level, offset - np.log(exposure), weights)
+            * exposure[:, None, None]
+        )
     uncertainty, (eta, beside) = now(model.uncertainty), np.split(found, [len(model.intercept)], 1)
     assert uncertainty is not None
     if not model.loss.quadratic:  # under squared error the offset was taken from y

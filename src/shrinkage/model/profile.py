@@ -33,9 +33,25 @@ class Ranges:
 
 
 @dataclass(frozen=True, eq=False)
+class Shares:
+    """Each entry adds a centred term, times its `coef`, to the part of one input column."""
+
+    terms: Index
+    columns: Index  # places in the schema's `used_inputs`
+    coef: Matrix  # (entries, outputs)
+
+    def __add__(self, other: Self) -> Self:
+        pairs = zip(vars(self).values(), vars(other).values(), strict=True)
+        return type(self)(*map(np.concatenate, pairs))
+
+
+@dataclass(frozen=True, eq=False)
 class Profile:
     # A column's values at even ranks.
     rugs: dict[str, Vector] | Later[dict[str, Vector]] = field(default_factory=dict)
-    # For a formula's interactions and curves: the sd of its part in each output's η.
+    # Only from format 2. For a formula's interactions and curves: the sd of its part in each η.
     spreads: dict[str, Vector] = field(default_factory=dict)
     ranges: Ranges | Later[Ranges] | None = None
+    # Under a formula: the sd of each input column's part in each output's η.
+    column_spreads: dict[str, Vector] = field(default_factory=dict)
+    transfers: Shares | None = None  # from an interaction's columns to those of its own factors

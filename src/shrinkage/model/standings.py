@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from shrinkage.arrays import Matrix
+from shrinkage.model.fitted import Predictions
 
 
 @dataclass(frozen=True)
@@ -40,6 +41,7 @@ class Standings:
     baseline: Baseline
     notes: tuple[str, ...]  # on methods that were replaced or left out
     measure: str = "MSE"  # what the risk is
+    sample: Predictions | None = None  # of the best method, by the same nested folds
 
     @property
     def recommended(self) -> str | None:

@@ -23,9 +23,9 @@ from shrinkage.model.intervals import Covariance
 from shrinkage.model.json_values import read, written
 from shrinkage.model.kernels import Kernel, KernelMap
 from shrinkage.model.laws import Amounts, Counts, Shifted
-from shrinkage.model.own_units import OwnUnits
+from shrinkage.model.own_units import OwnUnits, Smearing
 from shrinkage.model.path import Path, Tuning
-from shrinkage.model.profile import Profile, Ranges
+from shrinkage.model.profile import Profile, Ranges, Shares
 from shrinkage.model.projection import Projection
 from shrinkage.model.results import RESULTS, Result
 from shrinkage.model.scorecard import Scorecard
@@ -50,7 +50,7 @@ _CLASSES = {
     for kind in (
         *(Model, Training, Schema, Predictions, Path, Tuning, Units, Kept, Projection),
         *(Listed, Shrunk, Truncated, Covariance, Kernel, KernelMap, Result),
-        *(Bands, Band, Spread, Bend, Shifted, Counts, Amounts, Ranges),
+        *(Bands, Band, Spread, Bend, Shifted, Counts, Amounts, Ranges, Shares, Smearing),
         *(Survival, RiskGroups),
         *(Leveled, Classes, Scorecard, OwnUnits, Profile, FormulaSchema, Terms, Term),
         *(Amount, Powers, Spline, Season, Levels, Number, Name, Missing, Call, DateStyle),

@@ -1,20 +1,25 @@
 """Tables of coefficients, in the user's units."""
 
+from collections import Counter
 from collections.abc import Sequence
 
 import numpy as np
 
-from shrinkage.arrays import Index, Vector
+from shrinkage.arrays import Index, Mask, Vector
 from shrinkage.model.fitted import Model
 from shrinkage.model.inference import sureness
 from shrinkage.model.results import DebiasedResult
 from shrinkage.report.content import Table
 from shrinkage.report.measures import importance, largest
 from shrinkage.report.of_family import scale_of_coefficients
-from shrinkage.report.wording import fixed, method_name, number
+from shrinkage.report.wording import fixed, method_name, number, shortened
+from shrinkage.table.formula_schema import FormulaSchema
+from shrinkage.terms.expressions import Name, columns_in
+from shrinkage.terms.factors import Amount
 
 MOST_TERMS = 40  # a longer table is cut to half of this
 MOST_RESPONSES = 6
+MANY_LEVELS = 5
 INTERCEPT = "(intercept)"
 _MEANINGS = {
     ".": "A dot is a term that the method left out.",
@@ -27,7 +32,7 @@ def model_tables(model: Model, most: int = MOST_TERMS) -> list[Table]:
     """One table, unless each response has standard errors of its own to show."""
     if model.features is not None:
         return []
-    places, cut = _shown(importance(model)[model.terms], most, "")
+    places, cut = _shown(importance(model)[model.terms], _are_levels(model)[model.terms], most, "")
     if isinstance(model.result, DebiasedResult) and len(model.terms) > most:
         places = largest(np.nan_to_num(np.abs(model.result.tvalues)).max(axis=0), most // 2)
         cut = f"These are the {len(places)} of {len(model.terms):,} terms with the least p."
@@ -39,11 +44,15 @@ def model_tables(model: Model, most: int = MOST_TERMS) -> list[Table]:
     def beside(response: int) -> list[tuple[str, list[str]]]:
         columns = []
         if model.loss.ratio:
+            shown = _sign(model) * model.coef[response, terms] * _stand_alone(model)[terms]
             with np.errstate(over="ignore"):
-                ratios = [
-                    number(np.exp(value)) if value else "" for value in model.coef[response, terms]
-                ]
-            columns.append((model.loss.ratio, ["", *ratios]))
+                ratios = [number(np.exp(value)) if value else "" for value in shown]
+            of = (
+                f" of {shortened(str(classes.later), 24)}"
+                if (classes := model.training.classes)
+                else ""
+            )
+            columns.append((model.loss.ratio + of, ["", *ratios]))
         for name, heading in headings.items():
             axes, values = found[name]
             first = (
@@ -51,6 +60,7 @@ def model_tables(model: Model, most: int = MOST_TERMS) -> list[Table]:
             )
             values = values[response] if "responses" in axes else values
             if heading == "Wald":
+                values = _sign(model) * values
                 heading = "z" if np.isinf(found["dof"][1]) else "t"
             columns.append((heading, _statistics(name, first, values[places], len(values) > 500)))
         return columns
@@ -75,7 +85,7 @@ def side_by_side(models: dict[str, Model], most: int = MOST_TERMS) -> list[Table
     key, best = next(iter(linear.items()))
     # The other methods only break ties, such as those among the terms that the best left out.
     weights = importance(best) + 1e-9 * sum(map(importance, linear.values()))
-    terms, cut = _shown(weights, most, f" in the {method_name(key)} fit")
+    terms, cut = _shown(weights, _are_levels(best), most, f" in the {method_name(key)} fit")
     terms = terms[best.training.schema.display_order(terms)]
     return [
         _table(best, name, terms, [(k, _cells(m, place, terms)) for k, m in linear.items()], cut)
@@ -83,27 +93,62 @@ def side_by_side(models: dict[str, Model], most: int = MOST_TERMS) -> list[Table
     ]
 
 
-def _shown(weights: Vector, most: int, judge: str) -> tuple[Index, str]:
-    """Which terms get a row, and what to say if not all do."""
+def _shown(weights: Vector, levels: Mask, most: int, judge: str) -> tuple[Index, str]:
+    """Which terms get a row, and what to say if not all do. Slopes come before many `levels`."""
     count, used = len(weights), np.count_nonzero(weights)
     if count <= most:
         return np.arange(count), ""
+    slopes, others = (largest(weights * own, most) for own in (~levels, levels))
     if used <= most:
-        return largest(weights, most), f"The other {count - used:,} of {count:,} terms are zero."
-    return largest(weights, most // 2), (
-        f"These are the {most // 2} most important of {count:,} terms{judge}, "
-        "by coefficient times the term's standard deviation."
+        return np.r_[slopes, others], f"The other {count - used:,} of {count:,} terms are zero."
+    slopes = slopes[: most // 2]
+    shown = np.r_[slopes, others[: max(most // 2 - len(slopes), most // 8)]]
+    first = ": slopes, and then levels" * (0 < len(slopes) < len(shown))
+    return shown, (
+        f"These are the {len(shown)} most important of {count:,} terms{judge}, "
+        f"by coefficient times the term's standard deviation{first}."
     )
 
 
+def _are_levels(model: Model) -> Mask:
+    """The terms of the columns that have many."""
+    schema = model.training.schema
+    text = np.array([column in schema.levels for column in schema.columns], bool)
+    many: Mask = (text & (np.diff(schema.starts) > MANY_LEVELS))[schema.owners]
+    return many
+
+
+def _stand_alone(model: Model) -> Mask:
+    """The terms whose exp(β) means something: not one piece among others of a column's curve."""
+    schema = model.training.schema
+    if not isinstance(schema, FormulaSchema):
+        return np.ones(len(schema.terms), bool)
+    formula, pieces = schema.formula, Counter[tuple[str, ...]]()
+    for term in formula.terms:
+        if len(term.factors) == 1 and (amounts := formula.amounts(term)):
+            pieces[tuple(columns_in(amounts[0].argument, (Name,)))] += term.width
+
+    def alone(factor: Amount) -> bool:
+        names = tuple(columns_in(factor.argument, (Name,)))
+        return len(factor.labels()) == 1 and (pieces[names] < 2 or not names)
+
+    found: Mask = np.array([all(map(alone, formula.amounts(x))) for x in formula.terms], bool)
+    return found[schema.owners]
+
+
+def _sign(model: Model) -> int:
+    """Odds are shown for the later of two ordered classes, though `coef_` may be for the other."""
+    return -1 if (classes := model.training.classes) and classes.descending else 1
+
+
 def _cells(model: Model, response: int, terms: Index) -> list[str]:
-    coef, owners = model.coef[response], model.training.schema.owners
+    coef, owners = _sign(model) * model.coef[response], model.training.schema.owners
     references = ~np.isin(terms, model.terms) & np.isin(owners[terms], owners[coef != 0])
     cells = [
         number(value) if value else "ref" if reference else "."
         for value, reference in zip(coef[terms], references, strict=True)
     ]
-    return [number(model.intercept[response]), *cells]
+    return [number(_sign(model) * model.intercept[response]), *cells]
 
 
 def _statistics(name: str, of_intercept: float | None, values: Vector, many: bool) -> list[str]:

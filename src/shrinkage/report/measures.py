@@ -19,8 +19,10 @@ def importance(model: Model) -> Vector:
 
 
 def column_importance(model: Model) -> Vector:
-    """The spread of each column's part in the predictions, whichever level is its reference."""
+    """The spread of each used input's part in the predictions, whichever level is its reference."""
     training, schema = model.training, model.training.schema
+    if not schema.terms:
+        return np.empty(0)
     text = np.array([column in schema.levels for column in schema.columns])[schema.owners]
     shares = training.means * text
     squares, means = (
@@ -30,7 +32,12 @@ def column_importance(model: Model) -> Vector:
     spreads = np.sqrt(np.maximum(squares - means**2, 0))
     for name, own in model.profile.spreads.items():
         spreads[:, schema.columns.index(name)] = own
-    return _pooled(model, spreads)
+    # A column's terms are taken to be uncorrelated, unless the sample has measured their sum.
+    variances = dict.fromkeys(schema.used_inputs, np.zeros(len(spreads)))
+    for names, own in zip(schema.sources, spreads.T, strict=True):
+        variances |= {name: variances[name] + (own / len(names)) ** 2 for name in names}
+    variances |= {name: own**2 for name, own in model.profile.column_spreads.items()}
+    return _pooled(model, np.sqrt(list(variances.values())).T)
 
 
 def _pooled(model: Model, spreads: Matrix) -> Vector:

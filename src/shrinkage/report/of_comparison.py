@@ -1,5 +1,6 @@
 """What there is to say about a comparison."""
 
+from dataclasses import replace
 from statistics import fmean
 
 import numpy as np
@@ -24,6 +25,7 @@ def comparison_content(
 ) -> Content:
     table, best = ranked(standings), standings.best
     models, winner = {row.method: models[row.method] for row in table}, models[best.method]
+    winner = replace(winner, sample=standings.sample or winner.sample)
     test = tests[best.method] if tests else None
     lead = " ".join([_lead(standings, winner), *([of_model.tested(winner, test)] if test else ())])
     answer = [lead, "No column can be said to matter."]
@@ -87,7 +89,11 @@ def _lead(standings: Standings, winner: Model) -> str:
         said = f"{lead}. A new prediction is {error}"
     else:
         figures = f"{capital(measure)}: {number(best.risk)}, against {number(baseline.risk)}"
-        said = f"{lead}. {figures} with no inputs. {of_family.accuracy(winner)}".rstrip()
+        said = f"{lead}. {figures} with no inputs."
+        if card := winner.sample.scorecard:
+            said += f" On held-out rows it {of_family.performance(winner, card)}."
+        if not (winner.survival or measures.own_metric(winner)):
+            said += f" It explains {1 - best.risk / baseline.risk:.0%} of the deviance."
     return f"{said} {of_model.unshrunk(winner)}" if measures.is_unshrunk(winner) else said
 
 

@@ -5,7 +5,7 @@ from matplotlib.axes import Axes
 from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 
 from shrinkage.arrays import Matrix, Vector
-from shrinkage.model.effects import Effect, effect_of, subjects
+from shrinkage.model.effects import Effect, effect_of, subjects, views
 from shrinkage.model.fitted import Model
 from shrinkage.model.later import now
 from shrinkage.report import measures
@@ -16,10 +16,15 @@ MOST_LEVELS = 24
 
 
 def foremost(model: Model, most: int) -> list[str]:
-    """The columns behind the terms that matter most."""
-    places = measures.largest(measures.column_importance(model), 4 * most)
-    names = (name for place in places for name in subjects(model.training.schema, place))
-    return list(dict.fromkeys(names))[:most]
+    """What to draw of the columns that matter most."""
+    schema, places = (
+        model.training.schema,
+        measures.largest(measures.column_importance(model), most),
+    )
+    used = set(model.selected.tolist())
+    return [name for place in places for name in views(schema, schema.used_inputs[place], used)][
+        :most
+    ]
 
 
 def effect(ax: Axes, model: Model, response: int, column: str | int | None = None) -> None:

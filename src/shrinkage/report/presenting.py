@@ -38,6 +38,7 @@ class Presentation:
         profile = replace(
             model.profile,
             rugs=_keys(now(model.profile.rugs), names),
+            column_spreads=_keys(model.profile.column_spreads, names),
             spreads=_keys(
                 model.profile.spreads, dict(zip(old.columns, schema.columns, strict=True))
             ),
@@ -61,6 +62,8 @@ def _keys(values: Mapping[str, Value], names: Mapping[str, str]) -> dict[str, Va
 
 
 def _of_table(schema: Schema, names: Mapping[str, str]) -> Schema:
+    if schema.indicators:
+        return _of_table(schema.inputs, names).marking([names.get(x, x) for x in schema.indicators])
     return replace(
         schema,
         columns=tuple(names.get(name, name) for name in schema.columns),

@@ -31,8 +31,10 @@ from shrinkage.table.matrices import dense_rows, not_finite, role_name
 
 FILL_REMEDY = Message(
     "Pass ",
+    Argument("missing", "indicate"),
+    " to fill such cells and mark them, ",
     Argument("missing", "mean"),
-    " to fill such cells, or ",
+    " only to fill them, or ",
     Argument("missing", "drop"),
     " to drop their rows.",
 )

@@ -3,7 +3,7 @@
 from collections import Counter
 from contextlib import suppress
 from dataclasses import dataclass
-from datetime import date, datetime, timedelta
+from datetime import datetime, timedelta
 from decimal import Decimal
 from typing import Any, Self, TypeAlias
 
@@ -20,7 +20,7 @@ MOST_CLASSES = 1000
 _NUMPY_TYPES: tuple[tuple[Any, str], ...] = (
     (int | float, ""),
     (datetime, "M8[us]"),
-    (date, "M8[D]"),
+    (np.datetime64, ""),
     (timedelta, "m8[us]"),
 )
 _TARGET, _TARGET_FIRST = Either("y", "the target"), Either("y", "The target")
@@ -63,6 +63,7 @@ class Classes:
     labels: tuple[Label, ...]  # in order, as JSON, SQL and text can hold them
     shares: bool = False  # y is the share of the second class, not a label
     given: tuple[Any, ...] | None = None  # the labels as they came, if that was in another type
+    descending: bool = False  # of two that the user ordered, the later sorts first
 
     @classmethod
     def of(cls, given: list[Any], loss: Loss) -> Self:
@@ -92,6 +93,11 @@ class Classes:
             )
         plain = all(own is label for own, label in zip(given, labels, strict=True))
         return cls(tuple(labels), given=None if plain else tuple(given))
+
+    @property
+    def later(self) -> Label:
+        """Of two: in the user's order, if they gave one."""
+        return self.labels[not self.descending]
 
     def indicators(self, places: Vector, loss: Loss) -> Matrix:
         """y as the loss takes it."""

@@ -9,7 +9,7 @@ from shrinkage.files import Kind
 from shrinkage.files.cells import SPAN_REMEDY
 from shrinkage.messages import Column, Part
 from shrinkage.terms.coding import level_places
-from shrinkage.terms.expressions import OF_DATES, Name
+from shrinkage.terms.expressions import OF_DATES, Missing, Name
 from shrinkage.terms.factors import Amount, Factor, Levels, Spline, gapless
 from shrinkage.terms.formula import Formula
 from shrinkage.terms.syntax import Node, mistake
@@ -49,6 +49,14 @@ class Draft:
         """Each set of levels that a term crosses."""
         found = (level_places(self.factors, product) for product in self.products)
         return list(dict.fromkeys(filter(None, found)))
+
+    def marking(self, names: Sequence[str]) -> tuple[Self, tuple[str, ...]]:
+        """With a term missing(x) for each of these that the formula has none for; and those."""
+        unmarked = gapless(self.factors)
+        names = tuple(name for name in names if unmarked[name])
+        added = [Amount(str(Missing(name)), Missing(name)) for name in names]
+        products = ((len(self.factors) + place,) for place in range(len(added)))
+        return type(self)((*self.factors, *added), (*self.products, *products)), names
 
     def fills(self, missing: str) -> bool:
         """Whether a gap may have to be filled, now or in prediction."""

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pyarrow as pa
@@ -51,11 +51,12 @@ class Repairs:
             )
         ]
 
-    def fill_notices(self) -> list[str]:
+    def fill_notices(self, marked: bool = False) -> list[str]:
         if not self.filled:
             return []
         cells, names = counted(self.filled.total(), "missing cell"), named_columns(self.filled)
-        return [Message(f"Filled {cells} with the column's training mean, in ", names, ".")]
+        mark = " A term missing(…) gives each column's gaps an effect of their own." * marked
+        return [Message(f"Filled {cells} with the column's training mean, in ", names, ".", mark)]
 
     def unseen_notices(self) -> list[str]:
         if not self.unseen:
@@ -129,6 +130,26 @@ def gaps(X: AnyMatrix) -> tuple[AnyMatrix, AnyMatrix]:
             found.append(np.column_stack([span.start + rows[among], terms]))
     rows, terms = np.concatenate(found).T
     return rows, terms
+
+
+def with_indicators(X: AnyMatrix, schema: Schema) -> AnyMatrix:
+    """The terms of `schema.inputs`, and after them those that mark their gaps."""
+    if not schema.indicators:
+        return X
+    terms = schema.marked_terms
+    if isinstance(X, Coded):
+        marks = np.isnan(X.numbers[:, np.searchsorted(schema.numeric_terms, terms)])
+        return replace(X, schema=schema, numbers=np.hstack([X.numbers, marks]))
+    if isinstance(X, Columnar):
+        return Columnar([*X.columns, *(np.isnan(X.columns[term]) * 1.0 for term in terms)])
+    if not is_sparse(X):
+        return np.concatenate([X, np.isnan(X[:, terms]).astype(X.dtype)], axis=1)
+    from scipy.sparse import hstack
+
+    marks = X[:, terms]
+    marks.data = np.isnan(marks.data) * 1.0
+    marks.eliminate_zeros()
+    return hstack([X, marks], format=X.format)
 
 
 def filled(X: AnyMatrix, rows: AnyMatrix, terms: AnyMatrix, means: Vector) -> AnyMatrix:

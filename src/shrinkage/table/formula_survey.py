@@ -156,6 +156,8 @@ def settled(draft: Draft, found: Findings | None, intercept: bool) -> Terms:
 
 
 def _shaped(factor: Amount, found: Findings, place: int) -> Amount:
+    if place >= len(found.sums):  # an indicator that the findings called for
+        return factor
     total, weight = found.sums[place]
     if not isinstance(factor, Season):
         factor = replace(factor, fill=float(ratio(total, weight, otherwise=np.nan)))

@@ -8,6 +8,7 @@ from typing import Any, Self
 import numpy as np
 
 from shrinkage.errors import ColumnError
+from shrinkage.files.names import folded
 from shrinkage.losses.base import Loss
 from shrinkage.losses.squared import Squared
 from shrinkage.messages import (
@@ -39,6 +40,7 @@ class Inputs:
     strata: Any = None
     loss: Loss = field(default_factory=Squared)
     any_classes: bool = False  # two of them make the loss binomial
+    class_order: tuple[str, ...] = ()  # of the levels of a target that is an ordered categorical
     notes: tuple[str, ...] = ()  # on how it is taken
     drop_untargeted: bool = False  # whatever `missing` says
     kept: frozenset[str] = frozenset()  # inputs even if they give the weights, groups or time
@@ -163,10 +165,16 @@ def names_columns(role: object) -> bool:
 
 
 def _is_list_of_names(value: object) -> bool:
-    """Names do not repeat, and labels do."""
-    if not isinstance(value, list | tuple) or not value or not isinstance(value[0], str):
-        return False
-    return len(set(value)) == len(value)
+    return isinstance(value, list | tuple) and bool(value) and isinstance(value[0], str)
+
+
+def labels_or_names(X: Any, values: Any) -> Any:
+    """A list of words as an array, if it holds labels: names do not repeat, and are X's own."""
+    if not _is_list_of_names(values):
+        return values
+    known = getattr(X, "column_names", None) or getattr(X, "columns", ())
+    named = {folded(str(name)) for name in known}.intersection(folded(str(x)) for x in values[:3])
+    return values if named and len(set(values)) == len(values) else np.array(values, object)
 
 
 def unclaimed(names: Sequence[str], roles: dict[str, tuple[str, ...]]) -> list[str]:

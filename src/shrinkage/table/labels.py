@@ -33,10 +33,11 @@ class Labels:
             return cls(columns.numbers(column, "y"))
         given = distinct.to_pylist()
         gaps = np.array([*map(_is_gap, given), True])
-        if original is not None and given and isinstance(given[0], str):
+        if original is not None and given and (isinstance(given[0], str) or _is_of_days(original)):
             rows = np.zeros(len(gaps), int)
             rows[codes] = np.arange(len(codes))
-            given = getattr(original, "iloc", original)[rows[:-1]].tolist()
+            cells = getattr(original, "iloc", original)[rows[:-1]]
+            given = list(cells) if _is_of_days(original) else cells.tolist()
         return cls(np.where(gaps[codes], np.nan, codes), tuple(given))
 
     def __len__(self) -> int:
@@ -99,6 +100,11 @@ def one_spelling_each(census: Counter[Any], untyped: bool) -> list[Any]:
     if untyped and all(x.removeprefix("-").isdecimal() and str(int(x)) == x for x in chosen):
         return list(map(int, chosen))
     return list(chosen.values())
+
+
+def _is_of_days(values: Any) -> bool:
+    """NumPy's, which Arrow would give back as Python's."""
+    return isinstance(values, np.ndarray) and values.dtype == "M8[D]"
 
 
 def _is_gap(cell: object) -> bool:

@@ -9,6 +9,7 @@ from shrinkage.arrays import Array, Matrix, Vector
 from shrinkage.errors import listing
 from shrinkage.messages import Column, Message
 from shrinkage.table import columns
+from shrinkage.table.formula_schema import FormulaSchema
 from shrinkage.table.levels import GAPS_TO_PANDAS, twin_levels
 from shrinkage.table.schema import MISSING_LEVEL, Schema
 
@@ -36,7 +37,7 @@ def with_lost_levels(
             table = table.set_column(table.column_names.index(name), name, cells)
             outcome = "were taken for"
         elif (
-            schema.inputs is not schema
+            isinstance(schema, FormulaSchema)
             or np.ptp(job(_rows_of([*words, MISSING_LEVEL], name, schema, means)), axis=0).any()
         ):
             outcome = "were taken as missing, but may stand for"

@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping
 
 import numpy as np
 
-from shrinkage.arrays import Vector
+from shrinkage.arrays import Matrix, Vector
 from shrinkage.errors import DataError, SettingError
 from shrinkage.losses.base import Loss
 from shrinkage.messages import Argument, Row
@@ -31,6 +31,19 @@ def whole_offset(
             values = np.log(values)
         total = values if total is None else total + values
     return total
+
+
+def as_rates(
+    roles: Mapping[str, Vector], Y: Matrix, weights: Vector | None, offset: Vector
+) -> tuple[Matrix, Vector, Vector | None]:
+    """Totals as amounts for a unit of exposure, with their weights, and what is left of the offset.
+
+    A total's variance is in proportion to its exposure, which an offset gives only for counts.
+    """
+    weights = np.ones(len(Y)) if weights is None else weights
+    exposure = np.where(weights > 0, roles["exposure"], 1.0)
+    left = offset - np.log(exposure) if "offset" in roles else None
+    return Y / exposure[:, None], weights * exposure, left
 
 
 def require_offsets_suit(loss: Loss, roles: Collection[str]) -> None:

@@ -17,7 +17,7 @@ from shrinkage.messages import (
 )
 from shrinkage.table.labels import Labels, with_trials
 from shrinkage.table.matrices import lengths_differ, not_finite, role_name
-from shrinkage.table.offsets import whole_offset
+from shrinkage.table.offsets import as_rates, whole_offset
 from shrinkage.table.roles import is_one_for_all, read_named, read_role
 
 
@@ -105,7 +105,7 @@ class Piece:
             roles |= {role: np.full(stop - start, x, float) for role, x in same.items()}
             roles |= read_named(table if self.beside is None else self.beside, named, loss, start)
             if stop > start and all(len(values) == stop - start for values in roles.values()):
-                yield _checked(table, roles, start)
+                yield _checked(table, roles, start, loss)
             start = stop
         for role, values in given.items():
             if len(values) != start:
@@ -144,7 +144,7 @@ class LocalReader:
         return job(self.piece, 0)
 
 
-def _checked(table: AnyMatrix, roles: dict[str, Any], start: int) -> Chunk:
+def _checked(table: AnyMatrix, roles: dict[str, Any], start: int, loss: Loss) -> Chunk:
     for role in ("sample_weight", "time"):
         if role in roles and len(bad := np.flatnonzero(~np.isfinite(roles[role]))):
             raise not_finite(
@@ -162,5 +162,7 @@ def _checked(table: AnyMatrix, roles: dict[str, Any], start: int) -> Chunk:
     y, offset = roles["y"], whole_offset(roles, start, weights)
     Y, words = (y.codes[:, None], y.given) if isinstance(y, Labels) else (y, None)
     weights = with_trials(y, weights)
+    if loss.per_exposure and "exposure" in roles and offset is not None:
+        Y, weights, offset = as_rates(roles, Y, weights, offset)
     groups, time, strata = map(roles.get, ("groups", "time", "strata"))
     return Chunk(table, Y, weights, groups, time, offset, words, start, strata)

@@ -42,9 +42,11 @@ def read_role(role: str, values: Any, loss: Loss, origin: int = 0) -> Any:
     if role == "y":
         return _responses(values) if loss.additive else _times_and_events(values, origin)
     if role == "strata":
-        return np.column_stack([_levels(x, role, origin) for x in _columns(values, role).values()])
+        return np.column_stack(
+            [_levels(x, role, origin) for x in role_columns(values, role).values()]
+        )
     if role in ("groups", "time"):
-        found = _columns(values, role)
+        found = role_columns(values, role)
         if len(found) != 1:
             raise DataError(Argument(role), f" must hold one value a row, and has {len(found):,}.")
         ((name, column),) = found.items()
@@ -92,7 +94,7 @@ def _label_kind(scan: Scan, name: str) -> Kind:
     return "number" if numbers and name not in scan.categorical else "text"
 
 
-def _columns(values: Any, role: str) -> dict[str, columns.Column]:
+def role_columns(values: Any, role: str) -> dict[str, columns.Column]:
     """By name."""
     if hasattr(values, "to_frame") and not is_frame(values):
         values = values.to_frame(name=role)
@@ -128,7 +130,7 @@ def _numbers(values: Any, role: str) -> Array:
     if is_frame(values):
         frame = None if isinstance(values, pa.Table) else Frame(values)
         if frame is None or frame.matrix(frame.columns) is None:
-            found = _columns(values, role).items()
+            found = role_columns(values, role).items()
             return np.column_stack([columns.numbers(column, name) for name, column in found])
     return real_array(values, role).astype(np.float64, copy=role != "y")
 
@@ -145,7 +147,7 @@ def _responses(values: Any) -> Matrix:
 
 def _labels(values: Any, loss: Loss, origin: int) -> Labels:
     values = _array(values) if isinstance(values, list | tuple) else values
-    found = _columns(values, "y")
+    found = role_columns(values, "y")
     if len(found) == 1:
         indexable = hasattr(values, "iloc") or isinstance(values, np.ndarray)
         return Labels.of(
@@ -181,7 +183,7 @@ def _counts(column: columns.Column, name: str, origin: int) -> Vector:
 
 
 def _times_and_events(values: Any, origin: int) -> Matrix:
-    *times, (name, events) = _columns(values, "y").items()
+    *times, (name, events) = role_columns(values, "y").items()
     numbers = [columns.numbers(column, own) for own, column in times]
     if columns.kind_of(events) != "text":
         return np.column_stack([*numbers, columns.numbers(events, name)])

@@ -1,13 +1,14 @@
 """Which terms the input columns become."""
 
-from collections.abc import Collection
-from dataclasses import dataclass, field
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
 
 from shrinkage.arrays import Index, Mask
 from shrinkage.terms.calendar import DateStyle
+from shrinkage.terms.expressions import Missing
 
 MISSING_LEVEL = "(missing)"
 MOST_DENSE, MOST_DENSE_A_COLUMN = 64, 4  # indicators: up to here, BLAS is quicker despite the zeros
@@ -25,16 +26,44 @@ class Schema:
     na: tuple[str, ...] = ()  # the user's own codes for a missing cell
     dates: dict[str, DateStyle] = field(default_factory=dict)  # the columns that a formula takes so
     spans_are_ticks: bool = False  # formats 1 and 2 read a file's spans of time as they are stored
+    indicators: tuple[str, ...] = ()  # the inputs whose gaps the last of `columns` mark
 
     @property
     def inputs(self) -> "Schema":
         """Of the columns as the user has them, from which a formula would make its own."""
-        return self
+        return self._unmarked if self.indicators else self
+
+    @cached_property
+    def _unmarked(self) -> "Schema":
+        return replace(self, columns=self.columns[: -len(self.indicators)], indicators=())
+
+    def marking(self, names: Sequence[str]) -> "Schema":
+        """With a column missing(x) for each of these."""
+        added = []
+        taken = set(self.columns) if names else set()
+        for name in names:
+            added.append(str(Missing(name)))
+            while added[-1] in taken:
+                added[-1] += "'"
+        return replace(self, columns=(*self.columns, *added), indicators=tuple(names))
+
+    @cached_property
+    def marked_terms(self) -> Index:
+        """For each of `indicators`, the first term that is made of its column."""
+        first: dict[str, int] = {}
+        for start, names in zip(self.starts.tolist(), self.sources, strict=False):
+            first |= {name: start for name in names if name not in first}
+        return np.array([first[name] for name in self.indicators], int)
 
     @cached_property
     def sources(self) -> tuple[tuple[str, ...], ...]:
         """For each of `columns`, those of the user's from which it is made."""
-        return tuple((name,) for name in self.columns)
+        return tuple((name,) for name in (*self.inputs.columns, *self.indicators))
+
+    @cached_property
+    def used_inputs(self) -> tuple[str, ...]:
+        """The user's columns from which some term is made, in the order of the terms."""
+        return tuple(dict.fromkeys(name for names in self.sources for name in names))
 
     def spelled(self, name: str) -> str:
         """As `columns` has it, where one column can be named in several ways."""
@@ -106,7 +135,7 @@ class Schema:
     def sparse(self) -> bool:
         """Whether there are so many levels that training rows are held as a sparse matrix."""
         indicators = sum(len(self.indicated(name)) for name in self.levels)
-        return indicators > MOST_DENSE + MOST_DENSE_A_COLUMN * len(self.columns)
+        return indicators > MOST_DENSE + MOST_DENSE_A_COLUMN * len(self.inputs.columns)
 
     @property
     def row_numbers(self) -> int:

@@ -40,7 +40,7 @@ from shrinkage.runtime.threads import checkpoint, parallel_map
 from shrinkage.table.batch import FILL_REMEDY, Batch
 from shrinkage.table.columnar import Columnar
 from shrinkage.table.deferred import Deferred, columns_in_plain_sight
-from shrinkage.table.encode import Repairs, columnar, encode, filled, gaps
+from shrinkage.table.encode import Repairs, columnar, encode, filled, gaps, with_indicators
 from shrinkage.table.expanding import expanded, refuse_gaps, rows_with_gaps
 from shrinkage.table.formula_schema import FormulaSchema
 from shrinkage.table.formula_survey import FEWER_TERMS, settled
@@ -133,10 +133,10 @@ class _Encoder:
             return self._under_formula(self.schema, chunk, origin, position, means)
         if isinstance(X, pa.Table):
             if self.streamed and not self.schema.levels:
-                X = columnar(X, self.schema)
+                X = columnar(X, self.schema.inputs)
             else:
-                X = encode(X, self.schema, means, Repairs())
-        gap_rows = np.empty(0, int)
+                X = encode(X, self.schema.inputs, means, Repairs())
+        X, gap_rows = with_indicators(X, self.schema), np.empty(0, int)
         if self.rules.missing != "error" and not self.trusting:
             gap_rows, gap_terms = gaps(X)
             X = filled(X, gap_rows, gap_terms, means)
@@ -414,18 +414,20 @@ def _open(inputs: Inputs, table: Table, rules: Rules, intercept: bool, survey: b
             raise no_rows(found.drop_notices())
         if not columns.draft:
             schema = _with_levels(table, found, intercept)
-            means = _fill_values(schema, numeric, found, notes)
+            schema, means = _with_fill_values(schema, numeric, found, rules, notes)
         if rules.labelled:
             untyped = isinstance(inputs.X, Scan) and inputs.X.parts[0].source.typed_by_people
             labels = one_spelling_each(found.whole_census, untyped and "y" in table.roles)
             two = inputs.any_classes and len(labels) <= 2
-            target = Target.of_classes(Binomial() if two else rules.loss, labels, found.census)
+            target = Target.of_classes(
+                Binomial() if two else rules.loss, labels, found.census, inputs.class_order
+            )
             require_offsets_suit(
                 target.loss, [x for x in OFFSETS if getattr(inputs, x) is not None]
             )
             notes += [target.chosen_notice()] if inputs.any_classes else []
     if columns.draft:
-        schema = _of_formula(table, schema, found, intercept, transform, notes)
+        schema = _of_formula(table, schema, found, rules, intercept, transform, notes)
         means = np.zeros(len(schema.terms)) if survey or table.in_memory else None
     encoder = _Encoder(
         schema, rules, target, means, lengths.cumsum(axis=0) - lengths, not table.in_memory
@@ -476,42 +478,48 @@ def _with_levels(table: Table, found: Survey, intercept: bool) -> Schema:
     return schema
 
 
-def _fill_values(
-    schema: Schema, numeric: tuple[str, ...], found: Survey, notes: list[str]
-) -> Vector:
+def _with_fill_values(
+    schema: Schema, numeric: tuple[str, ...], found: Survey, rules: Rules, notes: list[str]
+) -> tuple[Schema, Vector]:
     gaps_in = Counter({numeric[place]: int(found.gaps[place]) for place in found.gaps.nonzero()[0]})
-    notes += _fill_notices(gaps_in, found)
+    notes += _fill_notices(gaps_in, found, rules)
+    if gaps_in and rules.missing == "indicate":
+        schema = schema.marking(list(gaps_in))
     means = np.zeros(len(schema.terms))
-    means[schema.numeric_terms] = found.means
-    return means
+    means[schema.inputs.numeric_terms] = found.means
+    return schema, means
 
 
-def _fill_notices(gaps_in: Counter[str], found: Survey) -> list[str]:
+def _fill_notices(gaps_in: Counter[str], found: Survey, rules: Rules) -> list[str]:
     rows = sum(kept for _, kept in found.lengths)
     if empty := [name for name, count in gaps_in.items() if count == rows]:
         raise DataError(
             "There is no value at all in ", named_columns(empty), ". Drop such a column."
         )
-    return Repairs(filled=gaps_in).fill_notices()
+    return Repairs(filled=gaps_in).fill_notices(marked=rules.missing == "indicate")
 
 
 def _of_formula(
     table: Table,
     raw: Schema,
     found: Survey | None,
+    rules: Rules,
     intercept: bool,
     transform: Transform | None,
     notes: list[str],
 ) -> FormulaSchema:
     draft, findings = table.columns.draft, found.formula if found else None
     assert draft is not None
-    notes += _fill_notices(findings.gaps, found) if found and findings else []
+    notes += _fill_notices(findings.gaps, found, rules) if found and findings else []
+    gappy = findings.gaps if findings and rules.missing == "indicate" else ()
+    draft, marked = draft.marking([name for name in raw.columns if name in gappy])
     formula = settled(draft, findings, intercept)
     kept = {term.factors for term in formula.terms}
     for product in (each for each in draft.products if each not in kept):
         name = term_name([draft.factors[place] for place in product])
         notes.append(Message("Left out the term ", Column(name), ": the others hold all of it."))
     schema = FormulaSchema.of(formula, replace(raw, orders=table.columns.orders), transform)
+    schema = replace(schema, indicators=marked)
     if table.in_memory and table.reader.lengths:
         what = f"The formula's {len(schema.terms):,} terms"
         memory.require(2 * schema.row_numbers * table.reader.lengths[0], what, FEWER_TERMS)

@@ -148,7 +148,9 @@ class Surveyor:
             survey,
             levels={name: _levels(chunk.inputs.column(name), name, live) for name in self.text},
             gaps=np.bincount(gap_columns, live[gap_rows], width),
-            sums=_weighted_sums(X, weights) if self.rules.missing == "mean" else np.zeros(width),
+            sums=_weighted_sums(X, weights)
+            if self.rules.missing in ("mean", "indicate")
+            else np.zeros(width),
             weights=weights.sum() - np.bincount(gap_columns, weights[gap_rows], width),
         )
 

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -12,7 +12,7 @@ from shrinkage.errors import DataError, listing
 from shrinkage.losses.base import Loss
 from shrinkage.messages import Argument, Message, Row
 from shrinkage.table.classes import CONTINUOUS, Classes, class_of
-from shrinkage.table.labels import places_among
+from shrinkage.table.labels import level_of, places_among
 from shrinkage.table.matrices import role_name
 from shrinkage.table.pieces import Chunk
 from shrinkage.table.spells import events_of
@@ -28,9 +28,15 @@ class Target:
     transform: Transform | None = None
 
     @classmethod
-    def of_classes(cls, loss: Loss, labels: list[Any], census: Sequence[Counter[Any]]) -> Self:
+    def of_classes(
+        cls, loss: Loss, labels: list[Any], census: Sequence[Counter[Any]], order: tuple[str, ...]
+    ) -> Self:
         """With each piece's census."""
         classes = Classes.of(labels, loss)
+        if [*map(level_of, classes.labels[::-1])] == [
+            x for x in order if x in map(level_of, labels)
+        ]:
+            classes = replace(classes, descending=loss.classes == "two")
         if classes.shares:
             return cls(loss, classes)
         counts = np.array(
@@ -54,6 +60,9 @@ class Target:
                 f" holds the labels {listing(self.classes.labels)}, so it is fitted with ",
             ),
             *(Argument("family", self.loss.name), "."),
+            Message(" For squared error, pass ", Argument("family", "gaussian"), ".")
+            if self.classes.labels == (0, 1)
+            else "",
         )
 
     def responses(self, chunk: Chunk, live: Mask, origin: int) -> Matrix:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from shrinkage.arrays import Array
+from shrinkage.arrays import Array, Vector
 from shrinkage.losses.base import Loss
 
 
@@ -14,6 +14,9 @@ class Squared(Loss):
 
     family = "gaussian"
     quadratic = True
+
+    def level(self, y: Vector, weights: Vector) -> float:
+        return float(np.average(y, weights=weights))
 
     def value(self, eta: Array, y: Array) -> Array:
         squares: Array = (y - eta) ** 2

@@ -15,6 +15,7 @@ from shrinkage.terms.advice import with_log
 from shrinkage.terms.formula import parse
 
 LEAST_ROWS, FAN = 90, 1.5
+MOST_NUMBERS = 2**21  # in the trial
 LEAST_GAIN = 0.02  # of the held-out squared error
 
 
@@ -32,7 +33,8 @@ def with_log_advice(model: Model, sample: Batch) -> Model:
     # Beyond the chance spread of such a ratio, and beyond rounding.
     if not high > max(FAN, np.exp(8 / len(y) ** 0.5)) * low > 1e-9 * y.mean():
         return model
-    X, zeros = dense_rows(copied_terms(model, sample)[1], slice(None)), not every.all()
+    terms, zeros = copied_terms(model, sample)[0], not every.all()
+    X = dense_rows(sample[: MOST_NUMBERS // max(len(terms), 1)].inputs(terms), slice(None))
     if (gain := _gain(X, every[: len(X), 0] + zeros, sample.row_weights[: len(X)])) < LEAST_GAIN:
         return model
     text = model.arguments.get("formula")
@@ -47,7 +49,10 @@ def with_log_advice(model: Model, sample: Batch) -> Model:
 
 
 def _gain(X: Matrix, y: Vector, weights: Vector) -> float:
-    """The share of ridge's leave-one-out squared error, in y's units, that the log takes off."""
+    """The share of ridge's leave-one-out squared error, in y's units, that the log takes off.
+
+    It is 0 unless it is twice its standard error, as it is not where a few rows decide.
+    """
     weights, Y = weights / weights.sum(), np.column_stack([y, np.log(y)])
     roots = np.sqrt(weights)[:, None]
     Z, centred = roots * (X - weights @ X), roots * (Y - weights @ Y)
@@ -61,4 +66,6 @@ def _gain(X: Matrix, y: Vector, weights: Vector) -> float:
     ]
     plain, logged = (each[:, (weights @ each**2).argmin()] for each in errors)
     back = y * np.exp(np.minimum(-logged, 100)) * smearing_of(logged, weights)
-    return 1 - float(ratio(weights @ (y - back) ** 2, weights @ plain**2, otherwise=1.0))
+    gain = weights @ (gains := plain**2 - (y - back) ** 2)
+    clear = gain > 2 * np.linalg.norm(weights * (gains - gain))
+    return float(gain / (weights @ plain**2)) if clear else 0.0

@@ -57,11 +57,12 @@ OLD, NEW = flats(300, 0), flats(120, 1)
         ({}, {"y": "price", "offset": "years"}),
         ({"formula": f"log1p(price) ~ {FORMULA}"}, {}),
         ({"family": "poisson"}, {"y": "price", "exposure": "years"}),
+        ({"family": "gamma", "missing": "indicate"}, {"y": "price", "exposure": "years"}),
     ],
-    ids=["plain", "formula", "poisson"],
+    ids=["plain", "formula", "poisson", "indicate"],
 )
 def test_it_predicts_alike_with_gaps_unseen_levels_and_odd_names(dialect, settings, roles):
-    model = sh.Ridge(1, missing="mean", **settings).fit(OLD, **roles)
+    model = sh.Ridge(1, **{"missing": "mean"} | settings).fit(OLD, **roles)
     assert_close(scored(dialect, model, NEW)["prediction"].astype(float), model.predict(NEW))
 
 
@@ -102,7 +103,7 @@ def test_the_command_exports_a_wide_model_and_its_codes_for_gaps(tmp_path, capsy
 @each_dialect
 def test_a_model_with_no_terms_gives_its_intercept(dialect):
     for family in ("gaussian", "poisson"):
-        model = sh.Lasso(1e9, family=family).fit(OLD[["age", "price"]], "price")
+        model = sh.GLM(family=family, formula="price ~ 1").fit(OLD)
         assert_same(scored(dialect, model, NEW)["prediction"], OLD.price.mean())
 
 

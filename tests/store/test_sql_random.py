@@ -103,8 +103,8 @@ def case(seed):
     """A fitted model, new rows, and what it predicts for them."""
     rng = np.random.default_rng(seed)
     names = dict(zip("xzghd", rng.permutation(NAMES).tolist(), strict=False))
-    missing, old, new = one_of(rng, ["mean", "mean", "error"]), {}, {}
-    gaps = 0.05 * (missing == "mean")
+    missing, old, new = one_of(rng, ["mean", "indicate", "error"]), {}, {}
+    gaps = 0.05 * (missing != "error")
     for role in "xz":
         old[role] = drawn(rng, amounts(rng, OLD_ROWS, 0.1), OLD_ROWS, gaps)
         new[role] = drawn(rng, amounts(rng, NEW_ROWS, -1.2 * (role == "z")), NEW_ROWS, 0.05)

@@ -13,7 +13,7 @@ from shrinkage.model.sql.syntax import case, chain, first_of, when
 from shrinkage.table.formula_schema import FormulaSchema
 from shrinkage.table.schema import Schema
 from shrinkage.terms.coding import Term, Terms
-from shrinkage.terms.expressions import Name
+from shrinkage.terms.expressions import Missing, Name
 from shrinkage.terms.factors import Amount, Levels, Powers, Season, Spline
 
 
@@ -30,6 +30,9 @@ class Parts:
             column, own = schema.columns[place], slice(*schema.starts[place : place + 2])
             if isinstance(schema, FormulaSchema):
                 yield self._term(schema.formula, schema.formula.terms[place], coef[own])
+            elif place >= len(schema.inputs.columns):
+                shown = Amount(column, Missing(*schema.sources[place]))
+                yield sql.scaled(coef[own][0], self.arguments.amount(shown))
             elif column in schema.levels:
                 levels = schema.levels[column]
                 effects = np.pad(coef[own], (len(levels) - len(coef[own]), 0))

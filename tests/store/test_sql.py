@@ -101,9 +101,22 @@ def test_the_command_exports_a_wide_model_and_its_codes_for_gaps(tmp_path, capsy
 
 
 @each_dialect
+def test_the_way_back_from_a_log_target_follows_the_spread(dialect):
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame({"x": rng.uniform(0, 2, 2000), "g": rng.choice(list("abc"), 2000)})
+    table["o"] = rng.normal(size=2000)
+    noise = rng.normal(size=2000) * (0.2 + 0.3 * table.x) * (1 + (table.g == "b"))
+    table["y"] = np.exp(table.x + table.o + noise)
+    model = sh.LeastSquares(formula="log(y) ~ x + g").fit(table, offset="o")
+    new = table[:60].assign(x=np.linspace(-1, 3, 60), g=list("abcd") * 15)
+    assert np.ptp(model.predict(new) / np.exp(model.linear_predictor(new))) > 0.1
+    assert_predicts_alike(dialect, model, new)
+
+
+@each_dialect
 def test_a_model_with_no_terms_gives_its_intercept(dialect):
     for family in ("gaussian", "poisson"):
-        model = sh.GLM(family=family, formula="price ~ 1").fit(OLD)
+        model = sh.Lasso(1e9, family=family).fit(OLD[["age", "price"]], "price")
         assert_same(scored(dialect, model, NEW)["prediction"], OLD.price.mean())
 
 

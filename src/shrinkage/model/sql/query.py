@@ -7,9 +7,11 @@ import numpy as np
 from shrinkage.errors import SettingError
 from shrinkage.messages import Argument
 from shrinkage.model.fitted import Model
+from shrinkage.model.own_units import OwnUnits
 from shrinkage.model.sql.arithmetic import Arithmetic
 from shrinkage.model.sql.dialects import dialect_named
 from shrinkage.model.sql.names import distinct, require_distinct
+from shrinkage.model.sql.smearing import excess
 from shrinkage.model.sql.steps import Steps
 from shrinkage.model.sql.syntax import case, identifier, when
 from shrinkage.model.sql.terms import Parts
@@ -22,7 +24,7 @@ def to_sql(model: Model, table: str | Sequence[str], dialect: str) -> str:
     training, steps = model.training, Steps()
     sql = Arithmetic(dialect_named(dialect), steps)
     parts = Parts(sql, training.schema, training.means, model.arguments["missing"] != "error")
-    results = _results(model, sql, list(_linear_predictors(model, sql, parts)))
+    results = _results(model, sql, parts)
     require_distinct(parts.arguments.used, training.schema.inputs.columns, sql.dialect)
     sql.dialect.require_width(len(parts.arguments.used) + sum(map(len, results.values())))
     named = {
@@ -39,38 +41,47 @@ def _names(model: Model, stem: str, count: int, sql: Arithmetic) -> list[str]:
     return distinct(names, sql.dialect)
 
 
-def _linear_predictors(model: Model, sql: Arithmetic, parts: Parts) -> Iterator[str]:
-    offsets = []
+def _offsets(model: Model, sql: Arithmetic, parts: Parts) -> Iterator[str]:
     for role, column in model.training.offsets.items():
         if column is None:
             raise SettingError(
                 "The model's ", Argument(role), " was an array. For SQL, fit it as a named column."
             )
         value = sql.once(parts.arguments.reading(Name(column)).value)
-        offsets.append(sql.once(sql.log(value)) if role == "exposure" else value)
-    for intercept, coef in zip(model.intercept, model.coef, strict=True):
-        yield sql.once(sql.total([sql.number(intercept), *parts.of(coef), *offsets], "\n      "))
+        yield sql.once(sql.log(value)) if role == "exposure" else value
 
 
-def _results(model: Model, sql: Arithmetic, etas: list[str]) -> dict[str, list[str]]:
+def _results(model: Model, sql: Arithmetic, parts: Parts) -> dict[str, list[str]]:
     """The columns under each stem of a name: one, or one for each target or class."""
+    offsets = list(_offsets(model, sql, parts))
+    fits = [
+        sql.once(sql.total([sql.number(intercept), *parts.of(coef)], "\n      "))
+        for intercept, coef in zip(model.intercept, model.coef, strict=True)
+    ]
+    etas = [sql.once(sql.total([fit, *offsets])) for fit in fits]
     if model.loss.coupled:
         chances, likeliest = _softmax(sql, etas)
         label = _label(model, sql, likeliest)
         return {"linear_predictor": etas, "prediction": [label], "probability": chances}
-    if not (model.loss.classes or model.loss.logarithmic or model.own_units):
+    if units := model.own_units:
+        means = [_unlogged(sql, parts, units, at, fits[at], eta) for at, eta in enumerate(etas)]
+    elif model.loss.classes:
+        means = [f"1 / (1 + {sql.exp(f'(- {eta})')})" for eta in etas]
+    elif model.loss.logarithmic:
+        means = list(map(sql.exp, etas))
+    else:
         return {"prediction": etas}
-    means = [sql.once(_mean(model, sql, eta, response)) for response, eta in enumerate(etas)]
-    return {"linear_predictor": etas, "prediction": means}
+    return {"linear_predictor": etas, "prediction": list(map(sql.once, means))}
 
 
-def _mean(model: Model, sql: Arithmetic, eta: str, response: int) -> str:
-    if model.loss.classes:
-        return f"1 / (1 + {sql.exp(f'(- {eta})')})"
-    if (units := model.own_units) is None:
-        return sql.exp(eta)
-    smeared = sql.once(sql.total([eta, sql.number(np.log(units.smearing[response]))]))
-    return f"{sql.exp(smeared)} - 1" if units.transform == "log1p" else sql.exp(smeared)
+def _unlogged(
+    sql: Arithmetic, parts: Parts, units: OwnUnits, response: int, fit: str, eta: str
+) -> str:
+    logs = [eta, sql.number(np.log(units.smearing[response]))]
+    if units.by_spread and (smearing := units.by_spread[response]):
+        logs.append(excess(sql, parts, smearing, fit))
+    mean = sql.exp(sql.once(sql.total(logs)))
+    return f"{mean} - 1" if units.transform == "log1p" else mean
 
 
 def _softmax(sql: Arithmetic, etas: list[str]) -> tuple[list[str], str]:

@@ -29,7 +29,7 @@ class Parts:
         for place in np.unique(schema.owners[coef != 0]).tolist():
             column, own = schema.columns[place], slice(*schema.starts[place : place + 2])
             if isinstance(schema, FormulaSchema):
-                yield self._term(schema.formula, schema.formula.terms[place], coef[own])
+                yield self._of_formula(schema.formula, schema.formula.terms[place], coef[own])
             elif place >= len(schema.inputs.columns):
                 shown = Amount(column, Missing(*schema.sources[place]))
                 yield sql.scaled(coef[own][0], self.arguments.amount(shown))
@@ -43,7 +43,12 @@ class Parts:
                 x = self.arguments.amount(Amount(column, Name(column), fill=means[own][0]))
                 yield sql.scaled(coef[own][0], x)
 
-    def _term(self, formula: Terms, term: Term, coef: Vector) -> str:
+    def term(self, place: int) -> str:
+        """The value of one of the schema's terms."""
+        alone = (np.arange(len(self._means)) == place).astype(float)
+        return self._sql.once(self._sql.total(list(self.of(alone))))
+
+    def _of_formula(self, formula: Terms, term: Term, coef: Vector) -> str:
         amounts, levels = formula.amounts(term), formula.levels(term)
         by_cell = np.append(coef, 0)[term.slots]
         shape = [len(each.labels()) for each in amounts]

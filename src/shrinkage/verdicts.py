@@ -16,23 +16,27 @@ def judged(
     models: dict[str, Model], by_fold: Matrix, baseline: Vector, weights: Vector, notes: list[str]
 ) -> Standings:
     """`by_fold` is (methods, folds), and `baseline` the same for the model with no inputs."""
+    measured = ~np.isnan(baseline)  # a fold of one class has no AUC
+    by_fold, baseline, weights = by_fold[:, measured], baseline[measured], weights[measured]
     risks, names = by_fold @ weights / weights.sum(), list(models)
     least = best = int(np.argmax(risks <= risks.min() * (1 + 1e-10)))
-    tied, _ = _ties(by_fold, risks, least)
+    robust, negligible = models[names[least]].loss.robust, NEGLIGIBLE * risks[least]
+    if robust:  # a wild row adds to the risk, and not to the gain
+        gain = np.average(baseline, weights=weights) - risks[least]
+        negligible = min(negligible, NEGLIGIBLE * max(gain, 0))
+    tied, _ = _ties(by_fold, risks, least, negligible)
     for place, model in enumerate(models.values()):
-        as_good = risks[place] <= (1 + NEGLIGIBLE) * risks[least] or is_unshrunk(
-            models[names[least]]
-        )
+        as_good = risks[place] <= risks[least] + negligible or is_unshrunk(models[names[least]])
         if best == least and tied[place] and as_good and _is_plain(model):
             best = place
-    tied, unproved = _ties(by_fold, risks, best)
+    tied, unproved = _ties(by_fold, risks, best, negligible)
     gaps = np.where(np.abs(risks - risks[best]) > 1e-10 * risks[best], risks - risks[best], 0)
     stderrs, paired = standard_error(by_fold.T), standard_error((by_fold - by_fold[best]).T)
     columns = (values.tolist() for values in (risks, stderrs, gaps, paired, tied))
     dfs = [float(np.mean(model.df)) for model in models.values()]
     table = tuple(Standing(*row) for row in zip(names, *columns, dfs, strict=True))
     erratic = tuple(names[place] for place in np.flatnonzero(unproved & ~tied))
-    against = _against(baseline, by_fold[best], weights, models[names[best]].loss.robust)
+    against = _against(baseline, by_fold[best], weights, robust)
     measure = risk_name(models[names[0]])
     return Standings(table, by_fold, table[best], erratic, against, tuple(notes), measure)
 
@@ -44,7 +48,7 @@ def _is_plain(model: Model) -> bool:
     )
 
 
-def _ties(by_fold: Matrix, risks: Vector, best: int) -> tuple[Mask, Mask]:
+def _ties(by_fold: Matrix, risks: Vector, best: int, negligible: float) -> tuple[Mask, Mask]:
     """Those that are tied with the best, and those that a paired t test cannot tell from it.
 
     An erratic method would pass that test for its own noise. So a tied one must also lie within
@@ -52,9 +56,7 @@ def _ties(by_fold: Matrix, risks: Vector, best: int) -> tuple[Mask, Mask]:
     """
     gaps, paired = risks - risks[best], standard_error((by_fold - by_fold[best]).T)
     unproved = gaps <= stdtrit(by_fold.shape[1] - 1, 0.975) * paired
-    close = (unproved & (gaps <= standard_error(by_fold[best]))) | (
-        gaps <= NEGLIGIBLE * risks[best]
-    )
+    close = (unproved & (gaps <= standard_error(by_fold[best]))) | (gaps <= negligible)
     return close & (risks <= risks[~close].min(initial=np.inf)), unproved
 
 

@@ -4,7 +4,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from shrinkage.arrays import Array, Matrix, Vector
+import numpy as np
+
+from shrinkage.arrays import Array, Index, Mask, Matrix, Vector
 from shrinkage.errors import OptimalityWarning, ShrinkageWarning
 from shrinkage.messages import Argument
 from shrinkage.model.coefficients import Coefficients
@@ -29,6 +31,20 @@ class Fits:
     exact_df: bool = True
     singular_values: Later[Vector] | None = None  # of Z, from a solver that had no need of them
     solution: "Solution | None" = None  # from Newton's method
+
+    @property
+    def failed(self) -> Mask:
+        """The points where the solver overflowed, and so left no fit."""
+        if self.solution is None:
+            return np.zeros(self.coefficients.shape[1], bool)
+        failed: Mask = ~np.isfinite(self.solution.miss + self.solution.B.sum(axis=0))
+        return failed
+
+    def among(self, points: Index) -> "Fits":
+        """Some points of a path by Newton's method, with only their own cautions."""
+        assert self.solution is not None
+        lams = None if self.lams is None else self.lams[points]
+        return self.solution.among(points).fits(lams, self.extra)
 
 
 def unless_optimal(miss: float, lam: float | None = None) -> tuple[OptimalityWarning, ...]:

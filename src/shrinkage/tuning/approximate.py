@@ -8,13 +8,14 @@ from shrinkage.arrays import Index, Matrix, spans
 from shrinkage.design.problems.objective import Objective
 from shrinkage.design.routes.base import swept
 from shrinkage.design.routes.family import swept_design
+from shrinkage.design.sweeps.rows import EtaOf
 from shrinkage.errors import SettingError
 from shrinkage.messages import Argument
 from shrinkage.methods.lasso import SparseMethod
 from shrinkage.solvers.newton.null import priced
 from shrinkage.solvers.newton.solution import Solution, left_out
 from shrinkage.solvers.newton.tolls import BARRED
-from shrinkage.tuning.measuring import EtaOf, measured
+from shrinkage.tuning.measuring import over_rows
 from shrinkage.tuning.trial import Estimate, Trial
 
 
@@ -29,9 +30,7 @@ def approximate_leave_one_out(trial: Trial) -> Estimate:
 
     def judged(lanes: Index) -> tuple[Matrix, Matrix]:
         outputs = len(lanes) * solution.problem.outputs + 2 * len(solution.B)
-        return measured(
-            trial.metric, design, coordinates, eta_of(lanes), outputs, design.everything
-        )
+        return over_rows(trial.metric, design, coordinates, eta_of(lanes), outputs)
 
     def errors_at(points: Index) -> Matrix:
         blocks = design.sample.batch.blocks(2 * len(solution.B))
@@ -40,7 +39,7 @@ def approximate_leave_one_out(trial: Trial) -> Estimate:
 
     runs = [judged(lanes[run]) for run in spans(len(lanes), len(solution.B) ** 2, 2**24)]
     risk, stderr = map(np.concatenate, zip(*runs, strict=True))
-    return Estimate(np.nan_to_num(risk, nan=np.inf, posinf=np.inf), stderr, errors_at)
+    return Estimate(risk, stderr, errors_at)
 
 
 def _of_squares(trial: Trial) -> Solution:

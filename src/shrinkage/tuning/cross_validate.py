@@ -18,11 +18,12 @@ from shrinkage.runtime import memory
 from shrinkage.runtime.devices import HOST
 from shrinkage.runtime.relay import led_map
 from shrinkage.runtime.threads import parallel_map
-from shrinkage.tuning.trial import ErrorsAt, Estimate, Trial, standard_error
+from shrinkage.tuning.measuring import Totals, nothing_to_rank
+from shrinkage.tuning.trial import ErrorsAt, Estimate, Trial, cautions_of, over_folds
 
 
 class _Fold(NamedTuple):
-    loss: Matrix
+    totals: Totals | None
     weight: float
     sampled: Index  # its rows' places in the sample
     errors_at: ErrorsAt
@@ -62,8 +63,9 @@ def cross_validate(trial: Trial, remember: bool = False, known: Estimate | None 
     else:
         tasks: list[Callable[[], Any]] = [trial.fit, *(partial(fold, split) for split in splits)]
         folds = parallel_map(memory.in_turns(call, design.room), tasks, work, stage)[1:]
-    losses, weights = np.array([f.loss for f in folds]), np.array([f.weight for f in folds])
-    by_split = losses / weights[:, None, None]
+    estimate = over_folds([f.totals for f in folds], np.array([f.weight for f in folds]))
+    if estimate is None:
+        raise nothing_to_rank(trial.metric)
 
     def errors_at(points: Index) -> Matrix:
         held_out = np.full((len(design.sample.cells), design.sample.batch.Y.shape[1]), np.nan)
@@ -75,8 +77,7 @@ def cross_validate(trial: Trial, remember: bool = False, known: Estimate | None 
         return held_out
 
     cautions = next((fold.cautions for fold in folds if fold.cautions), ())
-    risk = losses.sum(0) / weights.sum()
-    estimate = Estimate(risk, standard_error(by_split), errors_at, by_split, cautions)
+    estimate = replace(estimate, errors_at=errors_at, cautions=cautions)
     return known.followed_by(estimate) if known else estimate
 
 
@@ -93,7 +94,7 @@ def _fold(trial: Trial, problem: Problem, test: Mask) -> _Fold:
     else:
         errors_at = partial(residuals, rows, loss, problem.units, problem.features, path)
     weight = float(design.weights[test].sum())
-    return _Fold(trial.held_out(problem, path, test), weight, sampled, errors_at, fits.cautions)
+    return _Fold(trial.held_out(problem, fits, test), weight, sampled, errors_at, cautions_of(fits))
 
 
 def _among(every_point: Array, points: Index) -> Matrix:

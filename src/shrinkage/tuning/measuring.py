@@ -1,80 +1,135 @@
 """The risk of a path on some rows, by any metric and on any route."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from shrinkage.arrays import Array, Mask, Matrix
 from shrinkage.design.problems.base import Problem
+from shrinkage.design.problems.objective import Objective
 from shrinkage.design.routes.base import Design, swept
-from shrinkage.design.routes.family import FamilyDesign, swept_design
+from shrinkage.design.routes.family import FamilyDesign, SurvivalDesign, swept_design
 from shrinkage.design.sweeps.coordinates import Coordinates
-from shrinkage.design.sweeps.rows import Rows
+from shrinkage.design.sweeps.rows import EtaOf, Rows
 from shrinkage.errors import DataError, SettingError
 from shrinkage.losses import metrics
 from shrinkage.messages import Argument
 from shrinkage.model.coefficients import Coefficients
-
-EtaOf = Callable[[Rows], Array]
+from shrinkage.tuning.row_losses import RowLosses
 
 BINS = 2000  # of a stream's scores, whose ranks cannot be held
+RANKINGS = ("auc", "concordance")
 
 
-def total_by(
-    metric: str, design: Design, problem: Problem, path: Coefficients, test: Mask
-) -> Matrix:
-    """(points, responses): the metric on the test cells, times their weight."""
+class Totals(NamedTuple):
+    """A metric on some rows, times their weight. Each is (points, responses)."""
+
+    every: Matrix
+    ordinary: Matrix  # without the rows whose y is wild, for the standard error
+
+    @staticmethod
+    def joined(curves: Sequence["Totals | None"]) -> "Totals | None":
+        """Of several paths on the same rows."""
+        found = [each for each in curves if each]
+        return Totals(*map(np.concatenate, zip(*found, strict=True))) if found else None
+
+
+def held_out_totals(
+    metric: str | None, design: Design, problem: Problem, path: Coefficients, test: Mask
+) -> Totals | None:
+    """None if the metric ranks rows, and the test cells hold no pair to rank."""
+    if metric is None and not isinstance(problem, Objective):
+        total = design.deviance(problem, path, test)
+        return Totals(total, total)
     if problem.features is not None:
         raise SettingError(
             "Kernel ridge is tuned by squared error, not ", Argument("metric", metric), "."
         )
-    coordinates, B = swept(problem.units, path)
+    design, (coordinates, B) = swept_design(design), swept(problem.units, path)
     eta_of = partial(_eta, B)
-    risk, _ = measured(metric, swept_design(design), coordinates, eta_of, B[0].size, test)
-    total: Matrix = risk * design.weights[test].sum()
-    return total
+    if metric in RANKINGS:
+        if (missed := _misranked(metric, design, coordinates, eta_of, B[0].size, test)) is None:
+            return None
+        total = missed * design.weights[test].sum()
+    elif isinstance(design, SurvivalDesign):
+        assert isinstance(problem, Objective)
+        total = design.added(design.fenced(coordinates), B, problem.train, test)[:, None]
+    else:
+        job = partial(_totals, RowLosses.of(metric, design, coordinates, eta_of))
+        sums = design.total_of(job, design.fenced(coordinates), test, outputs=B[0].size)
+        return Totals(*(each.T.clip(0) for each in sums))
+    return Totals(total, total)
 
 
-def measured(
-    metric: str | None,
-    design: FamilyDesign,
-    coordinates: Coordinates,
-    eta_of: EtaOf,
-    outputs: int,
-    cells: Mask,
+def over_rows(
+    metric: str | None, design: FamilyDesign, coordinates: Coordinates, eta_of: EtaOf, outputs: int
 ) -> tuple[Matrix, Matrix]:
-    """The metric's mean over these cells and its standard error, each (points, responses)."""
-    if metric in ("auc", "concordance"):
-        ranking = _area if metric == "auc" else _concordance
-        missed = 1 - ranking(design, coordinates, eta_of, outputs, cells)
+    """The metric's mean over all the rows and its standard error, each (points, responses)."""
+    cells = design.everything
+    if metric in RANKINGS:
+        if (missed := _misranked(metric, design, coordinates, eta_of, outputs, cells)) is None:
+            raise nothing_to_rank(metric)
         return missed, np.full_like(missed, np.nan)
-    job = partial(_sums, metric, eta_of)
-    total, crossed, squares, own = design.total_of(job, coordinates, cells, outputs=outputs)
-    weight, rows = design.weights[cells].sum(), design.rows[cells].sum()
-    risk = total / weight
-    spread = (squares - 2 * risk * crossed + risk**2 * own).clip(0) * rows / max(rows - 1, 1)
-    return risk.T, np.sqrt(spread).T / weight
+    job = partial(_moments, RowLosses.of(metric, design, coordinates, eta_of))
+    total, ordinary, crossed, squares, own = design.total_of(
+        job, design.fenced(coordinates), cells, outputs=outputs
+    )
+    weight, rows = design.weights.sum(), design.margins.rows
+    with np.errstate(over="ignore", invalid="ignore"):
+        mean = ordinary / weight
+        spread = (squares - 2 * mean * crossed + mean**2 * own).clip(0) * rows / max(rows - 1, 1)
+    return total.T / weight, np.sqrt(spread).T / weight
+
+
+def nothing_to_rank(metric: str | None) -> DataError:
+    if metric == "auc":
+        return DataError(
+            *("Every fold holds only one class, so none has a ", Argument("metric", metric)),
+            *(". Use fewer folds, or ", Argument("criterion", "alo"), "."),
+        )
+    return DataError(
+        "In no fold does a row outlive another's event, so none has a ",
+        *(Argument("metric", metric), ". Use fewer folds, or the deviance."),
+    )
 
 
 def _eta(B: Array, rows: Rows) -> Array:
     return rows.eta(B)
 
 
-def _sums(metric: str | None, eta_of: EtaOf, rows: Rows) -> tuple[Any, ...]:
-    values = rows.weights * metrics.of_rows(metric, rows.loss, eta_of(rows), rows.y)
+def _totals(losses: RowLosses, rows: Rows) -> tuple[Any, ...]:
+    return tuple(np.tensordot(rows.weights[:, 0, 0], values, 1) for values in losses(rows))
+
+
+def _moments(losses: RowLosses, rows: Rows) -> tuple[Any, ...]:
+    every, ordinary = (rows.weights * values for values in losses(rows))
     return (
-        values.sum(0),
-        (rows.weights * values).sum(0),
-        (values**2).sum(0),
+        every.sum(0),
+        ordinary.sum(0),
+        (rows.weights * ordinary).sum(0),
+        (ordinary**2).sum(0),
         (rows.weights**2).sum(),
     )
 
 
+def _misranked(
+    metric: str | None,
+    design: FamilyDesign,
+    coordinates: Coordinates,
+    eta_of: EtaOf,
+    outputs: int,
+    cells: Mask,
+) -> Matrix | None:
+    ranking = _area if metric == "auc" else _concordance
+    found = ranking(design, coordinates, eta_of, outputs, cells)
+    return None if found is None else 1 - found
+
+
 def _area(
     design: FamilyDesign, coordinates: Coordinates, eta_of: EtaOf, outputs: int, cells: Mask
-) -> Matrix:
+) -> Matrix | None:
     """With many classes, the mean of each one's against the rest."""
     if design.held is not None:
         (blocks,) = design.total_of(partial(_scored, eta_of), coordinates, cells, outputs=outputs)
@@ -87,28 +142,20 @@ def _area(
         areas = metrics.area(tallied)
     known = ~np.isnan(areas[:, 0])
     if not known.any():
-        raise DataError(
-            *("A fold holds only one class, so it has no ", Argument("metric", "auc")),
-            *(". Use fewer folds, or ", Argument("criterion", "alo"), "."),
-        )
+        return None
     mean: Matrix = areas[known].mean(axis=0)[:, None]
     return mean
 
 
 def _concordance(
     design: FamilyDesign, coordinates: Coordinates, eta_of: EtaOf, outputs: int, cells: Mask
-) -> Matrix:
+) -> Matrix | None:
     assert design.held is not None
     batch = design.held[design.chosen(cells)]
     assert batch.spells is not None
     (eta,) = design.total_of(lambda rows: (eta_of(rows)[:, 0],), coordinates, cells)
     found = batch.spells[batch.rows].concordance(eta, batch.row_weights)
-    if np.isnan(found[0]):
-        raise DataError(
-            "In one fold no row outlives another's event, so it has no ",
-            *(Argument("metric", "concordance"), ". Use fewer folds, or the deviance."),
-        )
-    return found[:, None]
+    return None if np.isnan(found[0]) else found[:, None]
 
 
 def _scores(eta_of: EtaOf, rows: Rows) -> Array:

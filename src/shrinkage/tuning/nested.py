@@ -5,7 +5,7 @@ from itertools import product
 
 import numpy as np
 
-from shrinkage.arrays import Array, Index, Mask, Matrix
+from shrinkage.arrays import Array, Index, Mask
 from shrinkage.design.folds import Split
 from shrinkage.design.passes import side_by_side
 from shrinkage.design.problems.base import Problem
@@ -14,8 +14,9 @@ from shrinkage.errors import DataError, SettingError, ShrinkageWarning
 from shrinkage.messages import Argument
 from shrinkage.runtime import memory
 from shrinkage.runtime.threads import parallel_map
+from shrinkage.tuning.measuring import Totals
 from shrinkage.tuning.search import Search
-from shrinkage.tuning.trial import Trial, standard_error
+from shrinkage.tuning.trial import Trial, cautions_of, over_folds
 
 Pair = tuple[int, int]  # an outer split, and an inner one
 
@@ -56,7 +57,10 @@ class Nesting:
     def errors(
         self, searches: Sequence[Search]
     ) -> tuple[Array, Index, list[list[ShrinkageWarning]]]:
-        """Each outer fold's mean loss, and its point; both (searches, outer folds, responses)."""
+        """Each outer fold's mean loss, and its point; both (searches, outer folds, responses).
+
+        The loss is NaN in a fold that the metric cannot judge.
+        """
         inner, cautions = self._inner_errors(searches)
         errors, points = [], []
         for search, of_search in zip(searches, inner, strict=True):
@@ -66,11 +70,10 @@ class Nesting:
                 if of_search:
                     pairs = [pair for pair in self._tests if pair[0] == k]
                     weights = np.array([self._weights[self._tests[pair]].sum() for pair in pairs])
-                    losses = np.array([of_search[pair] for pair in pairs])
-                    folds = losses / weights[:, None, None]
-                    chosen = search.choose(
-                        losses.sum(0) / weights.sum(), standard_error(folds), folds
-                    )
+                    if within := over_folds([of_search[pair] for pair in pairs], weights):
+                        # Where the outer fold's own fit failed, there is none to choose.
+                        risk = np.where(np.isinf(by_split[k]), np.inf, within.risk)
+                        chosen = search.choose(risk, within.stderr, within.by_split)
                 rows.append(by_split[k, chosen, np.arange(len(chosen))])
                 points.append(chosen)
             errors.append(rows)
@@ -78,27 +81,27 @@ class Nesting:
 
     def _inner_errors(
         self, searches: Sequence[Search]
-    ) -> tuple[list[dict[Pair, Matrix]], list[list[ShrinkageWarning]]]:
+    ) -> tuple[list[dict[Pair, Totals | None]], list[list[ShrinkageWarning]]]:
         """Training sets go outside and methods inside, so that each spectrum is computed once."""
         trials = [self.trials(search) if len(search.paths) > 1 else [] for search in searches]
-        found: list[dict[Pair, Matrix]] = [{} for _ in searches]
+        found: list[dict[Pair, Totals | None]] = [{} for _ in searches]
         cautions: list[list[ShrinkageWarning]] = [[] for _ in searches]
 
         def run(inner: tuple[Mask, dict[Pair, Mask]]) -> None:
             train, tests = inner
             problems: dict[object, Problem] = {}
             for place, of_search in enumerate(trials):
-                losses: dict[Pair, list[Matrix]] = {pair: [] for pair in tests if of_search}
+                losses: dict[Pair, list[Totals | None]] = {pair: [] for pair in tests if of_search}
                 for trial in of_search:
                     key = trial.design, trial.scaling
                     problem = problems.get(key) or trial.design.problem(train, trial.scaling)
                     if trial.design is self._workspace.under_loss:
                         problems[key] = problem
                     fits = trial.method.path(problem, trial.grid)
-                    cautions[place] += fits.cautions
+                    cautions[place] += cautions_of(fits)
                     for pair, test in tests.items():
-                        losses[pair].append(trial.held_out(problem, fits.coefficients, test))
-                found[place] |= {pair: np.concatenate(curves) for pair, curves in losses.items()}
+                        losses[pair].append(trial.held_out(problem, fits, test))
+                found[place] |= {pair: Totals.joined(curves) for pair, curves in losses.items()}
 
         works = [trial.method.work(trial.design) for of_search in trials for trial in of_search]
         work = sum(works) * all(works)  # of one training set: small ones only queue for the GIL

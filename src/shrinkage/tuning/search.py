@@ -20,7 +20,7 @@ from shrinkage.tuning.choose import choose, lowest
 from shrinkage.tuning.criteria import by_formula
 from shrinkage.tuning.cross_validate import cross_validate
 from shrinkage.tuning.leave_one_out import leave_one_out
-from shrinkage.tuning.trial import Estimate, Trial, standard_error
+from shrinkage.tuning.trial import Estimate, Trial, standard_error, unless_failed
 
 PENALTIES = ("lam", "ridge_lam", "gamma")
 LIMITS = ("bound", "df")  # a penalty, in its form as a constraint
@@ -89,7 +89,7 @@ class Search:
         return np.broadcast_to(risk.mean(axis=-1, keepdims=True), risk.shape)
 
     def choose(self, risk: Matrix, stderr: Matrix, by_split: Array | None) -> Index:
-        if self.method.responses_share_point() and by_split is not None:
+        if self.method.responses_share_point() and by_split is not None and risk.shape[1] > 1:
             stderr = standard_error(self.judged(by_split))
         return choose(self.judged(risk), stderr, self.settings.rule, self.paths)
 
@@ -172,7 +172,13 @@ class Search:
                 automatic, grid, known = False, grid[:count], None
                 continue
             estimate = self._assess(trial, workspace.shared, known)
-            if axis is None or not automatic:
+            if axis is None or axis.values is not None:
+                return Curve(method, second, grid, estimate, trial)
+            if trial.fits.solution and (count := _before_failure(estimate.risk)) < len(grid):
+                return Curve(
+                    method, second, grid[:count], estimate.first(count), trial.first(count)
+                )
+            if not automatic:
                 return Curve(method, second, grid, estimate, trial)
             if scout and trial.fits.cautions:  # a shorter grid than the scout's may be proved
                 shorter = around_the_best(Curve(method, second, grid, estimate, trial))
@@ -192,13 +198,19 @@ class Search:
         if self.criterion is None:
             nothing = np.zeros((len(trial.grid), trial.design.responses))
             return Estimate(nothing, nothing, None)
-        if self.criterion == "loo" and leaves_one_out(trial.method, self.settings):
+        estimate = self._by_criterion(trial, self.criterion, shared, known)
+        return replace(estimate, risk=unless_failed(estimate.risk, trial.fits))
+
+    def _by_criterion(
+        self, trial: Trial, criterion: str, shared: bool, known: Estimate | None
+    ) -> Estimate:
+        if criterion == "loo" and leaves_one_out(trial.method, self.settings):
             return leave_one_out(trial)
-        if self.criterion == "alo":
+        if criterion == "alo":
             return approximate_leave_one_out(trial)
-        if self.criterion in ("cv", "loo"):
+        if criterion in ("cv", "loo"):
             return cross_validate(trial, shared, known)
-        return by_formula(trial, self.criterion)
+        return by_formula(trial, criterion)
 
 
 def leaves_one_out(method: Method, settings: Settings) -> bool:
@@ -215,6 +227,12 @@ def _unsaturated(trial: Trial, axis: Axis) -> int:
         return len(trial.grid)
     exact = trial.deviance[:, 0] - least < SATURATED * (trial.deviance[0, 0] - least)
     return int(exact.argmax()) + (not axis.continuous) if exact.any() else len(trial.grid)
+
+
+def _before_failure(risk: Matrix) -> int:
+    """The points before the first fit past the best one that failed."""
+    failed = np.isinf(risk[:, 0]) & (np.arange(len(risk)) > lowest(risk)[0])
+    return int(failed.argmax()) if failed.any() else len(risk)
 
 
 def _has_levelled(trial: Trial, axis: Axis, risk: Matrix) -> bool:

@@ -1,7 +1,7 @@
 """One method on one grid, and what is learnt by trying it."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -11,10 +11,9 @@ from shrinkage.design.routes.base import Design, residuals
 from shrinkage.design.scaling import Scaling
 from shrinkage.errors import ShrinkageWarning
 from shrinkage.methods.base import Fits, Method
-from shrinkage.model.coefficients import Coefficients
 from shrinkage.runtime.once import once
 from shrinkage.table.batch import Batch
-from shrinkage.tuning.measuring import total_by
+from shrinkage.tuning.measuring import Totals, held_out_totals
 
 ErrorsAt = Callable[[Index], Matrix]  # each response's point → (sampled rows, responses)
 
@@ -55,6 +54,13 @@ class Trial:
             return fits, np.maximum(fits.rss(), 0)
         return fits, self.design.deviance(self.whole, fits.coefficients, self.design.everything)
 
+    def first(self, count: int) -> "Trial":
+        """On the first points of the grid. Newton's fits there are kept."""
+        shorter = replace(self, grid=self.grid[:count])
+        if self.fits.solution is not None:
+            vars(shorter)["_fit"] = self.fits.among(np.arange(count)), self.deviance[:count]
+        return shorter
+
     def residuals(self, rows: Batch, points: Index) -> Matrix:
         whole, loss = self.whole, self.design.source.target.loss
         return residuals(rows, loss, whole.units, whole.features, self.fits.coefficients, points)
@@ -64,11 +70,10 @@ class Trial:
         assert self.fits.solution is not None
         return self.fits.solution.df(points) + self.whole.kept_rank
 
-    def held_out(self, problem: Problem, path: Coefficients, test: Mask) -> Matrix:
-        """(points, responses): the metric on the test cells, times their weight."""
-        if self.metric is None:
-            return self.design.deviance(problem, path, test)
-        return total_by(self.metric, self.design, problem, path, test)
+    def held_out(self, problem: Problem, fits: Fits, test: Mask) -> Totals | None:
+        """Infinite where a fit failed. None if the test cells have no pair of rows to rank."""
+        totals = held_out_totals(self.metric, self.design, problem, fits.coefficients, test)
+        return totals and Totals(*(unless_failed(each, fits) for each in totals))
 
     @property
     def rereads(self) -> bool:
@@ -83,8 +88,12 @@ class Estimate:
     risk: Matrix
     stderr: Matrix
     errors_at: ErrorsAt | None  # held-out errors of the design's sample; NaN if never held out
-    by_split: Array | None = None  # (splits, points, responses): each test set's mean error
+    by_split: Array | None = None  # (splits, points, responses): mean errors, NaN if there is none
     cautions: tuple[ShrinkageWarning, ...] = ()
+
+    def first(self, count: int) -> "Estimate":
+        by_split = None if self.by_split is None else self.by_split[:, :count]
+        return replace(self, risk=self.risk[:count], stderr=self.stderr[:count], by_split=by_split)
 
     def followed_by(self, later: "Estimate") -> "Estimate":
         """With that of further points, from the same folds."""
@@ -107,6 +116,33 @@ class Estimate:
             np.hstack([self.by_split, later.by_split]),
             self.cautions or later.cautions,
         )
+
+
+def unless_failed(risk: Matrix, fits: Fits) -> Matrix:
+    """Infinite where the fit or its loss overflowed, so that no rule can choose that point."""
+    return np.where(fits.failed[:, None] | np.isnan(risk), np.inf, risk)
+
+
+def cautions_of(fits: Fits) -> tuple[ShrinkageWarning, ...]:
+    """A fold's fit that failed is no candidate, so it needs none."""
+    sound = np.flatnonzero(~fits.failed)
+    return (fits.among(sound) if 0 < len(sound) < len(fits.failed) else fits).cautions
+
+
+def over_folds(totals: Sequence[Totals | None], weights: Vector) -> Estimate | None:
+    """From those test sets that could be judged, if any could."""
+    if not (found := [each for each in totals if each]):
+        return None
+    judged = np.array([each is not None for each in totals])
+    every, ordinary = (np.array(part) for part in zip(*found, strict=True))
+    weights, by_split = (
+        weights[judged, None, None],
+        np.full((len(totals), *every.shape[1:]), np.nan),
+    )
+    by_split[judged] = every / weights
+    with np.errstate(over="ignore", invalid="ignore"):
+        risk, stderr = every.sum(axis=0) / weights.sum(), standard_error(ordinary / weights)
+    return Estimate(risk, stderr, None, by_split)
 
 
 def standard_error(values: Array) -> Array:

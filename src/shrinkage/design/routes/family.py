@@ -1,6 +1,7 @@
 """Any route, under a loss whose every step needs the rows again."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -17,6 +18,7 @@ from shrinkage.design.routes.wide import WideDesign
 from shrinkage.design.scaling import Scaling
 from shrinkage.design.sweeps import jobs
 from shrinkage.design.sweeps.coordinates import Coordinates, risk_sets
+from shrinkage.design.sweeps.fences import Fences
 from shrinkage.design.sweeps.jobs import Sweep
 from shrinkage.design.sweeps.risk_sets import RiskSets
 from shrinkage.design.sweeps.rows import Rows
@@ -52,12 +54,12 @@ class FamilyDesign(Design):
         if self.held is None and len(self.sample.batch) == self.margins.rows:
             self.held = self.sample.batch  # a short stream need not be read again
         self.rereads = self.held is None
-        self.origin, self.unit = 0.0, 1.0
+        self.origin, self.spread, self.unit = 0.0, 1.0, 1.0
         if self.loss.robust:
             rows = self.sample.batch
             y = rows.responses[:, 0] - (0 if rows.offset is None else rows.offsets)
-            self.origin, spread = centre_and_spread(y, rows.row_weights)
-            self.unit = self.loss.unit(spread)
+            self.origin, self.spread = centre_and_spread(y, rows.row_weights)
+            self.unit = self.loss.unit(self.spread)
 
     @property
     def responses(self) -> int:
@@ -107,6 +109,11 @@ class FamilyDesign(Design):
     def coordinates(self, terms: Index, centred: bool) -> Coordinates:
         return (self._centred if centred else self._uncentred).among(terms)
 
+    def fenced(self, coordinates: Coordinates) -> Coordinates:
+        """For held-out rows. Squared error has none, since its summaries could not keep to them."""
+        fences = None if self.loss.quadratic else self._fences
+        return replace(coordinates, fences=fences and fences.among(coordinates.terms))
+
     def total_of(
         self, job: Callable[..., tuple[Any, ...]], coordinates: Coordinates, cells: Mask, **how: Any
     ) -> tuple[Any, ...]:
@@ -147,6 +154,10 @@ class FamilyDesign(Design):
     def _cells(self) -> Index:
         assert self.held is not None
         return self.sample.cells if self.held is self.sample.batch else self.folds.label(self.held)
+
+    @once
+    def _fences(self) -> Fences | None:
+        return Fences.of(self.sample.batch, self.margins.binary[: self.margins.width], self.spread)
 
     @once
     def _centred(self) -> Coordinates:

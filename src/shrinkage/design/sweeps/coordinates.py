@@ -9,11 +9,13 @@ import numpy as np
 from shrinkage.arrays import AnyMatrix, Array, Index, Matrix, Vector, is_sparse, ratio, read_only
 from shrinkage.design.summaries.centring import with_data
 from shrinkage.design.summaries.margins import Margins
+from shrinkage.design.sweeps.fences import Fences
 from shrinkage.design.sweeps.risk_rows import RiskRows
 from shrinkage.design.sweeps.risk_sets import RiskSets
-from shrinkage.design.sweeps.rows import Rows, as_kind
+from shrinkage.design.sweeps.rows import Far, Rows, as_kind
 from shrinkage.losses.base import Loss
 from shrinkage.losses.cox import Cox
+from shrinkage.losses.squared import Squared
 from shrinkage.runtime.devices import HOST, Device, is_on_device
 from shrinkage.runtime.jit import kernel
 from shrinkage.table.batch import Batch
@@ -36,6 +38,7 @@ class Coordinates:
     basis: Matrix | None = None
     origin: float = 0.0
     unit: float = 1.0
+    fences: Fences | None = None  # of the terms, for rows that are held out
 
     @classmethod
     def standard(
@@ -97,7 +100,15 @@ class Coordinates:
             device.put(batch.row_weights[:, None, None].astype(kind, copy=False)),
             None if offset is None else device.put(offset[:, None, None].astype(kind, copy=False)),
             self.unit,
+            self._far(loss, batch),
         )
+
+    def _far(self, loss: Loss, batch: Batch) -> Far | None:
+        if self.fences is None or (found := self.fences.moved_in(batch, self.terms)) is None:
+            return None
+        own = replace(self, terms=np.arange(len(self.terms)), fences=None)
+        moved_in = own.rows(loss if loss.additive else Squared(), found[1])
+        return Far(found[0], moved_in, self.fences.reach)
 
     def _scores(self, batch: Batch, stored: tuple[AnyMatrix, Vector] | None) -> Matrix:
         Z, shift = self._standardised(batch, np.float64, stored)

@@ -39,8 +39,11 @@ class RiskRows(Rows):
         return residual, eta
 
     def deviances(self, B: Array) -> Vector:
-        etas = (self.eta(B[:, :, run])[:, 0] for run in self.runs(B.shape[2]))
-        return np.concatenate([Hazards(self.sets, eta).deviance() for eta in etas])
+        def of_lanes(run: slice) -> Vector:
+            eta = self.held_out(lambda rows: rows.eta(B[:, :, run]))
+            return Hazards(self.sets, eta[:, 0]).deviance()
+
+        return np.concatenate([of_lanes(run) for run in self.runs(B.shape[2])])
 
     def expected(self, B: Array) -> tuple[Matrix, float]:
         return self.eta(B)[:, :, 0], np.nan

@@ -7,7 +7,7 @@ lanes), and coordinate 0 is the intercept.
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from itertools import combinations
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -16,6 +16,16 @@ from shrinkage.design.summaries.centring import with_data
 from shrinkage.design.sweeps import sparse_loops
 from shrinkage.losses.base import Loss
 from shrinkage.runtime.once import once
+
+EtaOf = Callable[["Rows"], Array]
+
+
+class Far(NamedTuple):
+    """The rows that have an input beyond its `Fences`."""
+
+    places: Index
+    moved_in: "Rows"
+    reach: float
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,6 +37,7 @@ class Rows:
     weights: Array  # (rows, 1, 1), as is the offset
     offset: Array | None
     unit: float = 1.0
+    far: Far | None = None  # only where the rows are held out
 
     @once
     def single(self) -> "Rows":
@@ -67,6 +78,21 @@ class Rows:
         eta = self.times(B)
         if self.offset is not None:
             eta += self.offset
+        return eta
+
+    def held_out(self, eta_of: EtaOf) -> Array:
+        """η, which far inputs move by no more than their reach, unless y bears them out."""
+        eta = eta_of(self)
+        if self.far is None:
+            return eta
+        places, moved_in, reach = self.far
+        actual, inside = np.asarray(eta[places]), eta_of(moved_in)
+        limited = inside + (actual - inside).clip(-reach, reach)
+        if self.loss.additive:
+            losses = (self.loss.value(each, moved_in.y) for each in (actual, limited))
+            borne_out = np.less_equal(*(each.sum(axis=1, keepdims=True) for each in losses))
+            limited = np.where(borne_out, actual, limited)
+        eta[places] = limited
         return eta
 
     def slopes(self, B: Array) -> tuple[Array, Array]:

@@ -137,9 +137,9 @@ class Descent:
                 curvature = curvature.of(going[accepted])
             point, gradient = self.point[:, moving], self.gradient[:, moving]
             reduction = np.broadcast_to(reduction, len(lanes))[going]
-            target = stepped(curvature, self.tolls.of(moving), point, gradient, reduction)
-            step = target - point
-            step *= self.bounded(point, step)
+            with np.errstate(over="ignore", invalid="ignore"):  # such a lane is in `Fits.failed`
+                step = stepped(curvature, self.tolls.of(moving), point, gradient, reduction) - point
+                step *= self.bounded(point, step)
             is_plain = surface.exact or isinstance(self.tolls, Shaped)
             self.step[:, moving] = step if is_plain else self._hastened(moving, step)
         length = lengths(self.step[:, lanes])

@@ -1,6 +1,6 @@
 """A path in a solver's coordinates, and what is worked out from the curvature along it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -53,6 +53,16 @@ class Solution:
             extra=extra,
             exact_df=not self._is_estimated,
             solution=self,
+        )
+
+    def among(self, lanes: Index) -> "Solution":
+        return replace(
+            self,
+            B=self.B[:, lanes],
+            tolls=self.tolls.of(lanes),
+            miss=self.miss[lanes],
+            drift=self.drift[:, lanes],
+            ranks=None if self.ranks is None else self.ranks[lanes],
         )
 
     def shaped(self, B: Matrix) -> Array:

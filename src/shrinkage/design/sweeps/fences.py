@@ -1,0 +1,84 @@
+"""Tukey's fences for each input, by which a held-out row is known to lie far from all the rest.
+
+A fit that never saw such a row extrapolates to it. Its loss, which grows as e^η under a log link,
+would then favour the emptiest model, whatever the other rows say.
+"""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from shrinkage.arrays import AnyMatrix, Index, Mask, Matrix, Vector, is_sparse
+from shrinkage.table.batch import Batch
+
+LEAST_ROWS, MOST_ROWS = 20, 2000
+TRIMMED = 2  # values at each end. With more that are far, a training set holds some of them.
+
+
+@dataclass(frozen=True, eq=False)
+class Fences:
+    """A value is far if it lies beyond a column's trimmed range by more than that range."""
+
+    low: Vector  # the ends of each range; infinite for a column that has no fences
+    high: Vector
+    reach: float  # the most that its far values may move a row's η
+
+    @classmethod
+    def of(cls, sample: Batch, binary: Mask, reach: float) -> Self | None:
+        """None where no row can be far."""
+        rows, terms = sample[:MOST_ROWS], np.flatnonzero(~binary)
+        if len(rows) < LEAST_ROWS or not len(terms):
+            return None
+        least, low, high, most = _order_statistics(rows.inputs(terms))
+        fenced = high > low
+        if len(rows) == len(sample) < MOST_ROWS:  # these are all the rows
+            fenced &= _is_far(least, low, high) | _is_far(most, low, high)
+        ends = np.outer([-np.inf, np.inf], np.ones(len(binary)))
+        ends[:, terms[fenced]] = low[fenced], high[fenced]
+        return cls(ends[0], ends[1], reach) if fenced.any() else None
+
+    def among(self, terms: Index) -> Self:
+        return replace(self, low=self.low[terms], high=self.high[terms])
+
+    def moved_in(self, batch: Batch, terms: Index) -> tuple[Index, Batch] | None:
+        """The places of the far rows, and those rows with each far value at the end of its range.
+
+        These fences are those of `terms`, which are also all the columns of the new rows.
+        """
+        if not len(fenced := np.flatnonzero(np.isfinite(self.low))) or not len(batch):
+            return None
+        X, low, high = batch.inputs(terms[fenced]), self.low[fenced], self.high[fenced]
+        least, most = (np.ravel(_dense(end)) for end in (X.min(axis=0), X.max(axis=0)))
+        if not (crossed := _is_far(least, low, high) | _is_far(most, low, high)).any():
+            return None
+        values, low, high = _dense(X[:, np.flatnonzero(crossed)]), low[crossed], high[crossed]
+        far = _is_far(values, low, high)
+        some = batch[places := np.flatnonzero(far.any(axis=1))]
+        inside = _dense(some.inputs(terms))
+        inside[:, fenced[crossed]] = np.where(far, values.clip(low, high), values)[places]
+        arrays, numbers = (inside, some.responses, some.row_weights), np.arange(len(some))
+        return places, Batch(*arrays, (), numbers, some.position, offset=some.offsets)
+
+
+def _is_far(values: Matrix, low: Vector, high: Vector) -> Mask:
+    far: Mask = (values < 2 * low - high) | (values > 2 * high - low)
+    return far
+
+
+def _dense(X: AnyMatrix) -> Matrix:
+    return np.asarray(X.toarray() if is_sparse(X) else X, np.float64)
+
+
+def _order_statistics(X: AnyMatrix) -> Matrix:
+    """Of each column: the least, the ends of the trimmed range, and the largest."""
+    ranks = np.array([0, TRIMMED, -1 - TRIMMED, -1])
+    if not is_sparse(X):
+        return np.sort(X, axis=0)[ranks]
+    entries, columns = X.tocoo(), np.arange(X.shape[1])
+    stored = np.bincount(entries.col, minlength=len(columns))
+    zeros = np.minimum(X.shape[0] - stored, 1 + TRIMMED)  # more would change no rank that is asked
+    values = np.append(entries.data, np.zeros(zeros.sum()))
+    values = values[np.lexsort((values, np.append(entries.col, columns.repeat(zeros))))]
+    sizes = stored + zeros
+    return values[sizes.cumsum() - sizes + ranks[:, None] % sizes]

@@ -1,14 +1,15 @@
 """Huber's δ where it is left out: 1.345 robust deviations of a pilot fit's residuals.
 
 It is found once, from the sample that every route draws alike, so that all folds and all the
-methods of a comparison are judged by one loss.
+methods of a comparison are judged by one loss. It depends on the rows' values and weights alone,
+and not on their order, so that a whole weight is a repeated row.
 """
 
 from dataclasses import replace
 
 import numpy as np
 
-from shrinkage.arrays import Index, Vector
+from shrinkage.arrays import Index, Vector, is_sparse
 from shrinkage.design.folds import make_folds
 from shrinkage.design.sweeps.coordinates import Coordinates
 from shrinkage.design.workspace import Workspace
@@ -16,7 +17,9 @@ from shrinkage.losses.huber import DEVIATIONS, Huber
 from shrinkage.losses.ranks import centre_and_spread, robust_deviation
 from shrinkage.losses.squared import Squared
 from shrinkage.methods.lasso import Lasso
+from shrinkage.runtime.hashing import uniform
 from shrinkage.settings import Settings
+from shrinkage.table.batch import Batch
 from shrinkage.tuning.search import Search
 
 TALL = 2  # rows a coefficient: with fewer, a fit with no penalty leaves its residuals too small
@@ -29,23 +32,39 @@ LEAST = 1e-6  # of y's own spread, for a fit that is exact in most rows
 def settle_threshold(workspace: Workspace, settings: Settings) -> None:
     if workspace.source.target.loss != Huber():
         return
-    rows = workspace.design.sample.batch
+    rows = _distinct(workspace.design.sample.batch)
     y = rows.responses[:, 0] - (0 if rows.offset is None else rows.offsets)
     centre, spread = centre_and_spread(y, rows.row_weights)
     used = workspace.scaling(settings, workspace.design, True).varying(workspace.design.margins)
     if used.sum() < min(len(rows) / TALL, MOST_TERMS) or len(rows) < 2 * PILOT_FOLDS:
         y -= centre * settings.fit_intercept
-        deviation = _unpenalised(workspace, np.flatnonzero(used), y, settings.fit_intercept, spread)
+        deviation = _unpenalised(
+            workspace, rows, np.flatnonzero(used), y, settings.fit_intercept, spread
+        )
     else:
-        deviation = _held_out(workspace, settings, spread)
+        deviation = _held_out(workspace, rows, settings, spread)
     workspace.settle(Huber(float(f"{DEVIATIONS * max(deviation, LEAST * spread):.6g}")))
 
 
+def _distinct(rows: Batch) -> Batch:
+    """Equal rows as one, with their total weight, in the order of y."""
+    mix = uniform(np.arange(rows.X.shape[1]), 0)
+    blocks = (block.inputs() for block in rows.blocks())
+    # BLAS might round two equal rows differently.
+    keys = [X @ mix if is_sparse(X) else np.einsum("ij,j->i", X, mix) for X in blocks]
+    offsets = np.zeros(len(rows)) if rows.offset is None else rows.offsets
+    marks = np.column_stack([rows.responses, np.concatenate(keys), offsets])
+    _, firsts, owners = np.unique(marks, axis=0, return_index=True, return_inverse=True)
+    weights = np.zeros(len(rows.weights))
+    weights[rows.rows[firsts]] = np.bincount(owners.ravel(), rows.row_weights)
+    return replace(rows[firsts], weights=weights, position=np.arange(len(firsts)))
+
+
 def _unpenalised(
-    workspace: Workspace, terms: Index, errors: Vector, intercept: bool, spread: float
+    workspace: Workspace, batch: Batch, terms: Index, errors: Vector, intercept: bool, spread: float
 ) -> float:
     """The δ that gives itself back, by least squares on residuals cut at the latest δ."""
-    batch, weights = workspace.design.sample.batch, workspace.design.sample.batch.row_weights
+    weights = batch.row_weights
     coordinates = Coordinates.standard(workspace.design.margins, intercept).among(terms)
     rows, free = coordinates.rows(Squared(), batch), np.append(intercept, np.ones(len(terms)))
     gram = rows.hessian(np.ones((len(batch), 1))) * np.outer(free, free)
@@ -60,10 +79,9 @@ def _unpenalised(
     return deviation
 
 
-def _held_out(workspace: Workspace, settings: Settings, deviation: float) -> float:
+def _held_out(workspace: Workspace, rows: Batch, settings: Settings, deviation: float) -> float:
     """Of a coarsely tuned lasso, which is fitted again while its errors are far below its δ."""
-    sample = workspace.design.sample.batch
-    source = replace(workspace.source, loaded=sample[np.argsort(sample.position)], notes=[])
+    source = replace(workspace.source, loaded=rows, notes=[])
     plain = replace(settings, rule="min", metric="deviance", criterion="cv")
     for _ in range(PILOT_FITS):
         folds = make_folds(PILOT_FOLDS, replace(source, groups=None, times=None), workspace.seed)

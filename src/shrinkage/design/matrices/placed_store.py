@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from shrinkage.arrays import BLOCK_NUMBERS, AnyMatrix, Index, Mask, Matrix, Vector, spans
-from shrinkage.design.matrices.stores import Store, shift_of
+from shrinkage.design.matrices.stores import Store, is_every_row, shift_of
 from shrinkage.design.summaries.centring import dense_binary, typical_row
 from shrinkage.runtime.devices import Device, beside
 from shrinkage.table.batch import Batch
@@ -15,7 +15,7 @@ class PlacedStore(Store):
     def __init__(self, batch: Batch, may_shift: bool) -> None:
         middle, needed = shift_of(batch.X, batch.rows, may_shift)
         self.X, self.shift = batch.X, middle * needed
-        if needed or batch.X.dtype != np.float64 or len(batch) < len(batch.X):
+        if needed or batch.X.dtype != np.float64 or not is_every_row(batch.rows, batch.X):
             self.X = batch.placed()
             self.X -= self.shift
 

@@ -81,7 +81,7 @@ class DenseStore(Store):
     def of(cls, X: Matrix, rows: Index, may_shift: bool) -> "DenseStore":
         """X itself where it will do, and otherwise a copy."""
         middle, needed = shift_of(X, rows, may_shift)
-        usable = X.dtype == np.float64 and len(rows) == len(X) and X.flags.forc
+        usable = X.dtype == np.float64 and is_every_row(rows, X) and X.flags.forc
         if usable and not needed:
             return cls(X)
         _require_copies(len(rows) * X.shape[1], X)
@@ -184,6 +184,11 @@ class SparseStore(Store):
 
     def _screen(self) -> SparseScreen:
         return SparseScreen.of(self.X)
+
+
+def is_every_row(rows: Index, X: AnyMatrix) -> bool:
+    """In order, too: a sample may hold them all, shuffled."""
+    return np.array_equal(rows, np.arange(X.shape[0]))
 
 
 def shift_of(X: Matrix, rows: Index, may_shift: bool) -> tuple[Vector, bool]:

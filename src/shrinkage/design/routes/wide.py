@@ -9,7 +9,7 @@ from shrinkage.arrays import AnyMatrix, Array, Index, Mask, Matrix, Vector, is_s
 from shrinkage.design.folds import Folds
 from shrinkage.design.matrices.mixed import Mixed, scaled_columns
 from shrinkage.design.matrices.placed_store import PlacedStore
-from shrinkage.design.matrices.stores import DenseStore, SparseStore, Store
+from shrinkage.design.matrices.stores import DenseStore, SparseStore, Store, is_every_row
 from shrinkage.design.problems.base import Problem
 from shrinkage.design.problems.row_basis import RowBasis
 from shrinkage.design.problems.rows import WORTH_SCREENING, RowProblem
@@ -205,5 +205,5 @@ def _store_of(batch: Batch, may_shift: bool) -> Store:
         return PlacedStore(batch, may_shift)
     if not is_sparse(batch.X):
         return DenseStore.of(np.asarray(batch.X), batch.rows, may_shift)
-    every = len(batch) == batch.X.shape[0]
+    every = is_every_row(batch.rows, batch.X)
     return SparseStore(batch.X if every else batch.inputs(), batch.row_weights, may_shift)

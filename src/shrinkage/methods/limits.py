@@ -15,6 +15,9 @@ from shrinkage.errors import SettingError
 from shrinkage.messages import Argument, Column, Either
 from shrinkage.methods.base import Chosen
 from shrinkage.penalties.limits import Limits
+from shrinkage.table.formula_schema import FormulaSchema
+from shrinkage.table.schema import Schema
+from shrinkage.terms.factors import Spline
 
 _LIMITS = Argument("limits")
 
@@ -35,9 +38,15 @@ def with_limits(scaling: Scaling, given: Ranges, workspace: Workspace) -> Scalin
     lower, upper = bounds = np.outer([-np.inf, np.inf], np.ones(len(schema.terms)))
     for name, pair in ranges(given).items():
         if name in schema.terms and name not in schema.columns:  # one level of a text column
-            bounds[:, schema.terms.index(name)] = pair
+            terms = np.array([schema.terms.index(name)])
         else:
-            bounds[:, schema.owners == place_of(name, "limits", schema)] = np.c_[list(pair)]
+            terms = np.flatnonzero(schema.owners == place_of(name, "limits", schema))
+        if np.isfinite(pair).any() and _is_spline(schema, schema.owners[terms[0]]):
+            raise SettingError(
+                *(_LIMITS, " cannot bound ", Column(str(name)), ": a spline's coefficients are "),
+                "not its slopes, so bounding them would not make it monotone. Bound a plain term.",
+            )
+        bounds[:, terms] = np.c_[list(pair)]
     if not (bounded := np.isfinite(bounds).any(axis=0)).any():
         return scaling
     own = lower, upper, scaling.kept & bounded
@@ -68,6 +77,13 @@ def not_beside(argument: Argument, beside: Argument) -> SettingError:
         *(argument, " cannot go with ", beside, ". Give ", Argument("lam")),
         " as numbers, or leave it to be tuned.",
     )
+
+
+def _is_spline(schema: Schema, column: int) -> bool:
+    if not isinstance(schema, FormulaSchema):
+        return False
+    amounts = schema.formula.amounts(schema.formula.terms[column])
+    return any(isinstance(amount, Spline) for amount in amounts)
 
 
 def _range(name: object, pair: Any) -> tuple[float, float]:

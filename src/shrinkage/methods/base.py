@@ -159,6 +159,14 @@ class Method(ABC):
         """More points for an automatic grid, given each response's best so far."""
         return grid[:0]
 
+    def promises_more(self, whole: Problem, fits: Fits, risk: Matrix) -> bool:
+        """Whether an automatic grid should grow, although its best point so far is inside it."""
+        return False
+
+    def ends_at_saturation(self) -> bool:
+        """Whether a fit that all but separates the training rows leaves no better one to come."""
+        return True
+
     def scout(self, whole: Problem) -> "Method | None":
         """A far quicker method with nearly the same risk, to find where the best point is."""
         return None

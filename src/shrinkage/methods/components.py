@@ -15,13 +15,15 @@ from shrinkage.errors import RankWarning, counted
 from shrinkage.messages import Argument
 from shrinkage.methods import axis
 from shrinkage.methods.axis import Axis
-from shrinkage.methods.base import Chosen, Description, Method
+from shrinkage.methods.base import Chosen, Description, Fits, Method
 from shrinkage.model.projection import Projection
 from shrinkage.model.results import ComponentsResult
 from shrinkage.runtime.placed import fetched
 from shrinkage.runtime.threads import parallel_map
 
 CALIBRATION_NUMBERS = 5 * 10**5  # Q's limit comes from at most this many cells, or 1,000 rows
+REACH = 1.5  # of the best count
+FALLING = 0.98  # of the risk, from one quarter of the grid to the next
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,9 +36,20 @@ class ComponentMethod(Method):
         return (axis.count("n_components", self.n_components),)
 
     def further(self, whole: Problem, grid: Array, best: Index) -> Array:
-        near_the_end = best.max() >= 0.8 * (len(grid) - 1)
+        """The risk is rough, so the grid reaches half as far again as the best count."""
         last = min(self.growth(whole) * grid[-1], whole.most_rank)
-        return np.arange(grid[-1] + 1, last + 1) if near_the_end else grid[:0]
+        return np.arange(grid[-1] + 1, last + 1) if REACH * best.max() > grid[-1] else grid[:0]
+
+    def promises_more(self, whole: Problem, fits: Fits, risk: Matrix) -> bool:
+        """Whether the risk has risen from its dip and is falling again."""
+        if not (quarter := len(risk) // 4):
+            return False
+        last, before = risk[-quarter:].min(axis=0), risk[-2 * quarter : -quarter].min(axis=0)
+        return bool(np.any(last < FALLING * before))
+
+    def ends_at_saturation(self) -> bool:
+        """More components change the direction that separates the classes, often for the better."""
+        return False
 
     def growth(self, whole: Problem) -> int:
         """The factor by which a grid that is too short grows."""

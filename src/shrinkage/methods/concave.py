@@ -6,12 +6,14 @@ from typing import ClassVar
 import numpy as np
 
 from shrinkage.arguments import Numbers
+from shrinkage.arrays import Matrix
 from shrinkage.design.problems.base import Problem
 from shrinkage.errors import SettingError
 from shrinkage.messages import Argument
 from shrinkage.methods import axis
 from shrinkage.methods.axis import Axis
-from shrinkage.methods.base import Chosen, Description
+from shrinkage.methods.base import Chosen, Description, Fits
+from shrinkage.methods.plateau import ends_on_a_plateau
 from shrinkage.methods.selecting import Selecting
 from shrinkage.model.results import ConcaveResult
 from shrinkage.penalties.concave import Clipped, Concave, Minimax
@@ -35,6 +37,13 @@ class ConcaveMethod(Selecting):
     def penalty_on(self, problem: Problem) -> Concave:
         gamma, positive = axis.single(self.gamma), bool(self.positive)
         return self.kind(gamma, problem.margins.weight, positive=positive)
+
+    def promises_more(self, whole: Problem, fits: Fits, risk: Matrix) -> bool:
+        return ends_on_a_plateau(whole, fits, risk)
+
+    def ends_at_saturation(self) -> bool:
+        """One step can lead from the empty model to saturation, and the folds take it later."""
+        return False
 
     def describe(self, chosen: Chosen) -> Description:
         gammas = np.full(len(chosen.points), axis.single(self.gamma))

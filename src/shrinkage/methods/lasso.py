@@ -20,6 +20,7 @@ from shrinkage.messages import Argument
 from shrinkage.methods import axis, limits
 from shrinkage.methods.axis import Axis
 from shrinkage.methods.base import Chosen, Description, Fits, Method
+from shrinkage.methods.plateau import ends_on_a_plateau
 from shrinkage.methods.selecting import Selecting
 from shrinkage.model.results import LassoResult
 from shrinkage.penalties.groups import Groups
@@ -93,6 +94,13 @@ class SparseMethod(Selecting):
         if self.at_knots and grid.any():
             return np.unique(np.concatenate([knots(walk) for walk in self._walks(whole)]))[::-1]
         return grid
+
+    def promises_more(self, whole: Problem, fits: Fits, risk: Matrix) -> bool:
+        return bool(self.relax) and ends_on_a_plateau(whole, fits, risk)
+
+    def ends_at_saturation(self) -> bool:
+        """A refit can saturate with the first term that enters."""
+        return not self.relax
 
     def path(self, problem: Problem, grid: Array) -> Fits:
         penalty = self.penalty_on(problem)

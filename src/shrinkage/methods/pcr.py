@@ -5,18 +5,22 @@ from functools import partial
 
 import numpy as np
 
-from shrinkage.arrays import AnyMatrix, Array, Matrix, Vector
+from shrinkage.arrays import AnyMatrix, Array, Matrix, Vector, column_squares, spans
 from shrinkage.design.problems.base import Problem, Spectrum
 from shrinkage.design.problems.objective import Objective
 from shrinkage.methods.base import Chosen, Description, Fits
-from shrinkage.methods.components import ComponentMethod, describe_components, signs_of
+from shrinkage.methods.components import REACH, ComponentMethod, describe_components, signs_of
 from shrinkage.model.coefficients import Truncated
 from shrinkage.model.results import PCRResult
 from shrinkage.settings import CRITERIA
 from shrinkage.solvers.newton.bases import on_components
+from shrinkage.solvers.newton.null import linearised
 
+FIRST_LEADING = 20  # where the whole spectrum is dear
 FIRST_REFITS = 50  # under another loss each count is a fit of its own
 MOST_LOADINGS = 2**25  # numbers: the path holds them all, and on wide data they are as many as X's
+TRAINED = 0.9  # of the rows, in a fold
+CLEAR = 4  # standard deviations
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,11 +30,20 @@ class PCR(ComponentMethod):
 
     def grid(self, whole: Problem) -> Array:
         # A direction that matters can come late, so all are tried where all come at once.
+        if whole.large:
+            return np.arange(FIRST_LEADING + 1)
         most, width = whole.most_rank, len(whole.live)
         room = 10**6 if isinstance(whole, Objective) else MOST_LOADINGS
-        most = most // 4 if width > 2 * most and most * width > room else most
-        most = min(most, FIRST_REFITS) if isinstance(whole, Objective) else most
-        return np.arange((20 if whole.large else most) + 1)
+        last = most // 4 if width > 2 * most and most * width > room else most
+        last = min(last, FIRST_REFITS) if isinstance(whole, Objective) else last
+        if last < most:
+            last = max(last, min(int(REACH * _best_count(whole)) + 1, most))
+        return np.arange(last + 1)
+
+    def promises_more(self, whole: Problem, fits: Fits, risk: Matrix) -> bool:
+        assert isinstance(fits.extra, Spectrum)
+        later = whole.large and _has_signal_beyond(whole, fits.extra, len(risk) - 1)
+        return later or super().promises_more(whole, fits, risk)
 
     def growth(self, whole: Problem) -> int:
         """A small problem has all its components already, and levels take about one each."""
@@ -72,6 +85,42 @@ class PCR(ComponentMethod):
         squares = spectrum.values[used]
         result = partial(PCRResult, n_components=np.minimum(asked, len(squares)))
         return describe_components(chosen, basis, basis, squares, result)
+
+
+def _explained(whole: Problem, spectrum: Spectrum) -> tuple[Matrix, Vector]:
+    """The sum of squares along each direction, and in all: of y, or of the null fit's residuals."""
+    if not isinstance(whole, Objective):
+        return spectrum.explained, whole.total
+    linear, values = linearised(whole)[0], spectrum.values
+    cross, runs = linear.cross[spectrum.support], spans(len(values), len(spectrum.support), 2**22)
+    squares = [column_squares(cross.T @ np.asarray(spectrum.basis[:, run])) for run in runs]
+    return (np.concatenate([[], *squares]) / values)[:, None], linear.total.sum(keepdims=True)
+
+
+def _best_count(whole: Problem) -> int:
+    """By the error that least squares is expected to make in a fold. It needs no refits."""
+    explained, total = _explained(whole, whole.spectrum())
+    rows = whole.free_rows
+    counts = np.arange(min(len(explained), int(TRAINED * rows) - 2) + 1)[:, None]
+    rss = total - np.cumulative_sum(explained, axis=0, include_initial=True)[: len(counts)]
+    risk = rss / (rows - counts) / (TRAINED * rows - counts - 1)
+    return int(risk.argmin(axis=0).max()) if len(counts) else 0
+
+
+def _has_signal_beyond(whole: Problem, spectrum: Spectrum, count: int) -> bool:
+    """Whether the directions after `count` surely explain enough to pay for as many again.
+
+    ‖Zᵀy‖² is Σ d²·explained, so the part of the later directions is known without them.
+    """
+    if not 0 < count < whole.most_rank or len(spectrum.values) < count:
+        return False
+    (explained, total), cross = _explained(whole, spectrum), linearised(whole)[0].cross
+    explained, values = explained[:count], spectrum.values[:count]
+    pulls = column_squares(cross).reshape(len(total), -1).sum(axis=1) - values @ explained
+    noise = (total - explained.sum(axis=0)) / (whole.free_rows - count)
+    rest = max(whole.diagonal.sum() - values.sum(), 0)
+    needed = max(count * values[-1], CLEAR * np.sqrt(2 * values[-1] * rest))
+    return bool(np.any(pulls > noise * (rest + needed)))
 
 
 def _signed(directions: AnyMatrix) -> tuple[Matrix, Vector]:

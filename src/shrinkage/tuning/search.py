@@ -168,9 +168,10 @@ class Search:
         known = None
         while True:
             trial = Trial(method, design, scaling, grid, self.settings.own_metric)
-            if automatic and axis is not None and (count := _unsaturated(trial, axis)) < len(grid):
-                automatic, grid, known = False, grid[:count], None
-                continue
+            if axis is not None and automatic and (count := _unsaturated(trial, axis)) < len(grid):
+                if method.ends_at_saturation():
+                    trial, grid = trial.first(count), grid[:count]
+                automatic = not (method.ends_at_saturation() or axis.continuous)
             estimate = self._assess(trial, workspace.shared, known)
             if axis is None or axis.values is not None:
                 return Curve(method, second, grid, estimate, trial)
@@ -185,8 +186,7 @@ class Search:
                 if len(shorter) < len(grid):
                     scout, grid = None, shorter
                     continue
-            further = method.further(trial.whole, grid, lowest(self.judged(estimate.risk)))
-            if not len(further) or _has_levelled(trial, axis, estimate.risk):
+            if not len(further := _further(trial, axis, self.judged(estimate.risk))):
                 return Curve(method, second, grid, estimate, trial)
             first, grid = grid[0], axis.ordered(np.concatenate([grid, further]))
             # Under other losses the folds follow the fit to all the rows, point by point.
@@ -233,6 +233,14 @@ def _before_failure(risk: Matrix) -> int:
     """The points before the first fit past the best one that failed."""
     failed = np.isinf(risk[:, 0]) & (np.arange(len(risk)) > lowest(risk)[0])
     return int(failed.argmax()) if failed.any() else len(risk)
+
+
+def _further(trial: Trial, axis: Axis, risk: Matrix) -> Array:
+    """More points for an automatic grid."""
+    method, grid, best = trial.method, trial.grid, lowest(risk)
+    if method.promises_more(trial.whole, trial.fits, risk):
+        return method.further(trial.whole, grid, np.full_like(best, len(grid) - 1))
+    return grid[:0] if _has_levelled(trial, axis, risk) else method.further(trial.whole, grid, best)
 
 
 def _has_levelled(trial: Trial, axis: Axis, risk: Matrix) -> bool:

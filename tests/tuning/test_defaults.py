@@ -146,11 +146,14 @@ def test_principal_components_pass_a_dip_under_other_losses(monkeypatch, family)
     assert sh.PCR(family=family, scale="none", cv=4).fit(X, y).n_components_ > 16
 
 
-@pytest.mark.parametrize(("module", "limit"), [(pcr, "MOST_LOADINGS"), (base, "LARGE_RANK")])
-def test_principal_components_pass_a_dip_on_large_data(monkeypatch, module, limit):
+@pytest.mark.parametrize(
+    ("module", "limit", "shape"),
+    [(pcr, "MOST_LOADINGS", (160, 330)), (base, "LARGE_RANK", (1000, 100))],
+)
+def test_principal_components_pass_a_dip_on_large_data(monkeypatch, module, limit, shape):
     monkeypatch.setattr(module, limit, 50)
-    X, first, late, rng = with_a_late_component(160, 330, 45)
-    y = first + late + 0.1 * rng.normal(size=160)
+    X, first, late, rng = with_a_late_component(*shape, 45)
+    y = first + late + 0.1 * rng.normal(size=len(X))
     assert sh.PCR(scale="none").fit(X, y).n_components_ > 45
 
 
@@ -193,7 +196,7 @@ def test_a_rare_and_huge_effect_is_not_taken_for_wild():
 @pytest.mark.parametrize("rule", ["min", "1se"])
 @pytest.mark.parametrize(
     ("family", "far"),
-    [("poisson", 30), ("gamma", -30), ("tweedie", 30), ("binomial", 90), ("cox", 30)],
+    [("poisson", 30), ("gamma", -30), ("tweedie", 60), ("binomial", 90), ("cox", 30)],
 )
 def test_a_far_input_does_not_empty_the_model(family, far, rule):
     X, y = two_effects(family)

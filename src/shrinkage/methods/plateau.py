@@ -16,4 +16,8 @@ def ends_on_a_plateau(whole: Problem, fits: Fits, risk: Matrix) -> bool:
     Not even noise has then entered in any fold, so a smaller effect may be next.
     """
     level = (risk[-LAST:] <= risk.min(axis=0) * (1 + LEVEL)).all(axis=0)
-    return bool(level.any() and np.any(level & (fits.df()[-1] < whole.most_rank)))
+    if not level.any():
+        return False
+    # One level of a text column is implied by its others, and need never enter.
+    implied = np.count_nonzero(np.bincount(whole.scaling.owners[whole.live]) > 1)
+    return bool(np.any(level & (fits.df()[-1] < whole.most_rank - implied)))

@@ -52,7 +52,7 @@ def _distinct(rows: Batch) -> Batch:
     blocks = (block.inputs() for block in rows.blocks())
     # BLAS might round two equal rows differently.
     keys = [X @ mix if is_sparse(X) else np.einsum("ij,j->i", X, mix) for X in blocks]
-    offsets = np.zeros(len(rows)) if rows.offset is None else rows.offsets
+    offsets = np.zeros(len(rows)) if rows.offset is None else rows.offset[rows.rows]
     marks = np.column_stack([rows.responses, np.concatenate(keys), offsets])
     _, firsts, owners = np.unique(marks, axis=0, return_index=True, return_inverse=True)
     weights = np.zeros(len(rows.weights))

@@ -74,11 +74,11 @@ def _order_statistics(X: AnyMatrix) -> Matrix:
     """Of each column: the least, the ends of the trimmed range, and the largest."""
     ranks = np.array([0, TRIMMED, -1 - TRIMMED, -1])
     if not is_sparse(X):
-        return np.sort(X, axis=0)[ranks]
+        return np.sort(X, axis=0).take(ranks, axis=0)
     entries, columns = X.tocoo(), np.arange(X.shape[1])
     stored = np.bincount(entries.col, minlength=len(columns))
     zeros = np.minimum(X.shape[0] - stored, 1 + TRIMMED)  # more would change no rank that is asked
     values = np.append(entries.data, np.zeros(zeros.sum()))
     values = values[np.lexsort((values, np.append(entries.col, columns.repeat(zeros))))]
     sizes = stored + zeros
-    return values[sizes.cumsum() - sizes + ranks[:, None] % sizes]
+    return np.asarray(values[sizes.cumsum() - sizes + ranks[:, None] % sizes])

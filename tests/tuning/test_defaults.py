@@ -3,6 +3,7 @@
 from dataclasses import replace
 from functools import partial
 
+import array_api_strict as xp
 import numpy as np
 import pandas as pd
 import pytest
@@ -148,7 +149,7 @@ def test_principal_components_pass_a_dip_under_other_losses(monkeypatch, family)
 
 @pytest.mark.parametrize(
     ("module", "limit", "shape"),
-    [(pcr, "MOST_LOADINGS", (160, 330)), (base, "LARGE_RANK", (1000, 100))],
+    [(pcr, "MOST_LOADINGS", (160, 330)), (base, "LARGE_RANK", (2000, 100))],
 )
 def test_principal_components_pass_a_dip_on_large_data(monkeypatch, module, limit, shape):
     monkeypatch.setattr(module, limit, 50)
@@ -309,3 +310,14 @@ def test_limits_on_a_spline_are_refused(name):
     with pytest.raises(sh.SettingError, match="monotone"):
         made(limits={name: (0, None)}).fit(table)
     assert made(limits={"z": (0, 0)}).fit(table).coef_[-1] == 0
+
+
+@pytest.mark.parametrize("family", ["poisson", "huber", "cox"])
+def test_wild_rows_are_judged_alike_on_a_device(family):
+    X, y = two_effects(family.replace("huber", "gamma"), 100)
+    X[0, 1] = 30
+    if family == "huber":
+        y[1] = 1e13
+    made = partial(sh.Lasso, [20, 5], family=family, cv=3)
+    placed = made().fit(xp.asarray(X, device=xp.Device("device1")), y)
+    assert placed.tuning_.risk == pytest.approx(made().fit(X, y).tuning_.risk, 1e-6)

@@ -108,7 +108,7 @@ def _best_count(whole: Problem) -> int:
 
 
 def _has_signal_beyond(whole: Problem, spectrum: Spectrum, count: int) -> bool:
-    """Whether the directions after `count` surely explain enough to pay for as many again.
+    """Whether the directions after `count` surely explain enough to pay for all of them.
 
     ‖Zᵀy‖² is Σ d²·explained, so the part of the later directions is known without them.
     """
@@ -119,7 +119,7 @@ def _has_signal_beyond(whole: Problem, spectrum: Spectrum, count: int) -> bool:
     pulls = column_squares(cross).reshape(len(total), -1).sum(axis=1) - values @ explained
     noise = (total - explained.sum(axis=0)) / (whole.free_rows - count)
     rest = max(whole.diagonal.sum() - values.sum(), 0)
-    needed = max(count * values[-1], CLEAR * np.sqrt(2 * values[-1] * rest))
+    needed = (whole.most_rank - count) * values[-1] + CLEAR * np.sqrt(2 * values[-1] * rest)
     return bool(np.any(pulls > noise * (rest + needed)))
 
 

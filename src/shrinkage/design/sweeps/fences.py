@@ -10,10 +10,12 @@ from typing import Self
 import numpy as np
 
 from shrinkage.arrays import AnyMatrix, Index, Mask, Matrix, Vector, is_sparse
+from shrinkage.runtime.devices import is_on_device
 from shrinkage.table.batch import Batch
 
 LEAST_ROWS, MOST_ROWS = 20, 2000
 TRIMMED = 2  # values at each end. With more that are far, a training set holds some of them.
+REACH = 2  # units of η: the tail of a skewed column seldom shifts it by more
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,18 +27,18 @@ class Fences:
     reach: float  # the most that its far values may move a row's η
 
     @classmethod
-    def of(cls, sample: Batch, binary: Mask, reach: float) -> Self | None:
+    def of(cls, sample: Batch, binary: Mask, unit: float) -> Self | None:
         """None where no row can be far."""
         rows, terms = sample[:MOST_ROWS], np.flatnonzero(~binary)
         if len(rows) < LEAST_ROWS or not len(terms):
             return None
-        least, low, high, most = _order_statistics(rows.inputs(terms))
+        least, low, high, most = _order_statistics(_columns(rows, terms))
         fenced = high > low
         if len(rows) == len(sample) < MOST_ROWS:  # these are all the rows
             fenced &= _is_far(least, low, high) | _is_far(most, low, high)
         ends = np.outer([-np.inf, np.inf], np.ones(len(binary)))
         ends[:, terms[fenced]] = low[fenced], high[fenced]
-        return cls(ends[0], ends[1], reach) if fenced.any() else None
+        return cls(ends[0], ends[1], REACH * unit) if fenced.any() else None
 
     def among(self, terms: Index) -> Self:
         return replace(self, low=self.low[terms], high=self.high[terms])
@@ -48,7 +50,7 @@ class Fences:
         """
         if not len(fenced := np.flatnonzero(np.isfinite(self.low))) or not len(batch):
             return None
-        X, low, high = batch.inputs(terms[fenced]), self.low[fenced], self.high[fenced]
+        X, low, high = _columns(batch, terms[fenced]), self.low[fenced], self.high[fenced]
         least, most = (np.ravel(_dense(end)) for end in (X.min(axis=0), X.max(axis=0)))
         if not (crossed := _is_far(least, low, high) | _is_far(most, low, high)).any():
             return None
@@ -66,15 +68,31 @@ def _is_far(values: Matrix, low: Vector, high: Vector) -> Mask:
     return far
 
 
+def _columns(batch: Batch, terms: Index) -> AnyMatrix:
+    """Where they lie: only a few numbers of each need be fetched from a device."""
+    return batch.placed(terms) if is_on_device(batch.X) else batch.inputs(terms)
+
+
 def _dense(X: AnyMatrix) -> Matrix:
     return np.asarray(X.toarray() if is_sparse(X) else X, np.float64)
 
 
+def _largest(X: AnyMatrix) -> Matrix:
+    """Of each column, before and after trimming. A device has no sort."""
+    most = high = X.max(axis=0)
+    for _ in range(TRIMMED):
+        above = X >= high
+        enough = above.astype(np.float64).sum(axis=0) > TRIMMED
+        high = np.where(enough, high, np.where(above, -np.inf, X).max(axis=0))
+    return np.array([np.asarray(most), np.asarray(high)])
+
+
 def _order_statistics(X: AnyMatrix) -> Matrix:
     """Of each column: the least, the ends of the trimmed range, and the largest."""
-    ranks = np.array([0, TRIMMED, -1 - TRIMMED, -1])
     if not is_sparse(X):
-        return np.sort(X, axis=0).take(ranks, axis=0)
+        (most, high), (least, low) = _largest(X), -_largest(-X)
+        return np.array([least, low, high, most])
+    ranks = np.array([0, TRIMMED, -1 - TRIMMED, -1])
     entries, columns = X.tocoo(), np.arange(X.shape[1])
     stored = np.bincount(entries.col, minlength=len(columns))
     zeros = np.minimum(X.shape[0] - stored, 1 + TRIMMED)  # more would change no rank that is asked

@@ -81,18 +81,17 @@ class Rows:
         return eta
 
     def held_out(self, eta_of: EtaOf) -> Array:
-        """η, which far inputs move by no more than their reach, unless y bears them out."""
+        """η, but with far inputs moved in where they shift it much, unless y bears them out."""
         eta = eta_of(self)
         if self.far is None:
             return eta
         places, moved_in, reach = self.far
         actual, inside = np.asarray(eta[places]), eta_of(moved_in)
-        limited = inside + (actual - inside).clip(-reach, reach)
+        kept = np.abs(actual - inside).max(axis=1, keepdims=True) <= reach
         if self.loss.additive:
-            losses = (self.loss.value(each, moved_in.y) for each in (actual, limited))
-            borne_out = np.less_equal(*(each.sum(axis=1, keepdims=True) for each in losses))
-            limited = np.where(borne_out, actual, limited)
-        eta[places] = limited
+            losses = (self.loss.value(each, moved_in.y) for each in (actual, inside))
+            kept |= np.less_equal(*(each.sum(axis=1, keepdims=True) for each in losses))
+        eta[places] = np.where(kept, actual, inside)
         return eta
 
     def slopes(self, B: Array) -> tuple[Array, Array]:

@@ -25,6 +25,7 @@ from shrinkage.tuning.trial import Estimate, Trial, standard_error, unless_faile
 PENALTIES = ("lam", "ridge_lam", "gamma")
 LIMITS = ("bound", "df")  # a penalty, in its form as a constraint
 SATURATED = 0.01  # of the simplest fit's deviance
+PAST_SATURATION = 0.5  # of that λ: the folds have caught up by then, and further fits are dear
 LEVEL = 2e-5  # of the risk
 
 
@@ -168,17 +169,13 @@ class Search:
         known = None
         while True:
             trial = Trial(method, design, scaling, grid, self.settings.own_metric)
-            if axis is not None and automatic and (count := _unsaturated(trial, axis)) < len(grid):
-                if method.ends_at_saturation():
-                    trial, grid = trial.first(count), grid[:count]
-                automatic = not (method.ends_at_saturation() or axis.continuous)
+            if axis is not None and automatic and (count := _until_saturated(trial, axis)):
+                trial, grid, automatic = trial.first(count), grid[:count], False
             estimate = self._assess(trial, workspace.shared, known)
             if axis is None or axis.values is not None:
                 return Curve(method, second, grid, estimate, trial)
-            if trial.fits.solution and (count := _before_failure(estimate.risk)) < len(grid):
-                return Curve(
-                    method, second, grid[:count], estimate.first(count), trial.first(count)
-                )
+            if trial.fits.solution and (end := _before_failure(estimate.risk)) < len(grid):
+                return Curve(method, second, grid[:end], estimate.first(end), trial.first(end))
             if not automatic:
                 return Curve(method, second, grid, estimate, trial)
             if scout and trial.fits.cautions:  # a shorter grid than the scout's may be proved
@@ -218,15 +215,20 @@ def leaves_one_out(method: Method, settings: Settings) -> bool:
     return method.has_closed_leave_one_out() and settings.loss.quadratic and not settings.own_metric
 
 
-def _unsaturated(trial: Trial, axis: Axis) -> int:
-    """The points before a fit to labels or events is all but exact, past which it only grows."""
+def _until_saturated(trial: Trial, axis: Axis) -> int | None:
+    """The points to keep, if the grid ends where a fit to labels or events is all but exact."""
     design, least = trial.design, 0.0
     if isinstance(design, SurvivalDesign):
         least = design.sets(design.everything).least_deviance()
     elif (classes := design.source.target.classes) is None or classes.shares:
-        return len(trial.grid)
+        return None
     exact = trial.deviance[:, 0] - least < SATURATED * (trial.deviance[0, 0] - least)
-    return int(exact.argmax()) + (not axis.continuous) if exact.any() else len(trial.grid)
+    if not exact.any():
+        return None
+    first, grid = int(exact.argmax()), trial.grid
+    if trial.method.ends_at_saturation():
+        return first + (not axis.continuous)
+    return int(np.count_nonzero(grid >= PAST_SATURATION * grid[first])) if axis.continuous else None
 
 
 def _before_failure(risk: Matrix) -> int:

@@ -12,6 +12,7 @@ from shrinkage.errors import ColumnError, DataError, SettingError, suggestion
 from shrinkage.messages import Argument, Column, Message
 from shrinkage.model.units import Units
 from shrinkage.settings import Settings
+from shrinkage.table.formula_schema import FormulaSchema
 from shrinkage.table.schema import Schema
 
 
@@ -46,6 +47,12 @@ class Scaling:
                 raise SettingError(
                     Argument("prior_scale"), " needs a positive, finite size for every column."
                 )
+            marked = schema.marked_terms  # a gap is expected to do what a standard deviation does
+            sds, added = (
+                np.sqrt(whole.squares[marked] / whole.weight),
+                slice(len(sizes) - len(marked), None),
+            )
+            sizes[added] *= np.where((sizes[added] == sizes[marked]) & (sds > 0), sds, 1)
             standardised, fixed = np.zeros(whole.width, bool), 1 / sizes
         used = np.ones(whole.width, bool)
         if reference:
@@ -103,18 +110,25 @@ def _require_squarable(whole: Margins, schema: Schema) -> None:
 def _per_term(given: Any, argument: str, schema: Schema, default: float) -> Vector:
     if given is None:
         return np.full(len(schema.terms), default)
-    values = np.full(len(schema.columns), default)
-    if isinstance(given, Mapping) or _is_labelled(given):
-        for name, value in given.items():
-            values[place_of(name, argument, schema)] = value
-    else:
-        if np.shape(given) != values.shape:
+    if not (isinstance(given, Mapping) or _is_labelled(given)):
+        if np.shape(given) != (count := len(schema.columns) - len(schema.indicators),):
             raise SettingError(
-                Argument(argument),
-                f" needs one entry for each of the {len(values):,} columns, or names.",
+                Argument(argument), f" needs one entry for each of the {count:,} columns, or names."
             )
-        values[:] = given
+        values = np.asarray(given, float)
+        return np.r_[values, values[schema.owners[schema.marked_terms]]][schema.owners]
+    values = np.full(len(schema.columns), default)
+    for place, value in by_column(given, argument, schema).items():
+        values[place] = value
     return values[schema.owners]
+
+
+def by_column(given: Any, argument: str, schema: Schema) -> dict[int, Any]:
+    """A mapping by the columns' places. An indicator of gaps that it omits follows its column."""
+    found = {place_of(name, argument, schema): value for name, value in given.items()}
+    marked = schema.owners[schema.marked_terms].tolist()
+    places = enumerate(marked, len(schema.columns) - len(marked))
+    return {place: found[own] for place, own in places if own in found} | found
 
 
 def _is_labelled(given: Any) -> bool:
@@ -144,5 +158,5 @@ def place_of(name: Any, argument: str, schema: Schema) -> int:
         Argument(argument),
         " names ",
         Column(str(name)),
-        f", which is not {'an input column' if schema.inputs is schema else 'a term'}. {advice}",
+        f", which is not {'a term' if isinstance(schema, FormulaSchema) else 'an input column'}. {advice}",
     )

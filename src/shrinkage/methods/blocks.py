@@ -7,7 +7,7 @@ import numpy as np
 
 from shrinkage.arguments import Blocks
 from shrinkage.arrays import Index
-from shrinkage.design.scaling import Scaling, place_of
+from shrinkage.design.scaling import Scaling, by_column
 from shrinkage.design.workspace import Workspace
 from shrinkage.errors import SettingError
 from shrinkage.messages import Argument, Column, Either
@@ -30,15 +30,15 @@ def numbered(given: Any, schema: Schema) -> tuple[Index, list[str]]:
     """The block of each term, and the name of each block. A column with no label is one alone."""
     labels: list[Any] = [None] * len(schema.columns)
     if hasattr(given, "items"):
-        for name, label in given.items():
-            labels[place_of(name, "blocks", schema)] = label
+        for place, label in by_column(given, "blocks", schema).items():
+            labels[place] = label
     elif np.iterable(given) and not isinstance(given, str):
-        if len(own := list(given)) != len(labels):
+        if len(own := list(given)) != (count := len(labels) - len(schema.indicators)):
             raise SettingError(
                 _BLOCKS,
-                f" needs a label for each of the {len(labels):,} columns, not {len(own):,}.",
+                f" needs a label for each of the {count:,} columns, not {len(own):,}.",
             )
-        labels = own
+        labels = own + [own[place] for place in schema.owners[schema.marked_terms]]
     elif given not in (None, "columns"):
         raise SettingError(
             *(_BLOCKS, " must be 'columns', or "),

@@ -50,6 +50,8 @@ class Schema:
     @cached_property
     def marked_terms(self) -> Index:
         """For each of `indicators`, the first term that is made of its column."""
+        if not self.indicators:
+            return np.empty(0, int)
         first: dict[str, int] = {}
         for start, names in zip(self.starts.tolist(), self.sources, strict=False):
             first |= {name: start for name in names if name not in first}

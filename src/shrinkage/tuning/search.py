@@ -20,11 +20,12 @@ from shrinkage.tuning.choose import choose, lowest
 from shrinkage.tuning.criteria import by_formula
 from shrinkage.tuning.cross_validate import cross_validate
 from shrinkage.tuning.leave_one_out import leave_one_out
-from shrinkage.tuning.trial import Estimate, Trial, standard_error
+from shrinkage.tuning.trial import Estimate, Trial, standard_error, unless_failed
 
 PENALTIES = ("lam", "ridge_lam", "gamma")
 LIMITS = ("bound", "df")  # a penalty, in its form as a constraint
 SATURATED = 0.01  # of the simplest fit's deviance
+PAST_SATURATION = 0.5  # of that λ: the folds have caught up by then, and further fits are dear
 LEVEL = 2e-5  # of the risk
 
 
@@ -89,7 +90,7 @@ class Search:
         return np.broadcast_to(risk.mean(axis=-1, keepdims=True), risk.shape)
 
     def choose(self, risk: Matrix, stderr: Matrix, by_split: Array | None) -> Index:
-        if self.method.responses_share_point() and by_split is not None:
+        if self.method.responses_share_point() and by_split is not None and risk.shape[1] > 1:
             stderr = standard_error(self.judged(by_split))
         return choose(self.judged(risk), stderr, self.settings.rule, self.paths)
 
@@ -168,19 +169,21 @@ class Search:
         known = None
         while True:
             trial = Trial(method, design, scaling, grid, self.settings.own_metric)
-            if automatic and axis is not None and (count := _unsaturated(trial, axis)) < len(grid):
-                automatic, grid, known = False, grid[:count], None
-                continue
+            if axis is not None and automatic and (count := _until_saturated(trial, axis)):
+                trial, grid, automatic = trial.first(count), grid[:count], False
             estimate = self._assess(trial, workspace.shared, known)
-            if axis is None or not automatic:
+            if axis is None or axis.values is not None:
+                return Curve(method, second, grid, estimate, trial)
+            if trial.fits.solution and (end := _before_failure(estimate.risk)) < len(grid):
+                return Curve(method, second, grid[:end], estimate.first(end), trial.first(end))
+            if not automatic:
                 return Curve(method, second, grid, estimate, trial)
             if scout and trial.fits.cautions:  # a shorter grid than the scout's may be proved
                 shorter = around_the_best(Curve(method, second, grid, estimate, trial))
                 if len(shorter) < len(grid):
                     scout, grid = None, shorter
                     continue
-            further = method.further(trial.whole, grid, lowest(self.judged(estimate.risk)))
-            if not len(further) or _has_levelled(trial, axis, estimate.risk):
+            if not len(further := _further(trial, axis, self.judged(estimate.risk))):
                 return Curve(method, second, grid, estimate, trial)
             first, grid = grid[0], axis.ordered(np.concatenate([grid, further]))
             # Under other losses the folds follow the fit to all the rows, point by point.
@@ -192,13 +195,19 @@ class Search:
         if self.criterion is None:
             nothing = np.zeros((len(trial.grid), trial.design.responses))
             return Estimate(nothing, nothing, None)
-        if self.criterion == "loo" and leaves_one_out(trial.method, self.settings):
+        estimate = self._by_criterion(trial, self.criterion, shared, known)
+        return replace(estimate, risk=unless_failed(estimate.risk, trial.fits))
+
+    def _by_criterion(
+        self, trial: Trial, criterion: str, shared: bool, known: Estimate | None
+    ) -> Estimate:
+        if criterion == "loo" and leaves_one_out(trial.method, self.settings):
             return leave_one_out(trial)
-        if self.criterion == "alo":
+        if criterion == "alo":
             return approximate_leave_one_out(trial)
-        if self.criterion in ("cv", "loo"):
+        if criterion in ("cv", "loo"):
             return cross_validate(trial, shared, known)
-        return by_formula(trial, self.criterion)
+        return by_formula(trial, criterion)
 
 
 def leaves_one_out(method: Method, settings: Settings) -> bool:
@@ -206,15 +215,34 @@ def leaves_one_out(method: Method, settings: Settings) -> bool:
     return method.has_closed_leave_one_out() and settings.loss.quadratic and not settings.own_metric
 
 
-def _unsaturated(trial: Trial, axis: Axis) -> int:
-    """The points before a fit to labels or events is all but exact, past which it only grows."""
+def _until_saturated(trial: Trial, axis: Axis) -> int | None:
+    """The points to keep, if the grid ends where a fit to labels or events is all but exact."""
     design, least = trial.design, 0.0
     if isinstance(design, SurvivalDesign):
         least = design.sets(design.everything).least_deviance()
     elif (classes := design.source.target.classes) is None or classes.shares:
-        return len(trial.grid)
+        return None
     exact = trial.deviance[:, 0] - least < SATURATED * (trial.deviance[0, 0] - least)
-    return int(exact.argmax()) + (not axis.continuous) if exact.any() else len(trial.grid)
+    if not exact.any():
+        return None
+    first, grid = int(exact.argmax()), trial.grid
+    if trial.method.ends_at_saturation():
+        return first + (not axis.continuous)
+    return int(np.count_nonzero(grid >= PAST_SATURATION * grid[first])) if axis.continuous else None
+
+
+def _before_failure(risk: Matrix) -> int:
+    """The points before the first fit past the best one that failed."""
+    failed = np.isinf(risk[:, 0]) & (np.arange(len(risk)) > lowest(risk)[0])
+    return int(failed.argmax()) if failed.any() else len(risk)
+
+
+def _further(trial: Trial, axis: Axis, risk: Matrix) -> Array:
+    """More points for an automatic grid."""
+    method, grid, best = trial.method, trial.grid, lowest(risk)
+    if method.promises_more(trial.whole, trial.fits, risk):
+        return method.further(trial.whole, grid, np.full_like(best, len(grid) - 1))
+    return grid[:0] if _has_levelled(trial, axis, risk) else method.further(trial.whole, grid, best)
 
 
 def _has_levelled(trial: Trial, axis: Axis, risk: Matrix) -> bool:

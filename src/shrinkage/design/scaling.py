@@ -116,7 +116,7 @@ def _per_term(given: Any, argument: str, schema: Schema, default: float) -> Vect
                 Argument(argument), f" needs one entry for each of the {count:,} columns, or names."
             )
         values = np.asarray(given, float)
-        return np.r_[values, values[schema.owners[schema.marked_terms]]][schema.owners]
+        return np.append(values, values[schema.owners[schema.marked_terms]])[schema.owners]
     values = np.full(len(schema.columns), default)
     for place, value in by_column(given, argument, schema).items():
         values[place] = value
@@ -154,9 +154,10 @@ def place_of(name: Any, argument: str, schema: Schema) -> int:
     if isinstance(name, int | np.integer) and 0 <= name < len(schema.columns):
         return int(name)
     advice = suggestion(str(name), schema.columns)
+    unit = "a term" if isinstance(schema, FormulaSchema) else "an input column"
     raise ColumnError(
         Argument(argument),
         " names ",
         Column(str(name)),
-        f", which is not {'a term' if isinstance(schema, FormulaSchema) else 'an input column'}. {advice}",
+        f", which is not {unit}. {advice}",
     )

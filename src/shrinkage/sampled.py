@@ -12,6 +12,7 @@ import numpy as np
 
 from shrinkage.arrays import AnyMatrix, Index, Matrix, Vector, column_squares, is_sparse, ratio
 from shrinkage.design.routes.base import Design
+from shrinkage.losses.base import Loss
 from shrinkage.model.bands import Bands, HeldOut
 from shrinkage.model.fitted import Model
 from shrinkage.model.intervals import Covariance
@@ -25,6 +26,7 @@ MOST_COPIED, COPIED_NUMBERS, WHOLE_ROWS = 512, 2**18, 4096
 MOST_RESPONSES = 20  # whose intervals may follow the inputs
 SPREAD_ROWS, RUG_MARKS, MOST_RUGS = 2000, 101, 50
 MOST_REGRESSED = 100
+LONGEST_STEP = 3.0  # in the log of a mean: past it, one Newton step is no guide
 
 
 def with_sample(model: Model, design: Design, errors: Matrix) -> Model:
@@ -88,18 +90,42 @@ def _uncertainty(
     rows, errors = design.sample.batch[tested], errors[tested]
     actual, weights = rows.responses, rows.row_weights
     periods = design.sample.cells[tested] if design.folds.forward else None
-    optimism = 1.0 if held_out else np.sqrt(2 * training.rows / spare - 1)
+    whole = inputs.shape == (training.rows, len(training.means)) and len(tested) == training.rows
+    share = 1 - spare / training.rows
 
     def made() -> Covariance | Bands:
         used = slice(None if errors.shape[1] <= MOST_RESPONSES else 0)
         X = dense_rows(inputs, tested[tested < inputs.shape[0]])[:, used]
         means = (actual - errors).clip(1e-12 * actual.mean() if loss.logarithmic else -np.inf)
+        if not held_out:
+            means = _left_out(loss, actual, means, weights[:, None], X if whole else None, share)
         bands = Bands.of(HeldOut(actual, means, weights, terms[used], X, periods), loss)
         if theory is not None and not (bands.vary or bands.shortfall(0.9)):
             return theory
-        return bands.widened(optimism)
+        return bands
 
     return Later(made)
+
+
+def _left_out(
+    loss: Loss, y: Matrix, means: Matrix, weights: Matrix, X: Matrix | None, share: float
+) -> Matrix:
+    """About what each mean would be had its row been left out: one Newton step from the fit.
+
+    `share` is k/n, the average leverage. It serves for every row unless X holds all the inputs.
+    """
+    if not loss.logarithmic:
+        return np.asarray(means - share / (1 - share) * (y - means))
+    eta = loss.link(means)
+    scores, variances = weights * loss.derivatives(eta, y)[0], weights * loss.information(eta)
+    steps = share / (1 - share) * scores / variances.mean()
+    if X is not None:
+        X = X - X.mean(axis=0)
+        X = np.sqrt(variances) * np.column_stack([np.ones(len(X)), X * ratio(1, X.std(axis=0))])
+        left, values, _ = np.linalg.svd(X, full_matrices=False)
+        leverages = column_squares(left[:, values > 1e-10 * values[0]].T)[:, None]
+        steps = ratio(leverages * scores, variances * (1 - leverages).clip(1e-6))
+    return loss.mean(eta - steps.clip(-LONGEST_STEP, LONGEST_STEP))
 
 
 def _profile(model: Model, sample: Batch, terms: Index, inputs: AnyMatrix) -> Profile:

@@ -90,6 +90,22 @@ def test_counts_get_whole_numbers_and_amounts_stay_positive(kind):
         assert by_fifth(model, X, y, X[:, 0]) == pytest.approx([0.91] * 5, abs=0.05)
 
 
+@pytest.mark.parametrize("family", ["poisson", "gamma", "tweedie"])
+def test_a_glm_with_a_column_for_every_three_rows_still_covers(family):
+    rng, held = np.random.default_rng(0), []
+    for _ in range(20):
+        X = rng.normal(size=(560, 20))
+        mean = np.exp(2 + 0.3 * X[:, 0])
+        y = {
+            "poisson": rng.poisson(mean),
+            "gamma": rng.gamma(3, mean / 3),
+            "tweedie": rng.gamma(rng.poisson(mean**0.5), mean**0.5),
+        }[family]
+        lower, upper = sh.GLM(family=family).fit(X[:60], y[:60]).predict_interval(X[60:], 0.9).T
+        held.append(np.mean((lower <= y[60:]) & (y[60:] <= upper)))
+    assert 0.86 <= np.mean(held) <= 0.94
+
+
 def test_intervals_that_failed_on_later_rows_say_so():
     X, y = correlated(600, noise=0)
     time, noise = np.arange(600), np.random.default_rng(0).normal(size=600)

@@ -1,6 +1,6 @@
 """Prediction intervals from held-out errors, as wide as those of like rows were."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
@@ -79,16 +79,6 @@ class Bands:
     @classmethod
     def constant(cls, quantiles: Matrix) -> Self:
         return cls(Shifted(), tuple(map(Band, quantiles.T)))
-
-    def widened(self, factor: float) -> Self:
-        """For errors that are this many times those seen."""
-
-        def wider(band: Band) -> Band:
-            level = band.spread.level + self.law.power * np.log(factor)
-            return replace(band, spread=replace(band.spread, level=float(level)))
-
-        plain, weighted = (tuple(map(wider, each)) for each in (self.plain, self.weighted))
-        return replace(self, plain=plain, weighted=weighted)
 
     @property
     def terms(self) -> list[int]:

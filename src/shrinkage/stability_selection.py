@@ -17,6 +17,9 @@ from shrinkage.design.workspace import Workspace
 from shrinkage.errors import DataError, SettingError, ShrinkageWarning, warn
 from shrinkage.messages import Argument
 from shrinkage.methods.base import Method
+from shrinkage.methods.debiased import DebiasedLasso
+from shrinkage.methods.equal_terms import on_equal_terms
+from shrinkage.methods.lasso import Lasso
 from shrinkage.model.coefficients import Coefficients
 from shrinkage.model.selections import Selections
 from shrinkage.recipe import Recipe
@@ -61,16 +64,21 @@ class Resampling:
 
     def on(self, workspace: Workspace) -> Selections:
         recipe, pairs = self.recipe.for_target(workspace.source), (self.resamples + 1) // 2
+        if recipe.settings.scale == "auto":
+            recipe = replace(recipe, settings=replace(recipe.settings, scale="sd"))
         settle_threshold(workspace, recipe.settings)
         method, schema = _with_one_path(recipe, workspace), workspace.source.schema
         design, scaling = method.stage(workspace, recipe.settings)
+        competing = scaling.varying(design.margins) & ~scaling.kept
         kept, open_ = (np.zeros(len(schema.columns), bool) for _ in range(2))
         kept[schema.owners[scaling.kept]] = True
-        open_[schema.owners[scaling.varying(design.margins) & ~scaling.kept]] = True
+        open_[schema.owners[competing]] = True
         if (candidates := int(open_.sum())) < 2:
             raise DataError("Stability needs at least two columns to choose between.")
         allowed = np.sqrt(self.false_positives * candidates / _factor(STRICTEST, pairs))
         most = max(int(min(allowed, candidates / 3**0.5, design.margins.rows / 4)), 1)
+        chance, most = most / candidates, _limit(method, most, candidates)
+        method, scaling = on_equal_terms(method, design, scaling, competing, chance)
 
         def chosen(train: Mask) -> tuple[Mask, tuple[ShrinkageWarning, ...]]:
             return _first_columns(method, design.problem(train, scaling), open_, most)
@@ -95,11 +103,22 @@ class Resampling:
 def _with_one_path(recipe: Recipe, workspace: Workspace) -> Method:
     """A second argument that would be tuned takes the middle of its grid, so y plays no part."""
     method = recipe.method
+    if isinstance(method, DebiasedLasso):  # which selects as its lasso does
+        method = Lasso(lam=method.lam)
     for second in (each for each in method.checked_axes[1:] if each.tuned):
         values = second.values
         values = method.second_grid(workspace, recipe.settings) if values is None else values
         method = replace(method, **{second.name: float(values[len(values) // 2])})  # type: ignore[type-var]
     return method
+
+
+def _limit(method: Method, most: int, candidates: int) -> int:
+    """How many columns a half may take: `most`, or all that a fixed setting selects."""
+    axis = method.checked_axes[0]
+    if axis.values is None:
+        return most
+    size = candidates if axis.continuous else int(axis.values.max())
+    return min(most, size) if axis.tuned else size
 
 
 def _halves(filled: Mask, pairs: int, seed: int) -> list[Mask]:
@@ -113,12 +132,12 @@ def _halves(filled: Mask, pairs: int, seed: int) -> list[Mask]:
 def _first_columns(
     method: Method, problem: Problem, open_: Mask, most: int
 ) -> tuple[Mask, tuple[ShrinkageWarning, ...]]:
-    """The first `most` to enter the path, or all that a fixed setting selects."""
+    """The first `most` to enter the path."""
     axis = method.checked_axes[0]
     grid: Array = method.grid(problem) if axis.values is None else axis.values
     if axis.values is None and axis.continuous:  # this half's own top, which `path` will scale
         grid = (grid[::2] if len(grid) > FINE else grid) / problem.share
-    most, points = most if axis.tuned else len(open_), FIRST_POINTS
+    points = FIRST_POINTS
     while True:
         fits = method.path(problem, grid[:points])
         entry, size = _entries(problem, fits.coefficients, open_)

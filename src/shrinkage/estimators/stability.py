@@ -77,6 +77,9 @@ def stability(
     Each half takes the first few columns to enter the estimator's path; nothing is tuned. Where its
     penalty or size is fixed, each takes all that this selects. The other arguments are `fit`'s.
 
+    Columns compete on equal terms: `scale="auto"` standardises 0/1 columns too, and a column of
+    many levels must pass a higher bar. Beside such a column, subsets are grown by tests.
+
     Args:
         estimator: One that selects, such as `Lasso()`. Its `random_state` seeds the halves.
         resamples: The number of halves, which come in complementary pairs.

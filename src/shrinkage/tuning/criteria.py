@@ -8,6 +8,8 @@ from shrinkage.arrays import Index, Matrix, ratio
 from shrinkage.design.problems.base import Problem
 from shrinkage.errors import SettingError
 from shrinkage.messages import Argument, Message
+from shrinkage.solvers.dispersion import dispersion_to_select_by
+from shrinkage.solvers.newton.solution import Solution
 from shrinkage.tuning.trial import Estimate, Trial
 
 _BY_FOLDS = Message(Argument("criterion", "cv"), ".")
@@ -22,9 +24,7 @@ def by_formula(trial: Trial, criterion: str) -> Estimate:
             _BY_FOLDS,
         )
     if (solution := trial.fits.solution) is not None:
-        return _by_likelihood(
-            trial, solution.problem.free_outputs * solution.problem.intercept, criterion
-        )
+        return _by_likelihood(trial, solution, criterion)
     n, rss, m = whole.margins.rows, trial.deviance, trial.df + whole.scaling.intercept
     slack = np.where(m < n * (1 - 1e-12), 1 - m / n, 0)
     if criterion == "gcv":
@@ -45,10 +45,21 @@ def by_formula(trial: Trial, criterion: str) -> Estimate:
     return Estimate(risk, np.full_like(risk, np.nan), errors_at)
 
 
-def _by_likelihood(trial: Trial, intercepts: int, criterion: str) -> Estimate:
-    whole = trial.whole
-    m = trial.exact_df(np.arange(len(trial.grid)))[:, None] + intercepts
-    risk = trial.deviance + m * (2 if criterion == "aic" else np.log(whole.margins.rows))
+def _by_likelihood(trial: Trial, solution: Solution, criterion: str) -> Estimate:
+    """The deviance is divided by the dispersion, as in QAIC.
+
+    Where that is taken from the chosen fit, the two are found in turn, from the simplest fit on.
+    A lone fit is left undivided, since its figure is only of use beside those of other models.
+    """
+    problem, fits = solution.problem, solution.shaped(solution.B)
+    m = trial.exact_df(np.arange(len(trial.grid))) + problem.free_outputs * problem.intercept
+    penalty = m[:, None] * (2 if criterion == "aic" else np.log(problem.margins.rows))
+    risk, point, tried = trial.deviance + penalty, 0, set[int]()
+    while len(m) > 1 and point not in tried:
+        tried.add(point)
+        found = dispersion_to_select_by(problem, solution.coordinates, fits[..., [point]], m[point])
+        risk = trial.deviance / found.factor + penalty
+        point = int(np.argmin(np.nan_to_num(risk, nan=np.inf)))
     return Estimate(
         risk, np.full_like(risk, np.nan), partial(trial.residuals, trial.design.sample.batch)
     )

@@ -12,6 +12,7 @@ from shrinkage.arrays import Array, Index, Matrix, Vector, ratio
 from shrinkage.design.problems.objective import Objective
 from shrinkage.design.sweeps.jobs import within
 from shrinkage.design.sweeps.rows import Rows
+from shrinkage.solvers.dispersion import dispersion_to_select_by
 from shrinkage.solvers.fits import Fits
 from shrinkage.solvers.newton.null import from_level, level_curvature, priced
 from shrinkage.solvers.newton.settling import Settled, begun, is_swept, settle, surface_of
@@ -70,7 +71,7 @@ class _Search:
             if curvature < SATURATED * problem.margins.weight * level_curvature(problem):
                 return
             statistics, ranks = self._score_tests(step, waiting, gradient, crossed, squares, blocks)
-            p_values = self._p_values(statistics, ranks, pearson, step.rank)
+            p_values = self._p_values(statistics, ranks, pearson, step)
             room = problem.free_rows * problem.free_outputs - step.rank
             worth = np.where((ranks > 0) & (ranks <= room), statistics, -1.0)
             if self.by_tests:
@@ -109,7 +110,7 @@ class _Search:
             if problem.loss.robust:  # the information takes every row to lie within δ
                 job = partial(within, judged.B[:, None])
                 statistics *= (problem.total_of(job, coordinates)[0] / problem.margins.weight) ** 2
-            p_values = self._p_values(statistics, ranks, pearson, rank)
+            p_values = self._p_values(statistics, ranks, pearson, _Step(places, judged, rank))
             cost = np.where(self.by_tests & (p_values < p_values.max()), np.inf, statistics)
             worst = len(cost) - 1 - int(np.argmin(cost[::-1]))
             step = _Step(places, found, max(rank, 0), p_values[worst])
@@ -210,12 +211,20 @@ class _Search:
             test(np.array([place]), 1 + waiting[place], block[None, outputs:, outputs:])
         return statistics, ranks
 
-    def _p_values(self, statistics: Vector, ranks: Index, pearson: float, rank: int) -> Vector:
-        degrees, spare = np.maximum(ranks, 1), max(self.problem.free_rows - rank, 1)
-        if self.problem.loss.known_dispersion:
-            tails = chdtrc(degrees, statistics)
+    def _p_values(self, statistics: Vector, ranks: Index, pearson: float, step: _Step) -> Vector:
+        problem, degrees = self.problem, np.maximum(ranks, 1)
+        spare = max(problem.free_rows - step.rank, 1)
+        if not self.by_tests:
+            return np.ones(len(ranks))
+        if not problem.loss.known_dispersion:
+            factor, dof = pearson / spare, float(spare)
         else:
-            tails = fdtrc(degrees, spare, ratio(statistics * spare, degrees * pearson))
+            fitted = problem.margins.rows - spare
+            B = step.found.B.reshape(-1, problem.outputs, 1)
+            coordinates = problem.coordinates(self.terms[step.places])
+            factor, dof = dispersion_to_select_by(problem, coordinates, B, fitted)
+        scaled = ratio(statistics, factor)
+        tails = chdtrc(degrees, scaled) if np.isinf(dof) else fdtrc(degrees, dof, scaled / degrees)
         return np.where(ranks > 0, tails, 1.0)
 
 

@@ -86,8 +86,8 @@ _STEPS = _SIZE, Flag("p_value", "numbers", "select by tests at this level")
 _COMPONENTS = (Flag("n_components", "counts", "the number of components"),)
 _ERRORS = Flag(
     "errors",
-    ("classical", "robust", "cluster"),
-    "classical (default), robust, or cluster by --groups",
+    ("auto", "classical", "robust", "cluster"),
+    "auto (default: as the data needs), classical, robust, or cluster by --groups",
 )
 _POSITIVE = Flag("positive", "switch", "allow no negative coefficient")
 _LIMITS = Flag("limits", "ranges", "bounds on coefficients, like price=:0,age=-1:1")
@@ -104,14 +104,14 @@ register(
     "ols",
     "shrinkage.methods.least_squares:LeastSquares",
     "least squares",
-    "least squares, with the classical table",
+    "least squares, with standard errors",
     [_ERRORS],
 )
 register(
     "glm",
     "shrinkage.methods.glm:GLM",
     "maximum likelihood",
-    "any family with no penalty, with the classical table",
+    "any family with no penalty, with standard errors",
     [_ERRORS],
 )
 register(

@@ -52,7 +52,7 @@ def test_responses_and_classes_each_get_their_own():
 def test_groups_and_errors_must_agree():
     X, y = correlated(ROWS)
     with pytest.warns(sh.DataWarning, match='errors="cluster"'):
-        sh.LeastSquares().fit(X, y, groups=GROUPS)
+        sh.LeastSquares(errors="classical").fit(X, y, groups=GROUPS)
     with pytest.warns(sh.DataWarning, match="only 5 groups"):
         sh.LeastSquares(errors="cluster").fit(X, y, groups=GROUPS % 5)
     with pytest.raises(sh.SettingError, match="needs groups"):

@@ -23,7 +23,7 @@ def test_the_classical_table(route, keep):
     sigma2 = w @ (y - A @ beta) ** 2 / dof
     stderr, Z = np.sqrt(sigma2 * inverse.diagonal()), standardised(X, y, w)[0]
 
-    model = fit(route, sh.LeastSquares(keep=keep), X, y, sample_weight=w)
+    model = fit(route, sh.LeastSquares(keep=keep, errors="classical"), X, y, sample_weight=w)
     assert_close([model.intercept_, *model.coef_], beta)
     assert_close([model.intercept_stderr_, *model.stderr_], stderr)
     assert_close(model.tvalues_, (beta / stderr)[1:])

@@ -42,11 +42,15 @@ class LeastSquares(Regressor):
 
     Args:
         errors: The standard errors: `"classical"`; `"robust"` (HC1), for a spread that varies; or
-            `"cluster"`, for rows that are alike within the `groups` given to `fit`.
+            `"cluster"`, for rows that are alike within the `groups` given to `fit`. `"auto"` is
+            clustered beside `groups` or `time`, robust where the spread is unequal or the weights
+            are not whole, and otherwise classical.
 
     Attributes:
         stderr_: Standard errors of `coef_`; NaN for a term that depends on others.
         intercept_stderr_: That of the intercept.
+        errors_: The kind that they are: `"classical"`, `"robust"` or `"cluster"`.
+        errors_reason_: Where `"auto"` did not keep the classical ones, why.
         tvalues_: `coef_ / stderr_`.
         pvalues_: Two-sided, from Student's t.
         dof_: Its degrees of freedom: the rows less the coefficients, or the groups less one.
@@ -65,7 +69,7 @@ class LeastSquares(Regressor):
     """
 
     _: KW_ONLY
-    errors: Errors = "classical"
+    errors: Errors = "auto"
 
     _method = least_squares.LeastSquares
 
@@ -78,12 +82,17 @@ class GLM(Regressor):
     squared error this is `LeastSquares`, and has its attributes.
 
     Args:
-        errors: The standard errors: `"classical"`; `"robust"` (HC1), for a variance that is not
-            the family's; or `"cluster"`, for rows that are alike within the `groups` of `fit`.
+        errors: The standard errors: `"classical"`, as in R's `glm`; `"robust"` (HC1), for a
+            variance that is not the family's; or `"cluster"`, for rows that are alike within the
+            `groups` of `fit`. `"auto"` is clustered beside `groups` or `time`; robust where counts
+            or shares are overdispersed, the spread is unequal or the weights are not whole; and
+            otherwise classical.
 
     Attributes:
         stderr_: Standard errors of `coef_`; NaN for a term that depends on others, or separates.
         intercept_stderr_: That of the intercept.
+        errors_: The kind that they are: `"classical"`, `"robust"` or `"cluster"`.
+        errors_reason_: Where `"auto"` did not keep the classical ones, why.
         tvalues_: `coef_ / stderr_`.
         pvalues_: Two-sided: from the normal distribution, or for gamma and Tweedie Student's t.
         dof_: Of Student's t: infinite for the normal, and for clusters the groups less one.
@@ -103,7 +112,7 @@ class GLM(Regressor):
     """
 
     _: KW_ONLY
-    errors: Errors = "classical"
+    errors: Errors = "auto"
 
     _method = glm.GLM
 
@@ -149,7 +158,8 @@ class Stepwise(Regressor):
             A number is fitted as it is, a sequence is tuned over, and None builds a grid.
         direction: `"forward"` from no column, or `"backward"` from all.
         p_value: In place of `size`: add, or drop, by tests at this level: F tests, or for other
-            families score tests to add and Wald's to drop.
+            families score tests to add and Wald's to drop, which allow for overdispersion and for
+            weights that are not whole.
 
     Attributes:
         size_: The size chosen.
@@ -349,12 +359,17 @@ class DebiasedLasso(Regressor):
     `predict`, `intercept_` and `selected_` are those of the lasso.
 
     Args:
-        lam: λ. A number is fitted as it is, a sequence is tuned over, and None builds a grid.
+        lam: λ. A number is fitted as it is, and a sequence is tuned over. None sets it by theory,
+            from the size of the noise, and standardises every term whatever `scale` says. Folds
+            then serve only to measure the errors of predictions.
 
     Attributes:
-        lam_: λ, as given or tuned.
+        lam_: λ, as given, tuned or set by theory.
         lasso_coef_: The coefficients that predict.
         stderr_: Standard errors of `coef_`; NaN for a term that is a sum of others.
+        errors_: Their kind: `"robust"`, or beside `groups` or `time` `"cluster"`. Where the fit is
+            least squares they are its own, and so may be `"classical"`.
+        errors_reason_: Where they are not classical, why.
         tvalues_: `coef_ / stderr_`.
         pvalues_: Two-sided, from Student's t. They are not corrected for the number of terms.
         dof_: Its degrees of freedom.

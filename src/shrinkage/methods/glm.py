@@ -1,20 +1,24 @@
-"""Any family with no penalty, and its classical table."""
+"""Any family with no penalty, and its table of errors."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.special import stdtr
 
-from shrinkage.arrays import Array, Matrix
+from shrinkage.arrays import Array, Matrix, ratio
 from shrinkage.design.problems.base import Problem
 from shrinkage.design.problems.objective import Objective
 from shrinkage.methods.base import Chosen, Description, Fits
 from shrinkage.methods.least_squares import LeastSquares, dependent_terms, rank_cautions
+from shrinkage.methods.standard_errors import choose_errors, unequal_spread
 from shrinkage.model.results import GLMResult
-from shrinkage.solvers.information import information
+from shrinkage.solvers.dispersion import can_be_overdispersed, dispersion_at, weights_are_repeats
+from shrinkage.solvers.influence import Influence
+from shrinkage.solvers.information import information, observed_information
 from shrinkage.solvers.newton.bases import on_spectrum
 from shrinkage.solvers.newton.solution import Solution
-from shrinkage.solvers.sandwich import sandwich
+
+FEW_EVENTS = 10  # a coefficient
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,8 +38,7 @@ class GLM(LeastSquares):
         problem, coordinates = solution.problem, solution.coordinates
         B, rank = solution.shaped(solution.B), len(coordinates) - 1
         spare = problem.margins.rows - problem.intercept - rank
-        known, classical = problem.loss.known_dispersion, self.errors == "classical"
-        curvature, dispersion = information(solution, spare, observed=not classical)
+        loss, repeats = problem.loss, self.errors == "auto" and weights_are_repeats(problem.design)
 
         # Each row of `readings` gives the intercept, or a term's β, from the coordinates.
         slopes = coordinates.slopes(np.eye(len(coordinates))[:, :, None])[:, :, 0]
@@ -43,13 +46,20 @@ class GLM(LeastSquares):
         readings[0], readings[1 + coordinates.terms] = -coordinates.centre @ slopes, slopes
         readings[0, 0] = coordinates.unit
         readings[0] *= problem.intercept
-        factor, parts = _inverse_factor(solution, curvature, readings)
-        variances, dof = dispersion * (parts**2).sum(axis=2), np.inf if known else spare
-        if curvature.any() and not (classical and problem.loss.smooth):
-            clustered, influence = self.errors == "cluster", np.tensordot(factor, parts, (2, 2))
-            left = problem.margins.rows - factor.shape[2]
-            found = sandwich(chosen.design.source, clustered, coordinates, B, influence, left)
-            variances, dof = found[0], found[1] if clustered else dof
+
+        curvature, dispersion = information(solution, spare)
+        influence, variances = _influence(solution, curvature, readings, repeats)
+        variances, dof = dispersion * variances, np.inf if loss.known_dispersion else spare
+        choice = choose_errors(self.errors, chosen, lambda: _misfit(chosen, solution, influence))
+        if not loss.smooth and choice.kind == "classical":  # a quantile has no other
+            choice = replace(choice, kind="robust")
+        if choice.kind != "classical" and curvature.any():
+            if loss.smooth and (loss.robust or (choice.reason and not loss.known_dispersion)):
+                influence = _influence(solution, observed_information(solution), readings, False)[0]
+                influence = replace(influence, observed=True)
+            left = problem.margins.rows - problem.free_outputs * (problem.intercept + rank)
+            variances, groups = choice.variances(chosen, influence, left)
+            dof = groups if choice.kind == "cluster" else dof
         stderr = np.sqrt(variances)
         dependent = dependent_terms(problem.squared, np.asarray(problem.spectrum().basis))
         dependent[problem.found.get("untold", [])] = True
@@ -57,13 +67,56 @@ class GLM(LeastSquares):
         with np.errstate(divide="ignore", invalid="ignore"):  # an exact fit has no error
             tvalues = (readings @ B[:, :, 0] / stderr)[1:].T
         pvalues = 2 * stdtr(dof, -abs(tvalues))
-        result = GLMResult(dispersion, stderr[0], stderr[1:].T, tvalues, pvalues, rank, float(dof))
-        cautions = rank_cautions(chosen, dependent, rank) + self.error_cautions(chosen, dof)
+        result = GLMResult(
+            *(dispersion, stderr[0], stderr[1:].T, tvalues, pvalues, rank, float(dof)),
+            *(choice.kind, choice.reason),
+        )
+        cautions = rank_cautions(chosen, dependent, rank) + choice.cautions(chosen, dof)
         return Description(result, cautions=cautions)
 
 
-def _inverse_factor(solution: Solution, curvature: Matrix, readings: Matrix) -> tuple[Array, Array]:
-    """F with F·Fᵀ the inverse information, as (coordinates, outputs, rank); and its readings.
+def _misfit(chosen: Chosen, solution: Solution, influence: Influence) -> str | None:
+    problem = solution.problem
+    if not (influence.by_residuals and can_be_overdispersed(problem.design)):
+        return None
+    if problem.loss.known_dispersion:
+        fitted = len(solution.coordinates) - 1 + problem.intercept
+        if found := dispersion_at(problem, solution.coordinates, influence.B, fitted):
+            what = "shares" if problem.loss.classes else "counts"
+            return f"the {what} are overdispersed, by a factor of {found.factor:,.1f}"
+    return unequal_spread(chosen, influence)
+
+
+def _influence(
+    solution: Solution, curvature: Matrix, readings: Matrix, repeats: bool
+) -> tuple[Influence, Matrix]:
+    """Of a row on the readings; and their variances by the family, at a dispersion of 1."""
+    loss, B = solution.problem.loss, solution.shaped(solution.B)
+    factor = _inverse_factor(solution, curvature)
+    parts = np.tensordot(readings, factor, 1)
+    variances = (parts**2).sum(axis=2)
+    influence = Influence(loss, solution.coordinates, B, np.tensordot(factor, parts, (2, 2)))
+    if not (factor.size and loss.smooth):
+        return influence, variances
+    if loss.additive and not loss.coupled:
+        matrix = np.ascontiguousarray(influence.matrix[:, 0, :, 0])
+        influence = replace(influence, matrix=matrix, factor=factor[:, 0], repeats=repeats)
+    elif loss.coupled or _has_few_events(solution):
+        influence = replace(influence, factor=factor)
+    return influence, variances
+
+
+def _has_few_events(solution: Solution) -> bool:
+    """By Kish's count. With more, Cox's robust errors hold as R gives them, with no leverages."""
+    problem = solution.problem
+    sample = problem.design.sample.batch
+    weights = sample.row_weights * sample.responses[:, -1]
+    events = ratio(weights.sum() ** 2, weights @ weights) * problem.margins.rows / len(sample)
+    return bool(events < FEW_EVENTS * (len(solution.coordinates) - 1))
+
+
+def _inverse_factor(solution: Solution, curvature: Matrix) -> Array:
+    """F with F·Fᵀ the inverse information, as (coordinates, outputs, rank).
 
     The coefficients of classes sum to zero.
     """
@@ -71,8 +124,7 @@ def _inverse_factor(solution: Solution, curvature: Matrix, readings: Matrix) -> 
     contrasts = np.eye(problem.outputs)
     if problem.loss.coupled:
         contrasts = np.linalg.svd(contrasts - contrasts.mean())[0][:, :-1]
-    free = np.kron(np.eye(readings.shape[1])[:, first:], contrasts)
+    free = np.kron(np.eye(len(solution.coordinates))[:, first:], contrasts)
     values, vectors = np.linalg.eigh(free.T @ curvature @ free)
     factor = free @ vectors / np.sqrt(values.clip(1e-15 * values.max(initial=0) + 1e-300))
-    factor = factor.reshape(readings.shape[1], problem.outputs, len(values))
-    return factor, np.tensordot(readings, factor, 1)
+    return np.asarray(factor.reshape(len(solution.coordinates), problem.outputs, len(values)))

@@ -1,6 +1,7 @@
-"""Least squares, with the smallest ‖θ‖ where the rank is short, and its classical table."""
+"""Least squares, with the smallest ‖θ‖ where the rank is short, and its table of errors."""
 
 from dataclasses import dataclass
+from functools import cache, partial
 from typing import get_args
 
 import numpy as np
@@ -12,26 +13,25 @@ from shrinkage.design.problems import decompose
 from shrinkage.design.problems.base import Problem, Spectrum
 from shrinkage.design.problems.lanczos import largest_singular_value
 from shrinkage.design.sweeps.coordinates import Coordinates
-from shrinkage.errors import DataWarning, RankWarning, listing
-from shrinkage.messages import Argument
+from shrinkage.errors import RankWarning, listing
 from shrinkage.methods.base import Chosen, Description, Fits, Method, Room, Verdict
+from shrinkage.methods.standard_errors import choose_errors, unequal_spread
 from shrinkage.model.coefficients import Listed
 from shrinkage.model.results import LeastSquaresResult
 from shrinkage.settings import require_one_of
 from shrinkage.solvers.covariance import covariance
+from shrinkage.solvers.influence import Influence
 from shrinkage.solvers.refine import refined
-from shrinkage.solvers.sandwich import sandwich
 from shrinkage.solvers.spectral import by_spectrum
 from shrinkage.solvers.subsets.blockwise import least_squares
 
-FEW_GROUPS = 20
 MANY_TERMS = 500  # with fewer, an SVD is as quick as Lanczos
 ALWAYS_REFINED = 10**6  # numbers in memory: up to here, two more passes cost next to nothing
 
 
 @dataclass(frozen=True, eq=False)
 class LeastSquares(Method):
-    errors: Errors = "classical"
+    errors: Errors = "auto"
 
     name = "ols"
     instead = "glm"
@@ -63,12 +63,13 @@ class LeastSquares(Method):
         variances = np.vstack(
             [spread.of_fit(np.zeros((1, width))), np.outer(unit_variance, sigma2)]
         )
-        t_dof = dof
-        if self.errors != "classical":
-            linear = _linear_form(problem, factor, beta, intercepts)
-            variances, t_dof = sandwich(
-                chosen.design.source, self.errors == "cluster", *linear, dof
-            )
+        influence = cache(partial(_influence, chosen, factor, beta, intercepts))
+        choice = choose_errors(
+            self.errors, chosen, lambda: unequal_spread(chosen, influence()) if dof > 0 else None
+        )
+        t_dof: float = dof
+        if choice.kind != "classical":
+            variances, t_dof = choice.variances(chosen, influence(), dof)
         stderr = np.sqrt(np.where(dependent[:, None], np.nan, variances[1:]))
         with np.errstate(divide="ignore", invalid="ignore"):  # an exact fit has no error
             tvalues = beta / stderr
@@ -87,27 +88,14 @@ class LeastSquares(Method):
             rank=rank,
             condition=condition,
             dof=float(t_dof),
+            errors=choice.kind,
+            errors_reason=choice.reason,
         )
         return Description(
             result,
             spread if dof > 0 else None,
             final=(beta, intercepts),
-            cautions=rank_cautions(chosen, dependent, rank) + self.error_cautions(chosen, t_dof),
-        )
-
-    def error_cautions(self, chosen: Chosen, dof: float) -> tuple[DataWarning, ...]:
-        """A comparison shows no standard errors, and has the groups for its folds."""
-        if self.errors == "cluster" and dof + 1 < FEW_GROUPS:
-            few = f"With only {dof + 1:.0f} groups, clustered standard errors tend to be too small."
-            return (DataWarning(few),)
-        if self.errors != "classical" or chosen.design.source.groups is None or chosen.compared:
-            return ()
-        return (
-            DataWarning(
-                "These standard errors take the rows as independent, and so may be far too small "
-                "for rows in groups. Pass ",
-                *(Argument("errors", "cluster"), "."),
-            ),
+            cautions=rank_cautions(chosen, dependent, rank) + choice.cautions(chosen, t_dof),
         )
 
     def suited(self, room: Room) -> Verdict:
@@ -133,16 +121,17 @@ def _condition(problem: Problem, spectrum: Spectrum, basis: Matrix, inverse: Mat
     return float(np.linalg.cond(inverse))
 
 
-def _linear_form(
-    problem: Problem, factor: Matrix, beta: Matrix, intercepts: Vector
-) -> tuple[Coordinates, Array, Matrix]:
-    """The fit on centred columns, and the influence of a row on the intercept and on each β."""
+def _influence(chosen: Chosen, factor: Matrix, beta: Matrix, intercepts: Vector) -> Influence:
+    """Of a row on the intercept and on each β."""
+    problem = chosen.problem
     centre, width = problem.units.centre, problem.margins.width
     B = np.vstack([intercepts + centre @ beta, beta])[:, :, None]
-    influence = np.zeros((1 + width, 1 + width))
-    influence[0, 0] = problem.scaling.intercept / problem.margins.weight
-    influence[1:] = factor @ np.vstack([-centre @ factor, factor]).T
-    return Coordinates(np.arange(width), centre, np.ones(width)), B, influence
+    whole = np.zeros((1 + width, 1 + factor.shape[1]))
+    whole[0, 0], whole[1:, 1:] = (problem.scaling.intercept / problem.margins.weight) ** 0.5, factor
+    matrix = whole @ whole.T
+    matrix[1:, 0] = -factor @ (centre @ factor)
+    coordinates = Coordinates(np.arange(width), centre, np.ones(width))
+    return Influence(chosen.design.source.target.loss, coordinates, B, matrix, whole)
 
 
 def dependent_terms(problem: Problem, basis: Matrix) -> Mask:

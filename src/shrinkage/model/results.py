@@ -69,6 +69,8 @@ class LeastSquaresResult(Result):
     rank: int
     condition: float
     dof: float | None = None  # of Student's t; None from format 1, whose `Covariance` has it
+    errors: str | None = None  # the kind that was used; None in a file from before "auto"
+    errors_reason: str | None = None  # why "auto" did not keep the classical ones
 
     headings: ClassVar = {"stderr": "std. error", "tvalues": "t", "pvalues": "p", "vif": "VIF"}
 
@@ -82,6 +84,8 @@ class GLMResult(Result):
     pvalues: PerResponseAndTerm
     rank: int
     dof: float = np.inf
+    errors: str | None = None  # these two are as for least squares
+    errors_reason: str | None = None
 
     headings: ClassVar = {"stderr": "std. error", "tvalues": "Wald", "pvalues": "p"}
 
@@ -157,6 +161,8 @@ class DebiasedResult(Result):
     pvalues: PerResponseAndTerm
     sigma2: PerResponse
     dof: float
+    errors: str | None = None  # these two are as for least squares
+    errors_reason: str | None = None
 
     settings = ("lam",)
     headings: ClassVar = {

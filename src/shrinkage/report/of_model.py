@@ -43,6 +43,7 @@ def model_content(model: Model, test: Evaluation | None = None) -> Content:
         _accuracy(model, test),
         _columns(model),
         _tuning(model),
+        _kind_of_errors(model),
         of_family.of_threshold(model),
         structure(model),
         of_formula(model),
@@ -201,6 +202,8 @@ def _tuning(model: Model) -> str:
             f"The noise variance is sigma2={noise} and the prior's is tau2={prior}{mean}, so {fit}."
         )
     if tuning is None or len(tuning.grid) < 2:
+        if isinstance(result, DebiasedResult) and model.arguments.get("lam") is None:
+            return f"The penalty is set by theory, from the size of the noise. The fit has {fit}."
         return f"Nothing was tuned. The fit has {fit}." if fit else ""
     rule = ", taking the simplest within one standard error of the best" * (tuning.rule == "1se")
     tuned = series([ARGUMENTS.get(name, name) for name in tuning.arguments])
@@ -211,6 +214,16 @@ def _tuning(model: Model) -> str:
         f"{capital(CRITERIA[tuning.criterion])} tuned {tuned} over "
         f"{counted(len(tuning.grid), 'candidate')}{rule}. The fit has {fit}."
     ) + f" {unshrunk(model)}" * measures.is_unshrunk(model)
+
+
+def _kind_of_errors(model: Model) -> str:
+    result = model.result
+    if not isinstance(result, LeastSquaresResult | GLMResult | DebiasedResult):
+        return ""
+    if not result.errors_reason:
+        return ""
+    kind = "clustered" if result.errors == "cluster" else "robust"
+    return f"Standard errors are {kind}, because {result.errors_reason}."
 
 
 def unshrunk(model: Model) -> str:

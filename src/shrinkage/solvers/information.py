@@ -12,11 +12,8 @@ from shrinkage.losses.ranks import NORMAL_QUARTILE, quantile
 from shrinkage.solvers.newton.solution import Solution, expected
 
 
-def information(solution: Solution, spare: int, observed: bool) -> tuple[Matrix, float]:
-    """The curvature, and the dispersion that multiplies its inverse. `spare` is n − k.
-
-    With `observed` it is for a sandwich, which does not take all the rows' errors to be alike.
-    """
+def information(solution: Solution, spare: int) -> tuple[Matrix, float]:
+    """The expected curvature, and the dispersion that multiplies its inverse. `spare` is n − k."""
     problem, coordinates, B = solution.problem, solution.coordinates, solution.shaped(solution.B)
     if isinstance(problem.loss, Quantile):
         return _by_kernel(solution, problem.loss.share), np.nan
@@ -29,8 +26,14 @@ def information(solution: Solution, spare: int, observed: bool) -> tuple[Matrix,
         within = total_of(partial(jobs.within, B))[0] / problem.margins.weight
         widened = within + (1 - spare / problem.margins.rows) * (1 - within)
         dispersion *= float(ratio(widened**2, within**4, otherwise=np.nan))
-        curvature = total_of(partial(jobs.hessians, B))[0] if observed else curvature
     return curvature, dispersion
+
+
+def observed_information(solution: Solution) -> Matrix:
+    """For a sandwich, which does not take all the rows' errors to be alike."""
+    B = solution.shaped(solution.B)
+    job, least = partial(jobs.hessians, B), 8 * B.size
+    return np.asarray(solution.problem.total_of(job, solution.coordinates, least_rows=least)[0])
 
 
 def _by_kernel(solution: Solution, share: float) -> Matrix:

@@ -16,10 +16,10 @@ JOINING = 24  # columns at a time
 _NODES_AT_ONCE = 64
 
 
-def nodewise(G: Matrix, rows: int, level: float, pulls: Matrix) -> tuple[Vector, Vector, Matrix]:
-    """For each column: rⱼ·rⱼ, rⱼ·zⱼ, and cᵀ·pulls. The penalty is `level` times the size of rⱼ."""
-    count, pulls = len(G), np.ascontiguousarray(pulls)
-    found = np.zeros((count, 2 + pulls.shape[1]))
+def nodewise(G: Matrix, rows: int, level: float) -> tuple[Matrix, Vector, Vector]:
+    """For each column: a row c, rⱼ·rⱼ and rⱼ·zⱼ. The penalty is `level` times the size of rⱼ."""
+    count = len(G)
+    combinations, found = np.eye(count), np.zeros((count, 2))
 
     def run(nodes: slice) -> None:
         most = min(count, 16 * JOINING)
@@ -29,10 +29,10 @@ def nodewise(G: Matrix, rows: int, level: float, pulls: Matrix) -> tuple[Vector,
             np.empty((2, most)),
             np.empty((most, most)),
         )
-        _regress(G, float(rows), level, pulls, nodes.start, nodes.stop, found, *room)
+        _regress(G, float(rows), level, combinations, nodes.start, nodes.stop, found, *room)
 
     parallel_map(run, list(spans(count, 1, _NODES_AT_ONCE)), 100.0 * count**2, "Debiasing")
-    return found[:, 0], found[:, 1], found[:, 2:]
+    return combinations, found[:, 0], found[:, 1]
 
 
 @kernel
@@ -40,7 +40,7 @@ def _regress(
     G: Matrix,
     rows: float,
     level: float,
-    pulls: Matrix,
+    combinations: Matrix,
     first: int,
     stop: int,
     found: Matrix,
@@ -63,13 +63,10 @@ def _regress(
                     block[row, column] = G[members[row], members[column]]
             spread = _descend(G[node], rows, level, members, gammas, own, block, size, spread)
         along, along_others = 1.0, 0.0
-        for output in range(pulls.shape[1]):
-            found[node, 2 + output] = pulls[node, output]
         for place in range(size):
             along -= gammas[place] * G[node, members[place]]
             along_others += gammas[place] * own[place]
-            for output in range(pulls.shape[1]):
-                found[node, 2 + output] -= gammas[place] * pulls[members[place], output]
+            combinations[node, members[place]] = -gammas[place]
         found[node, 0], found[node, 1] = along - along_others, along
 
 

@@ -1,6 +1,7 @@
 """Seeded simulations of what the library says about its own answers, for docs/accuracy.md.
 
-python benchmarks/honesty.py [intervals] [debiased] [stability] [baseline]
+python benchmarks/honesty.py [intervals] [small] [size] [power] [classical]
+python benchmarks/honesty.py [debiased] [stability] [baseline]
 python benchmarks/honesty.py --ames ames.csv --gasoline gasoline.csv --riboflavin riboflavin.csv
 """
 
@@ -15,6 +16,7 @@ os.environ |= COMPILED
 
 import numpy as np
 import pandas as pd
+from scipy.special import expit
 
 import shrinkage as sh
 
@@ -57,6 +59,117 @@ def intervals():
                 constant = np.ptp(np.quantile(errors, [0.05, 0.95], method="weibull"))
                 widths.append(np.mean(upper - lower) / constant)
             row(kind, f"{rows:,}", *np.mean(held, axis=0), f"{np.mean(widths):.2f}")
+
+
+def outcome(family, eta, rng, extra=1.0):
+    """A y of this family. `extra` has mean 1, and multiplies the mean or the noise."""
+    mean = np.exp(eta) * extra
+    match family:
+        case None:
+            return eta + extra * rng.normal(size=len(eta))
+        case "poisson":
+            return rng.poisson(mean)
+        case "binomial":
+            return rng.random(len(eta)) < expit(eta - 1)
+        case "gamma":
+            return mean * rng.gamma(3, 1 / 3, len(eta))
+        case "tweedie":
+            return rng.gamma(rng.poisson(mean**0.5), mean**0.5)
+        case "cox":
+            fails, leaves = rng.exponential(1 / mean), rng.exponential(1, len(eta))
+            return np.c_[np.minimum(fails, leaves), fails <= leaves]
+
+
+def small():
+    """90% intervals of a GLM with 20 columns on 60 rows."""
+    row("Family", "Covered")
+    for family in ("poisson", "gamma", "tweedie"):
+        held = []
+        for rng in map(np.random.default_rng, range(100)):
+            X = rng.normal(size=(1060, 20))
+            y = outcome(family, 2 + 0.3 * X[:, 0], rng)
+            model = sh.GLM(family=family).fit(X[:60], y[:60])
+            lower, upper = model.predict_interval(X[60:], 0.9).T
+            held.append(np.mean((lower <= y[60:]) & (y[60:] <= upper)))
+        row(family, np.mean(held))
+
+
+def troubled(trouble, family, shape, effect, rng):
+    """X, y and the weights. Column 0 has this effect and sets the spread; column 1 has 0.5."""
+    X, rows = rng.normal(size=shape), shape[0]
+    eta = 1 + effect * X[:, 0] + 0.5 * X[:, 1]
+    if trouble == "overdispersed shares":
+        trials, mean = rng.integers(5, 40, rows), expit(eta - 1)
+        return X, rng.binomial(trials, rng.beta(5 * mean, 5 - 5 * mean)) / trials, trials
+    extra = np.ones(rows)
+    if trouble == "overdispersed":
+        extra = rng.exponential(size=rows)
+    elif trouble == "unequal spread":
+        variance = 0.05 + 0.3 * X[:, 0] ** 2
+        extra = X[:, 0] ** 2 if family is None else rng.gamma(1 / variance, variance)
+    elif trouble == "rising spread":
+        extra = np.exp(0.5 * X[:, 0])
+    weights = rng.lognormal(1, 0.7, rows) if trouble == "fractional weights" else None
+    if trouble == "overdispersed" and family is None:
+        return X, rng.poisson(extra * (6 + 2 * X[:, 1]).clip(0)), weights
+    return X, outcome(family, eta, rng, extra), weights
+
+
+def significant(estimator, trouble, shape, effect, sets):
+    """How often column 0 has p < 0.05."""
+    hits = 0
+    for rng in map(np.random.default_rng, range(sets)):
+        data = troubled(trouble, estimator.family, shape, effect, rng)
+        hits += estimator.fit(*data).pvalues_[0] < 0.05
+    return float(hits / sets)
+
+
+TALL, WIDE = ((100, 5), (400, 10)), ((100, 150), (200, 300))
+TROUBLES = {
+    None: ("unequal spread", "rising spread", "fractional weights"),
+    "poisson": ("overdispersed", "unequal spread", "fractional weights"),
+    "binomial": ("overdispersed shares", "fractional weights"),
+    "gamma": ("unequal spread", "fractional weights"),
+    "cox": ("fractional weights",),
+}
+
+
+def size():
+    row("Fit", "Data", "Small", "Large")
+    for family, troubles in TROUBLES.items():
+        for trouble in troubles:
+            rates = (significant(sh.GLM(family=family), trouble, shape, 0, 1000) for shape in TALL)
+            row(f"GLM, {family or 'gaussian'}", trouble, *rates)
+    for trouble in ("overdispersed", *TROUBLES[None]):
+        rates = (significant(sh.DebiasedLasso(), trouble, shape, 0, 500) for shape in WIDE)
+        row("DebiasedLasso", trouble, *rates)
+
+
+def power():
+    """On well-behaved data. Each effect, over √rows, is found about two times in three."""
+    row("Fit", "Small", "Large")
+    effects = {None: 2.5, "poisson": 1.4, "binomial": 5.2, "gamma": 1.4, "cox": 3}
+    for family, effect in effects.items():
+        rates = (
+            significant(sh.GLM(family=family), "", s, effect / s[0] ** 0.5, 1000) for s in TALL
+        )
+        row(f"GLM, {family or 'gaussian'}", *rates)
+    row(
+        "DebiasedLasso",
+        *(significant(sh.DebiasedLasso(), "", s, 2.8 / s[0] ** 0.5, 500) for s in WIDE),
+    )
+
+
+def classical():
+    """How often well-behaved data keeps the classical errors."""
+    row("Fit", "Small", "Large")
+    for family in (None, "poisson", "gamma"):
+        kept = [
+            sh.GLM(family=family).fit(*troubled("", family, shape, 0, rng)).errors_ == "classical"
+            for shape in TALL
+            for rng in map(np.random.default_rng, range(500))
+        ]
+        row(f"GLM, {family or 'gaussian'}", *np.reshape(kept, (2, -1)).mean(axis=1))
 
 
 DESIGNS = {  # correlation, whether it is between all columns, the effects' places, and their size
@@ -105,6 +218,13 @@ def stability():
             found.append([np.sum(~real), np.sum(real) / max(np.count_nonzero(truth), 1)])
         false, share = np.mean(found, axis=0)
         row(name, f"{false:.2f}", share)
+    counts = []
+    for rng in map(np.random.default_rng, range(40)):
+        columns = [*rng.normal(size=(22, 200)), *1 * (rng.random((4, 200)) < 0.2)]
+        columns += [*rng.integers(40, size=(4, 200)).astype(str)]
+        table = pd.DataFrame(dict(enumerate(columns))).add_prefix("x")
+        counts.append(len(sh.stability(sh.Lasso(), table, rng.normal(size=200)).selected))
+    row("Numbers, 0/1 and text of 40 levels; none", f"{np.mean(counts):.2f}", "")
 
 
 def baseline():
@@ -155,7 +275,7 @@ if __name__ == "__main__":
     for study in (studies := (ames, gasoline, riboflavin)):
         parser.add_argument(f"--{study.__name__}", type=pd.read_csv, metavar="FILE")
     args = vars(parser.parse_args())
-    for simulation in (intervals, debiased, stability, baseline):
+    for simulation in (intervals, small, size, power, classical, debiased, stability, baseline):
         if simulation.__name__ in args["simulations"]:
             simulation()
     for study in studies:

@@ -50,7 +50,7 @@ KernelChoice: TypeAlias = (
     Literal["rbf", "laplacian", "polynomial", "linear", "precomputed"]
     | Callable[[Matrix, Matrix], Matrix]
 )
-Errors: TypeAlias = Literal["classical", "robust", "cluster"]
+Errors: TypeAlias = Literal["auto", "classical", "robust", "cluster"]
 Blocks: TypeAlias = Mapping[str, Hashable] | Sequence[Hashable] | Array | Literal["columns"] | None
 Range: TypeAlias = tuple[float | None, float | None] | Sequence[float | None]
 Ranges: TypeAlias = Mapping[str, Range] | Mapping[int, Range] | None

@@ -6,11 +6,10 @@ Most of it waits until it is asked for, and works from a small copy of the rows.
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
-from itertools import combinations
 
 import numpy as np
 
-from shrinkage.arrays import AnyMatrix, Index, Matrix, Vector, column_squares, is_sparse, ratio
+from shrinkage.arrays import AnyMatrix, Index, Matrix, Vector, column_squares, ratio
 from shrinkage.design.routes.base import Design
 from shrinkage.losses.base import Loss
 from shrinkage.model.bands import Bands, HeldOut
@@ -24,8 +23,7 @@ from shrinkage.table.matrices import dense_rows
 
 MOST_COPIED, COPIED_NUMBERS, WHOLE_ROWS = 512, 2**18, 4096
 MOST_RESPONSES = 20  # whose intervals may follow the inputs
-SPREAD_ROWS, RUG_MARKS, MOST_RUGS = 2000, 101, 50
-MOST_REGRESSED = 100
+RUG_MARKS, MOST_RUGS = 101, 50
 LONGEST_STEP = 3.0  # in the log of a mean: past it, one Newton step is no guide
 
 
@@ -65,9 +63,9 @@ def copied_terms(model: Model, sample: Batch) -> tuple[Index, AnyMatrix]:
         sizes[training.schema.numeric_terms if training.schema.levels else terms[:0]] += sizes.max()
         terms = np.sort(np.argpartition(-sizes, MOST_COPIED)[:MOST_COPIED])
     whole = training.rows <= WHOLE_ROWS and len(sample) * len(terms) <= 4 * COPIED_NUMBERS
-    return terms, (sample if whole else sample[: max(COPIED_NUMBERS // len(terms), 1000)]).inputs(
-        terms
-    )
+    return terms, (
+        sample if whole else sample[: max(COPIED_NUMBERS // max(len(terms), 1), 1000)]
+    ).inputs(terms)
 
 
 def _uncertainty(
@@ -136,13 +134,12 @@ def _profile(model: Model, sample: Batch, terms: Index, inputs: AnyMatrix) -> Pr
         places = np.array([schema.raw.columns.index(names[each]) for each in measured], int)
         return Profile(
             Later(partial(_rugs, names, values)),
-            {} if model.features else _spreads(model, schema, sample[:SPREAD_ROWS]),
-            Later(lambda: Ranges.of(places, values[:, measured], rows)),
+            ranges=Later(lambda: Ranges.of(places, values[:, measured], rows)),
         )
     coef, sds = model.coef, model.training.sds
 
     def numbers() -> tuple[Index, Matrix]:
-        numeric = np.isin(terms, schema.numeric_terms)
+        numeric = np.isin(terms, schema.inputs.numeric_terms)
         return terms[numeric], dense_rows(inputs, slice(None))[:, numeric]
 
     def rugs() -> dict[str, Vector]:
@@ -154,7 +151,7 @@ def _profile(model: Model, sample: Batch, terms: Index, inputs: AnyMatrix) -> Pr
         own, values = numbers()
         return Ranges.of(schema.owners[own], values, rows)
 
-    return Profile({} if model.features else Later(rugs), {}, Later(ranges))
+    return Profile({} if model.features else Later(rugs), ranges=Later(ranges))
 
 
 def _rugs(names: Sequence[str], values: Matrix) -> dict[str, Vector]:
@@ -164,40 +161,3 @@ def _rugs(names: Sequence[str], values: Matrix) -> dict[str, Vector]:
         for name, own in zip(names, known, strict=True)
         if len(own)
     }
-
-
-def _spreads(model: Model, schema: FormulaSchema, rows: Batch) -> dict[str, Vector]:
-    """Of the terms' parts in η, where the coefficients alone do not tell them.
-
-    Most of year:area is only area again, by an amount that depends on when years began. So an
-    interaction hands what its own factors' terms can say of it over to them.
-    """
-    terms, coef = schema.formula.terms, model.coef.T.copy()
-    owned = np.split(np.arange(len(coef)), schema.starts[1:-1])
-    used = {frozenset(terms[place].factors): place for place in model.selected.tolist()}
-    roots, spreads = np.sqrt(rows.row_weights / rows.row_weights.sum())[:, None], {}
-    X, changed = rows.inputs(), set[int]()
-    X = X.tocsc() if is_sparse(X) else np.asfortranarray(X)
-
-    def centred(values: Matrix) -> Matrix:
-        weighted: Matrix = roots * (values - (roots**2 * values).sum(axis=0))
-        return weighted
-
-    for key in sorted(used, key=len, reverse=True):
-        term, own = terms[used[key]], owned[used[key]]
-        told = len(key) == 1 and (term.width == 1 or term.name in schema.levels)
-        if told and used[key] not in changed:
-            continue
-        part = centred(X[:, own] @ coef[own])
-        lower = (frozenset(each) for n in range(1, len(key)) for each in combinations(key, n))
-        parents = [used[each] for each in lower if each in used]
-        if 0 < sum(len(owned[place]) for place in parents) <= min(MOST_REGRESSED, len(rows) / 4):
-            theirs = np.concatenate([owned[place] for place in parents])
-            inputs = centred(dense_rows(X[:, theirs], slice(None)))
-            sizes = ratio(1, np.sqrt(column_squares(inputs)))
-            handed = np.linalg.lstsq(inputs * sizes, part, rcond=1e-9)[0] * sizes[:, None]
-            coef[theirs] += handed
-            part -= inputs @ handed
-            changed.update(parents)
-        spreads[term.name] = np.sqrt(column_squares(part))
-    return spreads

@@ -92,6 +92,6 @@ def stability(
     inputs = Inputs(X, y, sample_weight, groups, time, offset, exposure, strata).keeping(
         settings.keep
     )
-    inputs = for_family(with_formula(inputs, settings.formula), settings.family, choosing=False)
+    inputs = for_family(with_formula(inputs, settings.formula), settings.family)
     arrange = partial(plan.workspace, seed=settings.draw_seed())
     return Stability(plan.on(Workspace.open(inputs, settings, arrange)))

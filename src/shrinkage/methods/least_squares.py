@@ -118,7 +118,7 @@ def _condition(problem: Problem, spectrum: Spectrum, basis: Matrix, inverse: Mat
         root = basis * spectrum.values**0.5 / problem.diagonal[problem.live, None] ** 0.5
         if (first := largest_singular_value(root)) and (last := largest_singular_value(inverse)):
             return first * last
-    return float(np.linalg.cond(inverse))
+    return float(np.linalg.cond(inverse)) if inverse.size else 1.0
 
 
 def _influence(chosen: Chosen, factor: Matrix, beta: Matrix, intercepts: Vector) -> Influence:

@@ -168,7 +168,7 @@ def _statistics(name: str, of_intercept: float | None, values: Vector, many: boo
 def _of_errors(model: Model) -> str:
     errors, sure = model.arguments.get("errors"), sureness(model)
     if isinstance(model.result, DebiasedResult):
-        least = number(0.05 / len(model.terms), 2)
+        least = number(0.05 / max(len(model.terms), 1), 2)
         return f"The lasso's coefficients predict. With so many tests, ask for p below {least}."
     if errors == "cluster" and sure:
         return f"Standard errors are clustered in {sure.dof + 1:,.0f} groups."

@@ -93,7 +93,7 @@ def _lead(standings: Standings, winner: Model) -> str:
         if card := winner.sample.scorecard:
             said += f" On held-out rows it {of_family.performance(winner, card)}."
         if not (winner.survival or measures.own_metric(winner)):
-            said += f" It explains {1 - best.risk / baseline.risk:.0%} of the deviance."
+            said += f" {of_family.of_share(1 - best.risk / baseline.risk)}"
     return f"{said} {of_model.unshrunk(winner)}" if measures.is_unshrunk(winner) else said
 
 

@@ -30,8 +30,14 @@ def accuracy(model: Model) -> str:
     rows = "held-out rows" if held_out else "its own training rows"
     said = f"On {rows} it {performance(model, card)}."
     if not np.isnan(share) and not model.survival:
-        said += f" It explains {max(share, 0):.0%} of the deviance."
+        said += f" {of_share(share)}"
     return said if held_out else f"{said} Expect less on new rows."
+
+
+def of_share(share: float) -> str:
+    if share < -0.0005:
+        return f"It explains {share:.1%} of the deviance, so less than a fit with no inputs."
+    return f"It explains {max(share, 0):.0%} of the deviance."
 
 
 def performance(model: Model, card: Scorecard) -> str:
@@ -43,7 +49,8 @@ def performance(model: Model, card: Scorecard) -> str:
             f"is at or above {card.below:.1%} of the values, where it aims at {100 * loss.share:g}%"
         )
     if card.confusion is None or model.training.classes is None:
-        return f"is off by {amount(card.absolute_error, model.training.units)} on average"
+        per = " for a unit of exposure" * model.training.rates
+        return f"is off by {amount(card.absolute_error, model.training.units)} on average{per}"
     actual = card.confusion.sum(axis=1)
     commonest = shortened(str(model.training.classes.labels[actual.argmax()]), 48)
     said = (
@@ -76,8 +83,9 @@ def scale_of_coefficients(model: Model) -> str:
         logged = "the target" if model.own_units.transform == "log" else "1 + the target"
         return f"Coefficients are on the scale of the log of {logged}: 0.01 is about 1% more."
     if classes:
-        second = shortened(str(classes.labels[1]), 48)
-        return f"Coefficients are on the scale of the log odds of {second}."
+        later, second = (shortened(str(each), 48) for each in (classes.later, classes.labels[1]))
+        other = f" The model's own are for {second}, and have the other sign." * classes.descending
+        return f"Coefficients are on the scale of the log odds of {later}.{other}"
     per = " per unit of exposure" * ("exposure" in model.training.offsets)
     return f"Coefficients are on the scale of the log of the mean{per}." if loss.logarithmic else ""
 

@@ -32,6 +32,7 @@ from shrinkage.report.wording import (
     setting,
     shortened,
 )
+from shrinkage.table.formula_schema import FormulaSchema
 
 MOST_ROWS = 20  # of responses, or of components
 LONGEST_NAME = 48  # within a sentence
@@ -75,7 +76,7 @@ def extent(model: Model) -> str:
     schema = model.training.schema
     columns, terms = len(schema.inputs.columns), len(schema.terms)
     size = f"{counted(model.training.rows, 'row')}, {counted(columns, 'input column')}"
-    if schema.inputs is schema:
+    if not isinstance(schema, FormulaSchema):
         size += f" ({counted(terms, 'term')})" * (terms != columns)
     offsets = of_survival.extent(model.survival) if model.survival else []
     offsets += [
@@ -136,7 +137,7 @@ def tested(model: Model, test: Evaluation) -> str:
 
 
 def _columns(model: Model) -> str:
-    if isinstance(model.result, DebiasedResult):
+    if isinstance(model.result, DebiasedResult) and len(model.terms):
         least, names = np.fmin.reduce(model.result.pvalues), model.term_names
         proved = np.argsort(least)[: np.count_nonzero(least < 0.05 / model.result.pvalues.size)]
         found = series([shortened(names[place], LONGEST_NAME) for place in proved]) or "no term"
@@ -150,18 +151,19 @@ def _columns(model: Model) -> str:
 def columns_that_matter(model: Model, it: str = "It") -> str:
     if model.features is not None:
         return "A kernel model uses all the columns together, and has no coefficient for each."
-    columns, used = model.training.schema.columns, len(model.selected)
+    schema = model.training.schema
+    columns = schema.used_inputs
+    used = len({name for place in model.selected for name in schema.sources[place]})
     foremost = measures.largest(measures.column_importance(model), 5)
     names = [shortened(columns[place], LONGEST_NAME) for place in foremost]
-    noun = "column" if model.training.schema.inputs is model.training.schema else "formula term"
     if not names:
-        return f"{it} uses none of the {noun}s, so it predicts the same for every row."
+        return f"{it} uses none of the columns, so it predicts the same for every row."
     if used == len(columns):
-        uses = f"{it} uses " + {1: f"its one {noun}", 2: f"both {noun}s"}.get(
-            used, f"all {used:,} {noun}s"
+        uses = f"{it} uses " + {1: "its one column", 2: "both columns"}.get(
+            used, f"all {used:,} columns"
         )
     else:
-        uses = f"{it} uses {used:,} of the {len(columns):,} {noun}s"
+        uses = f"{it} uses {used:,} of the {len(columns):,} columns"
     if used == 1:
         return f"{uses}, {names[0]}."
     if used == len(names):

@@ -59,7 +59,7 @@ def _data(model: Model) -> list[str]:
 
 
 def _offsets(model: Model) -> list[str]:
-    roles, survival = dict(model.training.offsets), model.survival
+    roles, survival = dict[str, object](model.training.offsets), model.survival
     if survival and survival.strata:
         roles["strata"] = survival.strata_column
     return [f"{role}={repr(name) if name else role}" for role, name in roles.items()]

@@ -8,7 +8,6 @@ import numpy as np
 
 from shrinkage.arrays import Array, Index, Mask, Matrix, Vector
 from shrinkage.errors import OptimalityWarning, ShrinkageWarning
-from shrinkage.messages import Argument
 from shrinkage.model.coefficients import Coefficients
 from shrinkage.model.later import Later
 
@@ -54,6 +53,6 @@ def unless_optimal(miss: float, lam: float | None = None) -> tuple[OptimalityWar
     fit = "A fit" if lam is None else f"The fit at λ = {lam:.4g}"
     missed = (
         f"{fit} misses its optimality conditions by {miss:.1e} of the largest penalty, where "
-        f"{MOST_MISS:.0e} is promised. Drop nearly dependent columns, or raise "
+        f"{MOST_MISS:.0e} is promised. Drop nearly dependent columns, or use a larger penalty."
     )
-    return (OptimalityWarning(missed, Argument("lam"), ".", topic="optimality"),)
+    return (OptimalityWarning(missed, topic="optimality"),)

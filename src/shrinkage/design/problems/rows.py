@@ -416,12 +416,8 @@ class RowProblem(Problem):
             numbers,
             f"The spectrum of a matrix of rank {self.most_rank:,}",
             Message(
-                "Tune by ",
+                "Use fewer columns, or ridge or PCR tuned by ",
                 Argument("criterion", "cv"),
-                " with ",
-                Argument("lam"),
-                " or ",
-                Argument("n_components"),
                 ", which need only products.",
             ),
         )

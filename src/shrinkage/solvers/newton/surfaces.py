@@ -105,9 +105,8 @@ class Swept(Surface):
         spacing = SPACING * np.sqrt(self.problem.free_outputs) / (8 if self.rereads else 1)
         spacing = max(spacing, moved.max() / 2)
         self._curved = curved = np.flatnonzero(stale)[_spaced(B[:, stale], spacing)]
-        fewer = Message(
-            "Use fewer columns, or pass the data in memory, or one ", Argument("lam"), "."
-        )
+        one_lam = (", or one ", Argument("lam")) * (len(curved) > 1)
+        fewer = Message("Use fewer columns, or pass the data in memory", *one_lam, ".")
         memory.require(
             3 * len(curved) * len(B) ** 2, f"The curvature of {len(B):,} coefficients", fewer
         )

@@ -60,6 +60,7 @@ def test_a_classifier_has_log_probabilities(table, family):
     assert not hasattr(sh.Ridge(), "predict_log_proba")
 
 
+@pytest.mark.filterwarnings("ignore::shrinkage.errors.RereadWarning")
 @pytest.mark.parametrize("kind", [sh.GLM, sh.Lasso, sh.Ridge, sh.PLS, sh.Stepwise])
 @pytest.mark.parametrize("right", ["1", "g"])
 def test_the_intercept_alone(table, kind, right, tmp_path):

@@ -64,7 +64,7 @@ def test_the_lasso_is_optimal(table, route, log_share, ridge_lam, positive):
     model = sh.ElasticNet(lam, ridge_lam, positive=positive, scale="sd")
     fit(route, model, X, y, sample_weight=weights)
     assert not model.coef_[~columns].any()
-    model.coef_ = model.coef_[columns]
+    vars(model).update(coef_=model.coef_[columns])
     if np.abs(Z.T @ b).max(initial=0) > 1e-9:
         assert lasso_miss(model, (X - X[0])[:, columns], y, weights, sds) < 1e-9
 

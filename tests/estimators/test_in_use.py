@@ -49,7 +49,7 @@ def test_a_sample_of_many_rows_flags_none_of_them(route):
 def test_the_parts_add_up_with_the_exposure(formula, houses):
     model = sh.Ridge(1, family="poisson", formula=formula).fit(houses, "price", exposure="years")
     found = model.explain(houses)
-    units = ["spline(area)", "built:zone"] if formula else ["zone", "area", "built"]
+    units = ["area", "built", "zone"] if formula else ["zone", "area", "built"]
     assert found.columns == [*units, "(offset)"]
     assert_close(found.baseline + found.parts.sum(axis=1), model.linear_predictor(houses))
     assert np.abs(found.parts[:, :-1].mean(axis=0)).max() < 1e-12

@@ -41,7 +41,7 @@ def test_a_rate_is_the_same_by_exposure_offset_or_weight():
     assert fits[0].predict(table) == pytest.approx(table.t * fits[2].predict(table))
     assert fits[1].predict(table, exposure="t") == pytest.approx(fits[0].predict(table))
     assert fits[0].score(table, "n") == pytest.approx(
-        d2_tweedie_score(table.n, fits[0].predict(table), power=1)
+        d2_tweedie_score(table.n / table.t, fits[2].predict(table), sample_weight=table.t, power=1)
     )
     with pytest.raises(sh.SettingError, match="fitted with an offset"):
         fits[1].predict(table)

@@ -44,7 +44,7 @@ def test_every_point_is_optimal(shape, ridge_lam, positive):
     settings = {"positive": positive, "penalty_factor": factors, "scale": "none", "cv": 2}
     model = sh.ElasticNet(LAMS, ridge_lam, **settings).fit(X, y, weights)
     for point in zip(model.path_.grid, model.path_.coef, strict=True):
-        model.lam_, model.coef_ = point
+        vars(model).update(zip(("lam_", "coef_"), point, strict=True))
         assert lasso_miss(model, X, y, weights, factors=factors) < 1e-11
 
 

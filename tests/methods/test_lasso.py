@@ -116,7 +116,7 @@ def test_every_point_of_a_screened_path_is_optimal(shape, ridge_lam):
     X, y = correlated(*shape)
     model = sh.ElasticNet(None, ridge_lam, criterion="gcv").fit(X, y)
     for point in zip(model.path_.grid, model.path_.coef, strict=True):
-        model.lam_, model.coef_ = point
+        vars(model).update(zip(("lam_", "coef_"), point, strict=True))
         assert lasso_miss(model, X, y, scales=X.std(axis=0)) < 1e-9
 
 

@@ -67,7 +67,7 @@ def test_a_model_from_any_route_scores_every_route_alike(seed, shell, predicted)
     routes = by_every_route(awkward_table(seed))
     models = {name: sh.Ridge(0.1, missing="mean").fit(X, "y") for name, X in routes.items()}
     for file in FILES:
-        shell(f"fit ridge {file} --target y --lam 0.1 --save model.json")
+        shell(f"fit ridge {file} --target y --lam 0.1 --missing mean --save model.json")
         models[f"shell {file}"] = sh.load("model.json")
     for name, model in models.items():
         want = model.predict(routes[name.removeprefix("shell ")])

@@ -135,10 +135,10 @@ def test_a_model_remembers_the_codes_for_a_gap(shell, predicted):
     coded = gappy.fillna({"x": -200, "z": "?"})
     coded.to_csv("table.csv", index=False)
     coded.to_parquet("table.parquet")
-    want = sh.LeastSquares(missing="mean").fit(gappy, "y").predict(gappy)
+    want = sh.LeastSquares(missing="indicate").fit(gappy, "y").predict(gappy)
     shell("fit ols table.csv --target y --na ? --na -200 --save model.json")
     streamed = sh.scan("table.parquet", na=["?", -200], batch_rows=7)
-    for model in (sh.load("model.json"), sh.LeastSquares(missing="mean").fit(streamed, "y")):
+    for model in (sh.load("model.json"), sh.LeastSquares(missing="indicate").fit(streamed, "y")):
         for new in (coded, pl.from_pandas(coded), sh.scan("table.csv"), gappy):
             assert_close(model.predict(new), want)
     assert_close(predicted("model.json table.parquet"), want)

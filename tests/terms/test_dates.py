@@ -70,7 +70,7 @@ def test_text_that_orders_the_folds_is_read_as_dates():
 
 def test_a_time_is_read_by_its_own_clock(tmp_path):
     times = pd.date_range("2023-03-01", periods=24 * 30, freq="h", tz="America/Chicago")
-    table = pd.DataFrame({"d": times, "y": 5.0 * (times.hour == 8) + 9 * (times.dayofweek == 6)})
+    table = pd.DataFrame({"d": times, "y": 5.0 * (times.hour == 8) + 9 * (times.day_of_week == 6)})
     table.to_parquet(tmp_path / "t.parquet")
     table.to_csv(tmp_path / "t.csv", index=False)
     new = pd.DataFrame({"d": ["2024-01-07 08:00", "2024-07-06 23:00+09:00"]})

@@ -88,7 +88,7 @@ class BestSubset(SubsetMethod):
         schema = room.workspace.source.schema
         if len(schema.columns) > EVERY_SIZE or len(schema.terms) > MOST_SEARCHED:
             return False
-        nodes = max(COMPARED_NODES * min(1, (EVERY_SIZE / len(schema.terms)) ** 2), 2**8)
+        nodes = max(COMPARED_NODES * min(1, (EVERY_SIZE / max(len(schema.terms), 1)) ** 2), 2**8)
         design, scaling = self.stage(room.workspace, room.settings)
         whole = design.whole(scaling)
         return not by_search(whole, self.grid(whole), int(nodes)).cautions

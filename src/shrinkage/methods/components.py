@@ -71,7 +71,9 @@ def describe_components(
     rows = problem.margins.rows
     variances = squares / problem.margins.weight * rows / max(rows - 1, 1)
     projection = Projection(problem.units, problem.live, rotation, loadings, variances, rows)
-    sample = chosen.design.sample.batch[: max(CALIBRATION_NUMBERS // problem.margins.width, 1000)]
+    sample = chosen.design.sample.batch[
+        : max(CALIBRATION_NUMBERS // max(problem.margins.width, 1), 1000)
+    ]
     blocks = sample.blocks(numbers=max(CACHED_NUMBERS, rotation.size // 16))
     measures = parallel_map(
         lambda block: fetched(projection.measure(block.placed_dense())),

@@ -191,7 +191,7 @@ def _warn_of_zones(schema: Schema, zones: dict[str, str | None]) -> None:
 
 def _raw_blocks(model: Model, X: Any) -> Iterator[AnyMatrix]:
     schema = model.training.schema.inputs
-    formula = schema is not model.training.schema
+    formula = isinstance(model.training.schema, FormulaSchema)
     if isinstance(X, Scan):
         yield from (table for table, _ in scanned(schema, X))
     elif is_frame(X):

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import chain, islice
 from typing import Any, Literal
 
 import numpy as np
@@ -10,6 +9,7 @@ import numpy as np
 from shrinkage.errors import DataError, SettingError
 from shrinkage.files import Scan
 from shrinkage.files.opening import GUESSED_ROWS
+from shrinkage.files.survey import tallies
 from shrinkage.losses.multinomial import Multinomial
 from shrinkage.losses.named import loss_named
 from shrinkage.messages import Argument, Message
@@ -96,13 +96,10 @@ def _is_binary(inputs: Inputs) -> bool:
     X, y, seen = inputs.X, inputs.y, set[float]()
     runs = _runs(X, y)
     if isinstance(y, str) and isinstance(X, Scan):
-        if X.opening().guess([name := X.find(y)])[name] != "number":
+        (first,) = tallies(X.opening().parts, [name := X.find(y)], whole=False).values()
+        if first.others or first.spans or first.different_numbers - {0, 1}:
             return False
-        tables = chain(
-            islice(batches_of(X.opening().parts, {name: "number"}), 1),
-            batches_of(X.parts, {name: "number"}),
-        )
-        runs = (table[name] for table in tables)
+        runs = (table[name] for table in batches_of(X.parts, {name: "number"}))
     for column in runs:
         if columns.kind_of(column) in ("date", "span"):
             return False

@@ -114,3 +114,15 @@ def test_intervals_that_failed_on_later_rows_say_so():
     with pytest.warns(sh.DataWarning, match="held only [2-6].% of the latest"):
         drifting.predict_interval(X, 0.9)
     assert "fall short" in drifting.summary()
+
+
+@pytest.mark.parametrize(
+    "estimator",
+    [sh.Ridge(), sh.Ridge([1e4]), sh.KernelRidge([1e4], gamma=1), sh.GLM(formula="~ 1")],
+    ids=str,
+)
+def test_intervals_hold_where_nothing_predicts(estimator):
+    rng = np.random.default_rng(0)
+    X, y = rng.normal(size=(2200, 1)), rng.normal(size=2200)
+    low, high = estimator.fit(X[:200], y[:200]).predict_interval(X[200:], 0.9).T
+    assert 0.85 < np.mean((low <= y[200:]) & (y[200:] <= high)) < 0.95

@@ -12,7 +12,8 @@ from tables import assert_close, correlated
 import shrinkage as sh
 from shrinkage.model import store
 
-FORMAT_1, FORMAT_2 = (Path(__file__).parent / name for name in ("format_1", "format_2"))
+FORMAT_1 = Path(__file__).parent / "format_1"
+LATER_FORMATS = sorted(Path(__file__).parent.glob("format_[23]/*.model.json"))
 KINDS = {
     "ols": sh.LeastSquares(),
     "subset": sh.BestSubset(),
@@ -91,14 +92,14 @@ def answers(model):
     return np.hstack([each.reshape(len(rows), -1) for each in found])
 
 
-@pytest.mark.parametrize("path", sorted(FORMAT_2.glob("*.model.json")), ids=lambda path: path.name)
-def test_a_file_of_format_2_opens_whole(path):
+@pytest.mark.parametrize("path", LATER_FORMATS, ids=lambda path: f"{path.parent.name}/{path.name}")
+def test_a_file_of_a_later_format_opens_whole(path):
     """These too are never made again."""
     model = sh.load(path)
-    want = json.loads((FORMAT_2 / "answers.json").read_text())[path.name.split(".")[0]]
+    want = json.loads((path.parent / "answers.json").read_text())[path.name.split(".")[0]]
     assert_close(answers(model), want, 1e-12)
     assert len(model.path_.coef) == len(model.path_.grid)
-    assert "30 rows" in model.summary()
+    assert f"{30 if '2' in path.parent.name else 120} rows" in model.summary()
 
 
 @pytest.mark.parametrize("estimator", [sh.Ridge(), sh.PCR(), sh.BayesianRidge()], ids=str)
@@ -169,3 +170,14 @@ def test_a_failed_save_leaves_the_old_file(saved, monkeypatch):
         fitted("ols").save(saved)
     assert saved.read_bytes() == before
     assert list(saved.parent.iterdir()) == [saved]
+
+
+def test_a_file_of_format_3_keeps_its_labels_and_reasons():
+    folder = Path(__file__).parent / "format_3"
+    bands = sh.load(folder / "intervals.model.json").classes_
+    assert list(bands) == [pd.Interval(-9, 0), pd.Interval(0, 1), pd.Interval(1, 9)]
+    assert "odds ratio of case" in sh.load(folder / "ordered.model.json").summary()
+    model, rows = sh.load(folder / "log.model.json"), NEW.assign(day="2024-03-05")
+    found = model.explain(rows)
+    assert found.columns == ["area", "age", "lift", "day"]
+    assert_close(found.baseline + found.parts.sum(axis=1), model.linear_predictor(rows))

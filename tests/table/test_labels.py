@@ -86,6 +86,16 @@ def test_labels_come_back_as_given(labels, tmp_path):
         assert model.score(table, "y") == np.mean(table.y == model.predict(table))
 
 
+@pytest.mark.parametrize(
+    ("family", "labels"), [("binomial", [0.25, 0.75]), ("multinomial", [0.25, 0.5, 0.75])]
+)
+def test_categorical_fractions_are_labels(family, labels, tmp_path):
+    table = classed(pd.Categorical(labels))
+    table.to_parquet(tmp_path / "t.parquet")
+    for X in table, dd.from_pandas(table, 2), sh.scan(tmp_path / "t.parquet", categorical=["y"]):
+        assert sh.Ridge(1, family=family).fit(X, "y").classes_.tolist() == labels
+
+
 def test_a_decimal_level_keeps_its_digits():
     table = classed([Decimal("0.70"), Decimal("2.30"), Decimal("19.99")])
     terms = sh.Ridge(1, formula="x ~ C(y)").fit(table).terms_

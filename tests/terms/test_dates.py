@@ -100,3 +100,12 @@ def test_a_model_of_format_2_reads_dates_and_spans_as_it_did(tmp_path):
     table = pd.DataFrame({"d": [pd.Timestamp("2023-01-02 08:00", tz="Europe/Berlin")]})
     table.assign(span=pd.Timedelta(seconds=3), born="15-Jan-57").to_parquet(tmp_path / "t.parquet")
     assert_close(model.predict(sh.scan(tmp_path / "t.parquet")), [7 + 3 + 2057])
+
+
+def test_each_object_keeps_its_own_clock():
+    zones, hours = ["Asia/Tokyo", "America/Chicago"] * 15, [8, 8, 9] * 10
+    times = [pd.Timestamp(2024, 1, 1, hour, tz=x) for hour, x in zip(hours, zones, strict=True)]
+    table = pd.DataFrame({"d": pd.Series(times, dtype=object), "y": hours})
+    model = sh.LeastSquares(formula="y ~ hour(d)").fit(table)
+    assert model.terms_ == ["hour(d)[9]"]
+    assert_close(model.predict(table), hours)

@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from shrinkage.files.arrays import blanked, is_text, strings
 
 # The first six are what a column may hold. The rest are ways to read one that has a role.
-Kind = Literal["number", "text", "date", "span", "id", "empty", "raw", "instant", "label"]
+Kind = Literal["number", "text", "date", "span", "id", "empty", "raw", "instant", "label", "class"]
 
 # White space, and what exports leave unseen beside it: NUL, DOS's end of file, a byte-order mark.
 PADDING = " \t\r\n\v\f\0\x1a\xa0\u2009\u200b\u202f\u3000\ufeff"

@@ -126,6 +126,8 @@ class Part:
                 values = to_numbers(cells, self.source.notation)
             case "label":
                 return cells
+            case "class":
+                return cells.dictionary_encode()
             case "date" | "instant":
                 style = self._style(name)
                 style, kind = replace(style, utc=style.utc or kind == "instant"), "date"

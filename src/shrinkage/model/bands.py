@@ -12,6 +12,7 @@ from shrinkage.model.laws import Law, Shifted, law_of
 from shrinkage.model.spread import PREDICTION, WEIGHT, Spread, spread_of
 
 MOST_QUANTILES = 1999
+LEAST_VARIATION = 10
 LATER_SHARE, LEAST_LATER = 0.3, 20
 
 
@@ -42,7 +43,11 @@ class Band:
     @classmethod
     def of(cls, rows: HeldOut, response: int, law: Law, weighted: bool) -> Self:
         y, mean = rows.actual[:, response], rows.means[:, response]
-        sources = {PREDICTION: mean} | ({WEIGHT: np.log(rows.weights)} if weighted else {})
+        # Leaving a row out moves the intercept against its error. In predictions that hardly
+        # vary otherwise, that would pass for a sign of the error's size.
+        shift = np.std(rows.weights * (y - mean)) / rows.weights.sum()
+        varying = mean if mean.std() > LEAST_VARIATION * shift else np.zeros(len(mean))
+        sources = {PREDICTION: varying} | ({WEIGHT: np.log(rows.weights)} if weighted else {})
         errors, first = law.errors(y, mean), slice(len(rows.inputs))
         inputs = dict(zip(rows.terms.tolist(), rows.inputs.T, strict=True))
         with_inputs = {source: values[first] for source, values in sources.items()} | inputs

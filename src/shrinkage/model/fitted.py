@@ -123,6 +123,11 @@ class Model:
         """The input columns with a coefficient that is not zero."""
         return np.bincount(self.training.schema.owners[self.coef.any(axis=0)]).nonzero()[0]
 
+    @property
+    def selected_inputs(self) -> set[str]:
+        """The user's own columns from which those are made."""
+        return {name for place in self.selected for name in self.training.schema.sources[place]}
+
     def shaped(self, values: Array, axis: int = 0) -> Any:
         """Without the responses' axis, if y had none. Classes keep theirs."""
         single = self.training.one_dimensional and values.shape[axis] == 1

@@ -201,7 +201,7 @@ def _raw_blocks(model: Model, X: Any) -> Iterator[AnyMatrix]:
         )
         matrix = None if schema.levels or schema.na or formula else frame.matrix(names)
         if matrix is None and len(names) == len(schema.columns):
-            cells = frame.arrow(names).columns
+            cells = frame.arrow(names, schema.dates).columns
             if schema.na:
                 cells = [columns.without_gap_codes(column, schema.na) for column in cells]
             table = _table(cells, schema, X.shape[0])

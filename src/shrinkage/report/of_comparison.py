@@ -181,11 +181,10 @@ def _fits(table: list[Standing], models: dict[str, Model]) -> Table:
             row.method,
             method_name(model.method),
             of_model.settings(model),
-            "all" if model.features else f"{len(model.selected):,}",
+            "all" if model.features else f"{len(model.selected_inputs):,}",
             f"{row.df:.1f}",
         ]
         for row, model in zip(table, models.values(), strict=True)
     ]
-    formula = any(model.arguments.get("formula") for model in models.values())
-    head = ["method", "in full", "tuned to", "formula terms" if formula else "columns", "df"]
+    head = ["method", "in full", "tuned to", "columns", "df"]
     return Table("Each method, fitted to all the training rows", head, rows, words=3)

@@ -151,9 +151,7 @@ def _columns(model: Model) -> str:
 def columns_that_matter(model: Model, it: str = "It") -> str:
     if model.features is not None:
         return "A kernel model uses all the columns together, and has no coefficient for each."
-    schema = model.training.schema
-    columns = schema.used_inputs
-    used = len({name for place in model.selected for name in schema.sources[place]})
+    columns, used = model.training.schema.used_inputs, len(model.selected_inputs)
     foremost = measures.largest(measures.column_importance(model), 5)
     names = [shortened(columns[place], LONGEST_NAME) for place in foremost]
     if not names:

@@ -5,6 +5,7 @@ from matplotlib.axes import Axes
 from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 
 from shrinkage.arrays import Matrix, Vector
+from shrinkage.errors import SettingError
 from shrinkage.model.effects import Effect, effect_of, subjects, views
 from shrinkage.model.fitted import Model
 from shrinkage.model.later import now
@@ -29,6 +30,8 @@ def foremost(model: Model, most: int) -> list[str]:
 
 def effect(ax: Axes, model: Model, response: int, column: str | int | None = None) -> None:
     """By default, of the column that matters most."""
+    if not model.training.schema.terms:
+        raise SettingError("This model has no terms, and so no effect to plot.")
     if column is None:
         (column,) = foremost(model, 1) or subjects(model.training.schema, 0)[:1]
     found = effect_of(model, column)

@@ -66,14 +66,15 @@ class Classes:
     descending: bool = False  # of two that the user ordered, the later sorts first
 
     @classmethod
-    def of(cls, given: list[Any], loss: Loss) -> Self:
+    def of(cls, given: list[Any], loss: Loss, declared: bool) -> Self:
+        """Fractions are shares or measurements, unless their type has `declared` them labels."""
         try:
             given = sorted(given)
         except TypeError:
             given = sorted(given, key=label_text)
         labels = list(map(_plain, given))
         numbers = all(isinstance(label, int | float | Decimal) for label in given)
-        fractions = [label for label in given if label % 1] if numbers else []
+        fractions = [label for label in given if label % 1] if numbers and not declared else []
         if loss.classes == "two" and fractions:
             if len(labels) > 2 or 0 <= given[0] <= given[-1] <= 1:
                 return cls((0, 1), shares=True)

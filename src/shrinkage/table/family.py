@@ -110,15 +110,18 @@ def _is_binary(inputs: Inputs) -> bool:
     return len(seen) == 2
 
 
-def _order(inputs: Inputs) -> tuple[str, ...]:
-    """The target's levels, if its type gives them an order."""
+def _order(inputs: Inputs) -> tuple[str, ...] | None:
+    """None unless the target is categorical."""
     X, y = inputs.X, inputs.y
     if isinstance(y, str) and isinstance(X, Scan):
-        return tuple(map(level_name, X.parts[0].source.orders.get(X.find(y), ())))
+        order = X.parts[0].source.orders.get(name := X.find(y), ())
+        return tuple(map(level_name, order)) if name in X.categorical else None
     if isinstance(y, np.ndarray | list | tuple) or is_on_device(y):
-        return ()
-    X, y = (getattr(each, "_meta", each) for each in (X, y))
-    return next(map(columns.level_order, _runs(X, y)), ())
+        return None
+    column = next(_runs(*(getattr(each, "_meta", each) for each in (X, y))), None)
+    return (
+        columns.level_order(column) if hasattr(getattr(column, "type", None), "ordered") else None
+    )
 
 
 def _runs(X: Any, y: Any) -> Iterator[columns.Column]:

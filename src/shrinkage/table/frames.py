@@ -1,7 +1,7 @@
 """pandas, polars and Arrow tables, through narwhals."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from decimal import Decimal
 from numbers import Real
 from typing import Any
@@ -12,6 +12,7 @@ import pyarrow.compute as pc
 
 from shrinkage.arrays import Array, Mask, Matrix
 from shrinkage.errors import ColumnError, DataError, suggestion
+from shrinkage.files.dates import zone_of
 from shrinkage.files.names import named_columns, tidied
 from shrinkage.losses.base import Loss
 from shrinkage.runtime.devices import to_host
@@ -79,14 +80,26 @@ class Frame:
         }
         return np.array([plain[own] for own in types], bool)
 
-    def arrow(self, names: Sequence[str]) -> pa.Table:
-        return pa.table({name: self._column(self.find(name)) for name in names})
+    def arrow(self, names: Sequence[str], dates: Collection[str] = ()) -> pa.Table:
+        """Of `dates`, each cell keeps its own clock."""
+        return pa.table(
+            {x: self._clocks(x) if x in dates else self._column(self.find(x)) for x in names}
+        )
+
+    def _clocks(self, name: str) -> Column:
+        """Arrow gives one zone to a column of objects that may have several. Text keeps each."""
+        column, native = self._column(own := self.find(name)), self._native(own)
+        mixed = zone_of(column.type) and str(getattr(native, "dtype", "")).lower() == "object"
+        return _spelled(list(native)) if mixed else column
+
+    def _native(self, name: str) -> Any:
+        return self._frame.get_column(self._labels[self._places[name]]).to_native()
 
     def own_labels(self, named: dict[str, tuple[str, ...]], loss: Loss) -> dict[str, Any]:
         """A named target as pandas has it, since Arrow has no type for labels like intervals."""
         if not loss.classes or len(named.get("y", ())) != 1:
             return {}
-        native = self._frame.get_column(self._labels[self._places[named["y"][0]]]).to_native()
+        native = self._native(named["y"][0])
         return {"y": native} if hasattr(native, "iloc") else {}
 
     def _column(self, name: str) -> Column:

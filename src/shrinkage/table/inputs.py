@@ -40,7 +40,8 @@ class Inputs:
     strata: Any = None
     loss: Loss = field(default_factory=Squared)
     any_classes: bool = False  # two of them make the loss binomial
-    class_order: tuple[str, ...] = ()  # of the levels of a target that is an ordered categorical
+    # Of a categorical target: its levels, if they have an order, and else none.
+    class_order: tuple[str, ...] | None = None
     notes: tuple[str, ...] = ()  # on how it is taken
     drop_untargeted: bool = False  # whatever `missing` says
     kept: frozenset[str] = frozenset()  # inputs even if they give the weights, groups or time

@@ -75,7 +75,8 @@ def _open_frame(inputs: Inputs) -> Table:
         piece = Piece(partial(tuple, [X]), named, given, beside=beside)
         return Table(LocalReader(piece, lengths), InputColumns(tuple(names)), named)
     wanted = {*names, *(name for each in named.values() for name in each)}
-    table = frame.arrow([name for name in frame.columns if name in wanted])
+    dates = inputs.formula.dates() if inputs.formula else ()
+    table = frame.arrow([name for name in frame.columns if name in wanted], dates)
     # Encoded once, since the tally, the survey and the indicators each need the codes.
     coded = {name: table[name].dictionary_encode() for name in undeclared(table, names)}
     found = {name: columns.tally_of(column) for name, column in coded.items()}

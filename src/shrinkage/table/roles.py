@@ -88,7 +88,7 @@ def role_kinds(scan: Scan, named: Mapping[str, Sequence[str]], loss: Loss) -> di
 
 def _label_kind(scan: Scan, name: str) -> Kind:
     if not scan.parts[0].source.typed_by_people:
-        return "label"
+        return "class" if name in scan.categorical else "label"
     tally = tallies(scan.opening().parts, [name], whole=False)[name]
     numbers = tally.kind() == "number" and not tally.has_long_numbers()
     return "number" if numbers and name not in scan.categorical else "text"

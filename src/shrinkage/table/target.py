@@ -29,14 +29,17 @@ class Target:
 
     @classmethod
     def of_classes(
-        cls, loss: Loss, labels: list[Any], census: Sequence[Counter[Any]], order: tuple[str, ...]
+        cls,
+        loss: Loss,
+        labels: list[Any],
+        census: Sequence[Counter[Any]],
+        order: tuple[str, ...] | None,
     ) -> Self:
         """With each piece's census."""
-        classes = Classes.of(labels, loss)
-        if [*map(level_of, classes.labels[::-1])] == [
-            x for x in order if x in map(level_of, labels)
-        ]:
-            classes = replace(classes, descending=loss.classes == "two")
+        classes = Classes.of(labels, loss, declared=order is not None)
+        levels = list(map(level_of, classes.labels))
+        if loss.classes == "two" and [x for x in order or () if x in levels] == levels[::-1]:
+            classes = replace(classes, descending=True)
         if classes.shares:
             return cls(loss, classes)
         counts = np.array(

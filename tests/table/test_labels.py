@@ -81,7 +81,9 @@ def test_labels_come_back_as_given(labels, tmp_path):
     table = classed(labels)
     named, apart = (sh.Ridge(0.1, family="multinomial") for _ in range(2))
     named.fit(table, "y").save(tmp_path / "m.json")
-    for model in named, apart.fit(table[["x"]], table.y.to_numpy()), sh.load(tmp_path / "m.json"):
+    bare = sh.Ridge(0.1, family="multinomial").fit(table[["x"]], table.y.array)
+    apart.fit(table[["x"]], table.y.to_numpy())
+    for model in named, apart, bare, sh.load(tmp_path / "m.json"):
         assert np.mean(table.y == model.predict(table)) > 0.9
         assert model.score(table, "y") == np.mean(table.y == model.predict(table))
 

@@ -3,6 +3,7 @@
 One reader serves a role in training, in scoring and in prediction, named or given.
 """
 
+import sys
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -96,7 +97,7 @@ def _label_kind(scan: Scan, name: str) -> Kind:
 
 def role_columns(values: Any, role: str) -> dict[str, columns.Column]:
     """By name."""
-    if hasattr(values, "to_frame") and not is_frame(values):
+    if hasattr(values := _as_series(values), "to_frame") and not is_frame(values):
         values = values.to_frame(name=role)
     if is_frame(values):
         if not isinstance(values, pa.Table):
@@ -112,6 +113,12 @@ def role_columns(values: Any, role: str) -> dict[str, columns.Column]:
     if array.ndim == 1:
         return {role: column_of(array, role)}
     return {f"{role}[:, {at}]": column_of(each, role) for at, each in enumerate(array.T)}
+
+
+def _as_series(values: Any) -> Any:
+    """An array or index of pandas, such as a `Categorical`, which NumPy would strip of its type."""
+    bare = hasattr(values, "factorize") and not hasattr(values, "iloc")
+    return sys.modules["pandas"].Series(values) if bare else values
 
 
 def _array(values: Any) -> Array:
@@ -146,7 +153,7 @@ def _responses(values: Any) -> Matrix:
 
 
 def _labels(values: Any, loss: Loss, origin: int) -> Labels:
-    values = _array(values) if isinstance(values, list | tuple) else values
+    values = _array(values) if isinstance(values, list | tuple) else _as_series(values)
     found = role_columns(values, "y")
     if len(found) == 1:
         indexable = hasattr(values, "iloc") or isinstance(values, np.ndarray)

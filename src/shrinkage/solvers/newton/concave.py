@@ -4,6 +4,7 @@ A fold never starts from the fit to all the rows, which would keep what its test
 """
 
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -13,14 +14,16 @@ from shrinkage.design.sweeps.curvature import Curvature
 from shrinkage.design.sweeps.entrants import Entrants
 from shrinkage.penalties.base import Penalty
 from shrinkage.solvers.blocks.shaped import Shaped
+from shrinkage.solvers.fits import MOST_MISS
 from shrinkage.solvers.ladder import ladder
-from shrinkage.solvers.newton.descent import GOAL, Descent
+from shrinkage.solvers.newton.descent import GOAL, LONGEST, Descent
 from shrinkage.solvers.newton.lanes import Lanes
 from shrinkage.solvers.newton.null import is_saturated, null_fit
 from shrinkage.solvers.newton.pricing import entry_lams, gate_of, tolls_of
 from shrinkage.solvers.newton.quadratic import stepped
 from shrinkage.solvers.newton.settling import Settled, finish, held, surface_of, yard_of
 from shrinkage.solvers.newton.surfaces import Held, Surface
+from shrinkage.solvers.newton.tolls import lengths
 
 FIRST_ROUNDS = 25
 
@@ -37,8 +40,9 @@ class _Cautious(Descent):
             self._fallback = surface.curvature(accepted)
         elif self._fallback is not None and self.step.any() and isinstance(self.tolls, Shaped):
             given = self.tolls.tangent(self.point), self.point, self.gradient, np.full(1, 0.01)
-            self.step[:], self._fallback = stepped(self._fallback, *given) - self.point, None
-            self.step *= self.bounded(self.point, self.step)
+            with np.errstate(over="ignore", invalid="ignore"):  # such a step is not accepted
+                self.step[:], self._fallback = stepped(self._fallback, *given) - self.point, None
+                self.step *= self.bounded(self.point, self.step)
         return super()._propose(surface, lanes, accepted, going, reduction)
 
 
@@ -57,7 +61,8 @@ class _Rung:
     entry_lams: Vector
     ground: _Ground
     gradient: Matrix | None = None
-    saturated: bool = False  # it orders the events all but perfectly, and would only grow
+    saturated: bool = False  # no finite fit lies beyond it, so the path stops
+    separated: bool = False  # this fit or an earlier one ran off to infinity
 
 
 def along_ladder(problem: Objective, penalty: Penalty, lams: Vector, every: Index) -> Lanes:
@@ -71,6 +76,18 @@ def along_ladder(problem: Objective, penalty: Penalty, lams: Vector, every: Inde
         found.append(reached.fit)
         last = reached if is_rung else last
     return Lanes.joined([found[place] for place in places], problem.whole.kept)
+
+
+def _end_of_path(last: _Rung, start: Lanes, failed: Descent) -> _Rung | None:
+    """The last fit, if the next one failed because columns separate the outcome.
+
+    The loss then has no curvature along them, and every later λ would stall in the same way.
+    """
+    ran_off = lengths(failed.point - start.B)[0] > LONGEST + lengths(start.B)[0]
+    if not (last.separated or ran_off):
+        return None
+    drift = start.drift if start.drift.any() else np.nan_to_num(failed.point)
+    return replace(last, fit=replace(start, drift=drift), saturated=True)
 
 
 @dataclass(frozen=True, eq=False)
@@ -99,14 +116,17 @@ class _Walk:
                     return _Rung(fit, last.entry_lams, ground, saturated=True)
             if descent.miss[0] > GOAL:
                 finish(problem, descent, surface, np.zeros(1, int))
+            if not descent.miss[0] <= MOST_MISS and (end := _end_of_path(last, start, descent)):
+                return end
             drift = descent.taken * descent.drifting if descent.taken.any() else start.drift
             fit = Lanes.of(terms, Settled(descent.point, descent.miss, drift))
+            rung = partial(_Rung, fit, separated=last.separated or bool(drift.any()))
             if entrants is None:
-                return _Rung(fit, last.entry_lams, ground, descent.gradient)
+                return rung(last.entry_lams, ground, descent.gradient)
             assert isinstance(surface, Held)
             residuals = surface.rows.slopes(fit.B.reshape(-1, problem.outputs, 1))[0]
             if not len(passing := entrants.beyond(residuals, lam, terms)[1]):
-                return _Rung(fit, entrants.entry_lams, ground, descent.gradient)
+                return rung(entrants.entry_lams, ground, descent.gradient)
             ground = self.ground(np.union1d(terms, passing))
 
     def ground(self, terms: Index) -> _Ground:

@@ -81,6 +81,7 @@ class Descent:
         lanes: Index | None = None,
         always_stale: bool = False,
         rounds: int | None = None,
+        patience: int = PATIENCE,
     ) -> None:
         """Until the optimality conditions are seen to hold."""
         lanes = np.arange(len(self.miss)) if lanes is None else lanes
@@ -94,7 +95,7 @@ class Descent:
             stuck = np.where(accepted, taken, lengths(self.step[:, lanes])) < 1e-11
             waited[lanes] += (miss <= GOAL) | (stuck & (gain > 0.9))
             met = (miss <= GOAL) & (taken * np.minimum(gain, 1) <= LAST_STEP)
-            going = ~met & (waited[lanes] < PATIENCE) & (miss > 0)
+            going = ~met & (waited[lanes] < patience) & (miss > 0)
             self.step[:, lanes[~going]] = 0
             self.drifting[lanes] = ~met & ~going & (miss <= GOAL) & (taken > DRIFT)
             wanted = ratio(0.1 * GOAL, miss, 1.0)

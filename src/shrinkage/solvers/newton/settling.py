@@ -8,7 +8,7 @@ from shrinkage.arrays import Index, Matrix, Vector, is_sparse, ratio
 from shrinkage.design.problems.objective import Objective
 from shrinkage.design.sweeps.coordinates import Coordinates
 from shrinkage.solvers.newton import bending
-from shrinkage.solvers.newton.descent import Descent
+from shrinkage.solvers.newton.descent import PATIENCE, Descent
 from shrinkage.solvers.newton.null import from_level, level_curvature, null_fit
 from shrinkage.solvers.newton.surfaces import Held, Surface, Swept
 from shrinkage.solvers.newton.tolls import Tolls
@@ -18,6 +18,7 @@ SMALL = 100_000  # entries × outputs: products with so few rows cost less than 
 LARGE = 500_000  # from here a fold is solved only as finely as its risk needs
 MOST_FORMED = 2500  # coefficients
 TALL = 5  # rows a coordinate
+WIDE_RANGE = 12  # of log y, from its least value above 0 to its mean
 TRIAL_LANES = 8
 TRIAL_ROWS = 40  # a coefficient, in the sample that finds a start
 
@@ -113,7 +114,20 @@ def finish(problem: Objective, descent: Descent, surface: Surface, lanes: Index)
     if problem.loss.robust:
         bending.exactly(problem, descent, surface, lanes)
     else:
-        descent.exactly(surface, lanes)
+        descent.exactly(surface, lanes, patience=PATIENCE + _further_rounds(problem))
+
+
+def _further_rounds(problem: Objective) -> int:
+    """Beside huge counts, the conditions hold long before the small ones are fitted.
+
+    η falls to them by about 1 a round, which must not be taken for a fit that runs off.
+    """
+    if not problem.loss.logarithmic:
+        return 0
+    y = problem.design.sample.batch.responses
+    mean = problem.whole.margins.mean[-1]
+    reach = np.log(max(mean / y[y > 0].min(initial=np.inf), 1.0))
+    return int(min(reach, 50)) if reach > WIDE_RANGE else 0
 
 
 def trial_start(problem: Objective, coordinates: Coordinates, tolls: Tolls) -> Matrix:

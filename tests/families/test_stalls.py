@@ -1,0 +1,39 @@
+"""Fits that once stalled, or raised a false alarm."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.datasets import load_iris
+
+import shrinkage as sh
+
+
+@pytest.mark.parametrize("size", [1e9, 1e12])
+def test_huge_counts_beside_small_ones_are_no_separation(size):
+    rng = np.random.default_rng(0)
+    x, large = rng.normal(size=300), np.arange(300) < 5
+    y = np.where(large, size, 1 + rng.poisson(np.exp(0.5 * x)))
+    model = sh.GLM(family="poisson").fit(np.c_[x * ~large, large], y)
+    alone = sh.GLM(family="poisson").fit(x[~large, None], y[~large])
+    assert model.coef_[0] == pytest.approx(alone.coef_[0], rel=1e-5)
+
+
+def test_zeros_beside_huge_counts_are_still_separated():
+    level = np.arange(90) % 3
+    with pytest.warns(sh.SeparationWarning):
+        sh.GLM(family="poisson").fit(np.eye(3)[level, 1:], np.array([3, 1e12, 0])[level])
+
+
+def test_a_concave_path_stops_where_no_finite_fit_exists():
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame(rng.normal(size=(60, 4))).add_prefix("x")
+    table["z"] = rng.choice(list("abcdefgh"), 60)
+    table["t"], table["e"] = rng.exponential(np.exp(-table.x0)), (rng.random(60) < 0.2) * 1
+    assert sh.MCP(family="cox", cv=4).fit(table, ["t", "e"]).selected_ == ["x0"]
+    with pytest.warns(sh.SeparationWarning, match=r"z\["):
+        sh.MCP(0.01, family="cox").fit(table, ["t", "e"])
+
+
+def test_a_class_that_is_separated_leaves_the_others_to_be_fitted():
+    X, y = load_iris(return_X_y=True)
+    assert sh.MCP(family="multinomial").fit(X, y).score(X, y) > 0.97

@@ -88,7 +88,7 @@ def test_kernel_ridge(kernel, centers, products):
     assert_close(got.predict(there(X)), estimator.fit(X, y).predict(X), 1e-7)
 
 
-@pytest.mark.parametrize("missing", ["mean", "drop"])
+@pytest.mark.parametrize("missing", ["mean", "indicate", "drop"])
 def test_gaps(missing, assert_same_fit):
     X, y = correlated(200, 4)
     X[::17, 2] = np.nan

@@ -1,5 +1,7 @@
 import json
 import os
+import sqlite3
+from contextlib import closing
 from pathlib import Path
 
 import numpy as np
@@ -181,3 +183,14 @@ def test_a_file_of_format_3_keeps_its_labels_and_reasons():
     found = model.explain(rows)
     assert found.columns == ["area", "age", "lift", "day"]
     assert_close(found.baseline + found.parts.sum(axis=1), model.linear_predictor(rows))
+
+
+def test_a_model_of_format_2_rounds_long_ids_as_it_did():
+    """It learnt one mean for each pair of ids that are the same float."""
+    model = sh.load(Path(__file__).parent / "format_2" / "ids.json")
+    table = pd.DataFrame({"id": 10**17 + np.array([0, 1, 64, 65, 128, 129])})
+    assert_close(model.predict(table), [2, 2, 11, 11, 21, 21])
+    with closing(sqlite3.connect(":memory:")) as database:
+        table.to_sql("t", database)
+        scored = pd.read_sql(model.to_sql("t", dialect="sqlite"), database)
+    assert_close(scored["prediction"], [2, 2, 11, 11, 21, 21])

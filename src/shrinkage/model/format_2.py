@@ -15,4 +15,4 @@ def migrated(kind: str, saved: dict[str, Any]) -> dict[str, Any]:
         column: DateStyle(_ORDERS[day_first], first_year=1969, utc=True)
         for column, day_first in saved.get("dates", {}).items()
     }
-    return saved | {"dates": dates, "spans_are_ticks": True}
+    return saved | {"dates": dates, "spans_are_ticks": True, "ids_are_floats": True}

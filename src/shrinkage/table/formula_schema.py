@@ -48,7 +48,7 @@ class FormulaSchema(Schema):
         # New rows must not pass long ids through float64 either, so they are read as text.
         text = {
             *raw.levels,
-            *(x for x in only_levels(formula.factors) if raw.named and any(map(_is_long, met[x]))),
+            *(x for x in only_levels(formula.factors) if raw.named and any(map(is_long, met[x]))),
         }
         levels_of = {name: met.get(name, ()) for name in raw.columns if name in text}
         raw = replace(raw, levels=levels_of, orders={})
@@ -143,6 +143,6 @@ class FormulaSchema(Schema):
         return sum(min(term.slots.shape[1], term.width) for term in self.formula.terms)
 
 
-def _is_long(level: str) -> bool:
+def is_long(level: str) -> bool:
     """Whether it is a whole number with more digits than a float64 is sure to hold."""
     return len(level) > 15 and level.removeprefix("-").isdecimal()

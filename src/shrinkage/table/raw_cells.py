@@ -84,6 +84,8 @@ class RawCells:
 
     def _whole_numbers(self, name: str) -> columns.Column | None:
         """The column, if its type holds them exactly: as floats, long ids would merge."""
+        if self._inputs.ids_are_floats:
+            return None
         if isinstance(self._rows, pa.Table):
             kind = self._rows[name].type
             return (

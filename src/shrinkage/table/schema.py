@@ -26,6 +26,7 @@ class Schema:
     na: tuple[str, ...] = ()  # the user's own codes for a missing cell
     dates: dict[str, DateStyle] = field(default_factory=dict)  # the columns that a formula takes so
     spans_are_ticks: bool = False  # formats 1 and 2 read a file's spans of time as they are stored
+    ids_are_floats: bool = False  # and format 2 rounds the long whole numbers of C(x)
     indicators: tuple[str, ...] = ()  # the inputs whose gaps the last of `columns` mark
 
     @property

@@ -10,7 +10,7 @@ from shrinkage.model.sql.cells import Cells, Reading
 from shrinkage.model.sql.dates import Dates
 from shrinkage.model.sql.levels import Places
 from shrinkage.model.sql.syntax import NEVER, both, either, first_of, when
-from shrinkage.table.formula_schema import FormulaSchema
+from shrinkage.table.formula_schema import FormulaSchema, is_long
 from shrinkage.table.schema import Schema
 from shrinkage.terms import calendar
 from shrinkage.terms.expressions import (
@@ -58,7 +58,8 @@ class Arguments:
         places = Places(self._sql, self._cells, levels)
         if isinstance(argument, Name):
             numeric = argument.column not in self._inputs.levels
-            if not (numeric and argument.column in self._inputs.dates):
+            rounded = self._inputs.ids_are_floats and any(map(is_long, levels))
+            if not (numeric and (rounded or argument.column in self._inputs.dates)):
                 self.used.add(argument.column)
                 return places.of_column(argument.column, numeric)
         if isinstance(argument, Call) and (names := calendar.LEVELS.get(argument.function)):

@@ -123,17 +123,20 @@ def compare_on(plan: Plan, workspace: Workspace) -> tuple[Standings, dict[str, M
         for name, (recipe, search), more in zip(names, found, cautions, strict=True)
     }
     by_fold = errors.mean(axis=2)
+
+    @cache
+    def by_row(place: int) -> Matrix:
+        return _nested_errors(found[place][1], points[place], workspace, nesting)
+
     for place, ((_, search), model) in enumerate(zip(found, models.values(), strict=True)):
         if units := model.own_units:
-            own = _nested_errors(search, points[place], workspace, nesting)
-            by_fold[place] = _in_own_units(own, units, search, workspace, nesting)
+            by_fold[place] = _in_own_units(by_row(place), units, search, workspace, nesting)
     if units and units.rows < model.training.rows:
         notes.append(f"Errors in the target's own units are from a sample of {units.rows:,} rows.")
     baseline = baseline_errors(workspace, plan.reading)[nesting.outer].mean(axis=1)
     standings = judged(models, by_fold, baseline, nesting.weights, notes)
-    best = names.index(name := standings.best.method)
-    own = _nested_errors(found[best][1], points[best], workspace, nesting)
-    sample = _held_out(models[name], own, workspace)
+    name = standings.best.method
+    sample = _held_out(models[name], by_row(names.index(name)), workspace)
     models[name] = with_log_advice(models[name], workspace.inputs.sample.batch)
     return replace(standings, sample=sample), models
 

@@ -8,7 +8,7 @@ from shrinkage.arrays import Matrix, Vector, ratio
 from shrinkage.messages import Message
 from shrinkage.model.fitted import Model
 from shrinkage.model.smearing import smearing_of
-from shrinkage.sampled import copied_terms
+from shrinkage.sampled import foremost_terms
 from shrinkage.table.batch import Batch
 from shrinkage.table.matrices import dense_rows
 from shrinkage.terms.advice import with_log
@@ -33,7 +33,7 @@ def with_log_advice(model: Model, sample: Batch) -> Model:
     # Beyond the chance spread of such a ratio, and beyond rounding.
     if not high > max(FAN, np.exp(8 / len(y) ** 0.5)) * low > 1e-9 * y.mean():
         return model
-    terms, zeros = copied_terms(model, sample)[0], not every.all()
+    terms, zeros = foremost_terms(model), not every.all()
     X = dense_rows(sample[: MOST_NUMBERS // max(len(terms), 1)].inputs(terms), slice(None))
     if (gain := _gain(X, every[: len(X), 0] + zeros, sample.row_weights[: len(X)])) < LEAST_GAIN:
         return model

@@ -51,21 +51,26 @@ def error_sizes(errors: Matrix, weights: Vector) -> Matrix:
     return np.array([median, np.average(sizes, 0, weights)])
 
 
-def copied_terms(model: Model, sample: Batch) -> tuple[Index, AnyMatrix]:
-    """The terms that matter most, numbers before levels, and their values in the first rows."""
+def foremost_terms(model: Model) -> Index:
+    """Those that matter most, numbers before levels."""
     training, terms = model.training, np.arange(len(model.training.means))
-    if model.features is not None and model.features.kernel.name == "precomputed":
-        return terms[:0], np.empty((len(sample), 0))
     if len(terms) > MOST_COPIED:
         sizes = (
             np.abs(model.coef).max(axis=0) * training.sds if model.features is None else 0 * terms
         )
         sizes[training.schema.numeric_terms if training.schema.levels else terms[:0]] += sizes.max()
         terms = np.sort(np.argpartition(-sizes, MOST_COPIED)[:MOST_COPIED])
-    whole = training.rows <= WHOLE_ROWS and len(sample) * len(terms) <= 4 * COPIED_NUMBERS
-    return terms, (
-        sample if whole else sample[: max(COPIED_NUMBERS // max(len(terms), 1), 1000)]
-    ).inputs(terms)
+    return terms
+
+
+def copied_terms(model: Model, sample: Batch) -> tuple[Index, AnyMatrix]:
+    """The `foremost_terms`, and their values in the first rows."""
+    if model.features is not None and model.features.kernel.name == "precomputed":
+        return np.arange(0), np.empty((len(sample), 0))
+    terms = foremost_terms(model)
+    whole = model.training.rows <= WHOLE_ROWS and len(sample) * len(terms) <= 4 * COPIED_NUMBERS
+    rows = sample if whole else sample[: max(COPIED_NUMBERS // max(len(terms), 1), 1000)]
+    return terms, rows.inputs(terms)
 
 
 def _uncertainty(

@@ -22,6 +22,7 @@ MISSING = (
 SPAN_REMEDY = (
     "Divide by the unit that you mean, as in column / pandas.Timedelta(days=1), to get numbers."
 )
+HOLDS_SPANS = f" holds spans of time, which have no one unit. {SPAN_REMEDY}"
 LONGEST_EXACT = 2**53  # past it, two whole numbers may be one float64
 
 _MISSING = strings(MISSING)

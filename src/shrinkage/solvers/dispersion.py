@@ -18,9 +18,8 @@ from shrinkage.design.sweeps.rows import Rows
 from shrinkage.solvers.newton.bases import on_spectrum
 
 SIGNIFICANCE = 0.05
-MATERIAL = (
-    1.1  # times the classical variance: with less, a test at 5% errs at most 6.2% of the time
-)
+# Times the classical variance: with less, a test at 5% errs at most 6.2% of the time.
+MATERIAL = 1.1
 MOST_TERMS = 200  # with more, fitting them all would cost more than choosing among them
 
 

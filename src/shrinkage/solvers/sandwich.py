@@ -46,9 +46,8 @@ def sandwich(
         correction, dof = ratio(groups * (rows - 1), (groups - 1) * dof, np.nan), groups - 1
     else:
         job = partial(_of_rows, influence)
-        held = (
-            source.loaded is None and len(sample) == rows
-        )  # a short stream need not be read again
+        # A short stream need not be read again.
+        held = source.loaded is None and len(sample) == rows
         total = job(sample) if held else source.total(job, "robust standard errors")
         sums, correction = total.squares, ratio(rows, dof, np.nan)
         if influence.factor is not None and (dof > 0 or influence.repeats):

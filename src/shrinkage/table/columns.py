@@ -11,7 +11,7 @@ from shrinkage import messages
 from shrinkage.arrays import Array, Index, Vector
 from shrinkage.errors import CellError
 from shrinkage.files.arrays import simplified
-from shrinkage.files.cells import SPAN_REMEDY, is_span, trimmed
+from shrinkage.files.cells import HOLDS_SPANS, is_span, trimmed
 from shrinkage.files.dates import date_fault, is_dated, narrowed, to_dates
 from shrinkage.files.gap_codes import without_codes
 from shrinkage.files.numbers import Notation, from_truths, to_numbers
@@ -36,8 +36,7 @@ def numbers(column: Column, name: str) -> Vector:
     """The column in float64, with NaN where it is missing."""
     column = _whole(column)
     if is_span(column.type):
-        fault = " holds spans of time, which have no one unit. "
-        raise CellError("Column ", messages.Column(name), fault, SPAN_REMEDY)
+        raise CellError("Column ", messages.Column(name), HOLDS_SPANS)
     if pa.types.is_temporal(column.type):
         raise CellError(
             "Column ", messages.Column(name), " holds dates or times, and it must hold numbers."

@@ -6,7 +6,7 @@ from typing import Self
 
 from shrinkage.errors import ColumnError
 from shrinkage.files import Kind
-from shrinkage.files.cells import SPAN_REMEDY
+from shrinkage.files.cells import HOLDS_SPANS
 from shrinkage.messages import Column, Part
 from shrinkage.terms.coding import level_places
 from shrinkage.terms.expressions import OF_DATES, Missing, Name
@@ -89,7 +89,7 @@ def _require_kinds(
     if kind == "empty":
         fault = " has no values."
     elif kind == "span":
-        fault = f" holds spans of time, which have no one unit. {SPAN_REMEDY}"
+        fault = HOLDS_SPANS
     elif kind is None or function == "missing":
         return
     elif function in OF_DATES:

@@ -70,9 +70,8 @@ def scan_columns(
     coded = tallies(
         scan.opening().parts, sorted(only_levels(factors).intersection(unsure)), whole=False
     )
-    unsure = [
-        x for x in unsure if x not in coded or not coded[x].has_long_numbers()
-    ]  # long ids are text
+    # Long ids are text.
+    unsure = [x for x in unsure if x not in coded or not coded[x].has_long_numbers()]
     dates = tallies(scan.opening().parts, [name for name in unsure if name in dated], whole=False)
     dates = {
         name: x

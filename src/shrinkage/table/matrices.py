@@ -7,7 +7,7 @@ import numpy as np
 
 from shrinkage.arrays import AnyMatrix, Array, Matrix, is_sparse
 from shrinkage.errors import DataError
-from shrinkage.files.cells import SPAN_REMEDY
+from shrinkage.files.cells import HOLDS_SPANS
 from shrinkage.messages import (
     Argument,
     Either,
@@ -60,7 +60,7 @@ def real_array(values: Any, name: str) -> Array:
         ) from None
     _refuse_complex(array, name)
     if array.dtype.kind == "m":
-        raise DataError(f"{name} holds spans of time, which have no one unit. {SPAN_REMEDY}")
+        raise DataError(f"{name}{HOLDS_SPANS}")
     if array.dtype.kind not in "biuf":
         raise DataError(f"{name} must hold numbers, not values of type {array.dtype}.")
     return native_order(np.asarray(array))

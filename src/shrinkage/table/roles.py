@@ -54,9 +54,7 @@ def read_role(role: str, values: Any, loss: Loss, origin: int = 0) -> Any:
         return _levels(column, role, origin) if role == "groups" else _order(column, name, origin)
     numbers = _numbers(values, role)
     if numbers.ndim != 1 + isinstance(values, pa.Table) or numbers.size != len(numbers):
-        raise DataError(
-            role_name(role), f" must hold one value a row, but its shape is {numbers.shape}."
-        )
+        raise _misshapen(role, numbers)
     return numbers.ravel()
 
 
@@ -107,12 +105,16 @@ def role_columns(values: Any, role: str) -> dict[str, columns.Column]:
         return {role: values}
     array = _array(values)
     if array.ndim not in (1, 2) or not array[:1].size + (not len(array)):
-        raise DataError(
-            role_name(role), f" must hold one value a row, but its shape is {array.shape}."
-        )
+        raise _misshapen(role, array)
     if array.ndim == 1:
         return {role: column_of(array, role)}
     return {f"{role}[:, {at}]": column_of(each, role) for at, each in enumerate(array.T)}
+
+
+def _misshapen(role: str, array: Array) -> DataError:
+    return DataError(
+        role_name(role), f" must hold one value a row, but its shape is {array.shape}."
+    )
 
 
 def _as_series(values: Any) -> Any:

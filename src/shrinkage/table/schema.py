@@ -40,8 +40,7 @@ class Schema:
 
     def marking(self, names: Sequence[str]) -> "Schema":
         """With a column missing(x) for each of these."""
-        added = []
-        taken = set(self.columns) if names else set()
+        added, taken = [], set(self.columns)
         for name in names:
             added.append(str(Missing(name)))
             while added[-1] in taken:

@@ -97,9 +97,8 @@ class Summariser(Generic[Kind]):
             blocks = np.array_split(rows, -(-len(rows) // step))
             return Summaries({cell: _total(self._checked(batch[block]) for block in blocks)}, None)
 
-        enough = max(
-            32 * width, 2**22 // max(width, 1), len(batch) / MOST_TASKS
-        )  # to dwarf a summary
+        # Enough rows to dwarf a summary.
+        enough = max(32 * width, 2**22 // max(width, 1), len(batch) / MOST_TASKS)
         longest = max(min(step, 4096), min(enough, len(batch) / LEAST_TASKS))
         longest = longest if batch.device is HOST else len(batch)
         return [

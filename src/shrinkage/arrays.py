@@ -110,11 +110,10 @@ def read_only(array: Array) -> Array:
     return view
 
 
-def strongest(values: Vector, least: float, but: Index, most: int) -> Index:
-    """The places of the `most` largest values above `least`, and of any that tie with them."""
-    above = values > least
-    above[but] = False
-    found = np.flatnonzero(above)
-    if len(found) <= most:
-        return found
-    return found.compress(values[found] >= np.partition(values[found], -most)[-most])
+def expm1(values: Array) -> Array:
+    """In float32 it is only rough, and NumPy's plain `exp` is several times as quick."""
+    return np.exp(values) - 1 if values.dtype == np.float32 else np.expm1(values)
+
+
+def log1p(values: Array) -> Array:
+    return np.log(1 + values) if values.dtype == np.float32 else np.log1p(values)

@@ -25,7 +25,7 @@ from shrinkage.model.scorecard import Marks, held_out_auc
 from shrinkage.recipe import HOLDING_OUT, Recipe
 from shrinkage.runtime.threads import blas_for
 from shrinkage.sampled import error_sizes, tested_rows, with_sample
-from shrinkage.solvers.newton.null import null_deviance
+from shrinkage.solvers.paths.null import null_deviance
 from shrinkage.survival import with_survival
 from shrinkage.table.family import AS_NUMBERS
 from shrinkage.table.inputs import Inputs
@@ -99,6 +99,7 @@ class _Fit:
         shown = sample if trial.fits.solution else sample[:PLOTTED_ROWS]
         with blas_for(len(shown) * theta.size):
             errors = errors_at(points) if errors_at else trial.residuals(shown, points)
+        errors = errors.clip(-1e100, 1e100)  # a mean that overflowed would leave no interval
         df = trial.df[points, each]
         if (solution := trial.fits.solution) is not None:
             cautions = solution.cautions(points[0]) + description.cautions

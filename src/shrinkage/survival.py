@@ -12,6 +12,7 @@ from shrinkage.messages import Argument, Message
 from shrinkage.model.fitted import Model
 from shrinkage.model.scorecard import Scorecard
 from shrinkage.model.survival import RiskGroups, Survival
+from shrinkage.tuning.measuring import Judge
 
 GROUPS = ("low", "middle", "high")
 CURVE_POINTS = 200
@@ -74,7 +75,10 @@ def with_survival(model: Model, design: SurvivalDesign, errors: Vector) -> Model
 def _null_risk(design: SurvivalDesign) -> Vector:
     """The loss that rows add to a training set's is not on the scale of the whole's mean."""
     nothing, splits = design.coordinates(np.empty(0, int), True), list(design.splits())
-    total = sum(design.added(nothing, np.zeros((1, 1, 1)), *split) for split in splits)
+    chosen = np.zeros(1, int)
+    judge, B = Judge(None, design, nothing, keeps=True), np.zeros((1, 1, 1))
+    found = (judge.totals(chosen, B, *split) for split in splits)
+    total = sum(each.every[0] for each in found if each)
     return np.asarray(total / sum(design.weights[test].sum() for _, test in splits))
 
 

@@ -82,8 +82,11 @@ def test_weights_offsets_strata_and_kept_columns_on_every_route(route, late, as_
 def test_an_automatic_path_and_its_risk(kind, shape, as_if_large):
     (X, y), folds = drawn(*shape), np.arange(shape[0]) % 3
     fit = kind(family="cox", scale="sd", cv=folds).fit(X, y)
-    for lam, coef in [*zip(fit.path_.grid, fit.path_.coef, strict=True)][1::15]:
-        assert miss(coef, X, y, *((lam, 0) if kind is sh.Lasso else (0, lam))) < 1e-9
+    assert miss(fit.coef_, X, y, *((fit.lam_, 0) if kind is sh.Lasso else (0, fit.lam_))) < 1e-9
+    for lam, deviance in [*zip(fit.path_.grid, fit.path_.deviance, strict=True)][1::15]:
+        own = kind(lam, family="cox", scale="sd").fit(X, y)
+        assert miss(own.coef_, X, y, *((lam, 0) if kind is sh.Lasso else (0, lam))) < 1e-9
+        assert deviance == pytest.approx(own.deviance_, abs=2e-3 * fit.path_.deviance[0])
     total = 0
     for train in (folds != fold for fold in range(3)):
         own = kind(fit.lam_ * train.mean(), family="cox", scale="sd").fit(X[train], y[train])

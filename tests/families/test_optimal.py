@@ -1,5 +1,7 @@
 """Every fit is the optimum of its stated objective, on every route."""
 
+import warnings
+
 import numpy as np
 import pytest
 import routes
@@ -48,15 +50,29 @@ def test_weights_offsets_and_kept_columns_on_every_route(family, route, as_if_la
 @pytest.mark.parametrize("large", [False, True])
 @pytest.mark.parametrize("family", FAMILIES)
 def test_each_point_of_an_automatic_path(family, large, shape, request):
+    """The chosen fit is exact, and the others are near those that are."""
     if large:
         request.getfixturevalue("as_if_large")
     X, y = drawn(family, *shape)
     for kind in (sh.Lasso, sh.Ridge):
-        path = kind(family=family, scale="sd", cv=3).fit(X, y).path_
-        for lam, *found in zip(path.grid, path.coef, path.intercept, strict=True):
+        fit = kind(family=family, scale="sd", cv=3).fit(X, y)
+        assert (
+            miss(family, X, y, fit.coef_, fit.intercept_, *penalties(kind, {"lam": fit.lam_}))
+            < EXACT
+        )
+        path = fit.path_
+        exact = exact_path(kind(path.grid, family=family, scale="sd"), X, y)
+        for lam, *found in zip(exact.grid, exact.coef, exact.intercept, strict=True):
             if np.isfinite(lam):
                 assert miss(family, X, y, *found, *penalties(kind, {"lam": lam})) < EXACT
+        assert path.deviance == pytest.approx(exact.deviance, abs=2e-3 * exact.deviance[0])
         assert kind is sh.Ridge or (not path.coef[0].any() and path.coef[1].any())
+
+
+def exact_path(estimator, X, y):
+    """With no folds beside it, every point of a path is solved exactly."""
+    with warnings.catch_warnings(action="ignore", category=sh.GridWarning):
+        return estimator.set_params(criterion="alo").fit(X, y).path_
 
 
 @pytest.mark.parametrize("family", ["binomial", "poisson"])
@@ -137,6 +153,6 @@ def test_a_wide_sparse_matrix_needs_no_dense_copy():
 
 
 def test_a_fit_that_misses_says_so(monkeypatch):
-    monkeypatch.setattr("shrinkage.solvers.newton.descent.MOST_ROUNDS", 2)
+    monkeypatch.setattr("shrinkage.solvers.paths.newton.MOST_ROUNDS", 2)
     with pytest.warns(sh.OptimalityWarning, match="at λ = 3 misses"):
         sh.Lasso(3, family="poisson").fit(*drawn("poisson"))

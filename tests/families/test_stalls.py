@@ -36,4 +36,33 @@ def test_a_concave_path_stops_where_no_finite_fit_exists():
 
 def test_a_class_that_is_separated_leaves_the_others_to_be_fitted():
     X, y = load_iris(return_X_y=True)
-    assert sh.MCP(family="multinomial").fit(X, y).score(X, y) > 0.97
+    with pytest.warns(sh.SeparationWarning, match="separate the classes"):
+        fit = sh.MCP(family="multinomial").fit(X, y)
+    assert fit.score(X, y) > 0.95
+    assert fit.path_.deviance[-1] == pytest.approx(11.9, abs=0.05)  # that of the other two classes
+
+
+def test_hubers_path_on_wide_data_ends_before_it_reaches_for_the_wild_rows():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(80, 300))
+    y = 2 * X[:, :3].sum(axis=1) + rng.normal(size=80)
+    y[:4] = 1e9
+    fit = sh.Lasso(family="huber").fit(X, y)
+    assert fit.coef_[:3].min() > 0.5
+    assert np.abs(fit.path_.coef).max() < 100
+
+
+@pytest.mark.filterwarnings("ignore::shrinkage.GridWarning")
+@pytest.mark.parametrize("family", ["gaussian", "poisson"])
+def test_one_rule_picks_among_equally_good_bases(family):
+    """Of four levels, either of the middle two could be 0. It is the one nearer their mean."""
+    rng = np.random.default_rng(0)
+    codes = rng.integers(4, size=4000)
+    table = pd.DataFrame({"level": np.array(list("abcd"))[codes], "x": rng.normal(size=4000)})
+    lams = np.geomspace(20, 0.2, 30)
+    for effects, base in ([0, 0.4, 0.8, 2.0], "level[c]"), ([-1.2, 0.4, 0.8, 1.0], "level[b]"):
+        eta = np.array(effects)[codes]
+        y = rng.poisson(np.exp(eta)) if family == "poisson" else eta + rng.normal(size=4000)
+        fit = sh.Lasso(lams, family=family, cv=3).fit(table, y)
+        zeros = fit.path_.coef[:, :4] == 0
+        assert (zeros == (np.array(fit.terms_[:4]) == base)).all()

@@ -18,7 +18,6 @@ from threadpoolctl import ThreadpoolController, threadpool_limits
 import shrinkage as sh
 from shrinkage.errors import warn
 from shrinkage.runtime import blas, cgroups
-from shrinkage.runtime.relay import led_map, let_followers_start, wait_for
 from shrinkage.runtime.streams import parallel_stream
 from shrinkage.runtime.threads import (
     WORTH_A_POOL,
@@ -235,7 +234,7 @@ def test_results_and_a_budget_repeat_on_any_number_of_threads(model, shape):
 
 
 @pytest.mark.parametrize("sparse", [False, True])
-def test_folds_that_follow_the_whole_fit_do_not_depend_on_when_it_ends(sparse):
+def test_folds_in_lanes_do_not_depend_on_the_threads(sparse):
     rng, found = np.random.default_rng(0), []
     X = rng.standard_normal((150, 4000)) * (rng.random((150, 4000)) < 0.3)
     y = X[:, :6].sum(axis=1) + rng.logistic(size=150) > 0
@@ -245,32 +244,3 @@ def test_folds_that_follow_the_whole_fit_do_not_depend_on_when_it_ends(sparse):
             model.fit(scipy.sparse.csr_array(X) if sparse else X, y)
         found.append(np.concatenate([model.coef_, model.tuning_.risk]))
     np.testing.assert_array_equal(found[1:], [found[0]] * 2)
-
-
-def test_followers_run_beside_their_leader_within_the_limit():
-    ready, begun, done = threading.Event(), threading.Semaphore(0), []
-
-    def lead():
-        let_followers_start()
-        assert begun.acquire(timeout=20)
-        assert begun.acquire(timeout=20)  # the first gave up its turn to wait
-        ready.set()
-
-    def follow(item):
-        begun.release()
-        wait_for(ready)
-        done.append(item)
-        return -item
-
-    with threadpool_limits(2, "blas"):
-        assert led_map(lead, follow, [1, 2, 3], np.inf, "") == [-1, -2, -3]
-    assert sorted(done) == [1, 2, 3]
-
-
-def test_a_leader_that_fails_leaves_no_follower_waiting():
-    def lead():
-        let_followers_start()
-        raise ZeroDivisionError
-
-    with threadpool_limits(2, "blas"), pytest.raises(ZeroDivisionError):
-        led_map(lead, lambda _: wait_for(threading.Event()), [1, 2, 3], np.inf, "")

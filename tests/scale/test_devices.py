@@ -17,7 +17,7 @@ from shrinkage.cli import main
 from shrinkage.design.sweeps.risk_sets import Hazards, RiskSets
 from shrinkage.runtime import devices
 from shrinkage.runtime.placed import Place
-from shrinkage.solvers.newton.descent import LAST_STEP
+from shrinkage.solvers.paths.newton import LAST_STEP
 from shrinkage.table.spells import spells_of
 
 DEVICE = xp.Device("device1")
@@ -34,7 +34,7 @@ def products(monkeypatch):
 
     def noted(left, right):
         product = multiply(left, right)
-        assert product.dtype == xp.float64
+        assert product.dtype == left.dtype == right.dtype  # float32 only in rough sweeps
         shapes.append(product.shape)
         return product
 

@@ -14,7 +14,8 @@ from sklearn.metrics import roc_auc_score
 import shrinkage as sh
 from shrinkage.design.problems import base
 from shrinkage.methods import pcr
-from shrinkage.solvers.newton import paths
+from shrinkage.solvers.paths import driver, finish, solve
+from shrinkage.tuning import fold_paths
 
 ROUTES = ["dense", "sparse rows", "streamed"]
 ignore_separation = pytest.mark.filterwarnings("ignore::shrinkage.SeparationWarning")
@@ -37,15 +38,24 @@ def two_effects(family, rows=400):
 
 def overflowing(monkeypatch, below, where):
     """Newton's method then leaves NaN at the penalties under `below`, as its overflow does."""
-    solved = paths._Path.solved
 
-    def spoilt(path):
-        lanes, share = solved(path), path.problem.share
-        failed = (path.lams < below * share) & ((share == 1) == (where == "whole"))
-        B, miss = np.where(failed, np.nan, lanes.B), np.where(failed, np.inf, lanes.miss)
-        return replace(lanes, B=B, miss=miss)
+    def spoilt(task, sets, lams, fit):
+        failed = (lams < below) & ((task.shares[sets] == 1) == (where == "whole"))
+        return replace(
+            fit, B=np.where(failed, np.nan, fit.B), miss=np.where(failed, np.inf, fit.miss)
+        )
 
-    monkeypatch.setattr(paths._Path, "solved", spoilt)
+    class Path(driver.Path):
+        def along(self, lams):
+            fits = zip(lams, super().along(lams), strict=True)
+            return [spoilt(self.task, self._sets, lam, fit) for lam, fit in fits]
+
+    def refined(task, sets, lams, start, *slack):
+        return spoilt(task, sets, lams, finish.refined(task, sets, lams, start, *slack))
+
+    monkeypatch.setattr(fold_paths, "Path", Path)
+    monkeypatch.setattr(fold_paths, "refined", refined)
+    monkeypatch.setattr(solve, "refined", refined)
 
 
 @pytest.mark.parametrize("rule", ["min", "1se"])

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from shrinkage.arrays import Array, Mask, times_log
+from shrinkage.arrays import Array, Mask, log1p, times_log
 from shrinkage.losses.base import Loss
 
 
@@ -34,10 +34,12 @@ class Binomial(Loss):
         return np.log(odds)
 
     def value(self, eta: Array, y: Array) -> Array:
-        half: Array = np.log1p(np.exp(-np.abs(eta)))
-        half += np.maximum(eta, 0) - y * eta
+        half: Array = log1p(np.exp(-np.abs(eta)))
+        half += np.maximum(eta, 0)
+        half -= y * eta
         half += times_log(y) + times_log(1 - y)
-        return 2 * half
+        half *= 2
+        return half
 
     def derivatives(self, eta: Array, y: Array) -> tuple[Array, Array]:
         mean = self.mean(eta)

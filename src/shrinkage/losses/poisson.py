@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from shrinkage.arrays import Array, Mask, Vector
+from shrinkage.arrays import Array, Mask, Vector, expm1
 from shrinkage.losses.base import Loss
 
 
@@ -43,13 +43,14 @@ class Poisson(LogLinear):
         return y < 0
 
     def value(self, eta: Array, y: Array) -> Array:
-        excess = eta - np.log(
-            np.where(y > 0, y, 1)
-        )  # about log y, so that large counts keep digits
-        half: Array = np.expm1(excess)
-        half *= np.where(y > 0, y, 1)
-        half -= y * excess - (y == 0)
-        return 2 * half
+        size = np.where(y > 0, y, 1)
+        excess = eta - np.log(size)  # about log y, so that large counts keep digits
+        value = expm1(excess)
+        value += (y == 0).astype(value.dtype)
+        value *= 2 * size
+        excess *= 2 * y
+        value -= excess
+        return value
 
     def derivatives(self, eta: Array, y: Array) -> tuple[Array, Array]:
         mean = self.mean(eta)

@@ -20,6 +20,7 @@ from shrinkage.model.intervals import Covariance
 from shrinkage.model.kernels import KernelMap
 from shrinkage.model.projection import Projection
 from shrinkage.model.results import Result
+from shrinkage.penalties.base import Penalty
 from shrinkage.penalties.sizes import Sizes
 from shrinkage.penalties.squares import Squares
 from shrinkage.runtime.once import once
@@ -166,6 +167,14 @@ class Method(ABC):
     def ends_at_saturation(self) -> bool:
         """Whether a fit that all but separates the training rows leaves no better one to come."""
         return True
+
+    def ends_once_turned(self, whole: Problem) -> bool:
+        """Whether a risk that has clearly risen will not fall again."""
+        return False
+
+    def penalty_along(self) -> Callable[[Problem], Penalty] | None:
+        """What gives a training set's penalty, if `path` only solves for it at each λ."""
+        return None
 
     def scout(self, whole: Problem) -> "Method | None":
         """A far quicker method with nearly the same risk, to find where the best point is."""

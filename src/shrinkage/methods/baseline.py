@@ -9,7 +9,7 @@ from shrinkage.design.problems.base import Problem
 from shrinkage.design.problems.objective import Objective
 from shrinkage.methods.base import Fits, Method
 from shrinkage.model.coefficients import Listed
-from shrinkage.solvers.newton.null import null_fit
+from shrinkage.solvers.paths.null import null_fit
 
 
 @dataclass(frozen=True, eq=False)

@@ -45,6 +45,10 @@ class ConcaveMethod(Selecting):
         """One step can lead from the empty model to saturation, and the folds take it later."""
         return False
 
+    def ends_once_turned(self, whole: Problem) -> bool:
+        """One step can change the whole fit."""
+        return False
+
     def describe(self, chosen: Chosen) -> Description:
         gammas = np.full(len(chosen.points), axis.single(self.gamma))
         return Description(ConcaveResult(chosen.lams, gammas))

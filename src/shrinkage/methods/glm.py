@@ -15,8 +15,8 @@ from shrinkage.model.results import GLMResult
 from shrinkage.solvers.dispersion import can_be_overdispersed, dispersion_at, weights_are_repeats
 from shrinkage.solvers.influence import Influence
 from shrinkage.solvers.information import information, observed_information
-from shrinkage.solvers.newton.bases import on_spectrum
-from shrinkage.solvers.newton.solution import Solution
+from shrinkage.solvers.paths.bases import on_spectrum
+from shrinkage.solvers.paths.solution import Solution
 
 FEW_EVENTS = 10  # a coefficient
 

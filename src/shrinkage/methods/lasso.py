@@ -1,6 +1,6 @@
 """The lasso and the elastic net: minimise RSS + λ‖θ‖₁ + λ₂‖θ‖², the lasso on G + λ₂I."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -23,6 +23,7 @@ from shrinkage.methods.base import Chosen, Description, Fits, Method
 from shrinkage.methods.plateau import ends_on_a_plateau
 from shrinkage.methods.selecting import Selecting
 from shrinkage.model.results import LassoResult
+from shrinkage.penalties.base import Penalty
 from shrinkage.penalties.groups import Groups
 from shrinkage.penalties.sizes import Sizes
 from shrinkage.settings import CRITERIA, Settings, require_one_of
@@ -30,8 +31,8 @@ from shrinkage.solvers.active_set.forms import knots, lam_for_bound
 from shrinkage.solvers.active_set.path import relaxed
 from shrinkage.solvers.active_set.walk import Walk
 from shrinkage.solvers.choose import solve
-from shrinkage.solvers.newton import paths
-from shrinkage.solvers.newton.null import linearised
+from shrinkage.solvers.paths import solve as paths
+from shrinkage.solvers.paths.null import linearised
 from shrinkage.solvers.pilot import emphasis
 
 
@@ -101,6 +102,12 @@ class SparseMethod(Selecting):
     def ends_at_saturation(self) -> bool:
         """A refit can saturate with the first term that enters."""
         return not self.relax
+
+    def ends_once_turned(self, whole: Problem) -> bool:
+        return not self.relax and not self.at_knots
+
+    def penalty_along(self) -> Callable[[Problem], Penalty] | None:
+        return None if self.relax or self.squared_only() else self.penalty_on
 
     def path(self, problem: Problem, grid: Array) -> Fits:
         penalty = self.penalty_on(problem)

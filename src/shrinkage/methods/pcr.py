@@ -13,8 +13,8 @@ from shrinkage.methods.components import REACH, ComponentMethod, describe_compon
 from shrinkage.model.coefficients import Truncated
 from shrinkage.model.results import PCRResult
 from shrinkage.settings import CRITERIA
-from shrinkage.solvers.newton.bases import on_components
-from shrinkage.solvers.newton.null import linearised
+from shrinkage.solvers.paths.bases import on_components
+from shrinkage.solvers.paths.null import linearised
 
 FIRST_LEADING = 20  # where the whole spectrum is dear
 FIRST_REFITS = 50  # under another loss each count is a fit of its own

@@ -6,7 +6,7 @@ from shrinkage.arrays import Matrix
 from shrinkage.design.problems.base import Problem
 from shrinkage.methods.base import Fits
 
-LEVEL = 1e-6  # of the risk
+LEVEL = 1e-4  # of the risk
 LAST = 5  # points
 
 

@@ -12,8 +12,8 @@ from shrinkage.methods.base import Chosen, Description, Fits
 from shrinkage.methods.components import ComponentMethod, describe_components, on_all_terms
 from shrinkage.model.results import PLSResult
 from shrinkage.solvers.directions import Directions, pls_directions
-from shrinkage.solvers.newton.bases import on_components
-from shrinkage.solvers.newton.null import linearised
+from shrinkage.solvers.paths.bases import on_components
+from shrinkage.solvers.paths.null import linearised
 
 FIRST_GRID = 20
 

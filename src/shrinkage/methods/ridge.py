@@ -1,5 +1,6 @@
 """Ridge regression: minimise RSS + λ‖θ‖², or RSS subject to ‖θ‖² ≤ t."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -20,10 +21,11 @@ from shrinkage.methods.axis import Axis
 from shrinkage.methods.base import Chosen, Description, Fits, Method
 from shrinkage.model.coefficients import Shrunk
 from shrinkage.model.results import RidgeResult
+from shrinkage.penalties.base import Penalty
 from shrinkage.penalties.squares import Squares
 from shrinkage.settings import CRITERIA
 from shrinkage.solvers.choose import solve
-from shrinkage.solvers.newton.null import linearised
+from shrinkage.solvers.paths.null import linearised
 from shrinkage.solvers.spectral import by_spectrum, lam_for_bound, lam_for_df
 
 MARGIN = 1e3  # beyond the spectrum by this factor, λ changes the fit by a thousandth at most
@@ -64,7 +66,11 @@ class Ridge(Method):
         if whole.large:
             typical = whole.diagonal.sum() / whole.most_rank
             return axis.decades(MARGIN * typical, typical / 3, 8)
-        values = whole.spectrum().values
+        if isinstance(whole, Objective) and len(whole.live) <= whole.free_rows:  # it needs no more
+            values = np.linalg.eigvalsh(whole.block(whole.live, whole.live))[::-1]
+            values = values[values > 1e-10 * values[0]]
+        else:
+            values = whole.spectrum().values
         # Under another loss, a good fit has less curvature than the null fit.
         below = MARGIN * (10 if isinstance(whole, Objective) else 1)
         return (
@@ -82,11 +88,22 @@ class Ridge(Method):
                 beyond += [grid[-1] * np.logspace(-0.125, -1, 8)]
         return np.concatenate(beyond)
 
+    def ends_once_turned(self, whole: Problem) -> bool:
+        """Only tall data can show that no weak direction is yet to come."""
+        return (
+            isinstance(whole, Objective) and len(whole.live) < whole.free_rows and not whole.large
+        )
+
+    def penalty_along(self) -> Callable[[Problem], Penalty] | None:
+        return (
+            None
+            if self.squared_only()
+            else lambda problem: Squares(limits=limits.limits_on(problem))
+        )
+
     def path(self, problem: Problem, grid: Array) -> Fits:
-        if self.df is None and self.bound is None:
-            return solve(
-                problem, Squares(limits=limits.limits_on(problem)), problem.share * grid[:, None]
-            )
+        if penalty_on := self.penalty_along():
+            return solve(problem, penalty_on(problem), problem.share * grid[:, None])
         spectrum, responses = problem.spectrum(), range(len(problem.total))
         if self.df is not None:
             lams = [[lam_for_df(spectrum, df - problem.kept_rank)] for df in grid]

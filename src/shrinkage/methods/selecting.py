@@ -1,6 +1,7 @@
 """What the penalties with a corner at 0 share: a grid of λ that sets out from the empty model."""
 
 from abc import abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -19,7 +20,7 @@ from shrinkage.penalties.base import Penalty
 from shrinkage.settings import Settings, require_one_of
 from shrinkage.solvers.active_set.forms import largest_penalties
 from shrinkage.solvers.choose import solve
-from shrinkage.solvers.newton.null import linearised
+from shrinkage.solvers.paths.null import linearised
 
 STEPS = 24.75  # of λ to a factor of ten: 100 points span 1e4
 MANY_ROWS = 300
@@ -87,6 +88,12 @@ class Selecting(Method):
         if len(whole.total) > 1:
             return tall or bool(ridge)
         return bool(ridge) and not tall and not isinstance(whole, Objective)
+
+    def ends_once_turned(self, whole: Problem) -> bool:
+        return True
+
+    def penalty_along(self) -> Callable[[Problem], Penalty] | None:
+        return self.penalty_on
 
     def path(self, problem: Problem, grid: Array) -> Fits:
         return solve(problem, self.penalty_on(problem), problem.share * grid[:, None])

@@ -19,8 +19,8 @@ from shrinkage.methods.axis import Axis
 from shrinkage.methods.base import Fits, Room, Verdict
 from shrinkage.methods.subsets import SubsetMethod, largest_size
 from shrinkage.settings import require_one_of
-from shrinkage.solvers.newton.steps import by_scores
 from shrinkage.solvers.subsets.greedy import by_steps
+from shrinkage.solvers.subsets.score_steps import by_scores
 
 WIDE_GRID = 30  # steps, to begin with, where each is dear
 TALL_GRID = 200

@@ -59,7 +59,7 @@ class Penalty(ABC):
         spared = self.limits.spared if self.limits else np.zeros(len(factors), bool)
         return Gate(self, weights * ~spared, spared)
 
-    def emptied(self, lams: Vector, top: float) -> Mask:
+    def emptied(self, lams: Vector, top: Vector | float) -> Mask:
         """The fits in which no term pays, so that rounding lets none in at λ_max."""
         is_sure = self.selects and not (self.limits and self.limits.spared.any())
         return lams >= ((1 - 1e-9) * top if is_sure else np.inf)
@@ -82,23 +82,15 @@ class Gate:
     weights: Vector
     spared: Mask
 
-    @property
-    def by_blocks(self) -> bool:
-        return self.penalty.fellows is not None
-
-    def entries(self, terms: Index, gradient: Array, signed: bool = True) -> Matrix:
+    def entries(self, terms: Index, gradient: Array) -> Matrix:
         """(terms, fits): the λ below which each would move, at (terms, outputs, fits) gradients.
 
         A gradient is −½ that of the loss: Zᵀ(y − Zθ) under squared error.
         """
         penalty, pulls = self.penalty, np.abs(gradient)
-        if signed and penalty.positive:
+        if penalty.positive:
             pulls *= gradient > 0
-        if signed and penalty.limits:
+        if penalty.limits:
             pulls *= penalty.limits.allowed(terms, gradient)
         pulls *= ratio(2.0, self.weights[terms])[:, None, None]
         return penalty.entries(terms, pulls)
-
-    def with_fellows(self, terms: Index) -> Index:
-        blocks = self.penalty.fellows
-        return terms if blocks is None else np.flatnonzero(np.isin(blocks, blocks[terms]))

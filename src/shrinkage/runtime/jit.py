@@ -67,6 +67,7 @@ class Kernel(Helper):
     """Called from Python. A `twin` does the same in NumPy, where the body holds LLVM code."""
 
     twin: Callable[..., Any] | None = None
+    always_long = False  # so that running it as Python would only put off compiling it
     _run: Callable[..., Any] | None = None  # once it is settled how
 
     def __call__(self, *arguments: Any) -> Any:
@@ -78,7 +79,12 @@ class Kernel(Helper):
             return self.plain(*arguments)
         if _numbers_in(arguments) > (SMALL_FOR_A_TWIN if self.twin else SMALL_FOR_LOOPS):
             _met_large_data.set()
-        if _ASKED_TO_COMPILE or _met_large_data.is_set() or self._allowance.left <= 0:
+        if (
+            _ASKED_TO_COMPILE
+            or self.always_long
+            or _met_large_data.is_set()
+            or self._allowance.left <= 0
+        ):
             return self._first_compiled(*arguments)
         with self._allowance.spending():
             return self.plain(*arguments, seconds=self._allowance.left)
@@ -132,6 +138,12 @@ brief_kernel = _decorator(Kernel, nogil=False)  # handing over Python's lock wou
 helper = _decorator(Helper, fastmath=_REORDER, no_cpython_wrapper=True)
 strict_kernel = _decorator(Kernel)  # for arithmetic that depends on the order of its roundings
 strict_helper = _decorator(Helper, no_cpython_wrapper=True)
+
+
+def always_compiled(function: Function) -> Function:
+    """Above a kernel that is slow as Python on the smallest table."""
+    cast(Kernel, function).always_long = True
+    return function
 
 
 def with_twin(twin: Function) -> Callable[[Function], Function]:

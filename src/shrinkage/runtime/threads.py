@@ -26,12 +26,12 @@ WAKES_BLAS, WORTH_BLAS_THREADS = 1e4, 1e9
 class _Pool(ThreadPoolExecutor):
     def __init__(self, threads: int) -> None:
         super().__init__(threads, "shrinkage")
-        self.threads, self.guests, self._unfinished = threads, 0, set[Future[Any]]()
+        self.threads, self._unfinished = threads, set[Future[Any]]()
         self.stopped = threading.Event()
 
     @property
     def idle(self) -> int:
-        return self.threads - self.guests - len(self._unfinished)
+        return self.threads - len(self._unfinished)
 
     def submit(self, job: Callable[[], Result], /) -> Future[Result]:  # type: ignore[override]
         future = super().submit(self._work, job)
@@ -107,17 +107,6 @@ def parallel_sum(job: Callable[[Item], Any], items: Sequence[Item], work: float)
 
     parallel_map(add, range(len(items)), work)
     return total
-
-
-@contextmanager
-def lent_to(pool: Executor) -> Iterator[int]:
-    """The calling thread works as one of the pool's, and idle ones help it. Gives their limit."""
-    assert isinstance(pool, _Pool)
-    _thread.pool, pool.guests = pool, 1
-    try:
-        yield pool.threads
-    finally:
-        _thread.pool, pool.guests = None, 0
 
 
 def in_pool(job: Callable[[], Result]) -> Result:

@@ -1,16 +1,14 @@
 """The one place that chooses a solver."""
 
-from shrinkage.arrays import Matrix
+from shrinkage.arrays import Matrix, Vector
 from shrinkage.design.problems.base import Problem
 from shrinkage.design.problems.objective import Objective
 from shrinkage.penalties.base import Penalty
 from shrinkage.penalties.sizes import Sizes
 from shrinkage.solvers.active_set.path import by_active_set
-from shrinkage.solvers.blocks.path import by_blocks
 from shrinkage.solvers.fits import Fits
-from shrinkage.solvers.newton.paths import by_newton
+from shrinkage.solvers.paths.solve import solve_exactly, suits_a_spectrum
 from shrinkage.solvers.ridge import by_cheapest
-from shrinkage.solvers.simplex.path import by_simplex
 
 
 def solve(problem: Problem, penalty: Penalty, lams: Matrix) -> Fits:
@@ -18,10 +16,19 @@ def solve(problem: Problem, penalty: Penalty, lams: Matrix) -> Fits:
 
     `lams` is (points, 1 or responses), largest first, and is what this training set is to get.
     """
-    if isinstance(problem, Objective):
-        return (by_newton if problem.loss.smooth else by_simplex)(problem, penalty, lams)
-    if not penalty.plain:
-        return by_blocks(problem, penalty, lams)
+    if isinstance(problem, Objective) or not penalty.plain:
+        return solve_exactly(problem, penalty, lams)
     if isinstance(penalty, Sizes):
         return by_active_set(problem, penalty, lams)
     return by_cheapest(problem, lams)
+
+
+def in_lanes(whole: Problem, penalty: Penalty, lams: Vector) -> bool:
+    """Whether the folds' paths are to be solved side by side, and not one by one."""
+    if isinstance(whole, Objective):
+        return whole.loss.smooth and not suits_a_spectrum(whole, penalty, lams)
+    if len(whole.total) > 1 and not penalty.joint:
+        return False
+    # The lasso's pivots are exact, and quicker too until thousands of sparse columns are active.
+    is_scattered = whole.large and whole.is_sparse and whole.design_of_rows is not None
+    return not penalty.plain or (penalty.selects and is_scattered)

@@ -15,7 +15,7 @@ from shrinkage.design.problems.objective import Objective
 from shrinkage.design.routes.base import Design
 from shrinkage.design.sweeps.coordinates import Coordinates
 from shrinkage.design.sweeps.rows import Rows
-from shrinkage.solvers.newton.bases import on_spectrum
+from shrinkage.solvers.paths.bases import on_spectrum
 
 SIGNIFICANCE = 0.05
 # Times the classical variance: with less, a test at 5% errs at most 6.2% of the time.

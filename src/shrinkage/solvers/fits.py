@@ -12,7 +12,7 @@ from shrinkage.model.coefficients import Coefficients
 from shrinkage.model.later import Later
 
 if TYPE_CHECKING:
-    from shrinkage.solvers.newton.solution import Solution
+    from shrinkage.solvers.paths.solution import Solution
 
 MOST_MISS = 1e-9
 

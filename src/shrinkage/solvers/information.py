@@ -9,7 +9,7 @@ from shrinkage.arrays import Matrix, ratio
 from shrinkage.design.sweeps import jobs
 from shrinkage.losses.quantile import Quantile
 from shrinkage.losses.ranks import NORMAL_QUARTILE, quantile
-from shrinkage.solvers.newton.solution import Solution, expected
+from shrinkage.solvers.paths.solution import Solution, expected
 
 
 def information(solution: Solution, spare: int) -> tuple[Matrix, float]:

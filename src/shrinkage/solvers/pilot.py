@@ -11,7 +11,7 @@ from shrinkage.penalties.squares import Squares
 from shrinkage.solvers.choose import solve
 from shrinkage.solvers.conjugate import by_products
 from shrinkage.solvers.fits import Fits
-from shrinkage.solvers.newton.null import linearised
+from shrinkage.solvers.paths.null import linearised
 from shrinkage.solvers.spectral import by_spectrum
 
 _THETAS: WeakKeyDictionary[Problem, Matrix] = WeakKeyDictionary()

@@ -12,9 +12,9 @@ from shrinkage.design.sweeps.rows import EtaOf
 from shrinkage.errors import SettingError
 from shrinkage.messages import Argument
 from shrinkage.methods.lasso import SparseMethod
-from shrinkage.solvers.newton.null import priced
-from shrinkage.solvers.newton.solution import Solution, left_out
-from shrinkage.solvers.newton.tolls import BARRED
+from shrinkage.solvers.paths.null import plain_weights
+from shrinkage.solvers.paths.solution import Solution, left_out
+from shrinkage.solvers.paths.weights import BARRED
 from shrinkage.tuning.measuring import over_rows
 from shrinkage.tuning.trial import Estimate, Trial
 
@@ -62,5 +62,5 @@ def _of_squares(trial: Trial) -> Solution:
     to_theta = shrunk * problem.to_theta(terms)
     ridge = 0.0 if trial.method.relax else trial.method.ridge
     ridges = np.outer(to_theta**2, np.full(B.shape[1], ridge))
-    tolls = priced(problem, BARRED * (B[1:] == 0), ridges)
-    return Solution(problem, coordinates, B, tolls, shrunk, np.zeros(B.shape[1]), 0 * B)
+    weights = plain_weights(problem, BARRED * (B[1:] == 0), ridges)
+    return Solution(problem, coordinates, B, weights, shrunk, np.zeros(B.shape[1]), 0 * B)

@@ -12,11 +12,10 @@ from shrinkage.arrays import Array, Index, Mask, Matrix
 from shrinkage.design.folds import Split
 from shrinkage.design.passes import side_by_side
 from shrinkage.design.problems.base import Problem
-from shrinkage.design.routes.base import residuals
+from shrinkage.design.routes.base import Design, residuals
 from shrinkage.errors import DataError, ShrinkageWarning, counted
 from shrinkage.runtime import memory
 from shrinkage.runtime.devices import HOST
-from shrinkage.runtime.relay import led_map
 from shrinkage.runtime.threads import parallel_map
 from shrinkage.tuning.measuring import Totals, nothing_to_rank
 from shrinkage.tuning.trial import ErrorsAt, Estimate, Trial, cautions_of, over_folds
@@ -30,19 +29,22 @@ class _Fold(NamedTuple):
     cautions: tuple[ShrinkageWarning, ...]
 
 
-def cross_validate(trial: Trial, remember: bool = False, known: Estimate | None = None) -> Estimate:
-    """With `remember`, the training sets are kept for the next method, if there is room.
-
-    The folds skip the first points of the grid where those are `known`.
-    """
-    design = trial.design
-    splits = list(design.splits())
-    if not splits:
+def require_folds(design: Design) -> None:
+    if not any(design.splits()):
         raise DataError(
             "Tuning needs at least two folds that hold rows, and the data has "
             f"{counted(design.margins.rows, 'sample')} in "
             f"{counted(design.everything.sum(), 'fold')}."
         )
+
+
+def cross_validate(trial: Trial, remember: bool = False, known: Estimate | None = None) -> Estimate:
+    """With `remember`, the training sets are kept for the next method, if there is room.
+
+    The folds skip the first points of the grid where those are `known`.
+    """
+    require_folds(design := trial.design)
+    splits = list(design.splits())
 
     keep = remember and memory.fits((len(splits) + 2) * design.room)
 
@@ -58,8 +60,6 @@ def cross_validate(trial: Trial, remember: bool = False, known: Estimate | None 
         if not loss.quadratic:
             trial.fit()
         folds: list[_Fold] = side_by_side(design.source, fold, splits)
-    elif loss.smooth and not loss.quadratic:  # the folds start from the fit to all the rows
-        folds = led_map(trial.fit, memory.in_turns(fold, design.room), splits, work, stage)
     else:
         tasks: list[Callable[[], Any]] = [trial.fit, *(partial(fold, split) for split in splits)]
         folds = parallel_map(memory.in_turns(call, design.room), tasks, work, stage)[1:]

@@ -1,17 +1,22 @@
 """The risk of a path on some rows, by any metric and on any route."""
 
+import threading
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from shrinkage.arrays import Array, Mask, Matrix
+from shrinkage.arrays import Array, Index, Mask, Matrix
 from shrinkage.design.problems.base import Problem
 from shrinkage.design.problems.objective import Objective
 from shrinkage.design.routes.base import Design, swept
 from shrinkage.design.routes.family import FamilyDesign, SurvivalDesign, swept_design
+from shrinkage.design.sweeps import jobs
 from shrinkage.design.sweeps.coordinates import Coordinates
+from shrinkage.design.sweeps.risk_rows import RiskRows
+from shrinkage.design.sweeps.risk_sets import RiskSets
 from shrinkage.design.sweeps.rows import EtaOf, Rows
 from shrinkage.errors import DataError, SettingError
 from shrinkage.losses import metrics
@@ -48,19 +53,86 @@ def held_out_totals(
             "Kernel ridge is tuned by squared error, not ", Argument("metric", metric), "."
         )
     design, (coordinates, B) = swept_design(design), swept(problem.units, path)
-    eta_of = partial(_eta, B)
-    if metric in RANKINGS:
-        if (missed := _misranked(metric, design, coordinates, eta_of, B[0].size, test)) is None:
-            return None
-        total = missed * design.weights[test].sum()
-    elif isinstance(design, SurvivalDesign):
-        assert isinstance(problem, Objective)
-        total = design.added(design.fenced(coordinates), B, problem.train, test)[:, None]
-    else:
-        job = partial(_totals, RowLosses.of(metric, design, coordinates, eta_of))
-        sums = design.total_of(job, design.fenced(coordinates), test, outputs=B[0].size)
-        return Totals(*(each.T.clip(0) for each in sums))
-    return Totals(total, total)
+    train = problem.train if isinstance(problem, Objective) else ~test
+    return Judge(metric, design, coordinates).totals(np.arange(len(B)), B, train, test)
+
+
+class Judge:
+    """Of fits in these coordinates. If it `keeps` the rows, it is quicker to ask again."""
+
+    def __init__(
+        self,
+        metric: str | None,
+        design: FamilyDesign,
+        coordinates: Coordinates,
+        keeps: bool = False,
+    ) -> None:
+        self.metric, self.design, self.coordinates, self._keeps = metric, design, coordinates, keeps
+        self._kept: dict[type, tuple[Index, dict[int, Rows]]] = {}
+        self._lock = threading.Lock()
+
+    @property
+    def rough_kind(self) -> type:
+        """Of large counts or a close fit, float32 would round the deviance away."""
+        design = self.design
+        return (
+            np.float64
+            if design.loss.quadratic or (design.loss.logarithmic and design.margins.mean[-1] > 300)
+            else design.rough_kind
+        )
+
+    def totals(
+        self, chosen: Index, B: Array, train: Mask, test: Mask, kind: type = np.float64
+    ) -> Totals | None:
+        """Of fits to the `train` cells, with B on the `chosen` coordinates."""
+        design, eta_of = self.design, partial(_eta, B)
+        if self.metric in RANKINGS:
+            own = self.coordinates.among(chosen[1:] - 1)
+            if (missed := _misranked(self.metric, design, own, eta_of, B[0].size, test)) is None:
+                return None
+            total = missed * design.weights[test].sum()
+        elif isinstance(design, SurvivalDesign):
+            # What the test rows add to the training rows' loss (Verweij and van Houwelingen, 1993).
+            parts = [cells for cells in (train | test, train & ~test) if cells.any()]
+            job = partial(_by_risk_sets, B, [design.sets_within(cells) for cells in parts])
+            (found,) = self._total(job, chosen, B, design.everything, kind)
+            total = (found[0] - found[1:].sum(axis=0))[:, None]
+        else:
+            job = partial(_totals, RowLosses.of(self.metric, design, self.coordinates, eta_of))
+            return Totals(*(each.T.clip(0) for each in self._total(job, chosen, B, test, kind)))
+        return Totals(total, total)
+
+    def deviance(self, chosen: Index, B: Array, kind: type) -> Matrix:
+        """Of fits to all the rows."""
+        (found,) = self._total(partial(_deviances, B), chosen, B, self.design.everything, kind)
+        return np.asarray(found).clip(0).reshape(-1, B.shape[2]).T
+
+    def _total(
+        self, job: jobs.Job, chosen: Index, B: Array, cells: Mask, kind: type
+    ) -> tuple[Any, ...]:
+        design = self.design
+        with self._lock:
+            known, blocks = self._kept.get(kind, (None, {}))
+            if known is not chosen:
+                own = design.fenced(self.coordinates.among(chosen[1:] - 1))
+                blocks = design.by_cell(own, kind) if self._keeps else {}
+                self._kept[kind] = chosen, blocks
+        if not blocks:
+            own = design.fenced(self.coordinates.among(chosen[1:] - 1))
+            return design.total_of(job, own, cells, outputs=B[0].size, kind=kind)
+        wanted = [rows for cell, rows in blocks.items() if cell < 0 or cells[cell]]
+        return jobs.Blocks(wanted).total(job, None, B[0].size, 0)
+
+
+def _deviances(B: Array, rows: Rows) -> tuple[Any, ...]:
+    if rows.loss.quadratic:  # of each response
+        return (rows.summed(rows.loss.value(rows.eta(B), rows.y)),)
+    return (replace(rows, far=None).deviances(B),)
+
+
+def _by_risk_sets(B: Array, sets: list[RiskSets], rows: Rows) -> tuple[Any, ...]:
+    assert isinstance(rows, RiskRows)
+    return (rows.deviances_of(B, sets),)
 
 
 def over_rows(
@@ -100,7 +172,9 @@ def _eta(B: Array, rows: Rows) -> Array:
 
 
 def _totals(losses: RowLosses, rows: Rows) -> tuple[Any, ...]:
-    return tuple(np.tensordot(rows.weights[:, 0, 0], values, 1) for values in losses(rows))
+    every, ordinary = losses(rows)
+    total = rows.summed(every)
+    return total, total if ordinary is every else rows.summed(ordinary)
 
 
 def _moments(losses: RowLosses, rows: Rows) -> tuple[Any, ...]:

@@ -1,7 +1,8 @@
 """Nested cross-validation: each fold is predicted by a model that was tuned without it."""
 
 from collections.abc import Sequence
-from itertools import product
+from functools import partial
+from itertools import chain, product
 
 import numpy as np
 
@@ -13,10 +14,12 @@ from shrinkage.design.workspace import Workspace
 from shrinkage.errors import DataError, SettingError, ShrinkageWarning
 from shrinkage.messages import Argument
 from shrinkage.runtime import memory
-from shrinkage.runtime.threads import parallel_map
+from shrinkage.runtime.threads import in_pool, parallel_map
+from shrinkage.tuning import fold_paths
+from shrinkage.tuning.fold_paths import FoldPaths
 from shrinkage.tuning.measuring import Totals
 from shrinkage.tuning.search import Search
-from shrinkage.tuning.trial import Trial, cautions_of, over_folds
+from shrinkage.tuning.trial import Estimate, Trial, cautions_of, over_folds
 
 Pair = tuple[int, int]  # an outer split, and an inner one
 
@@ -61,31 +64,88 @@ class Nesting:
 
         The loss is NaN in a fold that the metric cannot judge.
         """
-        inner, cautions = self._inner_errors(searches)
+        trials = [self.trials(search) if len(search.paths) > 1 else [] for search in searches]
+        apart = [[] if any(map(fold_paths.suits, each)) else each for each in trials]
+        inner, cautions = self._inner_errors(apart)
         errors, points = [], []
-        for search, of_search in zip(searches, inner, strict=True):
-            by_split, rows = search.stacked("by_split"), []
-            for k in self.outer:
-                chosen = np.zeros(by_split.shape[2], int)
-                if of_search:
-                    pairs = [pair for pair in self._tests if pair[0] == k]
-                    weights = np.array([self._weights[self._tests[pair]].sum() for pair in pairs])
-                    if within := over_folds([of_search[pair] for pair in pairs], weights):
-                        # Where the outer fold's own fit failed, there is none to choose.
-                        risk = np.where(np.isinf(by_split[k]), np.inf, within.risk)
-                        chosen = search.choose(risk, within.stderr, within.by_split)
-                rows.append(by_split[k, chosen, np.arange(len(chosen))])
-                points.append(chosen)
-            errors.append(rows)
-        return np.array(errors), np.reshape(points, np.shape(errors)), cautions
+        for place, search in enumerate(searches):
+            if trials[place] and not apart[place]:
+                chosen = in_pool(partial(self._in_lanes, search, trials[place], cautions[place]))
+            else:
+                chosen = [
+                    self._chosen(search, k, self._within(k, inner[place])) for k in self.outer
+                ]
+            search.refine_folds(self.outer, chosen)
+            by_split = search.stacked("by_split")
+            errors.append(
+                [
+                    by_split[k, own, np.arange(len(own))]
+                    for k, own in zip(self.outer, chosen, strict=True)
+                ]
+            )
+            points.append(chosen)
+        return np.array(errors), np.array(points), cautions
+
+    def _within(self, outer: int, totals: dict[Pair, Totals | None]) -> Estimate | None:
+        pairs = [pair for pair in totals if pair[0] == outer]
+        weights = np.array([self._weights[self._tests[pair]].sum() for pair in pairs])
+        return over_folds([totals[pair] for pair in pairs], weights)
+
+    def _chosen(self, search: Search, outer: int, within: Estimate | None) -> Index:
+        own = search.stacked("by_split")[outer]
+        if within is None:
+            return np.zeros(own.shape[1], int)
+        # Where the outer fold's own fit failed, there is none to choose.
+        return search.choose(
+            np.where(np.isinf(own), np.inf, within.risk), within.stderr, within.by_split
+        )
+
+    def _in_lanes(
+        self, search: Search, trials: list[Trial], cautions: list[ShrinkageWarning]
+    ) -> list[Index]:
+        """Each outer fold's choice, from inner paths that are solved side by side."""
+        trains, tests = zip(*self._inner.values(), strict=True)
+        curves = [
+            FoldPaths(trial, trains, [list(each.values()) for each in tests]) for trial in trials
+        ]
+        holds = np.array(
+            [[any(pair[0] == k for pair in each) for each in tests] for k in self.outer]
+        )
+        contests = [search.contest() for _ in self.outer]
+        while True:
+            found = []
+            for paths in curves:
+                paths.cover(paths.trial.grid)
+                found.append(paths.totals(paths.trial.grid))
+            totals = {
+                pair: Totals.joined([each[place] for each in found])
+                for place, pair in enumerate(chain(*tests))
+            }
+            estimates = [self._within(k, totals) for k in self.outer]
+            slacks = np.vstack([paths.slacks(paths.trial.grid) for paths in curves])
+            wanted = np.full_like(slacks, np.inf)
+            for contest, within, sets in zip(contests, estimates, holds, strict=True):
+                if within is not None:
+                    points, slack = contest.doubtful(
+                        *search.standing(within), slacks[:, sets].max(axis=1)
+                    )
+                    wanted[np.ix_(points, sets)] = np.minimum(wanted[np.ix_(points, sets)], slack)
+            if np.isinf(wanted).all():
+                cautions += [each for paths in curves for each in paths.cautions.values()]
+                return [
+                    self._chosen(search, *each) for each in zip(self.outer, estimates, strict=True)
+                ]
+            for (place, paths), slack in product(
+                enumerate(curves), np.unique(wanted[np.isfinite(wanted)])
+            ):
+                paths.refine(paths.trial.grid, wanted[search.paths == place] == slack, slack)
 
     def _inner_errors(
-        self, searches: Sequence[Search]
+        self, trials: list[list[Trial]]
     ) -> tuple[list[dict[Pair, Totals | None]], list[list[ShrinkageWarning]]]:
         """Training sets go outside and methods inside, so that each spectrum is computed once."""
-        trials = [self.trials(search) if len(search.paths) > 1 else [] for search in searches]
-        found: list[dict[Pair, Totals | None]] = [{} for _ in searches]
-        cautions: list[list[ShrinkageWarning]] = [[] for _ in searches]
+        found: list[dict[Pair, Totals | None]] = [{} for _ in trials]
+        cautions: list[list[ShrinkageWarning]] = [[] for _ in trials]
 
         def run(inner: tuple[Mask, dict[Pair, Mask]]) -> None:
             train, tests = inner

@@ -1,11 +1,11 @@
 """The search over one argument or two, on grids that grow until the best point is inside."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from shrinkage.arrays import Array, Index, Matrix
-from shrinkage.design.routes.family import SurvivalDesign
+from shrinkage.arrays import Array, Index, Mask, Matrix, Vector, spans
 from shrinkage.design.workspace import Workspace
 from shrinkage.errors import GridWarning, ShrinkageWarning
 from shrinkage.losses.metrics import require_suited
@@ -13,19 +13,23 @@ from shrinkage.messages import Argument
 from shrinkage.methods.axis import Axis
 from shrinkage.methods.base import Method
 from shrinkage.model.path import Tuning
-from shrinkage.runtime import progress
+from shrinkage.runtime import memory, progress
+from shrinkage.runtime.threads import in_pool, parallel_map
 from shrinkage.settings import Settings
+from shrinkage.solvers.paths.task import Task
+from shrinkage.tuning import fold_paths
 from shrinkage.tuning.approximate import approximate_leave_one_out
 from shrinkage.tuning.choose import choose, lowest
+from shrinkage.tuning.contest import CLOSE, NEAR, PROMISED, Contest
 from shrinkage.tuning.criteria import by_formula
-from shrinkage.tuning.cross_validate import cross_validate
+from shrinkage.tuning.cross_validate import cross_validate, require_folds
+from shrinkage.tuning.early_stop import STRETCH, until_saturated, until_turned
+from shrinkage.tuning.fold_paths import LaneTrial
 from shrinkage.tuning.leave_one_out import leave_one_out
 from shrinkage.tuning.trial import Estimate, Trial, standard_error, unless_failed
 
 PENALTIES = ("lam", "ridge_lam", "gamma")
 LIMITS = ("bound", "df")  # a penalty, in its form as a constraint
-SATURATED = 0.01  # of the simplest fit's deviance
-PAST_SATURATION = 0.5  # of that λ: the folds have caught up by then, and further fits are dear
 LEVEL = 2e-5  # of the risk
 
 
@@ -38,6 +42,13 @@ class Curve:
     grid: Array
     estimate: Estimate
     trial: Trial | None  # dropped once another path is better, since it may hold n×n matrices
+
+    @property
+    def slacks(self) -> Vector:
+        """What may be left in the folds' fits at each point: 0 if exact, or too poor to matter."""
+        if isinstance(self.trial, LaneTrial):
+            return np.asarray(self.trial.paths.slacks(self.grid)[:, 1:].max(axis=1))
+        return np.zeros(len(self.grid))
 
 
 @dataclass(eq=False)
@@ -55,25 +66,39 @@ class Search:
         search = cls(method, settings, criterion, [])
         if len(method.checked_axes) < 2:
             search.curves.append(search._along_path(method, np.nan, workspace))
-            return search
-        second = method.checked_axes[1]
+        else:
+            search._over_second(workspace)
+        if any(isinstance(each.trial, LaneTrial) for each in search.curves):
+            in_pool(search._settle_choice)
+        return search
+
+    def _over_second(self, workspace: Workspace) -> None:
+        method, second = self.method, self.method.checked_axes[1]
         start = pending = (
-            method.second_grid(workspace, settings) if second.values is None else second.values
+            method.second_grid(workspace, self.settings) if second.values is None else second.values
         )
+        side_by_side = bool(method.penalty_along()) and workspace.source.loaded is not None
+        side_by_side &= memory.fits(4 * method.stage(workspace, self.settings)[0].room)
         with progress.stage(f"Trying values of {second.name}" if second.tuned else None) as advance:
+
+            def along(value: float) -> Curve:
+                fixed = method if np.isnan(value) else replace(method, **{second.name: value})  # type: ignore[type-var]
+                curve = self._along_path(fixed, value, workspace)
+                advance()
+                return curve
+
             while len(pending):
-                for value in pending.tolist():
-                    fixed = method if np.isnan(value) else replace(method, **{second.name: value})  # type: ignore[type-var]
-                    search._add(search._along_path(fixed, value, workspace), second)
-                    advance()
-                tried = np.array([curve.second for curve in search.curves])
-                best = search.paths[lowest(search.judged(search.stacked("risk")))]
+                # Paths that hold little are found side by side.
+                for run in spans(len(pending), 1, len(pending) if side_by_side else 1):
+                    for curve in parallel_map(along, pending[run].tolist(), np.inf):
+                        self._add(curve, second, workspace.shared)
+                tried = np.array([curve.second for curve in self.curves])
+                best = self.paths[lowest(self.judged(self.stacked("risk")))]
                 pending = (
                     method.second_further(start, tried, best)
                     if second.values is None
                     else tried[:0]
                 )
-        return search
 
     @property
     def paths(self) -> Index:
@@ -141,60 +166,141 @@ class Search:
         assert trial.fits.lams is not None
         return points.compress(np.take_along_axis(trial.fits.lams, points[None], 0)[0] > 0)
 
-    def _add(self, curve: Curve, second: Axis) -> None:
+    def _add(self, curve: Curve, second: Axis, compared: bool) -> None:
         self.curves.append(curve)
         self.curves.sort(key=lambda each: each.second, reverse=second.largest_is_simplest)
-        best = self.paths[lowest(self.judged(self.stacked("risk")))]
+        risk = self.judged(self.stacked("risk"))
+        best, near = self.paths[lowest(risk)], risk.min() + 2 * PROMISED * np.abs(risk.min())
         for place, each in enumerate(self.curves):
-            if place not in best:
+            may_win = compared or self.judged(each.estimate.risk).min() <= near
+            if place not in best and not (isinstance(each.trial, LaneTrial) and may_win):
                 each.trial, each.estimate = None, replace(each.estimate, errors_at=None)
 
     def _along_path(self, method: Method, second: float, workspace: Workspace) -> Curve:
         design, scaling = method.stage(workspace, self.settings)
-        axis = next(iter(method.checked_axes), None)
-        automatic = axis is None or axis.values is None
-        grid = (
-            method.grid(design.whole(scaling))
-            if axis is None or axis.values is None
-            else axis.values
+        axis, whole = next(iter(method.checked_axes), None), design.whole(scaling)
+        grid = method.grid(whole) if axis is None or axis.values is None else axis.values
+        remembers = (workspace.shared or not np.isnan(second)) and memory.fits(
+            (workspace.folds.cells + 2) * design.room
         )
+        trial = Trial(method, design, scaling, grid, self.settings.own_metric, remembers)
+        if self.criterion in ("cv", "loo") and fold_paths.suits(trial):
+            require_folds(design)
+            return in_pool(lambda: self._curve(LaneTrial.of(trial), second, workspace))
+        return self._curve(trial, second, workspace)
+
+    def _curve(self, trial: Trial, second: float, workspace: Workspace) -> Curve:
+        method, whole, axis = trial.method, trial.whole, next(iter(trial.method.checked_axes), None)
+        if axis is None or axis.values is not None:
+            return Curve(method, second, trial.grid, self._assess(trial, workspace.shared), trial)
+        if not (scout := method.scout(whole)):
+            return self._grown(trial, second, axis, workspace.shared)
 
         def around_the_best(curve: Curve) -> Array:
-            best = curve.grid[lowest(self.judged(curve.estimate.risk))]
-            return method.grid_around(design.whole(scaling), best)
+            return method.grid_around(whole, curve.grid[lowest(self.judged(curve.estimate.risk))])
 
-        scout = method.scout(design.whole(scaling)) if automatic else None
-        if scout:
-            grid = around_the_best(self._along_path(scout, second, workspace))
-        known = None
+        trial = trial.on(around_the_best(self._along_path(scout, second, workspace)))
+        return self._grown(trial, second, axis, workspace.shared, around_the_best)
+
+    def _grown(
+        self,
+        trial: Trial,
+        second: float,
+        axis: Axis,
+        shared: bool,
+        shortened: Callable[[Curve], Array] | None = None,
+    ) -> Curve:
+        """Along an automatic grid, which ends early, or grows until its best point is inside."""
+        method, grid, known, is_final = trial.method, trial.grid, None, False
+        by_stretches = isinstance(trial, LaneTrial) and not trial.rereads
+        count = 3 * STRETCH if by_stretches else len(grid)
         while True:
-            trial = Trial(method, design, scaling, grid, self.settings.own_metric)
-            if axis is not None and automatic and (count := _until_saturated(trial, axis)):
-                trial, grid, automatic = trial.first(count), grid[:count], False
-            estimate = self._assess(trial, workspace.shared, known)
-            if axis is None or axis.values is not None:
-                return Curve(method, second, grid, estimate, trial)
-            if trial.fits.solution and (end := _before_failure(estimate.risk)) < len(grid):
+            trial = trial.on(grid[:count])
+            if not is_final and (end := until_saturated(trial, grid, axis.continuous)):
+                trial, grid, is_final = trial.first(end), grid[:end], True
+            estimate = self._assess(trial, shared, known)
+            curve, count = Curve(method, second, trial.grid, estimate, trial), len(trial.grid)
+            failed = not self.settings.loss.quadratic and _before_failure(estimate.risk)
+            if end := until_turned(trial, estimate) or failed:
                 return Curve(method, second, grid[:end], estimate.first(end), trial.first(end))
-            if not automatic:
-                return Curve(method, second, grid, estimate, trial)
-            if scout and trial.fits.cautions:  # a shorter grid than the scout's may be proved
-                shorter = around_the_best(Curve(method, second, grid, estimate, trial))
-                if len(shorter) < len(grid):
-                    scout, grid = None, shorter
-                    continue
+            if count < len(grid):
+                count += STRETCH * (
+                    1 if isinstance(trial, LaneTrial) and trial.paths.task.is_dear else 3
+                )
+                continue
+            if is_final:
+                return curve
+            # A shorter grid than the scout's may be proved.
+            if shortened and trial.fits.cautions and len(shorter := shortened(curve)) < len(grid):
+                shortened, grid = None, shorter
+                continue
             if not len(further := _further(trial, axis, self.judged(estimate.risk))):
-                return Curve(method, second, grid, estimate, trial)
+                return curve
             first, grid = grid[0], axis.ordered(np.concatenate([grid, further]))
-            # Under other losses the folds follow the fit to all the rows, point by point.
             resumes = axis.continuous and self.settings.loss.quadratic and grid[0] == first
-            known = estimate if resumes else None
-            del estimate  # it holds every fold's path
+            known, count = estimate if resumes else None, len(grid)
+            del estimate, curve  # they hold every fold's path
 
-    def _assess(self, trial: Trial, shared: bool, known: Estimate | None) -> Estimate:
+    def _settle_choice(self) -> None:
+        """Refine each point that could still be chosen, and make the fit that is returned exact."""
+        contest = self.contest()
+        while True:
+            joined = Estimate(
+                self.stacked("risk"), self.stacked("stderr"), None, self.stacked("by_split")
+            )
+            slacks = np.concatenate([curve.slacks for curve in self.curves])
+            points, slack = contest.doubtful(*self.standing(joined), slacks)
+            if not len(points):
+                break
+            self.refine(points, np.ones((len(points), 1), bool), slack)
+        place = self.paths[self.chosen[0]]
+        if isinstance(trial := self.curves[place].trial, LaneTrial):
+            self.curves[place].trial = trial.exact_at(
+                self.chosen[0] - self.paths.searchsorted(place)
+            )
+
+    def contest(self) -> Contest:
+        tasks = self._tasks
+        probes, rereads = any(each.may_lag for each in tasks), tasks[0].oracle.rereads
+        return Contest(
+            self.settings.rule, self.paths, CLOSE if rereads else self._first_slack, probes, rereads
+        )
+
+    @property
+    def _first_slack(self) -> float:
+        """Where a step is dear, no more are taken than the choice needs."""
+        return NEAR if any(task.is_dear for task in self._tasks) else CLOSE
+
+    @property
+    def _tasks(self) -> list[Task]:
+        return [each.trial.paths.task for each in self.curves if isinstance(each.trial, LaneTrial)]
+
+    def refine_folds(self, folds: Sequence[int], chosen: Sequence[Index]) -> None:
+        """Make each of these folds' errors exact at its own point."""
+        points = np.unique(firsts := [each[0] for each in chosen])
+        wanted = np.zeros((len(points), len(self.stacked("by_split"))), bool)
+        wanted[np.searchsorted(points, firsts), folds] = True
+        self.refine(points, wanted, self._first_slack)
+
+    def refine(self, points: Index, folds: Mask, slack: float) -> None:
+        for place, curve in enumerate(self.curves):
+            if isinstance(curve.trial, LaneTrial) and (own := self.paths[points] == place).any():
+                curve.trial.refine(points[own] - self.paths.searchsorted(place), folds[own], slack)
+                curve.estimate = curve.trial.estimate()
+
+    def standing(self, estimate: Estimate) -> tuple[Vector, Vector]:
+        """The risk and standard error that decide, where all the responses get the same point."""
+        stderr, by_split = estimate.stderr, estimate.by_split
+        if self.method.responses_share_point() and by_split is not None and stderr.shape[1] > 1:
+            stderr = standard_error(self.judged(by_split))
+        return self.judged(estimate.risk)[:, 0], stderr[:, 0]
+
+    def _assess(self, trial: Trial, shared: bool, known: Estimate | None = None) -> Estimate:
         if self.criterion is None:
             nothing = np.zeros((len(trial.grid), trial.design.responses))
             return Estimate(nothing, nothing, None)
+        if isinstance(trial, LaneTrial):
+            return trial.estimate()
         estimate = self._by_criterion(trial, self.criterion, shared, known)
         return replace(estimate, risk=unless_failed(estimate.risk, trial.fits))
 
@@ -215,26 +321,10 @@ def leaves_one_out(method: Method, settings: Settings) -> bool:
     return method.has_closed_leave_one_out() and settings.loss.quadratic and not settings.own_metric
 
 
-def _until_saturated(trial: Trial, axis: Axis) -> int | None:
-    """The points to keep, if the grid ends where a fit to labels or events is all but exact."""
-    design, least = trial.design, 0.0
-    if isinstance(design, SurvivalDesign):
-        least = design.sets(design.everything).least_deviance()
-    elif (classes := design.source.target.classes) is None or classes.shares:
-        return None
-    exact = trial.deviance[:, 0] - least < SATURATED * (trial.deviance[0, 0] - least)
-    if not exact.any():
-        return None
-    first, grid = int(exact.argmax()), trial.grid
-    if trial.method.ends_at_saturation():
-        return first + (not axis.continuous)
-    return int(np.count_nonzero(grid >= PAST_SATURATION * grid[first])) if axis.continuous else None
-
-
-def _before_failure(risk: Matrix) -> int:
-    """The points before the first fit past the best one that failed."""
+def _before_failure(risk: Matrix) -> int | None:
+    """The points before the first fit past the best one that failed, if any did."""
     failed = np.isinf(risk[:, 0]) & (np.arange(len(risk)) > lowest(risk)[0])
-    return int(failed.argmax()) if failed.any() else len(risk)
+    return int(failed.argmax()) if failed.any() else None
 
 
 def _further(trial: Trial, axis: Axis, risk: Matrix) -> Array:
@@ -247,7 +337,7 @@ def _further(trial: Trial, axis: Axis, risk: Matrix) -> Array:
 
 def _has_levelled(trial: Trial, axis: Axis, risk: Matrix) -> bool:
     """Where each further point needs passes over the rows, none is spent on a flat curve."""
-    if trial.fits.solution is None or not axis.continuous or len(risk) < 10:
+    if trial.design.source.target.loss.quadratic or not axis.continuous or len(risk) < 10:
         return False
     end = risk[:5] if lowest(risk)[0] == 0 else risk[-5:]
     return bool(np.ptp(end) <= LEVEL * np.abs(end).max())

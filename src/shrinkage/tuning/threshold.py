@@ -90,6 +90,7 @@ def _held_out(workspace: Workspace, rows: Batch, settings: Settings, deviation: 
         top = Lasso().grid(design.whole(scaling))[0]
         lasso = Lasso(lam=top * np.geomspace(1, 0.02, PILOT_POINTS) if top else [0.0])
         search = Search.run(lasso, plain, pilot, "cv")
+        search.refine(search.chosen, np.ones((1, 1), bool), 0.0)  # so that every route agrees
         errors_at = search.curves[0].estimate.errors_at
         assert errors_at is not None
         errors, before = errors_at(search.chosen)[:, 0], deviation

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 
@@ -25,14 +26,18 @@ class Trial:
     scaling: Scaling
     grid: Array
     metric: str | None = None  # None for the loss itself
+    remembers: bool = False  # training sets are kept for the next method
 
     @once
     def whole(self) -> Problem:
         return self.design.whole(self.scaling)
 
-    def fit(self) -> tuple[Fits, Matrix]:
+    def on(self, grid: Array) -> Self:
+        return replace(self, grid=grid)
+
+    def fit(self) -> None:
         """The path on all the rows, and its deviance. It is fitted once."""
-        return self._fit
+        self._fit  # noqa: B018
 
     @property
     def fits(self) -> Fits:
@@ -56,9 +61,9 @@ class Trial:
 
     def first(self, count: int) -> "Trial":
         """On the first points of the grid. Newton's fits there are kept."""
-        shorter = replace(self, grid=self.grid[:count])
+        shorter, points = self.on(self.grid[:count]), np.arange(min(count, len(self.grid)))
         if self.fits.solution is not None:
-            vars(shorter)["_fit"] = self.fits.among(np.arange(count)), self.deviance[:count]
+            vars(shorter)["_fit"] = self.fits.among(points), self.deviance[:count]
         return shorter
 
     def residuals(self, rows: Batch, points: Index) -> Matrix:

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from shrinkage.arrays import EPSILON, AnyMatrix, Array, Index, Matrix, Vector
+from shrinkage.arrays import EPSILON, AnyMatrix, Array, Index, Mask, Matrix, Vector
 from shrinkage.design.problems import costs
 from shrinkage.design.problems.lanczos import expected_cost, leading_eigenpairs
 from shrinkage.design.problems.level_block import LevelBlock
@@ -183,10 +183,16 @@ class Spectral(ABC):
 class Problem(Spectral):
     placed_cross: AnyMatrix  # ZᵀY, which for many responses may lie on a device
     diagonal: Vector  # of G
+    train: Mask  # its cells, where it has the next
+    design_of_rows: Callable[[], Any] | None = None  # a weak reference, if its rows are in memory
 
     @once
     def cross(self) -> Matrix:
         return np.asarray(self.placed_cross)
+
+    @property
+    def is_sparse(self) -> bool:
+        return False
 
     @abstractmethod
     def times(self, B: Matrix) -> Matrix:
@@ -221,10 +227,6 @@ class Problem(Spectral):
         """A·Aᵀ for a root A of these terms, which has the spectrum of their block of G."""
         A = self.root(terms).A
         return A @ A.T
-
-    def single_columns(self, terms: Index) -> Array | None:
-        """Some columns of Z as rows of norm 1 in float32, if Z is wide and held dense."""
-        return None
 
     def restricted(self, terms: Index) -> Callable[[Matrix], Matrix]:
         """Multiplication by G[terms, terms], for many products in a row."""

@@ -49,6 +49,10 @@ class LevelProblem(GramProblem):
         return times
 
     @property
+    def is_sparse(self) -> bool:
+        return True
+
+    @property
     def decomposable(self) -> bool:
         return not self.large
 

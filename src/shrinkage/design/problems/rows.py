@@ -13,7 +13,6 @@ from shrinkage.arrays import (
     BLOCK_NUMBERS,
     CACHED_NUMBERS,
     AnyMatrix,
-    Array,
     Index,
     Mask,
     Matrix,
@@ -159,6 +158,10 @@ class RowProblem(Problem):
         return terms, exact, last * multiplier * halves[-1]
 
     @property
+    def is_sparse(self) -> bool:
+        return is_sparse(self._store.X)
+
+    @property
     def sparse_entries(self) -> float:
         """Infinite for dense data."""
         return self._store.X.size if is_sparse(self._store.X) else np.inf
@@ -252,11 +255,6 @@ class RowProblem(Problem):
             block = self.columns(terms[run])
             total += block @ block.T
         return total
-
-    def single_columns(self, terms: Index) -> Array | None:
-        if not isinstance(self._store.X, np.ndarray) or self._is_tall:
-            return None
-        return (self._dense(terms).T / np.sqrt(self.diagonal[terms, None])).astype(np.float32, "C")
 
     def held_out_scores(self, basis: RowBasis, rows: Mask) -> Matrix | None:
         """Those of some rows of the store, without forming V. None where that is no quicker."""

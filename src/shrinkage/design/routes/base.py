@@ -1,5 +1,6 @@
 """The data as tuning sees it: cells of rows, to train on or to test on."""
 
+import weakref
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from math import prod
@@ -94,6 +95,12 @@ class Design(ABC):
                 return self.problem(train, scaling)
             self._problems.setdefault(key, self.problem(train, scaling))
         return self._problems[key]
+
+    def _with_rows(self, problem: Problem, train: Mask) -> Problem:
+        """So that a solver may work on the rows, if they are in memory."""
+        if self.source.loaded is not None:
+            problem.train, problem.design_of_rows = train, weakref.ref(self)
+        return problem
 
     def forget_problems(self) -> None:
         self._problems.clear()

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from shrinkage.arrays import Array, Index, Mask, Matrix, Vector, is_sparse
+from shrinkage.arrays import Array, Index, Mask, Matrix, is_sparse, spans
 from shrinkage.design import passes
 from shrinkage.design.folds import Folds
 from shrinkage.design.matrices.stores import Store
@@ -18,7 +18,7 @@ from shrinkage.design.routes.wide import WideDesign
 from shrinkage.design.scaling import Scaling
 from shrinkage.design.sweeps import jobs
 from shrinkage.design.sweeps.coordinates import Coordinates, risk_sets
-from shrinkage.design.sweeps.fences import Fences
+from shrinkage.design.sweeps.fences import Fences, ends_of
 from shrinkage.design.sweeps.jobs import Sweep
 from shrinkage.design.sweeps.risk_sets import RiskSets
 from shrinkage.design.sweeps.rows import Rows
@@ -26,13 +26,17 @@ from shrinkage.errors import DataError
 from shrinkage.losses.ranks import centre_and_spread
 from shrinkage.model.coefficients import Coefficients
 from shrinkage.runtime import memory
-from shrinkage.runtime.devices import Device, is_on_device
+from shrinkage.runtime.devices import HOST, Device, is_on_device
 from shrinkage.runtime.once import once
 from shrinkage.runtime.placed import fetched
 from shrinkage.table.batch import Batch
 from shrinkage.table.matrices import role_name
 
-MOST_SETS = 8  # that are kept sorted
+MOST_SETS = 16  # that are kept sorted
+MOST_COPIED = 2**22  # entries
+BLOCK_ROWS = 20_000
+
+Sweeper = Callable[[jobs.Job, Mask | None, int, int], tuple[Any, ...]]
 
 
 class FamilyDesign(Design):
@@ -61,6 +65,12 @@ class FamilyDesign(Design):
             self.origin, self.spread = centre_and_spread(y, rows.row_weights)
             self.unit = self.loss.unit(self.spread)
 
+    @staticmethod
+    def beneath(problem: Problem) -> "FamilyDesign | None":
+        """Of a squared-error problem whose rows are quicker to work on than its cross-products."""
+        design = problem.design_of_rows and problem.design_of_rows()
+        return FamilyDesign(design) if design else None
+
     @property
     def responses(self) -> int:
         return 1
@@ -83,17 +93,16 @@ class FamilyDesign(Design):
         return float(self.margins.rows * (X.size / X.shape[0] if is_sparse(X) else X.shape[1]))
 
     @once
-    def fits_single(self) -> bool:
-        """Whether y and the weights leave float32 enough range for the sums of a sweep."""
+    def rough_kind(self) -> type:
+        """float32, if y and the weights leave it enough range for the sums of a sweep."""
         margins = self.margins
         of_y = margins.mean[margins.width :]
-        if self.loss.robust:
+        if self.loss.quadratic:
+            of_y = margins.squares[margins.width :] / margins.weight
+        elif self.loss.robust:
             of_y = np.array([self.unit**2, max(np.abs(of_y - self.origin)[0], self.unit)])
         sizes = np.append(of_y, margins.weight / margins.rows)
-        return bool(np.all((sizes > 1e-9) & (sizes < 1e9)))
-
-    def expect_columns(self, scaling: Scaling) -> None:
-        self.squared.expect_columns(scaling)
+        return np.float32 if np.all((sizes > 1e-9) & (sizes < 1e9)) else np.float64
 
     def problem(self, train: Mask, scaling: Scaling) -> Problem:
         return Objective(self.squared.problem(train, scaling), self, train)
@@ -134,15 +143,87 @@ class FamilyDesign(Design):
         chosen: Mask = cells[self._cells]
         return chosen
 
-    def held_rows(self, coordinates: Coordinates, cells: Mask, scaling: Scaling) -> Rows:
+    def held_rows(
+        self, coordinates: Coordinates, cells: Mask, scaling: Scaling, kind: type = np.float64
+    ) -> Rows:
+        """On the host, and stored by columns."""
         assert self.held is not None
         chosen, store, terms = self.chosen(cells), self.store(scaling), coordinates.terms
-        stored = None
-        if store is not None and (coordinates.basis is None or is_sparse(store.X)):
-            X = fetched(store.columns(terms))
-            X = X[chosen] if is_sparse(X) else X.T.compress(chosen, axis=1).T  # still by columns
-            stored = X, store.shift[terms]
-        return coordinates.rows(self.loss, self.held[chosen], stored=stored, sets=self.sets(cells))
+        batch, stored = self.held[chosen], None
+        if store is not None and is_sparse(store.X):
+            X = store.X if len(terms) == store.X.shape[1] else store.columns(terms)
+            stored = X if chosen.all() else X[chosen], store.shift[terms]
+        elif store is not None and coordinates.basis is None and is_on_device(store.X):
+            stored = fetched(store.columns(terms)).compress(chosen, axis=0), store.shift[terms]
+        rows = coordinates.rows(self.loss, batch, kind, stored, self.sets(cells), by_columns=True)
+        return replace(rows, cells=self._cells[chosen])
+
+    @property
+    def is_small(self) -> bool:
+        """Whether copies of the rows take little room."""
+        return self.held is not None and self.held.device is HOST and self.entries <= MOST_COPIED
+
+    def may_copy(self, kind: type) -> bool:
+        """Whether all the columns may be held again, in a solver's coordinates."""
+        X = self.sample.batch.X
+        return not is_on_device(X) and (kind is np.float32 or is_sparse(X))
+
+    def back(self, coordinates: Coordinates, cells: Mask, scaling: Scaling, R: Array) -> Array:
+        """As `Rows.back`, from the matrix as it is stored."""
+        store, chosen, terms = self.store(scaling), self.chosen(cells), coordinates.terms
+        assert store is not None
+        spread = np.zeros((len(chosen), R[0].size))
+        spread[chosen] = R.reshape(len(R), -1)
+        sums, found = spread.sum(axis=0), np.asarray(store.products(None, spread))[terms]
+        found -= np.outer(coordinates.centre - store.shift[terms], sums)
+        found *= coordinates.scale[:, None]
+        return np.vstack([coordinates.unit * sums, found]).reshape(-1, *R.shape[1:])
+
+    def sweeper(self, coordinates: Coordinates, cells: Mask, kind: type) -> Sweeper:
+        """What adds a job up over these cells, again and again."""
+        if (blocks := self._blocks(coordinates, cells, kind)) is not None:
+            return jobs.Blocks(blocks).total
+
+        def total(
+            job: jobs.Job, members: Mask | None, outputs: int, least_rows: int
+        ) -> tuple[Any, ...]:
+            how = {
+                "outputs": min(outputs, 64),
+                "kind": kind,
+                "least_rows": max(least_rows, 64),
+                "members": members,
+            }
+            return self.total_of(job, coordinates, cells, **how)
+
+        return total
+
+    def by_cell(self, coordinates: Coordinates, kind: type) -> dict[int, Rows]:
+        """All the rows, unless a copy would take much room. The cell −1 holds them all."""
+        if self.held is None or self.held.device is not HOST:
+            return {}
+        if min(self.entries, len(self.held) * len(coordinates)) > MOST_COPIED:
+            return {}
+        order = self._cells.argsort(kind="stable")
+        rows = coordinates.rows(self.loss, self.held[order], kind)
+        cells, firsts = np.unique(self._cells[order], return_index=True)
+        runs = map(slice, firsts, [*firsts[1:], len(order)])
+        return {cell: rows[run] for cell, run in zip(cells.tolist(), runs, strict=True)}
+
+    def _blocks(self, coordinates: Coordinates, cells: Mask, kind: type) -> list[Rows] | None:
+        """Sorted by cell. None unless a copy of the rows takes little room."""
+        if self.held is None or not self.is_small:
+            return None
+        chosen = self.chosen(cells)
+        order = np.flatnonzero(chosen)[self._cells[chosen].argsort(kind="stable")]
+        batch, labels = self.held[order], self._cells[order]
+        most = max(BLOCK_ROWS // batch.Y.shape[1], len(coordinates) ** 2 // 20)
+        runs = spans(len(batch), 1, -(-len(batch) // -(-len(batch) // most)))
+        return [
+            replace(
+                coordinates.rows(self.loss, batch[run], kind, by_columns=True), cells=labels[run]
+            )
+            for run in runs
+        ]
 
     def sets(self, cells: Mask) -> RiskSets | None:
         return None
@@ -155,9 +236,19 @@ class FamilyDesign(Design):
         assert self.held is not None
         return self.sample.cells if self.held is self.sample.batch else self.folds.label(self.held)
 
+    @property
+    def ranges(self) -> Matrix:
+        """The least and the largest of each term, in some of the rows."""
+        return self._ends[[0, -1]]
+
+    @once
+    def _ends(self) -> Matrix:
+        return ends_of(self.sample.batch, self.margins.binary[: self.margins.width])
+
     @once
     def _fences(self) -> Fences | None:
-        return Fences.of(self.sample.batch, self.margins.binary[: self.margins.width], self.spread)
+        binary = self.margins.binary[: self.margins.width]
+        return Fences.of(self._ends, binary, len(self.sample.batch), self.spread)
 
     @once
     def _centred(self) -> Coordinates:
@@ -192,17 +283,8 @@ class SurvivalDesign(FamilyDesign):
         return (2 * self.entries + 250 * (self.margins.rows + len(self.sample.cells))) * tall
 
     def deviance(self, problem: Problem, path: Coefficients, test: Mask) -> Matrix:
-        assert isinstance(problem, Objective)
         coordinates, B = swept(problem.units, path)
-        return self.added(coordinates, B, problem.train, test)[:, None]
-
-    def added(self, coordinates: Coordinates, B: Array, train: Mask, test: Mask) -> Vector:
-        """What the test rows add to the training rows' loss (Verweij and van Houwelingen, 1993)."""
-        job = partial(jobs.deviances, B)
-        (total,) = self.total_of(job, coordinates, train | test)
-        if (rest := train & ~test).any():
-            total -= self.total_of(job, coordinates, rest)[0]
-        return np.asarray(total)
+        return np.asarray(self.total_of(partial(jobs.deviances, B), coordinates, test)[0])[:, None]
 
     def total_of(
         self, job: Callable[..., tuple[Any, ...]], coordinates: Coordinates, cells: Mask, **how: Any
@@ -216,11 +298,31 @@ class SurvivalDesign(FamilyDesign):
             parts: tuple[Any, ...] = fetched(job(rows))
         return parts
 
+    def _blocks(self, coordinates: Coordinates, cells: Mask, kind: type) -> list[Rows]:
+        assert self.held is not None
+        batch = self.held[chosen := self.chosen(cells)]
+        rows = coordinates.rows(self.loss, batch, kind, None, self.sets(cells), Device.of(batch.X))
+        return [replace(rows, cells=self._cells[chosen])]
+
+    def by_cell(self, coordinates: Coordinates, kind: type) -> dict[int, Rows]:
+        return {-1: self._blocks(coordinates, self.everything, kind)[0]}
+
+    def sets_within(self, cells: Mask) -> RiskSets:
+        """Those of all the rows, in which only these cells' have weight."""
+        assert self.held is not None
+        if (found := self._sets.get(key := b"within" + cells.tobytes())) is None:
+            weights = (self.held.row_weights * self.chosen(cells))[self.chosen(self.everything)]
+            found = self._remember(key, self.sets(self.everything).weighted(weights[:, None]))
+        return found
+
+    def _remember(self, key: bytes, sets: RiskSets) -> RiskSets:
+        self._sets = dict([*self._sets.items()][-MOST_SETS:]) | {key: sets}
+        return sets
+
     def sets(self, cells: Mask) -> RiskSets:
         assert self.held is not None
         if (found := self._sets.get(key := cells.tobytes())) is None:
-            found = risk_sets(self.loss, self.held[self.chosen(cells)])
-            self._sets = dict([*self._sets.items()][-MOST_SETS:]) | {key: found}
+            found = self._remember(key, risk_sets(self.loss, self.held[self.chosen(cells)]))
         return found
 
 

@@ -73,7 +73,7 @@ class LevelDesign(SummarisedDesign[LevelMoments]):
         cancels = moments.gram.pull**2 > MOST_CONDITION * margins.squares[: margins.width]
         if scaling.kept.any() or np.any(cancels & scaling.varying(margins)):
             return precise()
-        return LevelProblem(moments, scaling, share, precise)
+        return self._with_rows(LevelProblem(moments, scaling, share, precise), train)
 
     def deviance(self, problem: Problem, path: Coefficients, test: Mask) -> Matrix:
         return self._rss(self._moments.of(test), problem, path, test)

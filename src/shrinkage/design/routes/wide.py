@@ -77,7 +77,8 @@ class WideDesign(Design):
         store = self.store(scaling)
         whole = self.whole(scaling) if store.mixed and margins.rows < self.margins.rows else None
         assert isinstance(whole, RowProblem | None)
-        return RowProblem(margins, scaling, self.share(margins), store, weights, Y, within=whole)
+        problem = RowProblem(margins, scaling, self.share(margins), store, weights, Y, within=whole)
+        return self._with_rows(problem, train)
 
     def deviance(self, problem: Problem, path: Coefficients, test: Mask) -> Matrix:
         rows = test[self.cells]

@@ -6,7 +6,18 @@ from typing import Any, Self
 
 import numpy as np
 
-from shrinkage.arrays import AnyMatrix, Array, Index, Matrix, Vector, is_sparse, ratio, read_only
+from shrinkage.arrays import (
+    BLOCK_NUMBERS,
+    AnyMatrix,
+    Array,
+    Index,
+    Matrix,
+    Vector,
+    is_sparse,
+    ratio,
+    read_only,
+    spans,
+)
 from shrinkage.design.summaries.centring import with_data
 from shrinkage.design.summaries.margins import Margins
 from shrinkage.design.sweeps.fences import Fences
@@ -18,6 +29,7 @@ from shrinkage.losses.cox import Cox
 from shrinkage.losses.squared import Squared
 from shrinkage.runtime.devices import HOST, Device, is_on_device
 from shrinkage.runtime.jit import kernel
+from shrinkage.runtime.threads import parallel_map
 from shrinkage.table.batch import Batch
 
 WORTH_A_KERNEL = 50_000  # entries
@@ -36,13 +48,13 @@ class Coordinates:
     centre: Vector
     scale: Vector
     basis: Matrix | None = None
-    origin: float = 0.0
+    origin: Any = 0.0  # one number, or one for each response
     unit: float = 1.0
     fences: Fences | None = None  # of the terms, for rows that are held out
 
     @classmethod
     def standard(
-        cls, margins: Margins, centred: bool, origin: float = 0.0, unit: float = 1.0
+        cls, margins: Margins, centred: bool, origin: Any = 0.0, unit: float = 1.0
     ) -> Self:
         """Of all the terms."""
         terms = np.arange(margins.width)
@@ -50,9 +62,11 @@ class Coordinates:
         scale = unit * ratio(np.sqrt(margins.weight), norms, otherwise=1.0)
         return cls(terms, margins.mean[terms] * centred, scale, origin=origin, unit=unit)
 
-    def among(self, terms: Index) -> Self:
-        """Of coordinates that hold all the terms."""
-        return replace(self, terms=terms, centre=self.centre[terms], scale=self.scale[terms])
+    def among(self, places: Index) -> Self:
+        """Some of its terms."""
+        return replace(
+            self, terms=self.terms[places], centre=self.centre[places], scale=self.scale[places]
+        )
 
     def __len__(self) -> int:
         return 1 + (len(self.terms) if self.basis is None else self.basis.shape[1])
@@ -71,6 +85,7 @@ class Coordinates:
         stored: tuple[AnyMatrix, Vector] | None = None,
         sets: RiskSets | None = None,
         device: Device = HOST,
+        by_columns: bool = False,
     ) -> Rows:
         """`stored` is a new matrix of the terms' columns, and what was already taken from each.
 
@@ -80,6 +95,8 @@ class Coordinates:
             Z, shift = self._placed(batch, kind), None
         elif self.basis is not None and is_on_device(batch.X):  # the scores are the fewer
             Z, shift = np.asarray(self._placed(batch, kind)), None
+        elif self.basis is None and by_columns and stored is None and not is_sparse(batch.X):
+            Z, shift = self._by_columns(batch, kind), None
         elif self.basis is None:
             Z, shift = self._standardised(batch, kind, stored)
         else:
@@ -89,7 +106,7 @@ class Coordinates:
         offset, y = batch.offsets, batch.responses
         if self.unit != 1:
             Z *= self.unit
-        if self.origin:
+        if np.any(self.origin):
             y -= self.origin
         made = Rows if loss.additive else partial(RiskRows, sets=sets or risk_sets(loss, batch))
         return made(
@@ -109,6 +126,16 @@ class Coordinates:
         own = replace(self, terms=np.arange(len(self.terms)), fences=None)
         moved_in = own.rows(loss if loss.additive else Squared(), found[1])
         return Far(found[0], moved_in, self.fences.reach)
+
+    def _by_columns(self, batch: Batch, kind: type) -> Matrix:
+        Z: Matrix = np.empty((len(batch), len(self)), kind, "F")
+
+        def fill(run: slice) -> None:
+            Z[run] = self._standardised(batch[run], kind, None)[0]
+
+        runs = spans(len(batch), len(self), max(BLOCK_NUMBERS // 4, 32 * len(self)))
+        parallel_map(fill, list(runs), 4.0 * Z.size)
+        return Z
 
     def _scores(self, batch: Batch, stored: tuple[AnyMatrix, Vector] | None) -> Matrix:
         Z, shift = self._standardised(batch, np.float64, stored)

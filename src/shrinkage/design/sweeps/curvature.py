@@ -1,18 +1,48 @@
 """Half the Hessian of the loss in each lane. Here B is flat: (coordinates × outputs, lanes)."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
+from scipy.sparse import csc_array
 
-from shrinkage.arrays import Array, Index, Mask, Matrix, Vector, ratio
-from shrinkage.design.sweeps.rows import Rows
+from shrinkage.arrays import (
+    AnyMatrix,
+    Array,
+    Index,
+    Mask,
+    Matrix,
+    Vector,
+    is_sparse,
+    ratio,
+    spans,
+)
+from shrinkage.design.sweeps.columns import Columns, Coupling, diagonal, packed
+from shrinkage.design.sweeps.pattern import Pattern
+from shrinkage.design.sweeps.rows import Rows, as_kind
 from shrinkage.runtime.once import once
+from shrinkage.runtime.simd import LANES
+
+MOST_INTERLEAVED = 400  # coordinates: with more, lanes are packed only if they share a Hessian
+DAMPING = 5e-7
+SPARSE = 0.3  # of a Hessian's entries
+
+
+class Pack(NamedTuple):
+    """Up to eight lanes, for coordinate descent. A sparse Z is left uncentred here."""
+
+    lanes: Index
+    columns: Columns
+    coupling: Coupling | None
+    diagonal: Matrix
 
 
 class Curvature(ABC):
+    shift: Vector | None  # that of `Rows`
+    overlap: Vector | None  # by coordinate: Gershgorin's bound within its block, over its diagonal
+
     @abstractmethod
     def of(self, lanes: Index | Mask) -> Self: ...
 
@@ -20,14 +50,14 @@ class Curvature(ABC):
     def times(self, B: Matrix) -> Matrix: ...
 
     @abstractmethod
-    def diagonal(self) -> Matrix: ...
-
-    @abstractmethod
     def block(self, chosen: Index, lane: int) -> Matrix: ...
 
     @abstractmethod
+    def packs(self) -> Iterator[Pack]: ...
+
+    @abstractmethod
     def costs(self, chosen: float) -> tuple[float, float]:
-        """The operations in one lane's product, and in a block of so many."""
+        """The entries that a coordinate's update goes through, and the operations in a block."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,109 +66,192 @@ class Implicit(Curvature):
 
     rows: Rows
     h: Array  # (rows, outputs, lanes)
-    rough: bool  # products may be in float32
+    overlap: Vector | None = None
+
+    @property
+    def shift(self) -> Vector | None:  # type: ignore[override]
+        return self.rows.shift
 
     def of(self, lanes: Index | Mask) -> Self:
-        return replace(self, h=np.ascontiguousarray(self.h[:, :, lanes]))
+        h = np.ascontiguousarray(self.h[:, :, lanes])
+        return replace(self, rows=self.rows.of_lanes(lanes), h=h)
 
     def times(self, B: Matrix) -> Matrix:
-        rows, h, curved = self._steering
-        return rows.back(curved(rows.times(B.reshape(-1, *h.shape[1:])))).reshape(B.shape)
+        change = self.rows.times(B.reshape(-1, *self.h.shape[1:]))
+        return self.rows.back(self._curved(change)).reshape(B.shape)
 
     def diagonal(self) -> Matrix:
-        rows, h, _ = self._steering
-        return rows.diagonal(h).reshape(-1, h.shape[2])
+        return self.rows.diagonal(self.h).reshape(-1, self.h.shape[2])
 
     def block(self, chosen: Index, lane: int) -> Matrix:
-        return self.rows.block(self.h[:, :, lane], chosen)
+        return self.rows.of_lanes(np.array([lane])).block(self.h[:, :, lane], chosen)
+
+    def packs(self) -> Iterator[Pack]:
+        rows, (_, outputs, count) = self.rows, self.h.shape
+        bound = rows.bound(self.h).swapaxes(0, 1).reshape(-1, count)
+        scale = np.ones(len(bound), bound.dtype) @ bound / len(bound) + np.float64(1e-300)
+        bound = bound / scale.astype(bound.dtype)
+        bound[bound < 1e-20] = 0  # a product with less might be denormal, which is slow
+        unit = 1 if 1e-4 < rows.unit < 1e4 else rows.unit
+        Z = as_kind(rows.Z if unit == 1 else rows.Z / unit, np.float32)
+        columns = Columns.of(Z.tocsc() if is_sparse(Z) else Z, True, outputs, scale[None])
+        for run in spans(count, 1, LANES):
+            own = packed(unit**2 * scale[None], run)
+            own_columns = columns._replace(lanes=packed(bound, run, np.float32), scale=own)
+            found = np.empty((rows.Z.shape[1] * outputs, LANES))
+            diagonal(own_columns, found)
+            coupling = rows.of_lanes(run).coupling(self.h[:, :, run], scale[run])
+            yield Pack(np.arange(count)[run], own_columns, coupling, found)
 
     def costs(self, chosen: float) -> tuple[float, float]:
-        rows, outputs = self.h.shape[:2]
-        return 4.0 * self.rows.Z.size * outputs, rows * chosen**2
+        rows = len(self.h)
+        each = self.rows.Z.size / self.rows.Z.shape[1]
+        return 2.0 * each, chosen**2 * (rows * min(1, 50 * (each / rows) ** 2) + 200)
 
     @once
-    def _steering(self) -> tuple[Rows, Array, Callable[[Array], Array]]:
-        rows = self.rows.single if self.rough else self.rows
-        h = self.h.astype(rows.Z.dtype, copy=False)
-        return rows, h, rows.curving(h)
+    def _curved(self) -> Callable[[Array], Array]:
+        return self.rows.curving(self.h)
+
+
+@dataclass(frozen=True, eq=False)
+class Hessian:
+    """One that was formed, which several lanes may use."""
+
+    values: Array  # the matrix, or its entries on the pattern; of a sparse Z before its shift
+    weight: float  # the total curvature of its rows
+    pattern: Pattern | None = None
+
+    def __len__(self) -> int:
+        return len(self.pattern.slots if self.pattern else self.values)
+
+    @once
+    def matrix(self) -> AnyMatrix:
+        if self.pattern is None:
+            return self.values
+        return csc_array((self.values, self.pattern.places, self.pattern.starts), (len(self),) * 2)
+
+    def rows(self, places: Index) -> Matrix:
+        return np.asarray(
+            self.matrix[:, places].toarray().T if self.pattern else self.values.take(places, 0)
+        )
+
+    def diagonal(self) -> Vector:
+        return self.values[self.pattern.diagonal] if self.pattern else self.values.diagonal()
+
+    @once
+    def single(self) -> AnyMatrix:
+        """In float32, divided by its weight, and stored by columns."""
+        if self.pattern:
+            return (self.matrix.astype(np.float64) / self.weight).astype(np.float32)
+        own = np.multiply(self.matrix, 1 / self.weight, dtype=np.float64).astype(np.float32)
+        is_thin = len(own) > 50 and np.count_nonzero(own) < SPARSE * own.size
+        if not is_thin:
+            return own.T
+        stored = own != 0
+        starts, places = np.append(0, stored.sum(axis=1).cumsum()), np.flatnonzero(stored)
+        return csc_array((own.ravel()[places], places % len(own), starts), own.shape)
 
 
 @dataclass(frozen=True, eq=False)
 class Formed(Curvature):
-    """Matrices at a few places along a path. A lane's own lies between its two neighbours'."""
+    """Each lane has a Hessian from some point nearby, scaled to its own total curvature."""
 
-    anchors: Vector  # rising
-    matrices: tuple[Matrix, ...]
-    points: Matrix  # the B at which each was formed
-    places: Vector  # of the lanes, rising
-    # Each lane's own diagonal, where it was summed: that of a rare level soon leaves the anchors'.
-    own: Matrix | None = None
+    hessians: tuple[Hessian, ...]
+    weights: Vector
+    shift: Vector | None = None
+    overlap: Vector | None = None
+    copies: int = 1  # the Hessian is that of one output, and so many have it each
 
     def of(self, lanes: Index | Mask) -> Self:
-        own = None if self.own is None else self.own[:, lanes]
-        return replace(self, places=self.places[lanes], own=own)
-
-    def stretch(self) -> Matrix | None:
-        """What rows and columns are to be multiplied by, to give each lane its own diagonal."""
-        if self.own is None:
-            return None
-        stretch: Matrix = np.sqrt(
-            np.where(self.own, ratio(self.own, self.diagonal(), 1.0), 1).clip(0.01, 100)
-        )
-        return stretch
-
-    def around(self, lane: int) -> tuple[Matrix, Matrix, float]:
-        """The matrices on either side of a lane, and its share of the second."""
-        used = np.flatnonzero(self._mix[:, lane])
-        left, right = self.matrices[used[0]], self.matrices[used[-1]]
-        return left, right, float(self._mix[used[-1], lane])
-
-    def moved_to(self, places: Vector) -> Self:
-        return replace(self, anchors=np.interp(self.anchors, self.places, places), places=places)
-
-    def beside(self, older: "Formed") -> Self:
-        """With the older matrices too, where they lie beyond these."""
-        first, last = self.anchors[[0, -1]]
-        near = 1e-3 if len(self.anchors) == 1 else (last - first) / (4 * len(self.anchors))
-        kept = np.flatnonzero((older.anchors < first - near) | (older.anchors > last + near))
-        anchors = np.append(self.anchors, older.anchors[kept])
-        order, matrices = anchors.argsort(), self.matrices + tuple(older.matrices[k] for k in kept)
-        kind = np.result_type(*matrices)
-        alike = tuple(matrices[k].astype(kind, copy=False) for k in order)
-        points = np.hstack([self.points, older.points[:, kept]])[:, order]
-        return type(self)(anchors[order], alike, points, self.places)
+        lanes = np.arange(len(self.weights))[lanes]
+        own = tuple(self.hessians[lane] for lane in lanes)
+        return replace(self, hessians=own, weights=self.weights[lanes])
 
     def times(self, B: Matrix) -> Matrix:
-        by_lane = np.ascontiguousarray(B.T, self.matrices[0].dtype)
-        product = np.zeros_like(by_lane)
-        for matrix, lanes, mix in self._parts:
-            product[lanes] += (by_lane[lanes] * mix) @ matrix
-        return np.ascontiguousarray(product.T, np.float64)
+        shaped, product = B.reshape(-1, self.copies, B.shape[1]), np.empty_like(B)
+        if self.shift is not None:
+            shaped = shaped.copy()
+            by_term = shaped.reshape(len(self.shift), -1)
+            by_term[0] -= self.shift @ by_term
+        for hessian, lanes in self._sharing.items():
+            own = shaped[:, :, lanes].reshape(len(shaped), -1).astype(hessian.matrix.dtype)
+            scales = self.weights[lanes] / hessian.weight
+            product[:, lanes] = (hessian.matrix @ own).reshape(len(B), -1) * scales
+        if self.shift is not None:
+            by_term = product.reshape(len(self.shift), -1)
+            product = (by_term - np.outer(self.shift, by_term[0])).reshape(B.shape)
+        return product
 
     def diagonal(self) -> Matrix:
-        diagonal: Matrix = np.transpose([each.diagonal() for each in self.matrices]) @ self._mix
-        return diagonal
+        own = np.transpose([each.diagonal() / each.weight for each in self.hessians])
+        return np.repeat(own * self.weights, self.copies, axis=0)
 
     def block(self, chosen: Index, lane: int) -> Matrix:
-        block = np.zeros((len(chosen), len(chosen)))
-        for anchor in np.flatnonzero(self._mix[:, lane]):
-            block += self._mix[anchor, lane] * self.matrices[anchor].take(chosen, 0).take(chosen, 1)
-        return block
+        matrix, (places, copy) = self.hessians[lane], np.divmod(chosen, self.copies)
+        block = matrix.rows(places).astype(np.float64, copy=False)
+        if self.shift is None:
+            block = block.take(places, 1)
+        else:
+            terms, intercepts = np.divmod(places, len(matrix) // len(self.shift))
+            block -= self.shift[terms, None] * matrix.rows(
+                intercepts[:1] if intercepts.max() == 0 else intercepts
+            )
+            block = block.take(places, 1) - block.take(intercepts, 1) * self.shift[terms]
+        block *= self.weights[lane] / self.hessians[lane].weight
+        return block if self.copies == 1 else np.asarray(block * (copy[:, None] == copy))
+
+    def packs(self) -> Iterator[Pack]:
+        groups, first, diagonals = list(self._sharing.values()), self.hessians[0], self.diagonal()
+        alike = all(each.pattern is first.pattern for each in self._sharing)
+        if alike and (
+            first.pattern
+            or (len(first) <= MOST_INTERLEAVED and len(groups) > len(self.weights) / 4)
+        ):
+            groups = [np.arange(len(self.weights))]
+        for lanes in (group[run] for group in groups for run in spans(len(group), 1, LANES)):
+            own, scale = [self.hessians[lane] for lane in lanes], packed(self.weights[None], lanes)
+            if len(set(own)) == 1:
+                columns = Columns.of(own[0].single, False, self.copies, scale)
+            else:
+                each = np.array([each.values.ravel() / np.float64(each.weight) for each in own]).T
+                each, pattern = packed(each, slice(None), np.float32), first.pattern
+                places = (pattern.starts, pattern.places) if pattern else None
+                columns = Columns.interleaved(each, places, len(first), self.copies, scale)
+            yield Pack(lanes, columns._replace(damping=DAMPING), None, packed(diagonals, lanes))
 
     def costs(self, chosen: float) -> tuple[float, float]:
-        return 4.0 * self.matrices[0].size, 100 * chosen**2
+        first = self.hessians[0]
+        return (first.values if len(self._sharing) > 1 else first.single).size / len(
+            first
+        ), 200 * chosen**2
 
     @once
-    def _mix(self) -> Matrix:
-        """(anchors, lanes)."""
-        hats = [np.interp(self.places, self.anchors, hat) for hat in np.eye(len(self.anchors))]
-        return np.array(hats)
+    def _sharing(self) -> dict[Hessian, Index]:
+        lanes: dict[Hessian, list[int]] = {}
+        for lane, hessian in enumerate(self.hessians):
+            lanes.setdefault(hessian, []).append(lane)
+        return {hessian: np.array(own) for hessian, own in lanes.items()}
 
-    @once
-    def _parts(self) -> list[tuple[Matrix, slice, Matrix]]:
-        parts = []
-        for matrix, mix in zip(self.matrices, self._mix, strict=True):
-            if len(used := np.flatnonzero(mix)):
-                lanes = slice(used[0], used[-1] + 1)
-                parts.append((matrix, lanes, mix[lanes, None].astype(matrix.dtype)))
-        return parts
+
+def overlap_in(gram: AnyMatrix, owners: Index) -> Vector:
+    gram = gram.toarray() if is_sparse(gram) else gram
+    roots = np.sqrt(gram.diagonal().clip(1e-300).astype(np.float64) + 1e-300)
+    within: Vector = np.abs(gram) * (owners[:, None] == owners) @ (1 / roots) / roots
+    return within.clip(1)
+
+
+def overlap_of(Z: AnyMatrix, owners: Index) -> Vector:
+    """Of rows with equal weights. A sparse block's is bounded without its Gram matrix."""
+    if is_sparse(Z):
+        sizes, norms = abs(Z), np.sqrt(Z.power(2).sum(axis=0))
+        sizes = sizes @ csc_array(
+            (ratio(1.0, norms), np.arange(len(norms)), np.arange(len(norms) + 1))
+        )
+        members = csc_array((np.ones(len(owners)), (np.arange(len(owners)), owners)))
+        return np.asarray((sizes * (sizes @ members @ members.T)).sum(axis=0)).clip(1)
+    found, order = np.ones(len(owners)), owners.argsort(kind="stable")
+    for own in np.split(order, np.flatnonzero(np.diff(owners[order])) + 1):
+        if len(own) > 1:
+            columns = Z.T[own]
+            found[own] = overlap_in(columns @ columns.T, owners[own])
+    return found

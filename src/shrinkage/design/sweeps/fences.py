@@ -9,8 +9,18 @@ from typing import Self
 
 import numpy as np
 
-from shrinkage.arrays import AnyMatrix, Index, Mask, Matrix, Vector, is_sparse
+from shrinkage.arrays import (
+    CACHED_NUMBERS,
+    AnyMatrix,
+    Index,
+    Mask,
+    Matrix,
+    Vector,
+    is_sparse,
+    spans,
+)
 from shrinkage.runtime.devices import is_on_device
+from shrinkage.runtime.threads import parallel_map
 from shrinkage.table.batch import Batch
 
 LEAST_ROWS, MOST_ROWS = 20, 2000
@@ -27,18 +37,14 @@ class Fences:
     reach: float  # the most that its far values may move a row's η
 
     @classmethod
-    def of(cls, sample: Batch, binary: Mask, unit: float) -> Self | None:
-        """None where no row can be far."""
-        rows, terms = sample[:MOST_ROWS], np.flatnonzero(~binary)
-        if len(rows) < LEAST_ROWS or not len(terms):
-            return None
-        least, low, high, most = _order_statistics(_columns(rows, terms))
-        fenced = high > low
-        if len(rows) == len(sample) < MOST_ROWS:  # these are all the rows
+    def of(cls, ends: Matrix, binary: Mask, sampled: int, unit: float) -> Self | None:
+        """From `ends_of` a sample of so many rows. None where no row can be far."""
+        least, low, high, most = ends
+        fenced = (high > low) & ~binary & (sampled >= LEAST_ROWS)
+        if sampled < MOST_ROWS:  # these are all the rows
             fenced &= _is_far(least, low, high) | _is_far(most, low, high)
-        ends = np.outer([-np.inf, np.inf], np.ones(len(binary)))
-        ends[:, terms[fenced]] = low[fenced], high[fenced]
-        return cls(ends[0], ends[1], REACH * unit) if fenced.any() else None
+        low, high = np.where(fenced, low, -np.inf), np.where(fenced, high, np.inf)
+        return cls(low, high, REACH * unit) if fenced.any() else None
 
     def among(self, terms: Index) -> Self:
         return replace(self, low=self.low[terms], high=self.high[terms])
@@ -61,6 +67,14 @@ class Fences:
         inside[:, fenced[crossed]] = np.where(far, values.clip(low, high), values)[places]
         arrays, numbers = (inside, some.responses, some.row_weights), np.arange(len(some))
         return places, Batch(*arrays, (), numbers, some.position, offset=some.offsets)
+
+
+def ends_of(sample: Batch, binary: Mask) -> Matrix:
+    """Of each term's first rows: the least, the ends of the trimmed range, and the largest."""
+    ends, terms = np.outer([0.0, 0, 1, 1], np.ones(len(binary))), np.flatnonzero(~binary)
+    if len(terms) and len(sample) > TRIMMED:
+        ends[:, terms] = _order_statistics(_columns(sample[:MOST_ROWS], terms))
+    return ends
 
 
 def _is_far(values: Matrix, low: Vector, high: Vector) -> Mask:
@@ -89,10 +103,14 @@ def _largest(X: AnyMatrix) -> Matrix:
 
 def _order_statistics(X: AnyMatrix) -> Matrix:
     """Of each column: the least, the ends of the trimmed range, and the largest."""
+    ranks = np.array([0, TRIMMED, -1 - TRIMMED, -1])
+    if isinstance(X, np.ndarray):
+        runs = list(spans(X.shape[1], len(X), CACHED_NUMBERS))
+        found = parallel_map(lambda run: np.sort(X.T[run].copy())[:, ranks], runs, X.size)
+        return np.vstack(found).T.astype(np.float64)
     if not is_sparse(X):
         (most, high), (least, low) = _largest(X), -_largest(-X)
         return np.array([least, low, high, most])
-    ranks = np.array([0, TRIMMED, -1 - TRIMMED, -1])
     entries, columns = X.tocoo(), np.arange(X.shape[1])
     stored = np.bincount(entries.col, minlength=len(columns))
     zeros = np.minimum(X.shape[0] - stored, 1 + TRIMMED)  # more would change no rank that is asked

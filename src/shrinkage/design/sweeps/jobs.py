@@ -1,7 +1,7 @@
 """Adding something up over a training set's rows, a block at a time, on any route."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -9,15 +9,16 @@ import numpy as np
 from shrinkage.arrays import Array, Index, Mask, is_sparse, spans
 from shrinkage.design.passes import Sums
 from shrinkage.design.sweeps.coordinates import Coordinates
-from shrinkage.design.sweeps.risk_rows import RiskRows
+from shrinkage.design.sweeps.pattern import Pattern
 from shrinkage.design.sweeps.rows import Rows
 from shrinkage.losses.base import Loss
 from shrinkage.runtime.devices import HOST, Device
 from shrinkage.runtime.placed import fetched
-from shrinkage.runtime.threads import checkpoint, parallel_map, parallel_sum
+from shrinkage.runtime.threads import checkpoint, parallel_sum
 from shrinkage.table.batch import Batch
 
 BLOCK = 2**18  # numbers: a block and its η stay in cache
+Job = Callable[[Rows], tuple[Any, ...]]
 TASKS = 32  # fixed, so that sums do not depend on the threads
 
 
@@ -25,7 +26,7 @@ TASKS = 32  # fixed, so that sums do not depend on the threads
 class Sweep:
     """It travels to workers, so it holds no data."""
 
-    of_rows: Callable[[Rows], tuple[Any, ...]]
+    of_rows: Job
     loss: Loss
     coordinates: Coordinates
     label: Callable[[Batch], Index]
@@ -33,9 +34,12 @@ class Sweep:
     outputs: int = 1  # the numbers that `of_rows` makes for each row
     kind: type = np.float64
     least_rows: int = 64  # in a block, where each block's result is large
+    members: Mask | None = None  # (cells, lanes), where lanes have training sets of their own
 
     def __call__(self, batch: Batch) -> Sums | None:
-        batch = batch if self.cells.all() else batch[self.cells[self.label(batch)]]
+        labels = None if self.members is None and self.cells.all() else self.label(batch)
+        if labels is not None and not self.cells.all():
+            batch, labels = batch[self.cells[labels]], labels[self.cells[labels]]
         if not len(batch):
             return None
         sparse, terms = is_sparse(batch.X), len(self.coordinates.terms)
@@ -44,53 +48,106 @@ class Sweep:
             entries += len(self.coordinates)
         width = entries + self.outputs
         numbers = max(BLOCK * (8 if sparse else 1), self.least_rows * width)
-        blocks = list(spans(len(batch), width, batch.device.block(numbers)))
-        tasks = [blocks[first::TASKS] for first in range(min(TASKS, len(blocks)))]
 
-        def total(runs: list[slice]) -> Sums:
-            first, *others = runs
-            return sum((self._of(batch[run]) for run in others), self._of(batch[first]))
+        def of(run: slice) -> Sums:
+            with np.errstate(over="ignore", invalid="ignore"):
+                rows = self.coordinates.rows(self.loss, batch[run], self.kind, device=batch.device)
+                if self.members is not None and labels is not None:
+                    rows = replace(rows, cells=labels[run]).in_lanes(self.members)
+                return Sums(fetched(self.of_rows(rows)))
 
         work = len(batch) * (entries + 10) * (self.outputs + 4) * (batch.device is HOST)
-        sums: Sums = parallel_sum(total, tasks, work)
-        return sums
-
-    def _of(self, block: Batch) -> Sums:
-        checkpoint()
-        with np.errstate(over="ignore", invalid="ignore"):
-            rows = self.coordinates.rows(self.loss, block, self.kind, device=block.device)
-            parts = self.of_rows(rows)
-        return Sums(fetched(parts))
+        return _in_tasks(of, list(spans(len(batch), width, batch.device.block(numbers))), work)
 
 
-def slopes(B: Array, diagonal: bool, rows: Rows) -> tuple[Any, ...]:
-    """−½ the gradient of Σwℓ in each lane. For sparse rows, half the Hessian's `diagonal`."""
+class Blocks:
+    """Rows that are kept in a solver's coordinates, since they are to be swept many times."""
 
-    def of(run: Rows) -> Sums:
-        residual, h = run.slopes(B)
-        return Sums(
-            (run.back(residual), run.diagonal(h) if diagonal and run.shift is not None else None)
+    def __init__(self, blocks: list[Rows]) -> None:
+        self._blocks, self._in_lanes, self._key = blocks, blocks, b""
+
+    def total(
+        self, job: Job, members: Mask | None, outputs: int, least_rows: int
+    ) -> tuple[Any, ...]:
+        if members is not None and (key := members.tobytes()) != self._key:
+            self._in_lanes, self._key = [each.in_lanes(members) for each in self._blocks], key
+
+        def of(rows: Rows) -> Sums:
+            with np.errstate(over="ignore", invalid="ignore"):
+                return Sums(fetched(job(rows)))
+
+        first = self._blocks[0]
+        work = (
+            len(self._blocks)
+            * (first.Z.size + 10 * len(first.y))
+            * outputs
+            * (Device.of(first.y) is HOST)
         )
+        return _in_tasks(of, self._blocks if members is None else self._in_lanes, work / 4).parts
 
-    def of_lanes(lanes: slice) -> Array:
-        return rows.back(rows.slopes(B[:, :, lanes])[0])
 
-    if isinstance(rows, RiskRows):
-        runs = list(rows.runs(B.shape[2]))
-        work = B.size * len(rows.y) * (Device.of(rows.Z) is HOST)
-        return np.concatenate(parallel_map(of_lanes, runs, work), axis=2), None
-    first, *others = spans(len(rows.y), max(B[0].size, 64), Device.of(rows.Z).block(2 * BLOCK))
-    return sum((of(rows[run]) for run in others), of(rows[first] if others else rows)).parts
+def _in_tasks(of: Callable[[Any], Sums], blocks: list[Any], work: float) -> Sums:
+    def total(own: list[Any]) -> Sums:
+        found = of(own[0])
+        for block in own[1:]:
+            checkpoint()
+            found += of(block)
+        return found
+
+    if len(blocks) == 1:
+        return total(blocks)
+    sums: Sums = parallel_sum(
+        total, [blocks[first::TASKS] for first in range(min(TASKS, len(blocks)))], work
+    )
+    return sums
+
+
+def derivatives(
+    B: Array, hessians_of: Callable[[Rows, Array, slice], list[Array]], rows: Rows
+) -> tuple[Any, ...]:
+    """In each lane, −½ the gradient of Σwℓ and the total curvature. Then the rows' shift, and what
+    `hessians_of` makes of their h. It gets sparse rows unshifted, so that a Hessian stays sparse.
+    """
+    count, parts, hessians = B.shape[2], [], []
+    numbers = Device.of(rows.Z).block(max(4 * BLOCK, 16 * rows.y.size))
+    for run in spans(count, rows.y.size, numbers):
+        own = rows if run.stop - run.start == count else rows.of_lanes(run)
+        residual, h = own.slopes(B[:, :, run])
+        parts.append((np.asarray(own.back(residual)), own.total(h)))
+        hessians += hessians_of(
+            own if own.shift is None else replace(own, shift=0 * own.shift), h, run
+        )
+    gradient, totals = (np.concatenate(each, axis=-1) for each in zip(*parts, strict=True))
+    return gradient, totals, [rows.shift], *hessians
+
+
+def of_leaders(leaders: Index, rows: Rows, h: Array, run: slice) -> list[Array]:
+    own = leaders[(leaders >= run.start) & (leaders < run.stop)] - run.start
+    return [rows.of_lanes(slice(k, k + 1)).hessian(h[:, :, k]) for k in own]
+
+
+def of_cells(count: int, rows: Rows, h: Array, run: slice) -> list[Array]:
+    return [rows.hessians_by_cell(h, count)] if run.start == 0 else []
+
+
+def on_pattern(pattern: Pattern, rows: Rows, h: Array, run: slice) -> list[Array]:
+    return [pattern.grams(rows.Z, rows.amounts(h)[:, 0])]
+
+
+def matrices(rows: Rows) -> tuple[Any, ...]:
+    return ([rows.Z],)
+
+
+def largest_changes(steps: Array, rows: Rows) -> tuple[Any, ...]:
+    """In any row's η, in each lane."""
+    changes = np.abs(rows.times(steps)).reshape(-1, steps.shape[2]).max(axis=0)
+    return ([np.asarray(changes) / rows.unit],)
 
 
 def hessians(B: Array, rows: Rows) -> tuple[Any, ...]:
     """Half the Hessian in each lane."""
     h = rows.slopes(B)[1]
     return tuple(rows.hessian(h[:, :, lane]) for lane in range(B.shape[2]))
-
-
-def both(B: Array, curved: Array, diagonal: bool, rows: Rows) -> tuple[Any, ...]:
-    return slopes(B, diagonal, rows) + (hessians(curved, rows) if curved.size else ())
 
 
 def deviances(B: Array, rows: Rows) -> tuple[Any, ...]:

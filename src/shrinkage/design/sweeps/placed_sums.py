@@ -9,10 +9,10 @@ from typing import Self
 
 import numpy as np
 
-from shrinkage.arrays import AnyMatrix, Index, Vector
+from shrinkage.arrays import AnyMatrix, Index, Matrix, Vector
 from shrinkage.runtime.devices import Device
 
-Additions = tuple[Index, Index, Vector | float]  # from these nodes, to these, times this
+Additions = tuple[Index, Index, Matrix | float]  # from these nodes, to these, times this
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,7 +38,13 @@ class Stage:
         ends, last = np.full(nodes, len(places)), np.append(targets[1:] != targets[:-1], True)
         ends[targets[last]] = places[last]
         put = device.put
-        return cls(put(sources), put(factors[:, None]), put(ranks[:, None]), ranks.max(), put(ends))
+        return cls(
+            put(sources),
+            put(factors.reshape(len(factors), -1)),
+            put(ranks[:, None]),
+            ranks.max(),
+            put(ends),
+        )
 
     def __call__(self, nodes: AnyMatrix) -> AnyMatrix:
         sums, reach = nodes.take(self.sources, 0) * self.factors, 1
@@ -52,7 +58,7 @@ def stages(
     additions: Sequence[Additions], nodes: int, device: Device
 ) -> tuple[list[Stage], list[Stage]]:
     """Those of the additions, and those of their transpose."""
-    forward = [(a, b, np.broadcast_to(by, len(a))) for a, b, by in additions if len(a)]
+    forward = [(a, b, np.ones((len(a), 1)) * by) for a, b, by in additions if len(a)]
     backward = [(b[::-1], a[::-1], by[::-1]) for a, b, by in forward[::-1]]
     return (
         [Stage.of(each, nodes, device) for each in forward],

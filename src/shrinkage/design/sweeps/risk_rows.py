@@ -1,12 +1,13 @@
 """A whole training set under Cox's loss, which cannot be cut into blocks of rows."""
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 
-from shrinkage.arrays import Array, Index, Matrix, Vector, spans
+from shrinkage.arrays import Array, Index, Mask, Matrix, Vector, spans
+from shrinkage.design.sweeps.columns import Coupling
 from shrinkage.design.sweeps.risk_sets import Hazards, RiskSets
 from shrinkage.design.sweeps.rows import Rows
 from shrinkage.runtime.devices import HOST, Device
@@ -24,6 +25,24 @@ class RiskRows(Rows):
     def __getitem__(self, run: slice | Index) -> Self:
         raise NotImplementedError("a risk set needs all its rows")
 
+    def in_lanes(self, members: Mask) -> Self:
+        rows = super().in_lanes(members)
+        _, firsts, lanes = np.unique(members, True, True, axis=1)
+        weights = np.exp(self.sets.logs) * members[:, firsts][self.cells]
+        return replace(rows, sets=self.sets.weighted(weights).of_lanes(lanes.ravel()))
+
+    def of_lanes(self, lanes: Index | Mask | slice) -> Self:
+        return replace(super().of_lanes(lanes), sets=self.sets.of_lanes(lanes))
+
+    def total(self, h: Array) -> Vector:
+        return np.asarray(self.sets.events.sum(axis=0) + np.zeros(h.shape[2]))
+
+    def bound(self, h: Array) -> Array:
+        return self.amounts(h)
+
+    def coupling(self, h: Array, scale: Vector) -> Coupling | None:
+        return Hazards(self.sets, h[:, 0]).coupling(scale)
+
     def runs(self, lanes: int) -> Iterator[slice]:
         """Of lanes or columns, so that their sums stay in cache."""
         return spans(
@@ -32,18 +51,27 @@ class RiskRows(Rows):
 
     def slopes(self, B: Array) -> tuple[Array, Array]:
         eta = self.eta(B)
-        residual, events = Device.of(eta).zeros(eta.shape, eta.dtype), self.sets.events[:, None]
+        residual = Device.of(eta).zeros(eta.shape, eta.dtype)
         with np.errstate(over="ignore", invalid="ignore"):
             for run in self.runs(eta.shape[2]):
-                residual[:, 0, run] = events - Hazards(self.sets, eta[:, 0, run]).expected
+                sets = self.sets.of_lanes(run)
+                residual[:, 0, run] = sets.events - Hazards(sets, eta[:, 0, run]).expected
         return residual, eta
 
     def deviances(self, B: Array) -> Vector:
-        def of_lanes(run: slice) -> Vector:
-            eta = self.held_out(lambda rows: rows.eta(B[:, :, run]))
-            return Hazards(self.sets, eta[:, 0]).deviance()
+        return np.asarray(self.deviances_of(B, [self.sets])[0])
 
-        return np.concatenate([of_lanes(run) for run in self.runs(B.shape[2])])
+    def deviances_of(self, B: Array, sets: Sequence[RiskSets]) -> Matrix:
+        """(sets, lanes), under other weights."""
+
+        def of_lanes(run: slice) -> Matrix:
+            eta = self.held_out(lambda rows: rows.eta(B[:, :, run]))[:, 0]
+            return np.array([np.asarray(each.deviance(eta)) for each in sets])
+
+        runs = spans(
+            B.shape[2], len(self.y), Device.of(self.Z).block(max(4 * CACHED, 32 * len(self.y)))
+        )
+        return np.hstack([of_lanes(run) for run in runs])
 
     def expected(self, B: Array) -> tuple[Matrix, float]:
         return self.eta(B)[:, :, 0], np.nan
@@ -94,7 +122,7 @@ class RiskRows(Rows):
         """
         hazards, roots = Hazards(self.sets, h), np.sqrt(self.sets.weights)
         device = Device.of(Z)
-        steers = Z.dtype == np.float32 and len(roots) > 0 and device is HOST
+        steers = Z.dtype == np.float32 and len(roots) > 0 and device is HOST and Z.shape[1] > 40
         if steers and (pooled := hazards.pooled(Z.shape[1] // 2)) is not None:
             means = pooled.T.astype(Z.dtype) @ Z
         else:

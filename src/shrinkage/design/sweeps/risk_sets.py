@@ -7,17 +7,20 @@ subtracted, so a small risk set keeps its digits after a large row has left it.
 """
 
 from collections.abc import Iterable, Iterator
+from copy import copy
 from dataclasses import dataclass
 from functools import reduce
 
 import numpy as np
 
-from shrinkage.arrays import Array, Index, Mask, Matrix, Vector
+from shrinkage.arrays import Array, Index, Mask, Matrix, Vector, ratio
+from shrinkage.design.sweeps.columns import Coupling
 from shrinkage.design.sweeps.placed_sums import Additions, Stage, stages
 from shrinkage.losses.spells import Spells, Timeline
 from shrinkage.runtime.devices import HOST, Device
 from shrinkage.runtime.jit import kernel
 from shrinkage.runtime.once import once
+from shrinkage.runtime.simd import LANES, double, put_window, window
 
 TINY = 1e-100  # of the largest risk: a total under it is worked out again on a scale of its own
 POOL = 0.4  # in the log of a total
@@ -27,34 +30,86 @@ class RiskSets:
     """Nodes are the rows, then the sums on the way, then the terms."""
 
     def __init__(self, spells: Spells, weights: Vector, efron: bool) -> None:
-        line, self.rows = spells.timeline, len(weights)
-        counts, when = line.counts, line.last[line.failed]
-        self.line, self.events, self.logs = line, weights * spells.event, np.log(weights)[:, None]
-        each = counts if efron else np.ones_like(counts)
-        self.when = np.arange(len(counts)).repeat(each)  # of each term
-        self.weights = (np.bincount(when, weights[line.failed], len(counts)) / each)[
-            self.when, None
-        ]
-        self._left = left = (each.cumsum()[self.when] - np.arange(len(self.when))) / each[self.when]
-
+        self.line, self.rows, self._event, self._efron = (
+            spells.timeline,
+            len(weights),
+            spells.event,
+            efron,
+        )
+        line, counts = self.line, self.line.counts
+        self.when = np.arange(len(counts)).repeat(counts if efron else 1)  # of each term
         failing, outliving = self.rows, self.rows + len(counts)
-        additions = [(line.failed, failing + when, 1.0), *_outliving(line, outliving)]
+        additions = [
+            (line.failed, failing + line.last[line.failed], 1.0),
+            *_outliving(line, outliving),
+        ]
         self.has_late_rows = bool(np.any(_late(line)[line.last > line.first]))
         self.first_term = max(
             int(to.max(initial=outliving + len(counts))) + 1 for _, to, _ in additions
         )
         terms = self.first_term + np.arange(len(self.when))
-        additions += [(outliving + self.when, terms, 1.0), (failing + self.when, terms, left)]
-        sources, targets = (np.concatenate([each[k] for each in additions]) for k in (0, 1))
-        factors = np.concatenate([np.broadcast_to(by, len(to)) for _, to, by in additions])
-        self._forward = sources.astype(np.uint64), targets.astype(np.uint64), factors
-        self._backward = _turned(*self._forward)
-        self._additions, self._stages = additions, dict[Device, tuple[list[Stage], list[Stage]]]()
+        additions += [(outliving + self.when, terms, 1.0), (failing + self.when, terms, 1.0)]
+        self._additions = additions
+        self._pairs = tuple(
+            np.concatenate([each[k] for each in additions]).astype(np.uint64) for k in (0, 1)
+        )
+        self._weigh(weights[:, None])
+
+    def weighted(self, weights: Matrix) -> "RiskSets":
+        """With weights for each lane, of which 0 leaves a row out."""
+        other = copy(self)
+        other._weigh(weights)
+        return other
+
+    def of_lanes(self, lanes: Index | Mask | slice) -> "RiskSets":
+        count = self.logs.shape[1]
+        if count == 1 or np.array_equal(np.arange(count)[lanes], np.arange(count)):
+            return self
+        other = copy(self)
+        for name in "events", "logs", "weights", "_left":
+            setattr(other, name, np.ascontiguousarray(getattr(self, name)[:, lanes]))
+        other._stages = {}
+        return other
+
+    def _weigh(self, weights: Matrix) -> None:
+        failed, firsts = weights[self.line.failed], self.line.counts.cumsum() - self.line.counts
+        with np.errstate(divide="ignore"):
+            self.events, self.logs = weights * self._event[:, None], np.log(weights)
+        self.weights = np.add.reduceat(failed, firsts) if len(firsts) else failed
+        self._left = np.ones_like(self.weights)  # the share of a time's events that a term counts
+        if self._efron and len(firsts):
+            present = (failed > 0) * 1.0
+            counts = np.add.reduceat(present, firsts)
+            later = counts.cumsum(axis=0)[self.when] - present.cumsum(axis=0) + present
+            self._left = ratio(later, counts[self.when])
+            self.weights = ratio(self.weights, counts)[self.when] * present
+        self._stages = dict[Device, tuple[list[Stage], list[Stage]]]()
+
+    @property
+    def additions(self) -> tuple[Index, Index, Matrix]:
+        """Their sources and targets, and the factors of the last ones. The others' are 1."""
+        return self._pairs[0], self._pairs[1], self._left
 
     def least_deviance(self) -> float:
         """Were each time's events to have all its risk, and equal shares of it."""
         weights = self.weights[:, 0]
-        return float(2 * weights @ np.log(self._left * np.bincount(self.when, weights)[self.when]))
+        return float(
+            2 * weights @ np.log(self._left[:, 0] * np.bincount(self.when, weights)[self.when])
+        )
+
+    def deviance(self, eta: Matrix) -> Vector:
+        """In each lane, of sets that all the lanes share."""
+        if Device.of(eta) is HOST and len(self.when):
+            top, weights = eta.max(axis=0), self.weights[:, 0]
+            totals = self.gathered(np.exp(eta - top), np.exp(self.logs)).astype(
+                eta.dtype, copy=False
+            )
+            totals[weights == 0] = 1
+            if totals.min() > 1e-25:
+                events = self.events[self.line.failed, 0]
+                half = weights @ np.log(totals) - events @ (eta[self.line.failed] - top)
+                return np.asarray(2 * half)
+        return Hazards(self, eta).deviance()
 
     def gathered(self, of_rows: Matrix, scales: Matrix | None = None) -> Matrix:
         """T times (rows, lanes)."""
@@ -65,7 +120,7 @@ class RiskSets:
             nodes[: self.rows] = of_rows
         else:
             np.multiply(of_rows, scales, out=nodes[: self.rows])
-        _add(*self._forward, nodes)
+        _add(*self.additions, nodes, False)
         return nodes[self.first_term :]
 
     def shared(self, risks: Matrix, waiting: Mask) -> tuple[Matrix, Matrix, bool]:
@@ -82,7 +137,7 @@ class RiskSets:
             np.empty((self.first_term + len(self.when), risks.shape[1])),
             np.empty(waiting.shape),
         )
-        left = _share(self._forward, self._backward, self.weights, risks, waiting, nodes, inverse)
+        left = _share(*self.additions, self.weights, risks, waiting, nodes, inverse)
         return inverse, nodes[: self.rows], left
 
     def spread(self, of_terms: Matrix) -> Matrix:
@@ -91,13 +146,15 @@ class RiskSets:
             return self._placed(of_terms.astype(np.float64, copy=False), forward=False)
         nodes = np.zeros((self.first_term + len(self.when), of_terms.shape[1]))
         nodes[self.first_term :] = of_terms
-        _add(*self._backward, nodes)
+        _add(*self.additions, nodes, True)
         return nodes[: self.rows]
 
     def _placed(self, values: Matrix, forward: bool) -> Matrix:
         device, count = Device.of(values), self.first_term + len(self.when)
         if device not in self._stages:
-            self._stages[device] = stages(self._additions, count, device)
+            self._stages[device] = stages(
+                [*self._additions[:-1], (*self._additions[-1][:2], self._left)], count, device
+            )
         others = device.zeros((count - len(values), values.shape[1]))
         nodes = np.concatenate([values, others] if forward else [others, values])
         for stage in self._stages[device][not forward]:
@@ -132,26 +189,33 @@ def _outliving(line: Timeline, node: int) -> Iterator[Additions]:
     yield tree + count + np.arange(count), node + np.arange(count), 1.0
 
 
-def _turned(sources: Index, targets: Index, factors: Vector) -> tuple[Index, Index, Vector]:
-    return targets[::-1].copy(), sources[::-1].copy(), factors[::-1].copy()
-
-
 @kernel
-def _add(sources: Index, targets: Index, factors: Vector, nodes: Matrix) -> None:
-    if nodes.shape[1] == 1:
-        for k in range(len(factors)):
-            nodes[targets[k], 0] += factors[k] * nodes[sources[k], 0]
-        return
-    for k in range(len(factors)):
-        source, target, factor = nodes[sources[k]], nodes[targets[k]], factors[k]
-        for lane in range(len(source)):
-            target[lane] += factor * source[lane]
+def _add(sources: Index, targets: Index, factors: Matrix, nodes: Matrix, back: bool) -> None:
+    """The additions in order, or their transpose."""
+    plain, own, lanes = len(sources) - len(factors), factors.shape[1] > 1, nodes.shape[1]
+    for step in range(len(sources)):
+        k = len(sources) - 1 - step if back else step
+        source, target = (targets[k], sources[k]) if back else (sources[k], targets[k])
+        whole, factor = lanes - lanes % LANES, double(1.0 if k < plain else factors[k - plain, 0])
+        for lane in range(0, whole, LANES):
+            if own and k >= plain:
+                factor = window(factors, (k - plain) * lanes + lane)
+            added, at = (
+                factor * window(nodes, np.int64(source) * lanes + lane),
+                np.int64(target) * lanes + lane,
+            )
+            put_window(nodes, at, window(nodes, at) + added)
+        for lane in range(whole, lanes):
+            nodes[target, lane] += nodes[source, lane] * (
+                1.0 if k < plain else factors[k - plain, lane * own]
+            )
 
 
 @kernel
 def _share(
-    forward: tuple[Index, Index, Vector],
-    backward: tuple[Index, Index, Vector],
+    sources: Index,
+    targets: Index,
+    factors: Matrix,
     weights: Matrix,
     risks: Matrix,
     waiting: Mask,
@@ -159,20 +223,21 @@ def _share(
     inverse: Matrix,
 ) -> bool:
     first, lanes, left = len(nodes) - len(inverse), nodes.shape[1], False
+    own_weights = weights.shape[1] > 1
     flat, own = nodes.reshape(nodes.size), risks.reshape(risks.size)
     for k in range(len(flat)):
         flat[k] = own[k] if k < len(own) else 0.0
-    _add(forward[0], forward[1], forward[2], nodes)
+    _add(sources, targets, factors, nodes, False)
     for term in range(len(inverse)):
         for lane in range(lanes):
             total = nodes[first + term, lane]
             inverse[term, lane] = 1 / total if waiting[term, lane] and not total < TINY else 0.0
             waiting[term, lane] &= total < TINY
             left |= waiting[term, lane]
-            nodes[first + term, lane] = weights[term, 0] * inverse[term, lane]
+            nodes[first + term, lane] = weights[term, lane * own_weights] * inverse[term, lane]
     for k in range(first * lanes):
         flat[k] = 0.0
-    _add(backward[0], backward[1], backward[2], nodes)
+    _add(sources, targets, factors, nodes, True)
     for k in range(len(own)):
         flat[k] *= own[k]
     return left
@@ -193,6 +258,7 @@ class Hazards:
     def __init__(self, sets: RiskSets, eta: Matrix) -> None:
         self.sets, self.eta, logs = sets, eta, np.add(eta, sets.logs, order="C")
         top, waiting = logs.max(axis=0), ~Device.of(eta).zeros((len(sets.when), eta.shape[1]), bool)
+        waiting &= sets.weights > 0
         risks = np.exp(logs - top)
         # `expected` is each row's weighted number of events.
         inverse, self.expected, left = sets.shared(risks, waiting)
@@ -214,8 +280,19 @@ class Hazards:
         )
 
     def deviance(self) -> Vector:
-        half: Vector = self.sets.weights[:, 0] @ self.log_totals - self.sets.events @ self.eta
-        return 2 * half
+        half = (self.sets.weights * self.log_totals).sum(axis=0) - (
+            self.sets.events * self.eta
+        ).sum(axis=0)
+        return np.asarray(2 * half)
+
+    def coupling(self, scale: Vector) -> Coupling | None:
+        """Half the Hessian in η, over `scale`. Where risks differ too much, its bound must do."""
+        if len(self._scales) > 1:
+            return None
+        sets, (only,) = self.sets, self._scales
+        c, nodes = sets.weights * only.inverse**2 / scale, sets.first_term + len(sets.when)
+        trace = (self.expected - only.risks**2 * sets.spread(c) * scale).clip(0).sum(axis=0)
+        return Coupling.of(self.expected / scale, only.risks, c, sets.additions, nodes, trace)
 
     def means(self, values: Matrix) -> Matrix:
         """Over each term's risk set, weighted by e. With one lane, of any number of columns."""
@@ -232,13 +309,14 @@ class Hazards:
         more than `most` pools, or if rows enter late, so that the total does not tell.
         """
         sets = self.sets
-        steps = np.abs(np.diff(self.log_totals[:, 0])) + np.diff(sets.line.strata[sets.when])
+        counted = np.maximum.accumulate(np.arange(len(sets.when)) * (sets.weights[:, 0] > 0))
+        steps = np.abs(np.diff(self.log_totals[counted, 0])) + np.diff(sets.line.strata[sets.when])
         pools = np.unique(np.append(0, steps.cumsum() // POOL), return_inverse=True)[1]
         if sets.has_late_rows or pools[-1] >= most:
             return None
         amounts, weights = np.zeros((len(pools), pools[-1] + 1)), sets.weights[:, 0]
-        amounts[np.arange(len(pools)), pools] = (
-            weights / np.sqrt(np.bincount(pools, weights))[pools]
+        amounts[np.arange(len(pools)), pools] = ratio(
+            weights, np.sqrt(np.bincount(pools, weights))[pools]
         )
         return self._spread(amounts)
 
@@ -254,7 +332,7 @@ class Hazards:
         firsts = np.searchsorted(sets.when, np.arange(len(sets.line.times)))
         at_times = np.add.reduceat(means, firsts) / np.bincount(sets.when)[:, None]
         scores, failed = -self.curved(Z), sets.line.failed
-        scores[failed] += sets.events[failed, None] * (Z[failed] - at_times[sets.line.last[failed]])
+        scores[failed] += sets.events[failed] * (Z[failed] - at_times[sets.line.last[failed]])
         return scores
 
     def _spread(self, amounts: Array) -> Matrix:

@@ -11,10 +11,22 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from shrinkage.arrays import AnyMatrix, Array, Index, Matrix, Vector, column_squares, is_sparse
+from shrinkage.arrays import (
+    AnyMatrix,
+    Array,
+    Index,
+    Mask,
+    Matrix,
+    Vector,
+    column_squares,
+    is_sparse,
+    thin_product,
+)
 from shrinkage.design.summaries.centring import with_data
 from shrinkage.design.sweeps import sparse_loops
+from shrinkage.design.sweeps.columns import Coupling
 from shrinkage.losses.base import Loss
+from shrinkage.runtime.devices import Device
 from shrinkage.runtime.once import once
 
 EtaOf = Callable[["Rows"], Array]
@@ -34,30 +46,48 @@ class Rows:
     Z: AnyMatrix  # its first column is `unit` in every row
     shift: Vector | None  # the multiple of that column yet to be taken from each of a sparse Z
     y: Array  # (rows, outputs, 1)
-    weights: Array  # (rows, 1, 1), as is the offset
-    offset: Array | None
+    weights: Array  # (rows, 1, 1 or lanes)
+    offset: Array | None  # (rows, 1, 1)
     unit: float = 1.0
     far: Far | None = None  # only where the rows are held out
+    cells: Index | None = None  # of each row
+    inside: Array | None = None  # like the weights: 1 in the lanes whose training set holds the row
 
-    @once
-    def single(self) -> "Rows":
-        """In float32, for products that only steer."""
-        y, weights, offset = (
-            None if each is None else each.astype(np.float32, copy=False)
-            for each in (self.y, self.weights, self.offset)
+    def as_kind(self, kind: type) -> Self:
+        parts = {name: getattr(self, name) for name in ("Z", "y", "weights", "offset")}
+        return replace(
+            self, **{name: as_kind(each, kind) for name, each in parts.items() if each is not None}
         )
-        Z = as_kind(self.Z, np.float32)
-        return replace(self, Z=Z, y=y, weights=weights, offset=offset)  # type: ignore[arg-type]
+
+    def in_lanes(self, members: Mask) -> Self:
+        """With each lane's own training set. `members` is (cells, lanes)."""
+        assert self.cells is not None
+        inside = Device.of(self.y).put(members.astype(self.y.dtype).take(self.cells, 0)[:, None])
+        return replace(
+            self, weights=inside if self.unweighted else self.weights * inside, inside=inside
+        )
+
+    def of_lanes(self, lanes: Index | Mask | slice) -> Self:
+        if self.inside is None:
+            return self
+        return replace(self, weights=self.weights[:, :, lanes], inside=self.inside[:, :, lanes])
 
     def __getitem__(self, run: slice | Index) -> Self:
-        offset = None if self.offset is None else self.offset[run]
-        return replace(self, Z=self.Z[run], y=self.y[run], weights=self.weights[run], offset=offset)
+        parts = {
+            name: getattr(self, name) for name in ("Z", "y", "weights", "offset", "cells", "inside")
+        }
+        some, far = {name: each[run] for name, each in parts.items() if each is not None}, self.far
+        if far is not None:
+            _, places, own = np.intersect1d(np.arange(len(self.y))[run], far.places, True, True)
+            far = Far(places, far.moved_in[own], far.reach) if len(own) else None
+        return replace(self, **some, far=far)
 
     def among(self, coordinates: Index) -> Self:
         """With the intercept and these, which are above 0."""
         columns = np.append(0, coordinates)
         shift = None if self.shift is None else self.shift[columns]
-        return replace(self, Z=self.Z[:, columns], shift=shift)
+        Z = self.Z.T[columns].T if isinstance(self.Z, np.ndarray) else self.Z[:, columns]
+        return replace(self, Z=Z, shift=shift)
 
     def times(self, B: Array) -> Array:
         """Z·B, as (rows, outputs, lanes)."""
@@ -78,6 +108,8 @@ class Rows:
         eta = self.times(B)
         if self.offset is not None:
             eta += self.offset
+        if self.inside is not None:  # a row that is held out must not overflow
+            eta *= self.inside
         return eta
 
     def held_out(self, eta_of: EtaOf) -> Array:
@@ -87,11 +119,12 @@ class Rows:
             return eta
         places, moved_in, reach = self.far
         actual, inside = np.asarray(eta[places]), eta_of(moved_in)
-        kept = np.abs(actual - inside).max(axis=1, keepdims=True) <= reach
+        # It fades out, so that the risk has no jump.
+        kept = (2.5 - 2 * np.abs(actual - inside).max(axis=1, keepdims=True) / reach).clip(0, 1)
         if self.loss.additive:
             losses = (self.loss.value(each, moved_in.y) for each in (actual, inside))
-            kept |= np.less_equal(*(each.sum(axis=1, keepdims=True) for each in losses))
-        eta[places] = np.where(kept, actual, inside)
+            kept[np.less_equal(*(each.sum(axis=1, keepdims=True) for each in losses))] = 1
+        eta[places] = np.where(kept > 0, inside + kept * (actual - inside), inside)
         return eta
 
     def slopes(self, B: Array) -> tuple[Array, Array]:
@@ -104,8 +137,12 @@ class Rows:
 
     def deviances(self, B: Array) -> Vector:
         """Σwℓ in each lane."""
-        values = self.loss.value(self.eta(B), self.y)
-        return np.asarray(np.tensordot(self.weights[:, 0, 0], values, 1).sum(axis=0))
+        return np.asarray(self.summed(self.loss.value(self.eta(B), self.y)).sum(axis=0))
+
+    def summed(self, values: Array) -> Matrix:
+        """Over the rows, with their weights. The sum is float64, or it would keep few digits."""
+        flat = values.reshape(len(values), -1).astype(np.float64, copy=False)
+        return np.asarray(self.weights[:, 0, 0].astype(np.float64) @ flat).reshape(values.shape[1:])
 
     def expected(self, B: Array) -> tuple[Matrix, float]:
         """For one lane: the h that is expected, and Pearson's statistic."""
@@ -129,6 +166,29 @@ class Rows:
 
         return curved
 
+    def total(self, h: Array) -> Vector:
+        """Of the rows' curvature in each lane, by which one's Hessian is scaled to another's."""
+        amounts = self.amounts(h).reshape(-1, h.shape[2])
+        return np.asarray(np.ones(len(amounts), amounts.dtype) @ amounts, np.float64)
+
+    def bound(self, h: Array) -> Array:
+        """A diagonal that lies above half the Hessian in η."""
+        return 2 * self.amounts(h) if self.loss.coupled else self.amounts(h)
+
+    def coupling(self, h: Array, scale: Vector) -> Coupling | None:
+        """For up to eight lanes: half the Hessian in η over `scale`, unless it is diagonal."""
+        if not self.loss.coupled:
+            return None
+        (rows, outputs, lanes), weights = h.shape, self.weights[:, 0] / scale
+        e = h.swapaxes(0, 1).astype(np.float64, order="C")
+        e /= e.sum(axis=0)
+        sources = np.arange(rows * outputs, dtype=np.uint64)
+        additions = sources, len(sources) + sources % rows, np.empty((0, 1))
+        own = (e * weights).reshape(-1, lanes)
+        return Coupling.of(
+            own, e.reshape(-1, lanes), weights, additions, len(sources) + rows, self.total(h)
+        )
+
     def crossed(self, h: Matrix, active: Index) -> Array:
         """(coordinates, outputs, …): the Hessian's columns for the intercept and these."""
         inside = self.among(active).dense()[:, None, :, None]
@@ -140,7 +200,7 @@ class Rows:
 
     @once
     def unweighted(self) -> bool:
-        return bool(np.all(self.weights == 1))
+        return self.inside is None and bool(np.all(self.weights == 1))
 
     def pairs(self, h: Matrix) -> Array:
         """(rows, outputs, outputs): each row's weighted curvature, from one lane's h."""
@@ -150,19 +210,45 @@ class Rows:
         weighted: Array = pairs * self.weights
         return weighted
 
+    def hessians_by_cell(self, h: Array, count: int) -> Array:
+        """At each row's mean h over the lanes that hold it. The rows are sorted by cell."""
+        assert self.cells is not None
+        assert self.inside is not None
+        held = np.einsum("ikl->ik", self.inside)
+        weights = (np.einsum("ikl->ik", self.weights) / np.maximum(held, 1))[:, :, None]
+        mean = np.einsum("ikl,il->ik", h, self.inside[:, 0]) / np.maximum(held, 1)
+        ends, size = np.searchsorted(self.cells, np.arange(count + 1)), self.Z.shape[1] * h.shape[1]
+        found = np.zeros((count, size, size), h.dtype)
+        for cell in np.flatnonzero(np.diff(ends)):
+            run = slice(ends[cell], ends[cell + 1])
+            own = Rows(
+                self.loss, self.Z[run], self.shift, self.y[run], weights[run], None, self.unit
+            )
+            found[cell] = own.hessian(mean[run])
+        return found
+
     def hessian(self, h: Matrix) -> Matrix:
         """Half the Hessian of Σwℓ, over coordinates and outputs, from one lane's h."""
         weights, (width, outputs) = self.weights[:, 0, 0], (self.Z.shape[1], h.shape[1])
         if not self.loss.coupled:
-            return self._gram(weights * h[:, 0])
+            gram = self._gram(weights * h[:, 0])
+            return gram if outputs == 1 else np.kron(gram, np.eye(outputs))
+        if self.shift is None:
+            spread = (self.Z[:, :, None] * (h * np.sqrt(weights)[:, None])[:, None]).reshape(
+                len(h), -1
+            )
+            blocks = -(spread.T @ spread).reshape(width, outputs, width, outputs)
+        else:
+            blocks = np.zeros((width, outputs, width, outputs), self.Z.dtype)
+            for one, other in combinations(range(outputs), 2):
+                shared = -self._gram(weights * h[:, one] * h[:, other])
+                blocks[:, one, :, other] = blocks[:, other, :, one] = shared
         # Since h sums to 1, a class's own block is the sum of those it shares. Nothing cancels.
-        blocks = np.zeros((outputs, outputs, width, width), self.Z.dtype)
-        for one, other in combinations(range(outputs), 2):
-            shared = self._gram(weights * h[:, one] * h[:, other])
-            blocks[one, other] = blocks[other, one] = -shared
-            blocks[one, one] += shared
-            blocks[other, other] += shared
-        return blocks.transpose(2, 0, 3, 1).reshape(width * outputs, -1)
+        each = np.arange(outputs)
+        blocks[:, each, :, each] = 0
+        own = -np.einsum("akbl->kab", blocks)
+        blocks[:, each, :, each] = (own + own.transpose(0, 2, 1)) / 2
+        return np.asarray(blocks.reshape(width * outputs, -1))
 
     def block(self, h: Matrix, chosen: Index) -> Matrix:
         """Some rows and columns of the Hessian."""
@@ -173,8 +259,8 @@ class Rows:
             return np.asarray(self.among(own[1:]).hessian(h)[np.ix_(places, places)])
         Z, roots = self.Z.T[coordinates].T, np.sqrt(self.weights[:, 0])
         if not self.loss.coupled:
-            Z *= roots * np.sqrt(h)
-            return np.asarray(Z.T @ Z)
+            Z *= roots * np.sqrt(h[:, :1])
+            return np.asarray(Z.T @ Z * (h.shape[1] == 1 or owners[:, None] == owners))
         shares = h.astype(np.float64)[:, owners]
         alone, together = Z * roots * np.sqrt(shares), Z * roots * shares
         return np.asarray((alone.T @ alone) * (owners[:, None] == owners) - together.T @ together)
@@ -234,5 +320,7 @@ def _product(Z: AnyMatrix, lanes: Matrix) -> Matrix:
         return sparse_loops.product(Z, lanes.astype(Z.dtype, copy=False))
     # With few results, `@` keeps Python's lock however long it takes.
     long = isinstance(Z, np.ndarray) and Z.size > 200_000 and Z.flags.forc and lanes.shape[1] == 1
+    if isinstance(Z, np.ndarray) and Z.flags.c_contiguous and not long:
+        return thin_product(Z, lanes)
     product: Matrix = np.dot(Z, lanes) if long else Z @ lanes
     return product

@@ -1,23 +1,20 @@
-"""A sparse matrix times many lanes. The inner loops are LLVM code, to stay in registers."""
+"""A sparse matrix times many lanes."""
 
 from typing import Any
 
 import numpy as np
 import scipy.sparse
-from llvmlite import ir
-from numba import types
-from numba.extending import intrinsic
 
 from shrinkage.arrays import Array, Index, Matrix, Vector, aligned_zeros, read_only
 from shrinkage.runtime.jit import kernel, with_twin
-from shrinkage.runtime.vectors import INDEX, add_multiple, counting, load, store, variable
+from shrinkage.runtime.simd import LANES, entry, put_window, window, zeros_like
 
-WORTH_A_KERNEL = 200_000  # entries × lanes
+WORTH_A_KERNEL = 50_000  # entries × lanes
 
 
 def product(matrix: Any, lanes: Matrix) -> Matrix:
     """Of a CSR or CSC matrix and a dense one of the same type."""
-    if matrix.nnz * lanes.shape[1] < WORTH_A_KERNEL or lanes.shape[1] < 4:
+    if matrix.nnz * lanes.shape[1] < WORTH_A_KERNEL or lanes.shape[1] < LANES:
         return np.asarray(matrix @ lanes)
     found = aligned_zeros((matrix.shape[0], lanes.shape[1]), lanes.dtype.type)
     loop = _gathered if matrix.format == "csr" else _scattered
@@ -68,39 +65,34 @@ def _gram_plainly(
 @with_twin(_gathered_plainly)
 @kernel
 def _gathered(starts: Index, places: Index, values: Array, B: Array, out: Array) -> None:
-    lanes, size = B.shape[1], B.itemsize
-    for i in range(len(out)):
-        entries = places[starts[i] :].ctypes.data, values[starts[i] :].ctypes.data
-        count, first = starts[i + 1] - starts[i], 0
-        while first < lanes:
-            dense = B.ctypes.data + first * size, out[i].ctypes.data + first * size
-            if first + 16 <= lanes:
-                first += _gather_16(
-                    values, entries[0], entries[1], count, lanes, dense[0], dense[1]
-                )
-            elif first + 4 <= lanes:
-                first += _gather_4(values, entries[0], entries[1], count, lanes, dense[0], dense[1])
-            else:
-                first += _gather_1(values, entries[0], entries[1], count, lanes, dense[0], dense[1])
+    """Two windows of eight lanes at a time. The last ones may overlap."""
+    lanes = B.shape[1]
+    for top in range(0, lanes, 2 * LANES):
+        first, second = min(top, lanes - LANES), min(top + LANES, lanes - LANES)
+        for i in range(len(out)):
+            one = other = zeros_like(window(B, 0))
+            for k in range(entry(starts, i), entry(starts, i + 1)):
+                at, value = entry(places, k) * lanes, entry(values, k)
+                one += window(B, at + first) * value
+                other += window(B, at + second) * value
+            put_window(out, i * lanes + first, one)
+            put_window(out, i * lanes + second, other)
 
 
 @with_twin(_scattered_plainly)
 @kernel
 def _scattered(starts: Index, places: Index, values: Array, B: Array, out: Array) -> None:
-    lanes, size = B.shape[1], B.itemsize
+    """Lanes that two windows share get the same sum from each, as both are read first."""
+    lanes = B.shape[1]
     for i in range(len(B)):
-        entries = places[starts[i] :].ctypes.data, values[starts[i] :].ctypes.data
-        count, first = starts[i + 1] - starts[i], 0
-        while first < lanes:
-            dense = out.ctypes.data + first * size, B[i].ctypes.data + first * size
-            if first + 16 <= lanes:
-                first += _spread_16(
-                    values, entries[0], entries[1], count, lanes, dense[0], dense[1]
+        for k in range(entry(starts, i), entry(starts, i + 1)):
+            at, own, value = entry(places, k) * lanes, i * lanes, entry(values, k)
+            last = window(out, at + lanes - LANES) + window(B, own + lanes - LANES) * value
+            for first in range(0, lanes - LANES, LANES):
+                put_window(
+                    out, at + first, window(out, at + first) + window(B, own + first) * value
                 )
-            elif first + 4 <= lanes:
-                first += _spread_4(values, entries[0], entries[1], count, lanes, dense[0], dense[1])
-            else:
-                first += _spread_1(values, entries[0], entries[1], count, lanes, dense[0], dense[1])
+            put_window(out, at + lanes - LANES, last)
 
 
 @with_twin(_gram_plainly)
@@ -131,37 +123,3 @@ def _gram(
                 own = half[0, i] - total / 2 * shift[i]
                 raw = half[i, j] + half[j, i] if j else total
                 out[i, j] = out[j, i] = raw - shift[i] * theirs - shift[j] * own
-
-
-def _along_entries(width: int, gathering: bool) -> Any:
-    """Over one line's entries: own = Σ value·many[place], or else many[place] += value·own."""
-
-    def typed(
-        typing: Any, like: Any, places: Any, values: Any, count: Any, step: Any, many: Any, own: Any
-    ) -> Any:
-        def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-            _, places, values, count, step, many, own = arguments
-            number = context.get_value_type(like.dtype)
-            vector, size = ir.VectorType(number, width), INDEX(like.dtype.bitwidth // 8)
-            total, held = variable(builder, vector(None)), load(builder, own, vector)
-            with counting(builder, count) as entry:
-                place = builder.sext(load(builder, places, ir.IntType(32), entry), INDEX)
-                line = builder.add(many, builder.mul(place, builder.mul(step, size)))
-                value, theirs = load(builder, values, number, entry), load(builder, line, vector)
-                if gathering:
-                    add_multiple(builder, total, theirs, value)
-                else:
-                    builder.store(theirs, total)
-                    add_multiple(builder, total, held, value)
-                    store(builder, builder.load(total), line)
-            if gathering:
-                store(builder, builder.load(total), own)
-            return INDEX(width)
-
-        return types.int64(like, *[types.int64] * 6), emit
-
-    return intrinsic(typed)
-
-
-_gather_16, _gather_4, _gather_1 = (_along_entries(width, True) for width in (16, 4, 1))
-_spread_16, _spread_4, _spread_1 = (_along_entries(width, False) for width in (16, 4, 1))

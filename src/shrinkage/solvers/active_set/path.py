@@ -13,6 +13,7 @@ from shrinkage.solvers.active_set.walk import Walk
 from shrinkage.solvers.cholesky import degrees
 from shrinkage.solvers.conjugate import estimated_df
 from shrinkage.solvers.fits import Fits, unless_optimal
+from shrinkage.solvers.paths.ties import best_shift
 from shrinkage.solvers.spectral import fit_terms
 
 MOST_DECOMPOSED = 1000  # active columns of a problem that has only products; then df is estimated
@@ -31,6 +32,8 @@ def by_active_set(problem: Problem, penalty: Sizes, lams: Matrix) -> Fits:
     # Judged by one response, since the walks of a small problem would only queue for the GIL.
     walks = parallel_map(walked, range(lams.shape[1]), problem.product_cost)
     found, miss = [each for each, _ in walks], max(miss for _, miss in walks)
+    if not penalty.ridge_lam and not penalty.positive:
+        found = [_settled(problem, penalty, response, each) for response, each in enumerate(found)]
     path, ridge = _listed(found), penalty.ridge_lam
     counts = (np.count_nonzero(each.theta, axis=0).max() for each in found)
     return Fits(
@@ -61,6 +64,29 @@ def relaxed(problem: Problem, penalty: Sizes, fits: Fits) -> Fits:
         list(map(of_response, range(len(shrunk.values)), shrunk.supports, shrunk.values))
     )
     return Fits(path, lambda: _df(problem, path, 0.0), lams=fits.lams, cautions=fits.cautions)
+
+
+def _settled(problem: Problem, penalty: Sizes, response: int, found: Solutions) -> Solutions:
+    """Where a column's levels can shift together at no cost, at the place that `Ties` picks."""
+    owners, margins, live = problem.scaling.owners, problem.margins, problem.live
+    counts = np.bincount(owners[live], minlength=owners.max(initial=0) + 1)
+    used = np.bincount(owners[found.support], minlength=len(counts))
+    for owner in np.flatnonzero((counts > 1) & (used >= counts - 1) & problem.scaling.intercept):
+        terms = live[owners[live] == owner]
+        if not margins.binary[terms].all() or abs(margins.mean[terms].sum() - 1) > 1e-9:
+            continue
+        support, scale = np.union1d(found.support, terms), problem.units.multiplier[terms, None]
+        theta, places = (
+            np.zeros((len(support), found.theta.shape[1])),
+            np.searchsorted(support, terms),
+        )
+        theta[np.searchsorted(support, found.support)] = found.theta
+        beta = theta[places] * scale
+        l1 = penalty.gate(problem.scaling.factors, response).weights[terms, None] / scale + 0 * beta
+        shift = best_shift(beta, l1, 0 * l1)
+        theta[places] = np.where(shift == 0, theta[places], (beta - shift) / scale)
+        found = Solutions(support, theta)
+    return found
 
 
 def _listed(found: list[Solutions]) -> Listed:

@@ -9,6 +9,7 @@ from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
+from scipy.linalg import solve_triangular
 
 from shrinkage.arrays import EPSILON, Index, Mask, Matrix, Vector
 from shrinkage.runtime.jit import helper, kernel
@@ -81,29 +82,21 @@ def solve(block: Block, active: ActiveSet, count: int, halves: Vector) -> tuple[
     return thetas, *_solve_each(block, active, count, Work.of(len(block.cross)), halves, thetas)
 
 
-class Resumed:
-    """One block of G, solved again and again as the slope and the limits change."""
-
-    def __init__(self, gram: Matrix, start: Vector, positive: bool) -> None:
-        size, members = len(gram), np.flatnonzero(start)
-        norms, wanted = np.sqrt(gram.diagonal()), np.ones(size, bool)
-        self._block = Block(gram, wanted, np.empty(size), np.empty(size), norms, 0.0, positive)
-        self._active, self._work, self._count = ActiveSet.empty(size), Work.of(size), 0
-        with suppress(np.linalg.LinAlgError):  # the pivots then admit them one by one
-            factor = np.linalg.cholesky(gram.take(members, 0).take(members, 1), upper=True)
-            if np.all(factor.diagonal() ** 2 > DEPENDENT * norms[members] ** 2):
-                active, count = self._active, len(members)
-                active.factor[:count, :count], active.members[:count] = factor, members
-                active.theta[:count], active.signs[:count] = start[members], np.sign(start[members])
-                self._count = count
-
-    def least(self, start: Vector, slope: Vector, limits: Vector) -> Vector:
-        """Of the quadratic with this slope at `start`, plus Σ limit·|θ|."""
-        block, theta = self._block, start.copy()
-        block.cross[:], block.weights[:] = slope, limits
-        if len(theta):
-            self._count = _resume(block, self._active, self._count, self._work, theta)
-        return theta
+def least(gram: Matrix, start: Vector, slope: Vector, l1: Vector, positive: bool) -> Vector:
+    """Of the quadratic with this slope at `start`, plus Σ l1·|θ|."""
+    size, members, theta = len(gram), np.flatnonzero(start), start.copy()
+    norms, active, count = np.sqrt(gram.diagonal()), ActiveSet.empty(size), 0
+    block = Block(gram, np.ones(size, bool), slope + gram @ start, l1, norms, 0.0, positive)
+    with suppress(np.linalg.LinAlgError):  # the pivots then admit them one by one
+        factor = np.linalg.cholesky(gram.take(members, 0).take(members, 1), upper=True)
+        if len(members) and np.all(factor.diagonal() ** 2 > DEPENDENT * norms[members] ** 2):
+            count, signs = len(members), np.sign(start[members])
+            active.factor[:count, :count], active.members[:count] = factor, members
+            active.theta[:count], active.signs[:count] = start[members], signs
+            right = np.column_stack([block.cross[members], signs * l1[members]])
+            active.forward[:, :count] = solve_triangular(factor, right, "T", check_finite=False).T
+    _solve_each(block, active, count, Work.of(size), np.ones(1), theta[None])
+    return theta
 
 
 @helper
@@ -310,18 +303,3 @@ def _solve_each(
     for i in range(count):
         squares += (scratch[0, i] * block.norms[active.members[i]]) ** 2
     return count, max(condition, np.sqrt(3 * squares))
-
-
-@kernel
-def _resume(block: Block, active: ActiveSet, count: int, work: Work, theta: Vector) -> int:
-    """`block.cross` comes as the slope at `theta`, and `theta` leaves as the answer."""
-    for i in range(len(theta)):
-        if theta[i] != 0.0:
-            row, amount = block.gram[i], theta[i]
-            for j in range(len(theta)):
-                block.cross[j] += amount * row[j]
-    for i in range(count):
-        active.forward[0, i] = block.cross[active.members[i]]
-        active.forward[1, i] = active.signs[i] * block.weights[active.members[i]]
-    _forward_substitute(active.factor, count, active.forward, 2)
-    return _optimise(block, active, count, work, 1.0, theta)

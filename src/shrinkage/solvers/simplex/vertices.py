@@ -9,7 +9,7 @@ import numpy as np
 from shrinkage.arrays import Array, Index, Matrix, Vector
 from shrinkage.design.sweeps.rows import Rows
 from shrinkage.losses.quantile import Quantile
-from shrinkage.solvers.newton.tolls import BARRED, Tolls
+from shrinkage.solvers.paths.weights import BARRED, PenaltyWeights
 from shrinkage.solvers.simplex import at_once
 from shrinkage.solvers.simplex.simplex import TILT, TOLERANCE, Simplex, Vertex
 
@@ -19,10 +19,13 @@ THINNING = 8
 LEAST_THINNED = 40  # rows a coordinate
 
 
-def vertices(rows: Rows, tolls: Tolls) -> tuple[Matrix, Vector, Vector]:
+def vertices(rows: Rows, weights: PenaltyWeights) -> tuple[Matrix, Vector, Vector]:
     """B and the miss of each lane, and each row's pull in the last."""
-    assert type(tolls) is Tolls, "the recipe refuses any penalty but the lasso's"
-    costs = np.stack([np.where(tolls.positive, BARRED, tolls.limits).T, tolls.limits.T], axis=1)
+    assert weights.plain, "the recipe refuses any penalty but the lasso's"
+    below = (
+        weights.l1 if weights.lower is None else np.where(weights.lower == 0, BARRED, weights.l1)
+    )
+    costs = np.stack([below.T, weights.l1.T], axis=1)
     walk = _Walk(rows, costs[0])
     few = len(walk.chosen) == costs.shape[2] <= FEW_TERMS and at_once.suits(walk.simplex, costs)
     B, miss = zip(*(walk.together(costs) if few else map(walk.solved, costs)), strict=True)

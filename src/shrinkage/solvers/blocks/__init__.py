@@ -1,1 +1,0 @@
-"""Penalties with blocks, bounds or bends, on any quadratic."""

@@ -1,1 +1,0 @@
-"""Any smooth loss: Newton steps, each of which solves a penalised quadratic."""

@@ -1,0 +1,183 @@
+"""A path for every training set at once, to the accuracy that a risk curve needs.
+
+One sweep of the rows gives a quadratic model, centred a little way ahead on the path. It serves
+each λ whose solution lies within a trust region. Where none does, guarded Newton steps take over.
+"""
+
+from itertools import compress
+
+import numpy as np
+
+from shrinkage.arrays import Array, Index, Mask, Matrix, Vector, ratio
+from shrinkage.runtime.threads import checkpoint
+from shrinkage.solvers.paths.continuation import STRIDE, concave_step, steps_to
+from shrinkage.solvers.paths.finish import finished, refined
+from shrinkage.solvers.paths.fit import Fit
+from shrinkage.solvers.paths.quadratic import Quadratic, Steps
+from shrinkage.solvers.paths.task import Task
+
+# A distance is the root mean square change in η, with the rows weighted by their curvature.
+RADIUS = 0.07  # of the trust region, at the top of a path
+NEARLY = 0.8  # of the radius
+PEAK = 0.06  # what the largest change in one row's η counts for, as a distance
+AGED = 0.08  # the distance after which a dear Hessian is formed again; a cheap one is sooner
+GUARDED, STREAMED = 2e-3, 1e-3  # the distance that Newton's steps may leave
+SHARE = 4e-5  # of a step, times the root of a cycle's cost: what coordinate descent may leave
+LONGEST_RUN = 10  # points that one model serves
+
+
+class Path:
+    """Of some of a task's training sets. It can be taken further, to lower λ."""
+
+    def __init__(self, task: Task, sets: Index) -> None:
+        self.task, self._sets, self._tops = task, sets, task.tops[sets]
+        self._older = self._newer = task.null[0 * sets]
+        self._lams = np.tile(self._tops, (2, 1))  # of those two
+        self._base = self._older, self._tops[:1]  # a fit further back, to extrapolate from
+        self._ahead = 0  # the points before the next model's centre
+        self._travelled = np.inf  # since the Hessians were formed
+
+    def along(self, lams: Vector) -> list[Fit]:
+        """The fits at each λ, largest first."""
+        if self.task.oracle.rereads and not self.task.penalty.concave:
+            return self._at_once(lams)
+        steps, wanted, leads = steps_to(self.task, self._sets, lams, self._lams[1])
+        found: list[Fit] = []
+        while (done := len(found)) < len(steps):
+            checkpoint()
+            with np.errstate(over="ignore", invalid="ignore"):
+                found += self._run(steps[done : done + LONGEST_RUN], leads[done:])
+            for place in np.flatnonzero(leads[done : len(found)])[-2:] + done:
+                self._older, self._newer = self._newer, found[place]
+                self._lams = np.array([self._lams[1], np.minimum(steps[place], self._tops)])
+            # From a neighbour, a long extrapolation would magnify what the descent left.
+            self._base = self._older, self._lams[0, :1]
+            if (back := max(len(found) - 1 - max(self._ahead, 1), done)) < len(found) - 1:
+                self._base = found[back], np.minimum(steps[back, :1], self._tops[0])
+        return list(compress(found, wanted))
+
+    def _at_once(self, lams: Vector) -> list[Fit]:
+        """Each pass over a stream serves every λ: the first set's, then the others' from there."""
+        task, sets, every = self.task, self._sets, np.arange(len(lams))
+        fit = refined(task, sets[0 * every], lams, self._newer[0 * every], STREAMED)
+        points = every.repeat(len(sets) - 1)
+        others = refined(task, np.tile(sets[1:], len(lams)), lams[points], fit[points], STREAMED)
+        both = Fit.joined([fit, others], task.always) if len(points) else fit
+        found = [both[np.append(k, len(lams) + np.flatnonzero(points == k))] for k in every]
+        self._newer = found[-1]
+        return found
+
+    def _run(self, steps: Matrix, leads: Mask) -> list[Fit]:
+        """The fits that one model gives. There is at least one."""
+        task, newer = self.task, self._newer
+        if np.all(newer.stopped):
+            return [newer] * len(steps)
+        if task.is_stepped:
+            return [concave_step(task, self._sets, steps[0], newer)]
+        if task.oracle.screens:
+            steps = steps[: max((steps >= STRIDE * steps[0]).all(axis=1).sum(), 1)]
+        ahead = 0 if task.penalty.concave else min(self._ahead, (len(steps) - 1) // 2)
+        steps = steps[: len(steps) if task.quadratic else 2 * ahead + 2]
+        chosen, model = self._model(steps[ahead], steps[-1])
+        if model is None:
+            return [self._guarded(newer, steps[0])]
+        radius = self._radius(steps[0, 0])
+        found, distances = self._solved(chosen, model, steps, leads, ahead, radius)
+        reach = (ahead + 0.5) * NEARLY * radius / (distances[0] + 1e-300) - 0.5
+        self._ahead = int(min(reach, 2 * ahead + 1, LONGEST_RUN)) if reach > 0 else 0
+        self._travelled += 2 * distances[0]
+        if count := int(np.append(distances <= radius, False).argmin()):
+            return self._tidied(chosen, found[:count], steps[:count])
+        start = Fit(chosen, found[0], 0 * self._tops) if distances[0] < 3 * radius else newer
+        return [self._guarded(start, steps[0])]
+
+    def _model(self, centre: Vector, lowest: Vector) -> tuple[Index, Quadratic | None]:
+        """About the fit that is expected at one λ, with the terms that may enter by another."""
+        task, oracle, sets, newer = self.task, self.task.oracle, self._sets, self._newer
+        if oracle.chosen is not (chosen := newer.chosen):
+            oracle.select(chosen := task.working_set(chosen))
+        if oracle.sets is not sets or not self._travelled < AGED / (8 if oracle.cheap else 1):
+            oracle.begin(sets)  # which drops its Hessians
+            self._travelled = 0.0
+        (base, base_lams), B, every = self._base, newer.on(chosen), sets >= 0
+        B = B + self._paces(base_lams, self._lams[1, :1], centre[:1]) * (B - base.on(chosen))
+        # Far down a path, squared error's residuals may be too small beside y for float32.
+        single = not task.quadratic or centre[0] > 1e-3 * self._tops[0]
+        gradient = oracle.gradient(B, np.arange(len(sets)), single, ~every)
+        if not np.isfinite(gradient).all():
+            return chosen, None
+        if oracle.screens:  # by the strong rule, with a margin
+            gradient, guess = oracle.everywhere(), Fit(chosen, B, 0 * centre)
+            least = 0.95 * lowest * np.minimum(ratio(lowest, centre), 1)
+            joining = task.candidates(gradient, sets, least, newer.support)
+            oracle.select(chosen := task.working_set(guess.support, joining))
+            B, gradient = guess.on(chosen), gradient[task.flat(chosen)]
+        weights = task.unit_weights(chosen, sets)
+        return chosen, Quadratic(oracle.curvature(every), weights, B, gradient)
+
+    def _solved(
+        self, chosen: Index, model: Quadratic, steps: Matrix, leads: Mask, ahead: int, radius: float
+    ) -> tuple[Array, Vector]:
+        """As many of the steps as the model may serve, and how far each lies from its centre."""
+        lams, ridge_lams, emptied = self.task.multipliers(steps, self._sets)
+        reached = np.append(self._lams[:, 0], np.minimum(steps[:, 0], self._tops[0]))
+        paces = self._paces(reached[:-2], reached[1:-1], reached[2:])[:, None]
+        # Past the centre, a point near the edge is the last, since the next would lie outside.
+        radii = np.where(np.arange(len(steps)) > ahead, NEARLY * radius, radius)[:, None]
+        lams, leads = np.where(emptied, 1e100, lams), leads[: len(steps), None]
+        last = self._older.on(chosen), self._newer.on(chosen)
+        share = self._share(model, reached[1], reached[-1], len(steps))
+        found, distances = model.along(*last, Steps(lams, ridge_lams, paces, leads, radii), share)
+        if radius < np.inf:
+            peaks = self._peaks(chosen, found - model.centre, NEARLY * radius / PEAK)
+            distances = np.maximum(distances, PEAK * peaks)
+        return found, distances.max(axis=1)
+
+    def _tidied(self, chosen: Index, found: Array, steps: Matrix) -> list[Fit]:
+        task, each = self.task, list(found)
+        ties, emptied = task.ties(chosen).of_many_levels(), task.multipliers(steps, self._sets)[2]
+        if ties.levels or emptied.any():
+            weights = task.weights_at(chosen, np.tile(self._sets, len(steps)), steps.ravel())
+            each = np.hsplit(ties.settled(weights.feasible(np.hstack(each)), weights), len(steps))
+        return [Fit(chosen, B, np.zeros(len(self._sets))) for B in each]
+
+    def _guarded(self, start: Fit, lams: Vector) -> Fit:
+        self._travelled = np.inf
+        return finished(self.task, self._sets, lams, start, GUARDED)
+
+    def _radius(self, lam: float) -> float:
+        task = self.task
+        if task.quadratic or task.design is None:
+            return np.inf
+        # Near the top of a path the risk is steep, so an error in η counts for more.
+        depth = float(ratio(self._tops[0], lam, np.inf)) ** 0.25 if task.penalty.selects else 1.5
+        radius = RADIUS * min(max(depth, 1), 2) / (1.5 if task.is_slight else 1)
+        return float(radius / 3 if task.design.loss.robust else radius)  # whose curvature jumps
+
+    def _share(self, model: Quadratic, last: float, lowest: float, count: int) -> float:
+        """Of a step along the path: what coordinate descent may leave. Cheap cycles leave less."""
+        penalty, share = self.task.penalty, SHARE * model.cycle_cost**0.5
+        share /= 3 if model.formed else 1
+        share /= 300 if penalty.concave and self.task.is_slight else 1
+        if 0 < lowest < last < np.inf and penalty.selects:  # long steps leave no more than usual
+            share *= min(0.1 * count / np.log(last / lowest), 1)
+        least, most = 1e-5 if penalty.concave else 0.002, 0.1 if penalty.selects else 0.03
+        return float(min(max(share, least), most))
+
+    def _peaks(self, chosen: Index, steps: Array, most: float) -> Matrix:
+        """How far each point moves any row. A few may move far, and hardly count in the mean.
+
+        The rows are looked at only where one term alone would move them by more than `most`.
+        """
+        task, (points, _, lanes) = self.task, steps.shape
+        steps = steps.reshape(points, len(chosen), -1, lanes)
+        peaks = (np.abs(steps) * task.peaks[chosen, None, None]).max(axis=(1, 2))
+        if (doubtful := peaks > most).any():
+            own = steps.transpose(1, 2, 0, 3)[:, :, doubtful]
+            peaks[doubtful] = np.minimum(peaks[doubtful], task.oracle.largest_changes(own))
+        return np.asarray(peaks)
+
+    def _paces(self, before: Array, last: Array, lams: Array) -> Array:
+        """The lasso's path is straight in λ, and one that nears separation in log λ."""
+        paces = ratio(last**0.5 - lams**0.5, before**0.5 - last**0.5)
+        return np.asarray(np.nan_to_num(paces).clip(0, 10) * (not self.task.penalty.concave))

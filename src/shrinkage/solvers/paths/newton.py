@@ -1,0 +1,185 @@
+"""Proximal Newton steps in many lanes at once, each guarded by the slopes at its two ends."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from shrinkage.arrays import Index, Mask, Matrix, Vector, column_products, column_squares, ratio
+from shrinkage.solvers.paths.oracles import Oracle
+from shrinkage.solvers.paths.quadratic import Quadratic
+from shrinkage.solvers.paths.ties import Ties
+from shrinkage.solvers.paths.weights import PenaltyWeights
+
+GOAL = 2e-10  # the KKT residual that is aimed at, a fifth of what is promised
+LAST_STEP = 1e-8  # and the distance that may be left to go
+NOISE = 5e-6  # a step this short that does not shrink is float32's rounding
+MOST_ROUNDS = 200
+MOST_ROUGH_ROUNDS = 25
+PATIENCE = 4  # rounds, once the goal is met, for steps to shrink; if they do not, the fit drifts
+IMPATIENT = 8  # rounds, after which coordinate descent is no longer trusted to get there
+JUMP = 0.1  # a longer step under a concave penalty may leave for another stationary point
+DRIFT = 1e-4
+FAR = 0.3  # from where the curvature was formed
+SLOW = 0.3  # one step's length as a share of the one before
+SLOW_FOR_A_STREAM = 0.05
+ROUGH_MISS = 1e-6  # below it, float32 cannot see a long step
+LONGEST = 10.0  # step from near 0: where the loss is all but straight, Newton's has no bound
+
+
+def lengths(B: Matrix) -> Vector:
+    """Of each lane's step: roughly the root mean square of its change in η."""
+    norms: Vector = np.sqrt(column_squares(B))
+    return norms
+
+
+@dataclass(eq=False)
+class Newton:
+    """Each matrix is (coordinates × outputs, lanes)."""
+
+    oracle: Oracle
+    weights: PenaltyWeights
+    ties: Ties
+    scale: Matrix  # what each KKT residual is measured against
+    point: Matrix
+    gradient: Matrix
+    step: Matrix  # the one to try next
+    taken: Matrix  # the last one that was accepted
+    miss: Vector  # the largest KKT residual at the point, by the last sweep
+    moved: Vector  # since the curvature was formed
+    distance: Vector  # of the next step, as a change in η
+    drifting: Mask  # with no finite optimum: the gradient vanished, and the steps did not
+
+    @classmethod
+    def begun(
+        cls,
+        oracle: Oracle,
+        weights: PenaltyWeights,
+        scale: Matrix,
+        safe: Matrix,
+        start: Matrix,
+        ties: Ties | None = None,
+    ) -> Self:
+        """If the loss overflows at `start`, the lane falls back towards `safe`."""
+        zeros, lanes = np.zeros_like(start), start.shape[1]
+        point = weights.feasible(zeros + safe)
+        steps = weights.feasible(start) - point, zeros.copy()
+        marks = np.full(lanes, np.inf), *np.zeros((2, lanes)), np.zeros(lanes, bool)
+        return cls(oracle, weights, ties or Ties(), zeros + scale, point, zeros, *steps, *marks)
+
+    @property
+    def end(self) -> Matrix:
+        """With the step that an inexact descent did not stop to check."""
+        return self.point + self.step
+
+    def within(self, slack: float, single: bool, rounds: int = MOST_ROUGH_ROUNDS) -> Index:
+        """Until about `slack` is left to go. Returns the lanes left short."""
+        lanes, stale = np.arange(len(self.miss)), np.zeros(len(self.miss), bool)
+        short = stale.copy()
+        for turn in range(rounds):
+            accepted, _ = self._try(lanes, single, stale)
+            before = self.distance[lanes]
+            shrinking = self._propose(lanes, accepted, accepted, 0.02, 2 * (turn >= IMPATIENT))
+            length = lengths(self.step[:, lanes])
+            if single:  # nearly dependent columns take long steps that change no prediction
+                length = np.fmin(length, np.maximum(self.distance[lanes], 0.01 * length))
+                shrinking = np.where(accepted, np.minimum(shrinking, ratio(length, before, 1)), 1)
+            left = length * np.clip(np.maximum(shrinking, length), 0.03, 1)
+            at_floor = single & (length < NOISE) & (shrinking > 0.5)
+            short[lanes] = going = (~accepted | (left > slack)) & ~at_floor
+            going &= (self.miss[lanes] > (ROUGH_MISS if single else GOAL)) | (length < 0.01)
+            lanes, stale = lanes[going], self._stale(lanes[going], shrinking[going])
+            if not len(lanes):
+                break
+        return np.flatnonzero(short)
+
+    def exactly(
+        self,
+        lanes: Index | None = None,
+        always_stale: bool = False,
+        rounds: int | None = None,
+        patience: int = PATIENCE,
+        goal: float = GOAL,
+    ) -> None:
+        """Until the KKT conditions are seen to hold."""
+        lanes = np.arange(len(self.miss)) if lanes is None else lanes
+        stale, waited = np.zeros(len(lanes), bool), np.zeros(len(self.miss), int)
+        self.miss[lanes] = np.inf  # float32 may have measured it
+        for turn in range(rounds or MOST_ROUNDS):
+            if not len(lanes):
+                break
+            accepted, gain = self._try(lanes, False, stale | always_stale)
+            miss, taken = self.miss[lanes], lengths(self.taken[:, lanes])
+            stuck = np.where(accepted, taken, lengths(self.step[:, lanes])) < 1e-11
+            waited[lanes] += (miss <= GOAL) | (stuck & (gain > 0.9))
+            met = (miss <= goal) & (taken * np.minimum(gain, 1) <= LAST_STEP)
+            going = ~met & (waited[lanes] < patience) & (miss > 0)
+            self.step[:, lanes[~going]] = 0
+            self.drifting[lanes] = ~met & ~going & (miss <= GOAL) & (taken > DRIFT)
+            forcing = np.sqrt(miss.clip(1e-8, 1e-4)) if self.oracle.exact else 0.002
+            share = np.maximum(forcing, np.minimum(ratio(0.02 * goal, miss, 1.0), 0.01))
+            shrinking = self._propose(
+                lanes, accepted, accepted & going, share, 1 + (turn >= IMPATIENT)
+            )
+            lanes, stale = lanes[going], self._stale(lanes[going], shrinking[going])
+        self.step[:, lanes] = 0
+
+    def _try(self, lanes: Index, single: bool, stale: Mask) -> tuple[Mask, Vector]:
+        """Move the lanes whose step does good, and shorten the others'. Also the change in miss."""
+        weights, point, step = self._weights(lanes), self.point[:, lanes], self.step[:, lanes]
+        gradient, before = (
+            self.oracle.gradient(point + step, lanes, single, stale),
+            self.miss[lanes],
+        )
+        self.moved[lanes[stale]] = 0
+        with np.errstate(invalid="ignore", over="ignore"):
+            miss = (weights.violation(point + step, gradient) / self.scale[:, lanes]).max(axis=0)
+            # The slopes at both ends tell how much the loss fell, so it is never worked out.
+            dearer, length = weights.change(point, step), lengths(step)
+            early = column_products(self.gradient[:, lanes], step) - dearer
+            late = column_products(gradient, step) - dearer
+            fell = late + np.where(length < 1, 0.9, 0.1) * early >= 0
+            accepted = np.isfinite(miss) & (
+                np.isinf(before) | fell | ((length < 0.1) & (miss < before))
+            )
+            shorter = np.nan_to_num(ratio(early, early - late)).clip(0.1, 0.7)
+        moving = lanes[accepted]
+        self.point[:, moving] = (point + step)[:, accepted]
+        self.gradient[:, moving], self.miss[moving] = gradient[:, accepted], miss[accepted]
+        self.taken[:, moving] = np.where(np.isinf(before), 0, step)[:, accepted]
+        self.step[:, lanes] = step * np.where(accepted, 0, shorter)
+        return accepted, np.where(accepted & np.isfinite(before), ratio(miss, before), 1.0)
+
+    def _propose(
+        self, lanes: Index, accepted: Mask, going: Mask, share: Vector | float, eager: int
+    ) -> Vector:
+        """Set the next steps. Returns each one's length as a share of the last, or else 1."""
+        if going.any():
+            curvature, moving = self.oracle.curvature(accepted), lanes[going]
+            if not going[accepted].all():
+                curvature = curvature.of(going[accepted])
+            point, weights = self.point[:, moving], self._weights(moving)
+            with np.errstate(over="ignore", invalid="ignore"):  # such a lane is in `Fits.failed`
+                model = Quadratic(curvature, weights, point, self.gradient[:, moving])
+                share = np.broadcast_to(share, len(lanes))[going]
+                found, self.distance[moving] = model.least(share, eager)
+                if weights.concave and (far := lengths(found - point) > JUMP).any():
+                    # The model cannot be trusted so far, but the tangent's step goes downhill.
+                    model = replace(model, weights=weights.tangent(point, far))
+                    found, self.distance[moving] = model.least(share, eager)
+                step = self.ties.settled(found, weights) - point
+                self.step[:, moving] = step * ratio(
+                    LONGEST + lengths(point), lengths(step), 1.0
+                ).clip(0, 1)
+        length = lengths(self.step[:, lanes])
+        self.moved[lanes] += length
+        shrinking = ratio(length, lengths(self.taken[:, lanes]), otherwise=np.nan)
+        return np.where(accepted, np.nan_to_num(shrinking, nan=0.025), 1.0)
+
+    def _weights(self, lanes: Index) -> PenaltyWeights:
+        return self.weights if len(lanes) == len(self.miss) else self.weights.of(lanes)
+
+    def _stale(self, lanes: Index, shrinking: Vector) -> Mask:
+        stale: Mask = shrinking > (SLOW_FOR_A_STREAM if self.oracle.rereads else SLOW)
+        stale |= self.moved[lanes] > FAR * np.sqrt(self.weights.outputs)
+        return stale

@@ -1,0 +1,331 @@
+"""A penalised loss on several training sets, in the coordinates that they share."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from shrinkage.arrays import Index, Mask, Matrix, Vector, is_sparse, ratio
+from shrinkage.design.problems.base import Problem
+from shrinkage.design.problems.objective import Objective
+from shrinkage.design.routes.family import FamilyDesign
+from shrinkage.design.sweeps.coordinates import Coordinates
+from shrinkage.penalties.base import LARGEST, Penalty
+from shrinkage.runtime.once import once
+from shrinkage.solvers.paths.fit import Fit
+from shrinkage.solvers.paths.null import intercept_weights, kkt_scale, null_fit
+from shrinkage.solvers.paths.oracles import ByRows, BySummaries, Oracle, oracle_of
+from shrinkage.solvers.paths.ties import Ties
+from shrinkage.solvers.paths.weights import BARRED, PenaltyWeights
+
+SLIGHT, DEAR = 20_000, 300_000  # entries
+
+
+@dataclass(frozen=True, eq=False)
+class Task:
+    """Its λ are those of all the rows: each training set's is its share of that."""
+
+    problems: Sequence[Problem]
+    penalty: Penalty  # the first set's
+    oracle: Oracle
+    weights: PenaltyWeights  # at λ = 1, with a lane for each set
+    to_theta: Matrix  # (terms, sets)
+    null: Fit  # in one lane, with only the terms that are not shrunk
+    tops: Vector  # for each set, about the λ at which the first term enters
+    scale: Matrix  # (coordinates × outputs, 1): what a KKT residual is measured against
+    design: FamilyDesign | None = None  # unless it works from summaries
+    responses: Index = field(default_factory=lambda: np.zeros(1, int))  # under squared error
+
+    @property
+    def coordinates(self) -> Coordinates:
+        return self.oracle.coordinates
+
+    @property
+    def quadratic(self) -> bool:
+        return not isinstance(self.problems[0], Objective)
+
+    @property
+    def is_stepped(self) -> bool:
+        """Whether each fit on the way is made exactly."""
+        return self.penalty.concave and not self.quadratic
+
+    @property
+    def is_slight(self) -> bool:
+        """Whether exact fits cost little more than rough ones."""
+        if self.design is None:
+            return not self.oracle.screens
+        return self.design.entries * self.weights.outputs <= SLIGHT and not self.oracle.rereads
+
+    @property
+    def is_dear(self) -> bool:
+        """Whether a step of Newton's costs far more than the Python around it."""
+        is_full = (
+            isinstance(self.oracle, ByRows) and not self.oracle.screens
+        )  # each cycle sweeps it
+        return self.design is not None and self.design.entries * (10 if is_full else 1) > DEAR
+
+    @property
+    def may_lag(self) -> bool:
+        """Whether a rough path's end has been seen to stray: an unbounded loss magnifies that."""
+        if self.design is None or self.design.loss.classes or self.penalty.concave:
+            return False
+        is_wide = 2 * len(self.coordinates) > self.design.margins.rows
+        return (is_wide and not self.quadratic) or (
+            self.weights.norms is not None and self.design.is_small
+        )
+
+    @property
+    def always(self) -> Index:
+        """The coordinates that a fit keeps, though they be 0."""
+        return self.null.chosen if self.oracle.screens else self.oracle.chosen
+
+    @once
+    def peaks(self) -> Vector:
+        """The most that a step of 1 in each coordinate moves any row's η."""
+        assert self.design is not None
+        own = self.coordinates
+        least, most = self.design.ranges[:, own.terms] - own.centre
+        return np.append(0, np.maximum(-least, most) * own.scale / own.unit)
+
+    @once
+    def shares(self) -> Vector:
+        return np.array([problem.share for problem in self.problems])
+
+    def flat(self, chosen: Index) -> Index:
+        outputs = self.weights.outputs
+        return chosen if outputs == 1 else np.ravel(chosen[:, None] * outputs + np.arange(outputs))
+
+    def unit_weights(self, chosen: Index, sets: Index | None = None) -> PenaltyWeights:
+        weights = self.weights
+        if len(chosen) < len(self.coordinates):
+            weights = weights.among(self.flat(chosen), weights.outputs)
+        return weights if sets is None else weights.of(sets)
+
+    def multipliers(self, lams: Vector, sets: Index) -> tuple[Vector, Vector, Mask]:
+        """Of the weights and of their ridge; and the lanes in which no term may enter."""
+        tops = np.where(self.shares[sets] == 1, self.tops[sets], np.inf)
+        emptied, lams = self.penalty.emptied(lams, tops), np.minimum(lams, LARGEST)
+        return lams, np.ones_like(lams) if self.penalty.selects else lams, emptied
+
+    def weights_at(self, chosen: Index, sets: Index, lams: Vector) -> PenaltyWeights:
+        return self.unit_weights(chosen, sets).scaled(*self.multipliers(lams, sets))
+
+    def ties(self, chosen: Index) -> Ties:
+        return self._all_ties if len(chosen) == len(self.coordinates) else self._ties(chosen)
+
+    @once
+    def _all_ties(self) -> Ties:
+        return self._ties(np.arange(len(self.coordinates)))
+
+    def _ties(self, chosen: Index) -> Ties:
+        problem = self.problems[0]
+        if self.design is None or not problem.scaling.intercept:
+            return Ties()
+        unit = self.coordinates.unit * self.design.loss.additive
+        return Ties.among(self.coordinates.among(chosen[1:] - 1), self.design.source.schema, unit)
+
+    def candidates(self, gradient: Matrix, sets: Index, lams: Vector, inside: Index) -> Index:
+        """The coordinates, of those not `inside`, that might leave 0 at these λ in some lane."""
+        weights = self.weights
+        every = slice(None) if np.array_equal(sets, np.arange(len(self.shares))) else sets
+        if weights.lower is not None:
+            gradient = gradient * ((gradient > 0) | (weights.lower[:, every] < 0))
+        with np.errstate(invalid="ignore", over="ignore"):
+            excess = np.abs(gradient)
+            excess -= weights.l1[:, every] * np.clip(lams, 1e-100, LARGEST)
+            if weights.norms is not None:
+                excess = (
+                    weights.over_blocks((np.maximum(excess, 0) * self._per_norm[:, every]) ** 2)
+                    - lams**2
+                )
+        found = np.zeros(len(self.coordinates), bool)
+        found[np.flatnonzero(excess > 0) // (weights.outputs * len(sets))] = True
+        found[inside] = False
+        return np.flatnonzero(found)
+
+    def with_blocks(self, wanted: Mask) -> Mask:
+        if (owners := self.oracle.owners) is None:
+            return wanted
+        return np.asarray(np.bincount(owners, wanted)[owners] > 0)
+
+    def working_set(self, *parts: Index) -> Index:
+        """These coordinates, with their blocks and all that are not shrunk."""
+        if not self.oracle.screens:
+            return self.oracle.chosen
+        wanted = self._unshrunk.copy()
+        for part in parts:
+            wanted[part] = True
+        return np.flatnonzero(self.with_blocks(wanted))
+
+    @once
+    def _unshrunk(self) -> Mask:
+        weights = self.weights
+        free = weights.l1 + (0 if weights.norms is None else weights.norms) == 0
+        return np.append(True, free.reshape(len(self.coordinates), -1)[1:].any(axis=1))
+
+    @once
+    def _per_norm(self) -> Matrix:
+        assert self.weights.norms is not None
+        return ratio(1.0, self.weights.norms, 1e100)
+
+
+PenaltyOn = Callable[[Problem], Penalty]
+
+
+def task_of(
+    problems: Sequence[Problem], penalty_on: PenaltyOn, responses: Index | None = None
+) -> Task:
+    """Under squared error it fits these `responses` together."""
+    first, penalties = problems[0], [penalty_on(problem) for problem in problems]
+    if isinstance(first, Objective):
+        return _of_objectives(first, problems, penalties)
+    responses = np.arange(len(first.total)) if responses is None else responses
+    return _of_squares(problems, penalties, responses)
+
+
+def _of_objectives(first: Objective, problems: Sequence[Problem], penalties: list[Penalty]) -> Task:
+    whole, penalty, objectives = (
+        first.whole,
+        penalties[0],
+        [each for each in problems if isinstance(each, Objective)],
+    )
+    coordinates = first.coordinates(np.union1d(whole.kept, whole.live))
+    trains = [each.train for each in objectives]
+    oracle = oracle_of(
+        first.design, trains, first.scaling, coordinates, _screens(penalty, coordinates)
+    )
+    weights, to_theta = _weights(problems, penalties, coordinates, 0)
+    l1, ridge = np.transpose([intercept_weights(each) for each in objectives])
+    weights = weights.after_intercept(l1, ridge, first.outputs, first.loss.coupled)
+    weights = _without_copies(weights, oracle)
+    tops = (
+        [
+            _top(null_fit(each).cross, each, own, 0)
+            for each, own in zip(objectives, penalties, strict=True)
+        ]
+        if penalty.concave
+        else [_top(null_fit(whole).cross, whole, penalty, 0)] * len(problems)
+    )
+    kept = np.append(0, 1 + np.searchsorted(coordinates.terms, whole.kept))
+    null = Fit(kept, null_fit(whole).B.reshape(-1, 1), np.zeros(1))
+    _tell_of_blocks(oracle, weights)
+    scale = kkt_scale(whole, coordinates)
+    return Task(
+        problems, penalty, oracle, weights, to_theta, null, np.array(tops), scale, first.design
+    )
+
+
+def _of_squares(problems: Sequence[Problem], penalties: list[Penalty], responses: Index) -> Task:
+    first, penalty, outputs = problems[0], penalties[0], len(responses)
+    margins, scaling = first.margins, first.scaling
+    unit = float(np.sqrt(first.total[responses].max() / margins.weight)) or 1.0
+    design = FamilyDesign.beneath(first) if outputs == len(first.total) else None
+    origin = margins.mean[margins.width :] * scaling.intercept
+    every = Coordinates.standard(margins, scaling.intercept, origin, unit)
+    shrunk = np.unique(np.concatenate([each.live for each in problems]))
+    oracle: Oracle
+    if design is None:
+        coordinates = every.among(shrunk)
+        weights, to_theta = _weights(problems, penalties, coordinates, responses[0])
+        oracle = BySummaries(
+            problems, responses, coordinates, to_theta, _screens(penalty, coordinates)
+        )
+    else:
+        coordinates = every.among(
+            np.union1d(shrunk, np.flatnonzero(scaling.kept & scaling.varying(design.margins)))
+        )
+        weights, to_theta = _weights(problems, penalties, coordinates, responses[0])
+        oracle = oracle_of(
+            design,
+            [each.train for each in problems],
+            scaling,
+            coordinates,
+            _screens(penalty, coordinates),
+        )
+    weights = weights.after_intercept(
+        0 if design and scaling.intercept else BARRED, 0, outputs, False
+    )
+    weights = _without_copies(weights, oracle)
+    pairs = zip(problems, penalties, strict=True)
+    tops = [_top(each.cross[:, responses], each, own, responses[0]) for each, own in pairs]
+    pulls = np.abs(first.cross[np.ix_(coordinates.terms, responses)]) * to_theta[:, :1]
+    scale = max(pulls.max(initial=0), 1e-4 * margins.weight * unit**2) / first.share
+    _tell_of_blocks(oracle, weights)
+    null = Fit(np.zeros(1, int), np.zeros((outputs, 1)), np.zeros(1))
+    scales = np.full((len(weights.l1), 1), scale)
+    return Task(
+        problems,
+        penalty,
+        oracle,
+        weights,
+        to_theta,
+        null,
+        np.array(tops),
+        scales,
+        design,
+        responses,
+    )
+
+
+def _screens(penalty: Penalty, coordinates: Coordinates) -> bool:
+    """A concave penalty's fit may depend on the terms at hand, so it keeps more."""
+    return penalty.selects and not (penalty.concave and len(coordinates) <= 1000)
+
+
+def _weights(
+    problems: Sequence[Problem], penalties: list[Penalty], coordinates: Coordinates, response: int
+) -> tuple[PenaltyWeights, Matrix]:
+    terms, each = coordinates.terms, []
+    to_theta = np.transpose(
+        [ratio(coordinates.scale, own.units.multiplier[terms]) for own in problems]
+    )
+    kept = problems[0].scaling.kept[terms]
+    for problem, penalty, units in zip(problems, penalties, to_theta.T, strict=True):
+        if not isinstance(problem, Objective):  # which has regressed its kept terms out
+            units = np.where(kept, problem.scaling.varying(problem.margins)[terms], units)
+        weights = penalty.gate(problem.scaling.factors, response).weights[terms]
+        charges = penalty.charges(terms, weights, np.full(1, problem.share))
+        each.append(PenaltyWeights.of_charges(charges, units[:, None], kept))
+    return PenaltyWeights.side_by_side(each), to_theta
+
+
+def _top(cross: Matrix, problem: Problem, penalty: Penalty, response: int) -> float:
+    if not penalty.selects:
+        return np.inf
+    gate = penalty.gate(problem.scaling.factors, response)
+    return (
+        float(gate.entries(np.arange(len(cross)), cross[:, :, None]).max(initial=0)) / problem.share
+    )
+
+
+def _tell_of_blocks(oracle: Oracle, weights: PenaltyWeights) -> None:
+    if weights.owners is not None:
+        oracle.owners = weights.owners[:: weights.outputs]
+
+
+def _without_copies(weights: PenaltyWeights, oracle: Oracle) -> PenaltyWeights:
+    """In each training set, all but the first of the columns that the lasso cannot tell apart.
+
+    Words that occur in one row only are such. Any split among them fits as well, and predicts
+    differently.
+    """
+    is_lasso = weights.plain and not weights.ridge[weights.outputs :].any()
+    if not (
+        is_lasso
+        and isinstance(oracle, ByRows)
+        and oracle.screens
+        and is_sparse(oracle.design.sample.batch.X)
+    ):
+        return weights
+    l1, marks = weights.l1[:: weights.outputs], oracle.signatures()
+    marks = (marks if weights.lower is not None else marks * np.sign(marks[0])) * ratio(1.0, l1)
+    order = marks[0].T.argsort(axis=1)
+    ranked = np.take_along_axis(marks.swapaxes(1, 2), order[None], 2)
+    same = (np.abs(np.diff(ranked)) < 1e-10 * np.abs(ranked[..., 1:])).all(axis=0)
+    starts = np.flatnonzero(np.hstack([np.ones((len(same), 1), bool), ~same]))
+    firsts = np.minimum.reduceat(order.ravel(), starts).repeat(np.diff(starts, append=order.size))
+    copies = np.empty(order.shape, bool)
+    np.put_along_axis(copies, order, order != firsts.reshape(order.shape), 1)
+    return replace(
+        weights, l1=np.where(copies.T.repeat(weights.outputs, axis=0), BARRED, weights.l1)
+    )

@@ -1,0 +1,83 @@
+"""Coefficients that can move together and change no loss: a term's classes, or a column's levels.
+
+The lasso is least with their median at 0. Of an even number, any point between the middle two will
+do. The one of those two that is nearer the mean is always taken, so a path does not jump.
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from shrinkage.arrays import Array, Index, Matrix, Vector, ratio
+from shrinkage.design.sweeps.coordinates import Coordinates
+from shrinkage.solvers.paths.weights import PenaltyWeights
+from shrinkage.table.schema import Schema
+
+MANY = 8  # levels: a training set may then lack one, whose rows the shift would move
+
+
+@dataclass(frozen=True, eq=False)
+class Ties:
+    levels: tuple[tuple[Index, Vector, Vector], ...] = ()  # places, scales and means, by column
+    unit: float = 0.0  # of the intercept, which makes up for a level that a training set lacks
+
+    @classmethod
+    def among(cls, coordinates: Coordinates, schema: Schema | None, unit: float) -> "Ties":
+        """With no intercept to tie the levels, there is to be no `schema`."""
+        levels = []
+        for name, own in schema.text_terms.items() if schema else ():
+            run = slice(*np.searchsorted(coordinates.terms, [own.start, own.stop]))
+            if schema and 1 < run.stop - run.start == len(schema.levels[name]):
+                places = 1 + np.arange(run.start, run.stop)
+                levels.append((places, coordinates.scale[run], coordinates.centre[run]))
+        return cls(tuple(levels), unit)
+
+    def settled(self, B: Matrix, weights: PenaltyWeights) -> Matrix:
+        """With each set at the one place that the rule picks."""
+        if not (weights.classes or self.levels):
+            return B
+        shape = -1, weights.outputs, B.shape[1]
+        B = B.reshape(shape).copy()
+        if weights.classes:  # a smooth penalty is least, or no worse, with their mean at 0
+            B -= ~weights.cornered.reshape(shape).any(axis=1, keepdims=True) * B.mean(
+                axis=1, keepdims=True
+            )
+        if weights.plain and weights.lower is None:
+            present = ~weights.barred.reshape(shape)
+            l1, ridge = weights.l1.reshape(shape) * present, weights.ridge.reshape(shape) * present
+            if weights.classes and l1.any():
+                tied = (l1 > 0).all(axis=1)
+                B -= (tied * best_shift(*(each.swapaxes(0, 1) for each in (B, l1, ridge))))[:, None]
+            for places, scale, means in self.levels:
+                scale, seen = scale[:, None, None], present[places]
+                beta = B[places] * scale
+                shift = best_shift(beta, l1[places] / scale, ridge[places] / scale**2)
+                shift *= seen.sum(axis=0) > 1
+                B[places] = np.where(shift == 0, B[places], seen * (beta - shift) / scale)
+                B[0] += ratio(shift * (1 - np.tensordot(means, seen, 1)), self.unit)
+        return B.reshape(-1, shape[2])
+
+    def of_many_levels(self) -> "Ties":
+        return replace(self, levels=tuple(each for each in self.levels if len(each[0]) > MANY))
+
+
+def best_shift(values: Array, l1: Array, ridge: Array) -> Array:
+    """Down the first axis, the c with least Σ l1·|v − c| + ½ ridge·(v − c)², or else 0."""
+    total, curvature, moment = l1.sum(axis=0), ridge.sum(axis=0), (ridge * values).sum(axis=0)
+    if not total.any():
+        return ratio(moment, curvature)
+    order = values.argsort(axis=0)
+    ranked, weights = (np.take_along_axis(each, order, 0) for each in (values, l1))
+    above = 2 * weights.cumsum(axis=0) - total  # the slope of the sizes, just above each value
+    slopes = above + curvature * ranked - moment
+
+    def first(side: float, of: Array) -> Array:
+        rising = slopes > side * total
+        rising[-1] = True
+        return np.asarray(np.take_along_axis(of, rising.argmax(axis=0)[None], 0)[0])
+
+    low, high = first(-1e-9, ranked), first(1e-9, ranked)
+    mean = ratio((l1 * values).sum(axis=0), total)
+    median = np.where(mean - low <= (high - mean) * (1 + 1e-6), low, high) * (total > 0)
+    between = ratio(moment - first(-1e-9, above - 2 * weights), curvature)
+    return np.where(curvature > 0, np.minimum(low, between), median)

@@ -1,0 +1,257 @@
+"""Many training sets' paths, solved side by side: roughly at first, and closely where asked."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from shrinkage.arrays import Array, Index, Mask, Matrix, Vector, spans
+from shrinkage.design.passes import side_by_side
+from shrinkage.design.routes.base import residuals
+from shrinkage.losses.squared import Squared
+from shrinkage.runtime.once import once
+from shrinkage.runtime.threads import parallel_map
+from shrinkage.solvers.choose import in_lanes
+from shrinkage.solvers.fits import Fits, unless_optimal
+from shrinkage.solvers.paths.driver import Path
+from shrinkage.solvers.paths.finish import refined
+from shrinkage.solvers.paths.fit import Fit
+from shrinkage.solvers.paths.solution import absence
+from shrinkage.solvers.paths.solve import fits_of
+from shrinkage.solvers.paths.task import task_of
+from shrinkage.table.batch import Batch
+from shrinkage.tuning.contest import CLOSE
+from shrinkage.tuning.measuring import Judge, Totals, nothing_to_rank
+from shrinkage.tuning.trial import Estimate, Trial, over_folds
+
+MOST_SETS = 16  # that share a sweep and a working set
+FEW = 10  # points: the steps between them are long, so all are refined
+STEPPED = ("error", "auc", "concordance")  # metrics that jump, however little a fit moves
+
+
+def suits(trial: Trial) -> bool:
+    penalty_on = trial.method.penalty_along()
+    return penalty_on is not None and in_lanes(trial.whole, penalty_on(trial.whole), trial.grid)
+
+
+@dataclass(eq=False)
+class _Point:
+    fit: Fit  # with a lane for each set
+    slacks: Vector  # of each set: the distance that may be left
+    totals: Array  # (tests, 2, responses), as in `Totals`; NaN where the metric cannot judge
+    judged: Mask  # the sets whose totals are up to date
+
+
+class FoldPaths:
+    """Each training set is judged on its own `tests`. Points are known by their λ.
+
+    The total of a set that holds all the rows is its deviance.
+    """
+
+    def __init__(
+        self, trial: Trial, trains: Sequence[Mask], tests: Sequence[Sequence[Mask]]
+    ) -> None:
+        design, penalty_on = trial.design, trial.method.penalty_along()
+        assert penalty_on is not None
+        problems = [design.remembered(train, trial.scaling, trial.remembers) for train in trains]
+        self.trial, self.trains, self.tests, self.task = (
+            trial,
+            trains,
+            tests,
+            task_of(problems, penalty_on),
+        )
+        self.cautions = {
+            each.topic: each for own in problems if own.share < 1 for each in absence(own)
+        }
+        self._firsts = np.cumsum([0, *map(len, tests)])
+        swept = self.task.design
+        self._judge = Judge(trial.metric, swept, self.task.coordinates, True) if swept else None
+        self._points: dict[float, _Point] = {}
+        self._paths: list[Path] = []
+
+    def cover(self, grid: Vector) -> None:
+        if not len(lams := np.array([lam for lam in grid.tolist() if lam not in self._points])):
+            return
+        count, task, trial = len(self.tests), self.task, self.trial
+        if not self._paths or lams[0] > min(self._points):
+            most = count if task.oracle.rereads else MOST_SETS
+            self._paths = [Path(task, np.arange(count)[run]) for run in spans(count, 1, most)]
+        shape = self._firsts[-1], 2, self.trial.design.responses
+        for lam, *fits in zip(
+            lams.tolist(), *(path.along(lams) for path in self._paths), strict=True
+        ):
+            fit = fits[0] if len(fits) == 1 else Fit.joined(fits, task.always)
+            self._points[lam] = _Point(
+                fit, np.full(count, np.inf), np.empty(shape), np.zeros(count, bool)
+            )
+        if (
+            task.is_stepped
+            or (task.is_slight and task.quadratic)
+            or (len(grid) <= FEW and not task.is_dear)
+        ):
+            self.refine(lams, np.ones((len(lams), count), bool), 0.0)
+        elif trial.metric in STEPPED or len(grid) <= FEW:
+            self.refine(lams, np.ones((len(lams), count), bool))
+
+    def refine(self, lams: Vector, wanted: Mask, slack: float = CLOSE) -> None:
+        """`wanted` is (λ, sets)."""
+        sound = np.isfinite([point.fit.miss for point in self._at(lams)])
+        wanted = wanted & sound & (self.slacks(lams) > slack)
+        lams, wanted = lams[some := wanted.any(axis=1)], wanted[some]
+        if not len(lams):
+            return
+        points, (places, sets) = self._at(lams), np.nonzero(wanted)
+        start = Fit.joined(
+            [point.fit[own] for point, own in zip(points, wanted, strict=True)],
+            self.task.always,
+        )
+        fit = refined(self.task, sets, lams[places], start, slack)
+        for place, (point, own) in enumerate(zip(points, wanted, strict=True)):
+            point.fit = point.fit.replaced(np.flatnonzero(own), fit[places == place])
+            point.slacks[own], point.judged[own] = slack, False
+
+    def slacks(self, lams: Vector) -> Matrix:
+        """(λ, sets)."""
+        return np.array([point.slacks for point in self._at(lams)])
+
+    def fits(self, own: int, lams: Vector) -> Fits:
+        lanes = [point.fit[own : own + 1] for point in self._at(lams)]
+        return fits_of(self.task, own, lams, Fit.joined(lanes, self.task.always))
+
+    def totals(self, lams: Vector) -> list[Totals | None]:
+        """For each test of each set in turn."""
+        points = self._at(lams)
+        for is_rough in True, False:
+            new = [each for each in zip(lams, points, strict=True) if not each[1].judged.all()]
+            if new := [each for each in new if np.isinf(each[1].slacks).all() == is_rough]:
+                self._add_up(np.array([lam for lam, _ in new]), is_rough)
+        found = np.stack([point.totals for point in points], axis=2)
+        return [None if np.isnan(each[0, 0, 0]) else Totals(*each) for each in found]
+
+    def errors(self, own: int, lam: float, rows: Batch) -> Matrix:
+        """y less its fitted mean."""
+        task, fit = self.task, self._points[lam].fit
+        if task.design is None or not len(rows):
+            path, units = self.fits(own, np.array([lam])).coefficients, task.problems[own].units
+            return residuals(
+                rows, self.trial.design.source.target.loss, units, None, path, np.zeros(1, int)
+            )
+        fit = Fit.joined([fit[own : own + 1]], task.always)
+        loss = task.design.loss if task.design.loss.additive else Squared()
+        found = task.coordinates.among(fit.chosen[1:] - 1).rows(loss, rows)
+        return np.asarray(found.y - loss.mean(found.eta(fit.B.reshape(len(fit.chosen), -1, 1))))[
+            :, :, 0
+        ]
+
+    def _at(self, lams: Vector) -> list[_Point]:
+        return [self._points[lam] for lam in lams.tolist()]
+
+    def _add_up(self, lams: Vector, is_rough: bool) -> None:
+        trial, task, points, count = self.trial, self.task, self._at(lams), len(self.tests)
+        fit = Fit.joined([point.fit for point in points], task.always)
+        B = fit.B.reshape(len(fit.chosen), -1, len(points), count)
+        failed = ~np.isfinite(fit.miss + fit.B.sum(axis=0)).reshape(len(points), count)
+        missed = np.where(failed, 0, fit.miss.reshape(failed.shape))[:, task.shares < 1]
+        self.cautions |= {each.topic: each for each in unless_optimal(missed.max(initial=0))}
+
+        def totals_of(own: int, test: Mask) -> Totals | None:
+            problem = task.problems[own]
+            if self._judge is None:
+                fits = fits_of(task, own, lams, fit[own::count])
+                if problem.share < 1:
+                    return trial.held_out(problem, fits, test)
+                return Totals(*[trial.design.deviance(problem, fits.coefficients, test)] * 2)
+            kind, own_B = self._judge.rough_kind if is_rough else np.float64, B[..., own]
+            if problem.share < 1:
+                return self._judge.totals(fit.chosen, own_B, self.trains[own], test, kind)
+            return Totals(*[self._judge.deviance(fit.chosen, own_B, kind)] * 2)
+
+        def judge(own: int) -> None:
+            for place, test in enumerate(self.tests[own], self._firsts[own]):
+                found = np.full((2, len(points), 1), np.nan)
+                if totals := totals_of(own, test):
+                    found = np.where(failed[:, own, None] | np.isnan(totals), np.inf, totals)
+                for point, values in zip(points, found.swapaxes(0, 1), strict=True):
+                    point.totals[place], point.judged[own] = values, True
+
+        waiting = np.flatnonzero(~np.all([point.judged for point in points], axis=0)).tolist()
+        if trial.rereads:
+            side_by_side(trial.design.source, judge, waiting)
+        else:
+            parallel_map(
+                judge,
+                waiting,
+                trial.design.margins.rows
+                * B[0, ..., 0].size
+                * (2 if trial.design.source.target.loss.additive else 20),
+            )
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class LaneTrial(Trial):
+    """One whose folds, and then all the rows, are the training sets of these paths."""
+
+    paths: FoldPaths
+
+    @classmethod
+    def of(cls, trial: Trial) -> "LaneTrial":
+        design = trial.design
+        trains, tests = zip((design.everything,) * 2, *design.splits(), strict=True)
+        paths = FoldPaths(trial, trains, [[test] for test in tests])
+        return cls(
+            trial.method,
+            design,
+            trial.scaling,
+            trial.grid,
+            trial.metric,
+            trial.remembers,
+            paths=paths,
+        )
+
+    def fit(self) -> None:
+        self.paths.cover(self.grid)
+
+    @once
+    def fits(self) -> Fits:
+        self.fit()
+        return self.paths.fits(0, self.grid)
+
+    @once
+    def deviance(self) -> Matrix:
+        self.fit()
+        totals = self.paths.totals(self.grid)[0]
+        assert totals is not None
+        return totals.every
+
+    def first(self, count: int) -> "LaneTrial":
+        return self.on(self.grid[:count])
+
+    def estimate(self) -> Estimate:
+        self.fit()
+        paths, folds = self.paths, range(1, len(self.paths.tests))
+        weights = np.array([self.design.weights[paths.tests[own][0]].sum() for own in folds])
+        found = over_folds(paths.totals(self.grid)[1:], weights)
+        if found is None:
+            raise nothing_to_rank(self.metric)
+        risk = np.where(np.isinf(self.deviance), np.inf, found.risk)  # there is no fit to return
+        return replace(
+            found, risk=risk, errors_at=self._errors_at, cautions=tuple(paths.cautions.values())
+        )
+
+    def refine(self, points: Index, folds: Mask, slack: float) -> None:
+        wanted = np.zeros((len(points), len(self.paths.tests)), bool)
+        wanted[:, 1:] = folds
+        self.paths.refine(self.grid[points], wanted, slack)
+
+    def exact_at(self, point: int) -> "LaneTrial":
+        """With the fit to all the rows made exact there."""
+        self.paths.refine(self.grid[[point]], np.arange(len(self.paths.tests))[None] == 0, 0.0)
+        return self.on(self.grid)
+
+    def _errors_at(self, points: Index) -> Matrix:
+        sample = self.design.sample
+        errors = np.full((len(sample.cells), sample.batch.Y.shape[1]), np.nan)
+        for own, (test,) in list(enumerate(self.paths.tests))[1:]:
+            rows = np.flatnonzero(test[sample.cells])
+            errors[rows] = self.paths.errors(own, self.grid[points[0]], sample.batch[rows])
+        return errors

@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint docs bench race
+.PHONY: demo test lint docs bench race real-tables
 
 demo: .venv/installed
 	$(BIN)/shrinkage demo --report demo.html
@@ -25,6 +25,10 @@ bench: .venv/developing
 race: .venv/developing
 	benchmarks/install-peers
 	$(BIN)/python benchmarks/race.py all
+
+real-tables: .venv/developing
+	benchmarks/install-peers
+	$(BIN)/python benchmarks/real_tables.py
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

@@ -31,6 +31,16 @@ job <- switch(name,
       if (family == "cox") risk[1] - min(risk) else min(risk)
     }
   },
+  cv.glmnet = {  # with its own penalties, for real_tables.py
+    suppressMessages(library(glmnet))
+    doParallel::registerDoParallel(s$workers)
+    if (s$family == "cox") y <- survival::Surv(y[, 1], y[, 2])
+    least_risk <- function(alpha) {
+      min(cv.glmnet(X, y, family = s$family, alpha = alpha, foldid = s$fold + 1,
+                    parallel = s$workers > 1, cox.ties = "efron")$cvm)
+    }
+    function() min(vapply(s$alphas, least_risk, 0))
+  },
   quantreg = function() {  # by interior points, one penalty at a time and two folds at once
     Z <- cbind(1, scale(X))
     held_out <- function(k) sapply(s$lams, function(lam) {

@@ -23,7 +23,7 @@ from workloads import WORKLOADS
 
 HERE = Path(__file__).resolve().parent
 PEERS = Path(os.environ.get("SHRINKAGE_PEERS", Path.home() / ".cache/shrinkage-peers"))
-R_PEERS = {"glmnet", "leaps", "pls", "quantreg"}
+R_PEERS = {"cv.glmnet", "glmnet", "leaps", "pls", "quantreg"}
 FIELD = {
     "lasso": ["glmnet", "adelie", "sklearn", "celer", "floor"],
     "ridge_loo": ["sklearn", "floor"],

@@ -126,3 +126,13 @@ def test_intervals_hold_where_nothing_predicts(estimator):
     X, y = rng.normal(size=(2200, 1)), rng.normal(size=2200)
     low, high = estimator.fit(X[:200], y[:200]).predict_interval(X[200:], 0.9).T
     assert 0.85 < np.mean((low <= y[200:]) & (y[200:] <= high)) < 0.95
+
+
+@pytest.mark.parametrize("size", [1e13, 1e17, 1e30])
+def test_a_huge_count_lies_within_its_interval(size):
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(400, 1))
+    model = sh.GLM(family="poisson").fit(x, rng.poisson(np.exp(2 + x[:, 0])))
+    far = [[np.log(size) - 2]]
+    (low, high), (mean,) = model.predict_interval(far, 0.9)[0], model.predict(far)
+    assert 0 < low <= mean <= high < 10 * mean

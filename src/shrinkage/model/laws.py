@@ -14,6 +14,8 @@ from shrinkage.losses.base import Loss
 from shrinkage.runtime.hashing import uniform
 
 _SURE = 1e-9  # no chance is taken to be nearer to 0 or 1
+# Counts beyond this take the gamma law: SciPy's search for a whole number may never end there.
+_COUNTABLE = 1e12
 
 
 class Law(ABC):
@@ -84,10 +86,16 @@ class Counts(_ByChance):
 
     def _quantiles(self, chance: float, mean: Vector, variance: Vector) -> Vector:
         """A count at an end is inside if most of its chance is, so the level holds on average."""
-        law = _negative_binomial(mean.clip(max=1e14), variance.clip(max=1e28))
+        from scipy.special import gammaincinv
+
+        scale = np.maximum(variance / mean, 1)
+        huge = np.maximum(mean, scale) > _COUNTABLE
+        law = _negative_binomial(np.where(huge, 1, mean), np.where(huge, 1, variance))
         count, inwards = law.ppf(chance), np.sign(0.5 - chance)
         outside = inwards * (law.cdf(count) - law.pmf(count) / 2 - chance) < 0
-        return np.asarray(count + inwards * (outside & (count != law.median())))
+        count += inwards * (outside & (count != law.median()))
+        count[huge] = np.rint(scale[huge] * gammaincinv(mean[huge] / scale[huge], chance))
+        return np.asarray(count)
 
 
 def _negative_binomial(mean: Vector, variance: Vector) -> Any:

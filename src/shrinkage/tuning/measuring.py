@@ -105,7 +105,9 @@ class Judge:
     def deviance(self, chosen: Index, B: Array, kind: type) -> Matrix:
         """Of fits to all the rows."""
         (found,) = self._total(partial(_deviances, B), chosen, B, self.design.everything, kind)
-        return np.asarray(found).clip(0).reshape(-1, B.shape[2]).T
+        # Rounding may take a sum of rows below 0. Cox's deviance can truly be there.
+        least = -np.inf if isinstance(self.design, SurvivalDesign) else 0
+        return np.asarray(found).clip(least).reshape(-1, B.shape[2]).T
 
     def _total(
         self, job: jobs.Job, chosen: Index, B: Array, cells: Mask, kind: type

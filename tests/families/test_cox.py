@@ -246,3 +246,13 @@ def test_on_the_command_line(tmp_path, capsys, monkeypatch):
     assert cli.main(["predict", "m.json", "rows.csv", "--times", "3,9", "--output", "out.csv"]) == 0
     written = pd.read_csv("out.csv")[["survival_3", "survival_9"]].to_numpy()
     assert written == pytest.approx(fit.predict_survival(rows, [3, 9]))
+
+
+def test_small_weights_give_a_deviance_below_zero_and_the_same_model():
+    X, y = drawn()
+    weights = np.full(len(y), 1e-3)
+    plain = sh.Lasso(family="cox", cv=4).fit(X, y)
+    light = sh.Lasso(family="cox", cv=4).fit(X, y, sample_weight=weights)
+    assert light.deviance_ < 0
+    assert light.deviance_ == pytest.approx(partial(X @ light.coef_, y, weights)[0])
+    assert light.coef_ == pytest.approx(plain.coef_, abs=1e-7)

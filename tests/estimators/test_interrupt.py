@@ -23,6 +23,8 @@ def test_a_search_that_would_take_years_stops(monkeypatch, size):
     explore, first_call = branch_and_bound.explore, threading.Lock()
 
     def interrupted(*arguments):
+        # Loaded first: an interrupt inside Numba's own set-up can break it for the whole process.
+        explore.compiler.prepare(arguments)
         if first_call.acquire(blocking=False):
             threading.Timer(
                 0.05, signal.pthread_kill, [threading.main_thread().ident, signal.SIGINT]

@@ -17,7 +17,7 @@ from shrinkage.solvers.paths.quadratic import Quadratic, Steps
 from shrinkage.solvers.paths.task import Task
 
 # A distance is the root mean square change in η, with the rows weighted by their curvature.
-RADIUS = 0.07  # of the trust region, at the top of a path
+RADIUS = 0.06  # of the trust region, at the top of a path
 NEARLY = 0.8  # of the radius
 PEAK = 0.06  # what the largest change in one row's η counts for, as a distance
 AGED = 0.08  # the distance after which a dear Hessian is formed again; a cheap one is sooner

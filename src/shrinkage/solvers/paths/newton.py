@@ -12,7 +12,7 @@ from shrinkage.solvers.paths.ties import Ties
 from shrinkage.solvers.paths.weights import PenaltyWeights
 
 GOAL = 2e-10  # the KKT residual that is aimed at, a fifth of what is promised
-LAST_STEP = 1e-8  # and the distance that may be left to go
+LAST_STEP = 5e-11  # and the distance that may be left to go
 NOISE = 5e-6  # a step this short that does not shrink is float32's rounding
 MOST_ROUNDS = 200
 MOST_ROUGH_ROUNDS = 25

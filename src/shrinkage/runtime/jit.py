@@ -136,6 +136,8 @@ _REORDER = {"reassoc", "contract", "nsz"}  # sums may reorder, so they vectorise
 kernel = _decorator(Kernel, fastmath=_REORDER)
 brief_kernel = _decorator(Kernel, nogil=False)  # handing over Python's lock would take longer
 helper = _decorator(Helper, fastmath=_REORDER, no_cpython_wrapper=True)
+# For a few operations on many arguments, which would take longer to pass than to work on.
+inlined = _decorator(Helper, fastmath=_REORDER, no_cpython_wrapper=True, forceinline=True)
 strict_kernel = _decorator(Kernel)  # for arithmetic that depends on the order of its roundings
 strict_helper = _decorator(Helper, no_cpython_wrapper=True)
 

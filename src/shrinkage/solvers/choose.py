@@ -10,6 +10,8 @@ from shrinkage.solvers.fits import Fits
 from shrinkage.solvers.paths.solve import solve_exactly, suits_a_spectrum
 from shrinkage.solvers.ridge import by_cheapest
 
+VERY_WIDE = 8  # terms a row: then each fold's own spectrum pays for solving the folds apart
+
 
 def solve(problem: Problem, penalty: Penalty, lams: Matrix) -> Fits:
     """Minimise the problem's loss plus the penalty, for each λ.
@@ -26,7 +28,8 @@ def solve(problem: Problem, penalty: Penalty, lams: Matrix) -> Fits:
 def in_lanes(whole: Problem, penalty: Penalty, lams: Vector) -> bool:
     """Whether the folds' paths are to be solved side by side, and not one by one."""
     if isinstance(whole, Objective):
-        return whole.loss.smooth and not suits_a_spectrum(whole, penalty, lams)
+        is_very_wide = len(whole.live) > VERY_WIDE * whole.free_rows or not lams.any()
+        return whole.loss.smooth and not (is_very_wide and suits_a_spectrum(whole, penalty, lams))
     if len(whole.total) > 1 and not penalty.joint:
         return False
     # The lasso's pivots are exact, and quicker too until thousands of sparse columns are active.

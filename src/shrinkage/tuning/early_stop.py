@@ -14,6 +14,7 @@ NEARLY_EXACT = 0.15  # of the null deviance
 STRETCH = 10  # points: the risk is looked at after each
 OF_THE_GAIN = 0.1  # a rise matters if it is this share of the fall to the least risk,
 LEAST_RISE, RISE = 0.002, 0.02  # held between these shares of that risk
+SETTLED = 2e-5  # of that risk: how little the deviance falls over a stretch, once the fit is still
 
 
 def until_saturated(trial: Trial, grid: Array, continuous: bool) -> int | None:
@@ -36,7 +37,8 @@ def until_turned(trial: Trial, estimate: Estimate) -> int | None:
     """The points to keep, if the risk has clearly turned.
 
     It must have risen at every point of a stretch, by enough to matter, and by two standard errors
-    of the folds' own rises. Nothing that is still held back may be able to win that back.
+    of the folds' own rises. Or the fit has settled, with the risk above its least and not on its
+    way down. Either way, nothing that is still held back may be able to win the rise back.
     """
     whole, by_split = trial.whole, estimate.by_split
     if by_split is None or by_split.shape[2] > 1 or not trial.method.ends_once_turned(whole):
@@ -46,18 +48,20 @@ def until_turned(trial: Trial, estimate: Estimate) -> int | None:
     risk, by_split = estimate.risk[:, 0], by_split[~np.isnan(by_split[:, 0, 0]), :, 0]
     for count in range(2 * STRETCH, len(risk) + 1, STRETCH):
         best, last = int(risk[:count].argmin()), count - 1
-        if (
-            not np.isfinite(risk[:count]).all()
-            or (np.diff(risk[last - STRETCH : count]) <= 0).any()
-        ):
-            continue
+        if not np.isfinite(risk[:count]).all():
+            break
         rise, size = risk[last] - risk[best], _size_of(trial, risk[best])
+        first, rose = last - STRETCH, (np.diff(risk[last - STRETCH : count]) > 0).all()
+        moved = np.ptp(trial.deviance[first:count]) / whole.margins.weight
+        falling = max(risk[first] - risk[last], 0) + SETTLED * size
+        has_settled = _is_tall(whole) and moved < SETTLED * size and rise > 3 * falling
         least = np.clip(OF_THE_GAIN * (risk[0] - risk[best]), LEAST_RISE * size, RISE * size)
         # A fit that is nearly exact has little left to learn, and the folds' risks part widely.
         noise = standard_error(by_split[:, last] - by_split[:, best]) * (
             not _is_nearly_exact(trial, last)
         )
-        if rise > max(least, 2 * noise) and _most_to_gain(trial, last) < rise:
+        has_turned = rose and rise > max(least, 2 * noise)
+        if (has_turned or has_settled) and _most_to_gain(trial, last) < rise:
             return count
     return None
 

@@ -224,9 +224,9 @@ class Search:
             if end := until_turned(trial, estimate) or failed:
                 return Curve(method, second, grid[:end], estimate.first(end), trial.first(end))
             if count < len(grid):
-                count += STRETCH * (
-                    1 if isinstance(trial, LaneTrial) and trial.paths.task.is_dear else 3
-                )
+                is_dear = isinstance(trial, LaneTrial) and trial.paths.task.is_dear
+                may_end = lowest(self.judged(estimate.risk))[0] < count - STRETCH // 2
+                count += STRETCH * (1 if is_dear or may_end else 3)
                 continue
             if is_final:
                 return curve

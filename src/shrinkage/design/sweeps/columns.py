@@ -9,7 +9,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from shrinkage.arrays import AnyMatrix, Array, Index, Matrix, Vector, aligned_zeros, is_sparse
-from shrinkage.runtime.jit import helper, kernel
+from shrinkage.runtime.jit import inlined, kernel
 from shrinkage.runtime.simd import LANES, Lanes, double, entry, get, if_above, put, single
 
 
@@ -104,7 +104,7 @@ def packed(values: Array, lanes: Index | slice, kind: type = np.float64) -> Matr
     return found
 
 
-@helper
+@inlined
 def product(columns: Columns, j: int, fallen: Matrix) -> Lanes:
     """Entry j of the Hessian times Δ."""
     column, base, values = j, 0, columns.values
@@ -138,7 +138,7 @@ def product(columns: Columns, j: int, fallen: Matrix) -> Lanes:
     return (a + b + (c + d)) + (e + f + (g + h))
 
 
-@helper
+@inlined
 def move(columns: Columns, j: int, step: Lanes, fallen: Matrix) -> None:
     """Add `step` to entry j of Δ."""
     column, base, values, places, own = j, 0, columns.values, columns.places, columns.lanes
@@ -167,13 +167,13 @@ def move(columns: Columns, j: int, step: Lanes, fallen: Matrix) -> None:
             put(fallen, i, get(fallen, i) + step * get(own, k))
 
 
-@helper
+@inlined
 def is_tiled(columns: Columns) -> bool:
     """Whether a block's columns can share each pass over `fallen`, four at a time."""
     return columns.by_rows and columns.outputs == 1 and len(columns.places) == 0
 
 
-@helper
+@inlined
 def _four(columns: Columns, members: Index, place: int, end: int) -> tuple[int, int, int, int]:
     """Where their values start. The last column fills any places to spare."""
     length = columns.length
@@ -185,7 +185,7 @@ def _four(columns: Columns, members: Index, place: int, end: int) -> tuple[int, 
     )
 
 
-@helper
+@inlined
 def products(
     columns: Columns, members: Index, first: int, end: int, fallen: Matrix, found: Matrix
 ) -> None:
@@ -216,7 +216,7 @@ def products(
         put(found, place - first + 3, d + h)
 
 
-@helper
+@inlined
 def moves(
     columns: Columns, members: Index, first: int, end: int, fallen: Matrix, steps: Matrix
 ) -> None:
@@ -238,7 +238,7 @@ def moves(
             put(fallen, i, get(fallen, i) + change * get(columns.lanes, i))
 
 
-@helper
+@inlined
 def couple(columns: Columns, coupling: Coupling, fallen: Matrix) -> None:
     """In a cycle, a diagonal bound stands for the Hessian. Put the true one in its place."""
     nodes, sources, targets, rows = coupling.nodes, coupling.sources, coupling.targets, len(fallen)

@@ -26,7 +26,8 @@ from shrinkage.runtime.once import once
 from shrinkage.runtime.simd import LANES
 
 MOST_INTERLEAVED = 400  # coordinates: with more, lanes are packed only if they share a Hessian
-DAMPING = 5e-7
+# Of a Hessian's diagonal: what float32 may take from an eigenvalue, in storing and in summing.
+STORED, SUMMED = 5e-7, 1e-5
 SPARSE = 0.3  # of a Hessian's entries
 
 
@@ -42,6 +43,11 @@ class Pack(NamedTuple):
 class Curvature(ABC):
     shift: Vector | None  # that of `Rows`
     overlap: Vector | None  # by coordinate: Gershgorin's bound within its block, over its diagonal
+
+    @property
+    @abstractmethod
+    def rounding(self) -> float:
+        """Of the diagonal: how far below 0 rounding may have taken a block's eigenvalues."""
 
     @abstractmethod
     def of(self, lanes: Index | Mask) -> Self: ...
@@ -71,6 +77,10 @@ class Implicit(Curvature):
     @property
     def shift(self) -> Vector | None:  # type: ignore[override]
         return self.rows.shift
+
+    @property
+    def rounding(self) -> float:
+        return SUMMED * (self.h.dtype == np.float32)
 
     def of(self, lanes: Index | Mask) -> Self:
         h = np.ascontiguousarray(self.h[:, :, lanes])
@@ -162,6 +172,11 @@ class Formed(Curvature):
     overlap: Vector | None = None
     copies: int = 1  # the Hessian is that of one output, and so many have it each
 
+    @property
+    def rounding(self) -> float:
+        first = self.hessians[0]
+        return STORED if first.pattern else SUMMED * (first.values.dtype == np.float32)
+
     def of(self, lanes: Index | Mask) -> Self:
         lanes = np.arange(len(self.weights))[lanes]
         own = tuple(self.hessians[lane] for lane in lanes)
@@ -217,7 +232,8 @@ class Formed(Curvature):
                 each, pattern = packed(each, slice(None), np.float32), first.pattern
                 places = (pattern.starts, pattern.places) if pattern else None
                 columns = Columns.interleaved(each, places, len(first), self.copies, scale)
-            yield Pack(lanes, columns._replace(damping=DAMPING), None, packed(diagonals, lanes))
+            columns = columns._replace(damping=max(self.rounding, STORED))
+            yield Pack(lanes, columns, None, packed(diagonals, lanes))
 
     def costs(self, chosen: float) -> tuple[float, float]:
         first = self.hessians[0]

@@ -123,7 +123,9 @@ def derivatives(
 
 def of_leaders(leaders: Index, rows: Rows, h: Array, run: slice) -> list[Array]:
     own = leaders[(leaders >= run.start) & (leaders < run.stop)] - run.start
-    return [rows.of_lanes(slice(k, k + 1)).hessian(h[:, :, k]) for k in own]
+    if len(own) < h.shape[2]:
+        rows, h = rows.of_lanes(own), h[:, :, own]
+    return rows.hessians(h) if len(own) else []
 
 
 def of_cells(count: int, rows: Rows, h: Array, run: slice) -> list[Array]:

@@ -23,7 +23,7 @@ from shrinkage.arrays import (
     thin_product,
 )
 from shrinkage.design.summaries.centring import with_data
-from shrinkage.design.sweeps import sparse_loops
+from shrinkage.design.sweeps import narrow_grams, sparse_loops
 from shrinkage.design.sweeps.columns import Coupling
 from shrinkage.losses.base import Loss
 from shrinkage.runtime.devices import Device
@@ -227,6 +227,31 @@ class Rows:
             found[cell] = own.hessian(mean[run])
         return found
 
+    def hessians(self, h: Array) -> list[Matrix]:
+        """`hessian` in each lane."""
+        (rows, outputs, lanes), width = h.shape, self.Z.shape[1]
+        one, other = np.triu_indices(outputs, 1)
+        if not (
+            isinstance(self.Z, np.ndarray)
+            and self.loss.additive
+            and (self.loss.coupled or outputs == 1)
+            and width <= narrow_grams.MOST_COLUMNS
+            and narrow_grams.LEAST_WEIGHTS <= max(len(one), 1) * lanes <= 2**23 // rows
+        ):
+            return [self.of_lanes(slice(k, k + 1)).hessian(h[:, :, k]) for k in range(lanes)]
+        if outputs == 1:
+            return list(narrow_grams.grams(self.Z, self.amounts(h)[:, 0]).transpose(2, 0, 1).copy())
+        pairs = (h * self.weights).take(one, 1)
+        pairs *= h.take(other, 1)
+        shared = narrow_grams.grams(self.Z, pairs.reshape(rows, -1)).reshape(width**2, -1, lanes)
+        # Each pair of classes adds its products to their own blocks, and takes them from two.
+        signs = np.eye(outputs)[one] - np.eye(outputs)[other]
+        blocks = shared.transpose(2, 0, 1) @ (signs[:, :, None] * signs[:, None]).reshape(
+            len(one), -1
+        )
+        blocks = blocks.reshape(lanes, width, width, outputs, outputs).swapaxes(2, 3)
+        return list(blocks.reshape(lanes, width * outputs, -1))
+
     def hessian(self, h: Matrix) -> Matrix:
         """Half the Hessian of Σwℓ, over coordinates and outputs, from one lane's h."""
         weights, (width, outputs) = self.weights[:, 0, 0], (self.Z.shape[1], h.shape[1])
@@ -234,10 +259,8 @@ class Rows:
             gram = self._gram(weights * h[:, 0])
             return gram if outputs == 1 else np.kron(gram, np.eye(outputs))
         if self.shift is None:
-            spread = (self.Z[:, :, None] * (h * np.sqrt(weights)[:, None])[:, None]).reshape(
-                len(h), -1
-            )
-            blocks = -(spread.T @ spread).reshape(width, outputs, width, outputs)
+            spread = (self.Z.T[:, None] * (h.T * np.sqrt(weights)).copy()).reshape(-1, len(h))
+            blocks = -(spread @ spread.T).reshape(width, outputs, width, outputs)
         else:
             blocks = np.zeros((width, outputs, width, outputs), self.Z.dtype)
             for one, other in combinations(range(outputs), 2):

@@ -9,9 +9,7 @@ gradient is float32, so a caller that recentres the quadratic can reach any accu
 A part that a penalty or a loss lacks is None, so that Numba compiles nothing for it.
 """
 
-from typing import NamedTuple
-
-from shrinkage.arrays import Index, Matrix
+from shrinkage.arrays import Matrix
 from shrinkage.design.sweeps.columns import (
     Columns,
     Coupling,
@@ -36,27 +34,35 @@ from shrinkage.runtime.simd import (
     size,
     smaller,
 )
+from shrinkage.solvers.paths.lane_factors import Factors, cycles_worth, newton_step
 from shrinkage.solvers.paths.prox import Bends, Bounds, Norms, concave_step, group_step
+from shrinkage.solvers.paths.state import (
+    AHEAD,
+    BEFORE,
+    CENTRE,
+    DISTANCE,
+    EXCESS,
+    FLOOR,
+    GRADIENT,
+    L1,
+    LAM,
+    LEADS,
+    METRIC,
+    NEWER,
+    OLDER,
+    PACE,
+    POINT_ROWS,
+    RADIUS,
+    RIDGE,
+    RIDGE_LAM,
+    SHARE,
+    TERM_ROWS,
+    B,
+    State,
+)
 
-# The rows of `State.terms`, `State.fallen` and `points`, for each coordinate, row and λ.
-B, BEFORE, AHEAD, GRADIENT, METRIC, L1, RIDGE, NEWER, OLDER, CENTRE, TERM_ROWS = range(11)
-LAM, RIDGE_LAM, PACE, LEADS, SHARE, FLOOR, RADIUS, EXCESS, DISTANCE, POINT_ROWS = range(10)
 ROUNDING = 1e-12  # of the squared distance from the centre: what float32 leaves in a step
 KEEN = 0.4  # of the largest squared violation: a concave penalty admits no weaker one with it
-
-
-class State(NamedTuple):
-    """`METRIC` is a diagonal that lies above each block's part of the Hessian."""
-
-    terms: Matrix
-    fallen: Matrix  # what `product` needs, to tell how far each gradient has fallen
-    fallen_before: Matrix
-    members: Index  # the coordinates, block by block
-    starts: Index  # of each block among them
-    active: Index  # 1 for a block that is not 0 in every lane
-    intercepts: int  # their ridge does not grow with λ
-    work: Matrix  # three rows for each member of a block
-    tile: Matrix  # and one in float32
 
 
 @always_compiled
@@ -67,6 +73,7 @@ def descend(
     bounds: Bounds | None,
     bends: Bends | None,
     norms: Norms | None,
+    factors: Factors | None,
     state: State,
     points: Matrix,
     found: Matrix,
@@ -76,16 +83,18 @@ def descend(
     """Solve each point into `found`, until one lies beyond its radius or the cycles run out.
 
     Each starts straight on from the last two fits, and ends once its steps are a share of its
-    distance from the last. Returns the points that were solved, and the cycles made.
+    distance from the last. A block at 0 is left out of later points by the sequential strong rule,
+    with twice its usual margin. Returns the points that were solved, and the cycles made.
     """
-    terms, fallen, fallen_before, members, starts, active, intercepts, work, _ = state
+    terms, fallen, fallen_before, members, starts, active, visited, wakes = state[:8]
+    intercepts, work = state.intercepts, state.work
     scale, count, made, total = get(columns.scale, 0), len(members), 0, double(0.0)
     for point in range(len(points) // POINT_ROWS):
         given = point * POINT_ROWS
         lam, ridge_lam = get(points, given + LAM), get(points, given + RIDGE_LAM)
         momentum, pace = double(0.0), double(1.0)
         gate, every, starting = double(1e300), True, not (resumed and point == 0)
-        forward = True
+        forward, unaided = True, 0
         while True:
             for i in range(len(fallen) if forward else 0):
                 own = get(fallen, i)
@@ -95,13 +104,17 @@ def descend(
                 for i in range(len(fallen)):
                     put(coupling.start, i, get(fallen, i))
             stepped = speed = agreement = distance = waiting = double(0.0)
-            skipped = False
+            skipped, living = False, 0
             for turn in range(len(starts) - 1):
                 block = turn if forward else len(starts) - 2 - turn
-                if not (every or entry(active, block)):
-                    skipped = True
-                    continue
+                if not entry(active, block):
+                    if starting or not every:
+                        skipped = True
+                        continue
+                    if entry(visited, block) < point and not any_above(get(wakes, block), lam):
+                        continue
                 first, end, alive = entry(starts, block), entry(starts, block + 1), False
+                level = double(0.0)
                 together = norms is not None and is_tiled(columns) and not starting
                 if norms is not None and together:
                     products(columns, members, first, end, fallen, state.tile)
@@ -128,6 +141,12 @@ def descend(
                     ridge = get(terms, at + RIDGE)
                     curvature = metric + (ridge if j < intercepts else ridge * ridge_lam)
                     shrunk = pull - smaller(larger(pull, 0.0 - l1), l1)
+                    if every:
+                        weight = get(terms, at + L1)
+                        if norms is not None:
+                            weight = if_above(get(norms, j), 0.0, get(norms, j), weight)
+                        entering = pull / larger(weight, 1e-100)
+                        level += entering * entering
                     if norms is not None:
                         put(work, slot, shrunk)
                         put(work, slot + 1, curvature)
@@ -163,14 +182,18 @@ def descend(
                         now, ahead = get(terms, at + BEFORE), get(terms, at + AHEAD)
                     put(terms, at + B, to)
                     step, change, away = to - ahead, to - now, to - get(terms, at + NEWER)
-                    alive = alive or any_above(size(to) + size(now) + size(ahead), 0.0)
+                    sizes = size(to) + size(now) + size(ahead) + size(away)
+                    alive = alive or any_above(sizes + size(get(terms, at + CENTRE)), 0.0)
                     stepped += metric * step * step
                     speed += metric * change * change
                     agreement += metric * step * change
                     distance += metric * away * away
                 if norms is not None and together and alive:
                     moves(columns, members, first, end, fallen, state.tile)
-                active[block] = alive
+                if every and not starting:
+                    put(wakes, block, double(1e300) if alive else (root(level) + 2.0 * lam) / 3.0)
+                    visited[block] = point
+                active[block], living = alive, living + alive
             if coupling is not None:
                 couple(columns, coupling, fallen)
             if starting:
@@ -190,7 +213,11 @@ def descend(
                 break
             if made >= most and not every:
                 return point, made
-            if bends is not None:  # the keenest enter first, once the others have nearly settled
+            unaided += 1
+            if factors is not None and not every and unaided > cycles_worth(columns, living):
+                newton_step(columns, coupling, state, factors, lam, ridge_lam)
+                momentum, pace, forward, unaided, every = double(0.0), double(1.0), True, 0, True
+            elif bends is not None:  # the keenest enter first, once the others have nearly settled
                 gate = if_above(waiting, 4.0 * stepped, KEEN * waiting, 1e300)
             elif forward:
                 momentum, forward = double(0.0), False
@@ -205,15 +232,19 @@ def descend(
         for i in range(len(fallen) if diagonal else 0):
             change, h = double(get(fallen, i)), double(get(columns.lanes, i))
             total += if_above(h, 0.0, change * change / h, 0.0)
-        for j in range(count):
-            at = j * TERM_ROWS
-            now, newer = get(terms, at + B), get(terms, at + NEWER)
-            away = now - get(terms, at + CENTRE)
-            if not diagonal and any_above(size(away), 0.0):
-                total += away * double(product(columns, j, fallen))
-            put(found, point * count + j, now)
-            put(terms, at + OLDER, if_above(leads, 0.0, newer, get(terms, at + OLDER)))
-            put(terms, at + NEWER, if_above(leads, 0.0, now, newer))
+        for block in range(len(starts) - 1):
+            for place in range(entry(starts, block), entry(starts, block + 1)):
+                j = entry(members, place)
+                if not entry(active, block):
+                    put(found, point * count + j, double(0.0))
+                    continue
+                at = j * TERM_ROWS
+                now, newer = get(terms, at + B), get(terms, at + NEWER)
+                if not diagonal:
+                    total += (now - get(terms, at + CENTRE)) * double(product(columns, j, fallen))
+                put(found, point * count + j, now)
+                put(terms, at + OLDER, if_above(leads, 0.0, newer, get(terms, at + OLDER)))
+                put(terms, at + NEWER, if_above(leads, 0.0, now, newer))
         put(points, given + DISTANCE, scale * total)
         if any_above(scale * total, get(points, given + RADIUS)):
             return point + 1, made

@@ -50,7 +50,9 @@ def finished(task: Task, sets: Index, lams: Vector, start: Fit, slack: float = 0
         weights, scale = task.weights_at(chosen, sets, lams), task.scale[task.flat(chosen)]
         safe, ties = task.null.on(chosen), task.ties(chosen)
         first = ties.settled(weights.feasible(start.on(chosen)), weights)
-        newton = Newton.begun(oracle, weights, scale * task.shares[sets], safe, first, ties)
+        newton = Newton.begun(
+            oracle, weights, scale * task.shares[sets], safe, first, ties, 1.0 if slack else np.inf
+        )
         start = _solved(newton, task.problems[0], chosen, slack)
         if np.all(start.stopped) or not oracle.screens or len(chosen) == len(task.coordinates):
             return start
@@ -82,7 +84,9 @@ def from_cold(
         from_level(problem, len(chosen)),
         problem.share * kkt_scale(problem.whole, coordinates),
     )
-    is_large = problem.share < 1 and (design.rereads or design.entries * problem.outputs >= LARGE)
+    is_large = problem.share < 1 and (
+        design.rereads or design.entries * problem.outputs**2 >= LARGE
+    )
     start = safe + np.zeros(lanes) if start is None else start
     return _solved(
         Newton.begun(oracle, weights, scale, safe, start), problem, chosen, FOLD * is_large

@@ -16,6 +16,7 @@ LAST_STEP = 5e-11  # and the distance that may be left to go
 NOISE = 5e-6  # a step this short that does not shrink is float32's rounding
 MOST_ROUNDS = 200
 MOST_ROUGH_ROUNDS = 25
+SINGLE_ROUNDS = 5  # after which rounding may be what holds a lane back
 PATIENCE = 4  # rounds, once the goal is met, for steps to shrink; if they do not, the fit drifts
 IMPATIENT = 8  # rounds, after which coordinate descent is no longer trusted to get there
 JUMP = 0.1  # a longer step under a concave penalty may leave for another stationary point
@@ -24,6 +25,7 @@ FAR = 0.3  # from where the curvature was formed
 SLOW = 0.3  # one step's length as a share of the one before
 SLOW_FOR_A_STREAM = 0.05
 ROUGH_MISS = 1e-6  # below it, float32 cannot see a long step
+TRUSTED = 0.2  # a step this short is tried, whatever was refused before
 LONGEST = 10.0  # step from near 0: where the loss is all but straight, Newton's has no bound
 
 
@@ -48,6 +50,7 @@ class Newton:
     miss: Vector  # the largest KKT residual at the point, by the last sweep
     moved: Vector  # since the curvature was formed
     distance: Vector  # of the next step, as a change in η
+    reach: Vector  # the longest step that is trusted
     drifting: Mask  # with no finite optimum: the gradient vanished, and the steps did not
 
     @classmethod
@@ -59,12 +62,18 @@ class Newton:
         safe: Matrix,
         start: Matrix,
         ties: Ties | None = None,
+        reach: float = np.inf,
     ) -> Self:
         """If the loss overflows at `start`, the lane falls back towards `safe`."""
         zeros, lanes = np.zeros_like(start), start.shape[1]
         point = weights.feasible(zeros + safe)
         steps = weights.feasible(start) - point, zeros.copy()
-        marks = np.full(lanes, np.inf), *np.zeros((2, lanes)), np.zeros(lanes, bool)
+        marks = (
+            np.full(lanes, np.inf),
+            *np.zeros((2, lanes)),
+            np.full(lanes, reach),
+            np.zeros(lanes, bool),
+        )
         return cls(oracle, weights, ties or Ties(), zeros + scale, point, zeros, *steps, *marks)
 
     @property
@@ -77,15 +86,16 @@ class Newton:
         lanes, stale = np.arange(len(self.miss)), np.zeros(len(self.miss), bool)
         short = stale.copy()
         for turn in range(rounds):
-            accepted, _ = self._try(lanes, single, stale)
+            accepted, _ = self._try(lanes, single and turn < SINGLE_ROUNDS, stale)
             before = self.distance[lanes]
             shrinking = self._propose(lanes, accepted, accepted, 0.02, 2 * (turn >= IMPATIENT))
             length = lengths(self.step[:, lanes])
             if single:  # nearly dependent columns take long steps that change no prediction
-                length = np.fmin(length, np.maximum(self.distance[lanes], 0.01 * length))
+                length = np.fmin(length, np.maximum(self.distance[lanes], 0.05 * length))
                 shrinking = np.where(accepted, np.minimum(shrinking, ratio(length, before, 1)), 1)
             left = length * np.clip(np.maximum(shrinking, length), 0.03, 1)
-            at_floor = single & (length < NOISE) & (shrinking > 0.5)
+            left[lengths(self.step[:, lanes]) > 0.99 * self.reach[lanes]] = np.inf
+            at_floor = (single and turn < SINGLE_ROUNDS) & (length < NOISE) & (shrinking > 0.5)
             short[lanes] = going = (~accepted | (left > slack)) & ~at_floor
             going &= (self.miss[lanes] > (ROUGH_MISS if single else GOAL)) | (length < 0.01)
             lanes, stale = lanes[going], self._stale(lanes[going], shrinking[going])
@@ -142,7 +152,12 @@ class Newton:
             accepted = np.isfinite(miss) & (
                 np.isinf(before) | fell | ((length < 0.1) & (miss < before))
             )
-            shorter = np.nan_to_num(ratio(early, early - late)).clip(0.1, 0.7)
+            shorter = np.nan_to_num(ratio(early, early - late)).clip(0.25, 0.7)
+            shorter[~np.isfinite(late)] = 0.1
+        # Where a far row's loss sets in abruptly, Newton's next step would overshoot as far again.
+        reach, is_new = self.reach[lanes], np.isinf(before)
+        reach = np.where(accepted, np.maximum(reach, 2 * length), shorter * length)
+        self.reach[lanes] = np.where(is_new, self.reach[lanes], np.fmax(reach, TRUSTED))
         moving = lanes[accepted]
         self.point[:, moving] = (point + step)[:, accepted]
         self.gradient[:, moving], self.miss[moving] = gradient[:, accepted], miss[accepted]
@@ -168,9 +183,8 @@ class Newton:
                     model = replace(model, weights=weights.tangent(point, far))
                     found, self.distance[moving] = model.least(share, eager)
                 step = self.ties.settled(found, weights) - point
-                self.step[:, moving] = step * ratio(
-                    LONGEST + lengths(point), lengths(step), 1.0
-                ).clip(0, 1)
+                most = np.minimum(LONGEST + lengths(point), self.reach[moving])
+                self.step[:, moving] = step * ratio(most, lengths(step), 1.0).clip(0, 1)
         length = lengths(self.step[:, lanes])
         self.moved[lanes] += length
         shrinking = ratio(length, lengths(self.taken[:, lanes]), otherwise=np.nan)

@@ -239,7 +239,8 @@ class BySweeps(OfRows):
     ) -> None:
         super().__init__(design, trains, scaling, coordinates)
         self.rereads, self._size = design.rereads, len(coordinates) * self.outputs
-        self._cost = cost = design.entries * self._size * self.outputs
+        cost = design.entries * self._size * self.outputs
+        self._cost = cost = cost * (1 if design.loss.additive else 10)
         self.cheap = cost < CHEAP and not self.rereads
         self._sweeps: dict[type, Sweeper] = {}
         few = design.margins.rows < FEW_ROWS * len(coordinates) * np.sqrt(self.outputs)

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from shrinkage.arrays import Index, Matrix
-from shrinkage.runtime.jit import helper
+from shrinkage.runtime.jit import inlined
 from shrinkage.runtime.simd import (
     Lanes,
     any_above,
@@ -33,7 +33,7 @@ class Bends(NamedTuple):
 Norms = Matrix
 
 
-@helper
+@inlined
 def concave_step(
     bends: Bends, j: int, lam: Lanes, pull: Lanes, curvature: Lanes, current: Lanes, l1: Lanes
 ) -> Lanes:
@@ -52,7 +52,7 @@ def concave_step(
     return sign * found
 
 
-@helper
+@inlined
 def group_step(
     norms: Norms,
     bounds: Bounds | None,
@@ -105,7 +105,7 @@ def group_step(
         put(work, at + 2, if_above(norm, 0.0, shrunk, pull / curvature))
 
 
-@helper
+@inlined
 def _room(bounds: Bounds, j: int, pull: Lanes) -> Lanes:
     """Between 0 and the bound that a coordinate is pulled towards."""
     return if_above(pull, 0.0, get(bounds.upper, j), 0.0 - get(bounds.lower, j))

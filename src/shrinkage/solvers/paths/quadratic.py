@@ -15,8 +15,9 @@ from shrinkage.design.sweeps.curvature import Curvature, Formed, Hessian, Pack, 
 from shrinkage.runtime.once import once
 from shrinkage.runtime.simd import LANES
 from shrinkage.runtime.threads import checkpoint, parallel_map
-from shrinkage.solvers.paths import descent
+from shrinkage.solvers.paths import descent, state
 from shrinkage.solvers.paths.factored import DAMPING, by_pivots
+from shrinkage.solvers.paths.lane_factors import Factors
 from shrinkage.solvers.paths.on_face import on_face
 from shrinkage.solvers.paths.prox import Bends, Bounds
 from shrinkage.solvers.paths.weights import BARRED, PenaltyWeights
@@ -123,12 +124,12 @@ class Quadratic:
     ) -> tuple[Array, Matrix, Mask]:
         """With so many cycles at most for a point. Also the lanes left short at the last one."""
         count, (size, lanes) = len(steps.lams), newer.shape
-        points = np.zeros((count, descent.POINT_ROWS, lanes))
-        points[:, descent.LAM] = np.maximum(steps.lams, 1e-100)  # what is barred stays so at λ = 0
-        points[:, descent.RIDGE_LAM], points[:, descent.PACE] = steps.ridge_lams, steps.paces
-        points[:, descent.LEADS], points[:, descent.SHARE] = steps.leads, share
-        points[:, descent.FLOOR] = (1e-30 if steps is _ONE else 1e-20) * self._totals
-        points[:, descent.RADIUS] = steps.radii**2 * self._totals
+        points = np.zeros((count, state.POINT_ROWS, lanes))
+        points[:, state.LAM] = np.maximum(steps.lams, 1e-100)  # what is barred stays so at λ = 0
+        points[:, state.RIDGE_LAM], points[:, state.PACE] = steps.ridge_lams, steps.paces
+        points[:, state.LEADS], points[:, state.SHARE] = steps.leads, share
+        points[:, state.FLOOR] = (1e-30 if steps is _ONE else 1e-20) * self._totals
+        points[:, state.RADIUS] = steps.radii**2 * self._totals
         terms, found = self._terms(older, newer), np.empty((count, size, lanes))
         reached = [count]  # no pack need go further than another could
 
@@ -152,13 +153,13 @@ class Quadratic:
             found[:, :outputs] += self.centre[:outputs] + (self._shift @ by_term).reshape(
                 -1, outputs, lanes
             )
-        short = ~(points[-1, descent.EXCESS] <= 0)
+        short = ~(points[-1, state.EXCESS] <= 0)
         if not np.isfinite(found.sum()):
             sound = np.isfinite(found.sum(axis=1))
             count = int(sound.all(axis=1).argmin()) + 1
             found, points, short = found[:count], points[:count], ~sound[count - 1]
             found[-1][:, short] = newer[:, short]
-        return found, points[:, descent.DISTANCE], short
+        return found, points[:, state.DISTANCE], short
 
     @once
     def _shift(self) -> Vector | None:
@@ -168,23 +169,23 @@ class Quadratic:
     def _terms(self, older: Matrix, newer: Matrix) -> Array:
         """`State.terms` but for the metric, as (coordinates, rows, lanes)."""
         weights, centre, outputs = self.weights, self.centre, self.weights.outputs
-        terms = np.zeros((len(centre), descent.TERM_ROWS, centre.shape[1]))
-        terms[:, descent.B] = terms[:, descent.BEFORE] = terms[:, descent.CENTRE] = centre
-        terms[:, descent.GRADIENT], terms[:, descent.L1] = self.gradient, weights.l1
-        terms[:, descent.RIDGE], terms[:, descent.OLDER], terms[:, descent.NEWER] = (
+        terms = np.zeros((len(centre), state.TERM_ROWS, centre.shape[1]))
+        terms[:, state.B] = terms[:, state.BEFORE] = terms[:, state.CENTRE] = centre
+        terms[:, state.GRADIENT], terms[:, state.L1] = self.gradient, weights.l1
+        terms[:, state.RIDGE], terms[:, state.OLDER], terms[:, state.NEWER] = (
             weights.ridge,
             older,
             newer,
         )
         if (shift := self._shift) is not None:  # such an intercept is measured from the centre's
-            terms[:outputs, [descent.B, descent.BEFORE, descent.CENTRE]] = 0
-            for row, B in (descent.OLDER, older), (descent.NEWER, newer):
+            terms[:outputs, [state.B, state.BEFORE, state.CENTRE]] = 0
+            for row, B in (state.OLDER, older), (state.NEWER, newer):
                 by_term = (B - centre).reshape(len(shift), -1)
                 terms[:outputs, row] = (by_term[0] - shift @ by_term).reshape(outputs, -1)
-            terms[:outputs, descent.GRADIENT] -= weights.ridge[:outputs] * centre[:outputs]
-            terms[:, descent.GRADIENT] += np.outer(
-                shift, terms[:outputs, descent.GRADIENT]
-            ).reshape(centre.shape)
+            terms[:outputs, state.GRADIENT] -= weights.ridge[:outputs] * centre[:outputs]
+            terms[:, state.GRADIENT] += np.outer(shift, terms[:outputs, state.GRADIENT]).reshape(
+                centre.shape
+            )
         return terms
 
     @once
@@ -207,6 +208,7 @@ class Quadratic:
 
     def _finish(self, B: Matrix, weights: PenaltyWeights, lane: int, share: float) -> None:
         """Exactly, on the coordinates that are near their thresholds, until no other passes one."""
+        checkpoint()
         one, is_alone = np.array([lane]), B.shape[1] == 1
         own, curvature = (
             (weights, self.curvature) if is_alone else (weights.of(one), self.curvature.of(one))
@@ -228,7 +230,8 @@ class Quadratic:
             if not 0 < near.sum() <= MOST_FACTORED or not np.isfinite(slope).all():
                 break
             chosen = np.flatnonzero(near)
-            gram, some = _damped(curvature.block(chosen, 0), chosen, own), own.among(chosen)
+            gram = _damped(curvature.block(chosen, 0), chosen, own, curvature.rounding)
+            some = own.among(chosen)
             if own.plain:
                 b[chosen, 0] = by_pivots(gram, some, b[chosen, 0], slope[chosen, 0])
             else:
@@ -236,10 +239,11 @@ class Quadratic:
         B[:, lane] = b[:, 0]
 
 
-def _damped(gram: Matrix, chosen: Index, weights: PenaltyWeights) -> Matrix:
-    """So that no direction is quite flat."""
+def _damped(gram: Matrix, chosen: Index, weights: PenaltyWeights, rounding: float) -> Matrix:
+    """So that no direction is quite flat, or curves down by rounding."""
     gram = gram.astype(np.float64, copy=False)
-    gram.flat[:: len(gram) + 1] = gram.diagonal().clip(0) + DAMPING * gram.diagonal().max() + 1e-250
+    diagonal = gram.diagonal().clip(0) * (1 + rounding)
+    gram.flat[:: len(gram) + 1] = diagonal + DAMPING * diagonal.max() + 1e-250
     if weights.outputs > 1 and weights.classes:  # adding one number to every class changes no loss
         terms = chosen // weights.outputs
         smooth = ~weights.cornered.reshape(-1, weights.outputs)[terms].any(axis=1)
@@ -301,16 +305,18 @@ class _Descent:
         own = aligned_zeros((*terms.shape[:2], LANES), np.float64)
         terms.take(padded, 2, own, "clip")
         metric = np.maximum(pack.diagonal, 0) + (1e-12 * pack.diagonal.max(axis=0) + 1e-250)
-        own[:, descent.METRIC] = metric if overlap is None else metric * overlap[:, None]
+        own[:, state.METRIC] = metric if overlap is None else metric * overlap[:, None]
         fallen = aligned_zeros((2, columns.length * columns.outputs, LANES), np.float32)
         work = np.empty((3 * (1 if weights.owners is None else np.diff(starts).max()), LANES))
-        state = descent.State(
+        own_state = state.State(
             own.reshape(-1, LANES),
             fallen[0],
             fallen[1],
             members,
             starts,
             np.ones(len(starts), int),
+            np.zeros(len(starts), int),
+            np.full((len(starts), LANES), np.inf),
             weights.outputs,
             work,
             np.empty((len(work) + 3, LANES), np.float32),
@@ -322,7 +328,9 @@ class _Descent:
         if weights.bends is not None and weights.flats is not None:
             bends = Bends(packed(weights.bends, lanes), packed(weights.flats, lanes))
         norms = None if weights.norms is None else packed(weights.norms, lanes)
-        self._arguments, self._terms = (columns, pack.coupling, bounds, bends, norms, state), own
+        factors = Factors.of(len(own)) if weights.plain and bounds is None else None
+        self._arguments = columns, pack.coupling, bounds, bends, norms, factors, own_state
+        self._terms = own
         self.points, self.found = points.take(padded, 2), np.empty((len(points), len(own), LANES))
 
     def run(self, reached: list[int], most: int, at_once: int) -> int:
@@ -337,10 +345,10 @@ class _Descent:
             )
             solved, spent = solved + more, 1 if more else spent + made
             last = self.points[solved - 1]
-            if solved == end or (more and (last[descent.DISTANCE] > last[descent.RADIUS]).any()):
+            if solved == end or (more and (last[state.DISTANCE] > last[state.RADIUS]).any()):
                 break
             if spent >= most:
-                self.found[solved], solved = self._terms[:, descent.B], solved + 1
+                self.found[solved], solved = self._terms[:, state.B], solved + 1
                 break
             checkpoint()
         reached.append(solved)

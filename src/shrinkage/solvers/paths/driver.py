@@ -23,6 +23,7 @@ PEAK = 0.06  # what the largest change in one row's η counts for, as a distance
 AGED = 0.08  # the distance after which a dear Hessian is formed again; a cheap one is sooner
 GUARDED, STREAMED = 2e-3, 1e-3  # the distance that Newton's steps may leave
 SHARE = 4e-5  # of a step, times the root of a cycle's cost: what coordinate descent may leave
+CROWDED = 0.35  # active terms a row
 LONGEST_RUN = 10  # points that one model serves
 
 
@@ -76,6 +77,8 @@ class Path:
             return [concave_step(task, self._sets, steps[0], newer)]
         if task.oracle.screens:
             steps = steps[: max((steps >= STRIDE * steps[0]).all(axis=1).sum(), 1)]
+        if self._is_crowded:
+            steps = steps[:1]
         ahead = 0 if task.penalty.concave else min(self._ahead, (len(steps) - 1) // 2)
         steps = steps[: len(steps) if task.quadratic else 2 * ahead + 2]
         chosen, model = self._model(steps[ahead], steps[-1])
@@ -162,7 +165,14 @@ class Path:
         if 0 < lowest < last < np.inf and penalty.selects:  # long steps leave no more than usual
             share *= min(0.1 * count / np.log(last / lowest), 1)
         least, most = 1e-5 if penalty.concave else 0.002, 0.1 if penalty.selects else 0.03
-        return float(min(max(share, least), most))
+        return float(min(max(share, least), most)) / (6 if self._is_crowded else 1)
+
+    @property
+    def _is_crowded(self) -> bool:
+        """Whether the fit nears one through every row. Each λ then needs a model of its own."""
+        task, active = self.task, np.count_nonzero(self._newer.B[:, 0])
+        is_prone = task.may_lag and task.penalty.selects and not task.quadratic
+        return is_prone and active > CROWDED * task.problems[0].margins.rows
 
     def _peaks(self, chosen: Index, steps: Array, most: float) -> Matrix:
         """How far each point moves any row. A few may move far, and hardly count in the mean.

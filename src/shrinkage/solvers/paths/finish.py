@@ -49,6 +49,7 @@ def finished(task: Task, sets: Index, lams: Vector, start: Fit, slack: float = 0
         oracle.select(chosen)
         weights, scale = task.weights_at(chosen, sets, lams), task.scale[task.flat(chosen)]
         safe, ties = task.null.on(chosen), task.ties(chosen)
+        ties = ties.of_many_levels() if slack else ties
         first = ties.settled(weights.feasible(start.on(chosen)), weights)
         newton = Newton.begun(
             oracle, weights, scale * task.shares[sets], safe, first, ties, 1.0 if slack else np.inf

@@ -34,4 +34,4 @@ def in_lanes(whole: Problem, penalty: Penalty, lams: Vector) -> bool:
         return False
     # The lasso's pivots are exact, and quicker too until thousands of sparse columns are active.
     is_scattered = whole.large and whole.is_sparse and whole.design_of_rows is not None
-    return not penalty.plain or (penalty.selects and is_scattered)
+    return not penalty.plain or is_scattered

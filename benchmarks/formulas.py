@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 
 import shrinkage as sh
-from shrinkage.model.new_rows import on_new_rows
+from shrinkage.model.prediction.new_rows import on_new_rows
 
 FORMULAS = {
     "arithmetic": "log(y) ~ . - zone - shop - day + log(x0) + I(x1 / x2) + poly(x3, 3)",

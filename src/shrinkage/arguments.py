@@ -1,15 +1,12 @@
 """The types of the public arguments."""
 
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING, Literal, Protocol, TypeAlias
+from typing import Literal, Protocol, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from shrinkage.arrays import Array, Matrix
-
-if TYPE_CHECKING:
-    from shrinkage.files import Scan
 
 
 class Shaped(Protocol):
@@ -17,6 +14,13 @@ class Shaped(Protocol):
 
     @property
     def shape(self) -> Sequence[object]: ...
+
+
+class Scanned(Protocol):
+    """What `scan` gives."""
+
+    @property
+    def parts(self) -> Sequence[object]: ...
 
 
 class Splitter(Protocol):
@@ -27,7 +31,7 @@ class Splitter(Protocol):
     def split(self, X: Array, y: Array, groups: Array, /) -> Iterable[tuple[Array, Array]]: ...
 
 
-Data: TypeAlias = "ArrayLike | Shaped | Scan"
+Data: TypeAlias = ArrayLike | Shaped | Scanned
 Values: TypeAlias = ArrayLike | Shaped | str | Sequence[str]  # one a row, or the names of columns
 
 Numbers: TypeAlias = float | Sequence[float] | Array | None  # to fit, to tune over, or to be found

@@ -6,10 +6,7 @@ This imports only the standard library, so that `shrinkage --help` is immediate.
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pkgutil import resolve_name
-from typing import TYPE_CHECKING, Literal
-
-if TYPE_CHECKING:
-    from shrinkage.methods.base import Method
+from typing import Any, Literal
 
 Takes = Literal["number", "numbers", "penalties", "whole", "counts", "switch", "blocks", "ranges"]
 
@@ -32,21 +29,23 @@ class Flag:
 
 @dataclass(frozen=True)
 class Entry:
-    method: "type[Method] | str"
+    method: type | str
     title: str
     about: str
     flags: tuple[Flag, ...]
     fixed: Mapping[str, object]
 
     @property
-    def kind(self) -> "type[Method]":
-        found: type[Method] = (
-            resolve_name(self.method) if isinstance(self.method, str) else self.method
-        )
-        return found
+    def kind(self) -> type[Any]:
+        return _resolved(self.method)
 
-    def make(self, **arguments: object) -> "Method":
+    def make(self, **arguments: object) -> Any:
         return self.kind(**self.fixed, **arguments)
+
+
+def _resolved(kind: type | str) -> type[Any]:
+    found: type[Any] = resolve_name(kind) if isinstance(kind, str) else kind
+    return found
 
 
 METHODS: dict[str, Entry] = {}
@@ -54,7 +53,7 @@ METHODS: dict[str, Entry] = {}
 
 def register(
     name: str,
-    method: "type[Method] | str",
+    method: type | str,
     title: str,
     about: str = "",
     flags: Sequence[Flag] = (),
@@ -219,18 +218,36 @@ register(
 
 @dataclass(frozen=True)
 class Family:
-    loss: str  # "module:Class"
-    about: str  # the outcomes that it is for
+    loss: type | str
+    about: str
+
+    @property
+    def kind(self) -> type[Any]:
+        return _resolved(self.loss)
 
 
-FAMILIES = {
-    "gaussian": Family("shrinkage.losses.squared:Squared", "numbers, by squared error"),
-    "binomial": Family("shrinkage.losses.binomial:Binomial", "two classes, or shares"),
-    "multinomial": Family("shrinkage.losses.multinomial:Multinomial", "several classes"),
-    "poisson": Family("shrinkage.losses.poisson:Poisson", "counts and rates"),
-    "gamma": Family("shrinkage.losses.gamma:Gamma", "positive amounts"),
-    "tweedie": Family("shrinkage.losses.tweedie:Tweedie", "amounts with zeros, as tweedie(1.5)"),
-    "cox": Family("shrinkage.losses.cox:Cox", "a time and an event, also as cox(breslow)"),
-    "huber": Family("shrinkage.losses.huber:Huber", "numbers with outliers, also as huber(30)"),
-    "quantile": Family("shrinkage.losses.quantile:Quantile", "a percentile, as quantile(0.9)"),
-}
+FAMILIES: dict[str, Family] = {}
+
+
+def register_family(name: str, loss: type | str, about: str) -> None:
+    """Make a loss known by name to every estimator, the command line and model files.
+
+    Args:
+        name: The loss's own `family`.
+        loss: Its class, or `"module:Class"` to have that imported when first needed.
+        about: The outcomes that it is for, as `shrinkage fit --help` is to list them.
+    """
+    FAMILIES[name] = Family(loss, about)
+
+
+register_family("gaussian", "shrinkage.losses.squared:Squared", "numbers, by squared error")
+register_family("binomial", "shrinkage.losses.binomial:Binomial", "two classes, or shares")
+register_family("multinomial", "shrinkage.losses.multinomial:Multinomial", "several classes")
+register_family("poisson", "shrinkage.losses.poisson:Poisson", "counts and rates")
+register_family("gamma", "shrinkage.losses.gamma:Gamma", "positive amounts")
+register_family(
+    "tweedie", "shrinkage.losses.tweedie:Tweedie", "amounts with zeros, as tweedie(1.5)"
+)
+register_family("cox", "shrinkage.losses.cox:Cox", "a time and an event, also as cox(breslow)")
+register_family("huber", "shrinkage.losses.huber:Huber", "numbers with outliers, also as huber(30)")
+register_family("quantile", "shrinkage.losses.quantile:Quantile", "a percentile, as quantile(0.9)")

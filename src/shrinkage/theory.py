@@ -13,7 +13,7 @@ from shrinkage.design.workspace import Workspace
 from shrinkage.errors import SettingError
 from shrinkage.methods import axis
 from shrinkage.settings import Settings
-from shrinkage.table.inputs import Inputs
+from shrinkage.table.intake.inputs import Inputs
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -37,7 +37,7 @@ class RidgeRisk:
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
         """The three curves against λ."""
-        from shrinkage.report.plots import plot_bias_variance
+        from shrinkage.report.plots.kinds import plot_bias_variance
 
         lam, bias2, variance = np.atleast_1d(self.lam, self.bias2, self.variance)
         return plot_bias_variance(lam, bias2, variance, ax)

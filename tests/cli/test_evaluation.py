@@ -4,7 +4,7 @@ import pytest
 import shrinkage as sk
 from shrinkage.cli import train
 from shrinkage.files import part
-from shrinkage.table import intake
+from shrinkage.table.intake import opening as intake
 
 FIT = "fit ols flats.csv --target price --json"
 

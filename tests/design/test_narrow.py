@@ -10,8 +10,8 @@ import pytest
 
 from shrinkage.design.summaries.narrow import narrow_moments
 from shrinkage.design.summaries.narrow_loops import accumulate
-from shrinkage.table.batch import Batch
-from shrinkage.table.columnar import Columnar
+from shrinkage.table.cells.columnar import Columnar
+from shrinkage.table.encoding.batch import Batch
 
 ROWS = 9000  # several stretches, at any width
 CELLS = {

@@ -2,7 +2,7 @@ import pytest
 
 from shrinkage.design import sample
 from shrinkage.design.routes import family
-from shrinkage.solvers.paths import oracles
+from shrinkage.solvers.paths.oracles import base as oracles
 
 
 @pytest.fixture

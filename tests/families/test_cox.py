@@ -14,8 +14,8 @@ from shrinkage import cli
 from shrinkage.design.folds import make_folds
 from shrinkage.losses.cox import Cox
 from shrinkage.runtime import memory
-from shrinkage.table.inputs import Inputs
-from shrinkage.table.source import readings
+from shrinkage.table.intake.inputs import Inputs
+from shrinkage.table.readings import readings
 
 
 def drawn(rows=120, columns=5, late=False, seed=0):

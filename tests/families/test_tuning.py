@@ -120,7 +120,7 @@ def test_aic_and_ridge_s_degrees_of_freedom():
 def test_estimated_degrees_of_freedom(monkeypatch):
     X, y = drawn("binomial", 300, 60)
     exact = sh.Ridge(20, family="binomial").fit(X, y).df_
-    monkeypatch.setattr("shrinkage.solvers.paths.solution.MOST_INVERTED", 0)
+    monkeypatch.setattr("shrinkage.solvers.solution.MOST_INVERTED", 0)
     assert sh.Ridge(20, family="binomial").fit(X, y).df_ == pytest.approx(
         exact, abs=3 * (exact / 2) ** 0.5
     )

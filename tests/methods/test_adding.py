@@ -18,7 +18,7 @@ from shrinkage.cli import main
 from shrinkage.estimators import base
 from shrinkage.methods import axis
 from shrinkage.methods.base import Fits, Method
-from shrinkage.results.coefficients import Listed
+from shrinkage.model.parts.coefficients import Listed
 
 X, y = correlated()
 

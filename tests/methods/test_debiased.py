@@ -8,7 +8,7 @@ from sklearn.linear_model import lars_path_gram
 from tables import assert_close, correlated
 
 import shrinkage as sh
-from shrinkage.solvers.nodewise import nodewise
+from shrinkage.solvers.inference.nodewise import nodewise
 
 
 def test_each_node_is_a_lasso_whose_penalty_follows_its_residual():

@@ -10,7 +10,7 @@ from tables import assert_close, correlated, lasso_miss, standardised, weights_f
 
 import shrinkage as sh
 from shrinkage.solvers.active_set import path as active_path
-from shrinkage.solvers.active_set import pivots as active_set
+from shrinkage.solvers.paths.quadratic import pivots as active_set
 
 each_route = pytest.mark.parametrize("route", ROUTES)
 each_shape = pytest.mark.parametrize("shape", [(60, 8), (20, 45)])

@@ -11,7 +11,7 @@ from tables import assert_close, correlated, standardised, weights_for
 import shrinkage as sh
 from shrinkage.design.problems import costs, decompose, lanczos, slicing
 from shrinkage.design.problems.rows import RowProblem
-from shrinkage.solvers import ridge
+from shrinkage.solvers.ridge import cheapest as ridge
 
 EXACT_ROUTES = ["dense", "wide", "sparse rows", "streamed"]
 

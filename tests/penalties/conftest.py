@@ -1,7 +1,8 @@
 import pytest
 from families.conftest import as_if_large
 
-from shrinkage.solvers.paths import oracles, quadratic
+from shrinkage.solvers.paths.oracles import base as oracles
+from shrinkage.solvers.paths.quadratic import model as quadratic
 
 __all__ = ["as_if_large"]
 

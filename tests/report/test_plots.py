@@ -6,7 +6,7 @@ from matplotlib.figure import Figure
 from scipy import stats
 
 import shrinkage
-from shrinkage.report.plots import suitable
+from shrinkage.report.plots.kinds import suitable
 
 ESTIMATORS = [
     shrinkage.Stepwise(criterion="bic"),

@@ -8,9 +8,9 @@ import pandas as pd
 import pytest
 
 import shrinkage
-from shrinkage.report.content import Evaluation
 from shrinkage.report.summary import comparison_summary, model_summary
-from shrinkage.report.wording import number, setting
+from shrinkage.report.words.content import Evaluation
+from shrinkage.report.words.wording import number, setting
 
 
 def cells(summary, first):

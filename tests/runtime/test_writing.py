@@ -4,11 +4,11 @@ import sys
 
 import pytest
 
-from shrinkage.writing import replacing
+from shrinkage.runtime.writing import replacing
 
 ENDED_WHILE_WRITING = """
 import signal, sys
-from shrinkage.writing import replacing
+from shrinkage.runtime.writing import replacing
 with replacing(sys.argv[1]) as file:
     file.write("new")
     signal.raise_signal(signal.SIGTERM)

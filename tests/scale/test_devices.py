@@ -18,7 +18,7 @@ from shrinkage.design.sweeps.risk_sets import Hazards, RiskSets
 from shrinkage.runtime import devices
 from shrinkage.runtime.placed import Place
 from shrinkage.solvers.paths.newton import LAST_STEP
-from shrinkage.table.spells import spells_of
+from shrinkage.table.roles.spells import spells_of
 
 DEVICE = xp.Device("device1")
 

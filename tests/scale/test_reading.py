@@ -17,7 +17,7 @@ from tables import assert_close, correlated
 import shrinkage as sh
 from shrinkage.cli import main
 from shrinkage.runtime import memory
-from shrinkage.table import intake
+from shrinkage.table.intake import opening as intake
 
 each_format = pytest.mark.parametrize("suffix", ["parquet", "csv"])
 

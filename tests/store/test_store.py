@@ -12,7 +12,7 @@ from sklearn.model_selection import KFold
 from tables import assert_close, correlated
 
 import shrinkage as sh
-from shrinkage.model import store
+from shrinkage.model.storage import store
 
 FORMAT_1 = Path(__file__).parent / "format_1"
 LATER_FORMATS = sorted(Path(__file__).parent.glob("format_[23]/*.model.json"))

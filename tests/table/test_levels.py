@@ -11,7 +11,7 @@ import pytest
 from tables import assert_close
 
 import shrinkage as sh
-from shrinkage.table.schema import Schema
+from shrinkage.table.cells.schema import Schema
 
 
 def table_of(levels, repeats=6):

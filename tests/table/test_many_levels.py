@@ -16,12 +16,12 @@ from tables import assert_close
 import shrinkage as sh
 from shrinkage.design.matrices.mixed import Mixed
 from shrinkage.design.problems import base as problems
-from shrinkage.design.problems import decompose, lanczos, level_block
+from shrinkage.design.problems import decompose, lanczos
 from shrinkage.solvers.subsets import blockwise
 from shrinkage.solvers.subsets.candidates import Candidates
-from shrinkage.table import schema
-from shrinkage.table.inputs import Inputs
-from shrinkage.table.source import readings
+from shrinkage.table.cells import schema
+from shrinkage.table.intake.inputs import Inputs
+from shrinkage.table.readings import readings
 
 pytestmark = pytest.mark.filterwarnings("ignore::shrinkage.RereadWarning")
 ROUTES = ["frame", "stream", "dask"]
@@ -218,7 +218,7 @@ def test_a_comparison_with_many_levels_is_that_of_dense_indicators(monkeypatch):
     with warnings.catch_warnings(action="ignore", category=sh.ShrinkageWarning):
         got = job(sample_weight="w")
         monkeypatch.setattr(schema, "MOST_DENSE", np.inf)
-        monkeypatch.setattr(level_block, "MANY_LEVELS", np.inf)
+        monkeypatch.setattr(problems, "MANY_LEVELS", np.inf)
         want = job(sample_weight="w")
     for name in METHODS:
         assert_close(got[name].tuning_.risk, want[name].tuning_.risk)
@@ -235,7 +235,7 @@ def test_a_column_of_many_levels_enters_as_it_would_by_gram_schmidt(exact, monke
     monkeypatch.setattr(blockwise.Blockwise, "finish", lambda self: finished.append(finish(self)))
     got = sh.Stepwise(4).fit(table, "y", sample_weight="w")
     assert bool(finished) != exact
-    monkeypatch.setattr(level_block, "MANY_LEVELS", np.inf)
+    monkeypatch.setattr(problems, "MANY_LEVELS", np.inf)
     want = sh.Stepwise(4).fit(table, "y", sample_weight="w")
     assert_close(got.coef_, want.coef_)
     assert got.df_ == want.df_
@@ -259,7 +259,7 @@ def test_levels_that_enter_late_pass_over_those_that_earlier_columns_span(
     monkeypatch.setattr(blockwise.Blockwise, "finish", lambda self: finished.append(finish(self)))
     got = deepcopy(job(sample_weight="w"))
     assert len(finished) == 4
-    monkeypatch.setattr(level_block, "MANY_LEVELS", np.inf)
+    monkeypatch.setattr(problems, "MANY_LEVELS", np.inf)
     want = job(sample_weight="w")
     assert_close(got.tuning_.risk, want.tuning_.risk)
     assert_close(got.path_.coef, want.path_.coef, 1e-8)
@@ -280,7 +280,7 @@ def test_the_best_subsets_beside_many_levels_are_proved(route, strength, monkeyp
         got = deepcopy(job(sample_weight="w"))
     forward = sh.Stepwise(criterion="gcv").fit(table, "y", sample_weight="w")
     assert np.any(got.path_.rss < forward.path_.rss * 0.999)
-    monkeypatch.setattr(level_block, "MANY_LEVELS", np.inf)
+    monkeypatch.setattr(problems, "MANY_LEVELS", np.inf)
     want = job(sample_weight="w")
     assert got.path_.rss == pytest.approx(want.path_.rss, rel=1e-10)
     assert_close(got.predict(table), want.predict(table))
@@ -317,7 +317,7 @@ def test_least_squares_in_a_fold_is_the_smallest_fit_without_a_spectrum(weights,
     with warnings.catch_warnings(action="ignore", category=sh.ShrinkageWarning):
         got = job()
         assert len(finished) == 3
-        monkeypatch.setattr(level_block, "MANY_LEVELS", np.inf)
+        monkeypatch.setattr(problems, "MANY_LEVELS", np.inf)
         assert_close(got["ols"].tuning_.risk, job()["ols"].tuning_.risk)
 
 
@@ -342,7 +342,7 @@ def test_levels_of_one_size_need_no_large_decomposition(route, make, monkeypatch
     with monkeypatch.context() as patch:
         patch.setattr(decompose, "eigenpairs", None)
         got = make().fit(by_route(route, table), "y")
-    monkeypatch.setattr(level_block, "MANY_LEVELS", np.inf)
+    monkeypatch.setattr(problems, "MANY_LEVELS", np.inf)
     want = make().fit(table, "y")
     assert_close(got.coef_, want.coef_)
     assert_close(got.df_, want.df_)

@@ -196,5 +196,5 @@ def test_the_command_line_goes_from_a_raw_file_to_prices(flats, tmp_path, monkey
 )
 def test_long_columns_are_fitted_where_they_lie(model, flats, monkeypatch):
     want = model.set_params(formula=FORMULA).fit(flats).predict(flats)
-    monkeypatch.setattr("shrinkage.table.source.LONG_COLUMN", 1)
+    monkeypatch.setattr("shrinkage.table.encoding.encoder.LONG_COLUMN", 1)
     assert_close(model.fit(flats).predict(flats), want)

@@ -10,7 +10,8 @@ from tables import assert_close
 import shrinkage as sh
 from shrinkage.cli import main
 from shrinkage.design.summaries import narrow_loops
-from shrinkage.table import tallies, term_loops
+from shrinkage.table.cells import tallies
+from shrinkage.table.encoding import term_loops
 from shrinkage.terms import calendar
 from shrinkage.terms.expressions import Name
 from shrinkage.terms.factors import Spline
@@ -80,7 +81,7 @@ def test_terms_made_as_they_are_read_give_the_fit_of_terms_made_once(formula, pl
     table, model = long_table(), sh.Ridge([1, 100], cv=3, formula=formula)
     got = model.fit(table, sample_weight="w")
     coef, risk = got.coef_, got.tuning_.risk
-    monkeypatch.setattr("shrinkage.table.source.LONG_COLUMN", np.inf)
+    monkeypatch.setattr("shrinkage.table.encoding.encoder.LONG_COLUMN", np.inf)
     want = model.fit(table, sample_weight="w")
     assert_close(coef, want.coef_, 1e-7)
     assert_close(risk, want.tuning_.risk)
@@ -92,7 +93,7 @@ def test_a_bad_cell_of_a_long_column_is_named_as_that_of_a_short_one(column, val
     table, messages = long_table(), []
     table.loc[33_333, column] = value
     for length in 2**15, np.inf:
-        monkeypatch.setattr("shrinkage.table.source.LONG_COLUMN", length)
+        monkeypatch.setattr("shrinkage.table.encoding.encoder.LONG_COLUMN", length)
         with pytest.raises(sh.DataError, match=r"33,?33[34]") as caught:
             sh.Lasso(formula=FORMULA.removesuffix(" + I(a / b)")).fit(table)
         messages.append(str(caught.value))
@@ -106,7 +107,7 @@ def test_a_gap_is_refused_in_a_held_out_row_too(
     terms, streamed, row, tmp_path, capsys, monkeypatch
 ):
     if streamed:
-        monkeypatch.setattr("shrinkage.table.intake.LOADED_BYTES", 0)
+        monkeypatch.setattr("shrinkage.table.intake.opening.LOADED_BYTES", 0)
     table = long_table()
     table.loc[row, "b"] = np.nan
     table.to_parquet(path := tmp_path / "long.parquet")

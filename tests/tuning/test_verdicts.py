@@ -6,7 +6,7 @@ from routes import frame
 from tables import correlated
 
 import shrinkage as sh
-from shrinkage.verdicts import judged
+from shrinkage.jobs.verdicts import judged
 
 FOLDS = np.arange(120) % 5
 

@@ -15,7 +15,7 @@ from shrinkage.cli.messages import message_of, noticing, tell
 from shrinkage.cli.parser import parse
 from shrinkage.errors import ShrinkageError
 from shrinkage.runtime import memory
-from shrinkage.writing import on_termination
+from shrinkage.runtime.writing import on_termination
 
 REFUSED, INTERRUPTED, PIPE_CLOSED = 2, 130, 141
 

@@ -10,10 +10,10 @@ import numpy as np
 
 from shrinkage.arrays import Array
 from shrinkage.model.fitted import Model
-from shrinkage.model.later import now
+from shrinkage.model.parts.lazy import now
 from shrinkage.model.standings import Standings
-from shrinkage.report.content import Evaluation
-from shrinkage.report.of_comparison import cautions
+from shrinkage.report.words.content import Evaluation
+from shrinkage.report.words.of_comparison import cautions
 
 
 def model_document(model: Model, test: Evaluation | None = None) -> dict[str, Any]:

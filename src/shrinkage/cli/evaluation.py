@@ -12,26 +12,26 @@ import pyarrow as pa
 from shrinkage.arrays import Array, Mask, Matrix, Vector, ratio, spans
 from shrinkage.errors import DataError, counted, listing
 from shrinkage.files import Scan
-from shrinkage.log_target import own_responses
+from shrinkage.jobs.log_target import own_responses
 from shrinkage.messages import (
     Column,
     File,
     Message,
 )
-from shrinkage.model import new_rows, outcomes, predicting
 from shrinkage.model.fitted import Model
-from shrinkage.model.scorecard import Marks, Scorecard
-from shrinkage.report.content import Evaluation
-from shrinkage.table.batch import Batch
-from shrinkage.table.encode import Repairs
-from shrinkage.table.labels import with_trials
-from shrinkage.table.offsets import as_rates, whole_offset
-from shrinkage.table.pieces import located, tree_sum
-from shrinkage.table.roles import read_named, role_kinds
-from shrinkage.table.schema import Schema
+from shrinkage.model.parts.scorecard import Marks, Scorecard
+from shrinkage.model.prediction import new_rows, outcomes, predicting
+from shrinkage.report.words.content import Evaluation
+from shrinkage.table.cells.schema import Schema
+from shrinkage.table.encoding.batch import Batch
+from shrinkage.table.encoding.encode import Repairs
+from shrinkage.table.roles.labels import with_trials
+from shrinkage.table.roles.offsets import as_rates, whole_offset
+from shrinkage.table.roles.pieces import located, tree_sum
+from shrinkage.table.roles.spells import spells_of
+from shrinkage.table.roles.target import Target
+from shrinkage.table.roles.values import read_named, role_kinds
 from shrinkage.table.source import Source
-from shrinkage.table.spells import spells_of
-from shrinkage.table.target import Target
 
 
 @dataclass(frozen=True, eq=False)

@@ -5,8 +5,8 @@ import sys
 from argparse import Namespace
 
 from shrinkage.cli.messages import Notices
-from shrinkage.model import store
 from shrinkage.model.sql.query import to_sql
+from shrinkage.model.storage import store
 
 
 def export(args: Namespace, notices: Notices) -> None:

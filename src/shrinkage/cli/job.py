@@ -12,11 +12,11 @@ from shrinkage.cli.evaluation import TestFile
 from shrinkage.cli.messages import Notices
 from shrinkage.cli.outputs import check_outputs
 from shrinkage.cli.reading import opened
-from shrinkage.comparison import takes_classes
 from shrinkage.errors import ColumnError, DataError
 from shrinkage.files import Scan
 from shrinkage.files.cells import SPAN_REMEDY
 from shrinkage.files.names import folded
+from shrinkage.jobs.comparison import takes_classes
 from shrinkage.messages import (
     Argument,
     Column,
@@ -26,10 +26,10 @@ from shrinkage.messages import (
 )
 from shrinkage.methods.base import Method
 from shrinkage.settings import Settings
-from shrinkage.table.family import for_family
-from shrinkage.table.formulas import with_formula
-from shrinkage.table.inputs import Inputs
-from shrinkage.table.offsets import OFFSETS
+from shrinkage.table.intake.family import for_family
+from shrinkage.table.intake.formulas import with_formula
+from shrinkage.table.intake.inputs import Inputs
+from shrinkage.table.roles.offsets import OFFSETS
 
 
 @dataclass(frozen=True, eq=False)

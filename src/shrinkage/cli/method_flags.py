@@ -58,7 +58,8 @@ def method_of(args: Namespace, unit: Callable[[str], str] = str) -> "Method":
     for name, value in given.items():
         if isinstance(value, dict):
             given[name] = {unit(key): each for key, each in value.items()}
-    return entry.make(**given)
+    method: Method = entry.make(**given)
+    return method
 
 
 def _owners() -> dict[str, dict[str, Flag]]:

@@ -24,12 +24,14 @@ from shrinkage.messages import (
     Argument,
     File,
 )
-from shrinkage.model import explaining, new_rows, outcomes, predicting, store
+from shrinkage.model.explanation import explaining
 from shrinkage.model.fitted import Model
-from shrinkage.table.encode import Repairs
-from shrinkage.table.offsets import whole_offset
-from shrinkage.table.roles import read_named, role_kinds
-from shrinkage.writing import replacing
+from shrinkage.model.prediction import new_rows, outcomes, predicting
+from shrinkage.model.storage import store
+from shrinkage.runtime.writing import replacing
+from shrinkage.table.encoding.encode import Repairs
+from shrinkage.table.roles.offsets import whole_offset
+from shrinkage.table.roles.values import read_named, role_kinds
 
 DIAGNOSIS_LEVEL = 0.95
 _NUMBER = re.compile(r"-?(\d+\.?\d*|\.\d+)")

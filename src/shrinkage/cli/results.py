@@ -10,12 +10,12 @@ from shrinkage.cli.messages import Notices
 from shrinkage.cli.outputs import check_outputs
 from shrinkage.cli.progress import progress_bar
 from shrinkage.messages import in_shell
-from shrinkage.model import store
 from shrinkage.model.fitted import Model
 from shrinkage.model.standings import Standings
-from shrinkage.report.content import Evaluation
+from shrinkage.model.storage import store
 from shrinkage.report.presenting import Presentation
 from shrinkage.report.summary import comparison_summary, model_summary
+from shrinkage.report.words.content import Evaluation
 
 
 @dataclass(frozen=True, eq=False)

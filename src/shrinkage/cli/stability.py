@@ -10,11 +10,11 @@ from shrinkage.cli.messages import Notices
 from shrinkage.cli.method_flags import method_of
 from shrinkage.cli.progress import progress_bar
 from shrinkage.design.workspace import Workspace
+from shrinkage.jobs.recipe import Recipe
+from shrinkage.jobs.stability_selection import Resampling
 from shrinkage.messages import in_shell
-from shrinkage.recipe import Recipe
-from shrinkage.report.of_stability import stability_content
 from shrinkage.report.text import as_text
-from shrinkage.stability_selection import Resampling
+from shrinkage.report.words.of_stability import stability_content
 
 
 def stability(args: Namespace, notices: Notices) -> None:

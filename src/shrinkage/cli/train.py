@@ -14,15 +14,15 @@ from shrinkage.cli.method_flags import method_of
 from shrinkage.cli.outputs import check_outputs
 from shrinkage.cli.progress import progress_bar
 from shrinkage.cli.results import Outcome, deliver
-from shrinkage.comparison import DEFAULT_METHODS, Plan, compare_on
 from shrinkage.design.folds import hold_out
 from shrinkage.design.workspace import Workspace
 from shrinkage.errors import SettingError, counted
-from shrinkage.fitting import fit_on
+from shrinkage.jobs.comparison import DEFAULT_METHODS, Plan, compare_on
+from shrinkage.jobs.fitting import fit_on
+from shrinkage.jobs.recipe import Recipe
 from shrinkage.messages import Argument
-from shrinkage.recipe import Recipe
 from shrinkage.settings import Settings
-from shrinkage.table.inputs import Inputs
+from shrinkage.table.intake.inputs import Inputs
 from shrinkage.table.source import Source
 
 

@@ -15,15 +15,15 @@ import numpy as np
 
 from shrinkage.arrays import Array, Index, Mask, Vector
 from shrinkage.errors import SettingError, counted
+from shrinkage.hashing import uniform
 from shrinkage.messages import Argument, Either
-from shrinkage.runtime.hashing import uniform
-from shrinkage.table import columns
-from shrinkage.table.batch import Batch
-from shrinkage.table.classes import class_of
-from shrinkage.table.frames import column_of, plain_array
-from shrinkage.table.schema import MISSING_LEVEL, in_order
+from shrinkage.table.cells import columns
+from shrinkage.table.cells.frames import column_of, plain_array
+from shrinkage.table.cells.schema import MISSING_LEVEL, in_order
+from shrinkage.table.encoding.batch import Batch
+from shrinkage.table.encoding.survey import Times
+from shrinkage.table.roles.classes import class_of
 from shrinkage.table.source import Source
-from shrinkage.table.survey import Times
 
 DEFAULT_FOLDS = 10
 

@@ -8,7 +8,7 @@ from shrinkage.design.scaling import Scaling
 from shrinkage.design.workspace import Workspace
 from shrinkage.errors import DataError, SettingError
 from shrinkage.messages import Argument, Message
-from shrinkage.model.kernels import Kernel
+from shrinkage.model.parts.kernels import Kernel
 from shrinkage.runtime import memory
 from shrinkage.runtime.devices import HOST
 from shrinkage.settings import Settings

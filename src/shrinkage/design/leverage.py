@@ -9,8 +9,8 @@ from shrinkage.design.summaries.margins import Margins
 from shrinkage.design.workspace import Workspace
 from shrinkage.errors import DataWarning, warn
 from shrinkage.messages import Column, Message, Row
-from shrinkage.table.batch import Batch
-from shrinkage.table.matrices import dense_rows
+from shrinkage.table.cells.matrices import dense_rows
+from shrinkage.table.encoding.batch import Batch
 
 NEAR_ONE = 0.99
 LEAST_ROWS = 12  # with fewer, any row may have such a share

@@ -9,7 +9,7 @@ from typing import Any, Self, TypeVar
 
 from shrinkage.runtime import blas
 from shrinkage.runtime.threads import started
-from shrinkage.table.batch import Batch
+from shrinkage.table.encoding.batch import Batch
 from shrinkage.table.source import Source
 
 Item = TypeVar("Item")

@@ -7,9 +7,9 @@ from typing import Any, Self
 import numpy as np
 
 from shrinkage.arrays import Index, Vector, is_sparse, read_only
-from shrinkage.runtime.hashing import uniform
-from shrinkage.table.batch import Batch
-from shrinkage.table.columnar import ByColumn
+from shrinkage.hashing import uniform
+from shrinkage.table.cells.columnar import ByColumn
+from shrinkage.table.encoding.batch import Batch
 
 LEAST_ROWS, MOST_ROWS = 500, 10_000
 MOST_ERRORS = 2 * 10**6  # so that thousands of responses get fewer rows each

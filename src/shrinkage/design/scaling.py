@@ -10,10 +10,10 @@ from shrinkage.arrays import Index, Mask, Vector, ratio
 from shrinkage.design.summaries.margins import Margins
 from shrinkage.errors import ColumnError, DataError, SettingError, suggestion
 from shrinkage.messages import Argument, Column, Message
-from shrinkage.model.units import Units
+from shrinkage.model.parts.units import Units
 from shrinkage.settings import Settings
-from shrinkage.table.formula_schema import FormulaSchema
-from shrinkage.table.schema import Schema
+from shrinkage.table.cells.formula_schema import FormulaSchema
+from shrinkage.table.cells.schema import Schema
 
 
 @dataclass(frozen=True, eq=False)

@@ -14,8 +14,9 @@ from shrinkage.losses.base import Loss
 from shrinkage.runtime import blas
 from shrinkage.runtime.once import once
 from shrinkage.settings import Settings
-from shrinkage.table.inputs import Inputs
-from shrinkage.table.source import Source, readings
+from shrinkage.table.intake.inputs import Inputs
+from shrinkage.table.readings import readings
+from shrinkage.table.source import Source
 
 
 class Workspace:

@@ -13,7 +13,6 @@ from sklearn.exceptions import DataConversionWarning, NotFittedError
 from sklearn.metrics import r2_score
 from sklearn.utils.metaestimators import available_if
 
-from shrinkage import fitting
 from shrinkage.arguments import (
     Columns,
     Criterion,
@@ -34,23 +33,26 @@ from shrinkage.arrays import Array, read_only
 from shrinkage.errors import SettingError
 from shrinkage.estimators.classifying import accuracy, has_classes, has_events, loss_of, tagged
 from shrinkage.estimators.docstrings import with_shared
+from shrinkage.jobs import fitting
+from shrinkage.jobs.recipe import Recipe
 from shrinkage.methods.base import Method
-from shrinkage.model import inference, outcomes, predicting, store
-from shrinkage.model.explaining import Explanation, explanation
+from shrinkage.model.explanation import inference
+from shrinkage.model.explanation.explaining import Explanation, explanation
 from shrinkage.model.fitted import Model
-from shrinkage.model.later import Later
-from shrinkage.model.path import Path, Tuning
-from shrinkage.model.results import Result
-from shrinkage.recipe import Recipe
+from shrinkage.model.parts.lazy import Later
+from shrinkage.model.parts.path import Path, Tuning
+from shrinkage.model.parts.results import Result
+from shrinkage.model.prediction import outcomes, predicting
+from shrinkage.model.storage import store
 from shrinkage.report.presenting import Presentation
 from shrinkage.report.summary import Summary, model_summary
 from shrinkage.runtime import memory
 from shrinkage.settings import Settings, reusable
-from shrinkage.table.family import for_family
-from shrinkage.table.formula_schema import FormulaSchema
-from shrinkage.table.formulas import with_formula
-from shrinkage.table.inputs import Inputs
-from shrinkage.table.spells import as_columns, require_strata_suit
+from shrinkage.table.cells.formula_schema import FormulaSchema
+from shrinkage.table.intake.family import for_family
+from shrinkage.table.intake.formulas import with_formula
+from shrinkage.table.intake.inputs import Inputs
+from shrinkage.table.roles.spells import as_columns, require_strata_suit
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -387,7 +389,7 @@ class Regressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ignor
                 for a path, `against`: `"lam"`, `"df"` or `"norm"`; for an effect, `column`; and
                 for the risk, `root=True` to show a squared error by its root.
         """
-        from shrinkage.report.plots import plot_model
+        from shrinkage.report.plots.kinds import plot_model
 
         return plot_model(self._fitted(), kind, ax, **options)
 

@@ -9,7 +9,7 @@ from shrinkage.errors import SettingError
 from shrinkage.losses.base import Loss
 from shrinkage.losses.named import loss_named
 from shrinkage.model.fitted import Model
-from shrinkage.model.outcomes import Answers, likeliest
+from shrinkage.model.prediction.outcomes import Answers, likeliest
 
 
 def loss_of(estimator: Any) -> Loss:

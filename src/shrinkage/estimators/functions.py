@@ -5,7 +5,6 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, fields, replace
 from typing import TYPE_CHECKING, Any
 
-from shrinkage import comparison
 from shrinkage.arguments import (
     Columns,
     Data,
@@ -19,21 +18,22 @@ from shrinkage.arguments import (
     Seed,
     Values,
 )
-from shrinkage.comparison import DEFAULT_METHODS, Plan
 from shrinkage.errors import SettingError, listing, suggestion
 from shrinkage.estimators.base import ESTIMATORS, Regressor
+from shrinkage.jobs import comparison
+from shrinkage.jobs.comparison import DEFAULT_METHODS, Plan
+from shrinkage.jobs.recipe import Recipe
 from shrinkage.messages import Argument
-from shrinkage.model import store
 from shrinkage.model.fitted import Model
 from shrinkage.model.standings import Standings
-from shrinkage.recipe import Recipe
+from shrinkage.model.storage import store
 from shrinkage.report.presenting import Presentation
 from shrinkage.report.summary import Summary, comparison_summary
 from shrinkage.runtime import memory
 from shrinkage.settings import Settings, reusable
-from shrinkage.table.family import for_family
-from shrinkage.table.formulas import with_formula
-from shrinkage.table.inputs import Inputs
+from shrinkage.table.intake.family import for_family
+from shrinkage.table.intake.formulas import with_formula
+from shrinkage.table.intake.inputs import Inputs
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -81,7 +81,7 @@ class Comparison:
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
         """Each method's paired difference from the best, fold by fold."""
-        from shrinkage.report.plots import plot_comparison
+        from shrinkage.report.plots.kinds import plot_comparison
 
         return plot_comparison(self._standings, ax)
 

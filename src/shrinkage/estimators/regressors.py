@@ -30,8 +30,8 @@ from shrinkage.methods import (
     ridge,
     stepwise,
 )
-from shrinkage.model import new_rows, predicting
-from shrinkage.model.projection import Diagnosis
+from shrinkage.model.parts.projection import Diagnosis
+from shrinkage.model.prediction import new_rows, predicting
 
 
 @dataclass(eq=False, repr=False)

@@ -8,13 +8,13 @@ from shrinkage.arguments import Data, Values
 from shrinkage.design.workspace import Workspace
 from shrinkage.errors import SettingError
 from shrinkage.estimators.base import Regressor
+from shrinkage.jobs.stability_selection import Resampling
 from shrinkage.model.selections import Selections
-from shrinkage.report.of_stability import stability_content
 from shrinkage.report.summary import Summary
-from shrinkage.stability_selection import Resampling
-from shrinkage.table.family import for_family
-from shrinkage.table.formulas import with_formula
-from shrinkage.table.inputs import Inputs
+from shrinkage.report.words.of_stability import stability_content
+from shrinkage.table.intake.family import for_family
+from shrinkage.table.intake.formulas import with_formula
+from shrinkage.table.intake.inputs import Inputs
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -47,7 +47,7 @@ class Stability:
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
         """The highest frequencies, beside the threshold."""
-        from shrinkage.report.plot_stability import plot_stability
+        from shrinkage.report.plots.plot_stability import plot_stability
 
         return plot_stability(self._found, ax)
 

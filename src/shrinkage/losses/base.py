@@ -6,6 +6,8 @@ from typing import ClassVar, Literal
 import numpy as np
 
 from shrinkage.arrays import Array, Mask, Vector
+from shrinkage.losses.distributions import Distribution, Shifted
+from shrinkage.losses.links import Identity, Link, Log, Softmax
 
 
 class Loss(ABC):
@@ -15,11 +17,10 @@ class Loss(ABC):
     """
 
     family: ClassVar[str]
+    link: ClassVar[Link] = Identity()
     quadratic: ClassVar[bool] = False  # then summaries of the rows are all that a fit needs
     classes: ClassVar[Literal["two", "many"] | None] = None  # y then holds their indicators
-    coupled: ClassVar[bool] = False  # the curvature h stands for diag(h) − hhᵀ over the outputs
     known_dispersion: ClassVar[bool] = False
-    logarithmic: ClassVar[bool] = False  # η is the log of the mean, so an exposure makes sense
     per_exposure: ClassVar[bool] = False  # y/exposure is fitted, with the exposure as its weight
     robust: ClassVar[bool] = False  # η is in y's own units, and a wild y pulls no harder than any
     smooth: ClassVar[bool] = True  # and so for Newton's method; otherwise a linear programme
@@ -36,15 +37,31 @@ class Loss(ABC):
         given = [value if isinstance(value, str) else f"{value:.15g}" for value in values]
         return f"{self.family}({', '.join(given)})" if given else self.family
 
+    @property
+    def coupled(self) -> bool:
+        """Whether the curvature h stands for diag(h) − hhᵀ over the outputs."""
+        return isinstance(self.link, Softmax)
+
+    @property
+    def logarithmic(self) -> bool:
+        """Whether η is the log of the mean, so that an exposure makes sense."""
+        return isinstance(self.link, Log)
+
+    def scale_of_coefficients(self, outcome: str) -> str:
+        """A sentence for the summary, or nothing. `outcome` is a class, or "the mean"."""
+        scale = self.link.scale
+        return scale and f"Coefficients are on the scale of the {scale} of {outcome}."
+
+    def distribution(self, y: Vector) -> Distribution:
+        """Of such a y about its mean, for prediction intervals."""
+        return Shifted()
+
     def impossible(self, y: Array) -> Mask:
         """False for NaN, which is a gap."""
         return np.zeros(y.shape, bool)
 
     def mean(self, eta: Array) -> Array:
-        return eta
-
-    def link(self, mean: Array) -> Array:
-        return mean
+        return self.link.inverse(eta)
 
     def level(self, y: Vector, weights: Vector) -> float:
         """The one η that fits all these rows best."""

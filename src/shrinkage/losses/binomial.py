@@ -6,6 +6,7 @@ import numpy as np
 
 from shrinkage.arrays import Array, Mask, log1p, times_log
 from shrinkage.losses.base import Loss
+from shrinkage.losses.links import Logit
 
 
 @dataclass(frozen=True)
@@ -13,6 +14,7 @@ class Binomial(Loss):
     """ℓ = −2[y log μ + (1 − y) log(1 − μ)], less its value at μ = y, where μ = 1/(1 + e^−η)."""
 
     family = "binomial"
+    link = Logit()
     classes = "two"
     known_dispersion = True
     ratio = "odds ratio"
@@ -20,18 +22,6 @@ class Binomial(Loss):
 
     def impossible(self, y: Array) -> Mask:
         return (y < 0) | (y > 1)
-
-    def mean(self, eta: Array) -> Array:
-        mean: Array = np.negative(eta)
-        with np.errstate(over="ignore"):
-            np.exp(mean, out=mean)
-        mean += 1
-        np.reciprocal(mean, out=mean)
-        return mean
-
-    def link(self, mean: Array) -> Array:
-        odds: Array = mean / (1 - mean)
-        return np.log(odds)
 
     def value(self, eta: Array, y: Array) -> Array:
         half: Array = log1p(np.exp(-np.abs(eta)))

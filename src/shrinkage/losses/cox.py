@@ -19,6 +19,9 @@ class Cox(Loss):
     ratio = "hazard ratio"
     unstreamable = "each event is judged against all the rows that are still at risk"
 
+    def scale_of_coefficients(self, outcome: str) -> str:
+        return "Coefficients are on the scale of the log of the hazard: higher fails sooner."
+
     def value(self, eta: Array, y: Array) -> Array:
         raise NotImplementedError("no row has a loss of its own: see design/sweeps/risk_sets.py")
 

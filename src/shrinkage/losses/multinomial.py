@@ -6,6 +6,7 @@ import numpy as np
 
 from shrinkage.arrays import Array
 from shrinkage.losses.base import Loss
+from shrinkage.losses.links import Softmax
 
 
 @dataclass(frozen=True)
@@ -14,17 +15,11 @@ class Multinomial(Loss):
 
     family = "multinomial"
     classes = "many"
-    coupled = True
+    link = Softmax()
     known_dispersion = True
 
-    def mean(self, eta: Array) -> Array:
-        mean: Array = eta - eta.max(axis=1, keepdims=True)
-        np.exp(mean, out=mean)
-        mean /= mean.sum(axis=1, keepdims=True)
-        return mean
-
-    def link(self, mean: Array) -> Array:
-        return np.log(mean)
+    def scale_of_coefficients(self, outcome: str) -> str:
+        return "The difference of two classes' coefficients is on the scale of their log odds."
 
     def value(self, eta: Array, y: Array) -> Array:
         below: Array = eta.max(axis=1, keepdims=True) - eta

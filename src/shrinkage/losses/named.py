@@ -3,7 +3,6 @@
 import re
 from dataclasses import fields
 from functools import cache
-from pkgutil import resolve_name
 from typing import cast
 
 from shrinkage.catalogue import FAMILIES
@@ -28,7 +27,7 @@ def _parsed(family: str) -> Loss:
     if name not in FAMILIES:
         advice = suggestion(name, list(FAMILIES))
         raise SettingError("There is no ", Argument("family"), f" {family!r}. {advice}")
-    kind = resolve_name(FAMILIES[name].loss)
+    kind = FAMILIES[name].kind
     if kind.words:
         if given and given not in kind.words:
             takes = " or ".join(kind.words)

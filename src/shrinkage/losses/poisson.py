@@ -6,23 +6,22 @@ import numpy as np
 
 from shrinkage.arrays import Array, Mask, Vector, expm1
 from shrinkage.losses.base import Loss
+from shrinkage.losses.distributions import Amounts, Counts, Distribution
+from shrinkage.losses.links import Log
 
 
 class LogLinear(Loss):
     """μ = e^η."""
 
-    logarithmic = True
+    link = Log()
     ratio = "ratio"
-
-    def mean(self, eta: Array) -> Array:
-        with np.errstate(over="ignore"):
-            return np.exp(eta)
-
-    def link(self, mean: Array) -> Array:
-        return np.log(mean)
 
     def level_beside(self, offset: Vector, y: Vector, weights: Vector) -> float:
         return self.level(y / self.mean(offset), weights * self.information(offset))
+
+    def distribution(self, y: Vector) -> Distribution:
+        power = round(2 * float(np.log(self.spread(np.array([np.e]))[0])), 9)  # of the variance
+        return Counts(1.0) if power == 1 and np.all(y == np.round(y)) else Amounts(power)
 
     def spread(self, mean: Array) -> Array:
         mean = np.maximum(mean, 1e-100)

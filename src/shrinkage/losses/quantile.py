@@ -31,6 +31,9 @@ class Quantile(Loss):
                 f" quantile takes a share between 0 and 1, as 0.9 is, not {self.share:g}.",
             )
 
+    def scale_of_coefficients(self, outcome: str) -> str:
+        return f"Coefficients are for the value that {100 * self.share:g}% of the target lie below."
+
     def level(self, y: Vector, weights: Vector) -> float:
         return quantile(y, weights, self.share)
 

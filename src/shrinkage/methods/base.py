@@ -16,10 +16,10 @@ from shrinkage.design.workspace import Workspace
 from shrinkage.errors import ShrinkageWarning
 from shrinkage.messages import Argument, Message
 from shrinkage.methods.axis import Axis
-from shrinkage.model.intervals import Covariance
-from shrinkage.model.kernels import KernelMap
-from shrinkage.model.projection import Projection
-from shrinkage.model.results import Result
+from shrinkage.model.parts.intervals import Covariance
+from shrinkage.model.parts.kernels import KernelMap
+from shrinkage.model.parts.projection import Projection
+from shrinkage.model.parts.results import Result
 from shrinkage.penalties.base import Penalty
 from shrinkage.penalties.sizes import Sizes
 from shrinkage.penalties.squares import Squares

@@ -6,9 +6,9 @@ import numpy as np
 
 from shrinkage.arrays import Array
 from shrinkage.design.problems.base import Problem
-from shrinkage.design.problems.objective import Objective
+from shrinkage.design.routes.objective import Objective
 from shrinkage.methods.base import Fits, Method
-from shrinkage.model.coefficients import Listed
+from shrinkage.model.parts.coefficients import Listed
 from shrinkage.solvers.paths.null import null_fit
 
 

@@ -20,10 +20,10 @@ from shrinkage.methods.base import Chosen, Description, Fits, Method
 from shrinkage.methods.bayes_blocks import describe_blocks, fit_blocks
 from shrinkage.methods.blocks import with_blocks
 from shrinkage.methods.ridge import ridge_result
-from shrinkage.model.results import BayesResult
-from shrinkage.solvers.covariance import covariance
-from shrinkage.solvers.evidence import Evidence
-from shrinkage.solvers.spectral import by_spectrum
+from shrinkage.model.parts.results import BayesResult
+from shrinkage.solvers.inference.covariance import covariance
+from shrinkage.solvers.ridge.evidence import Evidence
+from shrinkage.solvers.ridge.spectral import by_spectrum
 
 
 @dataclass(frozen=True, eq=False)

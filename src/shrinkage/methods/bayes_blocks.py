@@ -11,10 +11,10 @@ from shrinkage.errors import OptimalityWarning, SettingError
 from shrinkage.messages import Argument
 from shrinkage.methods.base import Chosen, Description, Fits
 from shrinkage.methods.blocks import blocks_of, numbered
-from shrinkage.model.coefficients import Listed
-from shrinkage.model.results import BlocksResult
-from shrinkage.solvers.block_evidence import Candidate, likeliest
-from shrinkage.solvers.covariance import covariance
+from shrinkage.model.parts.coefficients import Listed
+from shrinkage.model.parts.results import BlocksResult
+from shrinkage.solvers.inference.covariance import covariance
+from shrinkage.solvers.ridge.block_evidence import Candidate, likeliest
 
 
 def fit_blocks(problem: Problem, sigma2: float) -> Fits:

@@ -19,7 +19,7 @@ from shrinkage.methods.axis import Axis
 from shrinkage.methods.base import Chosen, Description, Fits, Method, Room, Verdict
 from shrinkage.methods.stepwise import Stepwise
 from shrinkage.methods.subsets import SubsetMethod, largest_size
-from shrinkage.model.results import SubsetResult
+from shrinkage.model.parts.results import SubsetResult
 from shrinkage.solvers.subsets.exact import MOST_SEARCHED, by_search
 
 EVERY_SIZE = 40  # columns; with more, the automatic grid starts small and grows

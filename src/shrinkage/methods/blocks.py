@@ -11,7 +11,7 @@ from shrinkage.design.scaling import Scaling, by_column
 from shrinkage.design.workspace import Workspace
 from shrinkage.errors import SettingError
 from shrinkage.messages import Argument, Column, Either
-from shrinkage.table.schema import Schema
+from shrinkage.table.cells.schema import Schema
 
 _BLOCKS = Argument("blocks")
 

@@ -10,14 +10,14 @@ from shrinkage.arguments import (
 )
 from shrinkage.arrays import CACHED_NUMBERS, Array, Index, Matrix, Vector, column_squares, ratio
 from shrinkage.design.problems.base import Problem
-from shrinkage.design.problems.objective import inputs_of
+from shrinkage.design.routes.objective import inputs_of
 from shrinkage.errors import RankWarning, counted
 from shrinkage.messages import Argument
 from shrinkage.methods import axis
 from shrinkage.methods.axis import Axis
 from shrinkage.methods.base import Chosen, Description, Fits, Method
-from shrinkage.model.projection import Projection
-from shrinkage.model.results import ComponentsResult
+from shrinkage.model.parts.projection import Projection
+from shrinkage.model.parts.results import ComponentsResult
 from shrinkage.runtime.placed import fetched
 from shrinkage.runtime.threads import parallel_map
 

@@ -15,7 +15,7 @@ from shrinkage.methods.axis import Axis
 from shrinkage.methods.base import Chosen, Description, Fits
 from shrinkage.methods.plateau import ends_on_a_plateau
 from shrinkage.methods.selecting import Selecting
-from shrinkage.model.results import ConcaveResult
+from shrinkage.model.parts.results import ConcaveResult
 from shrinkage.penalties.concave import Clipped, Concave, Minimax
 
 

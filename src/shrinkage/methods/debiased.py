@@ -28,13 +28,13 @@ from shrinkage.methods.axis import Axis
 from shrinkage.methods.base import Chosen, Description, Fits, Method
 from shrinkage.methods.lasso import Lasso
 from shrinkage.methods.standard_errors import Choice, choose_errors, unequal_spread
-from shrinkage.model.results import DebiasedResult
+from shrinkage.model.parts.results import DebiasedResult
 from shrinkage.penalties.sizes import Sizes
 from shrinkage.runtime import memory
 from shrinkage.settings import CRITERIA
 from shrinkage.solvers.choose import solve
-from shrinkage.solvers.influence import Influence
-from shrinkage.solvers.nodewise import LEAST_SPREAD, nodewise
+from shrinkage.solvers.inference.influence import Influence
+from shrinkage.solvers.inference.nodewise import LEAST_SPREAD, nodewise
 from shrinkage.solvers.scaled_lasso import theoretical_lams
 
 LEVEL = 0.3  # of the universal penalty √(2 log p / n): at 0.5, true effects are covered too seldom

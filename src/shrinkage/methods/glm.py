@@ -7,16 +7,20 @@ from scipy.special import stdtr
 
 from shrinkage.arrays import Array, Matrix, ratio
 from shrinkage.design.problems.base import Problem
-from shrinkage.design.problems.objective import Objective
+from shrinkage.design.routes.objective import Objective
 from shrinkage.methods.base import Chosen, Description, Fits
 from shrinkage.methods.least_squares import LeastSquares, dependent_terms, rank_cautions
 from shrinkage.methods.standard_errors import choose_errors, unequal_spread
-from shrinkage.model.results import GLMResult
-from shrinkage.solvers.dispersion import can_be_overdispersed, dispersion_at, weights_are_repeats
-from shrinkage.solvers.influence import Influence
-from shrinkage.solvers.information import information, observed_information
+from shrinkage.model.parts.results import GLMResult
+from shrinkage.solvers.inference.dispersion import (
+    can_be_overdispersed,
+    dispersion_at,
+    weights_are_repeats,
+)
+from shrinkage.solvers.inference.influence import Influence
+from shrinkage.solvers.inference.information import information, observed_information
 from shrinkage.solvers.paths.bases import on_spectrum
-from shrinkage.solvers.paths.solution import Solution
+from shrinkage.solvers.solution import Solution
 
 FEW_EVENTS = 10  # a coefficient
 
@@ -30,7 +34,9 @@ class GLM(LeastSquares):
     def path(self, problem: Problem, grid: Array) -> Fits:
         if not isinstance(problem, Objective):
             return super().path(problem, grid)
-        return on_spectrum(problem, np.zeros(1)).fits()
+        return Fits.of(
+            on_spectrum(problem, np.zeros(1)),
+        )
 
     def describe(self, chosen: Chosen) -> Description:
         if (solution := chosen.fits.solution) is None:

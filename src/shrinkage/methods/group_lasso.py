@@ -7,7 +7,7 @@ import numpy as np
 
 from shrinkage.arguments import Blocks
 from shrinkage.design.problems.base import Problem
-from shrinkage.design.problems.objective import Objective
+from shrinkage.design.routes.objective import Objective
 from shrinkage.design.scaling import Scaling
 from shrinkage.design.workspace import Workspace
 from shrinkage.errors import SettingError
@@ -16,7 +16,7 @@ from shrinkage.methods.axis import Axis
 from shrinkage.methods.base import Chosen, Description
 from shrinkage.methods.blocks import blocks_of, with_blocks
 from shrinkage.methods.selecting import Selecting
-from shrinkage.model.results import GroupResult
+from shrinkage.model.parts.results import GroupResult
 from shrinkage.penalties.groups import Groups
 from shrinkage.penalties.sizes import Sizes
 from shrinkage.settings import CRITERIA

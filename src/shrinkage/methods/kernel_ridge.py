@@ -23,8 +23,8 @@ from shrinkage.methods import axis
 from shrinkage.methods.axis import Axis
 from shrinkage.methods.base import Chosen, Description, Fits, Method
 from shrinkage.methods.ridge import MARGIN
-from shrinkage.model.kernels import KERNELS, WITH_GAMMA, Kernel
-from shrinkage.model.results import KernelResult
+from shrinkage.model.parts.kernels import KERNELS, WITH_GAMMA, Kernel
+from shrinkage.model.parts.results import KernelResult
 from shrinkage.penalties.squares import Squares
 from shrinkage.settings import Settings, require_one_of
 from shrinkage.solvers.choose import solve

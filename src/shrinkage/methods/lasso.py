@@ -12,7 +12,7 @@ from shrinkage.arguments import (
 )
 from shrinkage.arrays import Array, Index, Matrix, Vector
 from shrinkage.design.problems.base import Problem
-from shrinkage.design.problems.objective import Objective
+from shrinkage.design.routes.objective import Objective
 from shrinkage.design.scaling import Scaling
 from shrinkage.design.workspace import Workspace
 from shrinkage.errors import SettingError
@@ -22,7 +22,7 @@ from shrinkage.methods.axis import Axis
 from shrinkage.methods.base import Chosen, Description, Fits, Method
 from shrinkage.methods.plateau import ends_on_a_plateau
 from shrinkage.methods.selecting import Selecting
-from shrinkage.model.results import LassoResult
+from shrinkage.model.parts.results import LassoResult
 from shrinkage.penalties.base import Penalty
 from shrinkage.penalties.groups import Groups
 from shrinkage.penalties.sizes import Sizes

@@ -16,13 +16,13 @@ from shrinkage.design.sweeps.coordinates import Coordinates
 from shrinkage.errors import RankWarning, listing
 from shrinkage.methods.base import Chosen, Description, Fits, Method, Room, Verdict
 from shrinkage.methods.standard_errors import choose_errors, unequal_spread
-from shrinkage.model.coefficients import Listed
-from shrinkage.model.results import LeastSquaresResult
+from shrinkage.model.parts.coefficients import Listed
+from shrinkage.model.parts.results import LeastSquaresResult
 from shrinkage.settings import require_one_of
-from shrinkage.solvers.covariance import covariance
-from shrinkage.solvers.influence import Influence
+from shrinkage.solvers.inference.covariance import covariance
+from shrinkage.solvers.inference.influence import Influence
 from shrinkage.solvers.refine import refined
-from shrinkage.solvers.spectral import by_spectrum
+from shrinkage.solvers.ridge.spectral import by_spectrum
 from shrinkage.solvers.subsets.blockwise import least_squares
 
 MANY_TERMS = 500  # with fewer, an SVD is as quick as Lanczos

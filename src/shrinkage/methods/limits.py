@@ -15,8 +15,8 @@ from shrinkage.errors import SettingError
 from shrinkage.messages import Argument, Column, Either
 from shrinkage.methods.base import Chosen
 from shrinkage.penalties.limits import Limits
-from shrinkage.table.formula_schema import FormulaSchema
-from shrinkage.table.schema import Schema
+from shrinkage.table.cells.formula_schema import FormulaSchema
+from shrinkage.table.cells.schema import Schema
 from shrinkage.terms.factors import Spline
 
 _LIMITS = Argument("limits")

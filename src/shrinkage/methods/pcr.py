@@ -7,11 +7,11 @@ import numpy as np
 
 from shrinkage.arrays import AnyMatrix, Array, Matrix, Vector, column_squares, spans
 from shrinkage.design.problems.base import Problem, Spectrum
-from shrinkage.design.problems.objective import Objective
+from shrinkage.design.routes.objective import Objective
 from shrinkage.methods.base import Chosen, Description, Fits
 from shrinkage.methods.components import REACH, ComponentMethod, describe_components, signs_of
-from shrinkage.model.coefficients import Truncated
-from shrinkage.model.results import PCRResult
+from shrinkage.model.parts.coefficients import Truncated
+from shrinkage.model.parts.results import PCRResult
 from shrinkage.settings import CRITERIA
 from shrinkage.solvers.paths.bases import on_components
 from shrinkage.solvers.paths.null import linearised
@@ -56,8 +56,8 @@ class PCR(ComponentMethod):
         used = slice(counts.max())
         if isinstance(problem, Objective):
             directions = np.asarray(spectrum.basis[:, used])
-            return on_components(problem, directions, spectrum.values[used], counts).fits(
-                extra=spectrum
+            return Fits.of(
+                on_components(problem, directions, spectrum.values[used], counts), extra=spectrum
             )
         basis = spectrum.basis[:, used]
         loadings = spectrum.cross[used] / spectrum.values[used, None]

@@ -7,10 +7,10 @@ import numpy as np
 
 from shrinkage.arrays import Array, column_squares, ratio
 from shrinkage.design.problems.base import Problem
-from shrinkage.design.problems.objective import Objective
+from shrinkage.design.routes.objective import Objective
 from shrinkage.methods.base import Chosen, Description, Fits
 from shrinkage.methods.components import ComponentMethod, describe_components, on_all_terms
-from shrinkage.model.results import PLSResult
+from shrinkage.model.parts.results import PLSResult
 from shrinkage.solvers.directions import Directions, pls_directions
 from shrinkage.solvers.paths.bases import on_components
 from shrinkage.solvers.paths.null import linearised
@@ -32,7 +32,7 @@ class PLS(ComponentMethod):
         counts = np.minimum(grid, len(found.squares))
         if isinstance(problem, Objective):
             directions = found.rotation[:, problem.live].T
-            return on_components(problem, directions, found.squares, counts).fits(extra=found)
+            return Fits.of(on_components(problem, directions, found.squares, counts), extra=found)
         return Fits(found.path(counts), lambda: counts[:, None], extra=found)
 
     def describe(self, chosen: Chosen) -> Description:

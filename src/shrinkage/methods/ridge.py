@@ -11,7 +11,7 @@ from shrinkage.arguments import (
 )
 from shrinkage.arrays import Array, Index
 from shrinkage.design.problems.base import Problem
-from shrinkage.design.problems.objective import Objective
+from shrinkage.design.routes.objective import Objective
 from shrinkage.design.scaling import Scaling
 from shrinkage.design.workspace import Workspace
 from shrinkage.errors import RankWarning
@@ -19,14 +19,14 @@ from shrinkage.messages import Argument
 from shrinkage.methods import axis, limits
 from shrinkage.methods.axis import Axis
 from shrinkage.methods.base import Chosen, Description, Fits, Method
-from shrinkage.model.coefficients import Shrunk
-from shrinkage.model.results import RidgeResult
+from shrinkage.model.parts.coefficients import Shrunk
+from shrinkage.model.parts.results import RidgeResult
 from shrinkage.penalties.base import Penalty
 from shrinkage.penalties.squares import Squares
 from shrinkage.settings import CRITERIA
 from shrinkage.solvers.choose import solve
 from shrinkage.solvers.paths.null import linearised
-from shrinkage.solvers.spectral import by_spectrum, lam_for_bound, lam_for_df
+from shrinkage.solvers.ridge.spectral import by_spectrum, lam_for_bound, lam_for_df
 
 MARGIN = 1e3  # beyond the spectrum by this factor, λ changes the fit by a thousandth at most
 

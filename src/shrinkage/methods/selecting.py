@@ -9,8 +9,8 @@ import numpy as np
 from shrinkage.arguments import Numbers
 from shrinkage.arrays import Array, Index
 from shrinkage.design.problems.base import Problem
-from shrinkage.design.problems.objective import Objective
 from shrinkage.design.routes.base import Design
+from shrinkage.design.routes.objective import Objective
 from shrinkage.design.scaling import Scaling
 from shrinkage.design.workspace import Workspace
 from shrinkage.methods import axis

@@ -9,10 +9,10 @@ from shrinkage.arrays import Matrix
 from shrinkage.errors import DataWarning
 from shrinkage.messages import Argument
 from shrinkage.methods.base import Chosen
-from shrinkage.solvers.dispersion import has_whole_weights
-from shrinkage.solvers.influence import Influence
-from shrinkage.solvers.sandwich import FEW, sandwich
-from shrinkage.solvers.unequal_spread import has_unequal_spread
+from shrinkage.solvers.inference.dispersion import has_whole_weights
+from shrinkage.solvers.inference.influence import Influence
+from shrinkage.solvers.inference.sandwich import FEW, sandwich
+from shrinkage.solvers.inference.unequal_spread import has_unequal_spread
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ from shrinkage.arguments import (
 )
 from shrinkage.arrays import Array, Index
 from shrinkage.design.problems.base import Problem
-from shrinkage.design.problems.objective import Objective
+from shrinkage.design.routes.objective import Objective
 from shrinkage.errors import SettingError
 from shrinkage.messages import Argument, Either
 from shrinkage.methods import axis

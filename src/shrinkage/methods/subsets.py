@@ -5,7 +5,7 @@ import numpy as np
 from shrinkage.arrays import Array, Index
 from shrinkage.design.problems.base import Problem
 from shrinkage.methods.base import Chosen, Description, Method
-from shrinkage.model.results import SubsetResult
+from shrinkage.model.parts.results import SubsetResult
 
 
 class SubsetMethod(Method):

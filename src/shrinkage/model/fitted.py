@@ -8,19 +8,19 @@ import numpy as np
 from shrinkage.arrays import Array, Index, Matrix, Vector
 from shrinkage.losses.base import Loss
 from shrinkage.losses.named import loss_named
-from shrinkage.model.bands import Bands
-from shrinkage.model.intervals import Covariance
-from shrinkage.model.kernels import KernelMap
-from shrinkage.model.later import Later
-from shrinkage.model.own_units import OwnUnits
-from shrinkage.model.path import Path, Tuning
-from shrinkage.model.profile import Profile
-from shrinkage.model.projection import Projection
-from shrinkage.model.results import Axes, DebiasedResult, Result
-from shrinkage.model.scorecard import Scorecard
-from shrinkage.model.survival import Survival
-from shrinkage.table.classes import Classes
-from shrinkage.table.schema import Schema
+from shrinkage.model.parts.bands import Bands
+from shrinkage.model.parts.intervals import Covariance
+from shrinkage.model.parts.kernels import KernelMap
+from shrinkage.model.parts.lazy import Later
+from shrinkage.model.parts.own_units import OwnUnits
+from shrinkage.model.parts.path import Path, Tuning
+from shrinkage.model.parts.profile import Profile
+from shrinkage.model.parts.projection import Projection
+from shrinkage.model.parts.results import Axes, DebiasedResult, Result
+from shrinkage.model.parts.scorecard import Scorecard
+from shrinkage.model.parts.survival import Survival
+from shrinkage.table.cells.schema import Schema
+from shrinkage.table.roles.classes import Classes
 
 
 @dataclass(frozen=True, eq=False)

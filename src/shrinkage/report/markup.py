@@ -2,7 +2,7 @@
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from shrinkage.report.wording import printable
+from shrinkage.report.words.wording import printable
 
 _TEMPLATES = Environment(
     loader=PackageLoader("shrinkage.report"),

@@ -16,18 +16,20 @@ from matplotlib.figure import Figure
 from shrinkage.model.fitted import Model
 from shrinkage.model.selections import Selections
 from shrinkage.model.standings import Standings
-from shrinkage.report import coefficients, measures, plots, repeating
-from shrinkage.report.content import Content, Evaluation, Table
+from shrinkage.report import repeating
 from shrinkage.report.markup import rendered
-from shrinkage.report.of_comparison import comparison_content, ranked
-from shrinkage.report.of_model import LONGEST_NAME, model_content
-from shrinkage.report.of_stability import stability_content
-from shrinkage.report.plot_effect import foremost
-from shrinkage.report.plot_stability import plot_stability
+from shrinkage.report.plots import kinds as plots
+from shrinkage.report.plots.plot_effect import foremost
+from shrinkage.report.plots.plot_stability import plot_stability
 from shrinkage.report.presenting import Presentation
-from shrinkage.report.wording import method_name, shortened
+from shrinkage.report.words import coefficients, measures
+from shrinkage.report.words.content import Content, Evaluation, Table
+from shrinkage.report.words.of_comparison import comparison_content, ranked
+from shrinkage.report.words.of_model import LONGEST_NAME, model_content
+from shrinkage.report.words.of_stability import stability_content
+from shrinkage.report.words.wording import method_name, shortened
+from shrinkage.runtime.writing import replacing
 from shrinkage.version import __version__
-from shrinkage.writing import replacing
 
 MOST_LISTED_TERMS = 1000
 MOST_EFFECTS = 4

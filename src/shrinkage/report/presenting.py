@@ -7,9 +7,9 @@ from typing import TypeVar
 from shrinkage.errors import ColumnError, SettingError, suggestion
 from shrinkage.messages import Argument, Column
 from shrinkage.model.fitted import Model
-from shrinkage.model.later import now
-from shrinkage.table.formula_schema import FormulaSchema
-from shrinkage.table.schema import Schema
+from shrinkage.model.parts.lazy import now
+from shrinkage.table.cells.formula_schema import FormulaSchema
+from shrinkage.table.cells.schema import Schema
 from shrinkage.terms.coding import Terms, term_name
 from shrinkage.terms.expressions import Call, Expression, Missing, Name
 from shrinkage.terms.factors import Factor

@@ -4,10 +4,10 @@ from typing import Self
 
 from shrinkage.model.fitted import Model
 from shrinkage.model.standings import Standings
-from shrinkage.report.content import Content, Evaluation
-from shrinkage.report.of_comparison import comparison_content
-from shrinkage.report.of_model import model_content
 from shrinkage.report.text import as_text
+from shrinkage.report.words.content import Content, Evaluation
+from shrinkage.report.words.of_comparison import comparison_content
+from shrinkage.report.words.of_model import model_content
 
 
 class Summary(str):

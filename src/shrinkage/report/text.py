@@ -4,8 +4,8 @@ import textwrap
 from collections.abc import Iterator, Sequence
 from unicodedata import east_asian_width
 
-from shrinkage.report.content import Content, Table
-from shrinkage.report.wording import printable, shortened
+from shrinkage.report.words.content import Content, Table
+from shrinkage.report.words.wording import printable, shortened
 
 WIDTH = 80
 MOST_NOTES = 4

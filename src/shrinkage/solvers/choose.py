@@ -2,13 +2,13 @@
 
 from shrinkage.arrays import Matrix, Vector
 from shrinkage.design.problems.base import Problem
-from shrinkage.design.problems.objective import Objective
+from shrinkage.design.routes.objective import Objective
 from shrinkage.penalties.base import Penalty
 from shrinkage.penalties.sizes import Sizes
 from shrinkage.solvers.active_set.path import by_active_set
 from shrinkage.solvers.fits import Fits
 from shrinkage.solvers.paths.solve import solve_exactly, suits_a_spectrum
-from shrinkage.solvers.ridge import by_cheapest
+from shrinkage.solvers.ridge.cheapest import by_cheapest
 
 VERY_WIDE = 8  # terms a row: then each fold's own spectrum pays for solving the folds apart
 

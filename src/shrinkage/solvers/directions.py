@@ -9,7 +9,7 @@ from shrinkage.design.problems.base import Problem, Spectrum
 from shrinkage.design.problems.row_basis import RowBasis
 from shrinkage.design.problems.rows import RowProblem
 from shrinkage.design.summaries.moments import MOST_CONDITION
-from shrinkage.model.coefficients import Truncated
+from shrinkage.model.parts.coefficients import Truncated
 from shrinkage.runtime.jit import helper, kernel
 from shrinkage.runtime.threads import checkpoint
 

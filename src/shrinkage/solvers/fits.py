@@ -2,17 +2,14 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from shrinkage.arrays import Array, Index, Mask, Matrix, Vector
 from shrinkage.errors import OptimalityWarning, ShrinkageWarning
-from shrinkage.model.coefficients import Coefficients
-from shrinkage.model.later import Later
-
-if TYPE_CHECKING:
-    from shrinkage.solvers.paths.solution import Solution
+from shrinkage.model.parts.coefficients import Coefficients
+from shrinkage.model.parts.lazy import Later
+from shrinkage.solvers.solution import Solution, absence
 
 MOST_MISS = 1e-9
 
@@ -29,7 +26,21 @@ class Fits:
     extra: object = None  # for the method's own `describe`
     exact_df: bool = True
     singular_values: Later[Vector] | None = None  # of Z, from a solver that had no need of them
-    solution: "Solution | None" = None  # from Newton's method
+    solution: Solution | None = None  # from Newton's method
+
+    @classmethod
+    def of(cls, solution: Solution, lams: Matrix | None = None, extra: object = None) -> "Fits":
+        problem, worst = solution.problem, int(solution.miss.argmax())
+        lam = None if lams is None else lams[worst, 0] / problem.share
+        return cls(
+            problem.path(solution.coordinates, solution.shaped(solution.B)),
+            solution.df_along,
+            lams=lams,
+            cautions=(*unless_optimal(solution.miss[worst], lam), *absence(problem)),
+            extra=extra,
+            exact_df=not solution.is_estimated,
+            solution=solution,
+        )
 
     @property
     def failed(self) -> Mask:
@@ -43,7 +54,7 @@ class Fits:
         """Some points of a path by Newton's method, with only their own cautions."""
         assert self.solution is not None
         lams = None if self.lams is None else self.lams[points]
-        return self.solution.among(points).fits(lams, self.extra)
+        return self.of(self.solution.among(points), lams, self.extra)
 
 
 def unless_optimal(miss: float, lam: float | None = None) -> tuple[OptimalityWarning, ...]:

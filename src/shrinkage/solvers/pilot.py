@@ -9,10 +9,10 @@ from shrinkage.arrays import Matrix, Vector, ratio
 from shrinkage.design.problems.base import Problem
 from shrinkage.penalties.squares import Squares
 from shrinkage.solvers.choose import solve
-from shrinkage.solvers.conjugate import by_products
 from shrinkage.solvers.fits import Fits
 from shrinkage.solvers.paths.null import linearised
-from shrinkage.solvers.spectral import by_spectrum
+from shrinkage.solvers.ridge.conjugate import by_products
+from shrinkage.solvers.ridge.spectral import by_spectrum
 
 _THETAS: WeakKeyDictionary[Problem, Matrix] = WeakKeyDictionary()
 

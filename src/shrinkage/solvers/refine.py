@@ -10,7 +10,7 @@ from shrinkage.arrays import Array, Matrix, Vector
 from shrinkage.design.problems.base import Problem
 from shrinkage.runtime.jit import strict_kernel
 from shrinkage.runtime.threads import parallel_map
-from shrinkage.table.batch import Batch
+from shrinkage.table.encoding.batch import Batch
 from shrinkage.table.source import Source
 
 ROUNDS = 2

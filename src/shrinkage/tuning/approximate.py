@@ -5,16 +5,16 @@ from functools import partial
 import numpy as np
 
 from shrinkage.arrays import Index, Matrix, spans
-from shrinkage.design.problems.objective import Objective
 from shrinkage.design.routes.base import swept
 from shrinkage.design.routes.family import swept_design
+from shrinkage.design.routes.objective import Objective
 from shrinkage.design.sweeps.rows import EtaOf
 from shrinkage.errors import SettingError
 from shrinkage.messages import Argument
 from shrinkage.methods.lasso import SparseMethod
+from shrinkage.penalties.weights import BARRED
 from shrinkage.solvers.paths.null import plain_weights
-from shrinkage.solvers.paths.solution import Solution, left_out
-from shrinkage.solvers.paths.weights import BARRED
+from shrinkage.solvers.solution import Solution, left_out
 from shrinkage.tuning.measuring import over_rows
 from shrinkage.tuning.trial import Estimate, Trial
 

@@ -8,8 +8,8 @@ from shrinkage.arrays import Index, Matrix, ratio
 from shrinkage.design.problems.base import Problem
 from shrinkage.errors import SettingError
 from shrinkage.messages import Argument, Message
-from shrinkage.solvers.dispersion import dispersion_to_select_by
-from shrinkage.solvers.paths.solution import Solution
+from shrinkage.solvers.inference.dispersion import dispersion_to_select_by
+from shrinkage.solvers.solution import Solution
 from shrinkage.tuning.trial import Estimate, Trial
 
 _BY_FOLDS = Message(Argument("criterion", "cv"), ".")

@@ -4,8 +4,8 @@ import numpy as np
 
 from shrinkage.arrays import Array, ratio
 from shrinkage.design.problems.base import Problem
-from shrinkage.design.problems.objective import Objective
 from shrinkage.design.routes.family import SurvivalDesign
+from shrinkage.design.routes.objective import Objective
 from shrinkage.solvers.paths.null import SATURATED, linearised
 from shrinkage.tuning.trial import Estimate, Trial, standard_error
 

@@ -16,10 +16,10 @@ from shrinkage.solvers.fits import Fits, unless_optimal
 from shrinkage.solvers.paths.driver import Path
 from shrinkage.solvers.paths.finish import refined
 from shrinkage.solvers.paths.fit import Fit
-from shrinkage.solvers.paths.solution import absence
 from shrinkage.solvers.paths.solve import fits_of
 from shrinkage.solvers.paths.task import task_of
-from shrinkage.table.batch import Batch
+from shrinkage.solvers.solution import absence
+from shrinkage.table.encoding.batch import Batch
 from shrinkage.tuning.contest import CLOSE
 from shrinkage.tuning.measuring import Judge, Totals, nothing_to_rank
 from shrinkage.tuning.trial import Estimate, Trial, over_folds

@@ -28,12 +28,12 @@ from shrinkage.design.problems.rows import RowProblem
 from shrinkage.design.routes.base import Design
 from shrinkage.design.sweeps import sparse_loops
 from shrinkage.errors import DataError
-from shrinkage.model.units import Units
+from shrinkage.model.parts.units import Units
 from shrinkage.runtime.devices import HOST
 from shrinkage.runtime.once import once
 from shrinkage.runtime.threads import parallel_map
-from shrinkage.solvers.spectral import by_spectrum
-from shrinkage.table.batch import Batch
+from shrinkage.solvers.ridge.spectral import by_spectrum
+from shrinkage.table.encoding.batch import Batch
 from shrinkage.tuning.trial import Estimate, Trial
 
 LEAST_SLACK = 1e-6  # of 1 − h

@@ -10,9 +10,10 @@ import numpy as np
 
 from shrinkage.arrays import Array, Index, Mask, Matrix
 from shrinkage.design.problems.base import Problem
-from shrinkage.design.problems.objective import Objective
 from shrinkage.design.routes.base import Design, swept
-from shrinkage.design.routes.family import FamilyDesign, SurvivalDesign, swept_design
+from shrinkage.design.routes.family import SurvivalDesign, swept_design
+from shrinkage.design.routes.objective import Objective
+from shrinkage.design.routes.swept import SweptDesign
 from shrinkage.design.sweeps import jobs
 from shrinkage.design.sweeps.coordinates import Coordinates
 from shrinkage.design.sweeps.risk_rows import RiskRows
@@ -21,7 +22,7 @@ from shrinkage.design.sweeps.rows import EtaOf, Rows
 from shrinkage.errors import DataError, SettingError
 from shrinkage.losses import metrics
 from shrinkage.messages import Argument
-from shrinkage.model.coefficients import Coefficients
+from shrinkage.model.parts.coefficients import Coefficients
 from shrinkage.tuning.row_losses import RowLosses
 
 BINS = 2000  # of a stream's scores, whose ranks cannot be held
@@ -63,7 +64,7 @@ class Judge:
     def __init__(
         self,
         metric: str | None,
-        design: FamilyDesign,
+        design: SweptDesign,
         coordinates: Coordinates,
         keeps: bool = False,
     ) -> None:
@@ -138,7 +139,7 @@ def _by_risk_sets(B: Array, sets: list[RiskSets], rows: Rows) -> tuple[Any, ...]
 
 
 def over_rows(
-    metric: str | None, design: FamilyDesign, coordinates: Coordinates, eta_of: EtaOf, outputs: int
+    metric: str | None, design: SweptDesign, coordinates: Coordinates, eta_of: EtaOf, outputs: int
 ) -> tuple[Matrix, Matrix]:
     """The metric's mean over all the rows and its standard error, each (points, responses)."""
     cells = design.everything
@@ -192,7 +193,7 @@ def _moments(losses: RowLosses, rows: Rows) -> tuple[Any, ...]:
 
 def _misranked(
     metric: str | None,
-    design: FamilyDesign,
+    design: SweptDesign,
     coordinates: Coordinates,
     eta_of: EtaOf,
     outputs: int,
@@ -204,7 +205,7 @@ def _misranked(
 
 
 def _area(
-    design: FamilyDesign, coordinates: Coordinates, eta_of: EtaOf, outputs: int, cells: Mask
+    design: SweptDesign, coordinates: Coordinates, eta_of: EtaOf, outputs: int, cells: Mask
 ) -> Matrix | None:
     """With many classes, the mean of each one's against the rest."""
     if design.held is not None:
@@ -224,7 +225,7 @@ def _area(
 
 
 def _concordance(
-    design: FamilyDesign, coordinates: Coordinates, eta_of: EtaOf, outputs: int, cells: Mask
+    design: SweptDesign, coordinates: Coordinates, eta_of: EtaOf, outputs: int, cells: Mask
 ) -> Matrix | None:
     assert design.held is not None
     batch = design.held[design.chosen(cells)]

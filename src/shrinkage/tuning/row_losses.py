@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 
 from shrinkage.arrays import Array
-from shrinkage.design.routes.family import FamilyDesign
+from shrinkage.design.routes.swept import SweptDesign
 from shrinkage.design.sweeps.coordinates import Coordinates
 from shrinkage.design.sweeps.rows import EtaOf, Rows
 from shrinkage.losses import metrics
@@ -27,7 +27,7 @@ class RowLosses:
 
     @classmethod
     def of(
-        cls, metric: str | None, design: FamilyDesign, coordinates: Coordinates, eta_of: EtaOf
+        cls, metric: str | None, design: SweptDesign, coordinates: Coordinates, eta_of: EtaOf
     ) -> Self:
         return cls(metric, eta_of, design.origin - coordinates.origin, design.spread)
 

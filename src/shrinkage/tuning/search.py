@@ -12,7 +12,7 @@ from shrinkage.losses.metrics import require_suited
 from shrinkage.messages import Argument
 from shrinkage.methods.axis import Axis
 from shrinkage.methods.base import Method
-from shrinkage.model.path import Tuning
+from shrinkage.model.parts.path import Tuning
 from shrinkage.runtime import memory, progress
 from shrinkage.runtime.threads import in_pool, parallel_map
 from shrinkage.settings import Settings

@@ -13,13 +13,13 @@ from shrinkage.arrays import Index, Vector, is_sparse
 from shrinkage.design.folds import make_folds
 from shrinkage.design.sweeps.coordinates import Coordinates
 from shrinkage.design.workspace import Workspace
+from shrinkage.hashing import uniform
 from shrinkage.losses.huber import DEVIATIONS, Huber
 from shrinkage.losses.ranks import centre_and_spread, robust_deviation
 from shrinkage.losses.squared import Squared
 from shrinkage.methods.lasso import Lasso
-from shrinkage.runtime.hashing import uniform
 from shrinkage.settings import Settings
-from shrinkage.table.batch import Batch
+from shrinkage.table.encoding.batch import Batch
 from shrinkage.tuning.search import Search
 
 TALL = 2  # rows a coefficient: with fewer, a fit with no penalty leaves its residuals too small

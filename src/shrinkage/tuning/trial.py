@@ -13,7 +13,7 @@ from shrinkage.design.scaling import Scaling
 from shrinkage.errors import ShrinkageWarning
 from shrinkage.methods.base import Fits, Method
 from shrinkage.runtime.once import once
-from shrinkage.table.batch import Batch
+from shrinkage.table.encoding.batch import Batch
 from shrinkage.tuning.measuring import Totals, held_out_totals
 
 ErrorsAt = Callable[[Index], Matrix]  # each response's point → (sampled rows, responses)

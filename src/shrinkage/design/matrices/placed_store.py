@@ -8,7 +8,7 @@ from shrinkage.arrays import BLOCK_NUMBERS, AnyMatrix, Index, Mask, Matrix, Vect
 from shrinkage.design.matrices.stores import Store, is_every_row, shift_of
 from shrinkage.design.summaries.centring import dense_binary, typical_row
 from shrinkage.runtime.devices import Device, beside
-from shrinkage.table.batch import Batch
+from shrinkage.table.encoding.batch import Batch
 
 
 class PlacedStore(Store):

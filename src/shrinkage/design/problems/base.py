@@ -18,11 +18,12 @@ from shrinkage.design.problems.level_block import LevelBlock
 from shrinkage.design.scaling import Scaling
 from shrinkage.design.summaries.margins import Margins
 from shrinkage.design.summaries.moments import MOST_CONDITION
-from shrinkage.model.kernels import KernelMap
-from shrinkage.model.units import Units
+from shrinkage.model.parts.kernels import KernelMap
+from shrinkage.model.parts.units import Units
 from shrinkage.runtime.devices import HOST, Device
 from shrinkage.runtime.once import once
 
+MANY_LEVELS = 100
 LARGE_RANK = 2000
 DECOMPOSING = 6  # square matrices: G, its eigenvectors twice over, and LAPACK's workspace
 
@@ -254,7 +255,24 @@ class Problem(Spectral):
 
     @once
     def level_block(self) -> LevelBlock | None:
-        return LevelBlock.of(self)
+        """Of the column with the most terms, if they are many, and are levels."""
+        live, margins = self.live, self.margins
+        if len(live) < MANY_LEVELS or self.units.kept is not None or self.device is not HOST:
+            return None
+        owners = self.scaling.owners[live]
+        places = np.flatnonzero(owners == np.bincount(owners).argmax())
+        if len(places) < max(MANY_LEVELS, len(live) / 4):
+            return None
+        terms = live[places]
+        centring = np.sqrt(margins.weight) * margins.mean[terms] * self.units.multiplier[terms]
+        centring *= self.scaling.intercept
+        squares, norms = self.diagonal[terms] + centring**2, np.sqrt(self.diagonal[terms])
+        # One product at random tells levels from a formula's terms that share rows.
+        padded = np.zeros((margins.width, 1))
+        padded[terms, 0] = probe = np.random.default_rng(0).standard_normal(len(terms)) / norms
+        missed = self.times(padded)[terms, 0] - squares * probe + centring * (centring @ probe)
+        are_levels = np.all(np.abs(missed) <= 1e-11 * norms)
+        return LevelBlock(places, squares, centring, len(live)) if are_levels else None
 
     def _leading(self, count: int) -> Spectrum | None:
         """The first few directions alone, where they cost less than all and are as accurate."""

@@ -11,12 +11,12 @@ from shrinkage.design.summaries.margins import Margins
 from shrinkage.design.summaries.moments import MOST_CONDITION
 from shrinkage.errors import DataError, SettingError
 from shrinkage.messages import Argument
-from shrinkage.model.kernels import BY_DISTANCE, WITH_GAMMA, KernelMap
-from shrinkage.model.units import Units
+from shrinkage.model.parts.kernels import BY_DISTANCE, WITH_GAMMA, KernelMap
+from shrinkage.model.parts.units import Units
 from shrinkage.runtime.devices import HOST
 from shrinkage.runtime.once import once
 from shrinkage.runtime.threads import parallel_map
-from shrinkage.table.batch import Batch
+from shrinkage.table.encoding.batch import Batch
 
 # A kernel of distances has no null space for a spectrum to leave out, so a factor is as accurate.
 MOST_CONDITION_BY_DISTANCE = 1e10

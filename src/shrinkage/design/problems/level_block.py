@@ -1,18 +1,12 @@
 """The terms of a text column with many levels. No row has two, so their part of G is simple."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
 from shrinkage.arrays import EPSILON, Index, Matrix, Vector, floored
-from shrinkage.runtime.devices import HOST
 from shrinkage.runtime.once import once
 
-if TYPE_CHECKING:
-    from shrinkage.design.problems.base import Problem
-
-MANY_LEVELS = 100
 LONGEST_RUN = 256
 ALIKE = 64 * EPSILON  # of a level's squares: all that their rounding can come to
 
@@ -25,27 +19,6 @@ class LevelBlock:
     squares: Vector
     centring: Vector
     live: int
-
-    @classmethod
-    def of(cls, problem: "Problem") -> Self | None:
-        """Of the column with the most terms, if they are many, and are levels."""
-        live, margins = problem.live, problem.margins
-        if len(live) < MANY_LEVELS or problem.units.kept is not None or problem.device is not HOST:
-            return None
-        owners = problem.scaling.owners[live]
-        places = np.flatnonzero(owners == np.bincount(owners).argmax())
-        if len(places) < max(MANY_LEVELS, len(live) / 4):
-            return None
-        terms = live[places]
-        centring = np.sqrt(margins.weight) * margins.mean[terms] * problem.units.multiplier[terms]
-        centring *= problem.scaling.intercept
-        squares, norms = problem.diagonal[terms] + centring**2, np.sqrt(problem.diagonal[terms])
-        # One product at random tells levels from a formula's terms that share rows.
-        padded = np.zeros((margins.width, 1))
-        padded[terms, 0] = probe = np.random.default_rng(0).standard_normal(len(terms)) / norms
-        missed = problem.times(padded)[terms, 0] - squares * probe + centring * (centring @ probe)
-        are_levels = np.all(np.abs(missed) <= 1e-11 * norms)
-        return cls(places, squares, centring, len(live)) if are_levels else None
 
     @once
     def others(self) -> Index:

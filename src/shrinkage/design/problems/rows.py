@@ -33,7 +33,7 @@ from shrinkage.design.summaries.centring import with_data
 from shrinkage.design.summaries.margins import Margins
 from shrinkage.design.summaries.moments import MOST_CONDITION, Triangle
 from shrinkage.messages import Argument, Message
-from shrinkage.model.units import Kept
+from shrinkage.model.parts.units import Kept
 from shrinkage.runtime import memory
 from shrinkage.runtime.devices import HOST, Device
 from shrinkage.runtime.once import once

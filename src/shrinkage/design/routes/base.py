@@ -25,12 +25,12 @@ from shrinkage.design.summaries.margins import Margins
 from shrinkage.design.sweeps.coordinates import Coordinates
 from shrinkage.errors import counted
 from shrinkage.losses.base import Loss
-from shrinkage.model.coefficients import Coefficients
-from shrinkage.model.kernels import KernelMap
-from shrinkage.model.units import Units
+from shrinkage.model.parts.coefficients import Coefficients
+from shrinkage.model.parts.kernels import KernelMap
+from shrinkage.model.parts.units import Units
 from shrinkage.runtime import memory
 from shrinkage.runtime.threads import parallel_map
-from shrinkage.table.batch import Batch
+from shrinkage.table.encoding.batch import Batch
 from shrinkage.table.source import Source
 
 PATH_NUMBERS = 400  # for each term: a hundred points, with their gradients and copies

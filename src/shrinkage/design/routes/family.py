@@ -1,4 +1,4 @@
-"""Any route, under a loss whose every step needs the rows again."""
+"""Any route, under a loss that is not quadratic."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -7,256 +7,29 @@ from typing import Any
 
 import numpy as np
 
-from shrinkage.arrays import Array, Index, Mask, Matrix, is_sparse, spans
-from shrinkage.design import passes
-from shrinkage.design.folds import Folds
-from shrinkage.design.matrices.stores import Store
+from shrinkage.arrays import Mask, Matrix
 from shrinkage.design.problems.base import Problem
-from shrinkage.design.problems.objective import Objective
 from shrinkage.design.routes.base import Design, swept
-from shrinkage.design.routes.wide import WideDesign
+from shrinkage.design.routes.objective import Objective
+from shrinkage.design.routes.swept import SweptDesign
 from shrinkage.design.scaling import Scaling
 from shrinkage.design.sweeps import jobs
 from shrinkage.design.sweeps.coordinates import Coordinates, risk_sets
-from shrinkage.design.sweeps.fences import Fences, ends_of
-from shrinkage.design.sweeps.jobs import Sweep
 from shrinkage.design.sweeps.risk_sets import RiskSets
 from shrinkage.design.sweeps.rows import Rows
 from shrinkage.errors import DataError
-from shrinkage.losses.ranks import centre_and_spread
-from shrinkage.model.coefficients import Coefficients
+from shrinkage.model.parts.coefficients import Coefficients
 from shrinkage.runtime import memory
-from shrinkage.runtime.devices import HOST, Device, is_on_device
-from shrinkage.runtime.once import once
+from shrinkage.runtime.devices import Device, is_on_device
 from shrinkage.runtime.placed import fetched
-from shrinkage.table.batch import Batch
-from shrinkage.table.matrices import role_name
+from shrinkage.table.cells.matrices import role_name
 
 MOST_SETS = 16  # that are kept sorted
-MOST_COPIED = 2**22  # entries
-BLOCK_ROWS = 20_000
-
-Sweeper = Callable[[jobs.Job, Mask | None, int, int], tuple[Any, ...]]
 
 
-class FamilyDesign(Design):
-    """The squared-error design of the same rows gives margins, spectra and products with G."""
-
-    def __init__(self, squared: Design) -> None:
-        super().__init__(
-            squared.source,
-            squared.folds,
-            squared.margins,
-            squared.rows,
-            squared.weights,
-            squared.sample,
-        )
-        self.squared, self.loss = squared, squared.source.target.loss
-        if self.loss.logarithmic and not self.margins.mean[-1] > 0:
-            raise DataError(role_name("y"), " is 0 in every row, so there is no rate to fit.")
-        self.held: Batch | None = self.source.loaded
-        if self.held is None and len(self.sample.batch) == self.margins.rows:
-            self.held = self.sample.batch  # a short stream need not be read again
-        self.rereads = self.held is None
-        self.origin, self.spread, self.unit = 0.0, 1.0, 1.0
-        if self.loss.robust:
-            rows = self.sample.batch
-            y = rows.responses[:, 0] - (0 if rows.offset is None else rows.offsets)
-            self.origin, self.spread = centre_and_spread(y, rows.row_weights)
-            self.unit = self.loss.unit(self.spread)
-
-    @staticmethod
-    def beneath(problem: Problem) -> "FamilyDesign | None":
-        """Of a squared-error problem whose rows are quicker to work on than its cross-products."""
-        design = problem.design_of_rows and problem.design_of_rows()
-        return FamilyDesign(design) if design else None
-
-    @property
-    def responses(self) -> int:
-        return 1
-
-    @property
-    def work(self) -> float:
-        return 300.0 * self.entries
-
-    @property
-    def room(self) -> float:
-        """A training set's rows may be copied, and every row has several numbers in each lane."""
-        copies = 3 if self.margins.width > self.margins.rows else 1  # with a wide ridge's basis
-        held = copies * self.entries + 100 * self.margins.rows
-        return self.squared.room + (self.held is not None) * held
-
-    @once
-    def entries(self) -> float:
-        """Of X, without the zeros that it does not store."""
-        X = self.sample.batch.X
-        return float(self.margins.rows * (X.size / X.shape[0] if is_sparse(X) else X.shape[1]))
-
-    @once
-    def rough_kind(self) -> type:
-        """float32, if y and the weights leave it enough range for the sums of a sweep."""
-        margins = self.margins
-        of_y = margins.mean[margins.width :]
-        if self.loss.quadratic:
-            of_y = margins.squares[margins.width :] / margins.weight
-        elif self.loss.robust:
-            of_y = np.array([self.unit**2, max(np.abs(of_y - self.origin)[0], self.unit)])
-        sizes = np.append(of_y, margins.weight / margins.rows)
-        return np.float32 if np.all((sizes > 1e-9) & (sizes < 1e9)) else np.float64
-
+class FamilyDesign(SweptDesign):
     def problem(self, train: Mask, scaling: Scaling) -> Problem:
         return Objective(self.squared.problem(train, scaling), self, train)
-
-    def deviance(self, problem: Problem, path: Coefficients, test: Mask) -> Matrix:
-        coordinates, B = swept(problem.units, path)
-        (found,) = self.total_of(partial(jobs.deviances, B), coordinates, test, outputs=B[0].size)
-        return np.asarray(found).clip(0)[:, None]
-
-    def refolded(self, folds: Folds) -> Design:
-        return type(self)(self.squared.refolded(folds))
-
-    def coordinates(self, terms: Index, centred: bool) -> Coordinates:
-        return (self._centred if centred else self._uncentred).among(terms)
-
-    def fenced(self, coordinates: Coordinates) -> Coordinates:
-        """For held-out rows. Squared error has none, since its summaries could not keep to them."""
-        fences = None if self.loss.quadratic else self._fences
-        return replace(coordinates, fences=fences and fences.among(coordinates.terms))
-
-    def total_of(
-        self, job: Callable[..., tuple[Any, ...]], coordinates: Coordinates, cells: Mask, **how: Any
-    ) -> tuple[Any, ...]:
-        if self.held is None:
-            sweep = Sweep(job, self.loss, coordinates, self.folds.label, cells, **how)
-            sums: passes.Sums | None = passes.total(self.source, sweep)
-        else:
-            sums = Sweep(job, self.loss, coordinates, self._cells_of, cells, **how)(self.held)
-        assert sums is not None
-        return sums.parts
-
-    def store(self, scaling: Scaling) -> Store | None:
-        """Where the route holds the matrix by columns."""
-        return self.squared.store(scaling) if isinstance(self.squared, WideDesign) else None
-
-    def chosen(self, cells: Mask) -> Mask:
-        """Which of the held rows lie in these cells."""
-        chosen: Mask = cells[self._cells]
-        return chosen
-
-    def held_rows(
-        self, coordinates: Coordinates, cells: Mask, scaling: Scaling, kind: type = np.float64
-    ) -> Rows:
-        """On the host, and stored by columns."""
-        assert self.held is not None
-        chosen, store, terms = self.chosen(cells), self.store(scaling), coordinates.terms
-        batch, stored = self.held[chosen], None
-        if store is not None and is_sparse(store.X):
-            X = store.X if len(terms) == store.X.shape[1] else store.columns(terms)
-            stored = X if chosen.all() else X[chosen], store.shift[terms]
-        elif store is not None and coordinates.basis is None and is_on_device(store.X):
-            stored = fetched(store.columns(terms)).compress(chosen, axis=0), store.shift[terms]
-        rows = coordinates.rows(self.loss, batch, kind, stored, self.sets(cells), by_columns=True)
-        return replace(rows, cells=self._cells[chosen])
-
-    @property
-    def is_small(self) -> bool:
-        """Whether copies of the rows take little room."""
-        return self.held is not None and self.held.device is HOST and self.entries <= MOST_COPIED
-
-    def may_copy(self, kind: type) -> bool:
-        """Whether all the columns may be held again, in a solver's coordinates."""
-        X = self.sample.batch.X
-        return not is_on_device(X) and (kind is np.float32 or is_sparse(X))
-
-    def back(self, coordinates: Coordinates, cells: Mask, scaling: Scaling, R: Array) -> Array:
-        """As `Rows.back`, from the matrix as it is stored."""
-        store, chosen, terms = self.store(scaling), self.chosen(cells), coordinates.terms
-        assert store is not None
-        spread = np.zeros((len(chosen), R[0].size))
-        spread[chosen] = R.reshape(len(R), -1)
-        sums, found = spread.sum(axis=0), np.asarray(store.products(None, spread))[terms]
-        found -= np.outer(coordinates.centre - store.shift[terms], sums)
-        found *= coordinates.scale[:, None]
-        return np.vstack([coordinates.unit * sums, found]).reshape(-1, *R.shape[1:])
-
-    def sweeper(self, coordinates: Coordinates, cells: Mask, kind: type) -> Sweeper:
-        """What adds a job up over these cells, again and again."""
-        if (blocks := self._blocks(coordinates, cells, kind)) is not None:
-            return jobs.Blocks(blocks).total
-
-        def total(
-            job: jobs.Job, members: Mask | None, outputs: int, least_rows: int
-        ) -> tuple[Any, ...]:
-            how = {
-                "outputs": min(outputs, 64),
-                "kind": kind,
-                "least_rows": max(least_rows, 64),
-                "members": members,
-            }
-            return self.total_of(job, coordinates, cells, **how)
-
-        return total
-
-    def by_cell(self, coordinates: Coordinates, kind: type) -> dict[int, Rows]:
-        """All the rows, unless a copy would take much room. The cell −1 holds them all."""
-        if self.held is None or self.held.device is not HOST:
-            return {}
-        if min(self.entries, len(self.held) * len(coordinates)) > MOST_COPIED:
-            return {}
-        order = self._cells.argsort(kind="stable")
-        rows = coordinates.rows(self.loss, self.held[order], kind)
-        cells, firsts = np.unique(self._cells[order], return_index=True)
-        runs = map(slice, firsts, [*firsts[1:], len(order)])
-        return {cell: rows[run] for cell, run in zip(cells.tolist(), runs, strict=True)}
-
-    def _blocks(self, coordinates: Coordinates, cells: Mask, kind: type) -> list[Rows] | None:
-        """Sorted by cell. None unless a copy of the rows takes little room."""
-        if self.held is None or not self.is_small:
-            return None
-        chosen = self.chosen(cells)
-        order = np.flatnonzero(chosen)[self._cells[chosen].argsort(kind="stable")]
-        batch, labels = self.held[order], self._cells[order]
-        most = max(BLOCK_ROWS // batch.Y.shape[1], len(coordinates) ** 2 // 20)
-        runs = spans(len(batch), 1, -(-len(batch) // -(-len(batch) // most)))
-        return [
-            replace(
-                coordinates.rows(self.loss, batch[run], kind, by_columns=True), cells=labels[run]
-            )
-            for run in runs
-        ]
-
-    def sets(self, cells: Mask) -> RiskSets | None:
-        return None
-
-    def _cells_of(self, held: Batch) -> Index:
-        return self._cells
-
-    @once
-    def _cells(self) -> Index:
-        assert self.held is not None
-        return self.sample.cells if self.held is self.sample.batch else self.folds.label(self.held)
-
-    @property
-    def ranges(self) -> Matrix:
-        """The least and the largest of each term, in some of the rows."""
-        return self._ends[[0, -1]]
-
-    @once
-    def _ends(self) -> Matrix:
-        return ends_of(self.sample.batch, self.margins.binary[: self.margins.width])
-
-    @once
-    def _fences(self) -> Fences | None:
-        binary = self.margins.binary[: self.margins.width]
-        return Fences.of(self._ends, binary, len(self.sample.batch), self.spread)
-
-    @once
-    def _centred(self) -> Coordinates:
-        return Coordinates.standard(self.margins, True, self.origin, self.unit)
-
-    @once
-    def _uncentred(self) -> Coordinates:
-        return Coordinates.standard(self.margins, False, unit=self.unit)
 
 
 class SurvivalDesign(FamilyDesign):
@@ -326,8 +99,8 @@ class SurvivalDesign(FamilyDesign):
         return found
 
 
-def swept_design(design: Design) -> FamilyDesign:
+def swept_design(design: Design) -> SweptDesign:
     """Squared error needs one too, for what its summaries cannot tell."""
-    if isinstance(design, FamilyDesign):
+    if isinstance(design, SweptDesign):
         return design
     return (FamilyDesign if design.source.target.loss.additive else SurvivalDesign)(design)

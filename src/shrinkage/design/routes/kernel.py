@@ -15,11 +15,11 @@ from shrinkage.design.routes.tall import TallDesign, summariser
 from shrinkage.design.routes.wide import WideDesign
 from shrinkage.design.scaling import Scaling
 from shrinkage.design.summaries.margins import Margins
-from shrinkage.model.coefficients import Coefficients
-from shrinkage.model.kernels import BY_DISTANCE, Kernel, KernelMap
+from shrinkage.model.parts.coefficients import Coefficients
+from shrinkage.model.parts.kernels import BY_DISTANCE, Kernel, KernelMap
 from shrinkage.runtime.devices import Device, is_on_device
-from shrinkage.table.batch import Batch
-from shrinkage.table.matrices import dense_rows
+from shrinkage.table.cells.matrices import dense_rows
+from shrinkage.table.encoding.batch import Batch
 from shrinkage.table.source import Source
 
 

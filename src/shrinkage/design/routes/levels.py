@@ -17,10 +17,10 @@ from shrinkage.design.scaling import Scaling
 from shrinkage.design.summaries.levels import LevelMoments, level_moments, most_numbers
 from shrinkage.design.summaries.moments import MOST_CONDITION
 from shrinkage.design.summaries.summarise import Summaries, Summariser
-from shrinkage.model.coefficients import Coefficients
+from shrinkage.model.parts.coefficients import Coefficients
 from shrinkage.runtime import memory
+from shrinkage.table.encoding.survey import FEWER_LEVELS
 from shrinkage.table.source import Source
-from shrinkage.table.survey import FEWER_LEVELS
 
 SPARE_SUMMARIES = 8  # bundles, and training sets in progress
 SETS_A_STREAM = 5  # of a summary for each cell: the total, and the sums on their way to it

@@ -19,10 +19,10 @@ from shrinkage.design.summaries.moments import Triangle
 from shrinkage.design.summaries.products import triangle_of
 from shrinkage.design.summaries.summarise import Summariser
 from shrinkage.design.summaries.unions import Unions
-from shrinkage.model.coefficients import Coefficients
+from shrinkage.model.parts.coefficients import Coefficients
 from shrinkage.runtime import memory
 from shrinkage.runtime.once import once
-from shrinkage.table.batch import Batch
+from shrinkage.table.encoding.batch import Batch
 from shrinkage.table.source import Source
 
 TRIANGLES_A_CELL = 2  # the total, and the next batch's

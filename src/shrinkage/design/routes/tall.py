@@ -21,7 +21,7 @@ from shrinkage.design.summaries.narrow import narrow_moments
 from shrinkage.design.summaries.products import moments_of
 from shrinkage.design.summaries.summarise import Summaries, Summariser
 from shrinkage.design.summaries.unions import Unions
-from shrinkage.model.coefficients import Coefficients, Filtered
+from shrinkage.model.parts.coefficients import Coefficients, Filtered
 from shrinkage.runtime.devices import Device
 from shrinkage.table.source import Source
 

@@ -18,10 +18,10 @@ from shrinkage.design.sample import MOST_ROWS, Sample
 from shrinkage.design.scaling import Scaling
 from shrinkage.design.summaries.margins import Margins
 from shrinkage.design.summaries.products import centred_responses
-from shrinkage.model.coefficients import Coefficients, Filtered
+from shrinkage.model.parts.coefficients import Coefficients, Filtered
 from shrinkage.runtime.devices import HOST, is_on_device
 from shrinkage.runtime.once import once
-from shrinkage.table.batch import Batch
+from shrinkage.table.encoding.batch import Batch
 from shrinkage.table.source import Source
 
 MANY_FITS = 32  # along a path: from here on, the rows' scores cost less than its coefficients

@@ -11,7 +11,7 @@ from shrinkage.design.summaries import gathering
 from shrinkage.design.summaries.margins import Margins
 from shrinkage.runtime.devices import Device
 from shrinkage.runtime.threads import parallel_map
-from shrinkage.table.matrices import dense_rows
+from shrinkage.table.cells.matrices import dense_rows
 
 
 class Centred(NamedTuple):

@@ -11,8 +11,8 @@ from shrinkage.design.summaries.centring import Centred, centred
 from shrinkage.design.summaries.level_gram import LevelGram
 from shrinkage.design.summaries.margins import Margins
 from shrinkage.design.summaries.products import centred_responses
-from shrinkage.table.batch import Batch
-from shrinkage.table.schema import Schema
+from shrinkage.table.cells.schema import Schema
+from shrinkage.table.encoding.batch import Batch
 
 
 @dataclass(frozen=True, eq=False)

@@ -9,8 +9,8 @@ from shrinkage.arrays import CACHED_NUMBERS, Index, aligned_zeros, read_only, sp
 from shrinkage.design.summaries.margins import Margins
 from shrinkage.design.summaries.moments import Moments
 from shrinkage.design.summaries.narrow_loops import PANEL, Stretch, Sums, accumulate
-from shrinkage.table.batch import Batch
-from shrinkage.table.columnar import ByColumn
+from shrinkage.table.cells.columnar import ByColumn
+from shrinkage.table.encoding.batch import Batch
 
 LEAST_ROWS_A_CELL = 32  # in a stretch; with fewer, most of the time goes to fetching the sums
 

@@ -12,7 +12,7 @@ from shrinkage.design.summaries.margins import Margins
 from shrinkage.design.summaries.moments import Moments, Triangle
 from shrinkage.runtime.devices import HOST, beside, is_on_device
 from shrinkage.runtime.threads import checkpoint
-from shrinkage.table.batch import Batch
+from shrinkage.table.encoding.batch import Batch
 
 FEW_NUMBERS = 2048
 DENSE_ENOUGH = 0.08  # of the entries: then BLAS is quicker despite the zeros

@@ -16,9 +16,9 @@ from shrinkage.design.summaries.levels import LevelMoments
 from shrinkage.design.summaries.moments import Moments, Triangle
 from shrinkage.runtime.devices import HOST
 from shrinkage.runtime.threads import blas_for, checkpoint, parallel_map
-from shrinkage.table.batch import Batch
-from shrinkage.table.columnar import ByColumn, by_column
-from shrinkage.table.pieces import Summary, tree_sum
+from shrinkage.table.cells.columnar import ByColumn, by_column
+from shrinkage.table.encoding.batch import Batch
+from shrinkage.table.roles.pieces import Summary, tree_sum
 
 Kind = TypeVar("Kind", Moments, LevelMoments, Triangle)
 Task: TypeAlias = Callable[[], Any]

@@ -30,7 +30,7 @@ from shrinkage.losses.squared import Squared
 from shrinkage.runtime.devices import HOST, Device, is_on_device
 from shrinkage.runtime.jit import kernel
 from shrinkage.runtime.threads import parallel_map
-from shrinkage.table.batch import Batch
+from shrinkage.table.encoding.batch import Batch
 
 WORTH_A_KERNEL = 50_000  # entries
 OFF_CENTRE = 8  # deviations: a sparse column further from 0 is nearly full, and is shifted outright

@@ -21,7 +21,7 @@ from shrinkage.arrays import (
 )
 from shrinkage.runtime.devices import is_on_device
 from shrinkage.runtime.threads import parallel_map
-from shrinkage.table.batch import Batch
+from shrinkage.table.encoding.batch import Batch
 
 LEAST_ROWS, MOST_ROWS = 20, 2000
 TRIMMED = 2  # values at each end. With more that are far, a training set holds some of them.

@@ -15,7 +15,7 @@ from shrinkage.losses.base import Loss
 from shrinkage.runtime.devices import HOST, Device
 from shrinkage.runtime.placed import fetched
 from shrinkage.runtime.threads import checkpoint, parallel_sum
-from shrinkage.table.batch import Batch
+from shrinkage.table.encoding.batch import Batch
 
 BLOCK = 2**18  # numbers: a block and its η stay in cache
 Job = Callable[[Rows], tuple[Any, ...]]

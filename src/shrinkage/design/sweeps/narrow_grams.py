@@ -19,7 +19,7 @@ def grams(Z: Matrix, weights: Matrix) -> Array:
     _add_rows(read_only(np.ascontiguousarray(Z.T)), padded, sums.reshape(-1, LANES))
     each = np.arange(width)
     lower = np.maximum.outer(each, each) * width + np.minimum.outer(each, each)
-    return sums.swapaxes(0, 1)[lower].reshape(width, width, -1)[:, :, :count]
+    return np.asarray(sums.swapaxes(0, 1)[lower].reshape(width, width, -1)[:, :, :count])
 
 
 @always_compiled

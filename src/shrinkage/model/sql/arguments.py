@@ -10,8 +10,8 @@ from shrinkage.model.sql.cells import Cells, Reading
 from shrinkage.model.sql.dates import Dates
 from shrinkage.model.sql.levels import Places
 from shrinkage.model.sql.syntax import NEVER, both, either, first_of, when
-from shrinkage.table.formula_schema import FormulaSchema, is_long
-from shrinkage.table.schema import Schema
+from shrinkage.table.cells.formula_schema import FormulaSchema, is_long
+from shrinkage.table.cells.schema import Schema
 from shrinkage.terms import calendar
 from shrinkage.terms.expressions import (
     OF_DATES,

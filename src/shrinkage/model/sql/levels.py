@@ -22,8 +22,8 @@ from shrinkage.model.sql.arithmetic import Arithmetic
 from shrinkage.model.sql.cells import Cells, Reading
 from shrinkage.model.sql.dialects.base import NUMBER
 from shrinkage.model.sql.syntax import NEVER, both, case, either, first_of, when
-from shrinkage.table.levels import GAPS_TO_PANDAS, UNSEEN, level_places
-from shrinkage.table.schema import MISSING_LEVEL
+from shrinkage.table.cells.levels import GAPS_TO_PANDAS, UNSEEN, level_places
+from shrinkage.table.cells.schema import MISSING_LEVEL
 
 DIGITS = Context(prec=15)  # those of a fraction that count
 LONG = 1e15  # from here on, a whole number has more

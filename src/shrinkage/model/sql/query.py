@@ -7,7 +7,7 @@ import numpy as np
 from shrinkage.errors import SettingError
 from shrinkage.messages import Argument
 from shrinkage.model.fitted import Model
-from shrinkage.model.own_units import OwnUnits
+from shrinkage.model.parts.own_units import OwnUnits
 from shrinkage.model.sql.arithmetic import Arithmetic
 from shrinkage.model.sql.dialects import dialect_named
 from shrinkage.model.sql.names import distinct, require_distinct
@@ -59,19 +59,15 @@ def _results(model: Model, sql: Arithmetic, parts: Parts) -> dict[str, list[str]
         for intercept, coef in zip(model.intercept, model.coef, strict=True)
     ]
     etas = [sql.once(sql.total([fit, *offsets])) for fit in fits]
-    if model.loss.coupled:
-        chances, likeliest = _softmax(sql, etas)
-        label = _label(model, sql, likeliest)
-        return {"linear_predictor": etas, "prediction": [label], "probability": chances}
     if units := model.own_units:
         means = [_unlogged(sql, parts, units, at, fits[at], eta) for at, eta in enumerate(etas)]
-    elif model.loss.classes:
-        means = [f"1 / (1 + {sql.exp(f'(- {eta})')})" for eta in etas]
-    elif model.loss.logarithmic:
-        means = list(map(sql.exp, etas))
-    else:
+    elif (means := model.loss.link.inverse_in_sql(etas, sql)) == etas:
         return {"prediction": etas}
-    return {"linear_predictor": etas, "prediction": list(map(sql.once, means))}
+    means = list(map(sql.once, means))
+    if model.loss.coupled:
+        label = _label(model, sql, _likeliest(sql, etas, means[0]))
+        return {"linear_predictor": etas, "prediction": [label], "probability": means}
+    return {"linear_predictor": etas, "prediction": means}
 
 
 def _unlogged(
@@ -84,14 +80,10 @@ def _unlogged(
     return f"{mean} - 1" if units.transform == "log1p" else mean
 
 
-def _softmax(sql: Arithmetic, etas: list[str]) -> tuple[list[str], str]:
-    """Each class's probability, and the place of the first that is likeliest."""
-    top = sql.once(sql.greatest(etas))
-    odds = [sql.once(sql.exp(f"({eta} - {top})")) for eta in etas]
-    total = sql.once(sql.total(odds))
+def _likeliest(sql: Arithmetic, etas: list[str], chance: str) -> str:
+    """The place of the first class that is likeliest. GREATEST would pass over a NULL."""
     places = {eta: str(etas.index(eta)) for eta in etas}
-    likeliest = when(f"{total} IS NOT NULL", case(top, places))  # GREATEST passes over a NULL
-    return [sql.once(f"{each} / {total}") for each in odds], sql.once(likeliest)
+    return sql.once(when(f"{chance} IS NOT NULL", case(sql.greatest(etas), places)))
 
 
 def _label(model: Model, sql: Arithmetic, place: str) -> str:

@@ -3,8 +3,8 @@
 import numpy as np
 
 from shrinkage.arrays import Vector
-from shrinkage.model.own_units import Smearing
-from shrinkage.model.spread import PREDICTION
+from shrinkage.model.parts.own_units import Smearing
+from shrinkage.model.parts.spread import PREDICTION
 from shrinkage.model.sql.arithmetic import Arithmetic
 from shrinkage.model.sql.syntax import first_of
 from shrinkage.model.sql.terms import Parts

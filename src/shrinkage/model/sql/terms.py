@@ -10,8 +10,8 @@ from shrinkage.model.sql.arguments import Arguments
 from shrinkage.model.sql.arithmetic import Arithmetic
 from shrinkage.model.sql.levels import by_place
 from shrinkage.model.sql.syntax import case, chain, first_of, when
-from shrinkage.table.formula_schema import FormulaSchema
-from shrinkage.table.schema import Schema
+from shrinkage.table.cells.formula_schema import FormulaSchema
+from shrinkage.table.cells.schema import Schema
 from shrinkage.terms.coding import Term, Terms
 from shrinkage.terms.expressions import Missing, Name
 from shrinkage.terms.factors import Amount, Levels, Powers, Season, Spline

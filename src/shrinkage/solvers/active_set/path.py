@@ -4,17 +4,17 @@ import numpy as np
 
 from shrinkage.arrays import Index, Matrix
 from shrinkage.design.problems.base import Problem
-from shrinkage.model.coefficients import Listed
+from shrinkage.model.parts.coefficients import Listed
 from shrinkage.penalties.sizes import Sizes
 from shrinkage.runtime.threads import parallel_map
 from shrinkage.solvers.active_set.solutions import Solutions
 from shrinkage.solvers.active_set.together import together
 from shrinkage.solvers.active_set.walk import Walk
-from shrinkage.solvers.cholesky import degrees
-from shrinkage.solvers.conjugate import estimated_df
 from shrinkage.solvers.fits import Fits, unless_optimal
 from shrinkage.solvers.paths.ties import best_shift
-from shrinkage.solvers.spectral import fit_terms
+from shrinkage.solvers.ridge.cholesky import degrees
+from shrinkage.solvers.ridge.conjugate import estimated_df
+from shrinkage.solvers.ridge.spectral import fit_terms
 
 MOST_DECOMPOSED = 1000  # active columns of a problem that has only products; then df is estimated
 

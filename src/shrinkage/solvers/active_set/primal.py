@@ -7,9 +7,9 @@ from shrinkage.arrays import Index, Mask, Vector, spans
 from shrinkage.design.problems.base import Problem
 from shrinkage.design.summaries.moments import MOST_CONDITION
 from shrinkage.penalties.sizes import Sizes
-from shrinkage.solvers.active_set import pivots
 from shrinkage.solvers.active_set.solutions import Solutions
 from shrinkage.solvers.active_set.working_set import WorkingSet
+from shrinkage.solvers.paths.quadratic import pivots
 
 PENALTIES_AT_ONCE = 16
 

@@ -12,11 +12,11 @@ from shrinkage.design.summaries.moments import MOST_CONDITION
 from shrinkage.penalties.sizes import Sizes
 from shrinkage.runtime import memory
 from shrinkage.runtime.threads import parallel_map
-from shrinkage.solvers.active_set import pivots
 from shrinkage.solvers.active_set.dual import Dual, dual_from
 from shrinkage.solvers.active_set.primal import most_active
 from shrinkage.solvers.active_set.solutions import Solutions
 from shrinkage.solvers.active_set.walk import FEW_TERMS, rounding, with_stepping_stones
+from shrinkage.solvers.paths.quadratic import pivots
 
 TINY = 200  # terms, whose paths cost little to solve twice
 BETWEEN_COUNTS = 8  # penalties, while the active columns may come to outnumber the rows

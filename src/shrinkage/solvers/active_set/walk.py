@@ -8,9 +8,9 @@ from shrinkage.penalties.sizes import Sizes
 from shrinkage.runtime.threads import checkpoint
 from shrinkage.solvers.active_set.crowded import copies, solve_crowded
 from shrinkage.solvers.active_set.dual import Dual, dual_from
-from shrinkage.solvers.active_set.pivots import GRADIENT_NOISE
 from shrinkage.solvers.active_set.primal import PENALTIES_AT_ONCE, Primal
 from shrinkage.solvers.active_set.solutions import Solutions
+from shrinkage.solvers.paths.quadratic.pivots import GRADIENT_NOISE
 
 FEW_TERMS = 1024  # so few that the working set may as well be all of them
 STRIDE = 0.68  # one working set serves while λ falls by this factor

@@ -6,16 +6,16 @@ from functools import partial
 import numpy as np
 
 from shrinkage.arrays import Index, Matrix, Vector, column_squares
-from shrinkage.design.problems.objective import Objective
 from shrinkage.design.problems.row_basis import RowBasis
+from shrinkage.design.routes.objective import Objective
 from shrinkage.design.sweeps import jobs
 from shrinkage.design.sweeps.coordinates import Coordinates
+from shrinkage.penalties.weights import BARRED
 from shrinkage.runtime import memory
 from shrinkage.runtime.devices import HOST
 from shrinkage.solvers.paths.finish import from_cold
 from shrinkage.solvers.paths.null import level_curvature, plain_weights
-from shrinkage.solvers.paths.solution import Solution
-from shrinkage.solvers.paths.weights import BARRED
+from shrinkage.solvers.solution import Solution
 
 STEADYING = 1e-6  # of the null fit's curvature: the ridge on scores of variance 1
 

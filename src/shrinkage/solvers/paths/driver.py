@@ -13,7 +13,7 @@ from shrinkage.runtime.threads import checkpoint
 from shrinkage.solvers.paths.continuation import STRIDE, concave_step, steps_to
 from shrinkage.solvers.paths.finish import finished, refined
 from shrinkage.solvers.paths.fit import Fit
-from shrinkage.solvers.paths.quadratic import Quadratic, Steps
+from shrinkage.solvers.paths.quadratic.model import Quadratic, Steps
 from shrinkage.solvers.paths.task import Task
 
 # A distance is the root mean square change in η, with the rows weighted by their curvature.
@@ -172,7 +172,7 @@ class Path:
         """Whether the fit nears one through every row. Each λ then needs a model of its own."""
         task, active = self.task, np.count_nonzero(self._newer.B[:, 0])
         is_prone = task.may_lag and task.penalty.selects and not task.quadratic
-        return is_prone and active > CROWDED * task.problems[0].margins.rows
+        return bool(is_prone and active > CROWDED * task.problems[0].margins.rows)
 
     def _peaks(self, chosen: Index, steps: Array, most: float) -> Matrix:
         """How far each point moves any row. A few may move far, and hardly count in the mean.

@@ -6,15 +6,17 @@ from functools import partial
 import numpy as np
 
 from shrinkage.arrays import Index, Matrix, Vector
-from shrinkage.design.problems.objective import Objective
+from shrinkage.design.routes.objective import Objective
 from shrinkage.design.sweeps.coordinates import Coordinates
+from shrinkage.penalties.weights import PenaltyWeights
 from shrinkage.solvers.paths import primal_dual
 from shrinkage.solvers.paths.fit import Fit
 from shrinkage.solvers.paths.newton import GOAL, PATIENCE, Newton, lengths
 from shrinkage.solvers.paths.null import from_level, kkt_scale, level_curvature
-from shrinkage.solvers.paths.oracles import BySweeps, OfRows, oracle_of
+from shrinkage.solvers.paths.oracles.base import OfRows
+from shrinkage.solvers.paths.oracles.choose import oracle_of
+from shrinkage.solvers.paths.oracles.sweeps import BySweeps
 from shrinkage.solvers.paths.task import DEAR, Task
-from shrinkage.solvers.paths.weights import PenaltyWeights
 from shrinkage.solvers.simplex.vertices import vertices
 
 NEAR = 0.95  # of λ: where a term would enter, for it to join the working set

@@ -6,10 +6,10 @@ from typing import Self
 import numpy as np
 
 from shrinkage.arrays import Index, Mask, Matrix, Vector, column_products, column_squares, ratio
-from shrinkage.solvers.paths.oracles import Oracle
-from shrinkage.solvers.paths.quadratic import Quadratic
+from shrinkage.penalties.weights import PenaltyWeights
+from shrinkage.solvers.paths.oracles.base import Oracle
+from shrinkage.solvers.paths.quadratic.model import Quadratic
 from shrinkage.solvers.paths.ties import Ties
-from shrinkage.solvers.paths.weights import PenaltyWeights
 
 GOAL = 2e-10  # the KKT residual that is aimed at, a fifth of what is promised
 LAST_STEP = 5e-11  # and the distance that may be left to go

@@ -8,14 +8,14 @@ import numpy as np
 
 from shrinkage.arrays import Array, Index, Matrix, Vector
 from shrinkage.design.problems.base import Problem
-from shrinkage.design.problems.objective import Borrowed, Objective
+from shrinkage.design.routes.objective import Borrowed, Objective
 from shrinkage.design.sweeps.coordinates import Coordinates
 from shrinkage.design.sweeps.jobs import deviances
 from shrinkage.design.sweeps.rows import Rows
+from shrinkage.penalties.weights import BARRED, PenaltyWeights
 from shrinkage.solvers.paths import primal_dual
 from shrinkage.solvers.paths.newton import Newton
-from shrinkage.solvers.paths.oracles import oracle_of
-from shrinkage.solvers.paths.weights import BARRED, PenaltyWeights
+from shrinkage.solvers.paths.oracles.choose import oracle_of
 from shrinkage.solvers.simplex.vertices import evened, vertices
 
 SATURATED = 0.01
@@ -72,10 +72,10 @@ def level(problem: Objective) -> Vector:
     """An intercept that is safe to start from: with no offset, that of the fit with no terms."""
     if not problem.intercept or problem.loss.robust:
         return np.zeros(problem.outputs)
-    loss, mean = problem.loss, _mean(problem)
-    if lacks_an_outcome(problem):
+    loss, mean = problem.loss, problem.mean
+    if problem.lacks_an_outcome:
         rows = problem.margins.rows
-        mean = (rows * mean + _mean(problem.whole)) / (rows + 1)
+        mean = (rows * mean + problem.whole.mean) / (rows + 1)
     eta, sample = loss.link(mean), problem.design.sample.batch
     if (offsets := sample.offsets) is not None:
         top = offsets.max()
@@ -85,17 +85,9 @@ def level(problem: Objective) -> Vector:
     return eta - eta.mean() if loss.coupled else eta
 
 
-def lacks_an_outcome(problem: Objective) -> bool:
-    """Whether these rows hold none of some class, or no count above 0."""
-    margins = problem.margins
-    constant = margins.squares[margins.width :] == 0
-    with np.errstate(divide="ignore", invalid="ignore"):
-        return bool(np.any(constant & ~np.isfinite(problem.loss.link(_mean(problem)))))
-
-
 def intercept_weights(problem: Objective) -> tuple[float, float]:
     """Its L1 and ridge weights."""
-    ridge = ABSENT * lacks_an_outcome(problem) * problem.margins.weight / problem.margins.rows
+    ridge = ABSENT * problem.lacks_an_outcome * problem.margins.weight / problem.margins.rows
     return (0.0, ridge) if problem.intercept else (BARRED, 0.0)
 
 
@@ -127,7 +119,7 @@ def kkt_scale(whole: Objective, coordinates: Coordinates) -> Matrix:
 
 def level_curvature(problem: Objective) -> float:
     """Of the average row, were every mean the same, for a step of 1 in a coordinate."""
-    mean = _mean(problem.whole if lacks_an_outcome(problem) else problem)[None, :, None]
+    mean = (problem.whole if problem.lacks_an_outcome else problem).mean[None, :, None]
     if not problem.loss.additive:
         return float(mean.mean())
     h = problem.loss.information(problem.loss.link(mean))
@@ -141,18 +133,14 @@ def from_level(problem: Objective, coordinates: int) -> Matrix:
     return B
 
 
-def _mean(problem: Objective) -> Vector:
-    return problem.margins.mean[problem.margins.width :]
-
-
 def _is_level_exact(problem: Objective) -> bool:
     plain = problem.intercept and problem.design.sample.batch.offset is None
-    return plain and not problem.loss.robust and not lacks_an_outcome(problem)
+    return plain and not problem.loss.robust and not problem.lacks_an_outcome
 
 
 def _by_means(problem: Objective) -> Null:
     """Each residual is then a fixed multiple of y − ȳ, so the summaries hold all that is needed."""
-    eta, mean = level(problem)[None, :, None], _mean(problem)[None, :, None]
+    eta, mean = level(problem)[None, :, None], problem.mean[None, :, None]
     multiple = (problem.loss.derivatives(eta, 2 * mean)[0] / mean)[0, :, 0]
     cross, total = multiple * problem.squared.cross, multiple**2 * problem.squared.total
     return Null(eta, cross, total, level_curvature(problem))

@@ -12,14 +12,14 @@ from typing import Any
 import numpy as np
 
 from shrinkage.arrays import Array, Index, Mask, Matrix, spans
-from shrinkage.design.routes.family import FamilyDesign
+from shrinkage.design.routes.swept import SweptDesign
 from shrinkage.design.sweeps.coordinates import Coordinates
 from shrinkage.design.sweeps.curvature import Curvature, Formed, Hessian, Implicit
 from shrinkage.design.sweeps.rows import Rows
 from shrinkage.losses.huber import Huber
 from shrinkage.solvers.paths.newton import GOAL, Newton
-from shrinkage.solvers.paths.oracles import OfRows
-from shrinkage.solvers.paths.quadratic import Quadratic
+from shrinkage.solvers.paths.oracles.base import OfRows
+from shrinkage.solvers.paths.quadratic.model import Quadratic
 
 PLAIN_ROUNDS = 12  # of Newton's method, which settle any lane that has enough rows within δ
 MOST_ROUNDS = 150
@@ -109,7 +109,7 @@ class _Remembered:
 class _Replayed:
     """A stream's rows work theirs out again, from all the points so far."""
 
-    def __init__(self, design: FamilyDesign, coordinates: Coordinates, train: Mask) -> None:
+    def __init__(self, design: SweptDesign, coordinates: Coordinates, train: Mask) -> None:
         self.design, self.coordinates, self.train = design, coordinates, train
         self.points: list[Matrix] = []
 

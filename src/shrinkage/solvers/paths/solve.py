@@ -6,18 +6,18 @@ import numpy as np
 
 from shrinkage.arrays import Index, Matrix, Vector
 from shrinkage.design.problems.base import Problem
-from shrinkage.design.problems.objective import Objective
-from shrinkage.model.coefficients import Listed
+from shrinkage.design.routes.objective import Objective
+from shrinkage.model.parts.coefficients import Listed
 from shrinkage.penalties.base import Penalty
+from shrinkage.penalties.weights import BARRED, PenaltyWeights
+from shrinkage.solvers.degrees import of_squares
 from shrinkage.solvers.fits import Fits, unless_optimal
 from shrinkage.solvers.paths.bases import on_spectrum
-from shrinkage.solvers.paths.degrees import of_squares
 from shrinkage.solvers.paths.driver import Path
 from shrinkage.solvers.paths.finish import from_cold, refined
 from shrinkage.solvers.paths.fit import Fit
-from shrinkage.solvers.paths.solution import Solution
 from shrinkage.solvers.paths.task import Task, task_of
-from shrinkage.solvers.paths.weights import BARRED, PenaltyWeights
+from shrinkage.solvers.solution import Solution
 
 
 def suits_a_spectrum(problem: Problem, penalty: Penalty, lams: Vector) -> bool:
@@ -28,7 +28,7 @@ def suits_a_spectrum(problem: Problem, penalty: Penalty, lams: Vector) -> bool:
 def solve_exactly(problem: Problem, penalty: Penalty, lams: Matrix) -> Fits:
     own = lams[:, 0] / problem.share
     if isinstance(problem, Objective) and suits_a_spectrum(problem, penalty, own):
-        return on_spectrum(problem, lams[:, 0]).fits(lams)
+        return Fits.of(on_spectrum(problem, lams[:, 0]), lams)
     every = np.arange(len(problem.total))
     together = penalty.joint or isinstance(problem, Objective)
     found = []
@@ -63,9 +63,9 @@ def fits_of(task: Task, place: int, lams: Vector, fit: Fit) -> Fits:
     if isinstance(problem, Objective):
         ridged = bool(task.penalty.ridge(own[:, 0]).any()) or task.penalty.fellows is not None
         B = fit.B if ridged else _about_the_median(fit.B, weights)
-        return Solution(
-            problem, coordinates, B, weights, shrunk, fit.miss, fit.drifts, ridged
-        ).fits(own)
+        return Fits.of(
+            Solution(problem, coordinates, B, weights, shrunk, fit.miss, fit.drifts, ridged), own
+        )
     units = task.to_theta[fit.chosen[1:] - 1, place][shrunk]
     theta = fit.B.reshape(len(fit.chosen), -1, len(lams))[1:][shrunk] * units[:, None, None]
     path = Listed((coordinates.terms[shrunk],) * theta.shape[1], tuple(theta.swapaxes(0, 1)))
@@ -83,9 +83,9 @@ def relaxed(shrunk: Solution, lams: Matrix) -> Fits:
     weights = replace(weights, l1=l1, ridge=ridge, norms=None, owners=None)
     fit = from_cold(problem, shrunk.coordinates, weights, shrunk.B)
     B = _about_the_median(fit.B, weights)
-    return replace(
-        shrunk, B=B, weights=weights, miss=fit.miss, drift=fit.drifts, ridged=False
-    ).fits(lams)
+    return Fits.of(
+        replace(shrunk, B=B, weights=weights, miss=fit.miss, drift=fit.drifts, ridged=False), lams
+    )
 
 
 def _about_the_median(B: Matrix, weights: PenaltyWeights) -> Matrix:

@@ -7,16 +7,20 @@ import numpy as np
 
 from shrinkage.arrays import Index, Mask, Matrix, Vector, is_sparse, ratio
 from shrinkage.design.problems.base import Problem
-from shrinkage.design.problems.objective import Objective
-from shrinkage.design.routes.family import FamilyDesign
+from shrinkage.design.routes.family import swept_design
+from shrinkage.design.routes.objective import Objective
+from shrinkage.design.routes.swept import SweptDesign
 from shrinkage.design.sweeps.coordinates import Coordinates
 from shrinkage.penalties.base import LARGEST, Penalty
+from shrinkage.penalties.weights import BARRED, PenaltyWeights
 from shrinkage.runtime.once import once
 from shrinkage.solvers.paths.fit import Fit
 from shrinkage.solvers.paths.null import intercept_weights, kkt_scale, null_fit
-from shrinkage.solvers.paths.oracles import ByRows, BySummaries, Oracle, oracle_of
+from shrinkage.solvers.paths.oracles.base import Oracle
+from shrinkage.solvers.paths.oracles.choose import oracle_of
+from shrinkage.solvers.paths.oracles.rows import ByRows
+from shrinkage.solvers.paths.oracles.summaries import BySummaries
 from shrinkage.solvers.paths.ties import Ties
-from shrinkage.solvers.paths.weights import BARRED, PenaltyWeights
 
 SLIGHT, DEAR = 20_000, 300_000  # entries
 
@@ -33,7 +37,7 @@ class Task:
     null: Fit  # in one lane, with only the terms that are not shrunk
     tops: Vector  # for each set, about the λ at which the first term enters
     scale: Matrix  # (coordinates × outputs, 1): what a KKT residual is measured against
-    design: FamilyDesign | None = None  # unless it works from summaries
+    design: SweptDesign | None = None  # unless it works from summaries
     responses: Index = field(default_factory=lambda: np.zeros(1, int))  # under squared error
 
     @property
@@ -219,7 +223,9 @@ def _of_squares(problems: Sequence[Problem], penalties: list[Penalty], responses
     first, penalty, outputs = problems[0], penalties[0], len(responses)
     margins, scaling = first.margins, first.scaling
     unit = float(np.sqrt(first.total[responses].max() / margins.weight)) or 1.0
-    design = FamilyDesign.beneath(first) if outputs == len(first.total) else None
+    # Where the rows are in memory, they are quicker to work on than their cross-products.
+    rows = first.design_of_rows and first.design_of_rows()
+    design = swept_design(rows) if rows and outputs == len(first.total) else None
     origin = margins.mean[margins.width :] * scaling.intercept
     every = Coordinates.standard(margins, scaling.intercept, origin, unit)
     shrunk = np.unique(np.concatenate([each.live for each in problems]))

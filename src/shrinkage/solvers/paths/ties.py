@@ -10,8 +10,8 @@ import numpy as np
 
 from shrinkage.arrays import Array, Index, Matrix, Vector, ratio
 from shrinkage.design.sweeps.coordinates import Coordinates
-from shrinkage.solvers.paths.weights import PenaltyWeights
-from shrinkage.table.schema import Schema
+from shrinkage.penalties.weights import PenaltyWeights
+from shrinkage.table.cells.schema import Schema
 
 MANY = 8  # levels: a training set may then lack one, whose rows the shift would move
 

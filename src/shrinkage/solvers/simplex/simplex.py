@@ -11,9 +11,9 @@ import numpy as np
 
 from shrinkage.arrays import EPSILON, Array, Index, Matrix, Vector, column_squares
 from shrinkage.design.sweeps.rows import Rows
+from shrinkage.hashing import uniform
 from shrinkage.losses.quantile import Quantile
 from shrinkage.runtime import memory
-from shrinkage.runtime.hashing import uniform
 from shrinkage.runtime.threads import checkpoint
 from shrinkage.solvers.simplex.pivots import pivot
 

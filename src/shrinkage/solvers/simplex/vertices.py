@@ -9,7 +9,7 @@ import numpy as np
 from shrinkage.arrays import Array, Index, Matrix, Vector
 from shrinkage.design.sweeps.rows import Rows
 from shrinkage.losses.quantile import Quantile
-from shrinkage.solvers.paths.weights import BARRED, PenaltyWeights
+from shrinkage.penalties.weights import BARRED, PenaltyWeights
 from shrinkage.solvers.simplex import at_once
 from shrinkage.solvers.simplex.simplex import TILT, TOLERANCE, Simplex, Vertex
 

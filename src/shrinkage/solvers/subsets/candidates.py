@@ -13,7 +13,7 @@ from shrinkage.design.problems.base import Problem, Root
 from shrinkage.design.problems.decompose import without_dependence
 from shrinkage.design.problems.factored import quick_root
 from shrinkage.design.problems.rows import RowProblem
-from shrinkage.model.coefficients import Listed
+from shrinkage.model.parts.coefficients import Listed
 from shrinkage.runtime import memory
 from shrinkage.runtime.once import once
 from shrinkage.solvers.fits import Fits

@@ -9,17 +9,17 @@ import numpy as np
 from scipy.special import chdtrc, fdtrc
 
 from shrinkage.arrays import Array, Index, Matrix, Vector, ratio
-from shrinkage.design.problems.objective import Objective
+from shrinkage.design.routes.objective import Objective
 from shrinkage.design.sweeps.jobs import within
 from shrinkage.design.sweeps.rows import Rows
-from shrinkage.solvers.dispersion import dispersion_to_select_by
+from shrinkage.penalties.weights import BARRED
 from shrinkage.solvers.fits import Fits
+from shrinkage.solvers.inference.dispersion import dispersion_to_select_by
 from shrinkage.solvers.paths.finish import from_cold
 from shrinkage.solvers.paths.fit import Fit
 from shrinkage.solvers.paths.null import from_level, level_curvature, plain_weights
-from shrinkage.solvers.paths.oracles import forms_hessians
-from shrinkage.solvers.paths.solution import FLAT, Solution, expected
-from shrinkage.solvers.paths.weights import BARRED
+from shrinkage.solvers.paths.oracles.choose import forms_hessians
+from shrinkage.solvers.solution import FLAT, Solution, expected
 
 DEPENDENT = 1e-8  # of a group's own curvature: what may be left of it once others are allowed for
 SATURATED = 1e-7  # of the null fit's curvature
@@ -140,7 +140,7 @@ class _Search:
             drift,
             ranks=np.array([step.rank for step in steps]),
         )
-        return solution.fits(extra=sizes[:, None])
+        return Fits.of(solution, extra=sizes[:, None])
 
     def _totaller(self) -> Callable[[Any], tuple[Any, ...]]:
         problem, coordinates = self.problem, self.problem.coordinates(self.terms)

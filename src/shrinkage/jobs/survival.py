@@ -1,0 +1,120 @@
+"""What a Cox fit learns from its rows at the end: its baseline hazard, and how well it ranks."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from shrinkage.arrays import Index, Vector, ratio
+from shrinkage.design.routes.family import SurvivalDesign
+from shrinkage.design.sweeps.risk_sets import Hazards, RiskSets
+from shrinkage.losses.spells import TIED, Spells
+from shrinkage.messages import Argument, Message
+from shrinkage.model.fitted import Model
+from shrinkage.model.parts.scorecard import Scorecard
+from shrinkage.model.parts.survival import RiskGroups, Survival
+from shrinkage.tuning.measuring import Judge
+
+GROUPS = ("low", "middle", "high")
+CURVE_POINTS = 200
+_UNGROUPED = Message(
+    "The folds took each row as a subject of its own. If a subject has several, pass ",
+    *(Argument("groups"), "."),
+)
+
+
+def with_survival(model: Model, design: SurvivalDesign, errors: Vector) -> Model:
+    """`errors` are the event less η of the sampled rows, with NaN where none was held out."""
+    batch, source, training = design.held, design.source, model.training
+    assert batch is not None
+    assert batch.spells is not None
+    spells, weights, used = (
+        batch.spells[batch.rows],
+        batch.row_weights,
+        np.flatnonzero(model.coef[0]),
+    )
+    beta = model.coef[0, used]
+    eta = np.concatenate(
+        [np.asarray(each.placed(used) @ beta) for each in batch.blocks(terms=len(used))]
+    )
+    eta += 0 if batch.offset is None else batch.offsets
+    fitted = concordance = float(spells.concordance(eta[:, None], weights)[0])
+    judged, held_out = (spells, eta, weights, np.zeros(len(eta), int)), False
+    if model.sample.held_out:
+        # Each fold has its own β and its own level of η, so only its own rows are compared.
+        tested = np.flatnonzero(np.isfinite(errors))
+        rows, cells = design.sample.batch[tested], design.sample.cells[tested]
+        own = batch.spells[rows.rows], rows.responses[:, 0] - errors[tested], rows.row_weights
+        found = float(own[0].within(cells).concordance(own[1][:, None], own[2])[0])
+        if held_out := not np.isnan(found):
+            judged, concordance = (*own, cells), found
+        training = replace(training, past_deviance=_null_risk(design))
+        if source.groups is None and np.isfinite(spells.start).any():
+            training = replace(training, notes=(*training.notes, _UNGROUPED))
+    present = np.unique(spells.stratum)
+    survival = Survival(
+        source.targets,
+        int(spells.event.sum()),
+        spells.labels and tuple(spells.labels[place] for place in present),
+        source.strata[0] if source.strata and len(source.strata) == 1 else source.strata,
+        np.append(np.searchsorted(spells.timeline.strata, present), len(spells.timeline.times)),
+        spells.timeline.times,
+        _log_hazards(spells, eta, weights),
+        fitted,
+        _risk_groups(*judged),
+        0.0 if np.array_equal(spells.stop, np.floor(spells.stop)) else TIED,
+    )
+    card = Scorecard(len(judged[1]), np.nan, np.nan, concordance=concordance)
+    return replace(
+        model,
+        training=replace(training, targets=source.targets and source.targets[-2:-1]),
+        sample=replace(model.sample, held_out=held_out, scorecard=card, sizes=None),
+        survival=survival,
+    )
+
+
+def _null_risk(design: SurvivalDesign) -> Vector:
+    """The loss that rows add to a training set's is not on the scale of the whole's mean."""
+    nothing, splits = design.coordinates(np.empty(0, int), True), list(design.splits())
+    chosen = np.zeros(1, int)
+    judge, B = Judge(None, design, nothing, keeps=True), np.zeros((1, 1, 1))
+    found = (judge.totals(chosen, B, *split) for split in splits)
+    total = sum(each.every[0] for each in found if each)
+    return np.asarray(total / sum(design.weights[test].sum() for _, test in splits))
+
+
+def _log_hazards(spells: Spells, eta: Vector, weights: Vector) -> Vector:
+    sets = RiskSets(spells, weights, efron=False)
+    steps = (np.log(sets.weights) - Hazards(sets, eta[:, None]).log_totals)[:, 0]
+    runs = np.split(steps, np.flatnonzero(np.diff(spells.timeline.strata)) + 1)
+    return np.concatenate([np.logaddexp.accumulate(run) for run in runs])
+
+
+def _risk_groups(spells: Spells, eta: Vector, weights: Vector, cells: Index) -> RiskGroups:
+    """Thirds of η within each cell and stratum. Rows of equal η stay together."""
+    sets = np.unique(spells.within(cells).stratum, return_inverse=True)[1]
+    keys = sets * len(eta) + np.unique(eta, return_inverse=True)[1]
+    ordered, counts = np.sort(keys), np.bincount(sets)
+    ranks = (np.searchsorted(ordered, keys) + np.searchsorted(ordered, keys, "right")) / 2
+    thirds = (len(GROUPS) * (ranks - (counts.cumsum() - counts)[sets]) / counts[sets]).astype(int)
+    times = np.unique(np.append(spells.stop, max(spells.start.min(), min(spells.stop.min(), 0))))
+    shown = np.unique(np.linspace(0, len(times) - 1, CURVE_POINTS).round().astype(int))
+    found = np.unique(thirds)
+    curves = np.array([_surviving(spells[thirds == k], weights[thirds == k], times) for k in found])
+    halved = curves <= 0.5 + 1e-12
+    return RiskGroups(
+        tuple(GROUPS[k] for k in found),
+        np.bincount(thirds)[found],
+        times[shown],
+        curves[:, shown],
+        np.where(halved.any(axis=1), times[halved.argmax(axis=1)], np.nan),
+    )
+
+
+def _surviving(spells: Spells, weights: Vector, times: Vector) -> Vector:
+    first, last = np.searchsorted(times, spells.start, "right"), np.searchsorted(times, spells.stop)
+    changes = np.bincount(first, weights, len(times) + 1) - np.bincount(
+        last + 1, weights, len(times) + 1
+    )
+    failed = np.bincount(last, weights * spells.event, len(times))
+    surviving = np.cumprod(1 - ratio(failed, changes.cumsum()[:-1]).clip(0, 1))
+    return np.where(times <= spells.stop.max(), surviving, np.nan)

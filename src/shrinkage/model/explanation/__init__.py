@@ -1,0 +1,1 @@
+"""What each column and coefficient does."""

@@ -1,0 +1,1 @@
+"""The records that a fitted model is made of."""

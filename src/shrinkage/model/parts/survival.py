@@ -1,0 +1,86 @@
+"""What a Cox model keeps beside its coefficients."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from shrinkage.arrays import Array, Index, Matrix, Vector
+from shrinkage.errors import DataError, SettingError, counted, listing
+from shrinkage.losses.spells import Stratum
+from shrinkage.messages import Argument, Row
+
+
+@dataclass(frozen=True, eq=False)
+class RiskGroups:
+    """Kaplan and Meier's curves for the rows of low, middle and high η."""
+
+    names: tuple[str, ...]
+    rows: Index
+    times: Vector
+    surviving: Matrix  # (groups, times); NaN once a group has no row left
+    medians: Vector  # the time by which half had failed; NaN if half never did
+
+
+@dataclass(frozen=True, eq=False)
+class Survival:
+    columns: tuple[str, ...] | None  # the target's, if it named any
+    events: int
+    strata: tuple[Stratum, ...] | None
+    strata_column: str | tuple[str, ...] | None
+    starts: Index  # stratum s has the times from starts[s] up to starts[s + 1]
+    times: Vector  # of the events
+    log_hazards: Vector  # Breslow's cumulative hazard at η = 0, whose own size could overflow
+    concordance: float  # on the training rows
+    groups: RiskGroups
+    rounding: float = 0.0  # an event counts at a time that falls short of it by this share
+
+    def strata_role(self, given: Any) -> Any:
+        """What is given for the new rows, or else the column that the fit took them from."""
+        if self.strata is None and given is not None:
+            raise SettingError("The model was fitted with no ", Argument("strata"), ".")
+        if self.strata is not None and given is None and self.strata_column is None:
+            raise SettingError(
+                "The model was fitted with ", Argument("strata"), ", so new rows need them too."
+            )
+        return self.strata_column if given is None else given
+
+    def surviving(
+        self, eta: Vector, strata: Array | None, times: Vector, origin: int = 0
+    ) -> Matrix:
+        """(rows, times): the chance of no event up to and including each time."""
+        codes = np.zeros(len(eta), int) if strata is None else self._codes(strata, origin)
+        own, places = np.unique(codes, return_inverse=True)
+        logs = np.empty((len(own), len(times)))
+        for line, start, stop in zip(logs, self.starts[own], self.starts[own + 1], strict=True):
+            passed = np.searchsorted(
+                self.times[start:stop],
+                times + self.rounding * np.abs(times.clip(-1e300, 1e300)),
+                "right",
+            )
+            line[:] = np.append(-np.inf, self.log_hazards[start:stop])[passed]
+        with np.errstate(over="ignore"):
+            return np.asarray(np.exp(-np.exp(logs[places] + eta[:, None])))
+
+    def _codes(self, strata: Array, origin: int) -> Index:
+        from shrinkage.table.roles.spells import (
+            stratum_places,
+        )  # describing a model needs no PyArrow
+
+        own = np.array(self.strata, np.dtypes.StringDType()).reshape(len(self.starts) - 1, -1)
+        if strata.shape[1] != own.shape[1]:
+            raise DataError(
+                *("The model was fitted with ", counted(own.shape[1], "column"), " of "),
+                *(Argument("strata"), f", and was given {strata.shape[1]}."),
+            )
+        levels = [list(dict.fromkeys(column)) for column in own.T.tolist()]
+        known, asked = (map(tuple, stratum_places(x, levels).tolist()) for x in (own, strata))
+        places = {cell: place for place, cell in enumerate(known)}
+        codes = np.array([places.get(cell, -1) for cell in asked], int)
+        for row in np.flatnonzero(codes < 0)[:1]:
+            raise DataError(
+                *(f"The stratum {listing(strata[row])}, in ", Row(int(origin + row))),
+                ", has no baseline hazard: the training rows have only ",
+                f"{listing(self.strata or ())}.",
+            )
+        return codes

@@ -1,0 +1,1 @@
+"""The model file, and the readers of its earlier formats."""

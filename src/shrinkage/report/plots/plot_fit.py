@@ -1,0 +1,113 @@
+"""Plots of the one fit that was chosen."""
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from shrinkage.arrays import Vector, ratio
+from shrinkage.model.explanation.inference import sureness
+from shrinkage.model.fitted import Model
+from shrinkage.report.plots.drawing import (
+    BLUE,
+    FAINT,
+    GREY,
+    RED,
+    label,
+    legend_above,
+    named_columns,
+    named_rows,
+)
+from shrinkage.report.words import measures
+
+MOST_TERMS = 20
+LEAST_CURVE_TERMS = 50
+
+
+def coef(ax: Axes, model: Model, response: int) -> None:
+    """Coefficients per standard deviation, with 95% intervals where there are any.
+
+    The largest are shown by name. Those of a spectrum are all shown, as a curve.
+    """
+    effects = model.estimates[response] * model.training.sds[model.terms]
+    reach = _reach(model, response)
+    caption = f"coefficient{of_class(model, response)} × the term's sd" + ", with 95% interval" * (
+        reach is not None
+    )
+    used, names = int(np.count_nonzero(effects)), model.term_names
+    if not used:
+        ax.text(0.5, 0.5, "Every coefficient is zero.", ha="center", transform=ax.transAxes)
+        ax.set(xticks=[], yticks=[], xlabel=caption)
+    elif used > LEAST_CURVE_TERMS and measures.is_smooth(effects):
+        named_columns(ax, names)
+        ax.plot(effects, color=BLUE, linewidth=1.2)
+        if reach is not None:
+            band = effects - reach, effects + reach
+            ax.fill_between(np.arange(len(names)), *band, color=BLUE, alpha=0.16, linewidth=0)
+        ax.set_ylabel(caption)
+    else:
+        places = measures.largest(np.abs(effects), MOST_TERMS)
+        heights, values = named_rows(ax, [names[place] for place in places]), effects[places]
+        ax.axvline(0, color=GREY, linewidth=0.8)
+        if reach is None:
+            ax.hlines(heights, 0, values, color=FAINT, linewidth=2)
+        else:
+            ends = values - reach[places], values + reach[places]
+            ax.hlines(heights, *ends, color=BLUE, linewidth=1.4)
+        ax.plot(values, heights, "o", color=BLUE, markersize=5)
+        ax.set_xlabel(caption + f"\n(the largest {MOST_TERMS} of {used:,})" * (used > MOST_TERMS))
+
+
+def of_class(model: Model, output: int) -> str:
+    return f" for {label(model.output_names[output])}" if model.loss.coupled else ""
+
+
+def _reach(model: Model, response: int) -> Vector | None:
+    """Half of each term's 95% interval, per standard deviation."""
+    sure = sureness(model)
+    return None if sure is None else sure.reach(0.95)[response] * model.training.sds[model.terms]
+
+
+def residuals(ax: Axes, model: Model, response: int) -> None:
+    actual, predictions = model.sample.actual[:, response], model.sample.predicted[:, response]
+    errors = (actual - predictions) / model.loss.spread(predictions)
+    measure = "Pearson residual" if model.loss.logarithmic else "actual − predicted"
+    if model.own_units:  # such a model takes its errors to be in proportion
+        shift = model.own_units.transform == "log1p"
+        errors = 100 * ratio(errors, predictions + shift)
+        measure += f", in % of {'1 + ' * shift}predicted"
+    ax.axhline(0, color=GREY, linewidth=0.8)
+    dots(ax, predictions, errors)
+    if len(errors) >= 100 and np.ptp(predictions) > 0:
+        tenths = np.array_split(np.argsort(predictions), 10)
+        x, y = ([values[rows].mean() for rows in tenths] for values in (predictions, errors))
+        ax.plot(x, y, color=RED, marker="s", markersize=3, label="mean of each tenth of the rows")
+        legend_above(ax)
+    ax.set(xlabel=_predicted(model, response), ylabel=measure)
+
+
+def predicted(ax: Axes, model: Model, response: int) -> None:
+    actual, predictions = model.sample.actual[:, response], model.sample.predicted[:, response]
+    ends = [actual.min(), actual.max()] if len(actual) else []
+    ax.plot(ends, ends, color=GREY, linewidth=0.8)
+    dots(ax, predictions, actual)
+    ax.set(xlabel=_predicted(model, response), ylabel=f"actual {target_label(model, response)}")
+
+
+def target_label(model: Model, response: int) -> str:
+    units = model.training.units
+    return label(model.target_names[response]) + f", in {label(units)}" * bool(units)
+
+
+def dots(ax: Axes, x: Vector, y: Vector) -> None:
+    crowd = len(x) > 300
+    ax.scatter(x, y, s=9 if crowd else 18, color=BLUE, alpha=0.4 if crowd else 0.6, linewidths=0)
+
+
+def _predicted(model: Model, response: int) -> str:
+    kind = "training rows"
+    if model.sample.held_out and model.tuning:
+        kind = (
+            "held out"
+            if model.tuning.criterion in ("cv", "loo", "alo")
+            else "adjusted for leverage"
+        )
+    return f"predicted {target_label(model, response)} ({kind})"

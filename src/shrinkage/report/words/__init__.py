@@ -1,0 +1,1 @@
+"""What is said about a result, before it is laid out."""

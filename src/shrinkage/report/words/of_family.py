@@ -1,0 +1,156 @@
+"""A fit to classes, counts or amounts, in that family's own language."""
+
+import numpy as np
+
+from shrinkage.arrays import ratio
+from shrinkage.errors import counted
+from shrinkage.losses.huber import DEVIATIONS, Huber
+from shrinkage.losses.named import loss_named
+from shrinkage.losses.quantile import Quantile
+from shrinkage.model.fitted import Model
+from shrinkage.model.parts.scorecard import Scorecard
+from shrinkage.report.words import measures, of_survival
+from shrinkage.report.words.content import Evaluation, Table
+from shrinkage.report.words.wording import CRITERIA, amount, fixed, number, setting, shortened
+
+MOST_CLASSES = 12  # in a confusion table
+
+
+def explained(model: Model, deviance: float, held_out: bool) -> float:
+    """The share of the null fit's mean deviance that is gone."""
+    return float(measures.r_squared(model, np.array([deviance]), held_out)[0])
+
+
+def accuracy(model: Model) -> str:
+    card, held_out = model.sample.scorecard, model.sample.held_out
+    if card is None:
+        return ""
+    estimate = measures.estimated_mse(model) if held_out else measures.training_mse(model)
+    share = explained(model, card.deviance if estimate is None else estimate[0], held_out)
+    rows = "held-out rows" if held_out else "its own training rows"
+    said = f"On {rows} it {performance(model, card)}."
+    if not np.isnan(share) and not model.survival:
+        said += f" {of_share(share)}"
+    return said if held_out else f"{said} Expect less on new rows."
+
+
+def of_share(share: float) -> str:
+    if share < -0.0005:
+        return f"It explains {share:.1%} of the deviance, so less than a fit with no inputs."
+    return f"It explains {max(share, 0):.0%} of the deviance."
+
+
+def performance(model: Model, card: Scorecard) -> str:
+    """The end of a sentence."""
+    if card.concordance is not None:
+        return of_survival.performance(card.concordance)
+    if isinstance(loss := model.loss, Quantile):
+        return (
+            f"is at or above {card.below:.1%} of the values, where it aims at {100 * loss.share:g}%"
+        )
+    if card.confusion is None or model.training.classes is None:
+        per = " for a unit of exposure" * model.training.rates
+        return f"is off by {amount(card.absolute_error, model.training.units)} on average{per}"
+    actual = card.confusion.sum(axis=1)
+    commonest = shortened(str(model.training.classes.labels[actual.argmax()]), 48)
+    said = (
+        f"is right {card.accuracy:.1%} of the time, against {actual.max() / actual.sum():.1%} "
+        f"for always guessing {commonest}"
+    )
+    return (
+        said if card.auc is None or np.isnan(card.auc) else f"{said}, and its AUC is {card.auc:.3f}"
+    )
+
+
+def of_threshold(model: Model) -> str:
+    if not isinstance(loss := model.loss, Huber):
+        return ""
+    found = loss_named(model.arguments["family"]) != loss
+    size = amount(loss.delta, model.training.units)
+    origin = f", which is {DEVIATIONS} robust deviations of the residuals" * found
+    return f"A row pulls on the fit no harder once its error passes {size}{origin}."
+
+
+def scale_of_coefficients(model: Model) -> str:
+    classes, loss = model.training.classes, model.loss
+    if model.own_units:
+        logged = "the target" if model.own_units.transform == "log" else "1 + the target"
+        return f"Coefficients are on the scale of the log of {logged}: 0.01 is about 1% more."
+    if classes and not loss.coupled:
+        later, second = (shortened(str(each), 48) for each in (classes.later, classes.labels[1]))
+        other = f" The model's own are for {second}, and have the other sign." * classes.descending
+        return loss.scale_of_coefficients(later) + other
+    per = " per unit of exposure" * ("exposure" in model.training.offsets)
+    return loss.scale_of_coefficients(f"the mean{per}")
+
+
+def figures(card: Scorecard | None) -> dict[str, str]:
+    if card is None:
+        return {}
+    if card.concordance is not None:
+        return {"concordance": fixed(card.concordance, 3)}
+    if card.confusion is None:
+        return {"mean abs. error": number(card.absolute_error)}
+    return {"accuracy": f"{card.accuracy:.1%}", "AUC": fixed(card.auc or np.nan, 3)}
+
+
+def error_tables(model: Model, test: Evaluation | None) -> list[Table]:
+    if model.survival:
+        return of_survival.tables(model, test)
+    tuning, sample = model.tuning, model.sample
+
+    def deviances(deviance: float, held_out: bool = True) -> dict[str, str]:
+        return {
+            "mean deviance": number(deviance),
+            "explained": f"{explained(model, deviance, held_out):.1%}".replace("nan%", ""),
+        }
+
+    ways = {"training rows": deviances(measures.training_mse(model)[0], False)}
+    notes = ["Explained is the share of the deviance of a fit with no inputs that is gone."]
+    if tuning and sample.held_out and sample.scorecard:
+        estimate = measures.estimated_mse(model)
+        own = ways[CRITERIA[tuning.criterion]] = deviances(
+            sample.scorecard.deviance if estimate is None else estimate[0]
+        )
+        if estimate is not None:
+            own["std. error"] = number(measures.at_chosen(model, "stderr")[0], 3)
+        if len(tuning.grid) > 1:
+            notes.append("An error that was used for tuning is a little optimistic.")
+    ways[list(ways)[-1]] |= figures(sample.scorecard)
+    if sample.scorecard and sample.scorecard.rows < model.training.rows:
+        notes.append(
+            f"Figures other than the deviance are from {counted(sample.scorecard.rows, 'row')}."
+        )
+    if test and test.scorecard:
+        ways["test rows"] = {"mean deviance": number(test.scorecard.deviance)} | figures(
+            test.scorecard
+        )
+    notes.append(f"The fit has {setting(round(model.df[0], 1))} effective degrees of freedom.")
+    head = list(dict.fromkeys(name for each in ways.values() for name in each))
+    rows = [[way, *(each.get(name, "") for name in head)] for way, each in ways.items()]
+    return [Table("Error", ["measured by", *head], rows, " ".join(notes)), *confusion(model, test)]
+
+
+def confusion(model: Model, test: Evaluation | None, of: str = "") -> list[Table]:
+    card, classes = test.scorecard if test else model.sample.scorecard, model.training.classes
+    if (
+        card is None
+        or card.confusion is None
+        or classes is None
+        or len(classes.labels) > MOST_CLASSES
+    ):
+        return []
+    names, counts = [shortened(str(label), 16) for label in classes.labels], card.confusion
+    whole = np.allclose(counts, counts.round())
+    right = ratio(counts.diagonal(), counts.sum(axis=1), otherwise=np.nan)
+    rows = [
+        [
+            name,
+            *(f"{count:,.0f}" if whole else number(count) for count in row),
+            f"{share:.1%}".replace("nan%", ""),
+        ]
+        for name, row, share in zip(names, counts, right, strict=True)
+    ]
+    where = "test" if test else "held-out" if model.sample.held_out else "training"
+    note = f"Of {counted(card.rows, f'{where} row')}, by weight. The likeliest class is predicted."
+    return [Table(f"Actual class against predicted{of}", ["actual", *names, "right"], rows, note)]

@@ -1,1 +1,0 @@
-"""Released names for parts of `shrinkage.model`."""

@@ -1,3 +1,0 @@
-from shrinkage.model.path import Path, Tuning
-
-__all__ = ["Path", "Tuning"]

@@ -1,3 +1,0 @@
-from shrinkage.model.projection import Diagnosis
-
-__all__ = ["Diagnosis"]

@@ -1,0 +1,113 @@
+"""Degrees of freedom: tr H(H + P)⁻¹ on each fit's face, where P is the penalty's own Hessian."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from shrinkage.arrays import Index, Mask, Matrix, Vector, column_products, ratio
+from shrinkage.design.problems.base import Problem
+from shrinkage.penalties.weights import PenaltyWeights
+from shrinkage.runtime.threads import checkpoint, parallel_map
+
+MOST_PRODUCTS = 2000
+MOST_EXACT_WORK = 3e9  # operations: with more, a path's degrees of freedom are estimated
+SPOTS = 6
+
+Product = Callable[[Matrix], Matrix]
+
+
+def of_squares(
+    problem: Problem, terms: Index, units: Vector, weights: PenaltyWeights, B: Matrix
+) -> tuple[Callable[[], Matrix], bool]:
+    """What works out a path's degrees of freedom for each response, and whether they are exact.
+
+    θ is `units` times each term's coordinates, and B has no intercept.
+    """
+    face, outputs = weights.face(B), weights.outputs
+    counts, scales = face.sum(axis=0), units.repeat(outputs)[:, None]
+    lanes = np.flatnonzero((weights.curved & face).any(axis=0))
+    is_exact = bool(3 * (counts[lanes] ** 3.0).sum() <= MOST_EXACT_WORK)
+
+    def exact(lane: int) -> float:
+        places, owners = np.divmod(free := np.flatnonzero(face[:, lane]), outputs)
+        distinct, places = np.unique(terms[places], return_inverse=True)
+        gram = problem.block(distinct, distinct)[np.ix_(places, places)]
+        gram *= (owners[:, None] == owners) * scales[free] * scales[free].T
+        added = weights.hessian(B, lane, free) + np.diag(1e-12 * gram.diagonal())
+        return float(np.linalg.solve(gram + added, gram).trace())
+
+    def estimated() -> Vector:
+        spots = np.unique(lanes[np.linspace(0, len(lanes) - 1, SPOTS).round().astype(int)])
+        restricted, diagonal = problem.restricted(terms), problem.diagonal[terms].repeat(outputs)
+
+        def times(V: Matrix) -> Matrix:
+            return np.asarray(
+                scales * restricted((scales * V).reshape(len(terms), -1)).reshape(V.shape)
+            )
+
+        own = weights.of(spots), B[:, spots], face[:, spots]
+        found = estimated_df(times, diagonal[:, None] * scales**2, *own)
+        return np.asarray(counts[lanes] * np.interp(lanes, spots, found / counts[spots]))
+
+    def df() -> Matrix:
+        found: Vector = counts.astype(float)
+        found[lanes] = [exact(lane) for lane in lanes.tolist()] if is_exact else estimated()
+        return (found[:, None] / outputs).clip(0, problem.most_rank)
+
+    return df, is_exact
+
+
+def estimated_df(
+    times: Product, diagonal: Matrix, weights: PenaltyWeights, B: Matrix, counted: Mask
+) -> Vector:
+    """Hutchinson's estimate, over the coordinates that are counted. `times` gives H·V."""
+    free, added = weights.face(B), weights.ridge + 1e-14 * diagonal + 1e-250
+    if weights.norms is not None:
+        radii = weights.radii(B)
+        added += (pull := ratio(weights.norms**2, radii))
+    inverse = free / (diagonal + added)
+    if weights.norms is not None:  # a norm is straight along its block: a matrix of rank one less
+        along = pull * B
+        eased = ratio(along * inverse, weights.over_blocks(along * B * (1 - pull * inverse)))
+
+    def curved(V: Matrix) -> Matrix:
+        product = times(V) + added * V
+        if weights.norms is not None:
+            product -= ratio(along, radii) * weights.over_blocks(along * V)
+        return product
+
+    def preconditioned(residual: Matrix) -> Matrix:
+        scaled: Matrix = inverse * residual
+        return (
+            scaled
+            if weights.norms is None
+            else scaled + eased * weights.over_blocks(along * scaled)
+        )
+
+    def trace(signs: Matrix) -> Vector:
+        probe = signs * (counted & free)
+        return column_products(probe, _solved(curved, preconditioned, times(probe)))
+
+    # One probe's relative error is about √(2/df).
+    signs = np.random.default_rng(0).choice([-1.0, 1.0], (2 if len(B) > 3000 else 4, len(B), 1))
+    return np.asarray(np.mean(parallel_map(trace, list(signs), np.inf), axis=0))
+
+
+def _solved(times: Product, preconditioned: Product, right: Matrix) -> Matrix:
+    """By conjugate gradients in each lane, to three parts in a thousand."""
+    solution, residual = np.zeros_like(right), right.copy()
+    search = preconditioned(residual)
+    left = column_products(search, residual)
+    goal = 1e-5 * left
+    for _ in range(MOST_PRODUCTS):
+        if not (going := left > goal).any():
+            break
+        checkpoint()
+        product = times(search)
+        amount = ratio(left * going, column_products(search, product))
+        solution += amount * search
+        residual -= amount * product
+        scaled = preconditioned(residual)
+        before, left = left, column_products(scaled, residual) * (amount > 0)
+        search = scaled + ratio(left, before) * search
+    return solution

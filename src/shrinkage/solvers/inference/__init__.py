@@ -1,0 +1,1 @@
+"""Standard errors, and the tests that choose among them."""

@@ -1,0 +1,1 @@
+"""The gradient and curvature of a loss, however its data is held."""

@@ -1,0 +1,45 @@
+"""Which oracle suits the rows."""
+
+from collections.abc import Sequence
+
+from shrinkage.arrays import Mask, is_sparse
+from shrinkage.design.routes.swept import SweptDesign
+from shrinkage.design.scaling import Scaling
+from shrinkage.design.sweeps.coordinates import Coordinates
+from shrinkage.runtime import memory
+from shrinkage.solvers.paths.oracles.base import LEAST_SCREENED, Oracle
+from shrinkage.solvers.paths.oracles.rows import ByRows
+from shrinkage.solvers.paths.oracles.sweeps import MOST_FORMED, BySweeps, may_have_pattern
+
+MOST_SCATTERED, MOST_PAIRS = 6000, 5e6  # the same, of sparse rows with so few pairs of entries
+TALL = 5  # rows a coordinate
+
+
+def forms_hessians(design: SweptDesign, coordinates: int) -> bool:
+    """Whether that beats multiplying by the rows."""
+    is_scattered = design.entries**2 <= MOST_PAIRS * design.margins.rows and may_have_pattern(
+        design
+    )
+    most = MOST_SCATTERED if is_scattered and memory.fits(2 * coordinates**2) else MOST_FORMED
+    return design.held is None or (
+        design.margins.rows >= TALL * coordinates
+        and design.loss.smooth
+        and (design.loss.additive or not is_sparse(design.held.X) or coordinates < 50)
+        and coordinates * design.sample.batch.Y.shape[1] <= most
+    )
+
+
+def oracle_of(
+    design: SweptDesign,
+    trains: Sequence[Mask],
+    scaling: Scaling,
+    coordinates: Coordinates,
+    screens: bool = False,
+) -> Oracle:
+    if forms_hessians(design, len(coordinates)):
+        return BySweeps(design, trains, scaling, coordinates)
+    oracle = ByRows(design, trains, scaling, coordinates)
+    oracle.screens = (
+        screens and len(coordinates) > LEAST_SCREENED and design.store(scaling) is not None
+    )
+    return oracle

@@ -1,0 +1,108 @@
+"""Gradients and curvature from rows in memory."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from shrinkage.arrays import Array, Index, Mask, Matrix, Vector
+from shrinkage.design.routes.swept import SweptDesign
+from shrinkage.design.scaling import Scaling
+from shrinkage.design.sweeps import jobs
+from shrinkage.design.sweeps.coordinates import Coordinates
+from shrinkage.design.sweeps.curvature import (
+    Curvature,
+    Implicit,
+    overlap_of,
+)
+from shrinkage.design.sweeps.rows import Rows
+from shrinkage.runtime.once import once
+from shrinkage.solvers.paths.oracles.base import OfRows
+
+
+class ByRows(OfRows):
+    """Rows in memory, whose Hessian is never formed."""
+
+    def __init__(
+        self,
+        design: SweptDesign,
+        trains: Sequence[Mask],
+        scaling: Scaling,
+        coordinates: Coordinates,
+    ) -> None:
+        super().__init__(design, trains, scaling, coordinates)
+        self._whole: dict[type, Rows | None] = {}
+        self._last: dict[type, tuple[Index, bytes | None, Rows]] = {}
+
+    def rows(self, lanes: Index, kind: type = np.float64) -> Rows:
+        members = self.members(lanes)
+        key = None if members is None else members.tobytes()
+        chosen, known, rows = self._last.get(kind, (None, b"", None))
+        if rows is None or known != key:
+            rows = self._columns(kind)
+            rows = rows if members is None else rows.in_lanes(members)
+        elif chosen is not self.chosen:
+            own = self._columns(kind)
+            rows = replace(rows, Z=own.Z, shift=own.shift)
+        self._last[kind] = self.chosen, key, rows
+        return rows
+
+    def gradient(self, B: Matrix, lanes: Index, single: bool, stale: Mask) -> Matrix:
+        self._swept = lanes, self._kind(single)
+        rows = self.rows(*self._swept)
+        self._residual, self._h = rows.slopes(B.reshape(len(self.chosen), -1, len(lanes)))
+        with np.errstate(over="ignore", invalid="ignore"):
+            return rows.back(self._residual).reshape(B.shape)
+
+    def curvature(self, accepted: Mask) -> Curvature:
+        overlap = None if self.owners is None else self._overlap[self.chosen].repeat(self.outputs)
+        curvature = Implicit(self.rows(*self._swept), self._h, overlap)
+        return curvature if accepted.all() else curvature.of(accepted)
+
+    def everywhere(self) -> Matrix:
+        with np.errstate(over="ignore", invalid="ignore"):
+            if (whole := self._all_columns(self._swept[1])) is not None:
+                found = whole.back(self._residual)
+            else:
+                found = self.design.back(self.coordinates, self.cells, self.scaling, self._residual)
+        return found.reshape(-1, found.shape[2])
+
+    def largest_changes(self, steps: Array) -> Vector:
+        return np.asarray(jobs.largest_changes(steps, self.rows(*self._swept))[0][0])
+
+    def signatures(self) -> Array:
+        """(2, coordinates, sets): each centred column's products with two arbitrary vectors."""
+        rows = self._all_columns(np.float64)
+        assert rows is not None
+        assert rows.cells is not None
+        inside = self.trains[rows.cells][:, None]
+        probes = np.random.default_rng(0).standard_normal((len(inside), 2, 1)) * inside
+        probes -= self.scaling.intercept * probes.sum(axis=0) / inside.sum(axis=0) * inside
+        return rows.back(probes).swapaxes(0, 1)
+
+    def _columns(self, kind: type) -> Rows:
+        if (whole := self._all_columns(kind)) is None:
+            own = self.coordinates.among(self.chosen[1:] - 1)
+            return self.design.held_rows(own, self.cells, self.scaling, kind)
+        return whole if len(self.chosen) == len(self.coordinates) else whole.among(self.chosen[1:])
+
+    def _all_columns(self, kind: type) -> Rows | None:
+        """None where a copy would be dear, and the working set's columns will do."""
+        if kind not in self._whole:
+            self._whole[kind] = None
+            if (wider := self._whole.get(np.float64)) is not None:
+                self._whole[kind] = wider.as_kind(kind)
+            elif not self.screens or self.design.may_copy(kind):
+                self._whole[kind] = self.design.held_rows(
+                    self.coordinates, self.cells, self.scaling, kind
+                )
+        return self._whole[kind]
+
+    @once
+    def _overlap(self) -> Vector:
+        assert self.owners is not None
+        whole = self._all_columns(self._swept[1])
+        whole = whole or self.design.held_rows(
+            self.coordinates, self.cells, self.scaling, np.float32
+        )
+        return overlap_of(whole.Z, self.owners)

@@ -1,0 +1,1 @@
+"""The least of a quadratic plus a penalty."""

@@ -1,0 +1,355 @@
+"""The least of a quadratic plus a penalty, in every lane and for one λ after another.
+
+Coordinate descent goes first. A lane on which it has spent what a factorisation would cost is
+finished exactly, on its Hessian's block.
+"""
+
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from shrinkage.arrays import Array, Index, Mask, Matrix, Vector, aligned_zeros, column_products
+from shrinkage.design.sweeps.columns import packed
+from shrinkage.design.sweeps.curvature import Curvature, Formed, Hessian, Pack, overlap_in
+from shrinkage.penalties.prox import Bends, Bounds
+from shrinkage.penalties.weights import BARRED, PenaltyWeights
+from shrinkage.runtime.once import once
+from shrinkage.runtime.simd import LANES
+from shrinkage.runtime.threads import checkpoint, parallel_map
+from shrinkage.solvers.paths.quadratic import descent, state
+from shrinkage.solvers.paths.quadratic.factored import DAMPING, by_pivots
+from shrinkage.solvers.paths.quadratic.lane_factors import Factors
+from shrinkage.solvers.paths.quadratic.on_face import on_face
+
+MOST_FACTORED = 4000  # coefficients
+MOST_CYCLES, LEAST_CYCLES = 5000, 100
+# In operations: Python's share of a factorisation; an entry in a cycle; and a coordinate there.
+CALL, ENTRY, COORDINATE = 3e7, 10, 600
+BETWEEN_CHECKS = 5e9  # operations, before Ctrl-C is looked for
+NEAR = 0.75  # of its threshold: a gradient whose coordinate joins a factored block
+MOST_ROUNDS = 100
+FEW = 150  # coefficients, whose factor costs less than a call of the kernel
+
+
+class Steps(NamedTuple):
+    """Each is (points, lanes), or broadcasts to that."""
+
+    lams: Array  # what multiplies the weights
+    ridge_lams: Array
+    paces: Array  # how far a start goes straight on, as a share of the step before
+    leads: Array  # 0 where later points are not to set out from this one
+    radii: Array  # the run ends with a point that lies beyond its radius
+
+
+_ONE = Steps._make(np.reshape([1, 1, 0, 0, np.inf], (5, 1, 1)))
+
+
+@dataclass(eq=False)
+class Quadratic:
+    """A loss's, about a centre. A distance from there is the root mean square change in η."""
+
+    curvature: Curvature
+    weights: PenaltyWeights
+    centre: Matrix
+    gradient: Matrix
+
+    def least(self, share: Vector | float, eager: int = 0) -> tuple[Matrix, Vector]:
+        """To within about a `share` of its distance, which is given too unless a factor was used.
+
+        One is used at once wherever that is cheap if `eager` is 1, and wherever it can be if 2.
+        """
+        centre, lanes = self.centre, self.centre.shape[1]
+        count, most = float(len(centre)), 0
+        if lanes > 3 or count > FEW:
+            count, _, most = self._budget(centre)
+        is_cheap = (
+            lanes <= 3 and (count <= FEW or most <= LEAST_CYCLES) and not self.weights.concave
+        )
+        if eager + is_cheap >= 2 and count <= MOST_FACTORED:
+            B = centre.copy()
+            for lane in range(lanes):
+                self._finish(B, self.weights, lane, float(np.min(share)))
+            return B, np.full(lanes, np.nan)
+        found, distances = self.along(centre, centre, _ONE, share)
+        return found[0], distances[0]
+
+    def along(
+        self, older: Matrix, newer: Matrix, steps: Steps, share: Vector | float
+    ) -> tuple[Array, Matrix]:
+        """The fits that follow these two, as (points, coordinates, lanes), and their distances."""
+        _, cycle, most = self._budget(newer)
+        found, squares, short = self._descended(older, newer, steps, share, most, cycle)
+        if short.any():
+            last, lanes = len(found) - 1, newer.shape[1]
+            weights = self.weights.scaled(*(each[last] + np.zeros(lanes) for each in steps[:2]))
+            for lane in np.flatnonzero(short).tolist():
+                self._finish(found[last], weights, lane, float(np.min(share)))
+            step = (found[last] - self.centre)[:, short]
+            squares[last, short] = column_products(step, self.curvature.of(short).times(step))
+        return found, np.sqrt(np.abs(squares / self._totals))
+
+    @property
+    def formed(self) -> bool:
+        return isinstance(self.curvature, Formed)
+
+    @property
+    def cycle_cost(self) -> float:
+        return self._budget(self.centre)[1]
+
+    def _budget(self, B: Matrix) -> tuple[float, float, int]:
+        """The coefficients on a lane's face, a cycle's cost, and the cycles that factors would."""
+        free, lanes = (B != 0) | ~self.weights.cornered, B.shape[1]
+        count = np.count_nonzero(free) / lanes + 1
+        entries, block = self.curvature.costs(count)
+        cycle = min(1.5 * count + 0.05 * len(B), len(B)) * (
+            ENTRY * entries + COORDINATE
+        ) + 20 * len(B)
+        factor = (CALL + 2 * block + count**3) * (1 if self.weights.plain else 4)
+        most = min(lanes, LANES) * factor / cycle if count <= MOST_FACTORED else MOST_CYCLES
+        return (
+            count,
+            cycle,
+            int(min(max(most, LEAST_CYCLES * (5 if self.weights.concave else 1)), MOST_CYCLES)),
+        )
+
+    def _descended(
+        self,
+        older: Matrix,
+        newer: Matrix,
+        steps: Steps,
+        share: Vector | float,
+        most: int,
+        cycle: float = 0,
+    ) -> tuple[Array, Matrix, Mask]:
+        """With so many cycles at most for a point. Also the lanes left short at the last one."""
+        count, (size, lanes) = len(steps.lams), newer.shape
+        points = np.zeros((count, state.POINT_ROWS, lanes))
+        points[:, state.LAM] = np.maximum(steps.lams, 1e-100)  # what is barred stays so at λ = 0
+        points[:, state.RIDGE_LAM], points[:, state.PACE] = steps.ridge_lams, steps.paces
+        points[:, state.LEADS], points[:, state.SHARE] = steps.leads, share
+        points[:, state.FLOOR] = (1e-30 if steps is _ONE else 1e-20) * self._totals
+        points[:, state.RADIUS] = steps.radii**2 * self._totals
+        terms, found = self._terms(older, newer), np.empty((count, size, lanes))
+        reached = [count]  # no pack need go further than another could
+
+        def run(pack: Pack) -> int:
+            own, used = (
+                _Descent(pack, self.weights, terms, points, self.curvature.overlap),
+                len(pack.lanes),
+            )
+            solved = own.run(reached, most, int(BETWEEN_CHECKS / (cycle + 1)) + 10)
+            found[:solved, :, pack.lanes] = own.found[:solved, :, :used]
+            points[:solved, :, pack.lanes] = own.points[:solved, :, :used]
+            return solved
+
+        count = min(parallel_map(run, self._packs, 3 * cycle * count))
+        found, points = found[:count], points[:count]
+        if self._shift is not None:
+            outputs, by_term = (
+                self.weights.outputs,
+                (found - self.centre).reshape(len(found), len(self._shift), -1),
+            )
+            found[:, :outputs] += self.centre[:outputs] + (self._shift @ by_term).reshape(
+                -1, outputs, lanes
+            )
+        short = ~(points[-1, state.EXCESS] <= 0)
+        if not np.isfinite(found.sum()):
+            sound = np.isfinite(found.sum(axis=1))
+            count = int(sound.all(axis=1).argmin()) + 1
+            found, points, short = found[:count], points[:count], ~sound[count - 1]
+            found[-1][:, short] = newer[:, short]
+        return found, points[:, state.DISTANCE], short
+
+    @once
+    def _shift(self) -> Vector | None:
+        """The descent sees sparse columns uncentred, and the intercept makes up for that."""
+        return None if self.weights.l1[0, 0] >= BARRED else self.curvature.shift
+
+    def _terms(self, older: Matrix, newer: Matrix) -> Array:
+        """`State.terms` but for the metric, as (coordinates, rows, lanes)."""
+        weights, centre, outputs = self.weights, self.centre, self.weights.outputs
+        terms = np.zeros((len(centre), state.TERM_ROWS, centre.shape[1]))
+        terms[:, state.B] = terms[:, state.BEFORE] = terms[:, state.CENTRE] = centre
+        terms[:, state.GRADIENT], terms[:, state.L1] = self.gradient, weights.l1
+        terms[:, state.RIDGE], terms[:, state.OLDER], terms[:, state.NEWER] = (
+            weights.ridge,
+            older,
+            newer,
+        )
+        if (shift := self._shift) is not None:  # such an intercept is measured from the centre's
+            terms[:outputs, [state.B, state.BEFORE, state.CENTRE]] = 0
+            for row, B in (state.OLDER, older), (state.NEWER, newer):
+                by_term = (B - centre).reshape(len(shift), -1)
+                terms[:outputs, row] = (by_term[0] - shift @ by_term).reshape(outputs, -1)
+            terms[:outputs, state.GRADIENT] -= weights.ridge[:outputs] * centre[:outputs]
+            terms[:, state.GRADIENT] += np.outer(shift, terms[:outputs, state.GRADIENT]).reshape(
+                centre.shape
+            )
+        return terms
+
+    @once
+    def _packs(self) -> list[Pack]:
+        return list(self.curvature.packs())
+
+    @once
+    def _totals(self) -> Vector:
+        """The curvature of a shift of 1 in η. Cox's is 0, so there a usual column's stands in."""
+        totals, outputs = np.empty(self.centre.shape[1]), self.weights.outputs
+        for pack in self._packs:
+            own, usual = (
+                pack.diagonal[:outputs].sum(axis=0),
+                pack.diagonal.sum(axis=0) / len(pack.diagonal),
+            )
+            totals[pack.lanes] = np.where(own > 1e-3 * usual, own, usual)[: len(pack.lanes)]
+            if pack.coupling is not None:  # the diagonal is then only a bound
+                totals[pack.lanes] = pack.coupling.trace
+        return totals + 1e-300
+
+    def _finish(self, B: Matrix, weights: PenaltyWeights, lane: int, share: float) -> None:
+        """Exactly, on the coordinates that are near their thresholds, until no other passes one."""
+        checkpoint()
+        one, is_alone = np.array([lane]), B.shape[1] == 1
+        own, curvature = (
+            (weights, self.curvature) if is_alone else (weights.of(one), self.curvature.of(one))
+        )
+        b = own.feasible(B[:, one])
+        near: Mask = np.zeros(len(B), bool)
+        is_smooth = own.plain and not (own.cornered & ~own.barred).any()
+        for _ in range(1 if is_smooth else 5):
+            slope, moved = self.gradient[:, one], b - self.centre[:, one]
+            slope = slope - curvature.times(moved) if moved.any() else slope
+            if near.any() and not (own.violation(b, slope)[:, 0] > 0)[~near].any():
+                break
+            near |= (
+                is_smooth or (own.face(b) | (b != 0) | (own.violation(b, slope / NEAR) > 0))[:, 0]
+            )
+            if own.norms is not None:
+                near = np.asarray(own.over_blocks(near * 1.0) > 0)
+            near &= ~own.barred[:, 0]
+            if not 0 < near.sum() <= MOST_FACTORED or not np.isfinite(slope).all():
+                break
+            chosen = np.flatnonzero(near)
+            gram = _damped(curvature.block(chosen, 0), chosen, own, curvature.rounding)
+            some = own.among(chosen)
+            if own.plain:
+                b[chosen, 0] = by_pivots(gram, some, b[chosen, 0], slope[chosen, 0])
+            else:
+                b[chosen] = _by_faces(gram, some, b[chosen], slope[chosen], share)
+        B[:, lane] = b[:, 0]
+
+
+def _damped(gram: Matrix, chosen: Index, weights: PenaltyWeights, rounding: float) -> Matrix:
+    """So that no direction is quite flat, or curves down by rounding."""
+    gram = gram.astype(np.float64, copy=False)
+    diagonal = gram.diagonal().clip(0) * (1 + rounding)
+    gram.flat[:: len(gram) + 1] = diagonal + DAMPING * diagonal.max() + 1e-250
+    if weights.outputs > 1 and weights.classes:  # adding one number to every class changes no loss
+        terms = chosen // weights.outputs
+        smooth = ~weights.cornered.reshape(-1, weights.outputs)[terms].any(axis=1)
+        added = smooth * (np.bincount(terms, gram.diagonal()) / weights.outputs**2)[terms]
+        gram += (terms[:, None] == terms) * added
+    return gram
+
+
+def _by_faces(
+    gram: Matrix, weights: PenaltyWeights, b: Matrix, slope: Matrix, share: float
+) -> Matrix:
+    """Newton's method on the face, in turn with a few cycles that let blocks in and out."""
+    roots, (members, starts) = np.sqrt(gram.diagonal())[:, None], weights.grouping
+    overlap = None if weights.owners is None else overlap_in(gram, weights.owners)
+    weight = gram.diagonal().mean()
+    curvature = Formed((Hessian(gram, weight),), np.array([weight]), overlap=overlap)
+
+    def by_block(values: Matrix) -> Vector:
+        return np.maximum.reduceat(values[members, 0], starts[:-1])
+
+    goal = max(min(share, 1e-3) * (weights.violation(b, slope) / roots).max(), 1e-300)
+    entered, admitting = by_block(b != 0), len(starts)
+    for _ in range(MOST_ROUNDS + len(b)):
+        checkpoint()
+        on_face(gram, weights, b, slope, goal)
+        inside, misses = by_block(b != 0), by_block(weights.violation(b, slope) / roots)
+        if misses.max() <= goal + 1e-15 * np.abs(roots * b).sum():
+            break
+        if entered.any():  # near-copies would all enter, and leave one step at a time
+            left = np.count_nonzero(entered & ~inside)
+            admitting = min(max(admitting // 4, 1) if left else 2 * admitting, 1 + inside.sum())
+        allowed = inside.copy()
+        allowed[np.argsort(-misses * ~inside)[:admitting]] = True
+        l1 = weights.l1.copy()
+        l1[members[~allowed.repeat(np.diff(starts))]] = BARRED
+        moved = Quadratic(curvature, replace(weights, l1=l1), b, slope)._descended(
+            b, b, _ONE, 0, 3
+        )[0][0]
+        if (moved == b).all():
+            break
+        slope -= gram @ (moved - b)
+        b, entered = moved, by_block(moved != 0) & ~inside
+    return b
+
+
+class _Descent:
+    """The kernel's arguments for one pack of lanes."""
+
+    def __init__(
+        self,
+        pack: Pack,
+        weights: PenaltyWeights,
+        terms: Array,
+        points: Array,
+        overlap: Vector | None,
+    ) -> None:
+        lanes, columns, (members, starts) = pack.lanes, pack.columns, weights.grouping
+        padded = np.append(lanes, np.full(LANES - len(lanes), lanes[0]))
+        own = aligned_zeros((*terms.shape[:2], LANES), np.float64)
+        terms.take(padded, 2, own, "clip")
+        metric = np.maximum(pack.diagonal, 0) + (1e-12 * pack.diagonal.max(axis=0) + 1e-250)
+        own[:, state.METRIC] = metric if overlap is None else metric * overlap[:, None]
+        fallen = aligned_zeros((2, columns.length * columns.outputs, LANES), np.float32)
+        work = np.empty((3 * (1 if weights.owners is None else np.diff(starts).max()), LANES))
+        own_state = state.State(
+            own.reshape(-1, LANES),
+            fallen[0],
+            fallen[1],
+            members,
+            starts,
+            np.ones(len(starts), int),
+            np.zeros(len(starts), int),
+            np.full((len(starts), LANES), np.inf),
+            weights.outputs,
+            work,
+            np.empty((len(work) + 3, LANES), np.float32),
+        )
+        bounds = bends = None
+        if weights.lower is not None:
+            upper = np.full((len(own), 1), np.inf) if weights.upper is None else weights.upper
+            bounds = Bounds(packed(weights.lower, lanes), packed(upper, lanes))
+        if weights.bends is not None and weights.flats is not None:
+            bends = Bends(packed(weights.bends, lanes), packed(weights.flats, lanes))
+        norms = None if weights.norms is None else packed(weights.norms, lanes)
+        factors = Factors.of(len(own)) if weights.plain and bounds is None else None
+        self._arguments = columns, pack.coupling, bounds, bends, norms, factors, own_state
+        self._terms = own
+        self.points, self.found = points.take(padded, 2), np.empty((len(points), len(own), LANES))
+
+    def run(self, reached: list[int], most: int, at_once: int) -> int:
+        """The points that it got to, of which the last may be left short."""
+        solved = spent = 0
+        while solved < (end := min(reached)):
+            points, found = (
+                each[solved:end].reshape(-1, LANES) for each in (self.points, self.found)
+            )
+            more, made = descent.descend(
+                *self._arguments, points, found, min(at_once, most - spent), spent > 0
+            )
+            solved, spent = solved + more, 1 if more else spent + made
+            last = self.points[solved - 1]
+            if solved == end or (more and (last[state.DISTANCE] > last[state.RADIUS]).any()):
+                break
+            if spent >= most:
+                self.found[solved], solved = self._terms[:, state.B], solved + 1
+                break
+            checkpoint()
+        reached.append(solved)
+        return solved

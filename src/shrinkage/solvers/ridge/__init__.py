@@ -1,0 +1,1 @@
+"""Ridge's equations, by a spectrum, a factor or products, and its evidence."""

@@ -1,0 +1,1 @@
+"""What a column is, and which number, level or date a cell means."""

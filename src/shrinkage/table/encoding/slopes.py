@@ -1,0 +1,84 @@
+"""Amounts that have a coefficient for each level. They stay a code and a value for each row."""
+
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+
+from shrinkage.arrays import Array, Index, Mask, Matrix
+from shrinkage.table.cells.levels import UNSEEN
+from shrinkage.table.encoding.coded import Coded
+from shrinkage.terms.coding import LEFT_OUT, Term
+
+
+@dataclass(frozen=True, eq=False)
+class Slopes:
+    """One term's. A row in an unseen cell is shared among the cells as the training rows were."""
+
+    term: Term
+    start: int  # its first column
+    places: Index  # each row's cell, or `UNSEEN`
+    values: Matrix  # (rows, pieces)
+
+    def entries(self) -> tuple[Index, Index, Array]:
+        """Rows, columns and values, in the cells that are known."""
+        unseen = np.full_like(self.term.slots[:1], LEFT_OUT)
+        slots = np.vstack([self.term.slots, unseen])[self.places]
+        kept = slots != LEFT_OUT
+        if kept.all():
+            rows = np.arange(len(slots)).repeat(slots.shape[1])
+            return rows, slots.ravel() + self.start, self.values.ravel()
+        return kept.nonzero()[0], slots[kept] + self.start, self.values[kept]
+
+    def write(self, X: Matrix) -> None:
+        rows, columns, values = self.entries()
+        X[rows, columns] = values
+        unseen, (cells, pieces) = self.places == UNSEEN, np.nonzero(self.term.slots != LEFT_OUT)
+        shared = self.values[unseen][:, pieces] * self.term.shares[cells]
+        X[unseen.nonzero()[0], self.start : self.start + self.term.width] = shared
+
+    def times(self, B: Array) -> Array:
+        own = np.concatenate([B[self.start : self.start + self.term.width], np.zeros_like(B[:1])])
+        effects = own[self.term.slots]
+        effects = np.concatenate([effects, np.tensordot(self.term.shares, effects, 1)[None]])
+        product: Array = np.einsum("ij,ij...->i...", self.values, effects[self.places])
+        return product
+
+
+@dataclass(frozen=True, eq=False)
+class Sloped:
+    """It multiplies, and gives its rows, as a matrix with one column a term would."""
+
+    coded: Coded  # the other terms
+    slopes: tuple[Slopes, ...]
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.coded.shape
+
+    def __len__(self) -> int:
+        return len(self.coded)
+
+    def __getitem__(self, rows: Index | Mask | slice) -> Self:
+        cut = (replace(x, places=x.places[rows], values=x.values[rows]) for x in self.slopes)
+        return type(self)(self.coded[rows], tuple(cut))
+
+    def __matmul__(self, B: Array) -> Array:
+        return sum((each.times(B) for each in self.slopes), self.coded @ B)
+
+    def toarray(self) -> Matrix:
+        X = self.coded.toarray()
+        for each in self.slopes:
+            each.write(X)
+        return X
+
+    def sparse(self) -> Any:
+        """As CSR, for training: a row with an unseen level takes no part."""
+        from scipy.sparse import csr_array
+
+        rows, columns, values = map(
+            np.concatenate, zip(*(each.entries() for each in self.slopes), strict=True)
+        )
+        index = np.int32 if max(len(rows), *self.shape) < 2**31 else np.int64
+        X = csr_array((values, (rows.astype(index), columns.astype(index))), shape=self.shape)
+        return X + self.coded.sparse() if self.coded.places or self.coded.numbers.size else X

@@ -1,0 +1,1 @@
+"""Recognising what the user passed, and choosing who reads it."""

@@ -1,0 +1,1 @@
+"""The target, weights, offsets and other roles, beside the inputs."""

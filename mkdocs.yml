@@ -31,6 +31,7 @@ nav:
   - limits.md
   - reference.md
   - architecture.md
+  - extending.md
 plugins:
   - search
   - mkdocstrings:

@@ -42,7 +42,11 @@ if TYPE_CHECKING:
     from shrinkage.estimators.stability import Stability, stability
     from shrinkage.estimators.structured import MCP, SCAD, GroupLasso
     from shrinkage.files import scan
-    from shrinkage.theory import ridge_risk
+    from shrinkage.model.explanation.explaining import Explanation
+    from shrinkage.model.parts.path import Path, Tuning
+    from shrinkage.model.parts.projection import Diagnosis
+    from shrinkage.model.standings import Baseline
+    from shrinkage.theory import RidgeRisk, ridge_risk
 
 __all__ = [
     "GLM",
@@ -50,6 +54,7 @@ __all__ = [
     "PCR",
     "PLS",
     "SCAD",
+    "Baseline",
     "BayesianRidge",
     "BestSubset",
     "CellError",
@@ -58,7 +63,9 @@ __all__ = [
     "DataError",
     "DataWarning",
     "DebiasedLasso",
+    "Diagnosis",
     "ElasticNet",
+    "Explanation",
     "FileError",
     "GridWarning",
     "GroupLasso",
@@ -67,9 +74,11 @@ __all__ = [
     "LeastSquares",
     "ModelFileError",
     "OptimalityWarning",
+    "Path",
     "RankWarning",
     "RereadWarning",
     "Ridge",
+    "RidgeRisk",
     "SeparationWarning",
     "SettingError",
     "ShrinkageError",
@@ -77,6 +86,7 @@ __all__ = [
     "Stability",
     "Stepwise",
     "TooLargeError",
+    "Tuning",
     "__version__",
     "compare",
     "from_glmnet",
@@ -89,6 +99,12 @@ __all__ = [
 
 # Loaded on first use, so that `shrinkage --help` imports neither NumPy nor scikit-learn.
 _HOMES = {
+    "Baseline": "model.standings",
+    "Explanation": "model.explanation.explaining",
+    "Path": "model.parts.path",
+    "Tuning": "model.parts.path",
+    "Diagnosis": "model.parts.projection",
+    "RidgeRisk": "theory",
     "from_glmnet": "conversions",
     "from_sklearn": "conversions",
     "Comparison": "estimators.functions",

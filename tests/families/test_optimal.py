@@ -1,5 +1,6 @@
 """Every fit is the optimum of its stated objective, on every route."""
 
+import tracemalloc
 import warnings
 
 import numpy as np
@@ -145,11 +146,16 @@ def test_positive_and_relaxed_fits():
 
 def test_a_wide_sparse_matrix_needs_no_dense_copy():
     random = np.random.default_rng(0)
-    X = scipy.sparse.random_array((300, 900), density=0.04, rng=random, format="csr")
-    y = (X[:, :30].sum(axis=1) + 0.2 * random.logistic(size=300) > 0.6).astype(int)
-    fit = sh.Lasso(12, family="binomial", scale="sd").fit(X, y)
-    assert 10 < len(fit.selected_) < 200
-    assert miss("binomial", X.toarray(), y, fit.coef_, fit.intercept_, 12) < EXACT
+    X = scipy.sparse.random_array((1000, 9000), density=0.01, rng=random, format="csr")
+    y = (X[:, :100].sum(axis=1) + 0.2 * random.logistic(size=1000) > 0.5).astype(int)
+    lasso = sh.Lasso(70, family="binomial", scale="sd").fit(X, y)  # the compiler is not measured
+    tracemalloc.start()
+    fit = lasso.fit(X, y)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 1000 * 9000 * 2  # half a copy in float32
+    assert 10 < len(fit.selected_) < 500
+    assert miss("binomial", X.toarray(), y, fit.coef_, fit.intercept_, 70) < EXACT
 
 
 def test_a_fit_that_misses_says_so(monkeypatch):

@@ -25,7 +25,7 @@ X, y = correlated()
 
 @pytest.fixture
 def example(tmp_path, monkeypatch):
-    page = (Path(__file__).parents[2] / "docs/architecture.md").read_text("utf-8")
+    page = (Path(__file__).parents[2] / "docs/extending.md").read_text("utf-8")
     monkeypatch.chdir(tmp_path)
     for module, name in ((catalogue.METHODS, "landweber"), (base.ESTIMATORS, "EarlyStopping")):
         monkeypatch.setitem(module, name, None)  # so that it is gone afterwards

@@ -10,7 +10,7 @@ from scipy import stats
 from tables import correlated, least_squares_rss
 
 import shrinkage as sh
-from shrinkage.solvers.subsets import effort, exact, lanes
+from shrinkage.solvers.subsets import effort, exact, workers
 
 X, y = correlated(30, 9, noise=3)
 
@@ -132,13 +132,13 @@ def test_exchanges_cost_the_search_no_subset(monkeypatch, seed):
 @pytest.fixture
 def rounds(monkeypatch):
     """The nodes that each lane made in each of its turns."""
-    made, plain = [], lanes._Lanes._explore
+    made, plain = [], workers._Workers._explore
 
     def counted(self, turn):
         made.append(plain(self, turn))
         return made[-1]
 
-    monkeypatch.setattr(lanes._Lanes, "_explore", counted)
+    monkeypatch.setattr(workers._Workers, "_explore", counted)
     return made
 
 
@@ -167,8 +167,8 @@ def test_an_easy_search_among_many_columns_is_proved():
 
 @pytest.mark.parametrize("seed", range(3))
 def test_the_forecast_is_near_the_nodes_that_a_search_makes(monkeypatch, rounds, seed):
-    rng, forecasts, plain = np.random.default_rng(seed), [], lanes.tree.forecast
-    monkeypatch.setattr(lanes.tree, "forecast", lambda *own: forecasts.append(plain(*own)) or 0)
+    rng, forecasts, plain = np.random.default_rng(seed), [], workers.tree.forecast
+    monkeypatch.setattr(workers.tree, "forecast", lambda *own: forecasts.append(plain(*own)) or 0)
     monkeypatch.setattr(effort, "by_sizes", lambda *own: False)
     X = rng.standard_normal((100, 50))
     assert sh.BestSubset(range(9), criterion="gcv").fit(X, rng.standard_normal(100)).optimal_
@@ -222,7 +222,7 @@ def test_backward_selection_refuses_wide_data():
 
 @pytest.mark.parametrize("seed", range(4))
 def test_a_search_shared_among_lanes_misses_nothing(monkeypatch, seed):
-    monkeypatch.setattr(lanes, "SHORTEST", 1)  # so that they meet after every node
+    monkeypatch.setattr(workers, "SHORTEST", 1)  # so that they meet after every node
     rng = np.random.default_rng(seed)
     X, y = rng.standard_normal((25, 12)) + rng.standard_normal((25, 1)), rng.standard_normal(25)
     want = [

@@ -8,7 +8,7 @@ from routes import ROUTES, fit, frame
 from tables import correlated
 
 import shrinkage as sh
-from shrinkage.solvers.subsets import effort, lanes, perspective
+from shrinkage.solvers.subsets import effort, perspective, workers
 from shrinkage.solvers.subsets.branches import Branch
 
 
@@ -50,7 +50,7 @@ def test_the_subsets_are_those_whose_rss_the_other_search_proves():
         A = rng.standard_normal((22, 18)).cumsum(axis=1)
         branch = branch_of(A, A @ rng.standard_normal(18) + rng.standard_normal(22), widths)
         want = np.full(18, np.inf)
-        other = lanes.Search(branch, want, np.zeros((18, 18), np.int64))
+        other = workers.Search(branch, want, np.zeros((18, 18), np.int64))
         assert other.begin(10**6) or other.finish(10**6)
         proved, _, lists = searched(branch, 17)
         assert proved
@@ -90,10 +90,10 @@ def test_both_searches_give_one_path(monkeypatch, seed, levels):
     sites = [f"s{code}" for code in rng.integers(0, levels, 900)]
     table = frame(X).assign(site=sites, kind=[*"abc"] * 300)
     model = sh.BestSubset(range(9), criterion="bic", keep=table.columns[0])
-    monkeypatch.setattr(lanes, "SHORTEST", 1)
+    monkeypatch.setattr(workers, "SHORTEST", 1)
     with monkeypatch.context() as patch:
-        patch.setattr(lanes.Search, "finish", None)
-        patch.setattr(lanes.Search, "forecast", lambda self, enough: enough)
+        patch.setattr(workers.Search, "finish", None)
+        patch.setattr(workers.Search, "forecast", lambda self, enough: enough)
         by_sizes = model.fit(table, y).path_.rss
     monkeypatch.setattr(effort, "by_sizes", lambda *own: False)
     assert by_sizes == pytest.approx(model.fit(table, y).path_.rss, rel=1e-11)

@@ -90,7 +90,7 @@ def test_estimated_degrees_of_freedom(monkeypatch):
     X, y = drawn("gaussian", 100, 120)
     estimator = sh.GroupLasso(3, blocks=np.arange(120) // 4)
     exact = estimator.fit(X, y).df_
-    monkeypatch.setattr("shrinkage.solvers.degrees.CHEAP", 0)
+    monkeypatch.setattr("shrinkage.solvers.degrees.MOST_EXACT_WORK", 0)
     assert estimator.fit(X, y).df_ == pytest.approx(exact, abs=3 * (exact / 2) ** 0.5)
 
 

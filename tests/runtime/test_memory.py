@@ -29,16 +29,16 @@ V1 = """36 27 0:32 {1} {0}/memory rw - cgroup cgroup rw,memory
 38 27 0:34 / /proc rw - proc proc rw"""
 UNLIMITED_V1 = 9223372036854771712
 
-# Each is the process's groups, the mounts, the files, and then the memory and the cores.
+# Each is the process's groups, the mounts, the files, and the limit.
 SYSTEMS = {
-    "no cgroups": ("", "", {}, math.inf, math.inf),
+    "no cgroups": ("", "", {}, math.inf),
     "v2, unlimited": (
-        *("0::/", V2, {"unified/memory.max": "max", "unified/cpu.max": "max 100000"}),
-        *(math.inf, math.inf),
+        *("0::/", V2, {"unified/memory.max": "max"}),
+        math.inf,
     ),
     "v2, in a container": (
-        *("0::/", V2, {"unified/memory.max": 4 * 10**8, "unified/cpu.max": "150000 100000"}),
-        *(4e8, 1.5),
+        *("0::/", V2, {"unified/memory.max": 4 * 10**8}),
+        4e8,
     ),
     "v2, nested": (
         *("0::/slice/job/step", V2),
@@ -47,10 +47,8 @@ SYSTEMS = {
             "unified/slice/job/memory.max": 2 * 10**9,
             "unified/slice/job/step/memory.max": "max",
             "unified/slice/other/memory.max": 1,
-            "unified/slice/cpu.max": "400000 100000",
-            "unified/slice/job/step/cpu.max": "100000 50000",
         },
-        *(1e9, 2),
+        1e9,
     ),
     "v1, nested, beside an empty v2": (
         "4:memory:/slice/job\n2:cpu,cpuacct:/slice\n0::/",
@@ -59,22 +57,16 @@ SYSTEMS = {
             "memory/memory.limit_in_bytes": UNLIMITED_V1,
             "memory/slice/memory.limit_in_bytes": 10**9,
             "memory/slice/job/memory.limit_in_bytes": UNLIMITED_V1,
-            "cpu/cpu.cfs_quota_us": -1,
-            "cpu/cpu.cfs_period_us": 100000,
-            "cpu/slice/cpu.cfs_quota_us": 50000,
-            "cpu/slice/cpu.cfs_period_us": 100000,
         },
-        *(1e9, 0.5),
+        1e9,
     ),
     "v1, in a container that sees only its own group": (
         "4:memory:/docker/c0ffee\n2:cpu,cpuacct:/docker/c0ffee",
         V1.replace("{1}", "/docker/c0ffee"),
         {
             "memory/memory.limit_in_bytes": 4 * 10**8,
-            "cpu/cpu.cfs_quota_us": 300000,
-            "cpu/cpu.cfs_period_us": 100000,
         },
-        *(4e8, 3),
+        4e8,
     ),
 }
 
@@ -93,12 +85,12 @@ except sh.TooLargeError as error:
 
 @pytest.mark.parametrize("system", SYSTEMS.values(), ids=SYSTEMS)
 def test_the_tightest_limit_above_the_process_counts(system, tmp_path):
-    groups, mounts, files, memory_bytes, cores = system
+    groups, mounts, files, memory_bytes = system
     for name, text in {"cgroup": groups, "mountinfo": mounts.format(tmp_path), **files}.items():
         if text:
             (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
             (tmp_path / name).write_text(f"{text}\n")
-    assert (cgroups.memory_bytes(tmp_path), cgroups.cores(tmp_path)) == (memory_bytes, cores)
+    assert cgroups.memory_bytes(tmp_path) == memory_bytes
 
 
 @pytest.mark.parametrize(("container", "want"), [(math.inf, 3 * 10**9), (10**9, 10**9)])

@@ -17,7 +17,7 @@ from threadpoolctl import ThreadpoolController, threadpool_limits
 
 import shrinkage as sh
 from shrinkage.errors import warn
-from shrinkage.runtime import blas, cgroups
+from shrinkage.runtime import blas
 from shrinkage.runtime.streams import parallel_stream
 from shrinkage.runtime.threads import (
     WORTH_A_POOL,
@@ -120,11 +120,11 @@ def test_a_blas_that_cannot_be_seen_gets_a_pool(asked, want, monkeypatch):
 
 
 @pytest.mark.usefixtures("_seen_blas")
-@pytest.mark.parametrize(("share", "want"), [(0.5, 1), (1.5, 2), (5, 3), (float("inf"), 3)])
+@pytest.mark.parametrize(("share", "want"), [(1, 1), (2, 2), (5, 3), (64, 3)])
 def test_a_cpu_quota_caps_the_pool_and_blas(share, want, monkeypatch):
     monkeypatch.setattr(blas, "quota", QUOTA)
     monkeypatch.setattr(blas, "_cores", lambda: 64)
-    monkeypatch.setattr(cgroups, "cores", lambda: share)
+    monkeypatch.setattr("joblib.cpu_count", lambda: share)
     with blas_for(1e12):
         assert limits() == {want}
     assert (pool_size(), limits()) == (want, {3})

@@ -16,7 +16,7 @@ import shrinkage as sh
 from shrinkage.cli import main
 from shrinkage.design.sweeps.risk_sets import Hazards, RiskSets
 from shrinkage.runtime import devices
-from shrinkage.runtime.placed import Place
+from shrinkage.runtime.device_array import Place
 from shrinkage.solvers.paths.newton import LAST_STEP
 from shrinkage.table.roles.spells import spells_of
 
@@ -212,7 +212,7 @@ def test_every_shape_gives_the_hosts_answer(estimator, responses, shape, put):
     got, want = clone(estimator).fit(put(X), put(y), weights), clone(estimator).fit(X, y, weights)
     assert_close(got.tuning_.risk, want.tuning_.risk)
     assert_close(got.predict(put(X)), want.predict(X))
-    assert b"Placed" not in pickle.dumps(got)
+    assert b"DeviceArray" not in pickle.dumps(got)
 
 
 def test_the_wide_screen(put, assert_same_fit):
@@ -245,7 +245,7 @@ def test_ridge_on_wide_data_under_any_loss(family, keep, put):
     assert_close(got.coef_, want.coef_, 2 * LAST_STEP)
     assert_close(got.tuning_.risk, want.tuning_.risk, 2 * LAST_STEP)
     assert got.df_ == pytest.approx(want.df_)
-    assert b"Placed" not in pickle.dumps(got)
+    assert b"DeviceArray" not in pickle.dumps(got)
 
 
 def spells(rng, X, late):

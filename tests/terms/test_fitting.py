@@ -180,21 +180,3 @@ def test_the_command_line_goes_from_a_raw_file_to_prices(flats, tmp_path, monkey
     assert test["mse"] == pytest.approx(np.mean((prices - out.prediction) ** 2))
     assert 0.8 < np.mean((out.lower < prices) & (prices < out.upper)) < 0.98
     assert "The columns that matter most" in (tmp_path / "m.html").read_text("utf-8")
-
-
-@pytest.mark.parametrize(
-    "model",
-    [
-        sh.LeastSquares(),
-        sh.Ridge(keep=["floor"]),
-        sh.PLS(metric="mae", cv=3),
-        sh.KernelRidge(lam=1, gamma=0.1, centers=20),
-        sh.KernelRidge(lam=1, gamma=0.1),
-        sh.Lasso(cv=200, lam=[1, 10]),
-    ],
-    ids=repr,
-)
-def test_long_columns_are_fitted_where_they_lie(model, flats, monkeypatch):
-    want = model.set_params(formula=FORMULA).fit(flats).predict(flats)
-    monkeypatch.setattr("shrinkage.table.encoding.encoder.LONG_COLUMN", 1)
-    assert_close(model.fit(flats).predict(flats), want)

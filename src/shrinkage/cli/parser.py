@@ -1,4 +1,7 @@
-"""The commands, and their help."""
+"""The commands, and their help.
+
+It uses argparse, so that `--help` loads nothing outside the standard library.
+"""
 
 import re
 import shlex

@@ -8,7 +8,7 @@ import numpy as np
 
 from shrinkage.arrays import Index, Vector, is_sparse, read_only
 from shrinkage.hashing import uniform
-from shrinkage.table.cells.columnar import ByColumn
+from shrinkage.table.cells.columnar import Columnar
 from shrinkage.table.encoding.batch import Batch
 
 LEAST_ROWS, MOST_ROWS = 500, 10_000
@@ -31,7 +31,7 @@ class Sample:
             lowest, keys = _lowest_keys(batch.position, seed, _size(batch))
         sample = cls(batch[lowest], cells[lowest], keys)
         # Rows that lie in many columns, or have yet to be made, are dear to fetch again.
-        return cls._copy_of([sample]) if copy or isinstance(batch.X, ByColumn) else sample
+        return cls._copy_of([sample]) if copy or isinstance(batch.X, Columnar) else sample
 
     def __add__(self, other: Self) -> Self:
         if not len(other.keys):

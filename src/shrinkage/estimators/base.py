@@ -39,7 +39,7 @@ from shrinkage.methods.base import Method
 from shrinkage.model.explanation import inference
 from shrinkage.model.explanation.explaining import Explanation, explanation
 from shrinkage.model.fitted import Model
-from shrinkage.model.parts.lazy import Later
+from shrinkage.model.parts.lazy import Lazy
 from shrinkage.model.parts.path import Path, Tuning
 from shrinkage.model.parts.results import Result
 from shrinkage.model.prediction import outcomes, predicting
@@ -482,9 +482,9 @@ class Regressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ignor
             fitted["selected"] = [schema.columns[j] for j in places] if schema.named else places
         else:
             fitted["dual_coef"] = model.shaped(model.coef)
-        later, own = dict[str, Later[Any]](), self.__dict__
+        later, own = dict[str, Lazy[Any]](), self.__dict__
         for name, value in fitted.items():
-            (later if isinstance(value, Later) else own)[name + "_"] = value
+            (later if isinstance(value, Lazy) else own)[name + "_"] = value
         own.update(_model=model, _later=later)
         self._lock()
         return self

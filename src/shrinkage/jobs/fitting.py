@@ -22,7 +22,7 @@ from shrinkage.jobs.survival import with_survival
 from shrinkage.methods.base import Chosen, Description
 from shrinkage.model.explanation.attribution import with_attribution
 from shrinkage.model.fitted import Model, Predictions, Training
-from shrinkage.model.parts.lazy import Later
+from shrinkage.model.parts.lazy import Lazy
 from shrinkage.model.parts.path import Path
 from shrinkage.model.parts.scorecard import Marks, held_out_auc
 from shrinkage.runtime.threads import blas_for
@@ -230,7 +230,7 @@ def predictions_of(design: Design, errors: Matrix, criterion: str | None) -> Pre
         actual - errors[shown],
         held_out,
         weights if np.count_nonzero(weights != weights[:1]) else None,
-        sizes=None if loss.classes else Later(partial(error_sizes, errors, every_weight)),
+        sizes=None if loss.classes else Lazy(partial(error_sizes, errors, every_weight)),
     )
     if not loss.quadratic and loss.additive and len(errors):
         means = rows.responses - errors

@@ -8,7 +8,7 @@ import numpy as np
 from shrinkage.arrays import Matrix, Vector
 from shrinkage.jobs.sampled import copied_terms, error_sizes, tested_rows
 from shrinkage.model.fitted import Model
-from shrinkage.model.parts.lazy import Later
+from shrinkage.model.parts.lazy import Lazy
 from shrinkage.model.parts.own_units import OwnUnits, Smearing
 from shrinkage.model.parts.smearing import following_spread, smearing_of
 from shrinkage.model.parts.spread import PREDICTION
@@ -76,7 +76,7 @@ def with_own_units(model: Model, sample: Batch, errors: Matrix) -> Model:
             stderr = np.sqrt(shares**2 @ (squares - mse) ** 2)
             units = replace(units, held_out_mse=mse, held_out_stderr=stderr)
     shown = slice(len(model.sample.actual))
-    sizes = Later(partial(error_sizes, actual - predicted, weights[tested]))
+    sizes = Lazy(partial(error_sizes, actual - predicted, weights[tested]))
     plotted = replace(model.sample, actual=actual[shown], predicted=predicted[shown], sizes=sizes)
     return replace(model, own_units=units, sample=plotted)
 

@@ -15,7 +15,7 @@ from shrinkage.losses.base import Loss
 from shrinkage.model.fitted import Model
 from shrinkage.model.parts.bands import Bands, HeldOut
 from shrinkage.model.parts.intervals import Covariance
-from shrinkage.model.parts.lazy import Later
+from shrinkage.model.parts.lazy import Lazy
 from shrinkage.model.parts.profile import Profile, Ranges
 from shrinkage.table.cells.formula_schema import FormulaSchema
 from shrinkage.table.cells.matrices import dense_rows
@@ -75,10 +75,10 @@ def copied_terms(model: Model, sample: Batch) -> tuple[Index, AnyMatrix]:
 
 def _uncertainty(
     model: Model, design: Design, errors: Matrix, terms: Index, inputs: AnyMatrix
-) -> Covariance | Bands | Later[Covariance | Bands] | None:
+) -> Covariance | Bands | Lazy[Covariance | Bands] | None:
     """A fit with no penalty may do without held-out errors, since its own are little smaller."""
     theory, loss, training = model.uncertainty, model.loss, model.training
-    assert not isinstance(theory, Later)
+    assert not isinstance(theory, Lazy)
     held_out, unpenalised = model.sample.held_out, "errors" in model.arguments
     if theory is not None and not (
         unpenalised and (held_out or model.arguments["errors"] != "classical")
@@ -107,7 +107,7 @@ def _uncertainty(
             return theory
         return bands
 
-    return Later(made)
+    return Lazy(made)
 
 
 def _left_out(
@@ -138,8 +138,8 @@ def _profile(model: Model, sample: Batch, terms: Index, inputs: AnyMatrix) -> Pr
         measured = np.flatnonzero([name in schema.measured for name in names])
         places = np.array([schema.raw.columns.index(names[each]) for each in measured], int)
         return Profile(
-            Later(partial(_rugs, names, values)),
-            ranges=Later(lambda: Ranges.of(places, values[:, measured], rows)),
+            Lazy(partial(_rugs, names, values)),
+            ranges=Lazy(lambda: Ranges.of(places, values[:, measured], rows)),
         )
     coef, sds = model.coef, model.training.sds
 
@@ -156,7 +156,7 @@ def _profile(model: Model, sample: Batch, terms: Index, inputs: AnyMatrix) -> Pr
         own, values = numbers()
         return Ranges.of(schema.owners[own], values, rows)
 
-    return Profile({} if model.features else Later(rugs), ranges=Later(ranges))
+    return Profile({} if model.features else Lazy(rugs), ranges=Lazy(ranges))
 
 
 def _rugs(names: Sequence[str], values: Matrix) -> dict[str, Vector]:

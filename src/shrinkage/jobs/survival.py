@@ -34,7 +34,7 @@ def with_survival(model: Model, design: SurvivalDesign, errors: Vector) -> Model
     )
     beta = model.coef[0, used]
     eta = np.concatenate(
-        [np.asarray(each.placed(used) @ beta) for each in batch.blocks(terms=len(used))]
+        [np.asarray(each.device_inputs(used) @ beta) for each in batch.blocks(terms=len(used))]
     )
     eta += 0 if batch.offset is None else batch.offsets
     fitted = concordance = float(spells.concordance(eta[:, None], weights)[0])

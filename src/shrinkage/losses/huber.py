@@ -37,13 +37,13 @@ class Huber(Loss):
         values = np.unique(np.concatenate([y - self.delta, y + self.delta]))
         low, high = 0, len(values) - 1
 
-        def pull(place: int) -> float:
+        def score(place: int) -> float:
             return float(weights @ (y - values[place]).clip(-self.delta, self.delta))
 
         while high - low > 1:  # it is straight between neighbouring values
             middle = (low + high) // 2
-            low, high = (middle, high) if pull(middle) > 0 else (low, middle)
-        return float(np.interp(0, [pull(high), pull(low)], values[[high, low]]))
+            low, high = (middle, high) if score(middle) > 0 else (low, middle)
+        return float(np.interp(0, [score(high), score(low)], values[[high, low]]))
 
     def unit(self, spread: float) -> float:
         return float(np.clip(self.delta, spread / 30, spread))

@@ -8,10 +8,8 @@ NORMAL_QUARTILE = 0.6744897501960817
 
 
 def quantile(values: Vector, weights: Vector, share: float) -> float:
-    """The least value with that share of the weight at or below it."""
-    order = np.argsort(values)
-    below = weights[order].cumsum()
-    return float(values[order[np.searchsorted(below, share * below[-1] * (1 - 1e-12))]])
+    """The least value with that share of the weight at or below it, whatever the rounding."""
+    return float(np.quantile(values, share * (1 - 1e-12), method="inverted_cdf", weights=weights))
 
 
 def median(values: Vector, weights: Vector) -> float:

@@ -21,8 +21,8 @@ from shrinkage.model.parts.kernels import KernelMap
 from shrinkage.model.parts.projection import Projection
 from shrinkage.model.parts.results import Result
 from shrinkage.penalties.base import Penalty
-from shrinkage.penalties.sizes import Sizes
-from shrinkage.penalties.squares import Squares
+from shrinkage.penalties.elastic_net import ElasticNetPenalty
+from shrinkage.penalties.ridge import RidgePenalty
 from shrinkage.runtime.once import once
 from shrinkage.settings import CRITERIA, Settings
 from shrinkage.solvers.fits import Fits as Fits
@@ -52,7 +52,7 @@ class Chosen:
         assert self.fits.lams is not None
         return self.pick(self.fits.lams)
 
-    def size_under(self, penalty: Sizes | Squares) -> Vector:
+    def size_under(self, penalty: ElasticNetPenalty | RidgePenalty) -> Vector:
         scaling, support = self.problem.scaling, self.support
         theta = self.theta * ~scaling.kept[support, None]
         theta *= 1 if penalty.emphasis is None else penalty.emphasis[support]

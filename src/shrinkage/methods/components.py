@@ -18,7 +18,7 @@ from shrinkage.methods.axis import Axis
 from shrinkage.methods.base import Chosen, Description, Fits, Method
 from shrinkage.model.parts.projection import Projection
 from shrinkage.model.parts.results import ComponentsResult
-from shrinkage.runtime.placed import fetched
+from shrinkage.runtime.device_array import fetched
 from shrinkage.runtime.threads import parallel_map
 
 CALIBRATION_NUMBERS = 5 * 10**5  # Q's limit comes from at most this many cells, or 1,000 rows
@@ -76,7 +76,7 @@ def describe_components(
     ]
     blocks = sample.blocks(numbers=max(CACHED_NUMBERS, rotation.size // 16))
     measures = parallel_map(
-        lambda block: fetched(projection.measure(block.placed_dense())),
+        lambda block: fetched(projection.measure(block.device_dense())),
         blocks,
         len(sample) * rotation.size,
     )

@@ -16,7 +16,7 @@ from shrinkage.methods.base import Chosen, Description, Fits
 from shrinkage.methods.plateau import ends_on_a_plateau
 from shrinkage.methods.selecting import Selecting
 from shrinkage.model.parts.results import ConcaveResult
-from shrinkage.penalties.concave import Clipped, Concave, Minimax
+from shrinkage.penalties.concave import Concave, MCPPenalty, SCADPenalty
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -59,7 +59,7 @@ class MCP(ConcaveMethod):
     gamma: Numbers = 3.0
 
     name = "mcp"
-    kind = Minimax
+    kind = MCPPenalty
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -67,4 +67,4 @@ class SCAD(ConcaveMethod):
     gamma: Numbers = 3.7
 
     name = "scad"
-    kind = Clipped
+    kind = SCADPenalty

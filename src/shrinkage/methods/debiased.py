@@ -29,7 +29,7 @@ from shrinkage.methods.base import Chosen, Description, Fits, Method
 from shrinkage.methods.lasso import Lasso
 from shrinkage.methods.standard_errors import Choice, choose_errors, unequal_spread
 from shrinkage.model.parts.results import DebiasedResult
-from shrinkage.penalties.sizes import Sizes
+from shrinkage.penalties.elastic_net import ElasticNetPenalty
 from shrinkage.runtime import memory
 from shrinkage.settings import CRITERIA
 from shrinkage.solvers.choose import solve
@@ -65,7 +65,7 @@ class DebiasedLasso(Method):
         """Several responses each need a penalty of their own, which one point cannot hold."""
         if self.lam is not None or len(problem.total) == 1:
             return Lasso().path(problem, grid)
-        return solve(problem, Sizes(), theoretical_lams(problem)[None])
+        return solve(problem, ElasticNetPenalty(), theoretical_lams(problem)[None])
 
     def describe(self, chosen: Chosen) -> Description:
         scaling, width = chosen.problem.scaling, chosen.problem.margins.width
@@ -78,16 +78,16 @@ class DebiasedLasso(Method):
         live, rows = problem.live, problem.free_rows
         norms, multiplier = np.sqrt(problem.diagonal[live])[:, None], problem.units.multiplier
         theta = beta[support] / np.where(multiplier > 0, multiplier, np.inf)[support, None]
-        pulls = problem.gradient(support, theta, np.arange(beta.shape[1]))[live] / norms
+        gradients = problem.gradient(support, theta, np.arange(beta.shape[1]))[live] / norms
         units = multiplier[live, None] / norms
         coordinates = Coordinates(live, problem.units.centre[live], units[:, 0])
         B = np.vstack([problem.units.response_centre, beta[live] / units])[:, :, None]
         fit = Influence(chosen.design.source.target.loss, coordinates, B, np.empty((0, 0)))
         spectrum = problem.spectrum() if 2 * len(live) <= rows else None
         if spectrum is not None and len(spectrum.values) == len(live):
-            found = _exactly(chosen, problem, spectrum, fit, pulls)
+            found = _exactly(chosen, problem, spectrum, fit, gradients)
         else:
-            found = _by_nodes(chosen, problem, fit, pulls)
+            found = _by_nodes(chosen, problem, fit, gradients)
         lasso, stderr = beta.T.copy(), np.full(beta.shape, np.nan)
         stderr[live] = units * np.sqrt(found.variances)
         beta[live] += units * np.nan_to_num(found.steps)
@@ -115,16 +115,16 @@ class _Correction(NamedTuple):
 
 
 def _exactly(
-    chosen: Chosen, problem: Problem, spectrum: Spectrum, fit: Influence, pulls: Matrix
+    chosen: Chosen, problem: Problem, spectrum: Spectrum, fit: Influence, gradients: Matrix
 ) -> _Correction:
     """Least squares, with the errors that it would have."""
     norms, dof = (
         np.sqrt(problem.diagonal[problem.live, None]),
-        float(problem.free_rows - len(pulls)),
+        float(problem.free_rows - len(gradients)),
     )
     factor = np.pad(norms * np.asarray(spectrum.basis) / np.sqrt(spectrum.values), (1, 0))
     factor[0, 0] = (problem.scaling.intercept / problem.margins.weight) ** 0.5
-    steps, sigma2 = factor @ (factor[1:].T @ pulls), spectrum.leftover / dof
+    steps, sigma2 = factor @ (factor[1:].T @ gradients), spectrum.leftover / dof
     fit = replace(fit, B=fit.B + steps[:, :, None], matrix=factor @ factor.T, factor=factor)
     choice = choose_errors("auto", chosen, lambda: unequal_spread(chosen, fit))
     variances = np.outer(column_squares(factor.T), sigma2)
@@ -133,7 +133,7 @@ def _exactly(
     return _Correction(steps[1:], variances[1:], sigma2, dof, choice)
 
 
-def _by_nodes(chosen: Chosen, problem: Problem, fit: Influence, pulls: Matrix) -> _Correction:
+def _by_nodes(chosen: Chosen, problem: Problem, fit: Influence, gradients: Matrix) -> _Correction:
     live, rows = problem.live, max(problem.free_rows, 1)
     memory.require(
         2 * len(live) ** 2, f"The correlations of {len(live):,} terms", "Debias fewer columns."
@@ -151,7 +151,7 @@ def _by_nodes(chosen: Chosen, problem: Problem, fit: Influence, pulls: Matrix) -
     choice = choose_errors("auto", chosen, lambda: "the spread may be unequal")
     variances, dof = choice.variances(chosen, fit, problem.free_rows)
     return _Correction(
-        combinations @ pulls / divisors,
+        combinations @ gradients / divisors,
         variances / kappa / divisors**2,
         ratio(chosen.deviance, spare, np.nan),
         dof if choice.kind == "cluster" else spare.min(),

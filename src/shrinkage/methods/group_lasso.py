@@ -17,8 +17,8 @@ from shrinkage.methods.base import Chosen, Description
 from shrinkage.methods.blocks import blocks_of, with_blocks
 from shrinkage.methods.selecting import Selecting
 from shrinkage.model.parts.results import GroupResult
-from shrinkage.penalties.groups import Groups
-from shrinkage.penalties.sizes import Sizes
+from shrinkage.penalties.elastic_net import ElasticNetPenalty
+from shrinkage.penalties.groups import GroupPenalty
 from shrinkage.settings import CRITERIA
 
 
@@ -39,13 +39,13 @@ class GroupLasso(Selecting):
     def structured(self, scaling: Scaling, workspace: Workspace) -> Scaling:
         return with_blocks(scaling, self.blocks, workspace)
 
-    def penalty_on(self, problem: Problem) -> Sizes:
+    def penalty_on(self, problem: Problem) -> ElasticNetPenalty:
         blocks, share = blocks_of(problem.scaling), float(self.lasso_share)
         counts, positive = np.bincount(blocks, problem.scaling.used), bool(self.positive)
         has_classes = isinstance(problem, Objective) and problem.outputs > 1
         if share == 1 or (counts.max(initial=0) <= 1 and not has_classes):
-            return Sizes(positive=positive)
-        return Groups(positive=positive, blocks=blocks, counts=counts, lasso_share=share)
+            return ElasticNetPenalty(positive=positive)
+        return GroupPenalty(positive=positive, blocks=blocks, counts=counts, lasso_share=share)
 
     def describe(self, chosen: Chosen) -> Description:
         return Description(GroupResult(chosen.lams))

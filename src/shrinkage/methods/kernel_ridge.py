@@ -25,7 +25,7 @@ from shrinkage.methods.base import Chosen, Description, Fits, Method
 from shrinkage.methods.ridge import MARGIN
 from shrinkage.model.parts.kernels import KERNELS, WITH_GAMMA, Kernel
 from shrinkage.model.parts.results import KernelResult
-from shrinkage.penalties.squares import Squares
+from shrinkage.penalties.ridge import RidgePenalty
 from shrinkage.settings import Settings, require_one_of
 from shrinkage.solvers.choose import solve
 
@@ -104,7 +104,7 @@ class KernelRidge(Method):
         return axis.decades(grid[-1], floor, 4)[1:] if at_the_end else grid[:0]
 
     def path(self, problem: Problem, grid: Array) -> Fits:
-        return solve(problem, Squares(), problem.share * grid[:, None])
+        return solve(problem, RidgePenalty(), problem.share * grid[:, None])
 
     def describe(self, chosen: Chosen) -> Description:
         problem, lams = chosen.problem, chosen.lams

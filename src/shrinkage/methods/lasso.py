@@ -24,8 +24,8 @@ from shrinkage.methods.plateau import ends_on_a_plateau
 from shrinkage.methods.selecting import Selecting
 from shrinkage.model.parts.results import LassoResult
 from shrinkage.penalties.base import Penalty
-from shrinkage.penalties.groups import Groups
-from shrinkage.penalties.sizes import Sizes
+from shrinkage.penalties.elastic_net import ElasticNetPenalty
+from shrinkage.penalties.groups import GroupPenalty
 from shrinkage.settings import CRITERIA, Settings, require_one_of
 from shrinkage.solvers.active_set.forms import knots, lam_for_bound
 from shrinkage.solvers.active_set.path import relaxed
@@ -77,9 +77,9 @@ class SparseMethod(Selecting):
     def structured(self, scaling: Scaling, workspace: Workspace) -> Scaling:
         return limits.with_limits(scaling, self.limits, workspace)
 
-    def penalty_on(self, problem: Problem) -> Sizes:
+    def penalty_on(self, problem: Problem) -> ElasticNetPenalty:
         together = bool(self.joint) or isinstance(problem, Objective)
-        penalty = Sizes(
+        penalty = ElasticNetPenalty(
             self.ridge * problem.share,
             positive=bool(self.positive),
             limits=limits.limits_on(problem),
@@ -88,7 +88,9 @@ class SparseMethod(Selecting):
         if not self.joint or len(problem.total) == 1:
             return penalty
         terms = np.arange(problem.margins.width)
-        return Groups(**vars(penalty), blocks=terms, counts=1.0 + 0 * terms, across_responses=True)
+        return GroupPenalty(
+            **vars(penalty), blocks=terms, counts=1.0 + 0 * terms, across_responses=True
+        )
 
     def grid(self, whole: Problem) -> Array:
         grid = super().grid(whole)

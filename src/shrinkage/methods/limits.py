@@ -31,7 +31,7 @@ def ranges(given: Any) -> dict[Any, tuple[float, float]]:
 
 
 def with_limits(scaling: Scaling, given: Ranges, workspace: Workspace) -> Scaling:
-    """A kept term with a bound stays among those that a method sees, and is spared the penalty."""
+    """A kept term with a bound stays among those that a method sees, but has no penalty."""
     if given is None:
         return scaling
     schema = workspace.source.schema

@@ -116,11 +116,11 @@ def _has_signal_beyond(whole: Problem, spectrum: Spectrum, count: int) -> bool:
         return False
     (explained, total), cross = _explained(whole, spectrum), linearised(whole)[0].cross
     explained, values = explained[:count], spectrum.values[:count]
-    pulls = column_squares(cross).reshape(len(total), -1).sum(axis=1) - values @ explained
+    unexplained = column_squares(cross).reshape(len(total), -1).sum(axis=1) - values @ explained
     noise = (total - explained.sum(axis=0)) / (whole.free_rows - count)
     rest = max(whole.diagonal.sum() - values.sum(), 0)
     needed = (whole.most_rank - count) * values[-1] + CLEAR * np.sqrt(2 * values[-1] * rest)
-    return bool(np.any(pulls > noise * (rest + needed)))
+    return bool(np.any(unexplained > noise * (rest + needed)))
 
 
 def _signed(directions: AnyMatrix) -> tuple[Matrix, Vector]:

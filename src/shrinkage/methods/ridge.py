@@ -22,7 +22,7 @@ from shrinkage.methods.base import Chosen, Description, Fits, Method
 from shrinkage.model.parts.coefficients import Shrunk
 from shrinkage.model.parts.results import RidgeResult
 from shrinkage.penalties.base import Penalty
-from shrinkage.penalties.squares import Squares
+from shrinkage.penalties.ridge import RidgePenalty
 from shrinkage.settings import CRITERIA
 from shrinkage.solvers.choose import solve
 from shrinkage.solvers.paths.null import linearised
@@ -98,7 +98,7 @@ class Ridge(Method):
         return (
             None
             if self.squared_only()
-            else lambda problem: Squares(limits=limits.limits_on(problem))
+            else lambda problem: RidgePenalty(limits=limits.limits_on(problem))
         )
 
     def path(self, problem: Problem, grid: Array) -> Fits:
@@ -127,4 +127,4 @@ class Ridge(Method):
 def ridge_result(chosen: Chosen) -> RidgeResult:
     path = chosen.fits.coefficients
     values = np.sqrt(path.values) if isinstance(path, Shrunk) else chosen.fits.singular_values
-    return RidgeResult(chosen.lams, chosen.size_under(Squares()), values)
+    return RidgeResult(chosen.lams, chosen.size_under(RidgePenalty()), values)

@@ -11,7 +11,7 @@ from shrinkage.losses.named import loss_named
 from shrinkage.model.parts.bands import Bands
 from shrinkage.model.parts.intervals import Covariance
 from shrinkage.model.parts.kernels import KernelMap
-from shrinkage.model.parts.lazy import Later
+from shrinkage.model.parts.lazy import Lazy
 from shrinkage.model.parts.own_units import OwnUnits
 from shrinkage.model.parts.path import Path, Tuning
 from shrinkage.model.parts.profile import Profile
@@ -57,7 +57,7 @@ class Predictions:
     held_out: bool
     weights: Vector | None = None  # None where all are the same
     scorecard: Scorecard | None = None  # of all the sampled rows, unless the loss is squared error
-    sizes: Matrix | Later[Matrix] | None = None  # of their errors: the median, and then the mean
+    sizes: Matrix | Lazy[Matrix] | None = None  # of their errors: the median, and then the mean
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,7 +74,7 @@ class Model:
     path: Path
     tuning: Tuning | None
     sample: Predictions
-    uncertainty: Covariance | Bands | Later[Covariance | Bands] | None
+    uncertainty: Covariance | Bands | Lazy[Covariance | Bands] | None
     features: KernelMap | None = None
     projection: Projection | None = None
     cautions: tuple[str, ...] = field(default=())

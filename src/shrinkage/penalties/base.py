@@ -7,7 +7,7 @@ from typing import ClassVar
 import numpy as np
 
 from shrinkage.arrays import Array, Index, Mask, Matrix, Vector, ratio
-from shrinkage.penalties.charges import Charges
+from shrinkage.penalties.form import PenaltyForm
 from shrinkage.penalties.limits import Limits
 
 LARGEST = 1e100  # stands for an infinite λ, whose fit is emptied in any case
@@ -33,64 +33,68 @@ class Penalty(ABC):
         return False
 
     @property
-    def fellows(self) -> Index | None:
+    def groups(self) -> Index | None:
         """The block of each term, where terms enter together."""
         return None
 
     @property
     def plain(self) -> bool:
-        """Whether it is the lasso's, ridge's or their sum, which have solvers of their own."""
-        return self.limits is None and self.fellows is None and not self.concave
+        """Whether it is exactly the elastic net's or ridge's, which have solvers of their own."""
+        return False
 
     def ridge(self, lams: Vector) -> Vector:
         """What multiplies ‖θ‖²."""
         return np.zeros(len(lams))
 
-    def charges(self, terms: Index, weights: Vector, lams: Vector) -> Charges:
+    def form(self, terms: Index, weights: Vector, lams: Vector) -> PenaltyForm:
         lams = np.minimum(lams, LARGEST)
-        plain = Charges(np.outer(weights, lams / 2), self.ridge(lams)[None], positive=self.positive)
-        charges = self._shaped(plain, terms, weights, lams)
-        return self.limits.confining(charges, terms) if self.limits else charges
+        plain = PenaltyForm(
+            np.outer(weights, lams / 2), self.ridge(lams)[None], positive=self.positive
+        )
+        form = self.from_lasso(plain, terms, weights, lams)
+        return self.limits.confining(form, terms) if self.limits else form
 
-    def gate(self, factors: Vector, response: int = 0) -> "Gate":
+    def screening_rule(self, factors: Vector, response: int = 0) -> "ScreeningRule":
         weights = np.sqrt(factors)
         if self.emphasis is not None:
             weights *= self.emphasis[:, response % self.emphasis.shape[1]]
-        spared = self.limits.spared if self.limits else np.zeros(len(factors), bool)
-        return Gate(self, weights * ~spared, spared)
+        unpenalised = self.limits.unpenalised if self.limits else np.zeros(len(factors), bool)
+        return ScreeningRule(self, weights * ~unpenalised, unpenalised)
 
     def emptied(self, lams: Vector, top: Vector | float) -> Mask:
         """The fits in which no term pays, so that rounding lets none in at λ_max."""
-        is_sure = self.selects and not (self.limits and self.limits.spared.any())
+        is_sure = self.selects and not (self.limits and self.limits.unpenalised.any())
         return lams >= ((1 - 1e-9) * top if is_sure else np.inf)
 
-    def entries(self, terms: Index, pulls: Array) -> Matrix:
-        """(terms, fits): the λ at which each enters, from the λ that each output alone would."""
-        entries: Matrix = pulls.max(axis=1)
-        return entries
+    def entry_lams(self, terms: Index, gradients: Array) -> Matrix:
+        """(terms, fits): the λ at which each enters, from the lasso's λ for each output."""
+        at_one = self.form(terms, np.ones(len(terms)), np.ones(1))
+        return ratio(gradients.max(axis=1), 2 * at_one.l1)
 
     @abstractmethod
-    def _shaped(self, lasso: Charges, terms: Index, weights: Vector, lams: Vector) -> Charges:
-        """From the charges that the lasso would make."""
+    def from_lasso(
+        self, lasso: PenaltyForm, terms: Index, weights: Vector, lams: Vector
+    ) -> PenaltyForm:
+        """Its own form, given the lasso's at these λ. All but the ridge must scale with λ."""
 
 
 @dataclass(frozen=True, eq=False)
-class Gate:
+class ScreeningRule:
     """When terms leave 0. Each array has one entry a term."""
 
     penalty: Penalty
     weights: Vector
-    spared: Mask
+    unpenalised: Mask
 
-    def entries(self, terms: Index, gradient: Array) -> Matrix:
+    def entry_lams(self, terms: Index, gradient: Array) -> Matrix:
         """(terms, fits): the λ below which each would move, at (terms, outputs, fits) gradients.
 
         A gradient is −½ that of the loss: Zᵀ(y − Zθ) under squared error.
         """
-        penalty, pulls = self.penalty, np.abs(gradient)
+        penalty, gradients = self.penalty, np.abs(gradient)
         if penalty.positive:
-            pulls *= gradient > 0
+            gradients *= gradient > 0
         if penalty.limits:
-            pulls *= penalty.limits.allowed(terms, gradient)
-        pulls *= ratio(2.0, self.weights[terms])[:, None, None]
-        return penalty.entries(terms, pulls)
+            gradients *= penalty.limits.allowed(terms, gradient)
+        gradients *= ratio(2.0, self.weights[terms])[:, None, None]
+        return penalty.entry_lams(terms, gradients)

@@ -7,7 +7,7 @@ import numpy as np
 
 from shrinkage.arrays import Index, Vector
 from shrinkage.penalties.base import Penalty
-from shrinkage.penalties.charges import Charges
+from shrinkage.penalties.form import PenaltyForm
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,18 +20,20 @@ class Concave(Penalty):
     bend: ClassVar[float]
     concave = True
 
-    def _shaped(self, lasso: Charges, terms: Index, weights: Vector, lams: Vector) -> Charges:
+    def from_lasso(
+        self, lasso: PenaltyForm, terms: Index, weights: Vector, lams: Vector
+    ) -> PenaltyForm:
         level = np.outer(weights, lams / (2 * self.weight))
         return replace(lasso, bends=self.bend * level, flats=self.gamma * level)
 
 
-class Minimax(Concave):
+class MCPPenalty(Concave):
     """MCP (Zhang, 2010)."""
 
     bend = 0.0
 
 
-class Clipped(Concave):
+class SCADPenalty(Concave):
     """SCAD (Fan and Li, 2001)."""
 
     bend = 1.0

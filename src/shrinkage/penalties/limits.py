@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 
 from shrinkage.arrays import Array, Index, Mask, Vector, ratio
-from shrinkage.penalties.charges import Charges
+from shrinkage.penalties.form import PenaltyForm
 
 
 @dataclass(frozen=True, eq=False)
@@ -15,16 +15,20 @@ class Limits:
 
     lower: Vector
     upper: Vector
-    spared: Mask  # kept terms that have a bound, so that they cannot be regressed out
+    unpenalised: Mask  # kept terms that have a bound, so that they cannot be regressed out
 
     def on_theta(self, multiplier: Vector) -> Self:
         lower, upper = ratio(self.lower, multiplier, -np.inf), ratio(self.upper, multiplier, np.inf)
         return replace(self, lower=lower, upper=upper)
 
-    def confining(self, charges: Charges, terms: Index) -> Charges:
-        lower, upper, spared = self.lower[terms, None], self.upper[terms, None], self.spared[terms]
-        ridges = charges.ridges * ~spared[:, None]
-        return replace(charges, ridges=ridges, lower=lower, upper=upper, spared=spared)
+    def confining(self, form: PenaltyForm, terms: Index) -> PenaltyForm:
+        lower, upper, unpenalised = (
+            self.lower[terms, None],
+            self.upper[terms, None],
+            self.unpenalised[terms],
+        )
+        ridges = form.ridges * ~unpenalised[:, None]
+        return replace(form, ridges=ridges, lower=lower, upper=upper, unpenalised=unpenalised)
 
     def allowed(self, terms: Index, gradient: Array) -> Mask:
         """Where the gradient points into the range. Its first axis is the terms'."""

@@ -1,4 +1,4 @@
-"""Each penalty's proximal step: the least of ½·curvature·b² − pull·b plus the penalty, by lanes."""
+"""Each penalty's proximal step, in lanes: minimise ½·curvature·b² − linear·b + the penalty."""
 
 from typing import NamedTuple
 
@@ -35,11 +35,11 @@ Norms = Matrix
 
 @inlined
 def concave_step(
-    bends: Bends, j: int, lam: Lanes, pull: Lanes, curvature: Lanes, current: Lanes, l1: Lanes
+    bends: Bends, j: int, lam: Lanes, linear: Lanes, curvature: Lanes, current: Lanes, l1: Lanes
 ) -> Lanes:
     """MCP's and SCAD's. Where there are two minima, the one that lies downhill of `current`."""
     bend, flat = lam * get(bends.bends, j), lam * get(bends.flats, j)
-    amount, sign = size(pull), if_above(pull, 0.0, 1.0, -1.0)
+    amount, sign = size(linear), if_above(linear, 0.0, 1.0, -1.0)
     now, width = sign * current, larger(flat - bend, 1e-300)
     near, far = larger(amount - l1, 0.0) / curvature, amount / curvature
     concavity = l1 / width
@@ -62,19 +62,19 @@ def group_step(
     lam: Lanes,
     work: Matrix,
 ) -> None:
-    """`work` holds each member's pull, curvature and value in turn. The values become the answer.
+    """`work` holds each member's linear part, curvature and value, which the answer replaces.
 
     The block's norm is a root in one variable (Yang and Hastie, 2024).
     """
     squares = radius = double(0.0)
     for place in range(first, last):
         j, at = members[place], 3 * (place - first)
-        pull, norm = get(work, at), lam * get(norms, j)
+        linear, norm = get(work, at), lam * get(norms, j)
         if bounds is not None:
-            room = _room(bounds, j, pull)
-            pull = if_above(room, 0.0, pull, 0.0)
-            put(work, at, pull)
-        share, part = if_above(norm, 0.0, pull / norm, 0.0), norm * get(work, at + 2)
+            room = _room(bounds, j, linear)
+            linear = if_above(room, 0.0, linear, 0.0)
+            put(work, at, linear)
+        share, part = if_above(norm, 0.0, linear / norm, 0.0), norm * get(work, at + 2)
         squares, radius = squares + share * share, radius + part * part
     entering, low, high = squares, double(0.0), double(1e300)
     radius = if_above(entering, 1.0, root(radius), 0.0)
@@ -82,11 +82,11 @@ def group_step(
         squares = falling = double(0.0)
         for place in range(first, last):
             j, at = members[place], 3 * (place - first)
-            pull, curvature, norm = get(work, at), get(work, at + 1), lam * get(norms, j)
+            linear, curvature, norm = get(work, at), get(work, at + 1), lam * get(norms, j)
             inverse = 1.0 / larger(curvature * radius + norm * norm, 1e-300)
-            share, rate = norm * size(pull) * inverse, curvature * inverse
+            share, rate = norm * size(linear) * inverse, curvature * inverse
             if bounds is not None:
-                room = _room(bounds, j, pull)
+                room = _room(bounds, j, linear)
                 rate = if_above(share * radius, norm * room, 1.0 / radius, rate)
                 share = if_above(share * radius, norm * room, norm * room / radius, share)
             part = if_above(norm, 0.0, share * share, 0.0)
@@ -100,12 +100,12 @@ def group_step(
             break
     for place in range(first, last):
         j, at = members[place], 3 * (place - first)
-        pull, curvature, norm = get(work, at), get(work, at + 1), lam * get(norms, j)
-        shrunk = pull * radius / larger(curvature * radius + norm * norm, 1e-300)
-        put(work, at + 2, if_above(norm, 0.0, shrunk, pull / curvature))
+        linear, curvature, norm = get(work, at), get(work, at + 1), lam * get(norms, j)
+        shrunk = linear * radius / larger(curvature * radius + norm * norm, 1e-300)
+        put(work, at + 2, if_above(norm, 0.0, shrunk, linear / curvature))
 
 
 @inlined
-def _room(bounds: Bounds, j: int, pull: Lanes) -> Lanes:
+def _room(bounds: Bounds, j: int, linear: Lanes) -> Lanes:
     """Between 0 and the bound that a coordinate is pulled towards."""
-    return if_above(pull, 0.0, get(bounds.upper, j), 0.0 - get(bounds.lower, j))
+    return if_above(linear, 0.0, get(bounds.upper, j), 0.0 - get(bounds.lower, j))

@@ -8,7 +8,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from shrinkage.arrays import Array, Index, Mask, Matrix, Vector, ratio
-from shrinkage.penalties.charges import Charges
+from shrinkage.penalties.form import PenaltyForm
 from shrinkage.runtime.once import once
 
 BARRED = 1e200  # an L1 weight that no gradient reaches
@@ -23,7 +23,7 @@ _FREE = {"l1": 0, "ridge": 0, "lower": -np.inf, "upper": np.inf, "bends": 1, "fl
 class PenaltyWeights:
     """Half the penalty is Σ l1·ρ(|b|) + ½ Σ ridge·b² + Σ over blocks of ‖norms ∘ b‖.
 
-    See `Charges` for ρ. Each matrix is (coordinates × outputs, lanes), or None where the penalty
+    `PenaltyForm` defines ρ. Each matrix is (coordinates × outputs, lanes), or None if the penalty
     lacks that part. The intercepts come first.
     """
 
@@ -39,7 +39,7 @@ class PenaltyWeights:
     owners: Index | None = None  # each coordinate's block
 
     @classmethod
-    def of_charges(cls, charges: Charges, to_theta: Matrix, free: Mask) -> Self:
+    def of_form(cls, form: PenaltyForm, to_theta: Matrix, free: Mask) -> Self:
         """For one output. θ is `to_theta` times each coordinate, which is barred where that is 0.
 
         The `free` coordinates have no penalty.
@@ -49,20 +49,20 @@ class PenaltyWeights:
         def reached(theta: Array, otherwise: float) -> Matrix:
             return np.where(units > 0, theta * ratio(1.0, units, 1.0), otherwise)
 
-        l1, parts = np.where(barred, BARRED, charges.limits * units), dict[str, Any]()
-        if charges.norms is not None and charges.blocks is not None:
-            own = charges.blocks.max(initial=0) + 1 + np.arange(len(free))
-            parts |= {"norms": charges.norms * units, "owners": np.where(free, own, charges.blocks)}
-        if charges.bends is not None and charges.flats is not None:
-            parts |= {"bends": reached(charges.bends, 1), "flats": reached(charges.flats, 1)}
-        if charges.lower is not None and charges.upper is not None:
-            parts["lower"] = reached(charges.lower, -np.inf)
-            parts["upper"] = reached(charges.upper, np.inf)
-        if charges.positive:
-            shrunk = ~free if charges.spared is None else ~free & ~charges.spared
+        l1, parts = np.where(barred, BARRED, form.l1 * units), dict[str, Any]()
+        if form.norms is not None and form.blocks is not None:
+            own = form.blocks.max(initial=0) + 1 + np.arange(len(free))
+            parts |= {"norms": form.norms * units, "owners": np.where(free, own, form.blocks)}
+        if form.bends is not None and form.flats is not None:
+            parts |= {"bends": reached(form.bends, 1), "flats": reached(form.flats, 1)}
+        if form.lower is not None and form.upper is not None:
+            parts["lower"] = reached(form.lower, -np.inf)
+            parts["upper"] = reached(form.upper, np.inf)
+        if form.positive:
+            shrunk = ~free if form.unpenalised is None else ~free & ~form.unpenalised
             unbounded = np.full_like(l1, -np.inf)
             parts["lower"] = np.where(shrunk[:, None], 0, parts.get("lower", unbounded))
-        return cls(l1, charges.ridges * units**2, **parts)
+        return cls(l1, form.ridges * units**2, **parts)
 
     def after_intercept(
         self, l1: Vector | float, ridge: Vector | float, outputs: int, classes: bool
@@ -239,8 +239,8 @@ class PenaltyWeights:
         if self.upper is not None:
             excess *= (excess < 0) | (B < TOUCHING * self.upper)
         if self.norms is not None:
-            pulls = np.sqrt(self.over_blocks(ratio(excess, self.norms) ** 2))
-            excess *= np.where((radii == 0) & (self.norms > 0), 1 - 1 / pulls.clip(1), 1)
+            ratios = np.sqrt(self.over_blocks(ratio(excess, self.norms) ** 2))
+            excess *= np.where((radii == 0) & (self.norms > 0), 1 - 1 / ratios.clip(1), 1)
         return excess
 
     def violation(self, B: Matrix, gradient: Matrix) -> Matrix:

@@ -18,7 +18,7 @@ from shrinkage.model.selections import Selections
 from shrinkage.model.standings import Standings
 from shrinkage.report import repeating
 from shrinkage.report.markup import rendered
-from shrinkage.report.plots import kinds as plots
+from shrinkage.report.plots import kinds
 from shrinkage.report.plots.plot_effect import foremost
 from shrinkage.report.plots.plot_stability import plot_stability
 from shrinkage.report.presenting import Presentation
@@ -84,7 +84,7 @@ def write_comparison_report(
     """The standings, then a closer look at the best method."""
     models = {name: presentation.of(model) for name, model in models.items()}
     differences = picture(
-        partial(plots.plot_comparison, standings),
+        partial(kinds.plot_comparison, standings),
         "How far each method is behind the best",
         "A method whose interval does not reach zero is measurably worse than the best.",
     )
@@ -135,17 +135,17 @@ def _write(
     """Unless the model is `telling`, no picture names a column."""
     pictures = [
         picture(
-            partial(plots.plot_model, model, name, **_OPTIONS.get(name, {})),
+            partial(kinds.plot_model, model, name, **_OPTIONS.get(name, {})),
             kind.title,
             kind.reading,
         )
-        for name, kind in plots.KINDS.items()
+        for name, kind in kinds.KINDS.items()
         if kind.suits(model) and name != "effect" and (telling or name not in _NAMING)
     ]
-    effect = plots.KINDS["effect"]
+    effect = kinds.KINDS["effect"]
     effects = [
         picture(
-            partial(plots.plot_model, model, "effect", column=name),
+            partial(kinds.plot_model, model, "effect", column=name),
             shortened(name, LONGEST_NAME),
             "The prediction as this column changes.",
         )

@@ -1,4 +1,4 @@
-"""Summaries for a terminal or a notebook. Making one needs only NumPy."""
+"""Summaries for a terminal or a notebook. Making one needs neither Numba nor Matplotlib."""
 
 from typing import Self
 

@@ -5,7 +5,6 @@ Under MKL and OpenMP each thread has its own. So one thread at a time sets limit
 them itself; a fit that overlaps with it leaves them alone.
 """
 
-import math
 import os
 import threading
 from collections.abc import Iterator
@@ -13,11 +12,12 @@ from contextlib import contextmanager
 from functools import cache
 from typing import Any
 
+import joblib
 import numpy as np
 import scipy.linalg  # it loads SciPy's own BLAS, so that the limit reaches it too
 from threadpoolctl import ThreadpoolController
 
-from shrinkage.runtime import cgroups, memory
+from shrinkage.runtime import memory
 
 BUFFER_NUMBERS = 2**23  # NumPy's and SciPy's together
 
@@ -58,8 +58,8 @@ def claim_buffers() -> None:
 @cache
 def quota() -> int | None:
     """A container's share of the cores. BLAS does not see it, and starts a thread for each core."""
-    share = cgroups.cores()
-    return math.ceil(share) if share < _cores() else None
+    share = joblib.cpu_count()
+    return int(share) if share < _cores() else None
 
 
 @cache

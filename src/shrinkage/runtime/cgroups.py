@@ -1,4 +1,4 @@
-"""The limits that a Linux container or service puts on this process, under cgroup v1 or v2."""
+"""The limit on memory that a Linux container or service sets, under cgroup v1 or v2."""
 
 import math
 from collections.abc import Iterator
@@ -10,23 +10,11 @@ _PROCESS = Path("/proc/self")
 def memory_bytes(process: Path = _PROCESS) -> float:
     """Infinite where there is no limit."""
     files = ("memory.max", "memory.limit_in_bytes")
-    limits = (_amount(folder / name) for folder in _folders("memory", process) for name in files)
+    limits = (_amount(folder / name) for folder in _folders(process) for name in files)
     return min(limits, default=math.inf)
 
 
-def cores(process: Path = _PROCESS) -> float:
-    """The processor time allowed for each second. Infinite where there is no quota."""
-    return min(map(_quota, _folders("cpu", process)), default=math.inf)
-
-
-def _quota(folder: Path) -> float:
-    words = _text(folder / "cpu.max").split() or [
-        _text(folder / name).strip() for name in ("cpu.cfs_quota_us", "cpu.cfs_period_us")
-    ]
-    return int(words[0]) / int(words[-1]) if words[0].isdigit() else math.inf
-
-
-def _folders(controller: str, process: Path) -> Iterator[Path]:
+def _folders(process: Path) -> Iterator[Path]:
     """Of the process's own group and of each above it, since any of them may hold the limit."""
     groups: dict[str, PurePosixPath] = {}  # by controller; version 2 lists its one under ""
     for line in _text(process / "cgroup").splitlines():
@@ -35,8 +23,8 @@ def _folders(controller: str, process: Path) -> Iterator[Path]:
     for line in _text(process / "mountinfo").splitlines():
         fields = line.split()
         top, mount, kind, options = fields[3], fields[4], fields[-3], fields[-1].split(",")
-        if kind == "cgroup2" or (kind == "cgroup" and controller in options):
-            own = groups.get("" if kind == "cgroup2" else controller, PurePosixPath(top))
+        if kind == "cgroup2" or (kind == "cgroup" and "memory" in options):
+            own = groups.get("" if kind == "cgroup2" else "memory", PurePosixPath(top))
             # A container sees only its own part of the tree.
             below = own.relative_to(top) if own.is_relative_to(top) else PurePosixPath()
             yield from (Path(mount, each) for each in (below, *below.parents))

@@ -12,7 +12,7 @@ import numpy as np
 from shrinkage.arrays import AnyMatrix, Array
 from shrinkage.errors import SettingError
 from shrinkage.messages import Argument
-from shrinkage.runtime.placed import Place, Placed
+from shrinkage.runtime.device_array import DeviceArray, Place
 
 BLOCK_NUMBERS = 2**25  # a device is quick at arithmetic and slow at starting it
 HELD_SHARE = 0.4  # of its memory: the rest is for a centred copy, and for the work
@@ -21,13 +21,13 @@ HELD_SHARE = 0.4  # of its memory: the rest is for a centred copy, and for the w
 def is_on_device(array: object) -> bool:
     """True of CuPy, PyTorch and other array-API arrays, and not of NumPy's, Arrow's or a frame."""
     return not isinstance(array, np.ndarray) and (
-        isinstance(array, Placed) or (hasattr(array, "__dlpack__") and hasattr(array, "ndim"))
+        isinstance(array, DeviceArray) or (hasattr(array, "__dlpack__") and hasattr(array, "ndim"))
     )
 
 
 def placed(array: Any) -> AnyMatrix:
     """A user's array, left where it lies unless that device cannot sum in float64."""
-    if isinstance(array, Placed):
+    if isinstance(array, DeviceArray):
         return array
     from array_api_compat import array_namespace, device
 
@@ -39,7 +39,7 @@ def placed(array: Any) -> AnyMatrix:
     place = Place(xp, device(array))
     # Apple's GPUs have no float64, and nor has JAX by default.
     kinds = xp.__array_namespace_info__().dtypes(device=place.device, kind="real floating")
-    return Placed(array, place) if "float64" in kinds else place.fetch(array)
+    return DeviceArray(array, place) if "float64" in kinds else place.fetch(array)
 
 
 def to_host(array: Any) -> Array:
@@ -55,18 +55,18 @@ class Device:
 
     @staticmethod
     def of(array: object) -> "Device":
-        return Device(array.place) if isinstance(array, Placed) else HOST
+        return Device(array.place) if isinstance(array, DeviceArray) else HOST
 
     def put(self, array: AnyMatrix) -> AnyMatrix:
-        if self.place is None or isinstance(array, Placed):
+        if self.place is None or isinstance(array, DeviceArray):
             return array
-        return Placed(self.place.send(array), self.place)
+        return DeviceArray(self.place.send(array), self.place)
 
     def zeros(self, shape: tuple[int, ...], dtype: Any = np.float64) -> AnyMatrix:
         if (place := self.place) is None:
             return np.zeros(shape, dtype)
         kind = getattr(place.xp, np.dtype(dtype).name)
-        return Placed(place.xp.zeros(shape, dtype=kind, device=place.device), place)
+        return DeviceArray(place.xp.zeros(shape, dtype=kind, device=place.device), place)
 
     def block(self, numbers: int) -> int:
         """How many numbers to work on at once, where the host would take so many."""
@@ -81,7 +81,7 @@ HOST = Device()
 
 def beside(operand: object, result: AnyMatrix) -> AnyMatrix:
     """The result, fetched unless the operand is on a device too."""
-    return result if isinstance(operand, Placed) else np.asarray(result)
+    return result if isinstance(operand, DeviceArray) else np.asarray(result)
 
 
 @cache

@@ -1,7 +1,4 @@
-"""Pieces of LLVM code, for the inner loops whose sums must stay in vector registers.
-
-Numba's cache does not notice a change here, so delete the `__pycache__` folders after making one.
-"""
+"""Pieces of LLVM code, for the inner loops whose sums must stay in vector registers."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager

@@ -1,10 +1,10 @@
 """The one place that chooses a solver."""
 
 from shrinkage.arrays import Matrix, Vector
-from shrinkage.design.problems.base import Problem
+from shrinkage.design.problems.base import MANY_LEVELS, Problem
 from shrinkage.design.routes.objective import Objective
 from shrinkage.penalties.base import Penalty
-from shrinkage.penalties.sizes import Sizes
+from shrinkage.penalties.elastic_net import ElasticNetPenalty
 from shrinkage.solvers.active_set.path import by_active_set
 from shrinkage.solvers.fits import Fits
 from shrinkage.solvers.paths.solve import solve_exactly, suits_a_spectrum
@@ -20,7 +20,7 @@ def solve(problem: Problem, penalty: Penalty, lams: Matrix) -> Fits:
     """
     if isinstance(problem, Objective) or not penalty.plain:
         return solve_exactly(problem, penalty, lams)
-    if isinstance(penalty, Sizes):
+    if isinstance(penalty, ElasticNetPenalty):
         return by_active_set(problem, penalty, lams)
     return by_cheapest(problem, lams)
 
@@ -34,4 +34,6 @@ def in_lanes(whole: Problem, penalty: Penalty, lams: Vector) -> bool:
         return False
     # The lasso's pivots are exact, and quicker too until thousands of sparse columns are active.
     is_scattered = whole.large and whole.is_sparse and whole.design_of_rows is not None
+    if is_scattered and not penalty.selects:  # conjugate gradients are quick but for crossed levels
+        is_scattered = whole.level_block is not None and len(whole.level_block.others) > MANY_LEVELS
     return not penalty.plain or is_scattered

@@ -64,11 +64,11 @@ def estimated_df(
     free, added = weights.face(B), weights.ridge + 1e-14 * diagonal + 1e-250
     if weights.norms is not None:
         radii = weights.radii(B)
-        added += (pull := ratio(weights.norms**2, radii))
+        added += (tangential := ratio(weights.norms**2, radii))
     inverse = free / (diagonal + added)
     if weights.norms is not None:  # a norm is straight along its block: a matrix of rank one less
-        along = pull * B
-        eased = ratio(along * inverse, weights.over_blocks(along * B * (1 - pull * inverse)))
+        along = tangential * B
+        eased = ratio(along * inverse, weights.over_blocks(along * B * (1 - tangential * inverse)))
 
     def curved(V: Matrix) -> Matrix:
         product = times(V) + added * V

@@ -8,10 +8,10 @@ import numpy as np
 from shrinkage.arrays import Array, Index, Mask, Matrix, Vector
 from shrinkage.errors import OptimalityWarning, ShrinkageWarning
 from shrinkage.model.parts.coefficients import Coefficients
-from shrinkage.model.parts.lazy import Later
+from shrinkage.model.parts.lazy import Lazy
 from shrinkage.solvers.solution import Solution, absence
 
-MOST_MISS = 1e-9
+KKT_TOLERANCE = 1e-9
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,18 +25,18 @@ class Fits:
     cautions: tuple[ShrinkageWarning, ...] = ()
     extra: object = None  # for the method's own `describe`
     exact_df: bool = True
-    singular_values: Later[Vector] | None = None  # of Z, from a solver that had no need of them
+    singular_values: Lazy[Vector] | None = None  # of Z, from a solver that had no need of them
     solution: Solution | None = None  # from Newton's method
 
     @classmethod
     def of(cls, solution: Solution, lams: Matrix | None = None, extra: object = None) -> "Fits":
-        problem, worst = solution.problem, int(solution.miss.argmax())
+        problem, worst = solution.problem, int(solution.kkt_residual.argmax())
         lam = None if lams is None else lams[worst, 0] / problem.share
         return cls(
             problem.path(solution.coordinates, solution.shaped(solution.B)),
             solution.df_along,
             lams=lams,
-            cautions=(*unless_optimal(solution.miss[worst], lam), *absence(problem)),
+            cautions=(*unless_optimal(solution.kkt_residual[worst], lam), *absence(problem)),
             extra=extra,
             exact_df=not solution.is_estimated,
             solution=solution,
@@ -47,7 +47,7 @@ class Fits:
         """The points where the solver overflowed, and so left no fit."""
         if self.solution is None:
             return np.zeros(self.coefficients.shape[1], bool)
-        failed: Mask = ~np.isfinite(self.solution.miss + self.solution.B.sum(axis=0))
+        failed: Mask = ~np.isfinite(self.solution.kkt_residual + self.solution.B.sum(axis=0))
         return failed
 
     def among(self, points: Index) -> "Fits":
@@ -57,13 +57,14 @@ class Fits:
         return self.of(self.solution.among(points), lams, self.extra)
 
 
-def unless_optimal(miss: float, lam: float | None = None) -> tuple[OptimalityWarning, ...]:
-    """`miss` is the worst failure of the optimality conditions, as a share of λ_max."""
-    if miss <= MOST_MISS:
+def unless_optimal(kkt_residual: float, lam: float | None = None) -> tuple[OptimalityWarning, ...]:
+    """`kkt_residual` is the worst failure of the optimality conditions, as a share of λ_max."""
+    if kkt_residual <= KKT_TOLERANCE:
         return ()
     fit = "A fit" if lam is None else f"The fit at λ = {lam:.4g}"
     missed = (
-        f"{fit} misses its optimality conditions by {miss:.1e} of the largest penalty, where "
-        f"{MOST_MISS:.0e} is promised. Drop nearly dependent columns, or use a larger penalty."
+        f"{fit} misses its optimality conditions by {kkt_residual:.1e} of the largest penalty, "
+        f"where {KKT_TOLERANCE:.0e} is promised. Drop nearly dependent columns, or use a larger "
+        "penalty."
     )
     return (OptimalityWarning(missed, topic="optimality"),)

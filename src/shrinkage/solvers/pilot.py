@@ -7,7 +7,7 @@ import numpy as np
 
 from shrinkage.arrays import Matrix, Vector, ratio
 from shrinkage.design.problems.base import Problem
-from shrinkage.penalties.squares import Squares
+from shrinkage.penalties.ridge import RidgePenalty
 from shrinkage.solvers.choose import solve
 from shrinkage.solvers.fits import Fits
 from shrinkage.solvers.paths.null import linearised
@@ -41,7 +41,9 @@ def _tuned_ridge(problem: Problem) -> Matrix:
         theta[support] = path[:, scores.argmin(axis=0), np.arange(theta.shape[1])]
     else:
         lam = curvature * lams[scores.sum(axis=1).argmin()]
-        support, path = solve(problem, Squares(), np.full((1, 1), lam)).coefficients.at(points[:1])
+        support, path = solve(problem, RidgePenalty(), np.full((1, 1), lam)).coefficients.at(
+            points[:1]
+        )
         theta[support] = path[:, 0]
     return theta
 
@@ -54,5 +56,5 @@ def _ridge(linear: Problem, lams: Vector, borrowed: bool) -> Fits:
     spectrum = linear.spectrum(lams[-1])
     if borrowed:
         cross = np.asarray(spectrum.basis).T @ linear.cross[spectrum.support]
-        spectrum = replace(spectrum, placed_cross=cross)
+        spectrum = replace(spectrum, device_cross=cross)
     return by_spectrum(spectrum, lams[:, None])

@@ -5,7 +5,7 @@ from scipy.special import ndtr
 
 from shrinkage.arrays import Vector, ratio
 from shrinkage.design.problems.base import Problem
-from shrinkage.penalties.sizes import Sizes
+from shrinkage.penalties.elastic_net import ElasticNetPenalty
 from shrinkage.solvers.choose import solve
 
 MOST_ROUNDS, SETTLED = 30, 0.99
@@ -24,7 +24,7 @@ def theoretical_lams(problem: Problem) -> Vector:
     unit, sigma = 2 * norm * _level(len(live)), np.sqrt(problem.total.clip(0) / rows)
     least = LEAST_NOISE * sigma
     for _ in range(MOST_ROUNDS):
-        path = solve(problem, Sizes(), unit * sigma[None]).coefficients
+        path = solve(problem, ElasticNetPenalty(), unit * sigma[None]).coefficients
         support, thetas = path.at(0 * responses[None])
         theta = thetas[:, 0]
         slopes = problem.cross + problem.gradient(support, theta, responses)

@@ -35,7 +35,7 @@ class Solution:
     B: Matrix  # flat: (coordinates × outputs, lanes)
     weights: PenaltyWeights
     shrunk: Mask  # the coordinates after the intercept that are not those of kept terms
-    miss: Vector  # 0 in a lane that was allowed to stop early
+    kkt_residual: Vector  # 0 in a lane that was allowed to stop early
     drift: Matrix  # like B: the way to infinity, in a lane that has no finite optimum
     ridged: bool = False  # so that a coefficient is less than one degree of freedom
     ranks: Index | None = None  # where the active coordinates may be dependent
@@ -45,7 +45,7 @@ class Solution:
             self,
             B=self.B[:, lanes],
             weights=self.weights.of(lanes),
-            miss=self.miss[lanes],
+            kkt_residual=self.kkt_residual[lanes],
             drift=self.drift[:, lanes],
             ranks=None if self.ranks is None else self.ranks[lanes],
         )
@@ -141,7 +141,7 @@ class Solution:
         """tr H(H + R)⁻¹ by Hutchinson's estimate."""
         problem, weights = self.problem, self.weights.of(lanes)
         rows = problem.design.held_rows(
-            self.coordinates, problem.train, problem.scaling, problem.design.rough_kind
+            self.coordinates, problem.train, problem.scaling, problem.design.inexact_kind
         )
         curvature = Implicit(rows, rows.slopes(self.shaped(self.B[:, lanes]))[1])
         return estimated_df(

@@ -1,4 +1,8 @@
-"""From the data as it was given to a `Source`: its schema, its target and its fill values."""
+"""From the data as it was given to a `Source`: its schema, its target and its fill values.
+
+A stream of numbers is not searched for gaps or infinities. Any such value spoils a sum of squares,
+and only then is the stream surveyed, to fill the gap or to name the cell.
+"""
 
 from collections import Counter
 from collections.abc import Iterator

@@ -1,4 +1,7 @@
-"""A formula's text as a tree, with R's precedence. What the signs mean is settled elsewhere."""
+"""A formula's text as a tree, with R's precedence. What the signs mean is settled elsewhere.
+
+formulaic and patsy run a formula as Python, so with them a model file could run code.
+"""
 
 import re
 from collections.abc import Iterator

@@ -1,4 +1,4 @@
-"""Many training sets' paths, solved side by side: roughly at first, and closely where asked."""
+"""Many training sets' paths, solved side by side: inexactly at first, and closely where asked."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -20,8 +20,8 @@ from shrinkage.solvers.paths.solve import fits_of
 from shrinkage.solvers.paths.task import task_of
 from shrinkage.solvers.solution import absence
 from shrinkage.table.encoding.batch import Batch
-from shrinkage.tuning.contest import CLOSE
 from shrinkage.tuning.measuring import Judge, Totals, nothing_to_rank
+from shrinkage.tuning.refinement import CLOSE
 from shrinkage.tuning.trial import Estimate, Trial, over_folds
 
 MOST_SETS = 16  # that share a sweep and a working set
@@ -95,7 +95,7 @@ class FoldPaths:
 
     def refine(self, lams: Vector, wanted: Mask, slack: float = CLOSE) -> None:
         """`wanted` is (λ, sets)."""
-        sound = np.isfinite([point.fit.miss for point in self._at(lams)])
+        sound = np.isfinite([point.fit.kkt_residual for point in self._at(lams)])
         wanted = wanted & sound & (self.slacks(lams) > slack)
         lams, wanted = lams[some := wanted.any(axis=1)], wanted[some]
         if not len(lams):
@@ -121,10 +121,10 @@ class FoldPaths:
     def totals(self, lams: Vector) -> list[Totals | None]:
         """For each test of each set in turn."""
         points = self._at(lams)
-        for is_rough in True, False:
+        for is_inexact in True, False:
             new = [each for each in zip(lams, points, strict=True) if not each[1].judged.all()]
-            if new := [each for each in new if np.isinf(each[1].slacks).all() == is_rough]:
-                self._add_up(np.array([lam for lam, _ in new]), is_rough)
+            if new := [each for each in new if np.isinf(each[1].slacks).all() == is_inexact]:
+                self._add_up(np.array([lam for lam, _ in new]), is_inexact)
         found = np.stack([point.totals for point in points], axis=2)
         return [None if np.isnan(each[0, 0, 0]) else Totals(*each) for each in found]
 
@@ -146,12 +146,12 @@ class FoldPaths:
     def _at(self, lams: Vector) -> list[_Point]:
         return [self._points[lam] for lam in lams.tolist()]
 
-    def _add_up(self, lams: Vector, is_rough: bool) -> None:
+    def _add_up(self, lams: Vector, is_inexact: bool) -> None:
         trial, task, points, count = self.trial, self.task, self._at(lams), len(self.tests)
         fit = Fit.joined([point.fit for point in points], task.always)
         B = fit.B.reshape(len(fit.chosen), -1, len(points), count)
-        failed = ~np.isfinite(fit.miss + fit.B.sum(axis=0)).reshape(len(points), count)
-        missed = np.where(failed, 0, fit.miss.reshape(failed.shape))[:, task.shares < 1]
+        failed = ~np.isfinite(fit.kkt_residual + fit.B.sum(axis=0)).reshape(len(points), count)
+        missed = np.where(failed, 0, fit.kkt_residual.reshape(failed.shape))[:, task.shares < 1]
         self.cautions |= {each.topic: each for each in unless_optimal(missed.max(initial=0))}
 
         def totals_of(own: int, test: Mask) -> Totals | None:
@@ -161,7 +161,7 @@ class FoldPaths:
                 if problem.share < 1:
                     return trial.held_out(problem, fits, test)
                 return Totals(*[trial.design.deviance(problem, fits.coefficients, test)] * 2)
-            kind, own_B = self._judge.rough_kind if is_rough else np.float64, B[..., own]
+            kind, own_B = self._judge.inexact_kind if is_inexact else np.float64, B[..., own]
             if problem.share < 1:
                 return self._judge.totals(fit.chosen, own_B, self.trains[own], test, kind)
             return Totals(*[self._judge.deviance(fit.chosen, own_B, kind)] * 2)

@@ -83,7 +83,7 @@ class _Product:
         return near @ self.matrix
 
     def __call__(self, rows: Batch) -> Matrix:
-        if not is_sparse(X := rows.placed()) or X.nnz * costs.STREAMED > np.prod(X.shape):
+        if not is_sparse(X := rows.device_inputs()) or X.nnz * costs.STREAMED > np.prod(X.shape):
             X = X.toarray() if is_sparse(X) else X
             X -= self.centre
             scores: Matrix = X @ self.matrix
@@ -123,7 +123,7 @@ class _ByColumns:
         margins = problem.margins
         far = 16 * margins.weight * units.centre**2 > margins.squares[:width]
         scores = _Product(directions, units.centre, np.flatnonzero(far))
-        return cls(units, scores, spectrum.values, spectrum.placed_cross, of_centre)
+        return cls(units, scores, spectrum.values, spectrum.device_cross, of_centre)
 
     def only_at(self, lams: Matrix) -> Self:
         """Sparse rows then get their fitted values from β, and not from their dense scores."""
@@ -133,7 +133,7 @@ class _ByColumns:
 
     def errors(self, rows: Batch, lams: Matrix) -> tuple[Array, Mask]:
         """(rows, points, responses), and which rows they can be trusted for."""
-        Y = rows.placed_responses - self.units.response_centre
+        Y = rows.device_responses - self.units.response_centre
         leverage = np.full(len(Y), self.centre_leverage)
         if (kept := self.units.kept) is not None:
             along = self.scores.centred(rows, kept.terms)

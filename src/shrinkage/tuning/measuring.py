@@ -73,13 +73,13 @@ class Judge:
         self._lock = threading.Lock()
 
     @property
-    def rough_kind(self) -> type:
+    def inexact_kind(self) -> type:
         """Of large counts or a close fit, float32 would round the deviance away."""
         design = self.design
         return (
             np.float64
             if design.loss.quadratic or (design.loss.logarithmic and design.margins.mean[-1] > 300)
-            else design.rough_kind
+            else design.inexact_kind
         )
 
     def totals(

@@ -111,7 +111,7 @@ class Nesting:
         holds = np.array(
             [[any(pair[0] == k for pair in each) for each in tests] for k in self.outer]
         )
-        contests = [search.contest() for _ in self.outer]
+        refinements = [search.refinement() for _ in self.outer]
         while True:
             found = []
             for paths in curves:
@@ -124,9 +124,9 @@ class Nesting:
             estimates = [self._within(k, totals) for k in self.outer]
             slacks = np.vstack([paths.slacks(paths.trial.grid) for paths in curves])
             wanted = np.full_like(slacks, np.inf)
-            for contest, within, sets in zip(contests, estimates, holds, strict=True):
+            for refinement, within, sets in zip(refinements, estimates, holds, strict=True):
                 if within is not None:
-                    points, slack = contest.doubtful(
+                    points, slack = refinement.doubtful(
                         *search.standing(within), slacks[:, sets].max(axis=1)
                     )
                     wanted[np.ix_(points, sets)] = np.minimum(wanted[np.ix_(points, sets)], slack)

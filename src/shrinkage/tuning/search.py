@@ -20,12 +20,12 @@ from shrinkage.solvers.paths.task import Task
 from shrinkage.tuning import fold_paths
 from shrinkage.tuning.approximate import approximate_leave_one_out
 from shrinkage.tuning.choose import choose, lowest
-from shrinkage.tuning.contest import CLOSE, NEAR, PROMISED, Contest
 from shrinkage.tuning.criteria import by_formula
 from shrinkage.tuning.cross_validate import cross_validate, require_folds
 from shrinkage.tuning.early_stop import STRETCH, until_saturated, until_turned
 from shrinkage.tuning.fold_paths import LaneTrial
 from shrinkage.tuning.leave_one_out import leave_one_out
+from shrinkage.tuning.refinement import CLOSE, NEAR, PROMISED, Refinement
 from shrinkage.tuning.trial import Estimate, Trial, standard_error, unless_failed
 
 PENALTIES = ("lam", "ridge_lam", "gamma")
@@ -243,13 +243,13 @@ class Search:
 
     def _settle_choice(self) -> None:
         """Refine each point that could still be chosen, and make the fit that is returned exact."""
-        contest = self.contest()
+        refinement = self.refinement()
         while True:
             joined = Estimate(
                 self.stacked("risk"), self.stacked("stderr"), None, self.stacked("by_split")
             )
             slacks = np.concatenate([curve.slacks for curve in self.curves])
-            points, slack = contest.doubtful(*self.standing(joined), slacks)
+            points, slack = refinement.doubtful(*self.standing(joined), slacks)
             if not len(points):
                 break
             self.refine(points, np.ones((len(points), 1), bool), slack)
@@ -259,10 +259,10 @@ class Search:
                 self.chosen[0] - self.paths.searchsorted(place)
             )
 
-    def contest(self) -> Contest:
+    def refinement(self) -> Refinement:
         tasks = self._tasks
         probes, rereads = any(each.may_lag for each in tasks), tasks[0].oracle.rereads
-        return Contest(
+        return Refinement(
             self.settings.rule, self.paths, CLOSE if rereads else self._first_slack, probes, rereads
         )
 

@@ -71,8 +71,8 @@ def _unpenalised(
     inverse = np.linalg.pinv(gram, 1e-12, hermitian=True)
     for _ in range(MOST_ROUNDS):
         deviation = max(robust_deviation(errors, weights), LEAST * spread)
-        pulls = weights * errors.clip(-DEVIATIONS * deviation, DEVIATIONS * deviation)
-        change = rows.times(inverse @ rows.back(pulls[:, None]))[:, 0]
+        scores = weights * errors.clip(-DEVIATIONS * deviation, DEVIATIONS * deviation)
+        change = rows.times(inverse @ rows.back(scores[:, None]))[:, 0]
         if np.abs(change).max() <= 1e-8 * deviation:
             break
         errors = errors - change

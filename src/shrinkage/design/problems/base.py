@@ -35,13 +35,13 @@ class Spectrum:
     support: Index
     basis: Any  # V, on the support: a matrix, or something that multiplies as one
     values: Vector  # d², largest first, all positive
-    placed_cross: AnyMatrix  # VᵀZᵀY, which may lie on a device, as may `left`
+    device_cross: AnyMatrix  # VᵀZᵀY, which may lie on a device, as may `left`
     leftover: Vector  # the RSS when no direction is shrunk
     left: Matrix | None = None  # U in Z = U·D·Vᵀ, where it came from the n×n matrix
 
     @once
     def cross(self) -> Matrix:
-        return np.asarray(self.placed_cross)
+        return np.asarray(self.device_cross)
 
     @property
     def explained(self) -> Matrix:
@@ -51,7 +51,7 @@ class Spectrum:
 
     def rss(self, removed: Array) -> Array:
         """Of each response, when these shares of the directions, on the last axis, are taken."""
-        return np.asarray(self.leftover + removed**2 / self.values @ self.placed_cross**2)
+        return np.asarray(self.leftover + removed**2 / self.values @ self.device_cross**2)
 
     def removed(self, lams: Array | float) -> Array:
         """λ/(d² + λ): the share of each direction, on the last axis, that ridge takes away."""
@@ -182,14 +182,14 @@ class Spectral(ABC):
 
 
 class Problem(Spectral):
-    placed_cross: AnyMatrix  # ZᵀY, which for many responses may lie on a device
+    device_cross: AnyMatrix  # ZᵀY, which for many responses may lie on a device
     diagonal: Vector  # of G
     train: Mask  # its cells, where it has the next
     design_of_rows: Callable[[], Any] | None = None  # a weak reference, if its rows are in memory
 
     @once
     def cross(self) -> Matrix:
-        return np.asarray(self.placed_cross)
+        return np.asarray(self.device_cross)
 
     @property
     def is_sparse(self) -> bool:

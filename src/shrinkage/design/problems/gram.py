@@ -40,7 +40,7 @@ class GramProblem(Problem):
             self.total = self.total + responses**2
         # The Gram matrix itself stays unscaled, which saves a copy of it for each training set.
         self._multiplier: Matrix = self.units.multiplier[:, None]
-        self.placed_cross = self._multiplier * cross
+        self.device_cross = self._multiplier * cross
         self.diagonal = self._gram.diagonal() * self.units.multiplier**2
 
     def times(self, B: Matrix) -> Matrix:
@@ -110,4 +110,4 @@ class GramProblem(Problem):
         pairs = self._eigenpairs_by_levels(len(live), np.inf) or decompose.eigenpairs(
             self.device.put(self.block(live, live))
         )
-        return decompose.from_eigenpairs(live, *pairs, self.placed_cross[live], self.total)
+        return decompose.from_eigenpairs(live, *pairs, self.device_cross[live], self.total)

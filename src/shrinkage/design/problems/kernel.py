@@ -57,7 +57,7 @@ class KernelProblem(Spectral):
         self.units = Units(centre * scaling.intercept, mean, np.ones(len(rows)))
         self._roots = np.sqrt(weights)[:, None]
         self._removed = (self._roots / np.sqrt(margins.weight))[:, : int(scaling.intercept)]
-        self._Y = self._roots * (rows.placed_responses - mean)
+        self._Y = self._roots * (rows.device_responses - mean)
         self.total = column_squares(self._Y)
         if np.any(weights != 1):
             self._kernel *= self._roots
@@ -118,7 +118,7 @@ class KernelProblem(Spectral):
 def _between_anchors(features: KernelMap, rows: Batch) -> Matrix:
     """The rows are the anchors, so half of a kernel that is known to be symmetric will do."""
     if rows.device is not HOST or features.kernel.name not in WITH_GAMMA:
-        return features(rows.placed_dense())
+        return features(rows.device_dense())
     anchors, matrix = features.anchors, np.empty((len(rows), len(rows)))
     if 0 < 2 * np.count_nonzero(features.multiplier) < anchors.shape[1]:  # as in wide, sparse data
         anchors = anchors.take(features.multiplier.nonzero()[0], axis=1)

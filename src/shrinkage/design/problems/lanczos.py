@@ -110,9 +110,9 @@ def _by_blocks(
             newest = _orthonormal(remainder, basis[:size], rng)
         values, mix = np.linalg.eigh(projected[:size, :size])
         values, mix = values[::-1][:kept], mix[:, ::-1][:, :kept]
-        misses = np.linalg.norm((newest @ remainder.T) @ mix[own, :count], axis=0)
+        residuals = np.linalg.norm((newest @ remainder.T) @ mix[own, :count], axis=0)
         basis[:kept] = mix.T @ basis[:size]
-        settled = int(np.append(misses <= 16 * EPSILON * scales(values[:count]), False).argmin())
+        settled = int(np.append(residuals <= 16 * EPSILON * scales(values[:count]), False).argmin())
         if settled == count or products > most_products:
             return Ritz(values[:count], np.ascontiguousarray(basis[:count].T), settled)
         size, projected[:kept, :kept] = kept, np.diag(values)

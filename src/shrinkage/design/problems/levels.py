@@ -21,7 +21,7 @@ class LevelProblem(GramProblem):
     ) -> None:
         super().__init__(moments, scaling, share, precise, HOST)
         self._null = self._null_directions()
-        self.placed_cross = self._cleared(self.placed_cross)
+        self.device_cross = self._cleared(self.device_cross)
 
     def times(self, B: Matrix) -> Matrix:
         product: Matrix = self._gram @ (self._multiplier * B)

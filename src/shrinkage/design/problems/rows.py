@@ -84,15 +84,15 @@ class RowProblem(Problem):
             np.sqrt(margins.squares[: margins.width]) if scaling.intercept else margins.raw_norms
         )
         self.diagonal = (norms * self.units.multiplier) ** 2
-        self._placed_Y = Y
+        self._device_Y = Y
         if (scaling.kept & scaling.varying(margins)).any():
             self._regress_out(np.flatnonzero(scaling.kept & scaling.varying(margins)))
-        self.total = column_squares(self._placed_Y) + self.leftover
-        self.placed_cross = self.back(self._placed_Y)
+        self.total = column_squares(self._device_Y) + self.leftover
+        self.device_cross = self.back(self._device_Y)
 
     @once
     def _Y(self) -> Matrix:
-        return np.asarray(self._placed_Y)
+        return np.asarray(self._device_Y)
 
     @classmethod
     def of_triangle(cls, triangle: Triangle, scaling: Scaling, share: float) -> Self:
@@ -331,10 +331,10 @@ class RowProblem(Problem):
         factor = np.linalg.pinv(R / sizes, rtol=0) / sizes[:, None]
         Q = self.project(Q)
         along = self.back(Q).T
-        kept = Kept(terms, factor @ along, factor @ np.asarray(Q.T @ self._placed_Y), factor)
+        kept = Kept(terms, factor @ along, factor @ np.asarray(Q.T @ self._device_Y), factor)
         self.units = replace(self.units, kept=kept)
         self._removed = np.hstack([self._removed, Q])
-        self._placed_Y = self.project(self._placed_Y.copy())
+        self._device_Y = self.project(self._device_Y.copy())
         before, self.diagonal = self.diagonal, self.diagonal - column_squares(along)
         cancelled = np.flatnonzero(self.diagonal * MOST_CONDITION < before)
         for span in spans(len(cancelled), len(Q)):
@@ -407,7 +407,7 @@ class RowProblem(Problem):
         return found and (found[0], self.live_back(ratio(found[1], np.sqrt(found[0].clip(0)))))
 
     def _rss(self, theta: Matrix) -> Vector:
-        return column_squares(self._placed_Y - self._live_scores(theta)) + self.leftover
+        return column_squares(self._device_Y - self._live_scores(theta)) + self.leftover
 
     def _require_room_to_decompose(self, numbers: int) -> None:
         memory.require(
@@ -430,14 +430,14 @@ class RowProblem(Problem):
                 self.block(live, live) if self.device is HOST else self._inner_product(live),
                 self._known_null(),
             )
-            spectrum = decompose.from_eigenpairs(live, *pairs, self.placed_cross[live], self.total)
-            fit = spectrum.basis @ (spectrum.placed_cross / spectrum.values[:, None])
+            spectrum = decompose.from_eigenpairs(live, *pairs, self.device_cross[live], self.total)
+            fit = spectrum.basis @ (spectrum.device_cross / spectrum.values[:, None])
             return replace(spectrum, leftover=self._rss(fit))
         values, left = decompose.complement_eigenpairs(self._outer_product(), self._removed)
         singular, nothing = np.sqrt(values), np.zeros_like(self.total)
         basis = RowBasis.of(self._bare.live_back, left / singular, np.empty((len(self.live), 0)))
         return Spectrum(
-            self.live, basis, values, singular[:, None] * (left.T @ self._placed_Y), nothing, left
+            self.live, basis, values, singular[:, None] * (left.T @ self._device_Y), nothing, left
         )
 
     @once

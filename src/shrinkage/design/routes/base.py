@@ -127,7 +127,7 @@ class Design(ABC):
             found = (np.asarray(block) for _, block in blocks)
             return np.concatenate([np.empty((0, *theta.shape[1:])), *found])
 
-        return np.hstack([at(*path.placed_at(run)) for run in path.cut()])
+        return np.hstack([at(*path.device_at(run)) for run in path.cut()])
 
     @abstractmethod
     def refolded(self, folds: Folds) -> "Design":
@@ -149,8 +149,8 @@ def errors(
     support, beta = units.coefficients(support, theta)
     numbers = BLOCK_NUMBERS if is_sparse(batch.X) else max(CACHED_NUMBERS, 2 * beta.size)
     for block in batch.blocks(prod(beta.shape[1:]), len(support), numbers):
-        X = features(block.placed_dense())[:, support] if features else block.placed(support)
-        yield block, block.placed_responses[:, None, :] - units.predictions(X, support, beta)
+        X = features(block.device_dense())[:, support] if features else block.device_inputs(support)
+        yield block, block.device_responses[:, None, :] - units.predictions(X, support, beta)
 
 
 def residuals(
@@ -162,7 +162,7 @@ def residuals(
     points: Index,
 ) -> Matrix:
     """y less its fitted mean, (rows, outputs), at each response's point."""
-    support, theta = path.placed_at(points[None])
+    support, theta = path.device_at(points[None])
     found = [np.empty((0, theta.shape[2]))]
     for block, error in errors(batch, units, features, support, theta):
         error = np.asarray(error)
@@ -194,5 +194,5 @@ def rss_of_rows(batch: Batch, problem: Problem, path: Coefficients) -> Matrix:
 
     terms, points, responses = path.shape
     work = float(len(batch) * terms * points * responses)
-    runs = parallel_map(lambda run: of_run(*path.placed_at(run)), path.cut(), work / 8)
+    runs = parallel_map(lambda run: of_run(*path.device_at(run)), path.cut(), work / 8)
     return np.concatenate(runs)

@@ -20,8 +20,8 @@ from shrinkage.design.sweeps.rows import Rows
 from shrinkage.errors import DataError
 from shrinkage.model.parts.coefficients import Coefficients
 from shrinkage.runtime import memory
+from shrinkage.runtime.device_array import fetched
 from shrinkage.runtime.devices import Device, is_on_device
-from shrinkage.runtime.placed import fetched
 from shrinkage.table.cells.matrices import role_name
 
 MOST_SETS = 16  # that are kept sorted

@@ -70,7 +70,7 @@ class LevelDesign(SummarisedDesign[LevelMoments]):
         margins, share = moments.margins, self.share(moments.margins)
         precise = partial(self._precise.problem, train, scaling, share)
         # Centring the count of a level that has nearly all the weight would cancel its digits.
-        cancels = moments.gram.pull**2 > MOST_CONDITION * margins.squares[: margins.width]
+        cancels = moments.gram.centring**2 > MOST_CONDITION * margins.squares[: margins.width]
         if scaling.kept.any() or np.any(cancels & scaling.varying(margins)):
             return precise()
         return self._with_rows(LevelProblem(moments, scaling, share, precise), train)

@@ -19,7 +19,7 @@ class Borrowed(Problem):
 
     def __init__(self, squared: Problem, cross: Matrix, total: Array) -> None:
         super().__init__(squared.margins, squared.scaling, squared.share)
-        self.squared, self.placed_cross, self.total = squared, cross, total
+        self.squared, self.device_cross, self.total = squared, cross, total
         self.units, self.diagonal, self.live = squared.units, squared.diagonal, squared.live
 
     @property

@@ -1,6 +1,9 @@
 """A second look at the rows, for what cross-products cannot answer accurately.
 
 Each is taken only if some problem asks for it.
+
+Kept columns are regressed out of rows or a triangle, since cross-products would hide the digits
+that this loses.
 """
 
 from dataclasses import dataclass, replace

@@ -24,9 +24,9 @@ from shrinkage.design.sweeps.rows import Rows
 from shrinkage.errors import DataError
 from shrinkage.losses.ranks import centre_and_spread
 from shrinkage.model.parts.coefficients import Coefficients
+from shrinkage.runtime.device_array import fetched
 from shrinkage.runtime.devices import HOST, is_on_device
 from shrinkage.runtime.once import once
-from shrinkage.runtime.placed import fetched
 from shrinkage.table.cells.matrices import role_name
 from shrinkage.table.encoding.batch import Batch
 
@@ -83,7 +83,7 @@ class SweptDesign(Design):
         return float(self.margins.rows * (X.size / X.shape[0] if is_sparse(X) else X.shape[1]))
 
     @once
-    def rough_kind(self) -> type:
+    def inexact_kind(self) -> type:
         """float32, if y and the weights leave it enough range for the sums of a sweep."""
         margins = self.margins
         of_y = margins.mean[margins.width :]

@@ -7,8 +7,8 @@ import numpy as np
 
 from shrinkage.arrays import AnyMatrix, Array, Index, Mask, Matrix, Vector, is_sparse
 from shrinkage.design.folds import Folds
+from shrinkage.design.matrices.device_store import DeviceStore
 from shrinkage.design.matrices.mixed import Mixed, scaled_columns
-from shrinkage.design.matrices.placed_store import PlacedStore
 from shrinkage.design.matrices.stores import DenseStore, SparseStore, Store, is_every_row
 from shrinkage.design.problems.base import Problem
 from shrinkage.design.problems.row_basis import RowBasis
@@ -73,7 +73,7 @@ class WideDesign(Design):
     def problem(self, train: Mask, scaling: Scaling) -> Problem:
         weights, margins, Y = self.training(train)
         if not scaling.intercept:
-            Y = (np.sqrt(weights)[:, None] * self.batch.placed_responses)[weights > 0]
+            Y = (np.sqrt(weights)[:, None] * self.batch.device_responses)[weights > 0]
         store = self.store(scaling)
         whole = self.whole(scaling) if store.mixed and margins.rows < self.margins.rows else None
         assert isinstance(whole, RowProblem | None)
@@ -175,8 +175,8 @@ class WideDesign(Design):
 
 
 def _errors_of(batch: Batch, problem: Problem, fitted: Filtered) -> Iterator[Array]:
-    Y = (batch.placed_responses - problem.units.response_centre)[:, None]
-    return (Y - fitted.placed_at(run)[1] for run in fitted.cut(len(fitted.loadings)))
+    Y = (batch.device_responses - problem.units.response_centre)[:, None]
+    return (Y - fitted.device_at(run)[1] for run in fitted.cut(len(fitted.loadings)))
 
 
 def _rss_of_fitted(batch: Batch, problem: Problem, fitted: Filtered) -> Matrix:
@@ -203,7 +203,7 @@ def _rss_of_shifted(
 
 def _store_of(batch: Batch, may_shift: bool) -> Store:
     if is_on_device(batch.X):
-        return PlacedStore(batch, may_shift)
+        return DeviceStore(batch, may_shift)
     if not is_sparse(batch.X):
         return DenseStore.of(np.asarray(batch.X), batch.rows, may_shift)
     every = is_every_row(batch.rows, batch.X)

@@ -1,4 +1,8 @@
-"""A block of rows, centred and weighted, for each kind of matrix."""
+"""A block of rows, centred and weighted, for each kind of matrix.
+
+A constant column is found by its spread about one of its own values. That is as exact as its
+minimum and maximum, and saves two reductions in the hottest loop.
+"""
 
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple

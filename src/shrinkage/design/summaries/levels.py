@@ -39,7 +39,7 @@ class LevelMoments:
         return self.merged([self, other])
 
     def uncentred_gram(self) -> LevelGram:
-        return self.gram.uncentred(_pull(self.margins))
+        return self.gram.uncentred(_centring(self.margins))
 
     def squared_errors(self, support: Index, beta: Array) -> tuple[Matrix, Matrix]:
         """Σw(y − xβ)² of the centred rows, and the size of the terms that cancelled to give it."""
@@ -47,7 +47,7 @@ class LevelMoments:
         padded[support] = beta.reshape(len(beta), padded.shape[1])
         slope = (self.gram @ padded)[support].reshape(beta.shape) - 2 * self.cross[support, None]
         inputs, total = np.split(self.margins.squares, [self.margins.width])
-        size = np.tensordot((inputs + self.gram.pull**2)[support], beta**2, 1)
+        size = np.tensordot((inputs + self.gram.centring**2)[support], beta**2, 1)
         return total + np.einsum("jkr,jkr->kr", beta, slope), total + size
 
 
@@ -94,12 +94,12 @@ def _indicator_margins(transposed: Any, weights: Vector) -> Margins:
     return Margins(len(weights), total, len(inside), usual * 1.0, offset, squares, binary)
 
 
-def _pull(margins: Margins) -> Vector:
-    pull: Vector = np.sqrt(margins.weight) * margins.mean[: margins.width]
-    return pull
+def _centring(margins: Margins) -> Vector:
+    centring: Vector = np.sqrt(margins.weight) * margins.mean[: margins.width]
+    return centring
 
 
 def _gram(margins: Margins, counts: Any, numeric: Index, border: Matrix) -> LevelGram:
-    pull = _pull(margins)
-    pull[numeric] = 0
-    return LevelGram(counts, pull, numeric, np.asfortranarray(border))
+    centring = _centring(margins)
+    centring[numeric] = 0
+    return LevelGram(counts, centring, numeric, np.asfortranarray(border))

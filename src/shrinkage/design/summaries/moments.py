@@ -56,8 +56,8 @@ class Moments:
         return self.merged([self, other])
 
     def uncentred_gram(self) -> Matrix:
-        pull = np.sqrt(self.margins.weight) * self.margins.mean[: self.margins.width]
-        gram: Matrix = self.gram + np.outer(pull, pull)
+        centring = np.sqrt(self.margins.weight) * self.margins.mean[: self.margins.width]
+        gram: Matrix = self.gram + np.outer(centring, centring)
         return gram
 
     def squared_errors(self, support: Index, beta: Array) -> tuple[Matrix, Matrix]:

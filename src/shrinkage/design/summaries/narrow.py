@@ -9,13 +9,13 @@ from shrinkage.arrays import CACHED_NUMBERS, Index, aligned_zeros, read_only, sp
 from shrinkage.design.summaries.margins import Margins
 from shrinkage.design.summaries.moments import Moments
 from shrinkage.design.summaries.narrow_loops import PANEL, Stretch, Sums, accumulate
-from shrinkage.table.cells.columnar import ByColumn
+from shrinkage.table.cells.columnar import Columnar
 from shrinkage.table.encoding.batch import Batch
 
 LEAST_ROWS_A_CELL = 32  # in a stretch; with fewer, most of the time goes to fetching the sums
 
 
-def narrow_moments(batch: Batch, cells: Index, inputs: ByColumn) -> dict[int, Moments]:
+def narrow_moments(batch: Batch, cells: Index, inputs: Columnar) -> dict[int, Moments]:
     """`inputs` is the batch's X."""
     counts, count = np.bincount(cells), batch.X.shape[1] + batch.Y.shape[1]
     panels = -(-count // PANEL)
@@ -23,7 +23,7 @@ def narrow_moments(batch: Batch, cells: Index, inputs: ByColumn) -> dict[int, Mo
     tiles = np.zeros((len(counts), panels, panels, PANEL, PANEL))
     sums = Sums(np.zeros(len(counts)), anchor, offset, strays, tiles)
     room = _room(len(batch), panels, len(counts))
-    for run in spans(len(batch), 1, max(inputs.rows_at_once, len(room.places))):
+    for run in spans(len(batch), 1, max(inputs.shape[0], len(room.places))):
         span = batch[run].span
         columns = [*inputs.in_rows(span), *np.ascontiguousarray(batch.Y[span].T)]
         # The last panel is filled up with repeats, whose sums are ignored.

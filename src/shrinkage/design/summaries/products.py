@@ -44,7 +44,7 @@ def triangle_of(block: Batch, ready: Centred | None = None) -> Triangle:
 def centred_responses(block: Batch) -> tuple[Matrix, Margins]:
     weights = block.row_weights
     if is_on_device(block.Y):
-        responses = centring.centred_on_device(block.placed_responses, weights)
+        responses = centring.centred_on_device(block.device_responses, weights)
     else:
         responses = centring.centred(block.Y, block.rows, weights)
     return responses.values, responses.margins(weights, column_squares(responses.values))
@@ -53,7 +53,7 @@ def centred_responses(block: Batch) -> tuple[Matrix, Margins]:
 def _on_device(block: Batch) -> Moments:
     """The products with many responses stay there."""
     (Y, responses), weights = centred_responses(block), block.row_weights
-    inputs = centring.centred_on_device(block.placed(), weights)
+    inputs = centring.centred_on_device(block.device_inputs(), weights)
     X = inputs.values
     gram = np.asarray(X.T @ X)
     margins = inputs.margins(weights, gram.diagonal()).beside(responses)

@@ -16,7 +16,7 @@ from shrinkage.design.summaries.levels import LevelMoments
 from shrinkage.design.summaries.moments import Moments, Triangle
 from shrinkage.runtime.devices import HOST
 from shrinkage.runtime.threads import blas_for, checkpoint, parallel_map
-from shrinkage.table.cells.columnar import ByColumn, by_column
+from shrinkage.table.cells.columnar import Columnar, by_column
 from shrinkage.table.encoding.batch import Batch
 from shrinkage.table.roles.pieces import Summary, tree_sum
 
@@ -49,7 +49,7 @@ class Summariser(Generic[Kind]):
     label: Callable[[Batch], Index]
     draw: Callable[[Batch, Index], Sample] | None = None
     block_numbers: int = 2**22  # the most that `of_block` is given at once
-    of_few_columns: Callable[[Batch, Index, ByColumn], dict[int, Kind]] | None = None
+    of_few_columns: Callable[[Batch, Index, Columnar], dict[int, Kind]] | None = None
 
     def __call__(self, batch: Batch) -> Summaries[Kind]:
         cells: Index = self.label(batch)
@@ -72,7 +72,7 @@ class Summariser(Generic[Kind]):
             done: list[Any] = parallel_map(call, [draw, *tasks], _work(batch))
         return Summaries(_total(done[1:]).by_cell, done[0])
 
-    def _by_runs(self, batch: Batch, cells: Index, columns: ByColumn) -> list[Task]:
+    def _by_runs(self, batch: Batch, cells: Index, columns: Columnar) -> list[Task]:
         """Tasks that each summarise all the cells in some consecutive rows."""
         width = batch.X.shape[1] + batch.Y.shape[1]
 
@@ -107,7 +107,7 @@ class Summariser(Generic[Kind]):
             for run in np.array_split(rows, 2 ** max(ceil(log2(len(rows) / longest)), 0))
         ]
 
-    def _by_columns(self, batch: Batch, cells: Index, columns: ByColumn) -> Summaries[Kind]:
+    def _by_columns(self, batch: Batch, cells: Index, columns: Columnar) -> Summaries[Kind]:
         """Fetching one cell's rows would read every column whole, so all cells go together."""
         blocks = {cell: batch[rows] for cell, rows in _members(cells).items()}
         span = batch.span

@@ -1,4 +1,7 @@
-"""Summaries of any set of cells, from about 2√K pieces: whole bundles, and single cells."""
+"""Summaries of any set of cells, from about 2√K pieces: whole bundles, and single cells.
+
+Prefix and suffix sums would not do: nested cross-validation needs training sets with two holes.
+"""
 
 from dataclasses import dataclass
 from math import isqrt

@@ -1,4 +1,8 @@
-"""The coordinates that a solver moves in: an intercept, then terms or directions of unit spread."""
+"""The coordinates that a solver moves in: an intercept, then terms or directions of unit spread.
+
+They are fixed by all the rows and the user's weights. Working weights never rescale a column, which
+would change the penalty.
+"""
 
 from dataclasses import dataclass, replace
 from functools import partial
@@ -92,9 +96,9 @@ class Coordinates:
         `sets` are the batch's risk sets, where they are known already.
         """
         if device is not HOST:
-            Z, shift = self._placed(batch, kind), None
+            Z, shift = self._on_device(batch, kind), None
         elif self.basis is not None and is_on_device(batch.X):  # the scores are the fewer
-            Z, shift = np.asarray(self._placed(batch, kind)), None
+            Z, shift = np.asarray(self._on_device(batch, kind)), None
         elif self.basis is None and by_columns and stored is None and not is_sparse(batch.X):
             Z, shift = self._by_columns(batch, kind), None
         elif self.basis is None:
@@ -142,8 +146,8 @@ class Coordinates:
         scores = Z[:, 1:] @ self.basis - (0 if shift is None else shift[1:] @ self.basis)
         return np.column_stack([np.ones(len(scores)), scores])
 
-    def _placed(self, batch: Batch, kind: type) -> AnyMatrix:
-        X = batch.placed(self.terms)
+    def _on_device(self, batch: Batch, kind: type) -> AnyMatrix:
+        X = batch.device_inputs(self.terms)
         X -= self.centre
         X *= self.scale / self.unit
         X = (X if self.basis is None else X @ self.basis).astype(kind, copy=False)

@@ -84,7 +84,7 @@ def _is_far(values: Matrix, low: Vector, high: Vector) -> Mask:
 
 def _columns(batch: Batch, terms: Index) -> AnyMatrix:
     """Where they lie: only a few numbers of each need be fetched from a device."""
-    return batch.placed(terms) if is_on_device(batch.X) else batch.inputs(terms)
+    return batch.device_inputs(terms) if is_on_device(batch.X) else batch.inputs(terms)
 
 
 def _dense(X: AnyMatrix) -> Matrix:

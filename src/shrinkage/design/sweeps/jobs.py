@@ -12,8 +12,8 @@ from shrinkage.design.sweeps.coordinates import Coordinates
 from shrinkage.design.sweeps.pattern import Pattern
 from shrinkage.design.sweeps.rows import Rows
 from shrinkage.losses.base import Loss
+from shrinkage.runtime.device_array import fetched
 from shrinkage.runtime.devices import HOST, Device
-from shrinkage.runtime.placed import fetched
 from shrinkage.runtime.threads import checkpoint, parallel_sum
 from shrinkage.table.encoding.batch import Batch
 

@@ -118,12 +118,12 @@ class RiskRows(Rows):
     def _hessian_of(self, Z: Matrix, h: Matrix) -> Matrix:
         """The weighted sum of the risk sets' covariances. It overwrites Z.
 
-        In float32 it only steers, and may be a little too large.
+        In float32 it only shapes a step, and may be a little too large.
         """
         hazards, roots = Hazards(self.sets, h), np.sqrt(self.sets.weights)
         device = Device.of(Z)
-        steers = Z.dtype == np.float32 and len(roots) > 0 and device is HOST and Z.shape[1] > 40
-        if steers and (pooled := hazards.pooled(Z.shape[1] // 2)) is not None:
+        is_inexact = Z.dtype == np.float32 and len(roots) > 0 and device is HOST and Z.shape[1] > 40
+        if is_inexact and (pooled := hazards.pooled(Z.shape[1] // 2)) is not None:
             means = pooled.T.astype(Z.dtype) @ Z
         else:
             means = device.zeros((len(roots), Z.shape[1]), Z.dtype)

@@ -15,7 +15,7 @@ import numpy as np
 
 from shrinkage.arrays import Array, Index, Mask, Matrix, Vector, ratio
 from shrinkage.design.sweeps.columns import Coupling
-from shrinkage.design.sweeps.placed_sums import Additions, Stage, stages
+from shrinkage.design.sweeps.device_sums import Additions, Stage, stages
 from shrinkage.losses.spells import Spells, Timeline
 from shrinkage.runtime.devices import HOST, Device
 from shrinkage.runtime.jit import kernel
@@ -114,7 +114,7 @@ class RiskSets:
     def gathered(self, of_rows: Matrix, scales: Matrix | None = None) -> Matrix:
         """T times (rows, lanes)."""
         if Device.of(of_rows) is not HOST:
-            return self._placed(of_rows if scales is None else of_rows * scales, forward=True)
+            return self._on_device(of_rows if scales is None else of_rows * scales, forward=True)
         nodes = np.zeros((self.first_term + len(self.when), of_rows.shape[1]))
         if scales is None:
             nodes[: self.rows] = of_rows
@@ -143,13 +143,13 @@ class RiskSets:
     def spread(self, of_terms: Matrix) -> Matrix:
         """Tᵀ times (terms, lanes)."""
         if Device.of(of_terms) is not HOST:
-            return self._placed(of_terms.astype(np.float64, copy=False), forward=False)
+            return self._on_device(of_terms.astype(np.float64, copy=False), forward=False)
         nodes = np.zeros((self.first_term + len(self.when), of_terms.shape[1]))
         nodes[self.first_term :] = of_terms
         _add(*self.additions, nodes, True)
         return nodes[: self.rows]
 
-    def _placed(self, values: Matrix, forward: bool) -> Matrix:
+    def _on_device(self, values: Matrix, forward: bool) -> Matrix:
         device, count = Device.of(values), self.first_term + len(self.when)
         if device not in self._stages:
             self._stages[device] = stages(

@@ -41,7 +41,7 @@ class Coefficients(ABC):
     def at(self, points: Index) -> tuple[Index, Array]:
         """The support and θ (support, k, responses), for points of shape (k, 1 or responses)."""
 
-    def placed_at(self, points: Index) -> tuple[Index, AnyMatrix]:
+    def device_at(self, points: Index) -> tuple[Index, AnyMatrix]:
         """As `at`, but θ stays on a device if it is made there."""
         return self.at(points)
 
@@ -128,13 +128,13 @@ class Filtered(Coefficients):
         """aᵀ(form)a − 2aᵀ(linear) at each point, a = gain ∘ loadings, without forming any θ."""
 
     def at(self, points: Index) -> tuple[Index, Array]:
-        support, theta = self._placed_at(points)
+        support, theta = self._device_at(points)
         return support, np.asarray(theta)
 
-    def placed_at(self, points: Index) -> tuple[Index, AnyMatrix]:
-        return self._placed_at(points) if is_on_device(self.loadings) else self.at(points)
+    def device_at(self, points: Index) -> tuple[Index, AnyMatrix]:
+        return self._device_at(points) if is_on_device(self.loadings) else self.at(points)
 
-    def _placed_at(self, points: Index) -> tuple[Index, AnyMatrix]:
+    def _device_at(self, points: Index) -> tuple[Index, AnyMatrix]:
         if len(points) == self.shape[1] == 1:
             return self.support, self._only.copy()
         amounts = self.gains(points) * self.loadings[:, None, :]

@@ -6,7 +6,7 @@ from typing import Generic, TypeVar
 Value = TypeVar("Value", covariant=True)
 
 
-class Later(Generic[Value]):
+class Lazy(Generic[Value]):
     """`make` must not refer to the user's data, which may change."""
 
     def __init__(self, make: Callable[[], Value]) -> None:
@@ -23,5 +23,5 @@ class Later(Generic[Value]):
         return {"_state": (self.get(),)}
 
 
-def now(value: Value | Later[Value]) -> Value:
-    return value.get() if isinstance(value, Later) else value
+def now(value: Value | Lazy[Value]) -> Value:
+    return value.get() if isinstance(value, Lazy) else value

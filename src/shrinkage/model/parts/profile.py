@@ -1,4 +1,4 @@
-"""What a model keeps of its inputs, in order to show what each does and to know a stranger."""
+"""What a model keeps of its inputs: to show what each does, and to spot values out of range."""
 
 from dataclasses import dataclass, field
 from typing import Self
@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 
 from shrinkage.arrays import Index, Matrix, Vector
-from shrinkage.model.parts.lazy import Later
+from shrinkage.model.parts.lazy import Lazy
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,10 +48,10 @@ class Shares:
 @dataclass(frozen=True, eq=False)
 class Profile:
     # A column's values at even ranks.
-    rugs: dict[str, Vector] | Later[dict[str, Vector]] = field(default_factory=dict)
+    rugs: dict[str, Vector] | Lazy[dict[str, Vector]] = field(default_factory=dict)
     # Only from format 2. For a formula's interactions and curves: the sd of its part in each η.
     spreads: dict[str, Vector] = field(default_factory=dict)
-    ranges: Ranges | Later[Ranges] | None = None
+    ranges: Ranges | Lazy[Ranges] | None = None
     # Under a formula: the sd of each input column's part in each output's η.
     column_spreads: dict[str, Vector] = field(default_factory=dict)
     transfers: Shares | None = None  # from an interaction's columns to those of its own factors

@@ -8,7 +8,7 @@ from typing import Annotated, Any, ClassVar, Literal, Self, TypeAlias, get_type_
 import numpy as np
 
 from shrinkage.arrays import Array, Index, Mask, Vector
-from shrinkage.model.parts.lazy import Later
+from shrinkage.model.parts.lazy import Lazy
 
 Axes: TypeAlias = tuple[Literal["responses", "terms"], ...]  # the first axes of a field
 
@@ -102,7 +102,7 @@ class SubsetResult(Result):
 class RidgeResult(Result):
     lam: PerResponse
     bound: PerResponse
-    singular_values: Vector | Later[Vector] | None  # None where there are too many to find
+    singular_values: Vector | Lazy[Vector] | None  # None where there are too many to find
 
     settings = ("lam",)
 

@@ -18,7 +18,7 @@ from shrinkage.messages import (
     Message,
 )
 from shrinkage.model.fitted import Model
-from shrinkage.model.prediction.out_of_range import count_strangers
+from shrinkage.model.prediction.out_of_range import count_out_of_range
 from shrinkage.runtime.devices import is_on_device, to_host
 from shrinkage.table.cells import columns
 from shrinkage.table.cells.dates import zone_notices
@@ -142,7 +142,7 @@ def encoded(
         X = expanded(cells, schema, means, repairs, True)
     elif isinstance(raw, pa.Table):
         X = cells = (coded if schema.levels else encode)(raw, schema.inputs, means, repairs)
-    count_strangers(model, cells, repairs)
+    count_out_of_range(model, cells, repairs)
     X = X if isinstance(schema, FormulaSchema) else with_indicators(X, schema)
     if _all_finite(X):
         return X

@@ -12,7 +12,7 @@ from shrinkage.table.encoding.coded import Coded
 from shrinkage.table.encoding.encode import Repairs
 
 
-def count_strangers(model: Model, X: AnyMatrix | RawCells, repairs: Repairs) -> None:
+def count_out_of_range(model: Model, X: AnyMatrix | RawCells, repairs: Repairs) -> None:
     """Of encoded rows, or of the cells from which a formula makes them."""
     ranges, schema = now(model.profile.ranges), model.training.schema.inputs
     if ranges is None or not len(ranges.columns):

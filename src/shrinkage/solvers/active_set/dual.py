@@ -1,4 +1,7 @@
-"""One response's elastic net once more columns are active than there are rows."""
+"""One response's elastic net once more columns are active than there are rows.
+
+It divides by λ₂, so where the KKT check finds that digits were lost, the pivots take over again.
+"""
 
 import numpy as np
 
@@ -7,7 +10,7 @@ from shrinkage.design.problems.base import Problem
 from shrinkage.design.problems.rows import RowProblem
 from shrinkage.design.routes.base import PATH_NUMBERS
 from shrinkage.messages import Argument, Message
-from shrinkage.penalties.sizes import Sizes
+from shrinkage.penalties.elastic_net import ElasticNetPenalty
 from shrinkage.runtime import memory
 from shrinkage.solvers.active_set import dual_loops
 from shrinkage.solvers.active_set.solutions import Solutions
@@ -31,12 +34,17 @@ class Dual:
     """It keeps every column that it has been given."""
 
     def __init__(
-        self, problem: Problem, response: int, penalty: Sizes, start: Solutions, half: float
+        self,
+        problem: Problem,
+        response: int,
+        penalty: ElasticNetPenalty,
+        start: Solutions,
+        half: float,
     ) -> None:
         """`start` is one solution, at h = `half`."""
         assert isinstance(problem, RowProblem)
         self._problem, self._positive = problem, penalty.positive
-        self._weights = penalty.gate(problem.scaling.factors, response).weights
+        self._weights = penalty.screening_rule(problem.scaling.factors, response).weights
         y = np.ascontiguousarray(problem.row_space()[1][:, response])
         self._Z, self._signs = np.empty((0, len(y))), np.empty(0)
         self.terms: Index = np.empty(0, int)

@@ -76,7 +76,9 @@ def largest_penalties(problem: Problem, penalty: Penalty, together: bool) -> Vec
     cross, factors = problem.cross[problem.live], problem.scaling.factors
     if together or penalty.emphasis is None:
         gradient = cross[:, :, None] if together else cross[:, None]
-        return np.asarray(penalty.gate(factors).entries(problem.live, gradient).max(0, initial=0))
-    gates = (penalty.gate(factors, response) for response in range(cross.shape[1]))
-    pairs = zip(gates, cross.T[:, :, None, None], strict=True)
-    return np.array([gate.entries(problem.live, each).max(initial=0) for gate, each in pairs])
+        return np.asarray(
+            penalty.screening_rule(factors).entry_lams(problem.live, gradient).max(0, initial=0)
+        )
+    rules = (penalty.screening_rule(factors, response) for response in range(cross.shape[1]))
+    pairs = zip(rules, cross.T[:, :, None, None], strict=True)
+    return np.array([rule.entry_lams(problem.live, each).max(initial=0) for rule, each in pairs])

@@ -5,7 +5,7 @@ import numpy as np
 from shrinkage.arrays import Index, Matrix
 from shrinkage.design.problems.base import Problem
 from shrinkage.model.parts.coefficients import Listed
-from shrinkage.penalties.sizes import Sizes
+from shrinkage.penalties.elastic_net import ElasticNetPenalty
 from shrinkage.runtime.threads import parallel_map
 from shrinkage.solvers.active_set.solutions import Solutions
 from shrinkage.solvers.active_set.together import together
@@ -19,7 +19,7 @@ from shrinkage.solvers.ridge.spectral import fit_terms
 MOST_DECOMPOSED = 1000  # active columns of a problem that has only products; then df is estimated
 
 
-def by_active_set(problem: Problem, penalty: Sizes, lams: Matrix) -> Fits:
+def by_active_set(problem: Problem, penalty: ElasticNetPenalty, lams: Matrix) -> Fits:
     quick = together(problem, penalty, lams)
     lams = np.broadcast_to(lams, (len(lams), len(problem.total)))
 
@@ -27,11 +27,14 @@ def by_active_set(problem: Problem, penalty: Sizes, lams: Matrix) -> Fits:
         if response in quick:
             return quick[response], 0.0
         walk = Walk(problem, response, penalty)
-        return walk.to(lams[:, response]), walk.miss
+        return walk.to(lams[:, response]), walk.kkt_residual
 
     # Judged by one response, since the walks of a small problem would only queue for the GIL.
     walks = parallel_map(walked, range(lams.shape[1]), problem.product_cost)
-    found, miss = [each for each, _ in walks], max(miss for _, miss in walks)
+    found, kkt_residual = (
+        [each for each, _ in walks],
+        max(kkt_residual for _, kkt_residual in walks),
+    )
     if not penalty.ridge_lam and not penalty.positive:
         found = [_settled(problem, penalty, response, each) for response, each in enumerate(found)]
     path, ridge = _listed(found), penalty.ridge_lam
@@ -40,18 +43,20 @@ def by_active_set(problem: Problem, penalty: Sizes, lams: Matrix) -> Fits:
         path,
         lambda: _df(problem, path, ridge),
         lams=lams,
-        cautions=unless_optimal(miss),
+        cautions=unless_optimal(kkt_residual),
         exact_df=not (ridge and any(_is_estimated(problem, count) for count in counts)),
     )
 
 
-def relaxed(problem: Problem, penalty: Sizes, fits: Fits) -> Fits:
+def relaxed(problem: Problem, penalty: ElasticNetPenalty, fits: Fits) -> Fits:
     """Each support refitted with no penalty."""
 
     def of_response(response: int, support: Index, thetas: Matrix) -> Solutions:
         def refit(terms: Index) -> Solutions:
             if penalty.positive:
-                return Walk(problem, response, Sizes(positive=True), terms).to(np.zeros(1))
+                return Walk(problem, response, ElasticNetPenalty(positive=True), terms).to(
+                    np.zeros(1)
+                )
             return Solutions(terms, fit_terms(problem, terms)[:, [response]])
 
         patterns = [(theta != 0).tobytes() for theta in thetas.T]
@@ -66,7 +71,9 @@ def relaxed(problem: Problem, penalty: Sizes, fits: Fits) -> Fits:
     return Fits(path, lambda: _df(problem, path, 0.0), lams=fits.lams, cautions=fits.cautions)
 
 
-def _settled(problem: Problem, penalty: Sizes, response: int, found: Solutions) -> Solutions:
+def _settled(
+    problem: Problem, penalty: ElasticNetPenalty, response: int, found: Solutions
+) -> Solutions:
     """Where a column's levels can shift together at no cost, at the place that `Ties` picks."""
     owners, margins, live = problem.scaling.owners, problem.margins, problem.live
     counts = np.bincount(owners[live], minlength=owners.max(initial=0) + 1)
@@ -82,7 +89,10 @@ def _settled(problem: Problem, penalty: Sizes, response: int, found: Solutions) 
         )
         theta[np.searchsorted(support, found.support)] = found.theta
         beta = theta[places] * scale
-        l1 = penalty.gate(problem.scaling.factors, response).weights[terms, None] / scale + 0 * beta
+        l1 = (
+            penalty.screening_rule(problem.scaling.factors, response).weights[terms, None] / scale
+            + 0 * beta
+        )
         shift = best_shift(beta, l1, 0 * l1)
         theta[places] = np.where(shift == 0, theta[places], (beta - shift) / scale)
         found = Solutions(support, theta)

@@ -6,7 +6,7 @@ from scipy.linalg import solve_triangular
 from shrinkage.arrays import Index, Mask, Vector, spans
 from shrinkage.design.problems.base import Problem
 from shrinkage.design.summaries.moments import MOST_CONDITION
-from shrinkage.penalties.sizes import Sizes
+from shrinkage.penalties.elastic_net import ElasticNetPenalty
 from shrinkage.solvers.active_set.solutions import Solutions
 from shrinkage.solvers.active_set.working_set import WorkingSet
 from shrinkage.solvers.paths.quadratic import pivots
@@ -16,11 +16,11 @@ PENALTIES_AT_ONCE = 16
 
 class Primal:
     def __init__(
-        self, problem: Problem, response: int, penalty: Sizes, terms: int, enough: float
+        self, problem: Problem, response: int, penalty: ElasticNetPenalty, terms: int, enough: float
     ) -> None:
         """Among so many terms. It stops short once more than `enough` are active."""
         self.problem, self.response, self.enough = problem, response, enough
-        self.weights = penalty.gate(problem.scaling.factors, response).weights
+        self.weights = penalty.screening_rule(problem.scaling.factors, response).weights
         self.ridge, self.positive = penalty.ridge_lam, penalty.positive
         self.count, self._most = 0, most_active(problem, terms, self.ridge)
         self._working, self._active = WorkingSet(problem, self.ridge), pivots.ActiveSet.empty(0)

@@ -9,7 +9,7 @@ from shrinkage.arrays import CACHED_NUMBERS, Matrix, spans
 from shrinkage.design.problems import costs
 from shrinkage.design.problems.base import Problem
 from shrinkage.design.summaries.moments import MOST_CONDITION
-from shrinkage.penalties.sizes import Sizes
+from shrinkage.penalties.elastic_net import ElasticNetPenalty
 from shrinkage.runtime import memory
 from shrinkage.runtime.threads import parallel_map
 from shrinkage.solvers.active_set.dual import Dual, dual_from
@@ -22,13 +22,16 @@ TINY = 200  # terms, whose paths cost little to solve twice
 BETWEEN_COUNTS = 8  # penalties, while the active columns may come to outnumber the rows
 
 
-def together(problem: Problem, penalty: Sizes, lams: Matrix) -> dict[int, Solutions]:
+def together(problem: Problem, penalty: ElasticNetPenalty, lams: Matrix) -> dict[int, Solutions]:
     """By response. One that needs more care is left out, and so are all where it would not pay."""
     if lams.shape[1] > 1 or penalty.emphasis is not None or not _pays(problem):
         return {}
     live, ridge = problem.live, penalty.ridge_lam
-    weights, cross = penalty.gate(problem.scaling.factors).weights[live], problem.cross[live]
-    tops = (penalty.pull(cross) / weights[:, None]).max(axis=0, initial=0.0)
+    weights, cross = (
+        penalty.screening_rule(problem.scaling.factors).weights[live],
+        problem.cross[live],
+    )
+    tops = (penalty.gradient_size(cross) / weights[:, None]).max(axis=0, initial=0.0)
     wanted = np.minimum(lams[:, 0] / 2, tops.max())
     halves = with_stepping_stones(wanted, tops.max(), tops.min(where=tops > 0, initial=np.inf))
     points, every = np.searchsorted(-halves, -wanted), np.ones(len(live), bool)
@@ -64,8 +67,8 @@ def together(problem: Problem, penalty: Sizes, lams: Matrix) -> dict[int, Soluti
             gradients = cross[:, owners] - gram[used].T @ theta[used] + ridge * theta
         near = used | np.any(np.abs(gradients) > np.outer(weights, each), axis=1)
         theta, gradients = theta[near], gradients[near]
-        misses = penalty.violation(theta, gradients, 2 * each, weights[near])
-        optimal = np.all(misses <= rounding(norms[near], theta, response_norms[owners]), axis=0)
+        violations = penalty.violation(theta, gradients, 2 * each, weights[near])
+        optimal = np.all(violations <= rounding(norms[near], theta, response_norms[owners]), axis=0)
         sound = optimal.reshape(len(paths), -1).all(axis=1) & np.less(conditions, MOST_CONDITION)
         return {
             run.start + place: Solutions(live, paths[place].T)[points]

@@ -75,7 +75,7 @@ def _fitted(
         np.arange(len(coordinates) - 1) >= kept,
     )
     return Solution(
-        problem, coordinates, found.B, weights, shrunk, found.miss, found.drifts, ridged
+        problem, coordinates, found.B, weights, shrunk, found.kkt_residual, found.drifts, ridged
     )
 
 

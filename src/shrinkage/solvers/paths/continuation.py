@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from shrinkage.arrays import Index, Mask, Matrix, Vector
-from shrinkage.solvers.fits import MOST_MISS
+from shrinkage.solvers.fits import KKT_TOLERANCE
 from shrinkage.solvers.paths.finish import finished
 from shrinkage.solvers.paths.fit import Fit
 from shrinkage.solvers.paths.newton import LONGEST, lengths
@@ -45,16 +45,16 @@ def concave_step(task: Task, sets: Index, lams: Vector, last: Fit) -> Fit:
     """
     going = np.flatnonzero(~(np.zeros(len(lams), bool) | last.stopped))
     fit = finished(task, sets[going], lams[going], start := last[going])
-    B, miss, before = fit.B, fit.miss, start.on(fit.chosen)
+    B, kkt_residual, before = fit.B, fit.kkt_residual, start.on(fit.chosen)
     inherited = start.on(fit.chosen, start.drifts) * (B != 0)
     drift = np.where(fit.drifts.any(axis=0), fit.drifts, inherited)
     ran_off = drift.any(axis=0) | ~(lengths(B - before) < LONGEST + lengths(before))
-    stopped = ran_off & ~(miss <= MOST_MISS)
+    stopped = ran_off & ~(kkt_residual <= KKT_TOLERANCE)
     drift[:, stopped], B[:, stopped] = np.nan_to_num(B[:, stopped]), before[:, stopped]
     coordinates = task.coordinates.among(fit.chosen[1:] - 1)
     for lane in np.flatnonzero(~stopped & (lengths(B) > 5)):
         stopped[lane] = is_saturated(task.problems[sets[going[lane]]], coordinates, B[:, [lane]])
         if stopped[lane] and not drift[:, lane].any():
             drift[:, lane] = B[:, lane]
-    miss[stopped] = 0
+    kkt_residual[stopped] = 0
     return last.replaced(going, replace(fit, drift=drift, stopped=stopped))

@@ -23,7 +23,7 @@ PEAK = 0.06  # what the largest change in one row's η counts for, as a distance
 AGED = 0.08  # the distance after which a dear Hessian is formed again; a cheap one is sooner
 GUARDED, STREAMED = 2e-3, 1e-3  # the distance that Newton's steps may leave
 SHARE = 4e-5  # of a step, times the root of a cycle's cost: what coordinate descent may leave
-CROWDED = 0.35  # active terms a row
+NEAR_INTERPOLATION = 0.35  # active terms a row
 LONGEST_RUN = 10  # points that one model serves
 
 
@@ -77,7 +77,7 @@ class Path:
             return [concave_step(task, self._sets, steps[0], newer)]
         if task.oracle.screens:
             steps = steps[: max((steps >= STRIDE * steps[0]).all(axis=1).sum(), 1)]
-        if self._is_crowded:
+        if self._nears_interpolation:
             steps = steps[:1]
         ahead = 0 if task.penalty.concave else min(self._ahead, (len(steps) - 1) // 2)
         steps = steps[: len(steps) if task.quadratic else 2 * ahead + 2]
@@ -153,7 +153,9 @@ class Path:
         if task.quadratic or task.design is None:
             return np.inf
         # Near the top of a path the risk is steep, so an error in η counts for more.
-        depth = float(ratio(self._tops[0], lam, np.inf)) ** 0.25 if task.penalty.selects else 1.5
+        depth = float(ratio(self._tops[0], lam, np.inf)) ** 0.25
+        if not task.penalty.selects:
+            depth = 1 if task.is_slight else 1.5
         radius = RADIUS * min(max(depth, 1), 2) / (1.5 if task.is_slight else 1)
         return float(radius / 3 if task.design.loss.robust else radius)  # whose curvature jumps
 
@@ -165,14 +167,14 @@ class Path:
         if 0 < lowest < last < np.inf and penalty.selects:  # long steps leave no more than usual
             share *= min(0.1 * count / np.log(last / lowest), 1)
         least, most = 1e-5 if penalty.concave else 0.002, 0.1 if penalty.selects else 0.03
-        return float(min(max(share, least), most)) / (6 if self._is_crowded else 1)
+        return float(min(max(share, least), most)) / (6 if self._nears_interpolation else 1)
 
     @property
-    def _is_crowded(self) -> bool:
+    def _nears_interpolation(self) -> bool:
         """Whether the fit nears one through every row. Each λ then needs a model of its own."""
         task, active = self.task, np.count_nonzero(self._newer.B[:, 0])
         is_prone = task.may_lag and task.penalty.selects and not task.quadratic
-        return bool(is_prone and active > CROWDED * task.problems[0].margins.rows)
+        return bool(is_prone and active > NEAR_INTERPOLATION * task.problems[0].margins.rows)
 
     def _peaks(self, chosen: Index, steps: Array, most: float) -> Matrix:
         """How far each point moves any row. A few may move far, and hardly count in the mean.

@@ -22,7 +22,7 @@ from shrinkage.solvers.simplex.vertices import vertices
 NEAR = 0.95  # of λ: where a term would enter, for it to join the working set
 MOST_NUMBERS = 2**19  # in the η of the lanes that are refined together
 WILD = 30  # robust deviations of y
-ROUGH = 1e-3
+INEXACT = 1e-3
 SINGLE = 1e-6  # the least slack that float32 can reach
 LARGE, FOLD = 500_000, 2e-5  # with so many entries, a fold is left with this slack
 WIDE_RANGE = 12  # of log y, from its least value above 0 to its mean
@@ -77,10 +77,10 @@ def from_cold(
     """For lanes of one training set that need no path to lead up to them."""
     design, chosen, lanes = problem.design, np.arange(len(coordinates)), weights.l1.shape[1]
     if not problem.loss.smooth:
-        B, miss, _ = vertices(
+        B, kkt_residual, _ = vertices(
             design.held_rows(coordinates, problem.train, problem.scaling), weights
         )
-        return Fit(chosen, B, miss)
+        return Fit(chosen, B, kkt_residual)
     oracle = oracle_of(design, [problem.train], problem.scaling, coordinates)
     oracle.begin(np.zeros(lanes, int))
     safe, scale = (
@@ -97,7 +97,7 @@ def from_cold(
 
 
 def _solved(newton: Newton, problem: object, chosen: Index, slack: float) -> Fit:
-    lanes = np.arange(len(newton.miss))
+    lanes = np.arange(len(newton.kkt_residual))
     if (
         isinstance(oracle := newton.oracle, BySweeps)
         and oracle.rereads
@@ -107,24 +107,26 @@ def _solved(newton: Newton, problem: object, chosen: Index, slack: float) -> Fit
         _start_from_a_sample(newton, oracle, problem)
     if slack:
         lanes = newton.within(slack, slack >= SINGLE)
-        if slack >= ROUGH:  # a step that is still long then runs along a flat direction
-            level = lanes[newton.miss[lanes] < 1e-6]
+        if slack >= INEXACT:  # a step that is still long then runs along a flat direction
+            level = lanes[newton.kkt_residual[lanes] < 1e-6]
             lanes, newton.step[:, level] = np.setdiff1d(lanes, level), 0
     if isinstance(problem, Objective) and problem.loss.robust:
         if not slack:
             primal_dual.exactly(newton, lanes)
         elif not primal_dual.exactly(newton, lanes, slack / 100, partial(_interpolates, problem)):
-            return Fit(chosen, newton.point, np.full(len(newton.miss), np.inf), stopped=True)
+            return Fit(
+                chosen, newton.point, np.full(len(newton.kkt_residual), np.inf), stopped=True
+            )
         else:
-            lanes = lanes[newton.miss[lanes] > slack / 100]
+            lanes = lanes[newton.kkt_residual[lanes] > slack / 100]
     elif isinstance(problem, Objective):
         newton.exactly(lanes, patience=PATIENCE + _further_rounds(problem))
     else:  # its errors may be far smaller than y
         is_dear = isinstance(oracle, OfRows) and oracle.design.entries > DEAR
         newton.exactly(lanes, goal=GOAL if is_dear else 1e-13)
-    miss = np.zeros_like(newton.miss)
-    miss[lanes] = newton.miss[lanes]
-    fit = Fit(chosen, newton.end, miss)
+    kkt_residual = np.zeros_like(newton.kkt_residual)
+    kkt_residual[lanes] = newton.kkt_residual[lanes]
+    fit = Fit(chosen, newton.end, kkt_residual)
     return replace(fit, drift=newton.taken * newton.drifting) if newton.drifting.any() else fit
 
 

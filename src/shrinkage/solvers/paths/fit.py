@@ -17,7 +17,7 @@ class Fit:
 
     chosen: Index  # of a task's coordinates; the first is the intercept
     B: Matrix
-    miss: Vector  # the largest KKT residual; 0 in a lane that need not be exact
+    kkt_residual: Vector  # the largest KKT residual; 0 in a lane that need not be exact
     drift: Matrix | None = None  # like B: the way to infinity, in a lane with no finite optimum
     stopped: Mask | bool = False  # the lanes in which the path goes no further
 
@@ -36,9 +36,13 @@ class Fit:
         if any(fit.drift is not None for fit in fits):
             drift = np.hstack([fit.on(chosen, fit.drifts) for fit in fits])
         if any(fit.stopped is not False for fit in fits):
-            stopped = np.concatenate([np.zeros(len(fit.miss), bool) | fit.stopped for fit in fits])
-        miss = np.concatenate([fit.miss for fit in fits])
-        return cls(chosen, np.hstack([part.on(chosen) for part in parts]), miss, drift, stopped)
+            stopped = np.concatenate(
+                [np.zeros(len(fit.kkt_residual), bool) | fit.stopped for fit in fits]
+            )
+        kkt_residual = np.concatenate([fit.kkt_residual for fit in fits])
+        return cls(
+            chosen, np.hstack([part.on(chosen) for part in parts]), kkt_residual, drift, stopped
+        )
 
     @property
     def drifts(self) -> Matrix:
@@ -51,12 +55,12 @@ class Fit:
     def __getitem__(self, lanes: Index | slice) -> Self:
         drift = None if self.drift is None else self.drift[:, lanes]
         stopped = self.stopped if isinstance(self.stopped, bool) else self.stopped[lanes]
-        return type(self)(self.chosen, self.B[:, lanes], self.miss[lanes], drift, stopped)
+        return type(self)(self.chosen, self.B[:, lanes], self.kkt_residual[lanes], drift, stopped)
 
     def replaced(self, lanes: Index, other: Self) -> Self:
-        if len(lanes) == len(self.miss):
+        if len(lanes) == len(self.kkt_residual):
             return other
-        order = np.arange(len(self.miss))
+        order = np.arange(len(self.kkt_residual))
         order[lanes] = len(order) + np.arange(len(lanes))
         return self.joined([self, other], self.chosen)[order]
 

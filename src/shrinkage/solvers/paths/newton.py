@@ -15,7 +15,7 @@ GOAL = 2e-10  # the KKT residual that is aimed at, a fifth of what is promised
 LAST_STEP = 5e-11  # and the distance that may be left to go
 NOISE = 5e-6  # a step this short that does not shrink is float32's rounding
 MOST_ROUNDS = 200
-MOST_ROUGH_ROUNDS = 25
+MOST_INEXACT_ROUNDS = 25
 SINGLE_ROUNDS = 5  # after which rounding may be what holds a lane back
 PATIENCE = 4  # rounds, once the goal is met, for steps to shrink; if they do not, the fit drifts
 IMPATIENT = 8  # rounds, after which coordinate descent is no longer trusted to get there
@@ -24,7 +24,7 @@ DRIFT = 1e-4
 FAR = 0.3  # from where the curvature was formed
 SLOW = 0.3  # one step's length as a share of the one before
 SLOW_FOR_A_STREAM = 0.05
-ROUGH_MISS = 1e-6  # below it, float32 cannot see a long step
+SINGLE_KKT_FLOOR = 1e-6  # below it, float32 cannot see a long step
 TRUSTED = 0.2  # a step this short is tried, whatever was refused before
 LONGEST = 10.0  # step from near 0: where the loss is all but straight, Newton's has no bound
 
@@ -47,7 +47,7 @@ class Newton:
     gradient: Matrix
     step: Matrix  # the one to try next
     taken: Matrix  # the last one that was accepted
-    miss: Vector  # the largest KKT residual at the point, by the last sweep
+    kkt_residual: Vector  # the largest KKT residual at the point, by the last sweep
     moved: Vector  # since the curvature was formed
     distance: Vector  # of the next step, as a change in η
     reach: Vector  # the longest step that is trusted
@@ -81,9 +81,9 @@ class Newton:
         """With the step that an inexact descent did not stop to check."""
         return self.point + self.step
 
-    def within(self, slack: float, single: bool, rounds: int = MOST_ROUGH_ROUNDS) -> Index:
+    def within(self, slack: float, single: bool, rounds: int = MOST_INEXACT_ROUNDS) -> Index:
         """Until about `slack` is left to go. Returns the lanes left short."""
-        lanes, stale = np.arange(len(self.miss)), np.zeros(len(self.miss), bool)
+        lanes, stale = np.arange(len(self.kkt_residual)), np.zeros(len(self.kkt_residual), bool)
         short = stale.copy()
         for turn in range(rounds):
             accepted, _ = self._try(lanes, single and turn < SINGLE_ROUNDS, stale)
@@ -97,7 +97,9 @@ class Newton:
             left[lengths(self.step[:, lanes]) > 0.99 * self.reach[lanes]] = np.inf
             at_floor = (single and turn < SINGLE_ROUNDS) & (length < NOISE) & (shrinking > 0.5)
             short[lanes] = going = (~accepted | (left > slack)) & ~at_floor
-            going &= (self.miss[lanes] > (ROUGH_MISS if single else GOAL)) | (length < 0.01)
+            going &= (self.kkt_residual[lanes] > (SINGLE_KKT_FLOOR if single else GOAL)) | (
+                length < 0.01
+            )
             lanes, stale = lanes[going], self._stale(lanes[going], shrinking[going])
             if not len(lanes):
                 break
@@ -112,22 +114,22 @@ class Newton:
         goal: float = GOAL,
     ) -> None:
         """Until the KKT conditions are seen to hold."""
-        lanes = np.arange(len(self.miss)) if lanes is None else lanes
-        stale, waited = np.zeros(len(lanes), bool), np.zeros(len(self.miss), int)
-        self.miss[lanes] = np.inf  # float32 may have measured it
+        lanes = np.arange(len(self.kkt_residual)) if lanes is None else lanes
+        stale, waited = np.zeros(len(lanes), bool), np.zeros(len(self.kkt_residual), int)
+        self.kkt_residual[lanes] = np.inf  # float32 may have measured it
         for turn in range(rounds or MOST_ROUNDS):
             if not len(lanes):
                 break
             accepted, gain = self._try(lanes, False, stale | always_stale)
-            miss, taken = self.miss[lanes], lengths(self.taken[:, lanes])
+            kkt_residual, taken = self.kkt_residual[lanes], lengths(self.taken[:, lanes])
             stuck = np.where(accepted, taken, lengths(self.step[:, lanes])) < 1e-11
-            waited[lanes] += (miss <= GOAL) | (stuck & (gain > 0.9))
-            met = (miss <= goal) & (taken * np.minimum(gain, 1) <= LAST_STEP)
-            going = ~met & (waited[lanes] < patience) & (miss > 0)
+            waited[lanes] += (kkt_residual <= GOAL) | (stuck & (gain > 0.9))
+            met = (kkt_residual <= goal) & (taken * np.minimum(gain, 1) <= LAST_STEP)
+            going = ~met & (waited[lanes] < patience) & (kkt_residual > 0)
             self.step[:, lanes[~going]] = 0
-            self.drifting[lanes] = ~met & ~going & (miss <= GOAL) & (taken > DRIFT)
-            forcing = np.sqrt(miss.clip(1e-8, 1e-4)) if self.oracle.exact else 0.002
-            share = np.maximum(forcing, np.minimum(ratio(0.02 * goal, miss, 1.0), 0.01))
+            self.drifting[lanes] = ~met & ~going & (kkt_residual <= GOAL) & (taken > DRIFT)
+            forcing = np.sqrt(kkt_residual.clip(1e-8, 1e-4)) if self.oracle.exact else 0.002
+            share = np.maximum(forcing, np.minimum(ratio(0.02 * goal, kkt_residual, 1.0), 0.01))
             shrinking = self._propose(
                 lanes, accepted, accepted & going, share, 1 + (turn >= IMPATIENT)
             )
@@ -135,22 +137,24 @@ class Newton:
         self.step[:, lanes] = 0
 
     def _try(self, lanes: Index, single: bool, stale: Mask) -> tuple[Mask, Vector]:
-        """Move the lanes whose step does good, and shorten the others'. Also the change in miss."""
+        """Take each step that lowers the objective, or shorten it. Also the KKT residual's gain."""
         weights, point, step = self._weights(lanes), self.point[:, lanes], self.step[:, lanes]
         gradient, before = (
             self.oracle.gradient(point + step, lanes, single, stale),
-            self.miss[lanes],
+            self.kkt_residual[lanes],
         )
         self.moved[lanes[stale]] = 0
         with np.errstate(invalid="ignore", over="ignore"):
-            miss = (weights.violation(point + step, gradient) / self.scale[:, lanes]).max(axis=0)
+            kkt_residual = (weights.violation(point + step, gradient) / self.scale[:, lanes]).max(
+                axis=0
+            )
             # The slopes at both ends tell how much the loss fell, so it is never worked out.
             dearer, length = weights.change(point, step), lengths(step)
             early = column_products(self.gradient[:, lanes], step) - dearer
             late = column_products(gradient, step) - dearer
             fell = late + np.where(length < 1, 0.9, 0.1) * early >= 0
-            accepted = np.isfinite(miss) & (
-                np.isinf(before) | fell | ((length < 0.1) & (miss < before))
+            accepted = np.isfinite(kkt_residual) & (
+                np.isinf(before) | fell | ((length < 0.1) & (kkt_residual < before))
             )
             shorter = np.nan_to_num(ratio(early, early - late)).clip(0.25, 0.7)
             shorter[~np.isfinite(late)] = 0.1
@@ -160,10 +164,13 @@ class Newton:
         self.reach[lanes] = np.where(is_new, self.reach[lanes], np.fmax(reach, TRUSTED))
         moving = lanes[accepted]
         self.point[:, moving] = (point + step)[:, accepted]
-        self.gradient[:, moving], self.miss[moving] = gradient[:, accepted], miss[accepted]
+        self.gradient[:, moving], self.kkt_residual[moving] = (
+            gradient[:, accepted],
+            kkt_residual[accepted],
+        )
         self.taken[:, moving] = np.where(np.isinf(before), 0, step)[:, accepted]
         self.step[:, lanes] = step * np.where(accepted, 0, shorter)
-        return accepted, np.where(accepted & np.isfinite(before), ratio(miss, before), 1.0)
+        return accepted, np.where(accepted & np.isfinite(before), ratio(kkt_residual, before), 1.0)
 
     def _propose(
         self, lanes: Index, accepted: Mask, going: Mask, share: Vector | float, eager: int
@@ -191,7 +198,7 @@ class Newton:
         return np.where(accepted, np.nan_to_num(shrinking, nan=0.025), 1.0)
 
     def _weights(self, lanes: Index) -> PenaltyWeights:
-        return self.weights if len(lanes) == len(self.miss) else self.weights.of(lanes)
+        return self.weights if len(lanes) == len(self.kkt_residual) else self.weights.of(lanes)
 
     def _stale(self, lanes: Index, shrinking: Vector) -> Mask:
         stale: Mask = shrinking > (SLOW_FOR_A_STREAM if self.oracle.rereads else SLOW)

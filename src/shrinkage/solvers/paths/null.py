@@ -102,16 +102,16 @@ def kkt_scale(whole: Objective, coordinates: Coordinates) -> Matrix:
     """For each coordinate, the size of the gradient at the null fit: λ_max, in its units."""
     if "scales" not in whole.found:
         null, weight, live = null_fit(whole), whole.margins.weight, whole.live
-        pulls = np.abs(null.cross[live]).max(axis=1)
+        scores = np.abs(null.cross[live]).max(axis=1)
         to_theta, factors = whole.to_theta(live), np.sqrt(whole.scaling.factors[live])
         # Rounding sets a floor, for a y that no column explains.
         unit = whole.design.unit
         floor = (
             1e-4 * unit * max(np.sqrt(weight * null.total.max()), weight * null.curvature * unit)
         )
-        top = (pulls * to_theta).max(initial=floor)
+        top = (scores * to_theta).max(initial=floor)
         scales = np.full(whole.margins.width + 1, top)
-        scales[live] = np.clip((pulls / factors).max(initial=0) * to_theta * factors, floor, top)
+        scales[live] = np.clip((scores / factors).max(initial=0) * to_theta * factors, floor, top)
         whole.found["scales"] = scales
     own = coordinates.terms if coordinates.basis is None else np.full(len(coordinates) - 1, -1)
     return np.repeat(whole.found["scales"][np.append(-1, own)], whole.outputs)[:, None]
@@ -147,11 +147,11 @@ def _by_means(problem: Objective) -> Null:
 
 
 def _at_vertex(problem: Objective, terms: Index) -> tuple[Array, Vector]:
-    """A quantile's fit to these terms, and each row's pull there."""
+    """A quantile's fit to these terms, and each row's score there."""
     rows = problem.design.held_rows(problem.coordinates(terms), problem.train, problem.scaling)
     free = np.zeros((len(terms), 1))
-    B, _, pulls = vertices(rows, plain_weights(problem, free, free))
-    return B[:, None], evened(rows, B[:, 0], pulls)
+    B, _, scores = vertices(rows, plain_weights(problem, free, free))
+    return B[:, None], evened(rows, B[:, 0], scores)
 
 
 def _unpenalised(problem: Objective, terms: Index) -> Array:
@@ -179,9 +179,9 @@ def _by_rows(problem: Objective) -> Null:
         job = partial(_at_null, padded)
         gradient, total, curvature = problem.total_of(job, coordinates, outputs=4)
     else:
-        B, pulls = _at_vertex(problem, problem.kept)
+        B, scores = _at_vertex(problem, problem.kept)
         rows = problem.design.held_rows(coordinates, problem.train, problem.scaling)
-        residual, curvature = pulls[:, None, None], problem.margins.weight
+        residual, curvature = scores[:, None, None], problem.margins.weight
         gradient, total = rows.back(residual), (residual**2 / rows.weights).sum(axis=(0, 2))
     cross = np.zeros((problem.margins.width, problem.outputs))
     cross[terms] = gradient[1:, :, 0] / coordinates.scale[:, None]

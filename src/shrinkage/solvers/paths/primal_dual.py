@@ -1,7 +1,7 @@
 """Huber's loss where nearly all residuals lie beyond δ, so that it is all but a sum of corners.
 
 Newton's method then meets a new corner at every step. The primal-dual form (Chan, Golub and
-Mulet, 1999) also carries each row's pull, which lags its residual. A row whose pull and residual
+Mulet, 1999) also carries each row's dual, which lags its residual. A row whose dual and residual
 disagree gets curvature, and so does not swing back and forth. It needs no line search.
 """
 
@@ -23,11 +23,11 @@ from shrinkage.solvers.paths.quadratic.model import Quadratic
 
 PLAIN_ROUNDS = 12  # of Newton's method, which settle any lane that has enough rows within δ
 MOST_ROUNDS = 150
-LAG = 0.5  # of a pull's distance from ±δ: what is left of it after one step, at the least
+LAG = 0.5  # of a dual's distance from ±δ: what is left of it after one step, at the least
 FLOOR = 1e-6
 MOST_NUMBERS = 2**22
 
-State = list[Array]  # each row's residual, pull and curvature
+State = list[Array]  # each row's residual, dual and curvature
 Lost = Callable[[Matrix], bool]
 Probe = Callable[[Matrix, Index], tuple[Matrix, Curvature]]
 
@@ -42,7 +42,7 @@ def exactly(
         newton.exactly(lanes, rounds=PLAIN_ROUNDS)
     newton.step[:, lanes] = 0
     newton.drifting[:] = False  # an optimum exists, though the loss may be flat there
-    lanes, oracle = lanes[newton.miss[lanes] > goal], newton.oracle
+    lanes, oracle = lanes[newton.kkt_residual[lanes] > goal], newton.oracle
     assert isinstance(oracle, OfRows)
     design, coordinates = oracle.design, oracle.coordinates
     if oracle.screens:
@@ -64,12 +64,15 @@ def _iterate(newton: Newton, lanes: Index, probe: Probe, goal: float, is_lost: L
     B, going = newton.point[:, lanes], np.arange(len(lanes))
     for _ in range(MOST_ROUNDS):
         gradient, curvature = probe(B, going)
-        miss = (newton.weights.of(lanes).violation(B, gradient) / newton.scale[:, lanes]).max(
-            axis=0
+        kkt_residual = (
+            newton.weights.of(lanes).violation(B, gradient) / newton.scale[:, lanes]
+        ).max(axis=0)
+        better = kkt_residual < newton.kkt_residual[lanes]
+        newton.point[:, lanes[better]], newton.kkt_residual[lanes[better]] = (
+            B[:, better],
+            kkt_residual[better],
         )
-        better = miss < newton.miss[lanes]
-        newton.point[:, lanes[better]], newton.miss[lanes[better]] = B[:, better], miss[better]
-        if not len(going := np.flatnonzero(miss > goal)):
+        if not len(going := np.flatnonzero(kkt_residual > goal)):
             return True
         if is_lost(B):
             return False
@@ -83,18 +86,18 @@ def _moved(rows: Rows, B: Matrix, state: State | None) -> State:
     assert isinstance(rows.loss, Huber)
     delta, residual = rows.loss.delta, rows.y - rows.eta(B[:, None])
     if state is None:
-        pull = (1 - LAG) * residual.clip(-delta, delta)
+        dual = (1 - LAG) * residual.clip(-delta, delta)
     else:
         before, old, h = state
-        pull = before.clip(-delta, delta) + h * (residual - before)
-        pull = pull.clip(LAG * (old + delta) - delta, delta - LAG * (delta - old))
+        dual = before.clip(-delta, delta) + h * (residual - before)
+        dual = dual.clip(LAG * (old + delta) - delta, delta - LAG * (delta - old))
     size = np.abs(residual)
-    beyond = np.maximum(delta - pull * np.sign(residual), FLOOR * delta) / size.clip(delta)
-    return [residual, pull, np.where(size <= delta, 1.0, beyond)]
+    beyond = np.maximum(delta - dual * np.sign(residual), FLOOR * delta) / size.clip(delta)
+    return [residual, dual, np.where(size <= delta, 1.0, beyond)]
 
 
 class _Remembered:
-    """Rows in memory keep their pulls."""
+    """Rows in memory keep their duals."""
 
     def __init__(self, rows: Rows) -> None:
         self.rows = rows

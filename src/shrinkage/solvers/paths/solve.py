@@ -61,10 +61,13 @@ def fits_of(task: Task, place: int, lams: Vector, fit: Fit) -> Fits:
     )
     shrunk = ~problem.scaling.kept[coordinates.terms]
     if isinstance(problem, Objective):
-        ridged = bool(task.penalty.ridge(own[:, 0]).any()) or task.penalty.fellows is not None
+        ridged = bool(task.weights.curved[weights.outputs :].any() and weights.curved.any())
         B = fit.B if ridged else _about_the_median(fit.B, weights)
         return Fits.of(
-            Solution(problem, coordinates, B, weights, shrunk, fit.miss, fit.drifts, ridged), own
+            Solution(
+                problem, coordinates, B, weights, shrunk, fit.kkt_residual, fit.drifts, ridged
+            ),
+            own,
         )
     units = task.to_theta[fit.chosen[1:] - 1, place][shrunk]
     theta = fit.B.reshape(len(fit.chosen), -1, len(lams))[1:][shrunk] * units[:, None, None]
@@ -72,7 +75,9 @@ def fits_of(task: Task, place: int, lams: Vector, fit: Fit) -> Fits:
     rows = task.flat(1 + np.flatnonzero(shrunk))
     own_weights = weights.among(rows, weights.outputs)
     df, is_exact = of_squares(problem, coordinates.terms[shrunk], units, own_weights, fit.B[rows])
-    return Fits(path, df, lams=own, cautions=unless_optimal(fit.miss.max()), exact_df=is_exact)
+    return Fits(
+        path, df, lams=own, cautions=unless_optimal(fit.kkt_residual.max()), exact_df=is_exact
+    )
 
 
 def relaxed(shrunk: Solution, lams: Matrix) -> Fits:
@@ -84,7 +89,15 @@ def relaxed(shrunk: Solution, lams: Matrix) -> Fits:
     fit = from_cold(problem, shrunk.coordinates, weights, shrunk.B)
     B = _about_the_median(fit.B, weights)
     return Fits.of(
-        replace(shrunk, B=B, weights=weights, miss=fit.miss, drift=fit.drifts, ridged=False), lams
+        replace(
+            shrunk,
+            B=B,
+            weights=weights,
+            kkt_residual=fit.kkt_residual,
+            drift=fit.drifts,
+            ridged=False,
+        ),
+        lams,
     )
 
 

@@ -55,7 +55,7 @@ class Task:
 
     @property
     def is_slight(self) -> bool:
-        """Whether exact fits cost little more than rough ones."""
+        """Whether exact fits cost little more than inexact ones."""
         if self.design is None:
             return not self.oracle.screens
         return self.design.entries * self.weights.outputs <= SLIGHT and not self.oracle.rereads
@@ -70,7 +70,7 @@ class Task:
 
     @property
     def may_lag(self) -> bool:
-        """Whether a rough path's end has been seen to stray: an unbounded loss magnifies that."""
+        """Whether the end of an inexact path may be off, which an unbounded loss magnifies."""
         if self.design is None or self.design.loss.classes or self.penalty.concave:
             return False
         is_wide = 2 * len(self.coordinates) > self.design.margins.rows
@@ -254,8 +254,8 @@ def _of_squares(problems: Sequence[Problem], penalties: list[Penalty], responses
     weights = _without_copies(weights, oracle)
     pairs = zip(problems, penalties, strict=True)
     tops = [_top(each.cross[:, responses], each, own, responses[0]) for each, own in pairs]
-    pulls = np.abs(first.cross[np.ix_(coordinates.terms, responses)]) * to_theta[:, :1]
-    scale = max(pulls.max(initial=0), 1e-4 * margins.weight * unit**2) / first.share
+    gradients = np.abs(first.cross[np.ix_(coordinates.terms, responses)]) * to_theta[:, :1]
+    scale = max(gradients.max(initial=0), 1e-4 * margins.weight * unit**2) / first.share
     _tell_of_blocks(oracle, weights)
     null = Fit(np.zeros(1, int), np.zeros((outputs, 1)), np.zeros(1))
     scales = np.full((len(weights.l1), 1), scale)
@@ -289,18 +289,19 @@ def _weights(
     for problem, penalty, units in zip(problems, penalties, to_theta.T, strict=True):
         if not isinstance(problem, Objective):  # which has regressed its kept terms out
             units = np.where(kept, problem.scaling.varying(problem.margins)[terms], units)
-        weights = penalty.gate(problem.scaling.factors, response).weights[terms]
-        charges = penalty.charges(terms, weights, np.full(1, problem.share))
-        each.append(PenaltyWeights.of_charges(charges, units[:, None], kept))
+        weights = penalty.screening_rule(problem.scaling.factors, response).weights[terms]
+        form = penalty.form(terms, weights, np.full(1, problem.share))
+        each.append(PenaltyWeights.of_form(form, units[:, None], kept))
     return PenaltyWeights.side_by_side(each), to_theta
 
 
 def _top(cross: Matrix, problem: Problem, penalty: Penalty, response: int) -> float:
     if not penalty.selects:
         return np.inf
-    gate = penalty.gate(problem.scaling.factors, response)
+    rule = penalty.screening_rule(problem.scaling.factors, response)
     return (
-        float(gate.entries(np.arange(len(cross)), cross[:, :, None]).max(initial=0)) / problem.share
+        float(rule.entry_lams(np.arange(len(cross)), cross[:, :, None]).max(initial=0))
+        / problem.share
     )
 
 

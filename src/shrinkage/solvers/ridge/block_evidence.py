@@ -43,7 +43,7 @@ class Candidate:
 
     @once
     def theta(self) -> Vector:
-        return np.asarray(self.gammas[self.blocks] * self._pulls)
+        return np.asarray(self.gammas[self.blocks] * self._gradients)
 
     @once
     def traces(self) -> Vector:
@@ -53,7 +53,7 @@ class Candidate:
     @once
     def wants(self) -> Vector:
         """Above 1 where the evidence would have a block's variance larger."""
-        return ratio(np.bincount(self.blocks, self._pulls**2) / self.sigma2, self.traces)
+        return ratio(np.bincount(self.blocks, self._gradients**2) / self.sigma2, self.traces)
 
     @property
     def slopes(self) -> Vector:
@@ -70,12 +70,12 @@ class Candidate:
         members = csr_array(
             (np.ones(len(terms)), (np.searchsorted(moving, self.blocks[terms]), places))
         )
-        whitened, pulls = self._whitened[:, terms] * roots, self._pulls[terms] * roots
-        shared, pulls = whitened.T @ whitened, pulls / np.sqrt(self.sigma2)
-        shared *= 2 * np.outer(pulls, pulls) - shared
+        whitened, gradients = self._whitened[:, terms] * roots, self._gradients[terms] * roots
+        shared, gradients = whitened.T @ whitened, gradients / np.sqrt(self.sigma2)
+        shared *= 2 * np.outer(gradients, gradients) - shared
         hessian = members @ (members @ shared).T + np.diag(self.slopes[moving])
         if np.isnan(self.given_sigma2):
-            hessian -= np.outer(members @ pulls**2, members @ pulls**2) / self.rows
+            hessian -= np.outer(members @ gradients**2, members @ gradients**2) / self.rows
         values, vectors = np.linalg.eigh(hessian)
         step, along = np.zeros(len(self.gammas)), self.slopes[moving] @ vectors
         step[moving] = -vectors @ (along / np.maximum(np.abs(values), np.abs(along) / 3 + 1e-12))
@@ -100,7 +100,7 @@ class Candidate:
         return np.asarray(solve_triangular(self._factor, self.root.b[:, 0], lower=True))
 
     @once
-    def _pulls(self) -> Vector:
+    def _gradients(self) -> Vector:
         return np.asarray(self._response @ self._whitened)
 
     @once

@@ -12,7 +12,7 @@ from shrinkage.design.problems.base import Equations
 from shrinkage.design.problems.lanczos import largest_eigenvalue
 from shrinkage.design.summaries.moments import MOST_CONDITION
 from shrinkage.model.parts.coefficients import Listed
-from shrinkage.model.parts.lazy import Later
+from shrinkage.model.parts.lazy import Lazy
 from shrinkage.solvers.fits import Fits
 
 FEW_TERMS = 50
@@ -40,7 +40,7 @@ def by_cholesky(equations: Equations, lams: Vector, with_df: bool) -> Fits | Non
     path = Listed((equations.support,) * responses, tuple(by_response))
     # Between rows, the residual is λ times the solution.
     rss = lams[:, None] ** 2 * column_squares(np.moveaxis(stack, 1, 0))
-    singular = Later(partial(decompose.singular_values, equations.matrix, equations.removed))
+    singular = Lazy(partial(decompose.singular_values, equations.matrix, equations.removed))
 
     def df() -> Matrix:
         if with_df:

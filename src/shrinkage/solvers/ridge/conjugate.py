@@ -29,8 +29,8 @@ def by_products(problem: Problem, lams: Vector, most_steps: float = np.inf) -> F
     everything = np.arange(len(problem.cross))
     path = Listed((everything,) * len(solved), tuple(theta.T for theta, _ in solved))
     cautions: tuple[OptimalityWarning, ...] = ()
-    if (miss := max(miss for _, miss in solved)) > 1e-9:
-        missed = f"Ridge's equations hold only to {miss:.0e}, not 1e-9. Use a larger "
+    if (residual := max(residual for _, residual in solved)) > 1e-9:
+        missed = f"Ridge's equations hold only to {residual:.0e}, not 1e-9. Use a larger "
         cautions = (OptimalityWarning(missed, Argument("lam"), ".", topic="optimality"),)
 
     def df() -> Matrix:

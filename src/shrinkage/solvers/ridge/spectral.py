@@ -21,7 +21,7 @@ def by_spectrum(spectrum: Spectrum, lams: Matrix) -> Fits:
         added += spectrum.leftover
         return added
 
-    path = Shrunk(spectrum.support, spectrum.basis, spectrum.placed_cross, spectrum.values, lams)
+    path = Shrunk(spectrum.support, spectrum.basis, spectrum.device_cross, spectrum.values, lams)
     return Fits(
         path, lambda: (spectrum.values / (spectrum.values + lams[..., None])).sum(2), rss, lams
     )

@@ -7,7 +7,7 @@ coordinates, and those rows are the *basis*. An *edge* frees one of them and hol
 
 import numpy as np
 
-from shrinkage.arrays import Array, Index, Matrix, Vector
+from shrinkage.arrays import Index, Matrix, Vector
 from shrinkage.runtime.jit import helper, kernel
 
 LEAST_PIVOT = 1e-11  # of an edge's length
@@ -19,54 +19,21 @@ def pivot(
     state: Matrix,
     basis: Index,
     edges: Matrix,
-    pull: Vector,
+    gradient: Vector,
     room: Matrix,
     heap: Index,
     tolerance: float,
     most: int,
-    costs: Array,
-    bases: Array,
-    sides: Matrix,
 ) -> tuple[int, bool]:
-    """For each of some penalties' costs in turn, leaving its basis and the sides of the rows.
+    """Returns the pivots made, and False if the last met an edge that falls without end.
 
-    `state` holds each row's up, down, residual and side, which is 0 in the basis. `pull` is
+    `state` holds each row's up, down, residual and side, which is 0 in the basis. `gradient` is
     Σ z·(up or −down) over the other rows, those that were not passed included.
-    Returns the pivots made, and False if the last met an edge that falls without end.
     """
-    total, bounded = 0, True
-    for lane in range(len(costs)):
-        for j in range(len(pull)):
-            row = columns.shape[1] + j
-            side = state[3, row]
-            own = 0 if side > 0 else 1
-            pull[j] += side * (costs[lane, own, j] - state[own, row])
-            state[0, row], state[1, row] = costs[lane, 0, j], costs[lane, 1, j]
-        made, bounded = _descend(columns, state, basis, edges, pull, room, heap, tolerance, most)
-        total, most = total + made, most - made
-        for j in range(len(basis)):
-            bases[lane, j] = basis[j]
-        for i in range(state.shape[1]):
-            sides[lane, i] = state[3, i]
-    return total, bounded
-
-
-@helper
-def _descend(
-    columns: Matrix,
-    state: Matrix,
-    basis: Index,
-    edges: Matrix,
-    pull: Vector,
-    room: Matrix,
-    heap: Index,
-    tolerance: float,
-    most: int,
-) -> tuple[int, bool]:
     up, down, residual, side = state[0], state[1], state[2], state[3]
-    change, reach, z = room[0], room[1], room[2, : len(pull)]
+    change, reach, z = room[0], room[1], room[2, : len(gradient)]
     for made in range(most):
-        place, way, fall, length = _steepest(edges, pull, basis, up, down, tolerance)
+        place, way, fall, length = _steepest(edges, gradient, basis, up, down, tolerance)
         if place < 0:
             return made, True
         _along(columns, edges[place], way, change, heap)
@@ -78,10 +45,12 @@ def _descend(
         for i in range(len(residual)):
             residual[i] -= step * change[i]
         for i in heap[1:count]:
-            _add_row(columns, i, -side[i] * (up[i] + down[i]), pull)
+            _add_row(columns, i, -side[i] * (up[i] + down[i]), gradient)
             side[i] = -side[i]
-        _add_row(columns, entering, -up[entering] if side[entering] > 0 else down[entering], pull)
-        _add_row(columns, leaving, -down[leaving] if way > 0 else up[leaving], pull)
+        _add_row(
+            columns, entering, -up[entering] if side[entering] > 0 else down[entering], gradient
+        )
+        _add_row(columns, leaving, -down[leaving] if way > 0 else up[leaving], gradient)
         side[entering], residual[entering], side[leaving], basis[place] = 0, 0, -way, entering
         for j in range(len(z)):
             z[j] = 0
@@ -92,14 +61,14 @@ def _descend(
 
 @helper
 def _steepest(
-    edges: Matrix, pull: Vector, basis: Index, up: Vector, down: Vector, tolerance: float
+    edges: Matrix, gradient: Vector, basis: Index, up: Vector, down: Vector, tolerance: float
 ) -> tuple[int, float, float, float]:
     """The edge on which the cost falls fastest, the way along it, that fall, and its length."""
     found, best = (-1, 0.0, 0.0, 0.0), tolerance**2
     for place in range(len(basis)):
         edge, gain, square = edges[place], 0.0, 0.0
-        for j in range(len(pull)):
-            gain += pull[j] * edge[j]
+        for j in range(len(gradient)):
+            gain += gradient[j] * edge[j]
             square += edge[j] * edge[j]
         fall = gain - down[basis[place]] if gain > 0 else -gain - up[basis[place]]
         if fall > 0 and fall * fall > best * square:

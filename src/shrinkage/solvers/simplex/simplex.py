@@ -9,7 +9,7 @@ from typing import Self
 
 import numpy as np
 
-from shrinkage.arrays import EPSILON, Array, Index, Matrix, Vector, column_squares
+from shrinkage.arrays import EPSILON, Index, Matrix, Vector, column_squares
 from shrinkage.design.sweeps.rows import Rows
 from shrinkage.hashing import uniform
 from shrinkage.losses.quantile import Quantile
@@ -48,7 +48,7 @@ class _Point:
     inverse: Matrix  # of their active columns
     b: Vector
     distances: Vector  # each residual's size
-    pull: Vector  # Σ z·w·(τ or τ − 1) over the other rows
+    gradient: Vector  # Σ z·w·(τ or τ − 1) over the other rows
     strays: Index  # the rows that were not on the side that they were taken to be
 
 
@@ -67,7 +67,7 @@ class Simplex:
 
     def solve(self, costs: Matrix) -> float:
         """Returns what is left of the steepest fall, as a share of all the weight."""
-        costs = self.capped(costs)
+        costs = np.minimum(costs, 20 * (self.up + self.down) @ self.norms)  # beyond any gradient
         width, nudge, start = costs.shape[1], NUDGE, self.point.vertex.sides
         band = max(self.band, LEAST_BAND + 2 * width)
         for _ in range(MOST_ROUNDS):
@@ -75,7 +75,7 @@ class Simplex:
             if (fall := self._fall(costs)) <= TOLERANCE:
                 break
             near = self._nearest(band)
-            (vertex,), made, bounded = self.pivoted(near, costs[None], nudge)
+            vertex, made, bounded = self._pivoted(near, costs, nudge)
             whole = len(near) == len(self.y)
             if not made and bounded:  # what is left lies along an edge too long to tell
                 fall = 0.0
@@ -93,24 +93,19 @@ class Simplex:
         self.band = min(band, 8 * int(np.count_nonzero(start != self.point.vertex.sides)))
         return fall * (fall > TOLERANCE)
 
-    def capped(self, costs: Array) -> Array:
-        """At what is beyond any pull."""
-        capped: Array = np.minimum(costs, 20 * (self.up + self.down) @ self.norms)
-        return capped
-
-    def pulls(self, costs: Matrix) -> Vector:
+    def subgradients(self, costs: Matrix) -> Vector:
         """Each row's part in the gradient that shows the fit to be the best."""
         vertex = self.point.vertex
-        pulls = self._pulls(vertex.sides)
-        pulls[vertex.through] = self._duals(costs)
-        return pulls
+        subgradients = self._subgradients(vertex.sides)
+        subgradients[vertex.through] = self._duals(costs)
+        return subgradients
 
-    def _pulls(self, sides: Vector, rows: Index | slice = slice(None)) -> Vector:
+    def _subgradients(self, sides: Vector, rows: Index | slice = slice(None)) -> Vector:
         return np.where(sides > 0, self.up[rows], sides * self.down[rows])
 
     def _slopes(self, costs: Matrix) -> Vector:
-        """The pull, less the penalty's on the active coordinates."""
-        vertex, slopes = self.point.vertex, self.point.pull.copy()
+        """The gradient, less the penalty's on the active coordinates."""
+        vertex, slopes = self.point.vertex, self.point.gradient.copy()
         slopes[vertex.active] -= vertex.signs * costs[(vertex.signs > 0) * 1, vertex.active]
         return slopes
 
@@ -120,7 +115,7 @@ class Simplex:
 
     def _fall(self, costs: Matrix) -> float:
         point, duals = self.point, self._duals(costs)
-        through, total = point.vertex.through, point.pull + duals @ point.basis
+        through, total = point.vertex.through, point.gradient + duals @ point.basis
         of_rows = np.maximum(duals - self.up[through], -duals - self.down[through])
         of_rows /= np.sqrt(column_squares(point.inverse))
         of_terms = np.maximum(total - costs[1], -total - costs[0])
@@ -134,9 +129,9 @@ class Simplex:
         closeness[self.point.vertex.through] = -1
         return np.sort(np.argpartition(closeness, band)[:band])
 
-    def pivoted(self, near: Index, lanes: Array, nudge: float) -> tuple[list[Vertex], int, bool]:
-        """Where pivots on these rows lead for each lane's costs in turn. None is checked."""
-        costs, point, vertex = lanes[0], self.point, self.point.vertex
+    def _pivoted(self, near: Index, costs: Matrix, nudge: float) -> tuple[Vertex, int, bool]:
+        """Where pivots on these rows lead. That is not checked against the other rows."""
+        point, vertex = self.point, self.point.vertex
         count, width = len(near), costs.shape[1]
         what = f"A quantile's fit to {count:,} rows of {width:,} terms"
         memory.require(width * (2 * count + 3 * width), what, "Use fewer columns or levels.")
@@ -154,10 +149,6 @@ class Simplex:
         edges = np.zeros((width, width))
         edges[:, active] = np.hstack([point.inverse, -point.inverse @ point.basis[:, idle]]).T
         edges[np.arange(len(active), width), idle] = 1
-        bases, sides = (
-            np.empty((len(lanes), width), np.int64),
-            np.empty((len(lanes), count + width)),
-        )
         made, bounded = pivot(
             np.ascontiguousarray(self.rows[near].dense().T),
             state,
@@ -167,22 +158,11 @@ class Simplex:
             np.empty((3, count + width)),
             np.empty(count + width, np.int64),
             TOLERANCE * self.weight,
-            int(
-                np.clip(
-                    MOST_WORK / (width * (count + 3 * width)), 200, (200 + 50 * width) * len(lanes)
-                )
-            ),
-            np.ascontiguousarray(lanes),
-            bases,
-            sides,
+            int(np.clip(MOST_WORK / (width * (count + 3 * width)), 200, 200 + 50 * width)),
         )
-
-        def reached(basis: Index, own: Vector) -> Vertex:
-            every, active = vertex.sides.copy(), own[count:].nonzero()[0]
-            every[near] = own[:count]
-            return Vertex(near[basis[basis < count]], active, -own[count + active], every)
-
-        return list(map(reached, bases, sides)), made, bounded
+        sides, signs = vertex.sides.copy(), -state[3, count:]
+        sides[near], active = state[3, :count], signs.nonzero()[0]
+        return Vertex(near[basis[basis < count]], active, signs[active], sides), made, bounded
 
     def _typical(self) -> float:
         """A residual that is not 0."""
@@ -210,11 +190,11 @@ class Simplex:
         signs = np.where(b[active], np.sign(b[active]), vertex.signs)
         changed = None if last is None else np.flatnonzero(sides != last.vertex.sides)
         if last is None or changed is None or 16 * len(changed) > len(sides):
-            pull = rows.back(self._pulls(sides)[:, None])[:, 0]
+            gradient = rows.back(self._subgradients(sides)[:, None])[:, 0]
         else:
             now, before = (
-                self._pulls(each[changed], changed) for each in (sides, last.vertex.sides)
+                self._subgradients(each[changed], changed) for each in (sides, last.vertex.sides)
             )
-            pull = last.pull + (now - before) @ rows[changed].dense()
+            gradient = last.gradient + (now - before) @ rows[changed].dense()
         own = replace(vertex, signs=signs, sides=sides)
-        return _Point(own, basis, inverse, b, distances, pull, strays)
+        return _Point(own, basis, inverse, b, distances, gradient, strays)

@@ -1,16 +1,14 @@
 """A quantile's fit at each penalty, each from the vertex of the one before."""
 
-from collections.abc import Iterator
 from dataclasses import replace
 from itertools import count
 
 import numpy as np
 
-from shrinkage.arrays import Array, Index, Matrix, Vector
+from shrinkage.arrays import Index, Matrix, Vector
 from shrinkage.design.sweeps.rows import Rows
 from shrinkage.losses.quantile import Quantile
 from shrinkage.penalties.weights import BARRED, PenaltyWeights
-from shrinkage.solvers.simplex import at_once
 from shrinkage.solvers.simplex.simplex import TILT, TOLERANCE, Simplex, Vertex
 
 FEW_TERMS = 120  # with more, pivots see only the active ones and those that are likely to enter
@@ -20,36 +18,39 @@ LEAST_THINNED = 40  # rows a coordinate
 
 
 def vertices(rows: Rows, weights: PenaltyWeights) -> tuple[Matrix, Vector, Vector]:
-    """B and the miss of each lane, and each row's pull in the last."""
+    """B and the KKT residual of each lane, and each row's subgradient in the last."""
     assert weights.plain, "the recipe refuses any penalty but the lasso's"
     below = (
         weights.l1 if weights.lower is None else np.where(weights.lower == 0, BARRED, weights.l1)
     )
     costs = np.stack([below.T, weights.l1.T], axis=1)
-    walk = _Walk(rows, costs[0])
-    few = len(walk.chosen) == costs.shape[2] <= FEW_TERMS and at_once.suits(walk.simplex, costs)
-    B, miss = zip(*(walk.together(costs) if few else map(walk.solved, costs)), strict=True)
-    return np.transpose(B), np.array(miss), walk.simplex.pulls(costs[-1][:, walk.chosen])
+    working = _WorkingSet(rows, costs[0])
+    B, kkt_residual = zip(*map(working.solved, costs), strict=True)
+    return (
+        np.transpose(B),
+        np.array(kkt_residual),
+        working.simplex.subgradients(costs[-1][:, working.chosen]),
+    )
 
 
-def evened(rows: Rows, b: Vector, pulls: Vector) -> Vector:
-    """Rows that the fit passes through may share their pull in many ways. This is the evenest."""
+def evened(rows: Rows, b: Vector, subgradients: Vector) -> Vector:
+    """The rows that the fit passes through have many subgradients. These are the evenest."""
     assert isinstance(rows.loss, Quantile)
     tied = np.flatnonzero(rows.slopes(b[:, None, None])[0] == 0)
     Z, roots = rows[tied].dense(), np.sqrt(rows.weights[tied, 0, 0])
-    shares = Z @ np.linalg.lstsq(Z * roots[:, None], pulls[tied] / roots)[0]
+    shares = Z @ np.linalg.lstsq(Z * roots[:, None], subgradients[tied] / roots)[0]
     if np.all(np.abs(shares - rows.loss.share + 0.5) <= 0.5 + 2 * TILT):
-        pulls[tied] = shares * roots**2
-    return pulls
+        subgradients[tied] = shares * roots**2
+    return subgradients
 
 
-class _Walk:
+class _WorkingSet:
     def __init__(self, rows: Rows, first: Matrix) -> None:
         self.rows, width = rows, rows.Z.shape[1]
         self.chosen: Index = np.arange(width if width <= FEW_TERMS else 1)
         vertex, band = Vertex.empty(len(rows.y)), 0
         if len(rows.y) > THINNING * LEAST_THINNED * (width + 10):  # a sample finds the start
-            sample = _Walk(rows[::THINNING], first / THINNING)
+            sample = _WorkingSet(rows[::THINNING], first / THINNING)
             sample.solved(first / THINNING)
             self.chosen, found = sample.chosen, sample.simplex.point.vertex
             vertex.sides[THINNING * found.through] = 0
@@ -63,28 +64,17 @@ class _Walk:
             if self.gradient is not None:
                 self._choose(costs, self.gradient, again > 0)
             own = costs[:, self.chosen]
-            miss = self.simplex.solve(own)
-            if len(self.chosen) == costs.shape[1] <= FEW_TERMS or miss:
+            kkt_residual = self.simplex.solve(own)
+            if len(self.chosen) == costs.shape[1] <= FEW_TERMS or kkt_residual:
                 break
-            self.gradient = self.rows.back(self.simplex.pulls(own)[:, None])[:, 0]
+            self.gradient = self.rows.back(self.simplex.subgradients(own)[:, None])[:, 0]
             excess = np.maximum(self.gradient - costs[1], -self.gradient - costs[0])
             excess[self.chosen] = 0
             if excess.max() <= TOLERANCE * self.simplex.weight:
                 break
         b = np.zeros(costs.shape[1])
         b[self.chosen] = self.simplex.point.b
-        return b, miss
-
-    def together(self, costs: Array) -> Iterator[tuple[Vector, float]]:
-        """A lane that is not proved starts from the one before. The last must leave its pulls."""
-        found, B, proved = at_once.at_once(self.simplex, costs)
-        for lane, own in enumerate(costs):
-            if proved[lane] and lane < len(costs) - 1:
-                yield B[lane], 0.0
-                continue
-            if proved[lane] or (lane and proved[lane - 1]):
-                self.simplex = Simplex(self.rows, found[lane - (not proved[lane])])
-            yield self.solved(own)
+        return b, kkt_residual
 
     def _choose(self, costs: Matrix, gradient: Vector, growing: bool) -> None:
         """The active terms, and those whose gradients are nearest to their limits or beyond."""

@@ -98,21 +98,21 @@ def forecast(tree: Tree, weights: Vector, trust: float, draw: float, enough: flo
 @kernel
 def regroup(trees: Tree, levels: Index) -> None:
     """Of trees stacked on a first axis: pool their best subsets, and give the idle ones work."""
-    lanes = len(levels)
+    workers = len(levels)
     for size in range(trees.best_rss.shape[1]):
         best = 0
-        for lane in range(lanes):
-            best = lane if trees.best_rss[lane, size] < trees.best_rss[best, size] else best
-        for lane in range(lanes):
-            trees.best_rss[lane, size] = trees.best_rss[best, size]
+        for worker in range(workers):
+            best = worker if trees.best_rss[worker, size] < trees.best_rss[best, size] else best
+        for worker in range(workers):
+            trees.best_rss[worker, size] = trees.best_rss[best, size]
         for place in range(size):
             trees.best_lists[0, size, place] = trees.best_lists[best, size, place]
     giver = 0
-    for taker in range(lanes):
-        for _ in range(lanes):
+    for taker in range(workers):
+        for _ in range(workers):
             if levels[taker] < 0:
                 _hand_over(trees, levels, giver, taker)
-                giver = (giver + 1) % lanes
+                giver = (giver + 1) % workers
 
 
 @helper

@@ -1,11 +1,15 @@
-"""Which of the two exact searches a budget is spent on, if either."""
+"""Which of the two exact searches a budget is spent on, if either.
+
+A search is forecast by following one node at random for each depth. The median of several forecasts
+is within about a factor of two, and a hopeless search finds less than exchanging columns does.
+"""
 
 from dataclasses import dataclass
 
 from shrinkage.arrays import Array, Vector
 from shrinkage.solvers.subsets.branches import Branch
-from shrinkage.solvers.subsets.lanes import Search
 from shrinkage.solvers.subsets.perspective import by_sizes, is_affordable
+from shrinkage.solvers.subsets.workers import Search
 
 HOPELESS = 1.5  # budgets; the middle forecast is seldom so much too high
 GLANCE = 1 / 4  # of the work by sizes, for a search that would otherwise be given up

@@ -22,7 +22,7 @@ from shrinkage.solvers.subsets.effort import HOPELESS, Effort
 from shrinkage.solvers.subsets.elimination import fit_columns, floors_of
 from shrinkage.solvers.subsets.exchange import exchanged
 from shrinkage.solvers.subsets.greedy import forward
-from shrinkage.solvers.subsets.lanes import Search
+from shrinkage.solvers.subsets.workers import Search
 
 QUICKLY_SEARCHED = 40  # columns; with so few, exchanges and forecasts cost more than they save
 MOST_SEARCHED = 1000  # terms; with more, one node takes so long that the default budget is none

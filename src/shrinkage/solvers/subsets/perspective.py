@@ -1,6 +1,9 @@
 """The best subsets of columns that are far from dependent, one size at a time.
 
 Its nodes are dearer than those of the search for all sizes, and far fewer.
+
+Its bound uses how few columns may enter, so it parts many weak rivals, but it fades as columns grow
+dependent. So it starts with the largest size, where it fails soonest.
 """
 
 import numpy as np

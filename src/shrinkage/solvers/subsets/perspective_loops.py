@@ -1,9 +1,9 @@
 """The search for the best subset of one size, with a bound that knows how many groups may enter.
 
-Take a diagonal D that leaves Q = G − D convex. Then for any θ and any toll τ ≥ 0, no k groups lower
+Take a diagonal D that leaves Q = G − D convex. Then for any θ and τ ≥ 0, no k groups lower
 the RSS by more than θᵀQθ + kτ + Σ(score − τ)₊, where a group's score is its wᵀD⁻¹w and
 w = Zᵀy − Qθ. That is the dual of the perspective relaxation. It also settles each group whose score
-is far from the toll (Atamtürk and Gómez, 2020). The nearer D is to G, the tighter it is.
+is far from τ (Atamtürk and Gómez, 2020). The nearer D is to G, the tighter it is.
 
 A node is what its fixed groups leave of G. One child fixes a group, and the other drops it.
 """
@@ -134,19 +134,19 @@ def _visit(tree: Tree, level: int, room: int) -> int:
     theta, need = tree.vectors[level, THETA], tree.vectors[level, NEED]
     needed = tree.rss[level] - tree.best_rss[0] + TIED
     _choose_diagonal(tree, level)
-    gain, toll = _relax(tree, level, room, needed)
+    gain, multiplier = _relax(tree, level, room, needed)
     if gain <= needed:
         return level - 1
     first, entering, leaving, branch, largest = 0, 0, 0, 0, -1.0
     while first < columns:
-        end, excess = _end(tree, level, first), tree.work[SCORE, first] - toll
+        end, excess = _end(tree, level, first), tree.work[SCORE, first] - multiplier
         fate = FREE if abs(excess) <= gain - needed else IN if excess > 0 else OUT
         entering, leaving = entering + (fate == IN), leaving + (fate == OUT)
         size, scale = _squares(theta, first, end), tree.grams[level, first, first]
         if fate == FREE and size * scale > largest:
             branch, largest = first, size * scale
         # The least D at which the bound would leave this group where the relaxation has it.
-        least = toll / size if size else _squares(tree.work[SLOPE], first, end) / toll
+        least = multiplier / size if size else _squares(tree.work[SLOPE], first, end) / multiplier
         for j in range(first, end):
             tree.fates[j], need[j] = fate, least / scale
         first = end
@@ -242,7 +242,7 @@ def _leaves_convex(tree: Tree, level: int) -> bool:
 
 @helper
 def _relax(tree: Tree, level: int, room: int, needed: float) -> tuple[float, float]:
-    """Lower the bound by coordinate descent, and give it with its toll. The scores go with them."""
+    """Lower the bound by coordinate descent. Returns it and its multiplier, and sets the scores."""
     columns, gram = tree.counts[level, COLUMNS], tree.grams[level]
     cross, theta = tree.vectors[level, CROSS], tree.vectors[level, THETA]
     shares, slopes, curvatures = tree.work[SHARE], tree.work[SLOPE], tree.work[CURVATURE]
@@ -259,22 +259,22 @@ def _relax(tree: Tree, level: int, room: int, needed: float) -> tuple[float, flo
             if theta[i]:
                 _add(slopes, -theta[i], gram[i], 0, columns)
         first = end
-    gain, toll = np.inf, 0.0
+    gain, multiplier = np.inf, 0.0
     for _ in range(SWEEPS):
         before, reach = gain, _reach(tree, level, room)
         _sweep(tree, level, reach)
-        toll, first = 1 / reach**2, 0
-        gain = room * toll
+        multiplier, first = 1 / reach**2, 0
+        gain = room * multiplier
         while first < columns:
             end = _end(tree, level, first)
             tree.work[SCORE, first] = _squares(slopes, first, end) / shares[first]
-            gain += max(tree.work[SCORE, first] - toll, 0.0)
+            gain += max(tree.work[SCORE, first] - multiplier, 0.0)
             for j in range(first, end):
                 gain += theta[j] * (cross[j] - slopes[j])
             first = end
         if gain <= needed or abs(before - gain) < 0.02 * (gain - needed):
             break
-    return gain, toll
+    return gain, multiplier
 
 
 @helper

@@ -136,7 +136,7 @@ class _Search:
             B,
             plain_weights(problem, limits, np.zeros_like(limits)),
             ~np.isin(places, self.kept),
-            np.array([step.found.miss[0] for step in steps]),
+            np.array([step.found.kkt_residual[0] for step in steps]),
             drift,
             ranks=np.array([step.rank for step in steps]),
         )

@@ -1,6 +1,6 @@
 """Some rows of the user's own columns, as a formula reads them."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -46,13 +46,6 @@ class RawCells:
             self._finite[column] = all_finite(values)
         return self._finite[column]
 
-    def trust(self, names: Iterable[str]) -> None:
-        """Take these columns to be finite, since whatever reads them next will see."""
-        self._finite |= dict.fromkeys(names, True)
-
-    def afresh(self) -> "RawCells":
-        return RawCells(self._rows, self._inputs, self.origin)
-
     def gaps(self, column: str) -> Mask:
         if column not in self._inputs.levels:
             return np.isnan(self.numbers(column))
@@ -62,7 +55,7 @@ class RawCells:
 
     def gaps_in(self, factors: Sequence[Factor]) -> dict[str, Mask]:
         """Of those columns that have any, among those from which amounts are made."""
-        used = [column for column in gapless(factors) if not self._finite.get(column)]
+        used = list(gapless(factors))
         finite = shared_out(self.is_finite, used, len(self) * len(used))
         unsure = (column for column, sure in zip(used, finite, strict=True) if not sure)
         found = ((column, self.gaps(column)) for column in unsure)

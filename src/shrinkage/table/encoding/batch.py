@@ -24,9 +24,9 @@ from shrinkage.messages import (
     Column,
     Message,
 )
+from shrinkage.runtime.device_array import DeviceArray
 from shrinkage.runtime.devices import HOST, Device
-from shrinkage.runtime.placed import Placed
-from shrinkage.table.cells.columnar import ByColumn
+from shrinkage.table.cells.columnar import Columnar
 from shrinkage.table.cells.matrices import dense_rows, not_finite, role_name
 
 FILL_REMEDY = Message(
@@ -73,7 +73,7 @@ class Batch:
         return np.asarray(self.Y[self.rows])
 
     @property
-    def placed_responses(self) -> AnyMatrix:
+    def device_responses(self) -> AnyMatrix:
         """On the device, if they are many."""
         return self.Y[self.rows]
 
@@ -97,26 +97,28 @@ class Batch:
                 return self.X[self.rows]
             rows_first = len(self) * self.X.shape[1] < len(terms) * self.X.shape[0]  # copies less
             return self.X[self.rows][:, terms] if rows_first else self.X[:, terms][self.rows]
-        if isinstance(self.X, Placed):
-            return np.asarray(self.placed(terms))
+        if isinstance(self.X, DeviceArray):
+            return np.asarray(self.device_inputs(terms))
         if isinstance(self.X, np.ndarray) and terms is not None and not every:
             if self.X.flags.c_contiguous and 8 * len(terms) > self.X.shape[1]:
                 return self.dense().take(terms, axis=1)  # every cache line is read in any case
             if self.X.flags.f_contiguous and 8 * len(self) > len(self.X):
                 return self.X.T[terms].take(self.rows, axis=1).T.astype(np.float64, copy=False)
             return self.X[np.ix_(self.rows, terms)].astype(np.float64, copy=False)
-        if isinstance(self.X, ByColumn) and terms is not None and len(terms):
+        if isinstance(self.X, Columnar) and terms is not None and len(terms):
             return self.X.of_terms(terms)[self.rows]
         return self.dense() if every else self.dense()[:, terms]
 
-    def placed(self, terms: Index | None = None) -> AnyMatrix:
+    def device_inputs(self, terms: Index | None = None) -> AnyMatrix:
         """As `inputs`, on the device."""
         X = self.X
         if self.device is HOST or isinstance(X, np.ndarray):
             return self.device.put(self.inputs(terms))
         if terms is None or len(terms) == X.shape[1]:
             block = X[self.rows]
-        elif isinstance(X, Placed) and len(terms) * len(X) < len(self) * X.shape[1]:  # copies less
+        elif (
+            isinstance(X, DeviceArray) and len(terms) * len(X) < len(self) * X.shape[1]
+        ):  # copies less
             block = X[:, terms][self.rows]
         else:
             block = X[self.rows][:, terms]
@@ -127,13 +129,13 @@ class Batch:
         """The rows of X among which these lie."""
         return slice(int(self.rows.min()), int(self.rows.max()) + 1)
 
-    def placed_dense(self) -> AnyMatrix:
-        return self.dense() if self.device is HOST else self.placed()
+    def device_dense(self) -> AnyMatrix:
+        return self.dense() if self.device is HOST else self.device_inputs()
 
     def on(self, device: Device, whole: bool = True) -> Self:
         """To be worked on there. Many responses go too, unless summaries of them must travel."""
         if device is HOST:
-            X = np.asarray(self.X) if isinstance(self.X, Placed) else self.X
+            X = np.asarray(self.X) if isinstance(self.X, DeviceArray) else self.X
             return replace(self, X=X, Y=np.asarray(self.Y), device=HOST)
         if self.device is not HOST:
             return self
@@ -163,8 +165,6 @@ class Batch:
 
     def _fault(self) -> DataError:
         """The reason why a sum over these rows is not finite."""
-        if isinstance(self.X, ByColumn):
-            self.X.name_any_fault()
         for block in self.blocks():
             for values, names in ((block.dense(), self.terms), (block.responses, None)):
                 for row, column in np.argwhere(~np.isfinite(values))[:1]:

@@ -2,8 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from functools import partial
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 import pyarrow as pa
@@ -18,13 +17,11 @@ from shrinkage.arrays import (
     spans,
 )
 from shrinkage.runtime.devices import Device, beside
-from shrinkage.runtime.threads import parallel_map
 from shrinkage.table.cells.columnar import Columnar
 from shrinkage.table.cells.formula_schema import FormulaSchema
 from shrinkage.table.cells.raw_cells import RawCells
 from shrinkage.table.cells.schema import Schema
 from shrinkage.table.encoding.batch import FILL_REMEDY, Batch
-from shrinkage.table.encoding.deferred import Deferred, columns_in_plain_sight
 from shrinkage.table.encoding.encode import Repairs, columnar, encode, filled, gaps, with_indicators
 from shrinkage.table.encoding.expanding import expanded, refuse_gaps, rows_with_gaps
 from shrinkage.table.encoding.survey import Rules
@@ -33,7 +30,6 @@ from shrinkage.table.roles.spells import spells_of
 from shrinkage.table.roles.target import Target
 
 ENCODED_NUMBERS = 2**22
-LONG_COLUMN = 2**15
 
 
 class Unclean:
@@ -115,30 +111,18 @@ class Encoder:
     def _under_formula(
         self, schema: FormulaSchema, chunk: Chunk, origin: int, position: int, means: Vector
     ) -> Batch | Unclean:
-        cells, long = RawCells(chunk.inputs, schema.raw, origin), len(chunk) >= LONG_COLUMN
-        # Other losses read the rows many times, so their terms are made once.
-        deferred = long and self.target.loss.quadratic and not schema.sparse
-        if deferred and self.rules.missing == "error":
-            cells.trust(columns_in_plain_sight(schema.formula))
+        cells = RawCells(chunk.inputs, schema.raw, origin)
         found = cells.gaps_in(schema.formula.factors)
         if (live := self._live(chunk, rows_with_gaps(found, schema.formula.factors))) is None:
             return Unclean()
         if self.rules.missing == "error":
             refuse_gaps(found, schema.formula.factors, live, origin, FILL_REMEDY)
 
-        def terms() -> AnyMatrix:
-            if schema.sparse:
-                return expanded(cells, schema, means, Repairs(), live).sparse()
-            made = Deferred.of(cells, schema, live, long)
-            return made if deferred else np.asarray(made)
-
-        others = partial(self._of_rows, None, chunk, live, origin, position)
-        tasks: list[Callable[[], Any]] = [terms, others]
-        X, batch = parallel_map(lambda task: task(), tasks, 10 * len(chunk) * deferred)
+        terms = expanded(cells, schema, means, Repairs(), live)
+        X = terms.sparse() if schema.sparse else terms.toarray()
         offset = np.broadcast_to(0.0, len(chunk)) if chunk.offset is None else chunk.offset
         raw = Columnar([*map(cells.numbers, schema.amounts), offset])
-        whole: Batch = replace(batch, X=X, raw=raw)
-        return whole
+        return replace(self._of_rows(X, chunk, live, origin, position), raw=raw)
 
     def _live(self, chunk: Chunk, gap_rows: Index) -> Mask | None:
         """The rows that take part. None if that, or a gap among them, needs a survey."""

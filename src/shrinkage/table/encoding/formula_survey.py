@@ -18,7 +18,6 @@ from shrinkage.table.cells.draft import Draft
 from shrinkage.table.cells.levels import UNSEEN, level_names, level_places
 from shrinkage.table.cells.raw_cells import RawCells
 from shrinkage.table.cells.schema import MISSING_LEVEL, in_order
-from shrinkage.table.cells.tallies import histogram_of
 from shrinkage.terms import calendar, coding
 from shrinkage.terms.coding import Terms, term_name
 from shrinkage.terms.expressions import Call, evaluate
@@ -68,7 +67,7 @@ class Findings:
                 if fills:
                     sums[place] = _weighted_sum(x, weights)
                 if isinstance(factor, Spline):
-                    histograms[place] = histogram_of(x if every else x[live])
+                    histograms[place] = Histogram.of(x if every else x[live])
 
         parallel_map(survey, range(len(draft.factors)), len(cells) * len(draft.factors))
         occupied, room = {}, 0

@@ -74,4 +74,4 @@ class OfRows(Oracle):
         return None if members[self.cells].all() else members
 
     def _kind(self, single: bool) -> type:
-        return self.design.rough_kind if single else np.float64
+        return self.design.inexact_kind if single else np.float64

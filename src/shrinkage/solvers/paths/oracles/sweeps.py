@@ -1,4 +1,8 @@
-"""Gradients and Hessians from sweeps of any route."""
+"""Gradients and Hessians from sweeps of any route.
+
+Each fold has its own Hessian where that is cheap, or sums its cells'. Otherwise the folds share
+one, until a lane converges slowly.
+"""
 
 from collections.abc import Sequence
 from copy import copy
@@ -35,7 +39,10 @@ SPACING = 0.5  # between them
 
 
 def may_have_pattern(design: SweptDesign) -> bool:
-    sample, is_plain = design.sample.batch, design.loss.additive and design.rough_kind is np.float32
+    sample, is_plain = (
+        design.sample.batch,
+        design.loss.additive and design.inexact_kind is np.float32,
+    )
     return is_plain and design.is_small and is_sparse(sample.X) and sample.Y.shape[1] == 1
 
 

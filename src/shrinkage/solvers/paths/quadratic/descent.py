@@ -83,8 +83,8 @@ def descend(
     """Solve each point into `found`, until one lies beyond its radius or the cycles run out.
 
     Each starts straight on from the last two fits, and ends once its steps are a share of its
-    distance from the last. A block at 0 is left out of later points by the sequential strong rule,
-    with twice its usual margin. Returns the points that were solved, and the cycles made.
+    distance from the last. Under a convex penalty, the sequential strong rule (with twice its usual
+    margin) leaves a block at 0 out of later points. Returns the points solved and the cycles made.
     """
     terms, fallen, fallen_before, members, starts, active, visited, wakes = state[:8]
     intercepts, work = state.intercepts, state.work
@@ -93,7 +93,7 @@ def descend(
         given = point * POINT_ROWS
         lam, ridge_lam = get(points, given + LAM), get(points, given + RIDGE_LAM)
         momentum, pace = double(0.0), double(1.0)
-        gate, every, starting = double(1e300), True, not (resumed and point == 0)
+        threshold, every, starting = double(1e300), True, not (resumed and point == 0)
         forward, unaided = True, 0
         while True:
             for i in range(len(fallen) if forward else 0):
@@ -111,7 +111,8 @@ def descend(
                     if starting or not every:
                         skipped = True
                         continue
-                    if entry(visited, block) < point and not any_above(get(wakes, block), lam):
+                    is_asleep = bends is None and entry(visited, block) < point
+                    if is_asleep and not any_above(get(wakes, block), lam):
                         continue
                 first, end, alive = entry(starts, block), entry(starts, block + 1), False
                 level = double(0.0)
@@ -137,27 +138,27 @@ def descend(
                     )
                     slope = get(terms, at + GRADIENT) - scale * double(fall)
                     slope -= columns.damping * metric * (ahead - get(terms, at + NEWER))
-                    pull, l1 = metric * ahead + slope, lam * get(terms, at + L1)
+                    linear, l1 = metric * ahead + slope, lam * get(terms, at + L1)
                     ridge = get(terms, at + RIDGE)
                     curvature = metric + (ridge if j < intercepts else ridge * ridge_lam)
-                    shrunk = pull - smaller(larger(pull, 0.0 - l1), l1)
+                    shrunk = linear - smaller(larger(linear, 0.0 - l1), l1)
                     if every:
                         weight = get(terms, at + L1)
                         if norms is not None:
                             weight = if_above(get(norms, j), 0.0, get(norms, j), weight)
-                        entering = pull / larger(weight, 1e-100)
+                        entering = linear / larger(weight, 1e-100)
                         level += entering * entering
                     if norms is not None:
                         put(work, slot, shrunk)
                         put(work, slot + 1, curvature)
                         put(work, slot + 2, now)
                     elif bends is not None:
-                        to = concave_step(bends, j, lam, pull, curvature, now, l1)
+                        to = concave_step(bends, j, lam, linear, curvature, now, l1)
                         if bounds is not None:
                             to = larger(to, get(bounds.lower, j))
-                        urge = if_above(size(to), 0.0, shrunk * shrunk / curvature, 0.0)
-                        urge = if_above(size(now), 0.0, 0.0, if_above(l1, 0.0, urge, 0.0))
-                        held = if_above(gate, urge, urge, 0.0)
+                        violation = if_above(size(to), 0.0, shrunk * shrunk / curvature, 0.0)
+                        violation = if_above(size(now), 0.0, 0.0, if_above(l1, 0.0, violation, 0.0))
+                        held = if_above(threshold, violation, violation, 0.0)
                         waiting, alive = larger(waiting, held), alive or any_above(held, 0.0)
                         put(work, slot + 2, if_above(held, 0.0, 0.0, to))
                     else:
@@ -218,7 +219,7 @@ def descend(
                 newton_step(columns, coupling, state, factors, lam, ridge_lam)
                 momentum, pace, forward, unaided, every = double(0.0), double(1.0), True, 0, True
             elif bends is not None:  # the keenest enter first, once the others have nearly settled
-                gate = if_above(waiting, 4.0 * stepped, KEEN * waiting, 1e300)
+                threshold = if_above(waiting, 4.0 * stepped, KEEN * waiting, 1e300)
             elif forward:
                 momentum, forward = double(0.0), False
             else:

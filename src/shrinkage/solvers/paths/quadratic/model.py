@@ -269,14 +269,14 @@ def _by_faces(
     for _ in range(MOST_ROUNDS + len(b)):
         checkpoint()
         on_face(gram, weights, b, slope, goal)
-        inside, misses = by_block(b != 0), by_block(weights.violation(b, slope) / roots)
-        if misses.max() <= goal + 1e-15 * np.abs(roots * b).sum():
+        inside, violations = by_block(b != 0), by_block(weights.violation(b, slope) / roots)
+        if violations.max() <= goal + 1e-15 * np.abs(roots * b).sum():
             break
         if entered.any():  # near-copies would all enter, and leave one step at a time
             left = np.count_nonzero(entered & ~inside)
             admitting = min(max(admitting // 4, 1) if left else 2 * admitting, 1 + inside.sum())
         allowed = inside.copy()
-        allowed[np.argsort(-misses * ~inside)[:admitting]] = True
+        allowed[np.argsort(-violations * ~inside)[:admitting]] = True
         l1 = weights.l1.copy()
         l1[members[~allowed.repeat(np.diff(starts))]] = BARRED
         moved = Quadratic(curvature, replace(weights, l1=l1), b, slope)._descended(

@@ -64,7 +64,7 @@ class Work(NamedTuple):
     gradients: Vector
     near: Mask  # at the last look, the gradient was close to its limit
     tries: Index
-    entrants: Index
+    candidates: Index
     scratch: Matrix
 
     @staticmethod
@@ -173,19 +173,19 @@ def _settle(active: ActiveSet, count: int, half: float, target: Vector) -> int:
 
 @helper
 def _admit(
-    block: Block, active: ActiveSet, count: int, entrants: Index, waiting: int, scratch: Matrix
+    block: Block, active: ActiveSet, count: int, candidates: Index, waiting: int, scratch: Matrix
 ) -> int:
-    """Add columns to the factor. An entrant is its place + 1, with the sign that it is to have."""
+    """Add columns to the factor. A candidate is its place + 1, with the sign it is to have."""
     factor, members, signs, theta, forward = active
-    for entrant in range(waiting):
+    for candidate in range(waiting):
         for i in range(count):
-            scratch[entrant, i] = block.gram[abs(entrants[entrant]) - 1, members[i]]
+            scratch[candidate, i] = block.gram[abs(candidates[candidate]) - 1, members[i]]
     _forward_substitute(factor, count, scratch, waiting)
     before = count
-    for entrant in range(waiting):
-        j, column = abs(entrants[entrant]) - 1, scratch[entrant]
+    for candidate in range(waiting):
+        j, column = abs(candidates[candidate]) - 1, scratch[candidate]
         squares, cross = block.gram[j, j], block.cross[j]
-        sign = 1.0 if entrants[entrant] > 0 else -1.0
+        sign = 1.0 if candidates[candidate] > 0 else -1.0
         penalty = sign * block.weights[j]
         for i in range(count):
             squares -= column[i] ** 2
@@ -197,8 +197,8 @@ def _admit(
         # A column in the span of the others gets a pivot of rounding size. The next solve then
         # runs along the null direction until an old column reaches 0: the two swap.
         pivot = np.sqrt(max(squares, 4 * EPSILON * block.gram[j, j]))
-        for later in range(entrant + 1, waiting):
-            entry = block.gram[j, abs(entrants[later]) - 1]
+        for later in range(candidate + 1, waiting):
+            entry = block.gram[j, abs(candidates[later]) - 1]
             for i in range(count):
                 entry -= column[i] * scratch[later, i]
             scratch[later, count] = entry / pivot
@@ -239,22 +239,22 @@ def _worst(
     block: Block, work: Work, theta: Vector, half: float, noise: float, room: int, far: bool
 ) -> int:
     """Queue the columns that pass their limit by the most, worst first, and count them."""
-    waiting, entrants, excesses = 0, work.entrants, work.scratch[-1]
+    waiting, candidates, excesses = 0, work.candidates, work.scratch[-1]
     for j in range(len(theta)):
         if theta[j] != 0.0 or work.tries[j] >= MOST_ADMISSIONS or not (far or work.near[j]):
             continue
         gradient, limit = work.gradients[j], half * block.weights[j]
-        pull = gradient if block.positive else abs(gradient)
-        work.near[j], excess = pull >= NEAR * limit, (pull - limit) / block.norms[j]
+        steepness = gradient if block.positive else abs(gradient)
+        work.near[j], excess = steepness >= NEAR * limit, (steepness - limit) / block.norms[j]
         if excess <= noise:
             continue
         place, waiting = waiting, min(waiting + 1, room)
         while place > 0 and excesses[place - 1] < excess * (1 - 1e-12):
             if place < room:
-                excesses[place], entrants[place] = excesses[place - 1], entrants[place - 1]
+                excesses[place], candidates[place] = excesses[place - 1], candidates[place - 1]
             place -= 1
         if place < room:
-            excesses[place], entrants[place] = excess, j + 1 if gradient > 0 else -j - 1
+            excesses[place], candidates[place] = excess, j + 1 if gradient > 0 else -j - 1
     return waiting
 
 
@@ -281,8 +281,8 @@ def _optimise(
                 break
         if waiting == 0:
             return count
-        work.tries[abs(work.entrants[0]) - 1] += 1
-        count = _admit(block, active, count, work.entrants, waiting, work.scratch)
+        work.tries[abs(work.candidates[0]) - 1] += 1
+        count = _admit(block, active, count, work.candidates, waiting, work.scratch)
 
 
 @kernel

@@ -20,12 +20,12 @@ MOST_STEPS = 1000
 SLOW = 40  # steps
 
 
-def solve_crowded(
+def solve_by_products(
     problem: Problem,
     terms: Index,
     response: int,
     ridge: float,
-    pull: Callable[[Vector], Vector],
+    gradient_size: Callable[[Vector], Vector],
     limits: Vector,
     noise: Vector,
     theta: Vector,
@@ -43,7 +43,7 @@ def solve_crowded(
 
     for _ in range(MOST_ROUNDS):
         gradient = cross - times(theta)
-        free = (theta != 0) | (pull(gradient) > limits + noise)
+        free = (theta != 0) | (gradient_size(gradient) > limits + noise)
         signs = np.sign(np.where(theta, theta, gradient))
         force = free * (gradient - limits * signs)
         if np.all(np.abs(force) <= noise):
@@ -63,14 +63,14 @@ def solve_crowded(
 
 
 def copies(
-    problem: Problem, weights: Vector, pull: Callable[[Vector], Vector], active: Mask
+    problem: Problem, weights: Vector, gradient_size: Callable[[Vector], Vector], active: Mask
 ) -> Mask:
     """All but one of each set of columns that the penalty cannot tell apart, sparing the active.
 
     Words that occur in one row only are such. A fit would spread over them, and miscount its df.
     """
     probes = np.random.default_rng(0).standard_normal((len(weights), 2))
-    marks = pull(problem.times(probes)) / weights[:, None]
+    marks = gradient_size(problem.times(probes)) / weights[:, None]
     order = np.argsort(marks[:, 0])
     same = np.isclose(marks[order[1:]], marks[order[:-1]], rtol=1e-11, atol=0).all(axis=1)
     sets = np.empty(len(order), int)

@@ -1,6 +1,6 @@
-"""The subset search in lanes, each with subtrees of its own, which threads can share.
+"""The subset search in workers, each with subtrees of its own, which threads can share.
 
-The lanes go in rounds of so many nodes, and only between rounds do they hear of each other's best
+The workers go in rounds of so many nodes, and only between rounds do they hear of each other's best
 subsets. So the same nodes are made, and a budget ends at the same one, on any number of threads.
 """
 
@@ -12,9 +12,9 @@ from shrinkage.solvers.subsets import branch_and_bound as tree
 from shrinkage.solvers.subsets.branch_and_bound import LARGEST_SORTED, NODE_FIELDS, Tree
 from shrinkage.solvers.subsets.branches import Branch
 
-LEAST_LANES, MOST_LANES = 16, 96
-LANE_NUMBERS = 2**22  # in the factors of all the lanes, where that allows more than two
-SHORTEST, LONGEST = 10**7, 10**8  # a lane's work in one round
+LEAST_WORKERS, MOST_WORKERS = 16, 96
+WORKER_NUMBERS = 2**22  # in the factors of all the workers, where that allows more than two
+SHORTEST, LONGEST = 10**7, 10**8  # a worker's work in one round
 MOST_FORECASTS, CLEAR_LEAD = 9, 3
 
 
@@ -65,16 +65,19 @@ class Search:
         """Whether it ends within `budget` nodes, with those that it began with."""
         if self._spent == budget:
             return False
-        first, lanes = self._tree, _Lanes(self._tree, self._level, self._trust, self._node)
-        finished = in_pool(lambda: lanes.finish(self._spent, budget))
-        first.best_rss[:], first.best_lists[:] = lanes.trees.best_rss[0], lanes.trees.best_lists[0]
+        first, workers = self._tree, _Workers(self._tree, self._level, self._trust, self._node)
+        finished = in_pool(lambda: workers.finish(self._spent, budget))
+        first.best_rss[:], first.best_lists[:] = (
+            workers.trees.best_rss[0],
+            workers.trees.best_lists[0],
+        )
         return finished
 
 
-class _Lanes:
+class _Workers:
     def __init__(self, first: Tree, level: int, trust: float, node: int) -> None:
         """`node` is the work in one."""
-        count = int(np.clip(LANE_NUMBERS // first.factors.size, 2, MOST_LANES))
+        count = int(np.clip(WORKER_NUMBERS // first.factors.size, 2, MOST_WORKERS))
         self.trees = Tree(*(np.empty((count, *each.shape), each.dtype) for each in first))
         for stacked, each in zip(self.trees, first, strict=True):
             stacked[0] = each
@@ -84,26 +87,28 @@ class _Lanes:
 
     def finish(self, spent: int, budget: int) -> bool:
         while True:
-            # As a search proves long, it gets longer rounds, and then more lanes.
+            # As a search proves long, it gets longer rounds, and then more workers.
             work = spent * self._node // 8
-            nodes = max(min(max(work // LEAST_LANES, SHORTEST), LONGEST) // self._node, 1)
-            levels = self._widened(max(work // LONGEST, LEAST_LANES))
+            nodes = max(min(max(work // LEAST_WORKERS, SHORTEST), LONGEST) // self._node, 1)
+            levels = self._widened(max(work // LONGEST, LEAST_WORKERS))
             tree.regroup(self.trees, levels)
             busy = np.flatnonzero(levels >= 0).tolist()
             if not busy or spent == budget:
-                return all(self._explore((lane, 0)) == 0 and levels[lane] < 0 for lane in busy)
+                return all(
+                    self._explore((worker, 0)) == 0 and levels[worker] < 0 for worker in busy
+                )
             left = budget - spent
-            turns = [(lane, min(nodes, (left + i) // len(busy))) for i, lane in enumerate(busy)]
+            turns = [(worker, min(nodes, (left + i) // len(busy))) for i, worker in enumerate(busy)]
             spent += sum(parallel_map(self._explore, turns, np.inf))
 
     def _widened(self, count: int) -> Index:
-        """The levels of the lanes in use."""
-        for lane in range(len(self._each), min(count, len(self._levels))):
-            self._each.append(Tree(*(stacked[lane] for stacked in self.trees)))
+        """The levels of the workers in use."""
+        for worker in range(len(self._each), min(count, len(self._levels))):
+            self._each.append(Tree(*(stacked[worker] for stacked in self.trees)))
         return self._levels[: len(self._each)]
 
     def _explore(self, turn: tuple[int, int]) -> int:
-        lane, nodes = turn
-        level = int(self._levels[lane])
-        self._levels[lane], unspent = tree.explore(self._each[lane], level, self._trust, nodes)
+        worker, nodes = turn
+        level = int(self._levels[worker])
+        self._levels[worker], unspent = tree.explore(self._each[worker], level, self._trust, nodes)
         return nodes - unspent

@@ -1,4 +1,4 @@
-"""Which points of a rough risk curve must be refined, before the choice is that of exact folds."""
+"""Which points of an inexact risk curve to refine, until the choice is that of exact folds."""
 
 import numpy as np
 from scipy.ndimage import maximum_filter1d
@@ -15,8 +15,8 @@ LEAST = 2e-5  # of the risk: what a point is taken to be off by, before any has 
 WINDOW = 11  # points: about those that one quadratic model serves
 
 
-class Contest:
-    """A rough point may be off by as much as the curve jumps nearby, or as refined points moved."""
+class Refinement:
+    """A point may be off by as much as the curve jumps nearby, or as refined points moved."""
 
     def __init__(
         self, rule: str, paths: Index, first_slack: float, probes: bool, eager: bool
@@ -27,70 +27,72 @@ class Contest:
         """
         self._probes, self._eager = probes, eager
         self._rule, self._paths, self._first = rule, paths, first_slack
-        self._rough: Vector | None = None
+        self._inexact: Vector | None = None
 
     def doubtful(self, risk: Vector, stderr: Vector, slacks: Vector) -> tuple[Index, float]:
         """The points to refine next, and to what slack. `slacks` are what each has had so far."""
-        self._rough = risk if self._rough is None else self._rough
+        self._inexact = risk if self._inexact is None else self._inexact
         if not np.isfinite(least := risk[best := lowest(risk[:, None])[0]]):
             return np.empty(0, int), 0.0
-        is_rough, each, size = np.isinf(slacks), np.arange(len(risk)), abs(least)
+        is_inexact, each, size = np.isinf(slacks), np.arange(len(risk)), abs(least)
         off = np.where(
-            is_rough, self._errors(risk, is_rough, size), np.minimum(slacks, 1) * OF_SLACK * size
+            is_inexact,
+            self._errors(risk, is_inexact, size),
+            np.minimum(slacks, 1) * OF_SLACK * size,
         )
         # An error that grows smoothly shows in no jump, so the best point's rivals get more doubt.
         lows = [np.flatnonzero(own)[risk[own].argmin()] for own in self._curves()]
-        rivals = np.isin(each, [best - 1, best + 1, *lows]) & is_rough
-        margin = off * np.where(rivals, 3, 1) + (TIED * size if is_rough[best] else off[best])
+        rivals = np.isin(each, [best - 1, best + 1, *lows]) & is_inexact
+        margin = off * np.where(rivals, 3, 1) + (TIED * size if is_inexact[best] else off[best])
         doubtful = risk - margin <= least
-        doubtful[best] = doubtful.sum() > 1 or is_rough[best]
+        doubtful[best] = doubtful.sum() > 1 or is_inexact[best]
         if self._rule == "1se":
             limit = least + np.nan_to_num(stderr[best])
             own = (self._paths == self._paths[best]) & (each <= best) & (risk - 3 * off <= limit)
             surely = np.argmax(own & ((risk + 3 * off <= limit) | (each == best)))
-            doubtful |= own & ((each < surely) | ((each == surely) & is_rough))
-        if len(waiting := np.flatnonzero(doubtful & is_rough)):
+            doubtful |= own & ((each < surely) | ((each == surely) & is_inexact))
+        if len(waiting := np.flatnonzero(doubtful & is_inexact)):
             # The likeliest first, since what they show may rule the others out.
             waiting = waiting[np.argsort(risk[waiting], kind="stable")]
             most = max(
-                3 if self._first == NEAR else 5, 2 * np.count_nonzero(~is_rough & (slacks > 0))
+                3 if self._first == NEAR else 5, 2 * np.count_nonzero(~is_inexact & (slacks > 0))
             )
             return np.sort(waiting[: None if self._eager else most]), self._first
         slack = CLOSE if (slacks[doubtful] > CLOSE).any() else CLOSEST
         if len(waiting := np.flatnonzero(doubtful & (slacks > slack))):
             return waiting, slack
-        return self._unpromising(risk, stderr, is_rough), LOOSE if self._first == NEAR else CLOSE
+        return self._unpromising(risk, stderr, is_inexact), LOOSE if self._first == NEAR else CLOSE
 
-    def _unpromising(self, risk: Vector, stderr: Vector, is_rough: Vector) -> Index:
+    def _unpromising(self, risk: Vector, stderr: Vector, is_inexact: Vector) -> Index:
         """The points that may be further off than is promised, by how far others moved."""
-        assert self._rough is not None
-        found, is_open = np.zeros(len(risk), bool), is_rough & np.isfinite(risk)
+        assert self._inexact is not None
+        found, is_open = np.zeros(len(risk), bool), is_inexact & np.isfinite(risk)
         with np.errstate(invalid="ignore", divide="ignore"):
             allowed = np.maximum(PROMISED * np.abs(risk), np.nan_to_num(stderr) / 20)
-            shares = np.nan_to_num(np.abs(risk - self._rough) / allowed, posinf=0)
+            shares = np.nan_to_num(np.abs(risk - self._inexact) / allowed, posinf=0)
         for own in map(np.flatnonzero, self._curves()):
             if self._probes and is_open[own[-1]]:
                 found[own[-1]] = True
-            elif len(known := own[~is_rough[own]]):
+            elif len(known := own[~is_inexact[own]]):
                 found[own] = np.interp(own, known, shares[known]) > 0.5
         return np.flatnonzero(found & is_open)
 
     def _curves(self) -> list[Index]:
         return [self._paths == curve for curve in range(self._paths[-1] + 1)]
 
-    def _errors(self, risk: Vector, is_rough: Vector, size: float) -> Vector:
-        assert self._rough is not None
+    def _errors(self, risk: Vector, is_inexact: Vector, size: float) -> Vector:
+        assert self._inexact is not None
         errors = np.empty(len(risk))
         with np.errstate(invalid="ignore"):
-            moved = np.nan_to_num(np.abs(risk - self._rough), posinf=0)
+            moved = np.nan_to_num(np.abs(risk - self._inexact), posinf=0)
             for own in self._curves():
-                rough, each = self._rough[own], np.arange(own.sum())
-                jumps = np.nan_to_num(np.abs(np.diff(rough, 3)), posinf=0) / 2
+                inexact, each = self._inexact[own], np.arange(own.sum())
+                jumps = np.nan_to_num(np.abs(np.diff(inexact, 3)), posinf=0) / 2
                 errors[own] = PROMISED * size  # too few points to tell by
                 if len(jumps):
                     jumps = maximum_filter1d(np.pad(jumps, (1, 2), "edge"), WINDOW // 2)
                     errors[own] = np.minimum(jumps, 10 * PROMISED * size)
-                if len(known := np.flatnonzero(~is_rough[own])):
+                if len(known := np.flatnonzero(~is_inexact[own])):
                     nearby = maximum_filter1d(moved[own], WINDOW)[known]
                     errors[own] += CAUTION * np.interp(each, known, nearby)
                 else:

@@ -4,14 +4,18 @@ from dataclasses import dataclass, replace
 
 from shrinkage.arrays import Index, Matrix, Vector, column_squares
 from shrinkage.penalties.base import Penalty
-from shrinkage.penalties.charges import Charges
+from shrinkage.penalties.form import PenaltyForm
 
 
 @dataclass(frozen=True, eq=False)
-class Squares(Penalty):
+class RidgePenalty(Penalty):
     """λΣθⱼ²."""
 
     selects = False
+
+    @property
+    def plain(self) -> bool:
+        return type(self) is RidgePenalty and self.limits is None
 
     def size(self, theta: Matrix, weights: Vector) -> Vector:
         return column_squares(theta)
@@ -19,5 +23,7 @@ class Squares(Penalty):
     def ridge(self, lams: Vector) -> Vector:
         return lams
 
-    def _shaped(self, lasso: Charges, terms: Index, weights: Vector, lams: Vector) -> Charges:
-        return replace(lasso, limits=0 * lasso.limits)
+    def from_lasso(
+        self, lasso: PenaltyForm, terms: Index, weights: Vector, lams: Vector
+    ) -> PenaltyForm:
+        return replace(lasso, l1=0 * lasso.l1)

@@ -11,12 +11,12 @@ from shrinkage.runtime.devices import Device, beside
 from shrinkage.table.encoding.batch import Batch
 
 
-class PlacedStore(Store):
+class DeviceStore(Store):
     def __init__(self, batch: Batch, may_shift: bool) -> None:
         middle, needed = shift_of(batch.X, batch.rows, may_shift)
         self.X, self.shift = batch.X, middle * needed
         if needed or batch.X.dtype != np.float64 or not is_every_row(batch.rows, batch.X):
-            self.X = batch.placed()
+            self.X = batch.device_inputs()
             self.X -= self.shift
 
     def sums(self, weights: Vector) -> tuple[Vector, Vector, Vector]:

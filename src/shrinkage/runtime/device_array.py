@@ -42,14 +42,14 @@ class Place:
     def operand(self, value: Any, dtype: Any) -> Any:
         """As an array here. The array API does not mix kinds of number as NumPy does."""
         kind = getattr(self.xp, np.dtype(dtype).name)
-        if isinstance(value, Placed):
+        if isinstance(value, DeviceArray):
             return self.xp.astype(value.array, kind, copy=False)
         if np.ndim(value):
             return self.send(np.asarray(value, dtype))
         return self.xp.full((), np.asarray(value, dtype).item(), dtype=kind, device=self.device)
 
 
-class Placed(NDArrayOperatorsMixin):
+class DeviceArray(NDArrayOperatorsMixin):
     def __init__(self, array: Any, place: Place) -> None:
         self.array, self.place = array, place
         self.shape: tuple[int, ...] = tuple(array.shape)
@@ -149,7 +149,7 @@ class Placed(NDArrayOperatorsMixin):
         return self.astype(self.dtype)
 
     def take(self, indices: Any, axis: int) -> Any:
-        if isinstance(indices, Placed):
+        if isinstance(indices, DeviceArray):
             return self._new(self.place.xp.take(self.array, indices.array, axis=axis))
         return self[(*[slice(None)] * axis, indices)]
 
@@ -180,10 +180,10 @@ class Placed(NDArrayOperatorsMixin):
 
     def _new(self, array: Any) -> Any:
         """A single number comes to the host."""
-        return Placed(array, self.place) if array.ndim else self.place.fetch(array)[()]
+        return DeviceArray(array, self.place) if array.ndim else self.place.fetch(array)[()]
 
     def _each_axis(self, key: Any) -> list[Any]:
-        keys = [np.asarray(each) if isinstance(each, Placed) else each for each in _tuple(key)]
+        keys = [np.asarray(each) if isinstance(each, DeviceArray) else each for each in _tuple(key)]
         rest = [slice(None)] * (self.ndim + 1 - sum(each is not None for each in keys))
         return [x for each in keys for x in (rest if each is ... else [each])]
 
@@ -224,14 +224,14 @@ def fetched(value: Any) -> Any:
     """On the host, as is anything within a list or a tuple."""
     if isinstance(value, list | tuple):
         return type(value)(map(fetched, value))
-    return np.asarray(value) if isinstance(value, Placed) else value
+    return np.asarray(value) if isinstance(value, DeviceArray) else value
 
 
 def _on_host(value: Any) -> Any:
     """Read-only, since a change to the copy would be lost."""
     if isinstance(value, list | tuple):
         return type(value)(map(_on_host, value))
-    return read_only(np.asarray(value)) if isinstance(value, Placed) else value
+    return read_only(np.asarray(value)) if isinstance(value, DeviceArray) else value
 
 
 def _alike(place: Place, values: Sequence[Any]) -> list[Any]:
@@ -239,20 +239,20 @@ def _alike(place: Place, values: Sequence[Any]) -> list[Any]:
     return [place.operand(value, kind) for value in values]
 
 
-def _where(own: Placed, condition: Any, *choices: Any) -> Any:
+def _where(own: DeviceArray, condition: Any, *choices: Any) -> Any:
     place = own.place
     return own._new(place.xp.where(place.operand(condition, bool), *_alike(place, choices)))
 
 
-def _tensordot(own: Placed, left: Any, right: Any, axes: int) -> Any:
+def _tensordot(own: DeviceArray, left: Any, right: Any, axes: int) -> Any:
     return own._new(own.place.xp.tensordot(*_alike(own.place, [left, right]), axes=axes))
 
 
-def _concatenate(own: Placed, arrays: Sequence[Any], axis: int = 0) -> Any:
+def _concatenate(own: DeviceArray, arrays: Sequence[Any], axis: int = 0) -> Any:
     return own._new(own.place.xp.concat(_alike(own.place, arrays), axis=axis))
 
 
-def _eigh(own: Placed, _: Placed) -> tuple[Array, Any]:
+def _eigh(own: DeviceArray, _: DeviceArray) -> tuple[Array, Any]:
     values, vectors = map(own._new, own.place.xp.linalg.eigh(own.array))
     return np.asarray(values), vectors
 

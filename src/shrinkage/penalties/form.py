@@ -6,14 +6,14 @@ from shrinkage.arrays import Array, Index, Mask
 
 
 @dataclass(frozen=True, eq=False)
-class Charges:
-    """Half the penalty is Σ limit·ρ(|θ|) + ½ Σ ridge·θ² + Σ over blocks of ‖norm ∘ θ‖.
+class PenaltyForm:
+    """Half the penalty is Σ l1·ρ(|θ|) + ½ Σ ridge·θ² + Σ over blocks of ‖norm ∘ θ‖.
 
     The slope of ρ is 1 up to `bends`, and falls straight to 0 at `flats`. Each θ lies between
     `lower` and `upper`. Arrays are (terms, fits), or broadcast to that.
     """
 
-    limits: Array
+    l1: Array
     ridges: Array
     norms: Array | None = None
     blocks: Index | None = None
@@ -22,4 +22,4 @@ class Charges:
     lower: Array | None = None
     upper: Array | None = None
     positive: bool = False
-    spared: Mask | None = None  # the terms that pay nothing, and only keep to their bounds
+    unpenalised: Mask | None = None  # the terms that pay nothing, and only keep to their bounds

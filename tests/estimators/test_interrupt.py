@@ -1,6 +1,8 @@
 """Ctrl-C stops a fit, and the threads that it started."""
 
 import signal
+import subprocess
+import sys
 import threading
 
 import pytest
@@ -35,3 +37,26 @@ def test_a_search_that_would_take_years_stops(monkeypatch, size):
     with pytest.raises(KeyboardInterrupt):
         sh.BestSubset(size, max_nodes=10**15).fit(*correlated(400, 200, noise=100))
     assert not [each for each in threading.enumerate() if each.name.startswith("shrinkage")]
+
+
+INTERRUPTED_LOAD = """
+import signal, numpy as np, shrinkage as sh
+from numba.core.base import BaseContext
+
+def interrupted(self, *arguments, install=BaseContext.insert_func_defn):
+    BaseContext.insert_func_defn = install
+    signal.raise_signal(signal.SIGINT)
+    install(self, *arguments)
+
+X = np.random.default_rng(0).standard_normal((50, 5))
+lasso = sh.Lasso(1.0)
+BaseContext.insert_func_defn = interrupted
+try:
+    lasso.fit(X, X[:, 0])
+except KeyboardInterrupt:
+    print(lasso.fit(X, X[:, 0]).selected_)
+"""
+
+
+def test_a_fit_works_after_one_was_stopped_while_numba_loaded():
+    assert subprocess.check_output([sys.executable, "-c", INTERRUPTED_LOAD], text=True).strip()

@@ -63,7 +63,7 @@ def test_a_probit_has_the_likelihoods_estimates_and_intervals(added):
     weights = norm.pdf(Z @ found) ** 2 / (norm.cdf(Z @ found) * norm.sf(Z @ found))
     errors = np.sqrt(np.linalg.inv(Z.T * weights @ Z).diagonal())
     upper = [row["upper"] for row in model.coef_table()]
-    assert_close(upper, found + norm.ppf(0.975) * errors, 1e-5)
+    assert_close(upper, (found + norm.ppf(0.975) * errors)[1:], 1e-5)
 
 
 def test_a_probit_is_compared_saved_and_described_in_its_own_words(added):

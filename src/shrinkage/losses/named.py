@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import fields
+from functools import cache
 from typing import cast
 
 from shrinkage.catalogue import FAMILIES
@@ -19,6 +20,7 @@ def loss_named(family: object) -> Loss:
     return _parsed("gaussian" if family is None else family)
 
 
+@cache
 def _parsed(family: str) -> Loss:
     found = _CALL.fullmatch(family.lower())
     name, given = found.groups() if found else (family, None)

@@ -1,11 +1,15 @@
 """One function under Numba, which goes on without its cache or its private options if it must."""
 
+import signal
 import threading
 from collections.abc import Callable, Iterator, Mapping
+from functools import cache
 from pathlib import Path
 from typing import Any
 
 import numba
+from numba.core.compiler_lock import global_compiler_lock
+from numba.core.registry import cpu_target
 
 from shrinkage.runtime.fingerprint import fingerprinted
 
@@ -57,6 +61,7 @@ class Compiler:
 
     def prepare(self, arguments: tuple[Any, ...]) -> None:
         """Load or compile it for arguments like these."""
+        _load_registries()
         remedies = [Compiler._empty_the_cache, Compiler._do_without_private_options]
         with _one_at_a_time:
             while True:
@@ -100,3 +105,21 @@ class Compiler:
 
 def _types(arguments: tuple[Any, ...]) -> tuple[Any, ...]:
     return tuple(map(numba.typeof, arguments))
+
+
+@cache
+def _load_registries() -> None:
+    """Ctrl-C waits for this, since a half-read registry would break Numba for the whole process."""
+    is_main = threading.current_thread() is threading.main_thread()
+    before, heard = signal.getsignal(signal.SIGINT) if is_main else None, []
+    if before is not None:
+        signal.signal(signal.SIGINT, lambda *_: heard.append(True))
+    try:
+        with global_compiler_lock:
+            cpu_target.typing_context.refresh()
+            cpu_target.target_context.refresh()
+    finally:
+        if before is not None:
+            signal.signal(signal.SIGINT, before)
+    if heard:
+        signal.raise_signal(signal.SIGINT)

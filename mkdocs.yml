@@ -23,6 +23,7 @@ nav:
   - files.md
   - command-line.md
   - reports.md
+  - evaluating.md
   - in-use.md
   - coming-from.md
   - scale.md

@@ -24,6 +24,7 @@ from shrinkage.version import __version__
 
 if TYPE_CHECKING:
     from shrinkage.conversions import from_glmnet, from_sklearn
+    from shrinkage.estimators.evaluation import Evaluation
     from shrinkage.estimators.functions import Comparison, compare, load
     from shrinkage.estimators.regressors import (
         GLM,
@@ -65,6 +66,7 @@ __all__ = [
     "DebiasedLasso",
     "Diagnosis",
     "ElasticNet",
+    "Evaluation",
     "Explanation",
     "FileError",
     "GridWarning",
@@ -101,6 +103,7 @@ __all__ = [
 _HOMES = {
     "Baseline": "model.standings",
     "Explanation": "model.explanation.explaining",
+    "Evaluation": "estimators.evaluation",
     "Path": "model.parts.path",
     "Tuning": "model.parts.path",
     "Diagnosis": "model.parts.projection",

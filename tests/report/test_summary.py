@@ -9,7 +9,6 @@ import pytest
 
 import shrinkage
 from shrinkage.report.summary import comparison_summary, model_summary
-from shrinkage.report.words.content import Evaluation
 from shrinkage.report.words.wording import number, setting
 
 
@@ -85,12 +84,14 @@ def test_a_column_that_was_left_out_has_no_reference_level(table):
     assert cells(summary, "zone[east]")[-2:] == ["ref", "."]
 
 
-def test_test_errors_are_shown(comparison):
-    test = Evaluation(25, (4.0,), (0.5,), mae=(1.5,))
-    assert "test rows 2.000 1.500 0.500" in prose(model_summary(comparison["pls"]._fitted(), test))
+def test_test_errors_are_shown(comparison, table):
+    model, X = comparison["pls"], table[0][:24]
+    y = model.predict(X) + np.resize([1, -7], 24)
+    test = model.evaluate(X, y)._found
+    assert "test rows 5.000 4.000" in prose(model_summary(model._fitted(), test))
     tests = dict.fromkeys(comparison, test)
     summary = comparison_summary(comparison._standings, comparison._models, tests)
-    assert "On 25 test rows it was off by 1.50 on average" in prose(summary)
+    assert "On 24 test rows it was off by 4.00 on average" in prose(summary)
 
 
 def test_awkward_names_fit_the_terminal_and_cannot_steer_it(awkward):

@@ -42,7 +42,9 @@ def overflowing(monkeypatch, below, where):
     def spoilt(task, sets, lams, fit):
         failed = (lams < below) & ((task.shares[sets] == 1) == (where == "whole"))
         return replace(
-            fit, B=np.where(failed, np.nan, fit.B), miss=np.where(failed, np.inf, fit.miss)
+            fit,
+            B=np.where(failed, np.nan, fit.B),
+            kkt_residual=np.where(failed, np.inf, fit.kkt_residual),
         )
 
     class Path(driver.Path):

@@ -1,10 +1,12 @@
 """What `--json` prints. With several targets, a number that each has becomes a list."""
 
+from __future__ import annotations
+
 import json
 import math
 from dataclasses import asdict
 from itertools import chain
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -12,11 +14,13 @@ from shrinkage.arrays import Array
 from shrinkage.model.fitted import Model
 from shrinkage.model.parts.lazy import now
 from shrinkage.model.standings import Standings
-from shrinkage.report.words.content import Evaluation
 from shrinkage.report.words.of_comparison import cautions
 
+if TYPE_CHECKING:  # describing a model needs no PyArrow
+    from shrinkage.model.evaluation.findings import Findings
 
-def model_document(model: Model, test: Evaluation | None = None) -> dict[str, Any]:
+
+def model_document(model: Model, test: Findings | None = None) -> dict[str, Any]:
     columns = model.training.schema.columns
 
     def by_term(values: Array) -> dict[str, Any]:
@@ -33,7 +37,7 @@ def model_document(model: Model, test: Evaluation | None = None) -> dict[str, An
         "intercept": model.shaped(model.intercept),
         "coef": {},  # a kernel has none for a column
     }
-    if (survival := model.survival) and (card := model.sample.scorecard):
+    if (survival := model.survival) and (card := model.sample.card):
         document["targets"] = survival.columns or model.target_names
         document |= {"events": survival.events, "strata": survival.strata}
         document |= {"concordance": card.concordance, "training_concordance": survival.concordance}
@@ -47,12 +51,13 @@ def model_document(model: Model, test: Evaluation | None = None) -> dict[str, An
     return document | {
         "tuning": model.tuning and asdict(model.tuning),
         "test": test and _test(model, test),
+        "evaluation": test and evaluation_document(test),
         "notes": [*model.training.notes, *model.cautions],
     }
 
 
 def comparison_document(
-    standings: Standings, models: dict[str, Model], tests: dict[str, Evaluation] | None
+    standings: Standings, models: dict[str, Model], tests: dict[str, Findings] | None
 ) -> dict[str, Any]:
     best = models[standings.best.method]
     documents = {name: model_document(models[name], (tests or {}).get(name)) for name in models}
@@ -72,16 +77,33 @@ def as_json(document: dict[str, Any]) -> str:
     return json.dumps(_strict(document), indent=2, allow_nan=False)
 
 
-def _test(model: Model, test: Evaluation) -> dict[str, Any]:
-    if card := test.scorecard:
-        if card.concordance is not None:
-            return {"rows": test.rows, "concordance": card.concordance}
-        figures = {"rows": test.rows, "deviance": card.deviance}
-        if card.confusion is None:
-            return figures | {"mae": card.absolute_error}
-        return figures | {"accuracy": card.accuracy, "auc": card.auc, "confusion": card.confusion}
-    mse, r2 = model.shaped(np.array(test.mse)), model.shaped(np.array(test.r2))
-    return {"rows": test.rows, "mse": mse, "rmse": np.sqrt(mse), "r2": r2}
+def evaluation_document(found: Findings) -> dict[str, Any]:
+    ends = ("value", "lower", "upper")
+    measures = {x: dict(zip(ends, own, strict=True)) for x, own in found.measures.items()}
+    return {
+        "rows": found.card.rows if found.scorecard else found.rows,
+        "measures": measures,
+        "table": found.table() if found.scorecard else [],
+        "by": {name: found.table(name) for name in found.request.by if found.scorecard},
+        "drift": found.census.indices(),
+        "threshold": found.request.threshold,
+    }
+
+
+def _test(model: Model, test: Findings) -> dict[str, Any]:
+    """The figures of its summary."""
+    card, figures = test.card, dict[str, Any]()
+    if model.survival:
+        figures = {"concordance": card.concordance}
+    elif model.loss.quadratic:
+        mse = model.shaped(test.mse)
+        figures = {"mse": mse, "rmse": np.sqrt(mse), "r2": model.shaped(test.r2)}
+    elif card.confusion is None:
+        figures = {"deviance": card.deviance, "mae": card.absolute_error}
+    else:
+        figures = {"deviance": card.deviance, "accuracy": card.accuracy, "auc": card.auc}
+        figures["confusion"] = card.confusion
+    return {"rows": card.rows} | figures
 
 
 def _strict(value: Any) -> Any:

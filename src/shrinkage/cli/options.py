@@ -123,9 +123,13 @@ def add_predicting(parser: ArgumentParser) -> None:
         metavar="COLS",
         help="copy these columns to the output",
     )
-    add("--offset", metavar="COL", help="if it is not the column that the model was fitted with")
-    add("--exposure", metavar="COL", help="likewise; or one number for every row, such as 1")
-    add("--strata", type=values.names, action="extend", metavar="COLS", help="likewise")
+    _add_known_roles(add)
+    add(
+        "--threshold",
+        type=values.number,
+        metavar="CHANCE",
+        help="two classes: predict the second above this chance (default 0.5)",
+    )
     add(
         "--times",
         type=values.numbers,
@@ -150,6 +154,33 @@ def add_predicting(parser: ArgumentParser) -> None:
         action="store_true",
         help="pcr, pls: add t2, q, and whether either flags the row as unlike the training rows",
     )
+
+
+def add_evaluating(parser: ArgumentParser) -> None:
+    add = parser.add_argument_group("columns (COLS is a list like a,b)").add_argument
+    listed = partial(add, type=values.names, action="extend", default=[], metavar="COLS")
+    listed("--by", help="set actual against expected along each of these")
+    add("--weights", metavar="COL", help="each row's weight")
+    _add_known_roles(add)
+    listed("--target", help="likewise")
+    add = parser.add_argument_group("results").add_argument
+    add("--times", type=values.numbers, metavar="T,..", help="cox: judge survival at these times")
+    add(
+        "--costs",
+        type=values.numbers,
+        metavar="MISS,ALARM",
+        help="two classes: of missing the second, and of a false alarm",
+    )
+    add("--json", action="store_true", help="print one JSON object, in place of the summary")
+    add("--report", metavar="FILE", help="write a self-contained HTML page")
+    add("--title", metavar="TEXT", help="the report's heading")
+    parser.set_defaults(labels=None, units=None)
+
+
+def _add_known_roles(add: Callable[..., object]) -> None:
+    add("--offset", metavar="COL", help="if it is not the column that the model was fitted with")
+    add("--exposure", metavar="COL", help="likewise; or one number for every row, such as 1")
+    add("--strata", type=values.names, action="extend", metavar="COLS", help="likewise")
 
 
 def _add_columns(parser: ArgumentParser) -> None:

@@ -37,6 +37,9 @@ _EXAMPLES = {
     "predict": """
   shrinkage predict model.json new.csv
   shrinkage predict model.json new.xlsx --id flat --interval 0.95 --output p.csv""",
+    "evaluate": """
+  shrinkage evaluate tariff.json next-year.csv --by age,zone --report check.html
+  shrinkage evaluate churn.json june.csv --costs 20,1 --json""",
     "stability": """
   shrinkage stability genes.csv --target yield --report genes.html
   shrinkage stability forward genes.csv --target yield --false-positives 2""",
@@ -74,7 +77,7 @@ class _Parser(ArgumentParser):
 def parse(argv: Sequence[str]) -> Namespace:
     """The arguments, with the function to `run` and the `command` that repeats the run."""
     args = _parser().parse_args(argv or ["--help"])
-    if getattr(args, "target", None) == [] and args.formula is None:
+    if getattr(args, "formula", "") is None and not args.target:
         raise SettingError("Name what to predict with --target, or on the left of a --formula.")
     if getattr(args, "report", "") is None and (args.title or args.labels or args.units):
         raise SettingError("--title, --labels and --units are for the report. Add --report FILE.")
@@ -142,6 +145,12 @@ def _parser() -> ArgumentParser:
     options.add_data(predict)
     options.add_predicting(predict)
     options.add_reading(predict)
+
+    evaluate = command("evaluate", "evaluation", "MODEL DATA ", "judge a saved model on new rows")
+    evaluate.add_argument("model", metavar="MODEL", help="a file written by --save")
+    options.add_data(evaluate)
+    options.add_evaluating(evaluate)
+    options.add_reading(evaluate)
 
     export = command("export", "export", "MODEL --sql DIALECT ", "print a saved model as a query")
     export.add_argument("model", metavar="MODEL", help="a file written by --save")

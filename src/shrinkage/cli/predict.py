@@ -1,7 +1,6 @@
 """The `predict` command. It streams, and loads neither scikit-learn nor Numba."""
 
 import io
-import re
 import sys
 from argparse import Namespace
 from collections.abc import Iterator
@@ -15,7 +14,7 @@ from shrinkage.arrays import AnyMatrix, Array, Matrix, Vector, spans
 from shrinkage.cli.messages import Notices
 from shrinkage.cli.outputs import TABLE_ENDINGS, check_outputs
 from shrinkage.cli.progress import progress_bar
-from shrinkage.cli.reading import opened
+from shrinkage.cli.reading import column_or_number, opened
 from shrinkage.cli.spreadsheet import cell
 from shrinkage.errors import ColumnError, FileError, SettingError, counted
 from shrinkage.files import Scan
@@ -26,7 +25,9 @@ from shrinkage.messages import (
 )
 from shrinkage.model.explanation import explaining
 from shrinkage.model.fitted import Model
+from shrinkage.model.importance import columns_that_matter
 from shrinkage.model.prediction import new_rows, outcomes, predicting
+from shrinkage.model.prediction.census import Census, values_of
 from shrinkage.model.storage import store
 from shrinkage.runtime.writing import replacing
 from shrinkage.table.encoding.encode import Repairs
@@ -34,7 +35,6 @@ from shrinkage.table.roles.offsets import whole_offset
 from shrinkage.table.roles.values import read_named, role_kinds
 
 DIAGNOSIS_LEVEL = 0.95
-_NUMBER = re.compile(r"-?(\d+\.?\d*|\.\d+)")
 _NOT_CSV = tuple({*TABLE_ENDINGS, ".json"} - {".csv"})
 
 
@@ -49,10 +49,11 @@ def predict(args: Namespace, notices: Notices) -> None:
         table.find_all(model.training.schema.inputs.columns)
         roles = _roles(model, table, args)
         repairs, rows, flagged = Repairs(), 0, 0
+        census = Census.of(model, columns_that_matter(model))
         ids = list(dict.fromkeys(map(table.find, args.id)))
         copied = _copied(table, ids)
         with _destination(args.output) as file:
-            for X, given in _blocks(model, table, roles, repairs, bool(args.explain)):
+            for X, given in _blocks(model, table, roles, repairs, census, bool(args.explain)):
                 columns = _columns(model, X, given, args)
                 if args.times is not None and model.survival:
                     times = outcomes.checked_times(args.times)
@@ -71,7 +72,8 @@ def predict(args: Namespace, notices: Notices) -> None:
                 ]
                 file.writelines(",".join(row) + "\n" for row in zip(*cells, strict=True))
                 rows, flagged = rows + len(X), flagged + np.sum(columns.get("flagged", 0))
-    notices.say(*repairs.fill_notices(), *repairs.unseen_notices(), *repairs.far_notices())
+    notices.say(*repairs.fill_notices(), *new_rows.cautions(model, repairs, rows))
+    notices.say(*census.notices(model))
     if model.projection and args.diagnose:
         t2, q = model.projection.limits(DIAGNOSIS_LEVEL)
         notices.say(
@@ -85,11 +87,9 @@ def predict(args: Namespace, notices: Notices) -> None:
 def _roles(model: Model, table: Scan, args: Namespace) -> dict[str, list[str] | float]:
     """The columns that play each; or for an offset or exposure, one number for every row."""
     given = outcomes.offset_roles(model, args.offset, args.exposure)
+    each = {role: column_or_number(table, name) for role, name in given.items()}
     roles: dict[str, list[str] | float] = {
-        role: float(name)
-        if _NUMBER.fullmatch(name) and name not in table.columns
-        else [table.find(name)]
-        for role, name in given.items()
+        role: x if isinstance(x, float) else [table.find(str(x))] for role, x in each.items()
     }
     if args.weights:
         roles["sample_weight"] = [table.find(args.weights)]
@@ -103,6 +103,7 @@ def _roles(model: Model, table: Scan, args: Namespace) -> dict[str, list[str] | 
 
 
 def _check_flags(model: Model, args: Namespace) -> None:
+    outcomes.require_threshold(model, args.threshold)
     if args.interval:
         predicting.require_intervals(model, args.interval)
     if args.times is not None and model.survival is None:
@@ -132,6 +133,7 @@ def _blocks(
     table: Scan,
     roles: dict[str, list[str] | float],
     repairs: Repairs,
+    census: Census,
     explained: bool,
 ) -> Iterator[tuple[AnyMatrix, dict[str, Array]]]:
     """Encoded rows, few at a time, since their predictions become Python's own numbers."""
@@ -145,7 +147,8 @@ def _blocks(
         given["offset"] = np.zeros(len(inputs)) if offset is None else offset
         outputs = len(model.intercept) * (len(model.training.schema.columns) if explained else 1)
         for span in spans(len(inputs), max(inputs.num_columns, 8) + outputs):
-            X = new_rows.encoded(model, inputs[span], repairs, start + span.start)
+            X, cells = new_rows.with_cells(model, inputs[span], repairs, start + span.start)
+            census.count(values_of(model.training.schema, cells, census.binnings))
             yield X, {role: values[span] for role, values in given.items()}
         start += len(inputs)
 
@@ -166,7 +169,7 @@ def _columns(
     classes = model.training.classes
     if classes:
         labels = np.array(list(map(str, classes.labels)), object)
-        found = {"prediction": labels[outcomes.likeliest(eta), None]}
+        found = {"prediction": labels[outcomes.likeliest(model, eta, args.threshold), None]}
     else:
         found = {"prediction": outcomes.predicted(model, eta)}
     if args.interval:
@@ -206,7 +209,7 @@ def _reasons(
         parts, names = explaining.beside_offset(parts, offset), [*names, explaining.OFFSET]
     if model.loss.coupled:
         parts -= parts.mean(axis=2, keepdims=True)  # what all classes gain favours none
-        parts = np.take_along_axis(parts, outcomes.likeliest(eta)[:, None, None], 2)
+        parts = np.take_along_axis(parts, outcomes.likeliest(model, eta)[:, None, None], 2)
     order = np.argsort(-np.abs(parts), axis=1, kind="stable")[:, :most]
     found = {}
     for rank, sizes in enumerate(np.take_along_axis(parts, order, 1).swapaxes(0, 1)):

@@ -1,9 +1,12 @@
 """Opening the inputs as the flags say."""
 
+import re
 from argparse import Namespace
 from collections.abc import Sequence
 
 from shrinkage.files import Scan, scan
+
+_NUMBER = re.compile(r"-?(\d+\.?\d*|\.\d+)")
 
 
 def opened(
@@ -22,3 +25,8 @@ def opened(
         date_order=args.date_order,
         first_year=args.first_year,
     )
+
+
+def column_or_number(table: Scan, text: str | None) -> str | float | None:
+    """An offset or an exposure may be one number for every row."""
+    return float(text) if text and _NUMBER.fullmatch(text) and text not in table.columns else text

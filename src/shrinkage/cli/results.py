@@ -1,9 +1,11 @@
 """Saving, reporting and printing models, whether just fitted or, for `show`, loaded."""
 
+from __future__ import annotations
+
 from argparse import Namespace
 from collections.abc import Collection
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 from shrinkage.cli.documents import as_json, comparison_document, model_document
 from shrinkage.cli.messages import Notices
@@ -15,7 +17,9 @@ from shrinkage.model.standings import Standings
 from shrinkage.model.storage import store
 from shrinkage.report.presenting import Presentation
 from shrinkage.report.summary import comparison_summary, model_summary
-from shrinkage.report.words.content import Evaluation
+
+if TYPE_CHECKING:  # describing a model needs no PyArrow
+    from shrinkage.model.evaluation.findings import Findings
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,10 +28,10 @@ class Outcome:
 
     models: dict[str, Model]
     standings: Standings | None = None
-    tests: dict[str, Evaluation] | None = None
+    tests: dict[str, Findings] | None = None
 
     @property
-    def best(self) -> tuple[Model, Evaluation | None]:
+    def best(self) -> tuple[Model, Findings | None]:
         name = self.standings.best.method if self.standings else next(iter(self.models))
         return self.models[name], self.tests[name] if self.tests else None
 

@@ -7,7 +7,6 @@ from dataclasses import replace
 import pyarrow as pa
 
 from shrinkage.cli.cluster import on_cluster
-from shrinkage.cli.evaluation import held_out_errors
 from shrinkage.cli.job import Job
 from shrinkage.cli.messages import Notices
 from shrinkage.cli.method_flags import method_of
@@ -20,6 +19,7 @@ from shrinkage.errors import SettingError, counted
 from shrinkage.jobs.comparison import DEFAULT_METHODS, Plan, compare_on
 from shrinkage.jobs.fitting import fit_on
 from shrinkage.jobs.recipe import Recipe
+from shrinkage.jobs.scoring import on_held_out
 from shrinkage.messages import Argument
 from shrinkage.settings import Settings
 from shrinkage.table.intake.inputs import Inputs
@@ -92,13 +92,12 @@ def _run(
         models = list(outcome.models.values())
         notices.say(*models[0].training.notes)
         if held := workspace.source.held_out:
-            errors = held_out_errors(models, held)
+            found = on_held_out(models, held)
         elif job.test:
-            errors, notes = job.test.errors(models)
-            notices.say(*notes)
+            found = job.test.findings(models, notices)
         else:
             return outcome
-    return replace(outcome, tests=dict(zip(outcome.models, errors.evaluations(), strict=True)))
+    return replace(outcome, tests=dict(zip(outcome.models, found, strict=True)))
 
 
 def _split(source: Source, share: float, seed: int) -> Source:

@@ -30,12 +30,15 @@ from shrinkage.arguments import (
     Values,
 )
 from shrinkage.arrays import Array, read_only
-from shrinkage.errors import SettingError
+from shrinkage.errors import DataWarning, SettingError, warn
 from shrinkage.estimators.classifying import accuracy, has_classes, has_events, loss_of, tagged
 from shrinkage.estimators.docstrings import with_shared
+from shrinkage.estimators.evaluation import Evaluation
 from shrinkage.jobs import fitting
 from shrinkage.jobs.recipe import Recipe
 from shrinkage.methods.base import Method
+from shrinkage.model.evaluation.reading import on_new_data
+from shrinkage.model.evaluation.request import Request
 from shrinkage.model.explanation import inference
 from shrinkage.model.explanation.explaining import Explanation, explanation
 from shrinkage.model.fitted import Model
@@ -244,15 +247,18 @@ class Regressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ignor
         offset: Values | None = None,
         exposure: Values | None = None,
         strata: Values | None = None,
+        threshold: float | None = None,
     ) -> Array:
         """Each row's mean, or its likeliest class. A table's columns are found by name.
 
         An offset or exposure that `fit` took from a column is looked up again. One that was an
-        array must be given. Cox's model predicts η, which `strata` do not change.
+        array must be given. Cox's model predicts η, which `strata` do not change. Of two classes
+        the second is predicted where its chance is above `threshold`, by default a half.
         """
         model = self._fitted()
+        outcomes.require_threshold(model, threshold)
         eta = outcomes.linear(model, X, offset, exposure, for_means=True)
-        values: Array = model.shaped(outcomes.predicted(model, eta), axis=1)
+        values: Array = model.shaped(outcomes.predicted(model, eta, threshold), axis=1)
         return values
 
     def linear_predictor(
@@ -276,11 +282,12 @@ class Regressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ignor
     @available_if(has_classes)  # type: ignore[untyped-decorator]
     def predict_log_proba(self, X: Data, offset: Values | None = None) -> Array:
         """The log of `predict_proba`, which stays finite where that rounds to 0."""
-        return outcomes.log_probabilities(outcomes.linear(self._fitted(), X, offset))
+        model = self._fitted()
+        return model.loss.link.log_chances(outcomes.linear(model, X, offset))
 
     @available_if(has_classes)  # type: ignore[untyped-decorator]
     def decision_function(self, X: Data, offset: Values | None = None) -> Array:
-        """For two classes, the log odds of the second. For more, η of each."""
+        """For two classes, η of the second (binomial: its log odds). For more, η of each."""
         eta = self.linear_predictor(X, offset)
         return eta[:, 1] - eta[:, 0] if eta.shape[1:] == (2,) else eta
 
@@ -357,6 +364,42 @@ class Regressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ignor
             )
         return outcomes.explained(model, answers)
 
+    def evaluate(
+        self,
+        X: Data,
+        y: Values | None = None,
+        *,
+        sample_weight: Values | None = None,
+        by: str | int | Sequence[str | int] | None = None,
+        times: Numbers = None,
+        costs: tuple[float, float] | None = None,
+        offset: Values | None = None,
+        exposure: Values | None = None,
+        strata: Values | None = None,
+    ) -> Evaluation:
+        """Judge the model on new rows: whether it holds, where it does not, and what has moved.
+
+        Args:
+            X: Any data that `predict` takes. It is read in batches.
+            y: The target, by default under the name that it had in training. Where there is none,
+                only drift is measured.
+            sample_weight: A weight of 0 leaves a row out.
+            by: Columns along which to set actual against expected. They need not be inputs.
+            times: For Cox's model: when to judge the chances of survival.
+            costs: For two classes: of missing the second, and of a false alarm.
+            offset: As for `predict`.
+            exposure: As for `predict`.
+            strata: As for `predict_survival`.
+        """
+        model = self._fitted()
+        roles = {"y": y, "sample_weight": sample_weight, "strata": strata}
+        roles |= {"offset": offset, "exposure": exposure}
+        request, fill = Request.of(model, by, times, costs), model.arguments["missing"] != "error"
+        (found,), cautions = on_new_data([model], X, roles, request, fill)
+        for caution in cautions:
+            warn(DataWarning(caution))
+        return Evaluation(found)
+
     def explain(
         self, X: Data, offset: Values | None = None, exposure: Values | None = None
     ) -> Explanation:
@@ -381,8 +424,8 @@ class Regressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ignor
 
         Args:
             kind: `"path"`, `"risk"`, `"coef"` or `"effect"`; for numbers `"residuals"` and
-                `"predicted"`; for classes `"calibration"` and `"roc"`; for Cox `"survival"`;
-                for subsets `"subsets"`; for
+                `"predicted"`; for counts and amounts `"lift"` too; for classes `"calibration"`
+                and `"roc"`; for Cox `"survival"`; for subsets `"subsets"`; for
                 ridge `"shrinkage"`; for PCR and PLS `"scores"`, `"loadings"` and `"outliers"`.
             ax: Matplotlib axes.
             **options: `response`, a name or number, where there are several responses or classes;

@@ -38,7 +38,7 @@ def tagged(tags: Any, loss: Loss) -> Any:
 
 def accuracy(model: Model, answers: Answers) -> float:
     """A label that the fit never met is always missed. A share is right for those of its trials."""
-    chosen, y = likeliest(answers.eta), answers.y
+    chosen, y = likeliest(model, answers.eta), answers.y
     two = model.loss.classes == "two"
     right = np.where(chosen, y, 1 - y) * (y >= 0) if two else chosen == y
     return float(np.average(right, weights=answers.weights))

@@ -6,7 +6,7 @@ import numpy as np
 
 from shrinkage.arrays import Matrix, ratio
 from shrinkage.design.workspace import Workspace
-from shrinkage.jobs.log_target import own_responses
+from shrinkage.jobs.scoring import own_responses
 from shrinkage.methods.baseline import NoInputs
 from shrinkage.settings import Settings
 from shrinkage.table.cells.formula_schema import FormulaSchema

@@ -19,6 +19,7 @@ from shrinkage.jobs.log_advice import with_log_advice
 from shrinkage.jobs.log_target import own_errors
 from shrinkage.jobs.recipe import Recipe
 from shrinkage.jobs.sampled import error_sizes, tested_rows
+from shrinkage.jobs.scoring import in_own_units
 from shrinkage.jobs.survival import with_survival
 from shrinkage.jobs.verdicts import judged
 from shrinkage.losses.base import Loss
@@ -190,8 +191,9 @@ def _held_out(model: Model, errors: Matrix, workspace: Workspace) -> Predictions
         return with_survival(replace(model, sample=found), design, errors[:, 0]).sample
     if units := model.own_units:
         rows = design.sample.batch[tested := tested_rows(errors)]
-        own = np.subtract(*own_errors(units, rows, errors[tested]))
-        return replace(found, sizes=error_sizes(own, rows.row_weights))
+        actual, means = own_errors(units, rows, errors[tested])
+        card = found.scorecard and in_own_units(rows, means, units.transform)
+        return replace(found, sizes=error_sizes(actual - means, rows.row_weights), scorecard=card)
     return found
 
 

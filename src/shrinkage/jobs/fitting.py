@@ -18,13 +18,13 @@ from shrinkage.jobs.log_advice import with_log_advice
 from shrinkage.jobs.log_target import with_own_units
 from shrinkage.jobs.recipe import HOLDING_OUT, Recipe
 from shrinkage.jobs.sampled import error_sizes, tested_rows, with_sample
+from shrinkage.jobs.scoring import scorecard_of
 from shrinkage.jobs.survival import with_survival
 from shrinkage.methods.base import Chosen, Description
 from shrinkage.model.explanation.attribution import with_attribution
 from shrinkage.model.fitted import Model, Predictions, Training
 from shrinkage.model.parts.lazy import Lazy
 from shrinkage.model.parts.path import Path
-from shrinkage.model.parts.scorecard import Marks, held_out_auc
 from shrinkage.runtime.threads import blas_for
 from shrinkage.solvers.paths.null import null_deviance
 from shrinkage.table.intake.family import AS_NUMBERS
@@ -232,14 +232,11 @@ def predictions_of(design: Design, errors: Matrix, criterion: str | None) -> Pre
         weights if np.count_nonzero(weights != weights[:1]) else None,
         sizes=None if loss.classes else Lazy(partial(error_sizes, errors, every_weight)),
     )
-    if not loss.quadratic and loss.additive and len(errors):
-        means = rows.responses - errors
-        if loss.classes or loss.logarithmic:
-            means = means.clip(1e-15, 1 - 1e-15 if loss.classes else None)
-        card = Marks.of(loss, loss.link(means), rows.responses, every_weight).scorecard()
-        if loss.classes and held_out:
-            cells = design.sample.cells[tested]
-            folds = cells if criterion == "cv" and 2 * len(np.unique(cells)) < len(cells) else None
-            card = replace(card, auc=held_out_auc(means, rows.responses, every_weight, folds))
+    # Under squared error an offset is already out of y, so a share of y would mean nothing.
+    plain = errors.shape[1] == 1 and not design.source.offsets
+    if loss.additive and len(errors) and (plain or not loss.quadratic):
+        cells = design.sample.cells[tested]
+        folds = cells if criterion == "cv" and 2 * len(np.unique(cells)) < len(cells) else None
+        card = scorecard_of(design.source, rows, rows.responses - errors, held_out, folds)
         sample = replace(sample, scorecard=card)
     return sample

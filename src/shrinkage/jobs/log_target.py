@@ -7,6 +7,7 @@ import numpy as np
 
 from shrinkage.arrays import Matrix, Vector
 from shrinkage.jobs.sampled import copied_terms, error_sizes, tested_rows
+from shrinkage.jobs.scoring import in_own_units, own_responses
 from shrinkage.model.fitted import Model
 from shrinkage.model.parts.lazy import Lazy
 from shrinkage.model.parts.own_units import OwnUnits, Smearing
@@ -16,16 +17,8 @@ from shrinkage.model.prediction.predicting import predictions
 from shrinkage.table.cells.formula_schema import FormulaSchema
 from shrinkage.table.cells.matrices import dense_rows
 from shrinkage.table.encoding.batch import Batch
-from shrinkage.terms.formula import Transform
-from shrinkage.terms.logs import unlogged
 
 MOST_RESPONSES = 20  # whose smearing may follow the spread
-
-
-def own_responses(rows: Batch, transform: Transform) -> tuple[Matrix, Vector]:
-    """y in its own units, and the offset that was taken from its log."""
-    offset = rows.raw[rows.rows][:, -1]
-    return unlogged(rows.responses + offset[:, None], transform), offset
 
 
 def own_errors(units: OwnUnits, rows: Batch, errors: Matrix) -> tuple[Matrix, Matrix]:
@@ -78,7 +71,8 @@ def with_own_units(model: Model, sample: Batch, errors: Matrix) -> Model:
     shown = slice(len(model.sample.actual))
     sizes = Lazy(partial(error_sizes, actual - predicted, weights[tested]))
     plotted = replace(model.sample, actual=actual[shown], predicted=predicted[shown], sizes=sizes)
-    return replace(model, own_units=units, sample=plotted)
+    card = plotted.scorecard and in_own_units(sample[tested], predicted, transform)
+    return replace(model, own_units=units, sample=replace(plotted, scorecard=card))
 
 
 def _smearings(

@@ -11,6 +11,7 @@ import numpy as np
 
 from shrinkage.arrays import AnyMatrix, Index, Matrix, Vector, column_squares, ratio
 from shrinkage.design.routes.base import Design
+from shrinkage.jobs.training_bands import with_bands
 from shrinkage.losses.base import Loss
 from shrinkage.model.fitted import Model
 from shrinkage.model.parts.bands import Bands, HeldOut
@@ -31,9 +32,10 @@ def with_sample(model: Model, design: Design, errors: Matrix) -> Model:
     """`errors` are those of the first sampled rows, with NaN where none was held out."""
     sample = design.sample.batch
     terms, inputs = copied_terms(model, sample)
+    profile = _profile(model, sample, terms, inputs)
     return replace(
         model,
-        profile=_profile(model, sample, terms, inputs),
+        profile=with_bands(profile, model, design.source, sample, terms, inputs),
         uncertainty=_uncertainty(model, design, errors, terms, inputs),
     )
 

@@ -1,15 +1,18 @@
 """What a Cox fit learns from its rows at the end: its baseline hazard, and how well it ranks."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
-from shrinkage.arrays import Index, Vector, ratio
+from shrinkage.arrays import Index, Vector
 from shrinkage.design.routes.family import SurvivalDesign
 from shrinkage.design.sweeps.risk_sets import Hazards, RiskSets
 from shrinkage.losses.spells import TIED, Spells
 from shrinkage.messages import Argument, Message
 from shrinkage.model.fitted import Model
+from shrinkage.model.parts.binning import Binning
+from shrinkage.model.parts.lazy import Lazy
 from shrinkage.model.parts.scorecard import Scorecard
 from shrinkage.model.parts.survival import RiskGroups, Survival
 from shrinkage.tuning.measuring import Judge
@@ -36,6 +39,7 @@ def with_survival(model: Model, design: SurvivalDesign, errors: Vector) -> Model
     eta = np.concatenate(
         [np.asarray(each.device_inputs(used) @ beta) for each in batch.blocks(terms=len(used))]
     )
+    binning = Lazy(partial(Binning.of_numbers, eta + model.intercept[0], between=True))
     eta += 0 if batch.offset is None else batch.offsets
     fitted = concordance = float(spells.concordance(eta[:, None], weights)[0])
     judged, held_out = (spells, eta, weights, np.zeros(len(eta), int)), False
@@ -69,6 +73,7 @@ def with_survival(model: Model, design: SurvivalDesign, errors: Vector) -> Model
         training=replace(training, targets=source.targets and source.targets[-2:-1]),
         sample=replace(model.sample, held_out=held_out, scorecard=card, sizes=None),
         survival=survival,
+        profile=replace(model.profile, predictions=binning),
     )
 
 
@@ -99,7 +104,7 @@ def _risk_groups(spells: Spells, eta: Vector, weights: Vector, cells: Index) -> 
     times = np.unique(np.append(spells.stop, max(spells.start.min(), min(spells.stop.min(), 0))))
     shown = np.unique(np.linspace(0, len(times) - 1, CURVE_POINTS).round().astype(int))
     found = np.unique(thirds)
-    curves = np.array([_surviving(spells[thirds == k], weights[thirds == k], times) for k in found])
+    curves = np.array([spells[thirds == k].surviving(weights[thirds == k], times) for k in found])
     halved = curves <= 0.5 + 1e-12
     return RiskGroups(
         tuple(GROUPS[k] for k in found),
@@ -108,13 +113,3 @@ def _risk_groups(spells: Spells, eta: Vector, weights: Vector, cells: Index) -> 
         curves[:, shown],
         np.where(halved.any(axis=1), times[halved.argmax(axis=1)], np.nan),
     )
-
-
-def _surviving(spells: Spells, weights: Vector, times: Vector) -> Vector:
-    first, last = np.searchsorted(times, spells.start, "right"), np.searchsorted(times, spells.stop)
-    changes = np.bincount(first, weights, len(times) + 1) - np.bincount(
-        last + 1, weights, len(times) + 1
-    )
-    failed = np.bincount(last, weights * spells.event, len(times))
-    surviving = np.cumprod(1 - ratio(failed, changes.cumsum()[:-1]).clip(0, 1))
-    return np.where(times <= spells.stop.max(), surviving, np.nan)

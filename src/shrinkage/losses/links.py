@@ -6,7 +6,7 @@ from typing import ClassVar, Protocol
 
 import numpy as np
 
-from shrinkage.arrays import Array
+from shrinkage.arrays import Array, Matrix
 from shrinkage.errors import SettingError
 
 
@@ -35,6 +35,12 @@ class Link(ABC):
 
     @abstractmethod
     def inverse(self, eta: Array) -> Array: ...
+
+    def log_chances(self, eta: Matrix) -> Matrix:
+        """For classes: (rows, classes)."""
+        mean = self.inverse(eta)
+        with np.errstate(divide="ignore"):
+            return np.hstack([np.log1p(-mean), np.log(mean)])
 
     def inverse_in_sql(self, etas: list[str], sql: Sql) -> list[str]:
         """The mean of each output."""
@@ -83,6 +89,9 @@ class Logit(Link):
         np.reciprocal(mean, out=mean)
         return mean
 
+    def log_chances(self, eta: Matrix) -> Matrix:
+        return np.asarray(-np.logaddexp(0, np.hstack([eta, -eta])))
+
     def inverse_in_sql(self, etas: list[str], sql: Sql) -> list[str]:
         return [f"1 / (1 + {sql.exp(f'(- {eta})')})" for eta in etas]
 
@@ -100,6 +109,9 @@ class Softmax(Link):
         np.exp(mean, out=mean)
         mean /= mean.sum(axis=1, keepdims=True)
         return mean
+
+    def log_chances(self, eta: Matrix) -> Matrix:
+        return np.asarray(eta - np.logaddexp.reduce(eta, axis=1, keepdims=True))
 
     def inverse_in_sql(self, etas: list[str], sql: Sql) -> list[str]:
         top = sql.once(sql.greatest(etas))

@@ -86,6 +86,42 @@ class Spells:
             wrong.append(under.mean(axis=0) @ weights)
         return 1 - ratio(np.concatenate(wrong), pairs)
 
+    def pairs(self, eta: Vector, weights: Vector) -> tuple[Vector, Vector]:
+        """For each row: the weight of the others that η ranks rightly against it, and of all those
+        that it can be ranked against. A tie counts half.
+        """
+        line = self.timeline
+        ranks = np.unique((eta - np.median(eta)).astype(np.float32), return_inverse=True)[1]
+
+        def under(items: Index, low: Index, high: Index, own: Index) -> tuple[Vector, Vector]:
+            """Of the items from `low` up to `high`: the weight under each rank, and in all."""
+            limits = np.minimum([own, own + 1], ranks[items].max(initial=-1) + 1)
+            sums = np.cumulative_sum(weights[items], include_initial=True)
+            found = _weight_under(ranks[items], weights[items], low, high, limits)
+            return found.mean(axis=0), sums[high] - sums[low]
+
+        if not len(line.failed):
+            return 0 * weights, 0 * weights
+        before = np.cumulative_sum(line.counts, include_initial=True)
+        wrong, total = under(line.failed, before[line.first], before[line.last], ranks)
+        right = total - wrong
+        # A row outlives an event if its `last` lies past that time, and its `first` does not.
+        for ends, sign in (line.last, 1), (line.first, -1):
+            order = np.argsort(ends)
+            low = np.searchsorted(ends[order], line.last[line.failed], "right")
+            lower, every = under(order, low, 0 * low + len(order), ranks[line.failed])
+            right[line.failed] += sign * lower
+            total[line.failed] += sign * every
+        return right, total
+
+    def surviving(self, weights: Vector, times: Vector) -> Vector:
+        """Kaplan and Meier's curve, at times that include every stop. NaN past the last."""
+        first, last = np.searchsorted(times, self.start, "right"), np.searchsorted(times, self.stop)
+        entering, leaving = (np.bincount(x, weights, len(times) + 1) for x in (first, last + 1))
+        failed = np.bincount(last, weights * self.event, len(times))
+        surviving = np.cumprod(1 - ratio(failed, (entering - leaving).cumsum()[:-1]).clip(0, 1))
+        return np.where(times <= self.stop.max(), surviving, np.nan)
+
 
 def _weight_under(ranks: Index, weights: Vector, low: Index, high: Index, limits: Index) -> Matrix:
     """Of the items from `low` up to `high` whose rank is under the limit, by a wavelet matrix."""

@@ -11,7 +11,7 @@ from shrinkage.losses.named import loss_named
 from shrinkage.model.parts.bands import Bands
 from shrinkage.model.parts.intervals import Covariance
 from shrinkage.model.parts.kernels import KernelMap
-from shrinkage.model.parts.lazy import Lazy
+from shrinkage.model.parts.lazy import Lazy, now
 from shrinkage.model.parts.own_units import OwnUnits
 from shrinkage.model.parts.path import Path, Tuning
 from shrinkage.model.parts.profile import Profile
@@ -21,6 +21,7 @@ from shrinkage.model.parts.scorecard import Scorecard
 from shrinkage.model.parts.survival import Survival
 from shrinkage.table.cells.schema import Schema
 from shrinkage.table.roles.classes import Classes
+from shrinkage.terms.formula import Transform
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,8 +57,12 @@ class Predictions:
     predicted: Matrix
     held_out: bool
     weights: Vector | None = None  # None where all are the same
-    scorecard: Scorecard | None = None  # of all the sampled rows, unless the loss is squared error
+    scorecard: Scorecard | Lazy[Scorecard] | None = None  # of all the sampled rows
     sizes: Matrix | Lazy[Matrix] | None = None  # of their errors: the median, and then the mean
+
+    @property
+    def card(self) -> Scorecard | None:
+        return now(self.scorecard)
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,6 +86,11 @@ class Model:
     own_units: OwnUnits | None = None  # where the target is a log
     profile: Profile = field(default_factory=Profile)
     survival: Survival | None = None
+
+    @property
+    def transform(self) -> Transform | None:
+        """Of the target."""
+        return self.own_units.transform if self.own_units else None
 
     @property
     def loss(self) -> Loss:

@@ -13,18 +13,22 @@ import matplotlib.style
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from shrinkage.errors import DataError
+from shrinkage.model.evaluation.findings import Findings
 from shrinkage.model.fitted import Model
 from shrinkage.model.selections import Selections
 from shrinkage.model.standings import Standings
 from shrinkage.report import repeating
 from shrinkage.report.markup import rendered
 from shrinkage.report.plots import kinds
+from shrinkage.report.plots import plot_evaluation as of_new_rows
 from shrinkage.report.plots.plot_effect import foremost
 from shrinkage.report.plots.plot_stability import plot_stability
 from shrinkage.report.presenting import Presentation
 from shrinkage.report.words import coefficients, measures
-from shrinkage.report.words.content import Content, Evaluation, Table
+from shrinkage.report.words.content import Content, Table
 from shrinkage.report.words.of_comparison import comparison_content, ranked
+from shrinkage.report.words.of_evaluation import evaluation_content
 from shrinkage.report.words.of_model import LONGEST_NAME, model_content
 from shrinkage.report.words.of_stability import stability_content
 from shrinkage.report.words.wording import method_name, shortened
@@ -36,6 +40,7 @@ MOST_EFFECTS = 4
 PLAIN = Presentation()
 _OPTIONS: dict[str, dict[str, Any]] = {"risk": {"root": True}}
 _NAMING = ("coef", "subsets", "path", "loadings")
+_BY_ROW = ("predicted", "residuals")
 _INCHES = (5.0, 3.8)  # small, so that the lettering can still be read at a phone's width
 _STYLE = {
     "svg.fonttype": "none",  # the browser sets the text, so that every script has its glyphs
@@ -56,7 +61,7 @@ def write_model_report(
     model: Model,
     path: str | os.PathLike[str],
     command: str | None = None,
-    test: Evaluation | None = None,
+    test: Findings | None = None,
     presentation: Presentation = PLAIN,
 ) -> None:
     """`command` is the shell command that repeats the run; without it, Python is shown."""
@@ -65,7 +70,7 @@ def write_model_report(
     _write(
         path,
         replace(content, title=presentation.title or content.title),
-        None,
+        _leading(model, test),
         model,
         coefficients.model_tables(model, MOST_LISTED_TERMS),
         command or repeating.fit_call(model),
@@ -73,12 +78,61 @@ def write_model_report(
     )
 
 
+def _leading(model: Model, test: Findings | None) -> Picture | None:
+    """What the readers of classes, and of counts and amounts, look at first."""
+    name = "calibration" if model.loss.classes else "lift"
+    if not (kind := kinds.KINDS[name]).suits(model):
+        return None
+    if test:
+        return _of_new_rows(replace(test, model=model), name)
+    return picture(partial(kinds.plot_model, model, name), kind.title, kind.reading)
+
+
+def _of_new_rows(found: Findings, name: str, column: str | None = None) -> Picture:
+    kind, draw = of_new_rows.KINDS[name], of_new_rows.plot_evaluation
+    title = shortened(column, LONGEST_NAME) if column else kind.title
+    return picture(partial(draw, found, name, column=column), title, kind.reading)
+
+
+def write_evaluation_report(
+    found: Findings, path: str | os.PathLike[str], title: str | None = None, command: str = ""
+) -> None:
+    content = evaluation_content(found)
+    if not content.tables:
+        raise DataError("With no target and no training bands there is nothing to report.")
+    names = [name for name, kind in of_new_rows.KINDS.items() if kind.suits(found)]
+    columns = of_new_rows.foremost(found) if "actual" in names else []
+    left_out = "actual", "lift" if found.model.loss.classes else "calibration"
+    pictures = [_of_new_rows(found, name) for name in names if name not in left_out]
+    page = rendered(
+        "page.html",
+        content=replace(content, title=title or content.title),
+        heading="How well it holds" if found.scorecard else "What has moved",
+        opening=pictures[0] if pictures else None,
+        pictures=pictures[1:],
+        pictured="A closer look",
+        effect=of_new_rows.KINDS["actual"],
+        effects=[
+            _of_new_rows(found, "actual", x)
+            for x in columns[: len(found.request.by) or MOST_EFFECTS]
+        ],
+        by_column="Where it holds",
+        outputs=() if found.model.loss.coupled else found.model.output_names,
+        output="response",
+        longer=(),
+        repeat=command.splitlines(),
+        version=__version__,
+    )
+    with replacing(path) as file:
+        file.write(page)
+
+
 def write_comparison_report(
     standings: Standings,
     models: dict[str, Model],
     path: str | os.PathLike[str],
     command: str | None = None,
-    tests: dict[str, Evaluation] | None = None,
+    tests: dict[str, Findings] | None = None,
     presentation: Presentation = PLAIN,
 ) -> None:
     """The standings, then a closer look at the best method."""
@@ -133,6 +187,10 @@ def _write(
     telling: bool,
 ) -> None:
     """Unless the model is `telling`, no picture names a column."""
+    # Where y is mostly 0, a dot for each row shows nothing.
+    rare = (
+        model.loss.logarithmic and 2 * (model.sample.actual == 0).sum() > model.sample.actual.size
+    )
     pictures = [
         picture(
             partial(kinds.plot_model, model, name, **_OPTIONS.get(name, {})),
@@ -141,7 +199,10 @@ def _write(
         )
         for name, kind in kinds.KINDS.items()
         if kind.suits(model) and name != "effect" and (telling or name not in _NAMING)
+        if not (opening and opening.title == kind.title) and not (rare and name in _BY_ROW)
     ]
+    # No one wavelength can change alone: the coefficients along the spectrum stand in.
+    telling &= not measures.is_spectrum(model)
     effect = kinds.KINDS["effect"]
     effects = [
         picture(
@@ -156,7 +217,8 @@ def _write(
         content=content,
         heading="How well it predicts",
         opening=opening,
-        fit=method_name(model.method),
+        pictured=f"The {method_name(model.method)} fit",
+        by_column="The columns that matter most",
         outputs=model.output_names,
         output="class" if model.loss.coupled else "response",
         pictures=pictures,

@@ -99,7 +99,7 @@ def _open(inputs: Inputs, table: Table, rules: Rules, intercept: bool, survey: b
     means = np.zeros(len(columns.names)) if table.in_memory else None
     notes = [*inputs.notes, *columns.notices]
     lengths = np.array([(rows, rows) for rows in table.reader.lengths or (0,)])
-    found, target = None, Target(rules.loss, transform=transform)
+    found, target, gaps = None, Target(rules.loss, transform=transform), dict[str, float]()
     if survey:
         numeric = tuple(name for name in columns.names if name not in columns.text)
         surveyor = Surveyor(Schema(numeric, True), columns.text, rules)
@@ -114,6 +114,9 @@ def _open(inputs: Inputs, table: Table, rules: Rules, intercept: bool, survey: b
         if not columns.draft:
             schema = _with_levels(table, found, intercept)
             schema, means = _with_fill_values(schema, numeric, found, rules, notes)
+            gaps = {
+                numeric[x]: found.gaps[x] / lengths[:, 1].sum() for x in found.gaps.nonzero()[0]
+            }
         if rules.labelled:
             untyped = isinstance(inputs.X, Scan) and inputs.X.parts[0].source.typed_by_people
             labels = one_spelling_each(found.whole_census, untyped and "y" in table.roles)
@@ -149,6 +152,7 @@ def _open(inputs: Inputs, table: Table, rules: Rules, intercept: bool, survey: b
         device=loaded.device if loaded else HOST,
         drop_notices=tuple(found.drop_notices()) if found else (),
         strata=table.roles.get("strata"),
+        gaps=gaps,
         offsets={
             role: table.roles.get(role, (None,))[0]
             for role in OFFSETS

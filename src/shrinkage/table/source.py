@@ -59,6 +59,16 @@ class Source:
     offsets: dict[str, str | None] = field(default_factory=dict)  # role → any column that plays it
     strata: tuple[str, ...] | None = None  # the columns that give them
     device: Device = HOST
+    gaps: dict[str, float] = field(default_factory=dict)  # the share that was filled, by column
+
+    @property
+    def fills(self) -> dict[str, float]:
+        """What stands in each column's gaps."""
+        inputs, means = self.schema.inputs, self.encoder.means
+        if not self.gaps or means is None:
+            return {}
+        terms = zip(inputs.columns, inputs.starts.tolist(), strict=False)
+        return {name: float(means[term]) for name, term in terms if name in self.gaps}
 
     @property
     def schema(self) -> Schema:

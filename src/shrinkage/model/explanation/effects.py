@@ -17,7 +17,7 @@ from shrinkage.table.cells.schema import MISSING_LEVEL, Schema
 from shrinkage.table.encoding.encode import Repairs
 from shrinkage.table.encoding.expanding import expanded
 from shrinkage.terms.calendar import DAY, HOUR
-from shrinkage.terms.expressions import Call, Name, columns_in, evaluate
+from shrinkage.terms.expressions import Call, columns_in, evaluate
 
 POINTS, MOST_DAYS = 200, 4000
 MOST_LINES = 6
@@ -32,6 +32,7 @@ class Effect:
     grid: Vector = field(default_factory=lambda: np.empty(0))  # dates are microseconds since 1970
     levels: dict[str, float] = field(default_factory=dict)  # each one's share of the rows
     by: str | None = None
+    gaps: dict[str, Matrix] = field(default_factory=dict)  # as `lines`, where the cell is empty
 
 
 def effect_of(model: Model, name: str | int) -> Effect:
@@ -43,7 +44,7 @@ def effect_of(model: Model, name: str | int) -> Effect:
     place = schema.columns.index(column)
     terms = slice(*schema.starts[place : place + 2])
     means, coef = model.training.means[terms], model.coef[:, terms].T
-    others = _average(model) - means @ coef
+    others = average(model) - means @ coef
     if column in schema.levels:
         levels = schema.levels[column]
         bare = len(levels) - len(means)  # those with no indicator
@@ -52,9 +53,20 @@ def effect_of(model: Model, name: str | int) -> Effect:
         return Effect(column, {"": line}, levels=dict(zip(levels, shares.tolist(), strict=True)))
     reach = means + np.array([-2, 2]) * model.training.sds[terms]
     rug = now(model.profile.rugs).get(column, reach)
-    low, high = rug[[0, -1]] if rug[0] < rug[-1] else reach
-    grid = np.linspace(low, high, POINTS)
-    return Effect(column, {"": others + grid[:, None] * coef}, grid)
+    low, high = _bulk(rug) if rug[0] < rug[-1] else reach
+    grid, gaps = np.linspace(low, high, POINTS), {}
+    if column in schema.indicators:
+        mark = schema.indicators.index(column) - len(schema.indicators)
+        others = others - model.training.means[mark] * model.coef[:, mark]
+        gaps = {"": (others + means @ coef + model.coef[:, mark])[None]}
+    return Effect(column, {"": others + grid[:, None] * coef}, grid, gaps=gaps)
+
+
+def _bulk(rug: Vector) -> tuple[float, float]:
+    """Where the rows are. An end goes to the 1st or the 99th centile if it lies far beyond it."""
+    low, high = np.quantile(rug, [0.01, 0.99]) if len(rug) > 100 else rug[[0, -1]]
+    far = (high - low) / 4 or np.inf
+    return low if low - rug[0] > far else rug[0], high if rug[-1] - high > far else rug[-1]
 
 
 def subjects(schema: Schema, column: int) -> list[str]:
@@ -99,59 +111,51 @@ def _found(schema: Schema, name: str | int) -> str:
     )
 
 
-def _average(model: Model) -> Vector:
-    average: Vector = model.intercept + model.coef @ model.training.means
-    return average
+def average(model: Model) -> Vector:
+    """The mean η of the training rows."""
+    return np.asarray(model.intercept + model.coef @ model.training.means)
 
 
 def _under_formula(model: Model, schema: FormulaSchema, column: str) -> Effect:
     """Columns that share a term with this one are at their medians, or their commonest levels."""
     own = schema.sources
     partners = (name for each in own if column in each for name in each if name != column)
-    by = next((name for name in partners if _shares(schema, name)), None)
+    by = next((name for name in partners if schema.shares(name)), None)
     moved = np.array([column in each or by in each for each in own])[schema.owners]
     coef = (model.coef * moved).T
-    others = _average(model) - model.training.means @ coef
-    levels = _shares(schema, column)
+    others = average(model) - model.training.means @ coef
+    levels = schema.shares(column)
     if column in schema.raw.levels and not levels:  # only its gaps are used
         levels = {"present": np.nan, MISSING_LEVEL: np.nan}
     grid = np.empty(0) if levels else _grid(model, schema, column)
 
-    def line(level: str | None) -> Matrix:
-        given = {column: np.array(list(levels), object) if levels else grid}
+    def line(level: str | None, at: Vector = grid) -> Matrix:
+        given = {column: np.array(list(levels), object) if levels else at}
         if by is not None:
             given[by] = np.full(len(given[column]), level, object)
         cells = _typical(model, schema, given)
         found: Matrix = (
             others + expanded(cells, schema, model.training.means, Repairs(), False) @ coef
         )
-        for each in () if levels else schema.formula.factors:
+        for each in schema.formula.factors if at is grid and not levels else ():
             if column in columns_in(each.argument):  # a domain may end within the column's range
                 found[np.isnan(evaluate(each.argument, cells, judged=False))] = np.nan
         return found
 
-    if by is None:
-        return Effect(column, {"": line(None)}, grid, levels)
-    shares = _shares(schema, by)
+    shares = {"": 1.0} if by is None else schema.shares(by)
     commonest = sorted(shares, key=shares.__getitem__, reverse=True)[:MOST_LINES]
-    return Effect(column, {x: line(x) for x in shares if x in commonest}, grid, levels, by)
-
-
-def _shares(schema: FormulaSchema, column: str) -> dict[str, float]:
-    """Of the rows at each of its levels. It has none unless a term takes it as levels."""
-    for term in schema.formula.terms:
-        for place, factor in enumerate(schema.formula.levels(term)):
-            if factor.argument == Name(column) and column not in schema.raw.dates:
-                shares = np.bincount(term.cells[:, place], term.shares)
-                return dict(zip(factor.levels, shares.tolist(), strict=True))
-    return {}
+    lines = {x: line(x) for x in shares if x in commonest}
+    gappy = column in schema.indicators and not levels and column not in schema.raw.dates
+    gaps = {x: line(x, np.full(1, np.nan)) for x in lines if gappy}
+    return Effect(column, lines, grid, levels, by, gaps)
 
 
 def _grid(model: Model, schema: FormulaSchema, column: str) -> Vector:
     """Dates go a day at a time, so that no weekday is stepped over."""
-    low, high = now(model.profile.rugs).get(column, np.zeros(1))[[0, -1]]
+    rug = now(model.profile.rugs).get(column, np.zeros(1))
     if column not in schema.raw.dates:
-        return np.linspace(low, high, POINTS)
+        return np.linspace(*_bulk(rug), POINTS)
+    low, high = rug[[0, -1]]
     days = (high - low) / DAY
     step = HOUR if days < 14 else DAY if days < MOST_DAYS else 7 * DAY * (days // MOST_DAYS)
     return np.arange(low, high + 1, step)
@@ -161,7 +165,7 @@ def _typical(model: Model, schema: FormulaSchema, given: dict[str, Array]) -> Ra
     rows, cells = len(next(iter(given.values()))), {}
     for name in (*schema.raw.levels, *schema.amounts):
         values = given.get(name)
-        if values is None and (shares := _shares(schema, name)):
+        if values is None and (shares := schema.shares(name)):
             values = np.full(rows, max(shares, key=shares.__getitem__), object)
         elif values is None:
             rug = now(model.profile.rugs).get(name, np.zeros(1))

@@ -6,6 +6,7 @@ from typing import Self
 import numpy as np
 
 from shrinkage.arrays import Index, Matrix, Vector
+from shrinkage.model.parts.binning import Binning
 from shrinkage.model.parts.lazy import Lazy
 
 
@@ -55,3 +56,6 @@ class Profile:
     # Under a formula: the sd of each input column's part in each output's η.
     column_spreads: dict[str, Vector] = field(default_factory=dict)
     transfers: Shares | None = None  # from an interaction's columns to those of its own factors
+    # Of each input and of the predictions, for drift. Formats 1 and 2 have none.
+    binnings: dict[str, Binning] | Lazy[dict[str, Binning]] = field(default_factory=dict)
+    predictions: Binning | Lazy[Binning] | None = None

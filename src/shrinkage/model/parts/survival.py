@@ -51,16 +51,24 @@ class Survival:
         """(rows, times): the chance of no event up to and including each time."""
         codes = np.zeros(len(eta), int) if strata is None else self._codes(strata, origin)
         own, places = np.unique(codes, return_inverse=True)
-        logs = np.empty((len(own), len(times)))
-        for line, start, stop in zip(logs, self.starts[own], self.starts[own + 1], strict=True):
-            passed = np.searchsorted(
-                self.times[start:stop],
-                times + self.rounding * np.abs(times.clip(-1e300, 1e300)),
-                "right",
-            )
-            line[:] = np.append(-np.inf, self.log_hazards[start:stop])[passed]
+        logs = np.reshape([self._log_hazard(each, times) for each in own], (len(own), len(times)))
         with np.errstate(over="ignore"):
             return np.asarray(np.exp(-np.exp(logs[places] + eta[:, None])))
+
+    def hazards(self, eta: Vector, strata: Array | None, times: Vector) -> Vector:
+        """The events that are expected of each row, by its own time."""
+        codes = np.zeros(len(eta), int) if strata is None else self._codes(strata, 0)
+        logs = np.empty(len(eta))
+        for code in np.unique(codes):
+            logs[codes == code] = self._log_hazard(code, times[codes == code])
+        with np.errstate(over="ignore"):
+            return np.asarray(np.exp(logs + eta))
+
+    def _log_hazard(self, stratum: int, times: Vector) -> Vector:
+        own = slice(*self.starts[stratum : stratum + 2])
+        times = times + self.rounding * np.abs(times.clip(-1e300, 1e300))
+        passed = np.searchsorted(self.times[own], times, "right")
+        return np.asarray(np.append(-np.inf, self.log_hazards[own])[passed])
 
     def _codes(self, strata: Array, origin: int) -> Index:
         from shrinkage.table.roles.spells import (

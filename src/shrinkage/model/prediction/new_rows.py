@@ -12,12 +12,14 @@ from shrinkage.errors import ColumnError, DataError, DataWarning, warn
 from shrinkage.files import Kind, Scan
 from shrinkage.files.dates import zone_of
 from shrinkage.files.gap_codes import numeric_codes
+from shrinkage.files.names import named_columns
 from shrinkage.messages import (
     Argument,
     Column,
     Message,
 )
 from shrinkage.model.fitted import Model
+from shrinkage.model.parts.lazy import now
 from shrinkage.model.prediction.out_of_range import count_out_of_range
 from shrinkage.runtime.devices import is_on_device, to_host
 from shrinkage.table.cells import columns
@@ -27,7 +29,7 @@ from shrinkage.table.cells.frames import Frame, is_dask, is_frame
 from shrinkage.table.cells.lost_levels import with_lost_levels
 from shrinkage.table.cells.matrices import as_matrix, dense_rows, lengths_differ, not_finite
 from shrinkage.table.cells.raw_cells import RawCells
-from shrinkage.table.cells.schema import Schema
+from shrinkage.table.cells.schema import MISSING_LEVEL, Schema
 from shrinkage.table.encoding.coded import Coded
 from shrinkage.table.encoding.encode import Repairs, coded, encode, filled, gaps, with_indicators
 from shrinkage.table.encoding.expanding import expanded, refuse_gaps
@@ -87,7 +89,7 @@ def with_roles(
                         found.setdefault("trials", []).append(own.trials)
                     own = own.among(model.training.classes)
                 elif role != "strata":
-                    own = _without_codes(model, np.asarray(own))
+                    own = without_codes(model.training.schema, np.asarray(own))
                 found[role].append(own)
             yield run
 
@@ -116,8 +118,7 @@ def _on_runs(model: Model, runs: Iterable[Any], job: Job) -> Array:
     filled_unasked = repairs.fill_notices() if model.arguments["missing"] == "drop" else []
     for notice in (
         *dict.fromkeys(notices),
-        *repairs.unseen_notices(),
-        *repairs.far_notices(),
+        *cautions(model, repairs, start),
         *filled_unasked,
     ):
         warn(DataWarning(notice))
@@ -131,6 +132,13 @@ def encoded(
 
     Text stays level codes, so a job may only multiply the rows or ask for `dense_rows` of them.
     """
+    return with_cells(model, raw, repairs, start, fill)[0]
+
+
+def with_cells(
+    model: Model, raw: AnyMatrix, repairs: Repairs, start: int = 0, fill: bool = True
+) -> tuple[AnyMatrix, AnyMatrix | RawCells]:
+    """As `encoded`, and the inputs as they were before any gap was filled."""
     schema, means = model.training.schema, model.training.means
     X = cells = raw
     if isinstance(schema, FormulaSchema):
@@ -143,22 +151,59 @@ def encoded(
     elif isinstance(raw, pa.Table):
         X = cells = (coded if schema.levels else encode)(raw, schema.inputs, means, repairs)
     count_out_of_range(model, cells, repairs)
+    repairs.blank.update(dict.fromkeys(_blank_text(schema, raw), raw.shape[0]))
     X = X if isinstance(schema, FormulaSchema) else with_indicators(X, schema)
     if _all_finite(X):
-        return X
+        return X, cells
     if fill and not isinstance(X, Sloped):
         rows, terms = gaps(X)
         repairs.filled.update(
             schema.terms[term] for term in terms if not isinstance(cells, RawCells)
         )
         if _all_finite(X := filled(X, rows, terms, means)):
-            return X
+            return X, cells
     for span in spans(*X.shape):
         block = dense_rows(X, span)
         for row, term in np.argwhere(~np.isfinite(block))[:1]:
             where = Message("Column ", Column(schema.terms[term]))
             raise not_finite(block[row, term], where, start + span.start + row, _FILL_REMEDY)
-    return X
+    return X, cells
+
+
+def _blank_text(schema: Schema, raw: AnyMatrix) -> Iterator[str]:
+    """The text columns that hold nothing in these rows."""
+
+    def is_blank(cells: columns.Column) -> bool:
+        codes, levels = columns.coded(cells)
+        return all(levels[code] == MISSING_LEVEL for code in np.unique(codes))
+
+    for name in schema.inputs.levels if raw.shape[0] > 1 else ():
+        if is_blank(raw[name][:1]) and is_blank(raw[name]):
+            yield name
+
+
+def cautions(model: Model, repairs: Repairs, rows: int) -> list[str]:
+    """What is to be said of so many rows, once they have all been read."""
+    empty = [x for x, count in (repairs.filled + repairs.blank).items() if count == rows >= 5]
+    # So many gaps in a row must be unlikely for that column, too.
+    empty = [x for x in empty if max(_share_of_gaps(model, x), 0.2) ** rows < 1e-3]
+    empty = [x for x in empty if model.features or x in model.selected_inputs]
+    said = [
+        Message(
+            *("There is no value at all in ", named_columns(empty), ", which the model uses. "),
+            f"All {rows:,} rows were taken as gaps there, so check the source.",
+        )
+        for _ in empty[:1]
+    ]
+    return [*said, *repairs.unseen_notices(), *repairs.far_notices()]
+
+
+def _share_of_gaps(model: Model, name: str) -> float:
+    """In training."""
+    binning = now(model.profile.binnings).get(name)
+    if binning is None or (levels := model.training.schema.inputs.levels.get(name)) is None:
+        return float(binning.shares[-1]) if binning else 0.0
+    return float(binning.shares[levels.index(MISSING_LEVEL)]) if MISSING_LEVEL in levels else 0.0
 
 
 def scanned(
@@ -190,11 +235,16 @@ def _warn_of_zones(schema: Schema, zones: dict[str, str | None]) -> None:
 
 
 def _raw_blocks(model: Model, X: Any) -> Iterator[AnyMatrix]:
-    schema = model.training.schema.inputs
-    formula = isinstance(model.training.schema, FormulaSchema)
     if isinstance(X, Scan):
-        yield from (table for table, _ in scanned(schema, X))
-    elif is_frame(X):
+        yield from (table for table, _ in scanned(model.training.schema, X))
+    else:
+        yield raw_rows(model.training.schema, X, model.arguments["estimator"])
+
+
+def raw_rows(schema: Schema, X: Any, taker: str) -> AnyMatrix:
+    """A frame or a matrix in memory as an Arrow table or a matrix of the inputs."""
+    schema, formula = schema.inputs, isinstance(schema, FormulaSchema)
+    if is_frame(X):
         frame = Frame(X)
         names = (
             schema.columns if schema.named or schema.columns[0] in frame.columns else frame.columns
@@ -206,40 +256,37 @@ def _raw_blocks(model: Model, X: Any) -> Iterator[AnyMatrix]:
                 cells = [columns.without_gap_codes(column, schema.na) for column in cells]
             table = _table(cells, schema, X.shape[0])
             _warn_of_zones(schema, {name: zone_of(table[name].type) for name in schema.dates})
-            yield table
-        else:
-            yield _positional(model, np.empty((0, len(names))) if matrix is None else matrix)
-    elif isinstance(X, str | os.PathLike):
+            return table
+        return _positional(schema, taker, np.empty((0, len(names))) if matrix is None else matrix)
+    if isinstance(X, str | os.PathLike):
         raise DataError(f"X is a path. To read a file, pass shrinkage.scan({os.fspath(X)!r}).")
-    else:
-        if formula and (schema.named or is_sparse(X) or is_on_device(X)):
-            raise ColumnError(
-                f"The model has a formula, so X must be {'a table' if schema.named else 'dense'}."
-            )
-        if schema.levels:
-            raise ColumnError("The model has text columns, so X must be a table with their names.")
-        if schema.named and schema.columns != tuple(map(str, range(len(schema.columns)))):
-            message = "X has no column names, so its columns are taken in the order of training."
-            warn(DataWarning(message))
-        yield _positional(model, _without_codes(model, as_matrix(X)))
+    if formula and (schema.named or is_sparse(X) or is_on_device(X)):
+        raise ColumnError(
+            f"The model has a formula, so X must be {'a table' if schema.named else 'dense'}."
+        )
+    if schema.levels:
+        raise ColumnError("The model has text columns, so X must be a table with their names.")
+    if schema.named and schema.columns != tuple(map(str, range(len(schema.columns)))):
+        message = "X has no column names, so its columns are taken in the order of training."
+        warn(DataWarning(message))
+    return _positional(schema, taker, without_codes(schema, as_matrix(X)))
 
 
-def _without_codes(model: Model, X: AnyMatrix) -> AnyMatrix:
+def without_codes(schema: Schema, X: AnyMatrix) -> AnyMatrix:
     """A copy with NaN for the model's codes for a missing cell, if it has any."""
-    if not model.training.schema.inputs.na:
+    if not schema.inputs.na:
         return X
-    codes = numeric_codes(model.training.schema.inputs.na).to_pylist()
+    codes = numeric_codes(schema.inputs.na).to_pylist()
     X = (X if is_sparse(X) else to_host(X)).astype(np.float64, copy=True)
     values = X.data if is_sparse(X) else X
     values[np.isin(values, codes)] = np.nan
     return X
 
 
-def _positional(model: Model, X: AnyMatrix) -> AnyMatrix:
-    if X.shape[1] != (width := len(model.training.schema.inputs.columns)):
-        name = model.arguments["estimator"]
+def _positional(schema: Schema, taker: str, X: AnyMatrix) -> AnyMatrix:
+    if X.shape[1] != (width := len(schema.inputs.columns)):
         raise DataError(
-            f"X has {X.shape[1]} features, but {name} is expecting {width} features as input."
+            f"X has {X.shape[1]} features, but {taker} is expecting {width} features as input."
         )
     return X
 

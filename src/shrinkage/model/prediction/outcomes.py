@@ -3,12 +3,14 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import partial
+from numbers import Real
 from typing import Any
 
 import numpy as np
 
 from shrinkage.arrays import Array, Index, Matrix, Vector, ratio
 from shrinkage.errors import DataError, SettingError, counted
+from shrinkage.losses.base import Loss
 from shrinkage.messages import Argument, Message, Row
 from shrinkage.model.fitted import Model
 from shrinkage.model.prediction import predicting
@@ -17,6 +19,7 @@ from shrinkage.table.cells.matrices import not_finite, real_array, role_name
 from shrinkage.table.roles.offsets import OFFSETS, as_rates, require_offsets_suit, whole_offset
 from shrinkage.table.roles.spells import spells_of
 from shrinkage.table.roles.target import require_possible
+from shrinkage.terms.formula import Transform
 
 
 @dataclass(frozen=True, eq=False)
@@ -124,25 +127,32 @@ def concordance(answers: Answers) -> float:
 
 def probabilities(model: Model, eta: Matrix) -> Matrix:
     """A column a class."""
-    mean = model.loss.mean
-    return mean(eta) if eta.shape[1] > 1 else np.hstack([mean(-eta), mean(eta)])
+    mean = model.loss.mean(eta)
+    if eta.shape[1] > 1:
+        return mean
+    return np.hstack([np.exp(model.loss.link.log_chances(eta)[:, :1]), mean])
 
 
-def log_probabilities(eta: Matrix) -> Matrix:
-    eta = eta if eta.shape[1] > 1 else np.hstack([np.zeros_like(eta), eta])
-    logs: Matrix = eta - np.logaddexp.reduce(eta, axis=1, keepdims=True)
-    return logs
+def likeliest(model: Model, eta: Matrix, threshold: float | None = None) -> Index:
+    """Each row's class. Of two it is the second, once its chance is above the threshold."""
+    if eta.shape[1] > 1:
+        return np.asarray(eta.argmax(axis=1))
+    with np.errstate(divide="ignore"):
+        cut = model.loss.link(np.array(0.5 if threshold is None else threshold, float))
+    return np.asarray(eta[:, 0] > cut, int)
 
 
-def likeliest(eta: Matrix) -> Index:
-    places: Index = eta.argmax(axis=1) if eta.shape[1] > 1 else (eta[:, 0] > 0).astype(int)
-    return places
+def require_threshold(model: Model, threshold: float | None) -> None:
+    if threshold is not None and model.loss.classes != "two":
+        raise SettingError(Argument("threshold"), " is for a model of two classes.")
+    if threshold is not None and not (isinstance(threshold, Real) and 0 <= threshold <= 1):
+        raise SettingError(Argument("threshold"), f" must be from 0 to 1, not {threshold!r}.")
 
 
-def predicted(model: Model, eta: Matrix) -> Array:
+def predicted(model: Model, eta: Matrix, threshold: float | None = None) -> Array:
     """(rows, responses): labels, or means."""
     if (classes := model.training.classes) is not None:
-        labels: Array = classes.array()[likeliest(eta), None]
+        labels: Array = classes.array()[likeliest(model, eta, threshold), None]
         return labels
     return (model.own_units or model.loss).mean(eta)
 
@@ -159,16 +169,25 @@ def explained(model: Model, answers: Answers) -> float:
             f"y has {counted(Y.shape[1], 'column')}, and the model predicts {answers.eta.shape[1]}."
         )
     require_possible(loss, Y, np.ones(len(Y), bool))
-    if units := model.own_units:
-        shift, sizes = units.transform == "log1p", np.exp(offset)[:, None]
-        own, null = (
-            units.mean(answers.eta),
-            np.average((Y + shift) / sizes, 0, weights * sizes[:, 0] ** 2) * sizes - shift,
-        )
-    else:
-        own, null = (
-            answers.eta,
-            offset[:, None] + [loss.level_beside(offset, y, weights) for y in Y.T],
-        )
+    units = model.own_units
+    own = units.mean(answers.eta) if units else answers.eta
+    null = null_fit(loss, model.transform, Y, weights, offset)
     own, null = (weights @ loss.value(each, Y) for each in (own, null))
     return 1 - float(ratio(own, null, otherwise=1.0).mean())
+
+
+def null_fit(
+    loss: Loss, transform: Transform | None, Y: Matrix, weights: Vector, offset: Vector
+) -> Matrix:
+    """η of the best model with only an intercept and the offset; for a log target, its mean."""
+    if transform:
+        shift, sizes = transform == "log1p", np.exp(offset)[:, None]
+        level = np.average((Y + shift) / sizes, 0, weights * sizes[:, 0] ** 2)
+        return np.asarray(level * sizes - shift)
+    if not loss.classes:
+        return np.asarray(offset[:, None] + [loss.level_beside(offset, y, weights) for y in Y.T])
+    eta = loss.link(np.average(Y, 0, weights).clip(1e-15, 1 - 1e-15)) + offset[:, None]
+    for _ in range(30 if offset.any() else 0):
+        residual, curvature = loss.derivatives(eta, Y)
+        eta += ratio(weights @ residual, weights @ curvature).clip(-2, 2)
+    return np.asarray(eta)

@@ -18,6 +18,7 @@ from shrinkage.losses.distributions import Amounts, Counts, Shifted
 from shrinkage.messages import File
 from shrinkage.model.fitted import Model, Predictions, Training
 from shrinkage.model.parts.bands import Band, Bands
+from shrinkage.model.parts.binning import Binning
 from shrinkage.model.parts.coefficients import Leveled, Listed, Shrunk, Truncated
 from shrinkage.model.parts.intervals import Covariance
 from shrinkage.model.parts.kernels import Kernel, KernelMap
@@ -51,7 +52,7 @@ _CLASSES = {
         *(Model, Training, Schema, Predictions, Path, Tuning, Units, Kept, Projection),
         *(Listed, Shrunk, Truncated, Covariance, Kernel, KernelMap, Result),
         *(Bands, Band, Spread, Bend, Shifted, Counts, Amounts, Ranges, Shares, Smearing),
-        *(Survival, RiskGroups),
+        *(Survival, RiskGroups, Binning),
         *(Leveled, Classes, Scorecard, OwnUnits, Profile, FormulaSchema, Terms, Term),
         *(Amount, Powers, Spline, Season, Levels, Number, Name, Missing, Call, DateStyle),
     )

@@ -10,6 +10,7 @@ from shrinkage.report.words.wording import printable, shortened
 # After Okabe and Ito. Colour is never the only difference: a dash, a shape or a label goes with it.
 COLOURS = BLUE, RED, GREEN, *_ = ("#0072b2", "#d55e00", "#008a65", "#b4568c", "#b07a00", "#444444")
 DASHES = ("-", "--", "-.", (0, (6, 1, 1, 1, 1, 1)))
+SHAPES = "os^DvP"
 GREY, FAINT = "#6b7280", "#c9ced6"
 
 _SYMBOLS = {

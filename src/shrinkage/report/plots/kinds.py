@@ -19,6 +19,7 @@ from shrinkage.report.plots import (
     plot_path,
     plot_risk,
     plot_survival,
+    plot_totals,
 )
 from shrinkage.report.plots.drawing import prepared
 from shrinkage.report.plots.plot_risk import plot_bias_variance, plot_comparison
@@ -34,6 +35,7 @@ class Kind:
     title: str
     reading: str  # how to read it, for a report's caption
     options: tuple[str, ...] = ()
+    every_class: bool = False  # are drawn together, unless one is asked for
 
 
 def _linear(model: Model) -> bool:
@@ -46,6 +48,11 @@ def _has_classes(model: Model) -> bool:
 
 def _has_values(model: Model) -> bool:
     return model.training.classes is None and model.survival is None
+
+
+def _has_tenths(model: Model) -> bool:
+    card = model.sample.card if model.loss.logarithmic else None
+    return card is not None and card.tenths is not None
 
 
 def _tuned(model: Model) -> bool:
@@ -69,6 +76,14 @@ def _has_directions(model: Model) -> bool:
 _PATH = "a linear model tuned over a grid (a saved model drops a very large path)"
 _COMPONENTS = "PCR or PLS with at least one component"
 KINDS = {
+    "lift": Kind(
+        plot_totals.lift,
+        _has_tenths,
+        "a family of counts or amounts",
+        "How well it separates low from high",
+        "Rows are cut into tenths of equal weight by their prediction. The steeper the actual "
+        "line, the more the model tells, and the two lines should agree.",
+    ),
     "coef": Kind(
         plot_fit.coef,
         _linear,
@@ -77,6 +92,7 @@ KINDS = {
         "The change in the prediction (for classes and counts, on the coefficients' scale) when "
         "a term rises by one standard deviation and the others stay as they are. It describes the "
         "model, and need not be a cause.",
+        every_class=True,
     ),
     "effect": Kind(
         plot_effect.effect,
@@ -85,8 +101,9 @@ KINDS = {
         "Column by column",
         "The prediction as one column changes and the rest of the model stays at its average. Any "
         "column that shares a term with it is at its median or its commonest level. Ticks along "
-        "the foot, or shares beside levels, show where the rows are.",
+        "the foot, or shares beside levels, show where the rows are. Far outliers are left off.",
         options=("column",),
+        every_class=True,
     ),
     "predicted": Kind(
         plot_fit.predicted,
@@ -202,7 +219,8 @@ def plot_model(model: Model, kind: str, ax: Axes | None = None, **options: Any) 
     known = ("response", *KINDS[kind].options)
     if unknown := [name for name in options if name not in known]:
         raise SettingError(f"The {kind!r} plot takes {listing(known)}, not {listing(unknown)}.")
-    response = _response(model, options.pop("response", 0))
+    every = KINDS[kind].every_class and model.loss.coupled and "response" not in options
+    response = None if every else _response(model, options.pop("response", 0))
     ax = prepared(ax)
     KINDS[kind].draw(ax, model, response, **options)
     return ax

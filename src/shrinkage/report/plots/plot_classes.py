@@ -1,65 +1,119 @@
 """Plots of a classifier's probabilities."""
 
-from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 from matplotlib.axes import Axes
 
-from shrinkage.arrays import Vector, ratio
-from shrinkage.losses import metrics
+from shrinkage.arrays import Matrix, ratio
+from shrinkage.model.evaluation.findings import Findings
+from shrinkage.model.evaluation.rows import log_odds, ranked
 from shrinkage.model.fitted import Model
-from shrinkage.report.plots.drawing import BLUE, COLOURS, DASHES, GREY, label, legend_above
+from shrinkage.report.plots.drawing import BLUE, COLOURS, DASHES, GREY, RED, label, legend_above
 
 BANDS = 10
 LEAST_BAND = 15  # rows
+MOST_POINTS = 2000
+
+
+@dataclass(frozen=True, eq=False)
+class Chances:
+    """Of each class that has its own: weight, actual and expected, by rising probability."""
+
+    names: list[str]
+    totals: list[Matrix]
+    rows: int
+    kind: str  # of rows
+
+    @classmethod
+    def of_model(cls, model: Model) -> Self:
+        sample = model.sample
+        weights = np.ones(len(sample.actual)) if sample.weights is None else sample.weights
+        totals = [
+            ranked(log_odds(chances), weights * np.array([np.ones(len(y)), y, chances]))[0]
+            for y, chances in zip(sample.actual.T, sample.predicted.T, strict=True)
+        ]
+        kind = "held out" if sample.held_out else "training rows"
+        return cls(_names(model), totals, len(weights), kind)
+
+    @classmethod
+    def of_new_rows(cls, found: Findings) -> Self:
+        totals = [each[:, each[0] > 0] for each in found.rankings[found.model.loss.coupled :]]
+        return cls(_names(found.model), totals, found.card.rows, "new rows")
+
+    def calibration(self, ax: Axes) -> None:
+        """How often a class came true, by its probability. Of many classes, all are pooled."""
+        totals, many = np.hstack(self.totals), len(self.totals) > 1
+        count = BANDS if many else int(np.clip(self.rows // LEAST_BAND, 2, BANDS))
+        # Most of many classes' probabilities are near 0, so their bands are of equal width.
+        places = (
+            totals[2] / totals[0]
+            if many
+            else (totals[0].cumsum() - totals[0] / 2) / totals[0].sum()
+        )
+        bands = np.unique(np.minimum(places * count, count - 1).astype(int), return_inverse=True)[1]
+        weight, actual, expected = (np.bincount(bands, each) for each in totals)
+        chance, share, rows = (
+            expected / weight,
+            actual / weight,
+            self.rows * weight / self.totals[0][0].sum(),
+        )
+        reach = 2 * np.sqrt((chance * (1 - chance)).clip(0) / rows)
+        top = min(1.1 * max(chance.max(), (share + reach).max()), 1)
+        ax.plot([0, top], [0, top], color=GREY, linewidth=0.8)
+        ax.vlines(
+            chance, (share - reach).clip(0), (share + reach).clip(0, 1), color=BLUE, alpha=0.4
+        )
+        ax.plot(chance, share, "o-", color=BLUE, markersize=4)
+        of = "a class" if many else self.names[0]
+        ax.set(xlabel=f"probability of {of} ({self.kind})", ylabel="share that came true")
+
+    def roc(self, ax: Axes) -> None:
+        ax.plot([0, 1], [0, 1], color=GREY, linewidth=0.8)
+        for place, (colour, name, own) in enumerate(
+            zip(COLOURS, self.names, self.totals, strict=False)
+        ):
+            each = np.array([own[0] - own[1], own[1]])[:, ::-1]
+            passed = np.cumulative_sum(each, axis=1, include_initial=True)
+            shown = (
+                np.linspace(0, own.shape[1], min(own.shape[1] + 1, MOST_POINTS)).round().astype(int)
+            )
+            x, y = ratio(passed, passed[:, -1:])[:, shown]
+            ax.plot(x, y, label=name, color=colour, linestyle=DASHES[place % len(DASHES)])
+        ax.set(
+            xlabel=f"false alarms, as a share of the rest ({self.kind})",
+            ylabel="share of the class found",
+        )
+        legend_above(ax)
+
+    def decision(self, ax: Axes, threshold: float | None) -> None:
+        """Net benefit (Vickers and Elkin, 2006): cases found, less false alarms at their odds."""
+        weight, actual, expected = self.totals[0] / self.totals[0][0].sum()
+        chances = expected / weight
+        top = max(chances[min(weight.cumsum().searchsorted(0.99), len(weight) - 1)], threshold or 0)
+        cuts = np.linspace(0, min(1.1 * top, 0.99), 100)
+        left = np.cumulative_sum(np.array([actual, weight - actual]), axis=1, include_initial=True)
+        hits, alarms = (left[:, -1:] - left)[:, chances.searchsorted(cuts, "right")]
+        odds, share = cuts / (1 - cuts), actual.sum()
+        ax.plot(cuts, hits - alarms * odds, color=BLUE, label="by the model")
+        ax.plot(cuts, share - (1 - share) * odds, "--", color=RED, label="act on all")
+        ax.axhline(0, color=GREY, linewidth=0.8, label="on none")
+        if threshold is not None:
+            ax.axvline(threshold, color=GREY, linestyle=":")
+        ax.set(xlabel=f"threshold for {self.names[0]}", ylabel="net benefit, for each row")
+        ax.set_ylim(-0.15 * (share or 1), 1.1 * (share or 1))
+        legend_above(ax)
+
+
+def _names(model: Model) -> list[str]:
+    assert model.training.classes is not None
+    return [label(str(name), 16) for name in model.training.classes.labels[-len(model.intercept) :]]
 
 
 def calibration(ax: Axes, model: Model, response: int) -> None:
-    """How often a class came true, by its probability. Of many classes, all are pooled."""
-    predicted, actual, weights = map(
-        np.concatenate, zip(*(each[1:] for each in _classes(model)), strict=True)
-    )
-    ax.plot([0, 1], [0, 1], color=GREY, linewidth=0.8)
-    if model.loss.coupled:  # most of its probabilities are near 0, so bands of equal width
-        bands = np.minimum(predicted * BANDS, BANDS - 1).astype(int)
-    else:
-        count = np.clip(len(predicted) // LEAST_BAND, 2, BANDS)
-        bands = np.searchsorted(np.quantile(predicted, np.arange(1, count) / count), predicted)
-    bands = np.unique(bands, return_inverse=True)[1]
-    total, chance, share, squares = (
-        np.asarray(np.bincount(bands, weights * each), float)
-        for each in (1, predicted, actual, weights)
-    )
-    chance, share = ratio(chance, total), ratio(share, total)
-    reach = 2 * np.sqrt((chance * (1 - chance)).clip(0) * squares) / total
-    ax.vlines(chance, (share - reach).clip(0), (share + reach).clip(0, 1), color=BLUE, alpha=0.4)
-    ax.plot(chance, share, "o-", color=BLUE, markersize=4)
-    of = "a class" if model.loss.coupled else next(_classes(model))[0]
-    ax.set(xlabel=f"probability of {of} ({_rows(model)})", ylabel="share that came true")
+    Chances.of_model(model).calibration(ax)
 
 
 def roc(ax: Axes, model: Model, response: int) -> None:
-    ax.plot([0, 1], [0, 1], color=GREY, linewidth=0.8)
-    for place, (name, *rows) in zip(range(len(COLOURS)), _classes(model), strict=False):
-        passed = np.cumulative_sum(metrics.tallies(*rows)[:, ::-1], axis=1, include_initial=True)
-        style = {"color": COLOURS[place], "linestyle": DASHES[place % len(DASHES)]}
-        ax.plot(*ratio(passed, passed[:, -1:]), label=name, **style)  # type: ignore[arg-type]
-    ax.set(
-        xlabel=f"false alarms, as a share of the rest ({_rows(model)})",
-        ylabel="share of the class found",
-    )
-    legend_above(ax)
-
-
-def _classes(model: Model) -> Iterator[tuple[str, Vector, Vector, Vector]]:
-    """Each class that has a probability of its own: name, predicted, actual and weights."""
-    sample, classes = model.sample, model.training.classes
-    assert classes is not None
-    weights = np.ones(len(sample.actual)) if sample.weights is None else sample.weights
-    names = classes.labels[-sample.actual.shape[1] :]
-    for name, predicted, actual in zip(names, sample.predicted.T, sample.actual.T, strict=True):
-        yield label(str(name), 16), predicted, actual, weights
-
-
-def _rows(model: Model) -> str:
-    return "held out" if model.sample.held_out else "training rows"
+    Chances.of_model(model).roc(ax)

@@ -6,7 +6,8 @@ from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 
 from shrinkage.arrays import Matrix, Vector
 from shrinkage.errors import SettingError
-from shrinkage.model.explanation.effects import Effect, effect_of, subjects, views
+from shrinkage.model import importance
+from shrinkage.model.explanation.effects import Effect, average, effect_of, subjects, views
 from shrinkage.model.fitted import Model
 from shrinkage.model.parts.lazy import now
 from shrinkage.report.plots.drawing import (
@@ -14,11 +15,12 @@ from shrinkage.report.plots.drawing import (
     DASHES,
     FAINT,
     GREY,
+    SHAPES,
     label,
     legend_above,
     named_rows,
 )
-from shrinkage.report.plots.plot_fit import target_label
+from shrinkage.report.plots.plot_fit import class_title, classes_shown, target_label
 from shrinkage.report.words import measures
 
 MOST_LEVELS = 24
@@ -28,7 +30,7 @@ def foremost(model: Model, most: int) -> list[str]:
     """What to draw of the columns that matter most."""
     schema, places = (
         model.training.schema,
-        measures.largest(measures.column_importance(model), most),
+        measures.largest(importance.column_importance(model), most),
     )
     used = set(model.selected.tolist())
     return [name for place in places for name in views(schema, schema.used_inputs[place], used)][
@@ -36,22 +38,56 @@ def foremost(model: Model, most: int) -> list[str]:
     ]
 
 
-def effect(ax: Axes, model: Model, response: int, column: str | int | None = None) -> None:
+def effect(ax: Axes, model: Model, response: int | None, column: str | int | None = None) -> None:
     """By default, of the column that matters most."""
     if not model.training.schema.terms:
         raise SettingError("This model has no terms, and so no effect to plot.")
     if column is None:
         (column,) = foremost(model, 1) or subjects(model.training.schema, 0)[:1]
     found = effect_of(model, column)
-    lines = {name: _predicted(model, eta)[:, response] for name, eta in found.lines.items()}
+    (lines, gaps), title = (_drawn(model, x, response) for x in (found.lines, found.gaps)), found.by
     (_levels if found.levels else _curves)(ax, model, found, lines)
+    _gaps(ax, found, gaps)
     (ax.set_xlabel if found.levels else ax.set_ylabel)(_outcome(model, response))
-    if found.by is not None:
-        legend_above(ax, title=label(found.by))
+    if response is None:
+        within = title and f"where {label(title)} is {label(next(iter(found.lines)))}"
+        legend_above(ax, title=within or class_title(model))
+    elif title is not None:
+        legend_above(ax, title=label(title))
+
+
+def _drawn(model: Model, lines: dict[str, Matrix], response: int | None) -> dict[str, Vector]:
+    """A line for each level that the column depends on; or for each class, at the first level."""
+    if response is not None or not lines:
+        return {name: _predicted(model, eta)[:, response or 0] for name, eta in lines.items()}
+    chances = _predicted(model, next(iter(lines.values())))
+    return {model.output_names[place]: chances[:, place] for place in classes_shown(model)}
+
+
+def _gaps(ax: Axes, found: Effect, gaps: dict[str, Vector]) -> None:
+    """Beyond the end of the curves."""
+    for place, (value,) in enumerate(gaps.values()):
+        x = found.grid[-1] + 0.1 * np.ptp(found.grid)
+        ax.plot(x, value, SHAPES[place], color=COLOURS[place], markersize=6, fillstyle="none")
+        if not place:
+            ax.text(
+                x,
+                0.02,
+                "missing",
+                transform=ax.get_xaxis_transform(),
+                ha="center",
+                color=GREY,
+                fontsize="x-small",
+            )
+            ax.axvline(found.grid[-1] + 0.03 * np.ptp(found.grid), color=FAINT, linewidth=0.8)
+            ax.set_xticks(
+                [each for each in ax.get_xticks() if found.grid[0] <= each <= found.grid[-1]]
+            )
 
 
 def _curves(ax: Axes, model: Model, found: Effect, lines: dict[str, Vector]) -> None:
     x, rug = found.grid, now(model.profile.rugs).get(found.column, np.empty(0))
+    rug = rug[(rug >= x[0]) & (rug <= x[-1])]
     dated = found.column in model.training.schema.inputs.dates
     if dated:
         x, rug = x.astype("M8[us]"), rug.astype("M8[us]")
@@ -82,7 +118,7 @@ def _levels(ax: Axes, model: Model, found: Effect, lines: dict[str, Vector]) -> 
     heights = named_rows(ax, [names[place] for place in shown])
     ax.grid(axis="y", color=FAINT, linewidth=0.4)
     for place, (name, line) in enumerate(lines.items()):
-        shape, colour = "os^DvP"[place], COLOURS[place]
+        shape, colour = SHAPES[place], COLOURS[place]
         ax.plot(line[shown], heights, shape, color=colour, markersize=5, label=_key(name))
     for height, share in zip(heights, shares[shown], strict=True):
         text = "" if np.isnan(share) else "<1%" if share < 0.005 else f"{share:.0%}"
@@ -98,15 +134,19 @@ def _key(level: str) -> str:
 
 
 def _predicted(model: Model, eta: Matrix) -> Matrix:
+    if model.survival:
+        return np.asarray(eta - average(model))
     with np.errstate(over="ignore", invalid="ignore"):
         return (model.own_units or model.loss).mean(eta)
 
 
-def _outcome(model: Model, response: int) -> str:
+def _outcome(model: Model, response: int | None) -> str:
+    if response is None:
+        return "probability of each class"
     if classes := model.training.classes:
         return f"probability of {label(str(classes.labels[response if model.loss.coupled else 1]))}"
     if model.survival:
-        return "log of the relative hazard"
+        return "log of the hazard, relative to the average row"
     offsets = model.training.offsets
     given = " per unit of exposure" if "exposure" in offsets else ", at offset 0" * bool(offsets)
     return f"predicted {target_label(model, response)}{given}"

@@ -8,9 +8,12 @@ from shrinkage.model.explanation.inference import sureness
 from shrinkage.model.fitted import Model
 from shrinkage.report.plots.drawing import (
     BLUE,
+    COLOURS,
+    DASHES,
     FAINT,
     GREY,
     RED,
+    SHAPES,
     label,
     legend_above,
     named_columns,
@@ -22,38 +25,77 @@ MOST_TERMS = 20
 LEAST_CURVE_TERMS = 50
 
 
-def coef(ax: Axes, model: Model, response: int) -> None:
-    """Coefficients per standard deviation, with 95% intervals where there are any.
+def coef(ax: Axes, model: Model, response: int | None) -> None:
+    """Coefficients per standard deviation, of one output or of every class.
 
-    The largest are shown by name. Those of a spectrum are all shown, as a curve.
+    The largest are shown by name, with any 95% intervals. Those of a spectrum are shown as a curve.
     """
-    effects = model.estimates[response] * model.training.sds[model.terms]
-    reach = _reach(model, response)
-    caption = f"coefficient{of_class(model, response)} × the term's sd" + ", with 95% interval" * (
-        reach is not None
+    outputs = classes_shown(model) if response is None else [response]
+    effects = model.estimates[outputs] * model.training.sds[model.terms]
+    reach, of = (
+        (None, "") if response is None else (_reach(model, response), of_class(model, response))
     )
-    used, names = int(np.count_nonzero(effects)), model.term_names
+    caption = f"coefficient{of} × the term's sd" + ", with 95% interval" * (reach is not None)
+    used, names = int(effects.any(axis=0).sum()), model.term_names
+    keys = [f" {label(model.output_names[each], 14)}" for each in outputs]
     if not used:
         ax.text(0.5, 0.5, "Every coefficient is zero.", ha="center", transform=ax.transAxes)
         ax.set(xticks=[], yticks=[], xlabel=caption)
-    elif used > LEAST_CURVE_TERMS and measures.is_smooth(effects):
+    elif measures.is_spectrum(model) or (
+        used > LEAST_CURVE_TERMS and measures.is_smooth(effects.T)
+    ):
         named_columns(ax, names)
-        ax.plot(effects, color=BLUE, linewidth=1.2)
+        for place, (line, key) in enumerate(zip(effects, keys, strict=True)):
+            ax.plot(
+                line,
+                color=COLOURS[place],
+                linestyle=DASHES[place % len(DASHES)],
+                linewidth=1.2,
+                label=key,
+            )
         if reach is not None:
-            band = effects - reach, effects + reach
+            band = effects[0] - reach, effects[0] + reach
             ax.fill_between(np.arange(len(names)), *band, color=BLUE, alpha=0.16, linewidth=0)
         ax.set_ylabel(caption)
     else:
-        places = measures.largest(np.abs(effects), MOST_TERMS)
-        heights, values = named_rows(ax, [names[place] for place in places]), effects[places]
+        places = measures.largest(np.abs(effects).max(axis=0), MOST_TERMS)
+        heights, values = named_rows(ax, [names[place] for place in places]), effects[:, places]
         ax.axvline(0, color=GREY, linewidth=0.8)
         if reach is None:
-            ax.hlines(heights, 0, values, color=FAINT, linewidth=2)
+            ax.hlines(
+                heights,
+                values.min(axis=0).clip(max=0),
+                values.max(axis=0).clip(0),
+                color=FAINT,
+                linewidth=2,
+            )
         else:
-            ends = values - reach[places], values + reach[places]
+            ends = values[0] - reach[places], values[0] + reach[places]
             ax.hlines(heights, *ends, color=BLUE, linewidth=1.4)
-        ax.plot(values, heights, "o", color=BLUE, markersize=5)
+        for own, shape, colour, key in zip(values, SHAPES, COLOURS, keys, strict=False):
+            ax.plot(
+                np.where(own == 0, np.nan, own),
+                heights,
+                shape,
+                color=colour,
+                markersize=5,
+                label=key,
+            )
         ax.set_xlabel(caption + f"\n(the largest {MOST_TERMS} of {used:,})" * (used > MOST_TERMS))
+    if used and response is None:
+        legend_above(ax, title=class_title(model))
+
+
+def classes_shown(model: Model) -> list[int]:
+    """As many as there are colours for: the commonest."""
+    return sorted(
+        np.argsort(-model.sample.actual.sum(axis=0), kind="stable")[: len(COLOURS)].tolist()
+    )
+
+
+def class_title(model: Model) -> str | None:
+    count = len(model.intercept)
+    return f"the {len(COLOURS)} commonest of {count} classes" if count > len(COLOURS) else None
 
 
 def of_class(model: Model, output: int) -> str:

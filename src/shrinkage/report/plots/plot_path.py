@@ -9,6 +9,7 @@ from matplotlib.font_manager import FontProperties
 
 from shrinkage.arrays import Index, Matrix, Vector, ratio
 from shrinkage.errors import SettingError, listing
+from shrinkage.model import importance
 from shrinkage.model.fitted import Model
 from shrinkage.model.parts.lazy import now
 from shrinkage.model.parts.results import RidgeResult
@@ -136,7 +137,7 @@ def _lines(model: Model, response: int) -> tuple[Index, Matrix, Vector]:
     peaks = np.zeros(len(sds))
     for effects, _ in runs():
         peaks = np.maximum(peaks, np.abs(effects).max(axis=1))
-    in_fit = np.abs(measures.effects(model)[response])
+    in_fit = np.abs(importance.effects(model)[response])
     terms = np.union1d(measures.largest(peaks, MOST_LINES), measures.largest(in_fit, MOST_LINES))
     lines, norms = zip(*((effects[terms], norm) for effects, norm in runs()), strict=True)
     return terms, np.hstack(lines), np.concatenate(norms)

@@ -8,9 +8,10 @@ import numpy as np
 from shrinkage.arrays import Index, Mask, Vector
 from shrinkage.model.explanation.inference import sureness
 from shrinkage.model.fitted import Model
+from shrinkage.model.importance import importance
 from shrinkage.model.parts.results import DebiasedResult
 from shrinkage.report.words.content import Table
-from shrinkage.report.words.measures import importance, largest
+from shrinkage.report.words.measures import largest
 from shrinkage.report.words.of_family import scale_of_coefficients
 from shrinkage.report.words.wording import fixed, method_name, number, shortened
 from shrinkage.table.cells.formula_schema import FormulaSchema

@@ -3,19 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from shrinkage.model.parts.scorecard import Scorecard
-
-
-@dataclass(frozen=True)
-class Evaluation:
-    """A model's error on a test file or a holdout, with one entry for each response."""
-
-    rows: int
-    mse: tuple[float, ...]
-    r2: tuple[float, ...]
-    scorecard: Scorecard | None = None  # in their place, unless the loss is squared error
-    mae: tuple[float, ...] = ()
-
 
 @dataclass(frozen=True)
 class Table:

@@ -1,7 +1,9 @@
 """What there is to say about a comparison."""
 
+from __future__ import annotations
+
 from dataclasses import replace
-from statistics import fmean
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -10,8 +12,11 @@ from shrinkage.model.fitted import Model
 from shrinkage.model.standings import Standing, Standings
 from shrinkage.report.words import measures, of_family, of_model
 from shrinkage.report.words.coefficients import side_by_side
-from shrinkage.report.words.content import Content, Evaluation, Table
+from shrinkage.report.words.content import Content, Table
 from shrinkage.report.words.wording import amount, capital, fixed, method_name, number, series
+
+if TYPE_CHECKING:  # describing a model needs no PyArrow
+    from shrinkage.model.evaluation.findings import Findings
 
 _OPENINGS = {
     "tied": "Tied with it, as far as these rows can tell",
@@ -21,13 +26,15 @@ _OPENINGS = {
 
 
 def comparison_content(
-    standings: Standings, models: dict[str, Model], tests: dict[str, Evaluation] | None = None
+    standings: Standings, models: dict[str, Model], tests: dict[str, Findings] | None = None
 ) -> Content:
     table, best = ranked(standings), standings.best
     models, winner = {row.method: models[row.method] for row in table}, models[best.method]
     winner = replace(winner, sample=standings.sample or winner.sample)
     test = tests[best.method] if tests else None
-    lead = " ".join([_lead(standings, winner), *([of_model.tested(winner, test)] if test else ())])
+    lead = " ".join(
+        [_lead(standings, winner), *([of_model.on_new_rows(winner, test)] if test else ())]
+    )
     answer = [lead, "No column can be said to matter."]
     if standings.baseline.beaten:
         answer = [lead, _ties(standings), of_model.columns_that_matter(winner, "The best fit")]
@@ -90,8 +97,8 @@ def _lead(standings: Standings, winner: Model) -> str:
     else:
         figures = f"{capital(measure)}: {number(best.risk)}, against {number(baseline.risk)}"
         said = f"{lead}. {figures} with no inputs."
-        if card := winner.sample.scorecard:
-            said += f" On held-out rows it {of_family.performance(winner, card)}."
+        if card := winner.sample.card:
+            said += f" On held-out rows {of_family.performance(winner, card)}."
         if not (winner.survival or measures.own_metric(winner)):
             said += f" {of_family.of_share(1 - best.risk / baseline.risk)}"
     return f"{said} {of_model.unshrunk(winner)}" if measures.is_unshrunk(winner) else said
@@ -154,25 +161,22 @@ def _gap(value: float, unit: float, best: Standing) -> str:
     return number(value * unit if value > 1e-10 * best.risk else 0, 3)
 
 
-def _tests(table: list[Standing], tests: dict[str, Evaluation] | None) -> list[Table]:
+def _tests(table: list[Standing], tests: dict[str, Findings] | None) -> list[Table]:
     if not tests:
         return []
     found = {row.method: _test_figures(tests[row.method]) for row in table}
     rows = [[method, *figures.values()] for method, figures in found.items()]
-    title = f"Error on the {tests[table[0].method].rows:,} test rows"
+    title = f"Error on the {tests[table[0].method].card.rows:,} test rows"
     return [Table(title, ["method", *found[table[0].method]], rows)]
 
 
-def _test_figures(test: Evaluation) -> dict[str, str]:
-    if test.scorecard and test.scorecard.concordance is not None:
-        return of_family.figures(test.scorecard)
-    if test.scorecard:
-        return {"mean deviance": number(test.scorecard.deviance)} | of_family.figures(
-            test.scorecard
-        )
-    mse, r2 = np.mean([test.mse, test.r2], axis=1)
-    mae = number(fmean(test.mae)) if test.mae else ""
-    return {"RMSE": number(mse**0.5), "mean abs.": mae, "R²": fixed(r2, 3)}
+def _test_figures(test: Findings) -> dict[str, str]:
+    if test.model.survival:
+        return of_family.figures(test.card)
+    if not test.model.loss.quadratic:
+        return {"mean deviance": number(test.card.deviance)} | of_family.figures(test.card)
+    mse, mae, r2 = np.mean([test.mse, test.mae, test.r2], axis=1)
+    return {"RMSE": number(mse**0.5), "mean abs.": number(mae), "R²": fixed(r2, 3)}
 
 
 def _fits(table: list[Standing], models: dict[str, Model]) -> Table:

@@ -1,17 +1,32 @@
 """A fit to classes, counts or amounts, in that family's own language."""
 
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
 import numpy as np
 
-from shrinkage.arrays import ratio
+from shrinkage.arrays import Matrix, ratio
 from shrinkage.errors import counted
 from shrinkage.losses.huber import DEVIATIONS, Huber
 from shrinkage.losses.named import loss_named
 from shrinkage.losses.quantile import Quantile
 from shrinkage.model.fitted import Model
-from shrinkage.model.parts.scorecard import Scorecard
+from shrinkage.model.parts.scorecard import Measure, Scorecard
 from shrinkage.report.words import measures, of_survival
-from shrinkage.report.words.content import Evaluation, Table
-from shrinkage.report.words.wording import CRITERIA, amount, fixed, number, setting, shortened
+from shrinkage.report.words.content import Table
+from shrinkage.report.words.wording import (
+    CRITERIA,
+    amount,
+    capital,
+    fixed,
+    number,
+    setting,
+    shortened,
+)
+
+if TYPE_CHECKING:  # describing a model needs no PyArrow
+    from shrinkage.model.evaluation.findings import Findings
 
 MOST_CLASSES = 12  # in a confusion table
 
@@ -22,13 +37,16 @@ def explained(model: Model, deviance: float, held_out: bool) -> float:
 
 
 def accuracy(model: Model) -> str:
-    card, held_out = model.sample.scorecard, model.sample.held_out
+    card, held_out = model.sample.card, model.sample.held_out
     if card is None:
         return ""
     estimate = measures.estimated_mse(model) if held_out else measures.training_mse(model)
     share = explained(model, card.deviance if estimate is None else estimate[0], held_out)
     rows = "held-out rows" if held_out else "its own training rows"
-    said = f"On {rows} it {performance(model, card)}."
+    rows = (
+        f"{card.rows:,} of {'the ' * held_out}{rows}" if card.rows < model.training.rows else rows
+    )
+    said = f"On {rows} {performance(model, card)}."
     if not np.isnan(share) and not model.survival:
         said += f" {of_share(share)}"
     return said if held_out else f"{said} Expect less on new rows."
@@ -41,25 +59,49 @@ def of_share(share: float) -> str:
 
 
 def performance(model: Model, card: Scorecard) -> str:
-    """The end of a sentence."""
+    """A clause, which may run on into another sentence."""
     if card.concordance is not None:
-        return of_survival.performance(card.concordance)
+        return f"it {of_survival.performance(card.concordance)}"
     if isinstance(loss := model.loss, Quantile):
         return (
-            f"is at or above {card.below:.1%} of the values, where it aims at {100 * loss.share:g}%"
+            f"it is at or above {card.below:.1%} of the values, "
+            f"where it aims at {100 * loss.share:g}%"
+        )
+    if "gini" in card.measures and card.tenths is not None:
+        return _of_totals(
+            card.tenths, card.measures["gini"][0], card.measures["actual_over_expected"]
         )
     if card.confusion is None or model.training.classes is None:
         per = " for a unit of exposure" * model.training.rates
-        return f"is off by {amount(card.absolute_error, model.training.units)} on average{per}"
+        return f"it is off by {amount(card.absolute_error, model.training.units)} on average{per}"
     actual = card.confusion.sum(axis=1)
     commonest = shortened(str(model.training.classes.labels[actual.argmax()]), 48)
     said = (
-        f"is right {card.accuracy:.1%} of the time, against {actual.max() / actual.sum():.1%} "
+        f"it is right {card.accuracy:.1%} of the time, against {actual.max() / actual.sum():.1%} "
         f"for always guessing {commonest}"
     )
-    return (
-        said if card.auc is None or np.isnan(card.auc) else f"{said}, and its AUC is {card.auc:.3f}"
+    if card.auc is None or np.isnan(card.auc):
+        return said
+    slope = card.measures.get("calibration_slope", (np.nan,))[0]
+    honest = f" and its calibration slope {slope:.2f} (1 is ideal)" * (not np.isnan(slope))
+    return f"its AUC is {card.auc:.3f}{honest}. {capital(said)}"
+
+
+def _of_totals(tenths: Matrix, gini: float, level: Measure) -> str:
+    """An error for one row says little of a count that is mostly 0."""
+    rates = ratio(tenths[1], tenths[0])[tenths[0] > 0]
+    total = f"The actual total is {level[0]:.1%} of the expected"
+    total += ", a gap that chance can explain" * (
+        level[1] < 1 < level[2] and abs(level[0] - 1) > 0.01
     )
+    if len(rates) < 2 or np.isnan(gini):
+        return f"it tells no row from another. {total}"
+    lift = (
+        f", and its highest tenth came to {number(rates[-1] / rates[0], 2)} times its lowest"
+        if rates[0] > 0
+        else ""
+    )
+    return f"it has a Gini of {gini:.3f}{lift}. {total}"
 
 
 def of_threshold(model: Model) -> str:
@@ -89,12 +131,15 @@ def figures(card: Scorecard | None) -> dict[str, str]:
         return {}
     if card.concordance is not None:
         return {"concordance": fixed(card.concordance, 3)}
+    if "gini" in card.measures:
+        level = f"{card.measures['actual_over_expected'][0]:.1%}"
+        return {"Gini": fixed(card.measures["gini"][0], 3), "act./exp.": level}
     if card.confusion is None:
         return {"mean abs. error": number(card.absolute_error)}
     return {"accuracy": f"{card.accuracy:.1%}", "AUC": fixed(card.auc or np.nan, 3)}
 
 
-def error_tables(model: Model, test: Evaluation | None) -> list[Table]:
+def error_tables(model: Model, test: Findings | None) -> list[Table]:
     if model.survival:
         return of_survival.tables(model, test)
     tuning, sample = model.tuning, model.sample
@@ -107,32 +152,30 @@ def error_tables(model: Model, test: Evaluation | None) -> list[Table]:
 
     ways = {"training rows": deviances(measures.training_mse(model)[0], False)}
     notes = ["Explained is the share of the deviance of a fit with no inputs that is gone."]
-    if tuning and sample.held_out and sample.scorecard:
+    if tuning and sample.held_out and sample.card:
         estimate = measures.estimated_mse(model)
         own = ways[CRITERIA[tuning.criterion]] = deviances(
-            sample.scorecard.deviance if estimate is None else estimate[0]
+            sample.card.deviance if estimate is None else estimate[0]
         )
         if estimate is not None:
             own["std. error"] = number(measures.at_chosen(model, "stderr")[0], 3)
         if len(tuning.grid) > 1:
             notes.append("An error that was used for tuning is a little optimistic.")
-    ways[list(ways)[-1]] |= figures(sample.scorecard)
-    if sample.scorecard and sample.scorecard.rows < model.training.rows:
+    ways[list(ways)[-1]] |= figures(sample.card)
+    if sample.card and sample.card.rows < model.training.rows:
         notes.append(
-            f"Figures other than the deviance are from {counted(sample.scorecard.rows, 'row')}."
+            f"Figures other than the deviance are from {counted(sample.card.rows, 'row')}."
         )
-    if test and test.scorecard:
-        ways["test rows"] = {"mean deviance": number(test.scorecard.deviance)} | figures(
-            test.scorecard
-        )
+    if test:
+        ways["test rows"] = {"mean deviance": number(test.card.deviance)} | figures(test.card)
     notes.append(f"The fit has {setting(round(model.df[0], 1))} effective degrees of freedom.")
     head = list(dict.fromkeys(name for each in ways.values() for name in each))
     rows = [[way, *(each.get(name, "") for name in head)] for way, each in ways.items()]
     return [Table("Error", ["measured by", *head], rows, " ".join(notes)), *confusion(model, test)]
 
 
-def confusion(model: Model, test: Evaluation | None, of: str = "") -> list[Table]:
-    card, classes = test.scorecard if test else model.sample.scorecard, model.training.classes
+def confusion(model: Model, test: Findings | None, of: str = "") -> list[Table]:
+    card, classes = test.card if test else model.sample.card, model.training.classes
     if (
         card is None
         or card.confusion is None

@@ -1,11 +1,15 @@
 """What there is to say about one model."""
 
+from __future__ import annotations
+
 from statistics import fmean
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from shrinkage.arrays import Vector, ratio
 from shrinkage.errors import counted
+from shrinkage.model import importance
 from shrinkage.model.fitted import Model
 from shrinkage.model.parts.bands import Bands
 from shrinkage.model.parts.lazy import now
@@ -16,9 +20,10 @@ from shrinkage.model.parts.results import (
     GLMResult,
     LeastSquaresResult,
 )
+from shrinkage.model.parts.scorecard import Scorecard
 from shrinkage.report.words import measures, of_family, of_survival
 from shrinkage.report.words.coefficients import model_tables
-from shrinkage.report.words.content import Content, Evaluation, Table
+from shrinkage.report.words.content import Content, Table
 from shrinkage.report.words.of_penalty import block_tables, structure
 from shrinkage.report.words.wording import (
     ARGUMENTS,
@@ -34,14 +39,18 @@ from shrinkage.report.words.wording import (
 )
 from shrinkage.table.cells.formula_schema import FormulaSchema
 
+if TYPE_CHECKING:  # describing a model needs no PyArrow
+    from shrinkage.model.evaluation.findings import Findings
+
 MOST_ROWS = 20  # of responses, or of components
 LONGEST_NAME = 48  # within a sentence
-LONGEST_FORMULA = 400
+LONGEST_FORMULA = 100  # in the headline. A report gives the whole, in the call that repeats it.
 
 
-def model_content(model: Model, test: Evaluation | None = None) -> Content:
+def model_content(model: Model, test: Findings | None = None) -> Content:
     answer = [
-        _accuracy(model, test),
+        _accuracy(model),
+        on_new_rows(model, test) if test else "",
         _columns(model),
         _tuning(model),
         _kind_of_errors(model),
@@ -89,7 +98,10 @@ def extent(model: Model) -> str:
 def of_formula(model: Model) -> str:
     if not (formula := model.arguments.get("formula")):
         return ""
-    said = f"The formula is {shortened(' '.join(formula.split()), LONGEST_FORMULA)}"
+    said = f"The formula is {' '.join(formula.split())}"
+    if len(formula) > LONGEST_FORMULA:
+        terms = counted(len(model.training.schema.columns), "term")
+        said = f"The formula has {terms}"
     if model.own_units:
         said += " (predictions and errors are in the target's own units)"
     return f"{said}."
@@ -116,9 +128,10 @@ def typical_error(model: Model, mse: float, baseline: float, sizes: bool) -> str
     if not sizes or pooled or (found := now(model.sample.sizes)) is None:
         return f"off by {root} (root mean squared error{pooled}), {against}"
     median, mean = (amount(each, units) for each in found[:, 0])
+    share = _as_percentage(model.sample.card)
     return (
-        f"typically off by {median} (the median error), and by {mean} on average. The root mean "
-        f"squared error is {root}, {against}"
+        f"typically off by {median} (the median error), and by {mean} on average{share}. The root "
+        f"mean squared error is {root}, {against}"
     )
 
 
@@ -126,14 +139,19 @@ def guess(model: Model) -> str:
     return "the mean" if model.training.past_deviance is None else "the past's mean"
 
 
-def tested(model: Model, test: Evaluation) -> str:
-    rows, units = counted(test.rows, "test row"), model.training.units
-    if test.scorecard:
-        return f"On {rows} it {of_family.performance(model, test.scorecard)}."
-    root = f"root mean squared error was {amount(np.sqrt(np.mean(test.mse)), units)}"
-    if not test.mae:
-        return f"On {rows} its {root}."
-    return f"On {rows} it was off by {amount(fmean(test.mae), units)} on average, and its {root}."
+def on_new_rows(model: Model, test: Findings, row: str = "test row") -> str:
+    rows, units = counted(test.card.rows, row), model.training.units
+    if not model.loss.quadratic:
+        return f"On {rows} {of_family.performance(model, test.card)}."
+    mean = f"{amount(fmean(test.mae), units)} on average{_as_percentage(test.card)}"
+    root = amount(np.sqrt(np.mean(test.mse)), units)
+    return f"On {rows} it was off by {mean}, and its root mean squared error was {root}."
+
+
+def _as_percentage(card: Scorecard | None) -> str:
+    """Not where values near 0 swell it past any meaning."""
+    share = card.measures.get("mape", (np.nan,))[0] if card else np.nan
+    return f", or {share:.1%} of the actual value" * (share < 1)
 
 
 def _columns(model: Model) -> str:
@@ -152,7 +170,7 @@ def columns_that_matter(model: Model, it: str = "It") -> str:
     if model.features is not None:
         return "A kernel model uses all the columns together, and has no coefficient for each."
     columns, used = model.training.schema.used_inputs, len(model.selected_inputs)
-    foremost = measures.largest(measures.column_importance(model), 5)
+    foremost = measures.largest(importance.column_importance(model), 5)
     names = [shortened(columns[place], LONGEST_NAME) for place in foremost]
     if not names:
         return f"{it} uses none of the columns, so it predicts the same for every row."
@@ -169,7 +187,7 @@ def columns_that_matter(model: Model, it: str = "It") -> str:
     return f"{uses}. Those that matter most are {series(names)}."
 
 
-def _accuracy(model: Model, test: Evaluation | None) -> str:
+def _accuracy(model: Model) -> str:
     if not model.loss.quadratic:
         said = of_family.accuracy(model)
     elif (mse := measures.estimated_mse(model)) is not None:
@@ -180,7 +198,7 @@ def _accuracy(model: Model, test: Evaluation | None) -> str:
         whole = not model.sample.held_out and len(model.sample.actual) == model.training.rows
         fitted = typical_error(model, mse.mean(), null, whole)
         said = f"On its own training rows the fit is {fitted} Expect more on new rows."
-    return f"{said} {tested(model, test)}" if test else said
+    return said
 
 
 def _tuning(model: Model) -> str:
@@ -235,7 +253,7 @@ def _origin(given: object) -> str:
     return "" if given is None else " (tuned)" if isinstance(given, list) else " (given)"
 
 
-def _errors(model: Model, test: Evaluation | None) -> Table:
+def _errors(model: Model, test: Findings | None) -> Table:
     """A row for each way of measuring the error, or with several responses a column for each."""
     tuning, count, estimate = model.tuning, len(model.intercept), measures.estimated_mse(model)
     unknown, fitted = np.full(count, np.nan), measures.training_mse(model)
@@ -254,8 +272,8 @@ def _errors(model: Model, test: Evaluation | None) -> Table:
     if model.own_units and model.own_units.rows < model.training.rows:
         notes.append(f"Errors of training rows are from a sample of {model.own_units.rows:,}.")
     if test:
-        ways["test"] = np.array(test.mse), unknown, np.array(test.r2)
-        sizes["test"] = np.nan, test.mae[0] if test.mae else np.nan
+        ways["test"] = test.mse, unknown, test.r2
+        sizes["test"] = np.nan, test.mae[0]
     df, title = model.df, in_units("Error", model)
     if count == 1:
         names = CRITERIA | {

@@ -1,13 +1,20 @@
 """A fit to times and events, in their own language."""
 
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
 import numpy as np
 
 from shrinkage.errors import counted
 from shrinkage.model.fitted import Model
 from shrinkage.model.parts.survival import Survival
 from shrinkage.report.words import measures
-from shrinkage.report.words.content import Evaluation, Table
+from shrinkage.report.words.content import Table
 from shrinkage.report.words.wording import CRITERIA, fixed, number, setting, shortened
+
+if TYPE_CHECKING:  # describing a model needs no PyArrow
+    from shrinkage.model.evaluation.findings import Findings
 
 
 def extent(survival: Survival) -> list[str]:
@@ -30,8 +37,8 @@ def performance(concordance: float) -> str:
     )
 
 
-def tables(model: Model, test: Evaluation | None) -> list[Table]:
-    survival, tuning, card = model.survival, model.tuning, model.sample.scorecard
+def tables(model: Model, test: Findings | None) -> list[Table]:
+    survival, tuning, card = model.survival, model.tuning, model.sample.card
     assert survival is not None
     assert card is not None
 
@@ -53,8 +60,8 @@ def tables(model: Model, test: Evaluation | None) -> list[Table]:
         notes += ["A figure that was used for tuning is a little optimistic."] * (
             len(tuning.grid) > 1
         )
-    if test and test.scorecard:
-        rows.append(row("test rows", test.scorecard.concordance))
+    if test:
+        rows.append(row("test rows", test.card.concordance))
     notes.append(f"The fit has {setting(round(model.df[0], 1))} effective degrees of freedom.")
     head = ["measured by", "concordance", "mean deviance", "with no inputs"]
     return [Table("Error", head, rows, " ".join(notes)), *_groups(model, survival)]

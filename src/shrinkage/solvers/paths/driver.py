@@ -167,7 +167,11 @@ class Path:
         if 0 < lowest < last < np.inf and penalty.selects:  # long steps leave no more than usual
             share *= min(0.1 * count / np.log(last / lowest), 1)
         least, most = 1e-5 if penalty.concave else 0.002, 0.1 if penalty.selects else 0.03
-        return float(min(max(share, least), most)) / (6 if self._nears_interpolation else 1)
+        is_wide = not penalty.selects and len(model.centre) > self.task.problems[0].margins.rows
+        # As a fit nears one through every row, what descent leaves adds up along the path.
+        return float(min(max(share, least), most)) / (
+            6 if self._nears_interpolation else 3 if is_wide else 1
+        )
 
     @property
     def _nears_interpolation(self) -> bool:

@@ -133,6 +133,15 @@ class FormulaSchema(Schema):
     def own_scale(self) -> Mask:
         return np.concatenate([_NONE, *map(self.formula.curved, self.formula.terms)])
 
+    def shares(self, column: str) -> dict[str, float]:
+        """Of the rows at each of its levels. It has none unless a term takes it as levels."""
+        for term in self.formula.terms:
+            for place, factor in enumerate(self.formula.levels(term)):
+                if factor.argument == Name(column) and column not in self.raw.dates:
+                    shares = np.bincount(term.cells[:, place], term.shares)
+                    return dict(zip(factor.levels, shares.tolist(), strict=True))
+        return {}
+
     def terms_of(self, term: Term) -> slice:
         place = self.formula.terms.index(term)
         return slice(*self.starts[place : place + 2].tolist())

@@ -9,6 +9,7 @@ import pyarrow as pa
 from shrinkage.arrays import AnyMatrix, Index, Mask, Vector
 from shrinkage.files.arrays import strings
 from shrinkage.table.cells import columns
+from shrinkage.table.cells.levels import level_places
 from shrinkage.table.cells.schema import MISSING_LEVEL, Schema
 from shrinkage.terms import calendar
 from shrinkage.terms.expressions import Call, Name, all_finite, evaluate
@@ -38,6 +39,11 @@ class RawCells:
                 values = columns.numbers(self._rows[column], column)
             self._numbers[column] = values
         return self._numbers[column]
+
+    def places(self, column: str) -> Index:
+        """Of a text column's cells among its levels, or `UNSEEN`."""
+        codes, values = columns.indexed(self._rows[column])
+        return np.asarray(np.array(level_places(values, self._inputs.levels[column]))[codes])
 
     def is_finite(self, column: str) -> bool:
         """True only if every cell is: one quick look, which spares those for gaps and domains."""

@@ -119,8 +119,8 @@ class Rows:
             return eta
         places, moved_in, reach = self.far
         actual, inside = np.asarray(eta[places]), eta_of(moved_in)
-        # It fades out, so that the risk has no jump.
-        kept = (2.5 - 2 * np.abs(actual - inside).max(axis=1, keepdims=True) / reach).clip(0, 1)
+        # Past the reach it fades out, so that the risk has no jump.
+        kept = (3 - 2 * np.abs(actual - inside).max(axis=1, keepdims=True) / reach).clip(0, 1)
         if self.loss.additive:
             losses = (self.loss.value(each, moved_in.y) for each in (actual, inside))
             kept[np.less_equal(*(each.sum(axis=1, keepdims=True) for each in losses))] = 1

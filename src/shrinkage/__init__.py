@@ -24,6 +24,7 @@ from shrinkage.version import __version__
 
 if TYPE_CHECKING:
     from shrinkage.conversions import from_glmnet, from_sklearn
+    from shrinkage.estimators.additive import Additive
     from shrinkage.estimators.evaluation import Evaluation
     from shrinkage.estimators.functions import Comparison, compare, load
     from shrinkage.estimators.regressors import (
@@ -55,6 +56,7 @@ __all__ = [
     "PCR",
     "PLS",
     "SCAD",
+    "Additive",
     "Baseline",
     "BayesianRidge",
     "BestSubset",
@@ -101,6 +103,7 @@ __all__ = [
 
 # Loaded on first use, so that `shrinkage --help` imports neither NumPy nor scikit-learn.
 _HOMES = {
+    "Additive": "estimators.additive",
     "Baseline": "model.standings",
     "Explanation": "model.explanation.explaining",
     "Evaluation": "estimators.evaluation",

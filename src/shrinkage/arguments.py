@@ -58,3 +58,8 @@ Errors: TypeAlias = Literal["auto", "classical", "robust", "cluster"]
 Blocks: TypeAlias = Mapping[str, Hashable] | Sequence[Hashable] | Array | Literal["columns"] | None
 Range: TypeAlias = tuple[float | None, float | None] | Sequence[float | None]
 Ranges: TypeAlias = Mapping[str, Range] | Mapping[int, Range] | None
+Pairs: TypeAlias = Literal["auto"] | int | Sequence[Sequence[str | int]]
+Monotone: TypeAlias = (
+    Mapping[str, Literal["up", "down"]] | Mapping[int, Literal["up", "down"]] | None
+)
+Shape: TypeAlias = Literal["smooth", "steps"]

@@ -8,7 +8,18 @@ from dataclasses import dataclass
 from pkgutil import resolve_name
 from typing import Any, Literal
 
-Takes = Literal["number", "numbers", "penalties", "whole", "counts", "switch", "blocks", "ranges"]
+Takes = Literal[
+    "number",
+    "numbers",
+    "penalties",
+    "whole",
+    "counts",
+    "switch",
+    "blocks",
+    "ranges",
+    "pairs",
+    "ways",
+]
 
 
 @dataclass(frozen=True)
@@ -196,6 +207,17 @@ register(
     _COMPONENTS,
 )
 register("pls", "shrinkage.methods.pls:PLS", "partial least squares", flags=_COMPONENTS)
+register(
+    "additive",
+    "shrinkage.methods.additive:Additive",
+    "additive model",
+    "a curve or a few steps for each column, and pairs, all found from the raw table",
+    [
+        Flag("shape", ("smooth", "steps"), "smooth (default), or steps for a tariff or scorecard"),
+        Flag("pairs", "pairs", "auto (default), the most to find, or a list like age:zone,age:sex"),
+        Flag("monotone", "ways", "columns whose effect only rises or falls, like debt=up,age=down"),
+    ],
+)
 register(
     "kernel",
     "shrinkage.methods.kernel_ridge:KernelRidge",

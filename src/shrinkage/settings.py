@@ -73,6 +73,10 @@ class Settings:
     def under(self, loss: Loss) -> "Settings":
         return self if loss == self.loss else replace(self, family=loss.name)
 
+    def with_own_gaps(self) -> "Settings":
+        """For a method that gives each gap an effect, beside others that cannot."""
+        return replace(self, missing="indicate") if self.missing == "error" else self
+
     @property
     def own_metric(self) -> str | None:
         return metrics.own(self.metric, self.loss)

@@ -61,7 +61,7 @@ class Job:
         def unit(name: str) -> str:
             """A column as the file spells it, or else a term of the formula."""
             is_column = folded(name) in map(folded, table.columns + table.index)
-            is_term = args.formula is not None or name.endswith("]")
+            is_term = args.formula is not None or name.endswith(("]", ")"))
             return table.find(name) if is_column or not is_term else name
 
         given = {field.name: getattr(args, field.name) for field in fields(Settings)}
@@ -92,6 +92,8 @@ class Job:
         )
         if not inputs.loss.classes:
             _require_numbers(table, targets if inputs.loss.additive else targets[:-1], "target")
+        if method and method.learns_terms:
+            inputs = inputs.to_learn_from()
         cluster = args.cluster if table.paths else None
         return cls(inputs.keeping(given["keep"]), settings, args.holdout, test, cluster, unit)
 

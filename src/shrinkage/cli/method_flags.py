@@ -21,6 +21,8 @@ _READERS: dict[Takes, tuple[Callable[[str], object], str]] = {
     "counts": (values.counts, "N"),
     "blocks": (values.blocks, "PAIRS"),
     "ranges": (values.ranges, "PAIRS"),
+    "pairs": (values.crossed, "PAIRS"),
+    "ways": (values.ways, "PAIRS"),
 }
 
 
@@ -58,6 +60,8 @@ def method_of(args: Namespace, unit: Callable[[str], str] = str) -> "Method":
     for name, value in given.items():
         if isinstance(value, dict):
             given[name] = {unit(key): each for key, each in value.items()}
+        elif name == "pairs" and isinstance(value, list):
+            given[name] = [tuple(map(unit, pair)) for pair in value]
     method: Method = entry.make(**given)
     return method
 

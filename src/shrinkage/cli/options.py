@@ -177,6 +177,34 @@ def add_evaluating(parser: ArgumentParser) -> None:
     parser.set_defaults(labels=None, units=None)
 
 
+def add_exporting(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    dialect = values.one_of(("sqlite", "duckdb", "postgresql", "postgres"))
+    add(
+        "--sql", type=dialect, metavar="DIALECT", help="print a query: sqlite, duckdb or postgresql"
+    )
+    add(
+        "--table",
+        metavar="NAME",
+        help="a .csv or .xlsx file for the rating table or scorecard; or with --sql, the table to "
+        "select from, such as SCHEMA.NAME (default data)",
+    )
+    add(
+        "--adjust",
+        type=values.pairs,
+        action="extend",
+        metavar="TERM=X,..",
+        help="first set these relativities, or with no log link coefficients, like 'zone[B]=1.3'",
+    )
+    add("--save", metavar="MODEL", help="write the model as adjusted")
+    add = parser.add_argument_group("the table").add_argument
+    add("--base", choices=("largest", "first"), default="largest", help="each column's base level")
+    number = partial(add, type=values.number, metavar="X")
+    number("--points", default=600, help="two classes: a row's total at --odds (default 600)")
+    number("--odds", default=50, help="to 1, against the second class (default 50)")
+    number("--double", default=20, help="the points that double the odds (default 20)")
+
+
 def _add_known_roles(add: Callable[..., object]) -> None:
     add("--offset", metavar="COL", help="if it is not the column that the model was fitted with")
     add("--exposure", metavar="COL", help="likewise; or one number for every row, such as 1")

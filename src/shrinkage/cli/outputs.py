@@ -16,7 +16,7 @@ def check_outputs(args: Namespace, inputs: Iterable[str | Path] = ()) -> None:
     """Refuse an output that cannot be written, or that is an input or another output."""
     # The shell may have opened standard input, so that its file is named nowhere.
     taken = {_identity(path): "an input" for path in (*inputs, "/dev/stdin")}
-    for option in ("save", "report", "output"):
+    for option in ("save", "report", "output", "table"):
         if (name := getattr(args, option, None)) is None:
             continue
         if name in ("", "-"):
@@ -26,7 +26,7 @@ def check_outputs(args: Namespace, inputs: Iterable[str | Path] = ()) -> None:
             continue  # a device or a pipe has nothing to lose
         if use := taken.get(_identity(path)):
             raise FileError(f"--{option} {name} would overwrite {use}. Choose another name.")
-        if option != "output" and name.lower().endswith(TABLE_ENDINGS):
+        if option in ("save", "report") and name.lower().endswith(TABLE_ENDINGS):
             ending = ".json" if option == "save" else ".html"
             raise FileError(f"--{option} {name} is named like a table of data. End it in {ending}.")
         taken[_identity(path)] = f"the file of --{option}"

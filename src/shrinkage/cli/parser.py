@@ -44,7 +44,8 @@ _EXAMPLES = {
   shrinkage stability genes.csv --target yield --report genes.html
   shrinkage stability forward genes.csv --target yield --false-positives 2""",
     "export": """
-  shrinkage export model.json --sql postgresql --table sales.flats""",
+  shrinkage export model.json --sql postgresql --table sales.flats
+  shrinkage export tariff.json --table tariff.xlsx""",
     "show": """
   shrinkage show model.json --report model.html""",
 }
@@ -123,7 +124,7 @@ def _parser() -> ArgumentParser:
         type=lambda text: list(map(method, values.names(text))),
         action="extend",
         metavar="NAMES",
-        help="default: ols,subset,ridge,lasso,pcr,pls",
+        help="default: ols,subset,ridge,lasso,pcr,pls, and for most tables additive",
     )
     options.add_training(compare)
 
@@ -152,21 +153,13 @@ def _parser() -> ArgumentParser:
     options.add_evaluating(evaluate)
     options.add_reading(evaluate)
 
-    export = command("export", "export", "MODEL --sql DIALECT ", "print a saved model as a query")
+    usage, text = (
+        "MODEL (--sql DIALECT | --table FILE) ",
+        "write a saved model as a query or a table",
+    )
+    export = command("export", "export", usage, text)
     export.add_argument("model", metavar="MODEL", help="a file written by --save")
-    export.add_argument(
-        "--sql",
-        required=True,
-        type=values.one_of(("sqlite", "duckdb", "postgresql", "postgres")),
-        metavar="DIALECT",
-        help="sqlite, duckdb or postgresql",
-    )
-    export.add_argument(
-        "--table",
-        default="data",
-        metavar="NAME",
-        help="to select from, or SCHEMA.NAME (default data)",
-    )
+    options.add_exporting(export)
 
     show = command("show", "results", "MODEL ", "describe a saved model")
     show.add_argument("model", metavar="MODEL", help="a file written by --save")

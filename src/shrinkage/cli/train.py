@@ -3,6 +3,7 @@
 from argparse import Namespace
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from itertools import groupby
 
 import pyarrow as pa
 
@@ -21,6 +22,7 @@ from shrinkage.jobs.fitting import fit_on
 from shrinkage.jobs.recipe import Recipe
 from shrinkage.jobs.scoring import on_held_out
 from shrinkage.messages import Argument
+from shrinkage.model.evaluation.findings import Findings
 from shrinkage.settings import Settings
 from shrinkage.table.intake.inputs import Inputs
 from shrinkage.table.source import Source
@@ -42,7 +44,7 @@ def compare(args: Namespace, notices: Notices) -> None:
             Argument("criterion", args.criterion),
             ", use fit.",
         )
-    names = list(dict.fromkeys(args.methods or DEFAULT_METHODS))
+    names = list(dict.fromkeys(args.methods or ()))
     with progress_bar("Comparing"):
         outcome = _compared(Job.of(args, notices), names, notices)
     deliver(outcome, args, notices)
@@ -58,12 +60,12 @@ def demo(args: Namespace, notices: Notices) -> None:
         table = pa.table([*diabetes.data.T, diabetes.target], [*diabetes.feature_names, target])
         job = Job(Inputs(table, target), Settings(missing="mean"))
         notices.say("The data: 442 patients, and how far their diabetes progressed in a year.")
-        outcome = _compared(job, DEFAULT_METHODS, notices)
+        outcome = _compared(job, (), notices)
     deliver(outcome, args, notices)
 
 
 def _compared(job: Job, names: Sequence[str], notices: Notices) -> Outcome:
-    plan = Plan(job.settings, names)
+    plan = Plan(job.settings, names or DEFAULT_METHODS, unasked=not names)
 
     def work(workspace: Workspace) -> Outcome:
         standings, models = compare_on(plan, workspace)
@@ -91,13 +93,20 @@ def _run(
         outcome = work(workspace)
         models = list(outcome.models.values())
         notices.say(*models[0].training.notes)
-        if held := workspace.source.held_out:
-            found = on_held_out(models, held)
-        elif job.test:
-            found = job.test.findings(models, notices)
-        else:
+        if not (workspace.source.held_out or job.test):
             return outcome
-    return replace(outcome, tests=dict(zip(outcome.models, found, strict=True)))
+        tests: dict[str, Findings] = {}
+        for learnt, own in groupby(outcome.models, lambda name: outcome.models[name].is_learnt):
+            names = list(own)
+            models = [outcome.models[name] for name in names]
+            if job.test:
+                found = job.test.findings(models, notices)
+            else:
+                held = (workspace.to_learn_from if learnt else workspace).source.held_out
+                assert held is not None
+                found = on_held_out(models, held)
+            tests |= dict(zip(names, found, strict=True))
+    return replace(outcome, tests=tests)
 
 
 def _split(source: Source, share: float, seed: int) -> Source:

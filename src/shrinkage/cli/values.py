@@ -101,6 +101,24 @@ def blocks(text: str) -> dict[str, str] | str:
     return text if text == "columns" else {name.strip(): label.strip() for name, _, label in split}
 
 
+def crossed(text: str) -> str | int | list[tuple[str, ...]]:
+    """`auto`, `10` or `a:b,a:c`."""
+    if text == "auto" or text.isdecimal():
+        return text if text == "auto" else whole(text)
+    found = [tuple(name.strip() for name in item.split(":")) for item in terms(text)]
+    if not all(len(pair) == 2 and all(pair) for pair in found):
+        raise ArgumentTypeError(f"takes auto, a number, or pairs like age:zone, not {text!r}")
+    return found
+
+
+def ways(text: str) -> dict[str, str]:
+    """`a=up,b=down`."""
+    split = [item.rpartition("=") for item in terms(text)]
+    if not all(name for name, _, _ in split):
+        raise ArgumentTypeError(f"takes pairs like debt=up,age=down, not {text!r}")
+    return {name.strip(): one_of(("up", "down"))(way.strip()) for name, _, way in split}
+
+
 def ranges(text: str) -> dict[str, list[float | None]]:
     """`a=0:,b=-1:1`."""
     split = [item.rpartition("=") for item in terms(text)]

@@ -1,5 +1,6 @@
 """One data set and its folds, shared by every method that is fitted to it."""
 
+import warnings
 import weakref
 from collections.abc import Callable
 from numbers import Integral
@@ -10,6 +11,7 @@ from shrinkage.design.routes.choose import build_design, stream_design
 from shrinkage.design.routes.family import swept_design
 from shrinkage.design.routes.wide import WideDesign
 from shrinkage.design.scaling import Scaling
+from shrinkage.errors import DataWarning
 from shrinkage.losses.base import Loss
 from shrinkage.runtime import blas
 from shrinkage.runtime.once import once
@@ -20,6 +22,8 @@ from shrinkage.table.source import Source
 
 
 class Workspace:
+    _opened: tuple[Inputs, Settings, Callable[[Source], "Workspace"]]
+
     def __init__(self, source: Source, folds: Folds, seed: int, shared: bool = False) -> None:
         self.source, self.folds, self.seed = source, folds, seed
         self.shared = shared  # several methods will ask for the same training sets
@@ -35,7 +39,19 @@ class Workspace:
         counted = not (settings.cv is None or isinstance(settings.cv, Integral))
         sources = readings(inputs, settings.missing, settings.fit_intercept, counted)
         workspaces = (arrange(source.on(settings.device)) for source in sources)
-        return next(each for each in workspaces if each._is_sound)
+        workspace = next(each for each in workspaces if each._is_sound)
+        workspace._opened = inputs, settings, arrange
+        return workspace
+
+    @once
+    def to_learn_from(self) -> "Workspace":
+        """The same rows in the same folds, for a method that learns its terms from the columns."""
+        inputs, settings, arrange = self._opened
+        if inputs.learns_terms:
+            return self
+        # What it would say of the columns has been said.
+        with warnings.catch_warnings(action="ignore", category=DataWarning):
+            return self.open(inputs.to_learn_from(), settings.with_own_gaps(), arrange)
 
     @property
     def _is_sound(self) -> bool:
@@ -48,6 +64,7 @@ class Workspace:
     def settle(self, loss: Loss) -> None:
         """Put a loss whose argument was found from the data in the place of the one named."""
         self.source = self.design.source = self.source.under(loss)
+        vars(self).pop("under_loss", None)
 
     @once
     def under_loss(self) -> Design:

@@ -3,6 +3,7 @@
 import os
 import warnings
 from collections.abc import Mapping, Sequence
+from copy import copy
 from dataclasses import dataclass, fields
 from functools import cache, partial
 from typing import TYPE_CHECKING, Any, ClassVar, Self
@@ -37,6 +38,8 @@ from shrinkage.estimators.evaluation import Evaluation
 from shrinkage.jobs import fitting
 from shrinkage.jobs.recipe import Recipe
 from shrinkage.methods.base import Method
+from shrinkage.model import rating
+from shrinkage.model.adjusting import adjusted
 from shrinkage.model.evaluation.reading import on_new_data
 from shrinkage.model.evaluation.request import Request
 from shrinkage.model.explanation import inference
@@ -415,11 +418,42 @@ class Regressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ignor
         """
         return inference.coef_table(self._fitted(), level)
 
+    def rating_table(self, base: rating.Base = "largest") -> list[dict[str, Any]]:
+        """For a model of levels, bands or steps: one dict a level, ready for a data frame.
+
+        Each has `column`, `level`, `weight` (the exposure, where there is one), `effect` and, under
+        a log link, `relativity`. The first has the column `"(base)"`. A prediction is the base
+        times one relativity for each column.
+
+        Args:
+            base: The level of each column whose relativity is 1: that with the `"largest"` weight,
+                the `"first"`, or a dict of levels by name.
+        """
+        return rating.rating_table(self._fitted(), base)
+
+    def scorecard(
+        self, points: float = 600, odds: float = 50, double: float = 20
+    ) -> list[dict[str, Any]]:
+        """For such a model of two classes: `column`, `level` and whole `points`, to be added up.
+
+        A row's total is `points` at odds of `odds` to 1 against `classes_[1]`, and rises by
+        `double` as they double.
+        """
+        return rating.scorecard(self._fitted(), points, odds, double)
+
+    def adjust(self, changes: Mapping[str, float]) -> Self:
+        """A new model, with other values for some terms or levels, such as `{"zone[B]": 1.3}`.
+
+        Under a log link they are relativities, as `rating_table()` shows them. Otherwise they are
+        coefficients. Nothing is fitted again.
+        """
+        return copy(self)._adopt(adjusted(self._fitted(), changes))
+
     def summary(self) -> Summary:
         """The fit in words and a table, for a terminal or a notebook."""
         return model_summary(self._fitted())
 
-    def plot(self, kind: str = "coef", ax: "Axes | None" = None, **options: str | int) -> "Axes":
+    def plot(self, kind: str = "coef", ax: "Axes | None" = None, **options: Any) -> "Axes":
         """Draw onto `ax`, or onto a new figure.
 
         Args:
@@ -429,7 +463,8 @@ class Regressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ignor
                 ridge `"shrinkage"`; for PCR and PLS `"scores"`, `"loadings"` and `"outliers"`.
             ax: Matplotlib axes.
             **options: `response`, a name or number, where there are several responses or classes;
-                for a path, `against`: `"lam"`, `"df"` or `"norm"`; for an effect, `column`; and
+                for a path, `against`: `"lam"`, `"df"` or `"norm"`; for an effect, `column`, or an
+                additive model's pair as `"a:b"`; and
                 for the risk, `root=True` to show a squared error by its root.
         """
         from shrinkage.report.plots.kinds import plot_model

@@ -129,9 +129,10 @@ def compare(
 
     Args:
         methods: The command line's names, or estimators. By default least squares, a subset
-            search, ridge, the lasso, PCR and PLS. An estimator keeps the settings that it changed
-            from their defaults, except that all share the rows, the folds, the formula, the loss
-            and the metric.
+            search, ridge, the lasso, PCR and PLS; and for a table of 500 to 500,000 rows and at
+            most 100 columns, with no formula, the additive model. An estimator keeps the settings
+            that it changed from their defaults, except that all share the rows, the folds, the
+            formula, the loss and the metric.
         family: Left out, it is any that the estimators name. Otherwise a target of text, or of
             0s and 1s, is taken as classes, with a notice, and any other by squared error.
     """
@@ -156,6 +157,7 @@ def compare(
     plan = Plan(
         settings,
         DEFAULT_METHODS if methods is None else [_entry(each, settings) for each in methods],
+        unasked=methods is None,
     )
     inputs = Inputs(X, y, sample_weight, groups, time, offset, exposure, strata).keeping(keep)
     inputs = with_formula(inputs, formula)

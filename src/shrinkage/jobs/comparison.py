@@ -1,6 +1,6 @@
 """Several methods on the same folds, each judged by nested cross-validation."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, partial
 
@@ -12,9 +12,18 @@ from shrinkage.design.folds import make_folds
 from shrinkage.design.leverage import check_rows
 from shrinkage.design.routes.family import SurvivalDesign
 from shrinkage.design.workspace import Workspace
-from shrinkage.errors import DataWarning, SettingError, TooLargeError, suggestion, warn
+from shrinkage.errors import (
+    DataError,
+    DataWarning,
+    SettingError,
+    ShrinkageWarning,
+    TooLargeError,
+    suggestion,
+    warn,
+)
+from shrinkage.jobs.additive import Learner
+from shrinkage.jobs.assembly import assemble, predictions_of
 from shrinkage.jobs.baseline import baseline_errors
-from shrinkage.jobs.fitting import assemble, predictions_of
 from shrinkage.jobs.log_advice import with_log_advice
 from shrinkage.jobs.log_target import own_errors
 from shrinkage.jobs.recipe import Recipe
@@ -24,11 +33,12 @@ from shrinkage.jobs.survival import with_survival
 from shrinkage.jobs.verdicts import judged
 from shrinkage.losses.base import Loss
 from shrinkage.losses.binomial import Binomial
-from shrinkage.messages import Argument, joined
+from shrinkage.messages import Argument, Either, Message, joined
 from shrinkage.methods.base import Method, Room
 from shrinkage.model.fitted import Model, Predictions
 from shrinkage.model.parts.own_units import OwnUnits
 from shrinkage.model.standings import Standings
+from shrinkage.runtime.devices import HOST
 from shrinkage.settings import Settings
 from shrinkage.table.intake.family import Choosing
 from shrinkage.table.intake.inputs import Inputs
@@ -40,6 +50,7 @@ from shrinkage.tuning.threshold import settle_threshold
 from shrinkage.tuning.trial import ErrorsAt
 
 DEFAULT_METHODS = ("ols", "subset", "ridge", "lasso", "pcr", "pls")
+ADDITIVE_ROWS, MOST_ADDITIVE_COLUMNS = range(500, 500_001), 100
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,6 +59,7 @@ class Plan:
 
     settings: Settings
     entries: Sequence[str | Recipe] = DEFAULT_METHODS
+    unasked: bool = False  # the entries are the defaults, which the data may add to
 
     def __post_init__(self) -> None:
         if not self.entries:
@@ -83,11 +95,9 @@ class Plan:
             each if isinstance(each, str) else replace(each, settings=each.settings.under(loss))
             for each in self.entries
         ]
-        if (
-            tuple(self.entries) == DEFAULT_METHODS and not loss.quadratic
-        ):  # unasked, so with no note
+        if self.unasked and not loss.quadratic:  # so with no note
             entries = list(dict.fromkeys(_for_loss(name, loss) for name in DEFAULT_METHODS))
-        return Plan(self.settings.under(loss), entries)
+        return Plan(self.settings.under(loss), entries, self.unasked)
 
     def workspace(self, source: Source, seed: int) -> Workspace:
         return Workspace(source, make_folds(self.settings.cv, source, seed), seed, shared=True)
@@ -114,32 +124,94 @@ def compare_on(plan: Plan, workspace: Workspace) -> tuple[Standings, dict[str, M
     settle_threshold(workspace, plan.settings)
     nesting, notes = Nesting(workspace), list[str]()
     check_rows(workspace)
+    if plan.unasked and _suits_additive(plan.settings, workspace, notes):
+        plan = replace(plan, entries=[*plan.entries, "additive"])
     found = list(_searches(plan, workspace, nesting, notes))
     if not found:
         raise SettingError("No method is left to compare. ", joined(" ", notes))
-    errors, points, cautions = nesting.errors([search for _, search in found])
     names = _names([recipe.method.name for recipe, _ in found])
-    models = {
-        name: assemble(recipe, search, workspace, more, compared_as=name)
-        for name, (recipe, search), more in zip(names, found, cautions, strict=True)
+    searched = {name: search for name, (_, search) in zip(names, found, strict=True) if search}
+    nested = dict(
+        zip(searched, zip(*nesting.errors([*searched.values()]), strict=True), strict=True)
+    )
+    entrants = {
+        name: _searched(name, recipe, search, *nested[name], workspace, nesting)
+        if search
+        else _learnt(recipe, workspace, nesting)
+        for name, (recipe, search) in zip(names, found, strict=True)
     }
-    by_fold = errors.mean(axis=2)
-
-    @cache
-    def by_row(place: int) -> Matrix:
-        return _nested_errors(found[place][1], points[place], workspace, nesting)
-
-    for place, ((_, search), model) in enumerate(zip(found, models.values(), strict=True)):
-        if units := model.own_units:
-            by_fold[place] = _in_own_units(by_row(place), units, search, workspace, nesting)
-    if units and units.rows < model.training.rows:
+    models = {name: each.model for name, each in entrants.items()}
+    by_fold, metric = (
+        np.array([each.by_fold for each in entrants.values()]),
+        plan.settings.own_metric,
+    )
+    for place, each in enumerate(entrants.values()):
+        if units := each.model.own_units:
+            by_fold[place] = _in_own_units(each.by_row(), units, metric, workspace, nesting)
+    if units and units.rows < each.model.training.rows:
         notes.append(f"Errors in the target's own units are from a sample of {units.rows:,} rows.")
     baseline = baseline_errors(workspace, plan.reading)[nesting.outer].mean(axis=1)
     standings = judged(models, by_fold, baseline, nesting.weights, notes)
-    name = standings.best.method
-    sample = _held_out(models[name], by_row(names.index(name)), workspace)
-    models[name] = with_log_advice(models[name], workspace.inputs.sample.batch)
-    return replace(standings, sample=sample), models
+    best = entrants[name := standings.best.method]
+    if best.model.is_learnt:  # it tunes nothing on the folds, so its own figures are nested already
+        return replace(standings, sample=best.model.sample), models
+    models[name] = with_log_advice(best.model, workspace.inputs.sample.batch)
+    return replace(standings, sample=_held_out(best.model, best.by_row(), workspace)), models
+
+
+@dataclass(frozen=True, eq=False)
+class _Entrant:
+    model: Model
+    by_fold: Vector  # the risk in each outer fold
+    by_row: Callable[[], Matrix]  # the errors of the sampled rows
+
+
+def _searched(
+    name: str,
+    recipe: Recipe,
+    search: Search,
+    errors: Matrix,
+    points: Index,
+    cautions: list[ShrinkageWarning],
+    workspace: Workspace,
+    nesting: Nesting,
+) -> _Entrant:
+    model = assemble(recipe, search, workspace, cautions, compared_as=name)
+    by_row = cache(partial(_nested_errors, search, points, workspace, nesting))
+    return _Entrant(model, errors.mean(axis=1), by_row)
+
+
+def _learnt(recipe: Recipe, workspace: Workspace, nesting: Nesting) -> _Entrant:
+    own = workspace.to_learn_from
+    if not np.array_equal(own.design.rows, workspace.design.rows):
+        raise DataError(
+            *("A date has gaps, so under ", Argument("missing", "drop"), " the additive model "),
+            "would not have the same rows as the others. Drop those rows first.",
+        )
+    own.settle(workspace.source.target.loss)
+    recipe = replace(recipe, settings=recipe.settings.with_own_gaps())
+    model, risks, errors = Learner(recipe, own).fitted(every_fold=True)
+    return _Entrant(model, risks[nesting.outer], lambda: errors)
+
+
+def _suits_additive(settings: Settings, workspace: Workspace, notes: list[str]) -> bool:
+    """Whether it joins the default methods."""
+    source, rows = workspace.source, workspace.design.margins.rows
+    try:
+        Recipe(METHODS["additive"].make(), settings)
+    except SettingError:
+        return False
+    plain = source.schema.named and settings.formula is None and source.device is HOST
+    if not plain or workspace.under_loss.responses > 1 or rows < ADDITIVE_ROWS.start:
+        return False
+    few = len(source.schema.inputs.columns) <= MOST_ADDITIVE_COLUMNS
+    if source.loaded is not None and few and rows in ADDITIVE_ROWS:
+        return np.array_equal(workspace.to_learn_from.design.rows, workspace.design.rows)
+    how = Either("name 'additive' in methods.", "name additive in --methods.")
+    notes.append(
+        Message("Left out the additive model, for its cost on so large a table. To try it, ", how)
+    )
+    return False
 
 
 def _nested_errors(search: Search, points: Index, workspace: Workspace, nesting: Nesting) -> Matrix:
@@ -170,14 +242,14 @@ def _nested_errors(search: Search, points: Index, workspace: Workspace, nesting:
 
 
 def _in_own_units(
-    errors: Matrix, units: OwnUnits, search: Search, workspace: Workspace, nesting: Nesting
+    errors: Matrix, units: OwnUnits, metric: str | None, workspace: Workspace, nesting: Nesting
 ) -> Vector:
     """Each outer fold's error, for a target that was logged."""
     sample, splits, risks = workspace.inputs.sample, list(workspace.design.splits()), []
     for outer in nesting.outer:
         rows = np.flatnonzero(splits[outer].test[sample.cells])
         sizes = np.abs(np.subtract(*own_errors(units, sample.batch[rows], errors[rows])))
-        losses = np.minimum(sizes, 1e70) ** (1 if search.settings.own_metric == "mae" else 2)
+        losses = np.minimum(sizes, 1e70) ** (1 if metric == "mae" else 2)
         weights = sample.batch[rows].row_weights
         risks.append(ratio(weights @ losses.mean(axis=1), weights.sum()))
     return np.array(risks)
@@ -211,11 +283,13 @@ def _for_loss(name: str, loss: Loss) -> str:
 
 def _searches(
     plan: Plan, workspace: Workspace, nesting: Nesting, notes: list[str]
-) -> Iterator[tuple[Recipe, Search]]:
-    """A method given by name may be replaced or left out, with a note."""
+) -> Iterator[tuple[Recipe, Search | None]]:
+    """A method given by name may be replaced or left out, with a note. A learner has no search."""
     room = Room(workspace, plan.settings, nesting.fewest_rows, nesting.fewest_inner_rows)
 
-    def searched(recipe: Recipe) -> tuple[Recipe, Search]:
+    def searched(recipe: Recipe) -> tuple[Recipe, Search | None]:
+        if recipe.method.learns_terms:
+            return recipe, None
         return recipe, Search.run(recipe.method, recipe.settings, workspace, "cv")
 
     standing_in: list[str] = []

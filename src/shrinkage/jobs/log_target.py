@@ -33,16 +33,21 @@ def own_errors(units: OwnUnits, rows: Batch, errors: Matrix) -> tuple[Matrix, Ma
     return y, units.mean(eta + units.excess(eta, inputs) + offset[:, None])
 
 
-def with_own_units(model: Model, sample: Batch, errors: Matrix) -> Model:
-    """`errors` are those of the first sampled rows, with NaN where none was held out."""
+def with_own_units(
+    model: Model, sample: Batch, errors: Matrix, fitted: Matrix | None = None
+) -> Model:
+    """`errors` are those of the first sampled rows, with NaN where none was held out.
+
+    `fitted` is their η, where the sample does not hold the terms.
+    """
     schema = model.training.schema
     if not isinstance(schema, FormulaSchema) or not (transform := schema.transform):
         return model
     weights = sample.row_weights / sample.row_weights.sum()
-    fitted = [
-        predictions(model, block.inputs()) for block in sample.blocks(terms=sample.X.shape[1])
-    ]
-    residuals = sample.responses - np.concatenate(fitted)
+    if fitted is None:
+        blocks = sample.blocks(terms=sample.X.shape[1])
+        fitted = np.concatenate([predictions(model, block.inputs()) for block in blocks])
+    residuals = sample.responses - fitted
     smearing, by_spread = _smearings(model, sample, residuals, weights)
     if len(sample) < model.training.rows:
         # The residuals' first two moments are known for all the rows, and mend the sample's.

@@ -17,6 +17,7 @@ from shrinkage.table.source import Source
 from shrinkage.tuning.search import leaves_one_out
 
 _SCALARS = (str, int, float)
+FOLDS_OF_A_LEARNER = 5  # which tunes nothing on them
 HOLDING_OUT = ("cv", "loo", "alo")
 
 
@@ -28,6 +29,7 @@ class Recipe:
 
     def __post_init__(self) -> None:
         self._require_family()
+        self.method.require_suited(self.settings)
         criterion, supported = self.settings.criterion, self.method.tunable_by()
         loss, metric = self.settings.loss, self.settings.own_metric
         unknown: tuple[str, ...] = (
@@ -105,6 +107,8 @@ class Recipe:
     def criterion(self, source: Source) -> str | None:
         """What the risk is to be estimated by; None for a fit that is simply made."""
         asked, axes = self.settings.criterion, self.method.checked_axes
+        if self.method.learns_terms:
+            return "cv"
         fixed = (axis.values is not None and not np.isnan(axis.values[0]) for axis in axes)
         if not any(axis.tuned for axis in axes) and (asked == "auto" or any(fixed)):
             return None
@@ -127,7 +131,9 @@ class Recipe:
 
     def _folds(self, criterion: str | None, source: Source, seed: int) -> Folds:
         if criterion == "cv":
-            return make_folds(self.settings.cv, source, seed)
+            cv = self.settings.cv
+            few = cv is None and self.method.learns_terms and source.groups is None
+            return make_folds(FOLDS_OF_A_LEARNER if few else cv, source, seed)
         return each_row(source) if criterion == "loo" and not self._leaves_one_out else no_folds()
 
     def arguments(self) -> dict[str, Any]:
@@ -155,5 +161,10 @@ def _plain(value: Any) -> Any:
         if isinstance(value, np.ndarray) and value.ndim == 1 and value.dtype.kind in "biuf":
             return value.tolist()
         items = [_plain(item) for item in value]
-        return ... if any(item is ... or isinstance(item, list) for item in items) else items
+        return ... if any(item is ... or _is_nested(item) for item in items) else items
     return ...
+
+
+def _is_nested(item: Any) -> bool:
+    """A pair of columns is written down, and the rows of a split are not."""
+    return isinstance(item, list) and (len(item) != 2 or isinstance(item[0], list))

@@ -67,7 +67,7 @@ def foremost_terms(model: Model) -> Index:
 
 def copied_terms(model: Model, sample: Batch) -> tuple[Index, AnyMatrix]:
     """The `foremost_terms`, and their values in the first rows."""
-    if model.features is not None and model.features.kernel.name == "precomputed":
+    if model.is_learnt or (model.features and model.features.kernel.name == "precomputed"):
         return np.arange(0), np.empty((len(sample), 0))
     terms = foremost_terms(model)
     whole = model.training.rows <= WHOLE_ROWS and len(sample) * len(terms) <= 4 * COPIED_NUMBERS

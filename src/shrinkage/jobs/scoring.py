@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -18,9 +18,11 @@ from shrinkage.model.evaluation.rows import Rows
 from shrinkage.model.fitted import Model
 from shrinkage.model.parts.lazy import Lazy
 from shrinkage.model.parts.scorecard import Scorecard
-from shrinkage.model.prediction.census import decoded
+from shrinkage.model.prediction.census import decoded, values_of
+from shrinkage.model.prediction.new_rows import with_cells
 from shrinkage.table.cells.formula_schema import FormulaSchema
 from shrinkage.table.encoding.batch import Batch
+from shrinkage.table.encoding.encode import Repairs
 from shrinkage.table.roles.pieces import tree_sum
 from shrinkage.table.source import Source
 from shrinkage.terms.formula import Transform
@@ -36,7 +38,7 @@ def own_responses(rows: Batch, transform: Transform) -> tuple[Matrix, Vector]:
 def scorecard_of(
     source: Source, batch: Batch, means: Matrix, held_out: bool, folds: Index | None
 ) -> Lazy[Scorecard]:
-    loss, own = source.target.loss, _answers(batch, None, _has_exposure(source))
+    loss, own = source.target.loss, _answers(batch, None, has_exposure(source))
 
     def made() -> Scorecard:
         least = 1e-15 if loss.classes or loss.logarithmic else -np.inf
@@ -61,7 +63,9 @@ def in_own_units(batch: Batch, means: Matrix, transform: Transform) -> Lazy[Scor
 
 def on_held_out(models: Sequence[Model], source: Source) -> list[Findings]:
     judge = Judge(models, Request())
-    job = partial(_totals, judge, models[0], source.fills, _has_exposure(source))
+    job = partial(_totals, judge, models[0], source.fills, has_exposure(source))
+    if models[0].is_learnt:
+        job = partial(_totals_of_raw, judge, models[0], source.as_read(), has_exposure(source))
     judge.take(source.total(job).each)
     return judge.findings()
 
@@ -93,7 +97,17 @@ def _totals(
     return total
 
 
-def _has_exposure(source: Source) -> bool:
+def _totals_of_raw(judge: Judge, model: Model, raw: Any, exposed: bool, batch: Batch) -> _Totals:
+    """The batch has no terms, which the model makes from the rows as they were read."""
+    rows = raw[batch.rows] if isinstance(raw, np.ndarray) else raw.take(batch.rows)
+    X, cells = with_cells(model, rows, Repairs())
+    values = values_of(model.training.schema, cells, judge.columns)
+    return _Totals(
+        judge.totals(X, values, _answers(batch, model.transform, exposed), batch.position)
+    )
+
+
+def has_exposure(source: Source) -> bool:
     """Whether the offset is the log of one."""
     return "exposure" in source.offsets and not source.target.loss.per_exposure
 

@@ -25,8 +25,13 @@ _UNGROUPED = Message(
 )
 
 
-def with_survival(model: Model, design: SurvivalDesign, errors: Vector) -> Model:
-    """`errors` are the event less η of the sampled rows, with NaN where none was held out."""
+def with_survival(
+    model: Model, design: SurvivalDesign, errors: Vector, eta: Vector | None = None
+) -> Model:
+    """`errors` are the event less η of the sampled rows, with NaN where none was held out.
+
+    `eta` is that of all the rows, less its offset, where the design does not hold the terms.
+    """
     batch, source, training = design.held, design.source, model.training
     assert batch is not None
     assert batch.spells is not None
@@ -35,12 +40,11 @@ def with_survival(model: Model, design: SurvivalDesign, errors: Vector) -> Model
         batch.row_weights,
         np.flatnonzero(model.coef[0]),
     )
-    beta = model.coef[0, used]
-    eta = np.concatenate(
-        [np.asarray(each.device_inputs(used) @ beta) for each in batch.blocks(terms=len(used))]
-    )
+    if eta is None:
+        blocks, beta = batch.blocks(terms=len(used)), model.coef[0, used]
+        eta = np.concatenate([np.asarray(each.device_inputs(used) @ beta) for each in blocks])
     binning = Lazy(partial(Binning.of_numbers, eta + model.intercept[0], between=True))
-    eta += 0 if batch.offset is None else batch.offsets
+    eta = eta + (0 if batch.offset is None else batch.offsets)
     fitted = concordance = float(spells.concordance(eta[:, None], weights)[0])
     judged, held_out = (spells, eta, weights, np.zeros(len(eta), int)), False
     if model.sample.held_out:

@@ -71,6 +71,19 @@ class Loss(ABC):
         """The intercept of the null model that keeps this offset."""
         return self.level(y - offset, weights)
 
+    @property
+    def is_settled(self) -> bool:
+        """False while it has an argument that is to be found from the data."""
+        return True
+
+    def guess(self, y: Vector) -> float:
+        """A rough `level`, which needs no such argument."""
+        return float(self.link(np.median(y) if self.robust else y.mean()))
+
+    def settled(self, eta: Vector, y: Vector, weights: Vector) -> "Loss":
+        """With that argument as these rows would have it, were they fitted by this η."""
+        return self
+
     def unit(self, spread: float) -> float:
         """A change in η that matters, where y has this robust deviation."""
         return 1.0

@@ -7,10 +7,12 @@ import numpy as np
 from shrinkage.arrays import Array, Vector
 from shrinkage.errors import SettingError
 from shrinkage.losses.base import Loss
+from shrinkage.losses.ranks import centre_and_spread, robust_deviation
 from shrinkage.messages import Argument
 
 DEVIATIONS = 1.345  # as δ, it costs 5% of least squares' efficiency where errors are normal
 BEND = 1e-3
+LEAST = 1e-6  # of y's own spread, for a fit that is exact in most rows
 
 
 @dataclass(frozen=True)
@@ -32,6 +34,19 @@ class Huber(Loss):
     def delta(self) -> float:
         assert self.threshold is not None
         return self.threshold
+
+    @property
+    def is_settled(self) -> bool:
+        return self.threshold is not None
+
+    def settled(self, eta: Vector, y: Vector, weights: Vector) -> "Huber":
+        deviation = robust_deviation(y - eta, weights)
+        return self.at(deviation, centre_and_spread(y, weights)[1])
+
+    @staticmethod
+    def at(deviation: float, spread: float) -> "Huber":
+        """For residuals of this robust deviation, where y itself has that `spread`."""
+        return Huber(float(f"{DEVIATIONS * max(deviation, LEAST * spread):.6g}"))
 
     def level(self, y: Vector, weights: Vector) -> float:
         values = np.unique(np.concatenate([y - self.delta, y + self.delta]))

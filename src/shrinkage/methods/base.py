@@ -111,6 +111,7 @@ class Method(ABC):
     instead: ClassVar[str] = "ridge"  # for other families, if not
     reference_coded: ClassVar[bool] = False  # a text column's first level has no term
     leaves_one_out: ClassVar[bool] = False  # in closed form, from its spectrum and penalties
+    learns_terms: ClassVar[bool] = False  # from the raw columns, so that it has no `path`
     shared_point: ClassVar[bool] = False  # all the responses get the same complexity
 
     def __post_init__(self) -> None:
@@ -138,6 +139,10 @@ class Method(ABC):
     def squared_only(self) -> tuple[Argument, ...]:
         """Those of its arguments, as they were given, that no other loss can honour."""
         return ()
+
+    def require_suited(self, settings: Settings) -> None:
+        """Refuse any shared argument that it cannot honour."""
+        return
 
     def stage(self, workspace: Workspace, settings: Settings) -> tuple[Design, Scaling]:
         design = workspace.under_loss

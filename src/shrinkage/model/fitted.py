@@ -19,6 +19,7 @@ from shrinkage.model.parts.projection import Projection
 from shrinkage.model.parts.results import Axes, DebiasedResult, Result
 from shrinkage.model.parts.scorecard import Scorecard
 from shrinkage.model.parts.survival import Survival
+from shrinkage.table.cells.formula_schema import FormulaSchema
 from shrinkage.table.cells.schema import Schema
 from shrinkage.table.roles.classes import Classes
 from shrinkage.terms.formula import Transform
@@ -47,6 +48,7 @@ class Training:
     units: str = ""  # of the target, where a report was given them
     failures: str | None = None  # the column beside the target, if that counts successes
     rates: bool = False  # the target was divided by its exposure, which became a weight
+    exposures: Vector | None = None  # where all the terms are levels: that of each, and of all
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,6 +88,12 @@ class Model:
     own_units: OwnUnits | None = None  # where the target is a log
     profile: Profile = field(default_factory=Profile)
     survival: Survival | None = None
+    adjustments: dict[str, tuple[float, float]] = field(default_factory=dict)  # from, and to
+
+    @property
+    def is_learnt(self) -> bool:
+        """Whether its terms are the entries of tables that the method found."""
+        return isinstance(schema := self.training.schema, FormulaSchema) and schema.learnt
 
     @property
     def transform(self) -> Transform | None:

@@ -24,6 +24,7 @@ from shrinkage.report.plots import kinds
 from shrinkage.report.plots import plot_evaluation as of_new_rows
 from shrinkage.report.plots.plot_effect import foremost
 from shrinkage.report.plots.plot_stability import plot_stability
+from shrinkage.report.plots.plot_tables import foremost_tables
 from shrinkage.report.presenting import Presentation
 from shrinkage.report.words import coefficients, measures
 from shrinkage.report.words.content import Content, Table
@@ -36,7 +37,14 @@ from shrinkage.runtime.writing import replacing
 from shrinkage.version import __version__
 
 MOST_LISTED_TERMS = 1000
-MOST_EFFECTS = 4
+MOST_EFFECTS, MOST_TABLES = 4, 12
+_OF_TABLES = {
+    "coef": "How far each table's values are spread over the rows. It describes the model, and "
+    "need not be a cause.",
+    "effect": "The prediction as one column changes and the rest of the model stays at its "
+    "average, with a 95% interval. Ticks along the foot, or shares beside levels, show where the "
+    "rows are. A heat map shows what a pair adds to its two columns' own effects.",
+}
 PLAIN = Presentation()
 _OPTIONS: dict[str, dict[str, Any]] = {"risk": {"root": True}}
 _NAMING = ("coef", "subsets", "path", "loadings")
@@ -195,7 +203,7 @@ def _write(
         picture(
             partial(kinds.plot_model, model, name, **_OPTIONS.get(name, {})),
             kind.title,
-            kind.reading,
+            _OF_TABLES.get(name, kind.reading) if model.is_learnt else kind.reading,
         )
         for name, kind in kinds.KINDS.items()
         if kind.suits(model) and name != "effect" and (telling or name not in _NAMING)
@@ -203,14 +211,20 @@ def _write(
     ]
     # No one wavelength can change alone: the coefficients along the spectrum stand in.
     telling &= not measures.is_spectrum(model)
-    effect = kinds.KINDS["effect"]
+    effect, drawn = kinds.KINDS["effect"], list[str]()
+    if telling and effect.suits(model):
+        drawn = foremost(model, MOST_TABLES if model.is_learnt else MOST_EFFECTS)
+    if model.is_learnt:
+        effect = replace(effect, reading=_OF_TABLES["effect"])
+        pairs = foremost_tables(model, MOST_EFFECTS * telling, 2)
+        drawn += [model.training.schema.columns[place] for place in pairs]
     effects = [
         picture(
             partial(kinds.plot_model, model, "effect", column=name),
             shortened(name, LONGEST_NAME),
             "The prediction as this column changes.",
         )
-        for name in (foremost(model, MOST_EFFECTS) if telling and effect.suits(model) else ())
+        for name in drawn
     ]
     page = rendered(
         "page.html",

@@ -11,7 +11,7 @@ from shrinkage.model.parts.lazy import now
 from shrinkage.table.cells.formula_schema import FormulaSchema
 from shrinkage.table.cells.schema import Schema
 from shrinkage.terms.coding import Terms, term_name
-from shrinkage.terms.expressions import Call, Expression, Missing, Name
+from shrinkage.terms.expressions import Call, Expression, Missing, Name, columns_in
 from shrinkage.terms.factors import Factor
 from shrinkage.terms.formula import parse
 
@@ -83,12 +83,12 @@ def _of_formula(schema: FormulaSchema, names: Mapping[str, str]) -> FormulaSchem
     )
     shown = FormulaSchema.of(Terms(factors, terms), _of_table(schema.raw, names), schema.transform)
     orders = _keys(schema.orders, dict(zip(schema.columns, shown.columns, strict=True)))
-    return replace(shown, orders=orders)
+    return replace(shown, orders=orders, learnt=schema.learnt)
 
 
 def _factor(factor: Factor, names: Mapping[str, str]) -> Factor:
     name = names.get(factor.name, factor.name)
-    if factor.argument != Name(factor.name):
+    if columns_in(factor.argument) != [factor.name]:
         name = str(parse(factor.name).renamed(lambda own: names.get(own, own)).right)
     return replace(factor, name=name, argument=_expression(factor.argument, names))
 

@@ -40,7 +40,7 @@ from shrinkage.table.roles.offsets import OFFSETS, require_offsets_suit
 from shrinkage.table.roles.pieces import LocalReader
 from shrinkage.table.roles.target import Target
 from shrinkage.table.source import Source, no_rows
-from shrinkage.terms.coding import term_name
+from shrinkage.terms.coding import Terms, term_name
 from shrinkage.terms.formula import Transform
 
 
@@ -90,7 +90,7 @@ def readings(inputs: Inputs, missing: str, intercept: bool, counted: bool) -> It
 
 def _open(inputs: Inputs, table: Table, rules: Rules, intercept: bool, survey: bool) -> Source:
     columns = table.columns
-    if not (columns.draft.products if columns.draft else columns.names) and not (
+    if not (columns.draft.factors if columns.draft else columns.names) and not (
         inputs.formula and inputs.formula.is_constant
     ):
         raise _no_columns(table)
@@ -153,6 +153,7 @@ def _open(inputs: Inputs, table: Table, rules: Rules, intercept: bool, survey: b
         drop_notices=tuple(found.drop_notices()) if found else (),
         strata=table.roles.get("strata"),
         gaps=gaps,
+        to_learn=columns.draft.to_learn if columns.draft else (),
         offsets={
             role: table.roles.get(role, (None,))[0]
             for role in OFFSETS
@@ -213,6 +214,9 @@ def _of_formula(
 ) -> FormulaSchema:
     draft, findings = table.columns.draft, found.formula if found else None
     assert draft is not None
+    if draft.to_learn:
+        schema = FormulaSchema.of(Terms(draft.factors, ()), raw, transform)
+        return replace(schema, raw=replace(schema.raw, orders=table.columns.orders), learnt=True)
     notes += _fill_notices(findings.gaps, found, rules) if found and findings else []
     gappy = findings.gaps if findings and rules.missing == "indicate" else ()
     draft, marked = draft.marking([name for name in raw.columns if name in gappy])

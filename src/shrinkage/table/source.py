@@ -9,6 +9,7 @@ import numpy as np
 
 from shrinkage.arrays import (
     FEW_COLUMNS,
+    AnyMatrix,
     Array,
     Matrix,
     is_sparse,
@@ -60,6 +61,13 @@ class Source:
     strata: tuple[str, ...] | None = None  # the columns that give them
     device: Device = HOST
     gaps: dict[str, float] = field(default_factory=dict)  # the share that was filled, by column
+    to_learn: tuple[tuple[int, ...], ...] = ()  # places among the factors of a learnt schema
+
+    def as_read(self) -> AnyMatrix:
+        """Of rows in memory: the table or the array from which they were encoded."""
+        assert isinstance(self.reader, LocalReader)
+        (chunk,) = self.reader.piece.chunks(self.encoder.rules.loss)
+        return chunk.inputs
 
     @property
     def fills(self) -> dict[str, float]:

@@ -10,13 +10,13 @@ from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import combinations, product
+from itertools import chain, combinations, compress, product
 
 import numpy as np
 
-from shrinkage.arrays import Index, Mask, Vector
+from shrinkage.arrays import Index, Mask, Matrix, Vector
 from shrinkage.terms.expressions import Name
-from shrinkage.terms.factors import Amount, Factor, Levels, Spline
+from shrinkage.terms.factors import Amount, Curve, Factor, Levels, Spline
 from shrinkage.terms.syntax import quoted
 
 LEFT_OUT = -1
@@ -52,15 +52,21 @@ class Terms:
     def levels(self, term: Term) -> list[Levels]:
         return [each for place in term.factors if isinstance(each := self.factors[place], Levels)]
 
+    def is_dense(self, term: Term) -> bool:
+        """Whether a row has a value for each of its numbers, and not for only a few."""
+        return not any(isinstance(self.factors[place], Levels | Curve) for place in term.factors)
+
     @cached_property
     def names(self) -> tuple[str, ...]:
         """Of all the terms' numbers, each different."""
+        names = tuple(chain.from_iterable(map(self._names, self.terms)))
+        if len(set(names)) == len(names):
+            return names
         taken: dict[str, None] = {}
-        for term in self.terms:
-            for name in self._names(term):
-                while name in taken:
-                    name += "'"
-                taken[name] = None
+        for name in names:
+            while name in taken:
+                name += "'"
+            taken[name] = None
         return tuple(taken)
 
     def curved(self, term: Term) -> Mask:
@@ -71,14 +77,29 @@ class Terms:
     def _names(self, term: Term) -> Iterator[str]:
         factors = [self.factors[place] for place in term.factors]
         heads = [term.name] if len(factors) == 1 else list(map(_within_product, factors))
-        pieces = list(product(*(each.labels() for each in self.amounts(term))))
-        for cell, piece in np.argwhere(term.slots != LEFT_OUT).tolist():
-            places, labels = iter(term.cells[cell]), iter(pieces[piece])
-            yield ":".join(
-                head
-                + (f"[{each.levels[next(places)]}]" if isinstance(each, Levels) else next(labels))
-                for head, each in zip(heads, factors, strict=True)
+        labels = (
+            [f"[{level}]" for level in each.levels] if isinstance(each, Levels) else each.labels()
+            for each in factors
+        )
+        names = [[head + label for label in own] for head, own in zip(heads, labels, strict=True)]
+        for cell, kept in zip(term.cells.tolist(), (term.slots != LEFT_OUT).tolist(), strict=True):
+            places = iter(cell)
+            choices = (
+                [own[next(places)]] if isinstance(each, Levels) else own
+                for each, own in zip(factors, names, strict=True)
             )
+            yield from compress(map(":".join, product(*choices)), kept)
+
+
+def whole_table(factors: Sequence[Factor], places: tuple[int, ...], shares: Matrix) -> Term:
+    """A number for every cell and piece. `shares` has the rows' part in each, cell by cell."""
+    own = [factors[place] for place in places]
+    counts = [len(each.levels) for each in own if isinstance(each, Levels)]
+    cells = np.indices(counts).reshape(len(counts), len(shares)).T.astype(int)
+    slots = np.arange(shares.size).reshape(shares.shape)
+    return Term(
+        term_name(own), places, cells, shares.sum(axis=1), slots, np.zeros(slots.size, bool)
+    )
 
 
 def term_name(factors: Sequence[Factor]) -> str:

@@ -2,7 +2,8 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import reduce
+from functools import partial, reduce
+from operator import eq, ge, gt, le, lt, ne
 from typing import Protocol, TypeAlias
 
 import numpy as np
@@ -10,7 +11,7 @@ import numpy as np
 from shrinkage.arrays import Array, Mask, Vector
 from shrinkage.errors import DataError
 from shrinkage.messages import Column, Row, joined
-from shrinkage.terms import calendar
+from shrinkage.terms import bands, calendar
 from shrinkage.terms.syntax import quoted
 
 OF_NUMBERS: dict[str, Callable[..., Array]] = {
@@ -34,7 +35,20 @@ SIGNS: dict[str, Callable[..., Array]] = {
     "/": np.divide,
     "^": lambda base, power: base**power,
 }
-_FUNCTIONS = OF_NUMBERS | OF_DATES | SIGNS
+
+
+def _compared(test: Callable[..., Array], x: Array, other: Array) -> Array:
+    return np.where(np.isnan(x + other), np.nan, test(x, other))
+
+
+COMPARISONS: dict[str, Callable[..., Array]] = {
+    sign: partial(_compared, test)
+    for sign, test in zip(("<", "<=", ">", ">=", "==", "!="), (lt, le, gt, ge, eq, ne), strict=True)
+}
+_INFIX = SIGNS | COMPARISONS
+_WITH_NUMBERS: dict[str, Callable[..., Array]] = {"clip": np.clip, "bands": bands.band_of}
+_FUNCTIONS = OF_NUMBERS | OF_DATES | _INFIX | _WITH_NUMBERS
+_ARGUMENTS = dict.fromkeys(("*", "/", "^", *COMPARISONS), 2) | {"clip": 3}
 NEEDS = {
     "log": "values above 0",
     "log1p": "values above −1",
@@ -48,7 +62,7 @@ class Number:
     value: float
 
     def __str__(self) -> str:
-        return repr(self.value).removesuffix(".0")
+        return bands.as_number(self.value)
 
 
 @dataclass(frozen=True)
@@ -77,15 +91,16 @@ class Call:
     arguments: tuple["Expression", ...]
 
     def __post_init__(self) -> None:
-        count = {"+": max(len(self.arguments), 2), "*": 2, "/": 2, "^": 2}.get(self.function, 1)
-        if self.function not in _FUNCTIONS or len(self.arguments) != count:
+        given = len(self.arguments)
+        count = (_ARGUMENTS | {"+": max(given, 2), "bands": max(given, 1)}).get(self.function, 1)
+        if self.function not in _FUNCTIONS or given != count:
             raise ValueError(f"There is no such use of {self.function!r}.")
 
     def __str__(self) -> str:
-        if self.function not in SIGNS:
-            return f"{self.function}({self.arguments[0]})"
+        if self.function not in _INFIX:
+            return f"{self.function}({', '.join(map(str, self.arguments))})"
         parts = [
-            f"({each})" if isinstance(each, Call) and each.function in SIGNS else str(each)
+            f"({each})" if isinstance(each, Call) and each.function in _INFIX else str(each)
             for each in self.arguments
         ]
         return f"-{parts[0]}" if self.function == "-" else f" {self.function} ".join(parts)
@@ -113,6 +128,22 @@ def all_finite(values: Array) -> bool:
     """By their sum, which is quick. So it is False for values near 1e308 too."""
     with np.errstate(all="ignore"):
         return bool(np.isfinite(values.sum()))
+
+
+def spelling(expression: Expression) -> Callable[[float], str]:
+    """Of its values, in a name."""
+    is_date = isinstance(expression, Call) and expression.function == "days"
+    return bands.as_date if is_date else bands.as_number
+
+
+def counted_levels(expression: Expression) -> tuple[str, ...]:
+    """The levels that its values count from 0, as a month's do. Most expressions have none."""
+    if not isinstance(expression, Call):
+        return ()
+    if expression.function != "bands":
+        return calendar.LEVELS.get(expression.function, ())
+    x, *cuts = expression.arguments
+    return bands.band_names([cut.value for cut in cuts if isinstance(cut, Number)], spelling(x))
 
 
 def walk(expression: Expression) -> Iterator[Expression]:

@@ -6,9 +6,17 @@ from typing import TypeAlias
 
 import numpy as np
 
-from shrinkage.arrays import Matrix, Vector
+from shrinkage.arrays import Index, Matrix, Vector
 from shrinkage.terms.calendar import first_waves
-from shrinkage.terms.expressions import Call, Expression, Missing, Name, Number, columns_in
+from shrinkage.terms.expressions import (
+    Call,
+    Expression,
+    Missing,
+    Name,
+    Number,
+    columns_in,
+    spelling,
+)
 from shrinkage.terms.splines import ramps
 
 MOST_POWERS, MOST_HARMONICS, MOST_DF = 12, 26, 100
@@ -115,6 +123,34 @@ class Season(Amount):
         while len(waves) < 2 * self.harmonics:
             waves += [waves[-2] * cosine + waves[-1] * sine, waves[-1] * cosine - waves[-2] * sine]
         return waves
+
+
+@dataclass(frozen=True, eq=False)
+class Curve(Amount):
+    """Straight between its knots, and level beyond them. A piece for each, and one for a gap."""
+
+    knots: Vector
+
+    @property
+    def key(self) -> Hashable:
+        return "curve", self.argument, self.knots.tobytes()
+
+    def labels(self) -> list[str]:
+        spelled = spelling(self.argument)
+        return [*(f"[{spelled(float(f'{x:.7g}'))}]" for x in self.knots.tolist()), "[(missing)]"]
+
+    def places(self, x: Vector) -> Vector:
+        """Among the pieces: 2.25 is a quarter of the way from the third knot to the fourth."""
+        found: Vector = np.interp(x, self.knots, np.arange(len(self.knots)))
+        found[np.isnan(x)] = len(self.knots)
+        return found
+
+    def nearest(self, x: Vector) -> tuple[Index, Matrix]:
+        """Each row's two pieces that may not be 0, and their values."""
+        places = self.places(x)
+        left = np.minimum(places.astype(int), len(self.knots) - 1)
+        places -= left
+        return np.column_stack([left, left + 1]), np.column_stack([1 - places, places])
 
 
 @dataclass(frozen=True, eq=False)

@@ -30,6 +30,7 @@ class Formula:
     right: Node
     intercept: bool
     order: tuple[str, ...] = ()  # X's columns, if it has no others than those of the terms
+    learnt: bool = False  # the method finds each factor's shape, and takes a date as it is
 
     @property
     def is_constant(self) -> bool:

@@ -14,7 +14,7 @@ from shrinkage.design.folds import make_folds
 from shrinkage.design.sweeps.coordinates import Coordinates
 from shrinkage.design.workspace import Workspace
 from shrinkage.hashing import uniform
-from shrinkage.losses.huber import DEVIATIONS, Huber
+from shrinkage.losses.huber import DEVIATIONS, LEAST, Huber
 from shrinkage.losses.ranks import centre_and_spread, robust_deviation
 from shrinkage.losses.squared import Squared
 from shrinkage.methods.lasso import Lasso
@@ -26,7 +26,6 @@ TALL = 2  # rows a coefficient: with fewer, a fit with no penalty leaves its res
 MOST_TERMS = 2000
 MOST_ROUNDS = 500
 PILOT_FOLDS, PILOT_POINTS, PILOT_FITS = 5, 25, 3
-LEAST = 1e-6  # of y's own spread, for a fit that is exact in most rows
 
 
 def settle_threshold(workspace: Workspace, settings: Settings) -> None:
@@ -43,7 +42,7 @@ def settle_threshold(workspace: Workspace, settings: Settings) -> None:
         )
     else:
         deviation = _held_out(workspace, rows, settings, spread)
-    workspace.settle(Huber(float(f"{DEVIATIONS * max(deviation, LEAST * spread):.6g}")))
+    workspace.settle(Huber.at(deviation, spread))
 
 
 def _distinct(rows: Batch) -> Batch:

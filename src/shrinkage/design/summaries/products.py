@@ -30,7 +30,7 @@ def moments_of(block: Batch, ready: Centred | None = None) -> Moments:
         return _of_few_numbers(block)
     # Few enough rows to stay in cache, and enough that adding costs little beside multiplying.
     width = block.X.shape[1]
-    step = max(2**17 // width, min(width**2 // 100, 4096))
+    step = max(2**17 // max(width, 1), min(width**2 // 100, 4096))
     return _of_runs(block, centring.centred_runs(block.X, block.rows, block.row_weights, step))
 
 

@@ -28,6 +28,7 @@ from shrinkage.table.cells.formula_schema import FormulaSchema
 from shrinkage.table.cells.matrices import dense_rows
 from shrinkage.table.cells.schema import Schema
 from shrinkage.table.encoding.batch import Batch
+from shrinkage.table.encoding.slopes import Sloped
 
 MOST_ROWS, MOST_REGRESSED = 2000, 100
 
@@ -36,6 +37,13 @@ def column_parts(model: Model, X: AnyMatrix) -> Array:
     """(rows, the schema's `used_inputs`, outputs), for encoded rows."""
     training, shares = model.training, _shares(model)
     parts = np.zeros((X.shape[0], len(training.schema.used_inputs), len(model.coef)))
+    if isinstance(X, Sloped):  # far too many terms to spell out for each row
+        B = np.zeros((X.shape[1], *parts.shape[1:]))
+        np.add.at(B, (shares.terms, shares.columns), shares.coef)
+        B = B.reshape(len(B), -1)
+        for span in spans(len(parts), 4 * B.shape[1]):
+            parts[span] = (X[span] @ B - training.means @ B).reshape(parts[span].shape)
+        return parts
     order = np.argsort(shares.columns, kind="stable")
     terms, coef = shares.terms[order], shares.coef[order]
     starts = np.searchsorted(shares.columns[order], np.arange(parts.shape[1]))

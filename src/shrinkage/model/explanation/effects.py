@@ -33,6 +33,7 @@ class Effect:
     levels: dict[str, float] = field(default_factory=dict)  # each one's share of the rows
     by: str | None = None
     gaps: dict[str, Matrix] = field(default_factory=dict)  # as `lines`, where the cell is empty
+    sds: Matrix | None = None  # of the one line, where there is a posterior
 
 
 def effect_of(model: Model, name: str | int) -> Effect:
@@ -53,7 +54,7 @@ def effect_of(model: Model, name: str | int) -> Effect:
         return Effect(column, {"": line}, levels=dict(zip(levels, shares.tolist(), strict=True)))
     reach = means + np.array([-2, 2]) * model.training.sds[terms]
     rug = now(model.profile.rugs).get(column, reach)
-    low, high = _bulk(rug) if rug[0] < rug[-1] else reach
+    low, high = bulk(rug) if rug[0] < rug[-1] else reach
     grid, gaps = np.linspace(low, high, POINTS), {}
     if column in schema.indicators:
         mark = schema.indicators.index(column) - len(schema.indicators)
@@ -62,7 +63,7 @@ def effect_of(model: Model, name: str | int) -> Effect:
     return Effect(column, {"": others + grid[:, None] * coef}, grid, gaps=gaps)
 
 
-def _bulk(rug: Vector) -> tuple[float, float]:
+def bulk(rug: Vector) -> tuple[float, float]:
     """Where the rows are. An end goes to the 1st or the 99th centile if it lies far beyond it."""
     low, high = np.quantile(rug, [0.01, 0.99]) if len(rug) > 100 else rug[[0, -1]]
     far = (high - low) / 4 or np.inf
@@ -154,7 +155,7 @@ def _grid(model: Model, schema: FormulaSchema, column: str) -> Vector:
     """Dates go a day at a time, so that no weekday is stepped over."""
     rug = now(model.profile.rugs).get(column, np.zeros(1))
     if column not in schema.raw.dates:
-        return np.linspace(*_bulk(rug), POINTS)
+        return np.linspace(*bulk(rug), POINTS)
     low, high = rug[[0, -1]]
     days = (high - low) / DAY
     step = HOUR if days < 14 else DAY if days < MOST_DAYS else 7 * DAY * (days // MOST_DAYS)

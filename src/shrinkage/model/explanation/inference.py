@@ -26,12 +26,12 @@ class Sureness:
 def sureness(model: Model) -> Sureness | None:
     """None after selection or shrinking, where the usual figures would not hold."""
     found = {name: value for name, _, value in model.result.items()}
-    if (stderr := found.get("stderr", found.get("coef_sd"))) is None:
+    if (stderr := found.get("stderr", found.get("coef_sd", found.get("effect_sd")))) is None:
         return None
     if (dof := found.get("dof")) is None:
         uncertainty = now(model.uncertainty)
         dof = uncertainty.dof if isinstance(uncertainty, Covariance) else np.inf
-    return Sureness(stderr, found.get("pvalues"), dof)
+    return Sureness(now(stderr), found.get("pvalues"), dof)
 
 
 def coef_table(model: Model, level: float) -> list[dict[str, Any]]:

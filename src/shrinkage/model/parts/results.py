@@ -200,3 +200,11 @@ class KernelResult(Result):
     gamma: Annotated[Vector | None, "responses"]
 
     settings = ("lam", "gamma")
+
+
+@dataclass(frozen=True, eq=False)
+class AdditiveResult(Result):
+    pairs: list[tuple[str, ...]]
+    table_df: Vector  # of each of the schema's columns, as is the next
+    table_sd: Vector  # of its part in η, over the rows
+    effect_sd: Array | Lazy[Array]  # (outputs, terms): of the posterior

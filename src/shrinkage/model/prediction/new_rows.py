@@ -146,7 +146,10 @@ def with_cells(
         found = cells.gaps_in(schema.formula.factors)
         if not fill:
             refuse_gaps(found, schema.formula.factors, True, start, _FILL_REMEDY)
-        repairs.filled.update({column: int(own.sum()) for column, own in found.items()})
+        counts = (
+            repairs.blank if schema.learnt else repairs.filled
+        )  # a table has a gap's own effect
+        counts.update({column: int(own.sum()) for column, own in found.items()})
         X = expanded(cells, schema, means, repairs, True)
     elif isinstance(raw, pa.Table):
         X = cells = (coded if schema.levels else encode)(raw, schema.inputs, means, repairs)
@@ -243,6 +246,7 @@ def _raw_blocks(model: Model, X: Any) -> Iterator[AnyMatrix]:
 
 def raw_rows(schema: Schema, X: Any, taker: str) -> AnyMatrix:
     """A frame or a matrix in memory as an Arrow table or a matrix of the inputs."""
+    written = isinstance(schema, FormulaSchema) and not schema.learnt
     schema, formula = schema.inputs, isinstance(schema, FormulaSchema)
     if is_frame(X):
         frame = Frame(X)
@@ -260,12 +264,14 @@ def raw_rows(schema: Schema, X: Any, taker: str) -> AnyMatrix:
         return _positional(schema, taker, np.empty((0, len(names))) if matrix is None else matrix)
     if isinstance(X, str | os.PathLike):
         raise DataError(f"X is a path. To read a file, pass shrinkage.scan({os.fspath(X)!r}).")
-    if formula and (schema.named or is_sparse(X) or is_on_device(X)):
+    if formula and ((written and schema.named) or is_sparse(X) or is_on_device(X)):
+        has = "has a formula" if written else "is additive"
         raise ColumnError(
-            f"The model has a formula, so X must be {'a table' if schema.named else 'dense'}."
+            f"The model {has}, so X must be {'a table' if schema.named else 'dense'}."
         )
-    if schema.levels:
-        raise ColumnError("The model has text columns, so X must be a table with their names.")
+    if schema.levels or schema.dates:
+        held = "text columns" if schema.levels else "dates"
+        raise ColumnError(f"The model has {held}, so X must be a table with their names.")
     if schema.named and schema.columns != tuple(map(str, range(len(schema.columns)))):
         message = "X has no column names, so its columns are taken in the order of training."
         warn(DataWarning(message))

@@ -12,15 +12,15 @@ from shrinkage.model.sql.levels import Places
 from shrinkage.model.sql.syntax import NEVER, both, either, first_of, when
 from shrinkage.table.cells.formula_schema import FormulaSchema, is_long
 from shrinkage.table.cells.schema import Schema
-from shrinkage.terms import calendar
 from shrinkage.terms.expressions import (
+    COMPARISONS,
     OF_DATES,
-    Call,
     Expression,
     Missing,
     Name,
     Number,
     columns_in,
+    counted_levels,
 )
 from shrinkage.terms.factors import Amount, Levels, gapless
 
@@ -62,7 +62,7 @@ class Arguments:
             if not (numeric and (rounded or argument.column in self._inputs.dates)):
                 self.used.add(argument.column)
                 return places.of_column(argument.column, numeric)
-        if isinstance(argument, Call) and (names := calendar.LEVELS.get(argument.function)):
+        if names := counted_levels(argument):
             return places.of_count(self.reading(argument), names)
         return places.of_number(self.reading(argument))
 
@@ -102,6 +102,16 @@ class Arguments:
             base, exponent = parts
             one = both(f"{base.value} = 1", exponent.gap), both(f"{exponent.value} = 0", base.gap)
             return when(either(*one), sql.one, sql.power(*values))
+        x, *others = values
+        if function == "bands":
+            rules = [(f"{x} < {cut}", str(place)) for place, cut in enumerate(others)]
+            return sql.once(first_of([*rules, (f"{x} IS NOT NULL", str(len(others)))]))
+        if function == "clip":
+            low, high = others
+            return first_of([(f"{x} < {low}", low), (f"{x} > {high}", high)], x)
+        if function in COMPARISONS:
+            test = f"{x} {function.replace('==', '=').replace('!=', '<>')} {others[0]}"
+            return first_of([(test, sql.one), (f"NOT ({test})", sql.zero)])
         functions: dict[str, Callable[..., str]] = {
             "log": sql.log,
             "log1p": sql.log1p,

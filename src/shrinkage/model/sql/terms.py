@@ -1,7 +1,8 @@
 """Each column's part in η, or each term's of a formula, as an expression."""
 
 from collections.abc import Iterator, Sequence
-from functools import reduce
+from functools import cache, reduce
+from itertools import pairwise
 
 import numpy as np
 
@@ -14,7 +15,7 @@ from shrinkage.table.cells.formula_schema import FormulaSchema
 from shrinkage.table.cells.schema import Schema
 from shrinkage.terms.coding import Term, Terms
 from shrinkage.terms.expressions import Missing, Name
-from shrinkage.terms.factors import Amount, Levels, Powers, Season, Spline
+from shrinkage.terms.factors import Amount, Curve, Levels, Powers, Season, Spline
 
 
 class Parts:
@@ -22,6 +23,7 @@ class Parts:
         """Unless `fill`, a gap in a number makes its part NULL."""
         self._sql, self._schema, self._means = sql, schema, means
         self.arguments = Arguments(sql, schema, fill)
+        self._among_knots = cache(self._find_among_knots)
 
     def of(self, coef: Vector) -> Iterator[str]:
         """Of any weights on the schema's terms. What they have in common is worked out once."""
@@ -72,6 +74,8 @@ class Parts:
         sql = self._sql
         if not amounts:
             return sql.number(float(coef))
+        if isinstance(amounts[0], Curve):
+            return self._interpolated(amounts, coef)
         if len(amounts) == 1:
             return self._combined(amounts[0], coef)
         parts = []
@@ -80,6 +84,31 @@ class Parts:
             product = reduce(lambda a, b: sql.times(sql.once(a), b), pieces)
             parts.append(sql.scaled(coef[tuple(index)], product))
         return sql.total(parts)
+
+    def _interpolated(self, curves: Sequence[Amount], table: Array) -> str:
+        """The value at the knot below, and a share of the way to the next."""
+        (curve, *others), sql = curves, self._sql
+        assert isinstance(curve, Curve)
+        place = self._among_knots(curve)
+        knot = sql.once(f"FLOOR({place})")
+        share, values = sql.once(sql.flushed(f"({place} - {knot})", 1e-30)), {}
+        for at, own in enumerate(table):
+            values[str(at)] = self._product(others, own)
+            if at < len(curve.knots) - 1 and np.any(rise := table[at + 1] - own):
+                values[str(at)] += f" + {share} * {self._product(others, rise)}"
+        return case(knot, values)
+
+    def _find_among_knots(self, curve: Curve) -> str:
+        """As `Curve.places`."""
+        sql, knots = self._sql, curve.knots.tolist()
+        x = self.arguments.amount(curve)
+        x = sql.once(sql.flushed(x, 1e-40 * (knots[-1] - knots[0] or 1)))
+        rules = [(f"{x} <= {sql.number(knots[0])}", sql.zero)]
+        for at, (low, high) in enumerate(pairwise(knots)):
+            share = f"({x} - {sql.number(low)}) / {sql.number(high - low)}"
+            rules.append((f"{x} < {sql.number(high)}", f"{at} + {share}"))
+        place = first_of([*rules, (f"{x} IS NOT NULL", sql.number(len(knots) - 1))])
+        return sql.once(self.arguments.filled(curve.argument, place, len(knots)))
 
     def _combined(self, factor: Amount, coef: Vector) -> str:
         if isinstance(factor, Spline) and coef.any():

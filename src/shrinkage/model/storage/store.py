@@ -40,7 +40,7 @@ from shrinkage.table.roles.classes import Classes
 from shrinkage.terms.calendar import DateStyle
 from shrinkage.terms.coding import Term, Terms
 from shrinkage.terms.expressions import Call, Missing, Name, Number
-from shrinkage.terms.factors import Amount, Levels, Powers, Season, Spline
+from shrinkage.terms.factors import Amount, Curve, Levels, Powers, Season, Spline
 from shrinkage.version import __version__
 
 FORMAT = 3
@@ -54,7 +54,7 @@ _CLASSES = {
         *(Bands, Band, Spread, Bend, Shifted, Counts, Amounts, Ranges, Shares, Smearing),
         *(Survival, RiskGroups, Binning),
         *(Leveled, Classes, Scorecard, OwnUnits, Profile, FormulaSchema, Terms, Term),
-        *(Amount, Powers, Spline, Season, Levels, Number, Name, Missing, Call, DateStyle),
+        *(Amount, Curve, Powers, Spline, Season, Levels, Number, Name, Missing, Call, DateStyle),
     )
 }
 

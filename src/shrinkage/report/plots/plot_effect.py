@@ -8,6 +8,7 @@ from shrinkage.arrays import Matrix, Vector
 from shrinkage.errors import SettingError
 from shrinkage.model import importance
 from shrinkage.model.explanation.effects import Effect, average, effect_of, subjects, views
+from shrinkage.model.explanation.table_effects import effect_of_table, table_named
 from shrinkage.model.fitted import Model
 from shrinkage.model.parts.lazy import now
 from shrinkage.report.plots.drawing import (
@@ -21,6 +22,7 @@ from shrinkage.report.plots.drawing import (
     named_rows,
 )
 from shrinkage.report.plots.plot_fit import class_title, classes_shown, target_label
+from shrinkage.report.plots.plot_tables import foremost_tables, heat_map
 from shrinkage.report.words import measures
 
 MOST_LEVELS = 24
@@ -28,6 +30,8 @@ MOST_LEVELS = 24
 
 def foremost(model: Model, most: int) -> list[str]:
     """What to draw of the columns that matter most."""
+    if model.is_learnt:
+        return [model.training.schema.columns[x] for x in foremost_tables(model, most, 1)]
     schema, places = (
         model.training.schema,
         measures.largest(importance.column_importance(model), most),
@@ -44,9 +48,11 @@ def effect(ax: Axes, model: Model, response: int | None, column: str | int | Non
         raise SettingError("This model has no terms, and so no effect to plot.")
     if column is None:
         (column,) = foremost(model, 1) or subjects(model.training.schema, 0)[:1]
-    found = effect_of(model, column)
+    if model.is_learnt and len((term := table_named(model, column)).factors) == 2:
+        return heat_map(ax, model, term, response or 0)
+    found = effect_of_table(model, term) if model.is_learnt else effect_of(model, column)
     (lines, gaps), title = (_drawn(model, x, response) for x in (found.lines, found.gaps)), found.by
-    (_levels if found.levels else _curves)(ax, model, found, lines)
+    (_levels if found.levels else _curves)(ax, model, found, lines, _band(model, found, response))
     _gaps(ax, found, gaps)
     (ax.set_xlabel if found.levels else ax.set_ylabel)(_outcome(model, response))
     if response is None:
@@ -54,6 +60,15 @@ def effect(ax: Axes, model: Model, response: int | None, column: str | int | Non
         legend_above(ax, title=within or class_title(model))
     elif title is not None:
         legend_above(ax, title=label(title))
+    return None
+
+
+def _band(model: Model, found: Effect, response: int | None) -> Matrix | None:
+    """(2, points): a 95% interval, for one output."""
+    if found.sds is None or response is None:
+        return None
+    reach = 1.96 * found.sds * (np.arange(found.sds.shape[1]) == response)
+    return np.array([_predicted(model, found.lines[""] + x * reach)[:, response] for x in (-1, 1)])
 
 
 def _drawn(model: Model, lines: dict[str, Matrix], response: int | None) -> dict[str, Vector]:
@@ -85,7 +100,9 @@ def _gaps(ax: Axes, found: Effect, gaps: dict[str, Vector]) -> None:
             )
 
 
-def _curves(ax: Axes, model: Model, found: Effect, lines: dict[str, Vector]) -> None:
+def _curves(
+    ax: Axes, model: Model, found: Effect, lines: dict[str, Vector], band: Matrix | None
+) -> None:
     x, rug = found.grid, now(model.profile.rugs).get(found.column, np.empty(0))
     rug = rug[(rug >= x[0]) & (rug <= x[-1])]
     dated = found.column in model.training.schema.inputs.dates
@@ -94,6 +111,8 @@ def _curves(ax: Axes, model: Model, found: Effect, lines: dict[str, Vector]) -> 
     for place, (name, line) in enumerate(lines.items()):
         dashes, width = DASHES[place % len(DASHES)], 0.8 if len(x) > 400 else 1.8
         ax.plot(x, line, color=COLOURS[place], linestyle=dashes, linewidth=width, label=_key(name))
+    if band is not None:
+        ax.fill_between(x, *band, color=COLOURS[0], alpha=0.16, linewidth=0)
     foot = ax.get_xaxis_transform()
     ax.plot(rug, np.full(len(rug), 0.02), "|", color=GREY, alpha=0.6, markersize=8, transform=foot)
     ax.set_ymargin(0.1)
@@ -105,7 +124,9 @@ def _curves(ax: Axes, model: Model, found: Effect, lines: dict[str, Vector]) -> 
         ax.xaxis.set_major_formatter("{x:g}")
 
 
-def _levels(ax: Axes, model: Model, found: Effect, lines: dict[str, Vector]) -> None:
+def _levels(
+    ax: Axes, model: Model, found: Effect, lines: dict[str, Vector], band: Matrix | None
+) -> None:
     """Levels that have an order of their own keep it, and others are sorted by their effect."""
     names, shares = list(found.levels), np.array(list(found.levels.values()))
     shown = np.sort(np.argsort(-shares, kind="stable")[:MOST_LEVELS])
@@ -120,6 +141,8 @@ def _levels(ax: Axes, model: Model, found: Effect, lines: dict[str, Vector]) -> 
     for place, (name, line) in enumerate(lines.items()):
         shape, colour = SHAPES[place], COLOURS[place]
         ax.plot(line[shown], heights, shape, color=colour, markersize=5, label=_key(name))
+    if band is not None:
+        ax.hlines(heights, *band[:, shown], color=COLOURS[0], linewidth=1.2)
     for height, share in zip(heights, shares[shown], strict=True):
         text = "" if np.isnan(share) else "<1%" if share < 0.005 else f"{share:.0%}"
         beside = ax.get_yaxis_transform()

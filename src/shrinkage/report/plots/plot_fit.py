@@ -19,6 +19,7 @@ from shrinkage.report.plots.drawing import (
     named_columns,
     named_rows,
 )
+from shrinkage.report.plots.plot_tables import spreads
 from shrinkage.report.words import measures
 
 MOST_TERMS = 20
@@ -30,6 +31,9 @@ def coef(ax: Axes, model: Model, response: int | None) -> None:
 
     The largest are shown by name, with any 95% intervals. Those of a spectrum are shown as a curve.
     """
+    if model.is_learnt:
+        spreads(ax, model)
+        return
     outputs = classes_shown(model) if response is None else [response]
     effects = model.estimates[outputs] * model.training.sds[model.terms]
     reach, of = (

@@ -13,6 +13,7 @@ from shrinkage.model.parts.results import DebiasedResult
 from shrinkage.report.words.content import Table
 from shrinkage.report.words.measures import largest
 from shrinkage.report.words.of_family import scale_of_coefficients
+from shrinkage.report.words.of_tables import tables_of
 from shrinkage.report.words.wording import fixed, method_name, number, shortened
 from shrinkage.table.cells.formula_schema import FormulaSchema
 from shrinkage.terms.expressions import Name, columns_in
@@ -33,6 +34,8 @@ def model_tables(model: Model, most: int = MOST_TERMS) -> list[Table]:
     """One table, unless each response has standard errors of its own to show."""
     if model.features is not None:
         return []
+    if model.is_learnt:
+        return tables_of(model, most)
     places, cut = _shown(importance(model)[model.terms], _are_levels(model)[model.terms], most, "")
     if isinstance(model.result, DebiasedResult) and len(model.terms) > most:
         places = largest(np.nan_to_num(np.abs(model.result.tvalues)).max(axis=0), most // 2)
@@ -80,7 +83,9 @@ def model_tables(model: Model, most: int = MOST_TERMS) -> list[Table]:
 
 def side_by_side(models: dict[str, Model], most: int = MOST_TERMS) -> list[Table]:
     """A table for each response. `models` come best first, and the best chooses the terms."""
-    linear = {key: model for key, model in models.items() if model.features is None}
+    if (first := next(iter(models.values()))).is_learnt:
+        return tables_of(first, most)
+    linear = {key: x for key, x in models.items() if x.features is None and not x.is_learnt}
     if not linear:
         return []
     key, best = next(iter(linear.items()))

@@ -105,6 +105,6 @@ def r_squared(model: Model, mse: Vector, held_out: bool = False) -> Vector:
 def is_spectrum(model: Model) -> bool:
     """Whether the terms are many readings along one curve, so that none can change alone."""
     training = model.training
-    if len(training.means) <= LEAST_SPECTRUM or training.schema.levels:
+    if len(training.means) <= LEAST_SPECTRUM or training.schema.levels or model.is_learnt:
         return False
     return is_smooth(training.means) and is_smooth(training.sds)

@@ -21,7 +21,7 @@ from shrinkage.model.parts.results import (
     LeastSquaresResult,
 )
 from shrinkage.model.parts.scorecard import Scorecard
-from shrinkage.report.words import measures, of_family, of_survival
+from shrinkage.report.words import measures, of_family, of_survival, of_tables
 from shrinkage.report.words.coefficients import model_tables
 from shrinkage.report.words.content import Content, Table
 from shrinkage.report.words.of_penalty import block_tables, structure
@@ -49,6 +49,7 @@ LONGEST_FORMULA = 100  # in the headline. A report gives the whole, in the call 
 
 def model_content(model: Model, test: Findings | None = None) -> Content:
     answer = [
+        of_tables.of_adjustments(model),
         _accuracy(model),
         on_new_rows(model, test) if test else "",
         _columns(model),
@@ -59,7 +60,13 @@ def model_content(model: Model, test: Findings | None = None) -> Content:
         of_formula(model),
     ]
     errors = [_errors(model, test)] if model.loss.quadratic else of_family.error_tables(model, test)
-    tables = [*errors, *_components(model), *block_tables(model), *model_tables(model)]
+    tables = [
+        *of_tables.adjustment_tables(model),
+        *errors,
+        *_components(model),
+        *block_tables(model),
+        *model_tables(model),
+    ]
     return Content(
         f"{capital(method_name(model.method))} for {subject(model)}",
         extent(model),
@@ -203,6 +210,8 @@ def _accuracy(model: Model) -> str:
 
 def _tuning(model: Model) -> str:
     tuning, fit, result = model.tuning, settings(model), model.result
+    if model.is_learnt:
+        return of_tables.how_it_was_found(model)
     if isinstance(result, LeastSquaresResult):
         condition = number(result.condition, 3).replace("inf", "infinity")
         terms = len(model.terms)

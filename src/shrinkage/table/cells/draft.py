@@ -19,17 +19,20 @@ from shrinkage.terms.syntax import Node, mistake
 class Draft:
     factors: tuple[Factor, ...]
     products: tuple[tuple[int, ...], ...]  # each term's places among the factors
+    to_learn: tuple[tuple[int, ...], ...] = ()  # the same, where the method finds their shapes
 
     @classmethod
     def of(cls, formula: Formula, dot: Sequence[str], kinds: Mapping[str, Kind]) -> Self:
         wanted = formula.products(dot)
         bare = {each.name for own in wanted for each in own if each.argument == Name(each.name)}
-        _require_kinds(formula, formula.right, kinds, bare, None)
+        whole = {name for name in bare if formula.learnt and kinds[name] == "date"}
+        _require_kinds(formula, formula.right, kinds, bare - whole, None)
         places: dict[Hashable, int] = {}
         factors: list[Factor] = []
 
         def place_of(factor: Factor) -> int:
-            if factor.argument == Name(factor.name) and kinds[factor.name] != "number":
+            is_bare = factor.argument == Name(factor.name) and factor.name not in whole
+            if is_bare and kinds[factor.name] != "number":
                 factor = Levels(factor.name, factor.argument)
             place = places.setdefault(factor.key, len(factors))
             if place == len(factors):
@@ -42,6 +45,9 @@ class Draft:
         for product in wanted:
             own = tuple(dict.fromkeys(map(place_of, product)))
             products.setdefault(frozenset(own), own)
+        if formula.learnt:  # the rows are then read with no terms at all
+            plain = (x if isinstance(x, Levels) else _plain(x) for x in factors)
+            return cls(tuple(plain), (), tuple(products.values()))
         return cls(tuple(factors), tuple(products.values()))
 
     @property
@@ -68,6 +74,14 @@ class Draft:
             return True
         plain = all(len(own) == 1 and type(self.factors[own[0]]) is Amount for own in self.products)
         return self.fills("error") or (missing != "error" and not plain)
+
+
+def _plain(factor: Amount) -> Amount:
+    """Its argument alone, since a spline's or a power's shape is then found anyway."""
+    name = factor.name if type(factor) is Amount else str(factor.argument)
+    return Amount(
+        factor.argument.column if isinstance(factor.argument, Name) else name, factor.argument
+    )
 
 
 def _require_kinds(

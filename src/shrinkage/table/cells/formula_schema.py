@@ -26,6 +26,7 @@ class FormulaSchema(Schema):
     formula: Terms
     raw: Schema
     transform: Transform | None = None  # of the target
+    learnt: bool = False  # each term is a table that the method found, and no formula spells
 
     @classmethod
     def of(cls, formula: Terms, raw: Schema, transform: Transform | None) -> Self:
@@ -84,6 +85,8 @@ class FormulaSchema(Schema):
         """zone:area is area:zone, and spline(x) is spline(x, df=5)."""
         if name in self.columns:
             return name
+        if self.learnt:
+            return next((x for x in self.columns if x.split(":") == name.split(":")[::-1]), name)
         with suppress(ShrinkageError, ValueError):
             (product,) = parse(name).products(())
             for term in self.formula.terms:
@@ -114,7 +117,7 @@ class FormulaSchema(Schema):
     @cached_property
     def numeric_terms(self) -> Index:
         """Those of the terms that have no levels."""
-        plain = np.array([not term.cells.shape[1] for term in self.formula.terms], bool)
+        plain = np.array(list(map(self.formula.is_dense, self.formula.terms)), bool)
         return np.flatnonzero(plain[self.owners])
 
     @cached_property

@@ -11,8 +11,7 @@ from shrinkage.files.arrays import strings
 from shrinkage.table.cells import columns
 from shrinkage.table.cells.levels import level_places
 from shrinkage.table.cells.schema import MISSING_LEVEL, Schema
-from shrinkage.terms import calendar
-from shrinkage.terms.expressions import Call, Name, all_finite, evaluate
+from shrinkage.terms.expressions import Name, all_finite, counted_levels, evaluate
 from shrinkage.terms.factors import Factor, Levels, gapless
 
 
@@ -75,7 +74,7 @@ class RawCells:
         if isinstance(argument, Name) and (whole := self._whole_numbers(argument.column)):
             return columns.indexed(whole)
         values = evaluate(argument, self, judged)
-        if isinstance(argument, Call) and (names := calendar.LEVELS.get(argument.function)):
+        if names := counted_levels(argument):
             codes = np.empty(len(values), np.int32)
             return np.fmin(values, len(names), out=codes, casting="unsafe"), strings(names)
         buffer = pa.py_buffer(values + 0.0)  # −0 is 0

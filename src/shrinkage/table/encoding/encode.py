@@ -30,7 +30,7 @@ class Repairs:
     """The cells for which something had to stand in, counted by column."""
 
     filled: Counter[str] = field(default_factory=Counter)
-    blank: Counter[str] = field(default_factory=Counter)  # of text, in blocks that have no other
+    blank: Counter[str] = field(default_factory=Counter)  # gaps that no mean stands in for
     unseen: Counter[str] = field(default_factory=Counter)
     unseen_example: str = ""
     far: Counter[str] = field(default_factory=Counter)  # used as they are, though far out of range

@@ -6,7 +6,7 @@ from itertools import product
 
 import numpy as np
 
-from shrinkage.arrays import Array, Index, Mask, Vector, spans
+from shrinkage.arrays import Array, Index, Mask, Matrix, Vector, spans
 from shrinkage.messages import Column, Message
 from shrinkage.table.cells.formula_schema import FormulaSchema
 from shrinkage.table.cells.levels import UNSEEN, level_names, level_places
@@ -18,7 +18,7 @@ from shrinkage.table.encoding.slopes import Sloped, Slopes
 from shrinkage.terms.coding import LEFT_OUT, Term, Terms
 from shrinkage.terms.coding import level_places as crossing_of
 from shrinkage.terms.expressions import evaluate
-from shrinkage.terms.factors import Amount, Factor, Levels, gapless
+from shrinkage.terms.factors import Amount, Curve, Factor, Levels, gapless
 
 CACHED_ROWS = 2**14
 Output = tuple[Term, int]  # one piece of a term
@@ -53,8 +53,15 @@ def expanded(
     numbers = np.empty((len(cells), len(schema.numeric_terms)), order="F")
     places, slopes, columns = {}, [], iter(numbers.T)
     outputs, targets = list[Output](), list[Vector]()
+    nearest = {
+        place: factor.nearest(known[place])
+        for place in known
+        if isinstance(factor := formula.factors[place], Curve)
+    }
     for term, start in zip(formula.terms, schema.starts.tolist(), strict=False):
-        if not term.cells.shape[1]:
+        if any(isinstance(each, Curve) for each in formula.amounts(term)):
+            slopes.append(_between_knots(formula, term, start, known, nearest, repairs))
+        elif formula.is_dense(term):
             for piece in np.flatnonzero(term.slots[0] != LEFT_OUT).tolist():
                 outputs.append((term, piece))
                 targets.append(next(columns))
@@ -68,6 +75,24 @@ def expanded(
     write(partial(columns_for, outputs, formula.factors, known), targets, len(cells))
     coded = Coded(schema, numbers, places, means)
     return Sloped(coded, tuple(slopes)) if slopes else coded
+
+
+def _between_knots(
+    formula: Terms,
+    term: Term,
+    start: int,
+    known: Mapping[int, Array],
+    nearest: Mapping[int, tuple[Index, Matrix]],
+    repairs: Repairs,
+) -> Slopes:
+    (pieces, values), *others = (nearest[place] for place in term.factors if place in nearest)
+    for (own, shares), curve in zip(others, formula.amounts(term)[1:], strict=True):
+        assert isinstance(curve, Curve)
+        pieces = (pieces[:, :, None] * (len(curve.knots) + 1) + own[:, None]).reshape(-1, 4)
+        values = (values[:, :, None] * shares[:, None]).reshape(-1, 4)
+    if not formula.levels(term):
+        return Slopes(term, start, np.zeros(len(values), int), values, pieces)
+    return Slopes(term, start, cell_places(formula, term, known, repairs), values, pieces)
 
 
 def columns_for(

@@ -18,9 +18,9 @@ from shrinkage.table.cells.draft import Draft
 from shrinkage.table.cells.levels import UNSEEN, level_names, level_places
 from shrinkage.table.cells.raw_cells import RawCells
 from shrinkage.table.cells.schema import MISSING_LEVEL, in_order
-from shrinkage.terms import calendar, coding
+from shrinkage.terms import coding
 from shrinkage.terms.coding import Terms, term_name
-from shrinkage.terms.expressions import Call, evaluate
+from shrinkage.terms.expressions import counted_levels, evaluate
 from shrinkage.terms.factors import Amount, Factor, Levels, Season, Spline
 from shrinkage.terms.quantiles import Histogram
 from shrinkage.terms.splines import curves_of, knots_of
@@ -174,9 +174,8 @@ def _shaped(factor: Amount, found: Findings, place: int) -> Amount:
 
 def _with_levels(factor: Levels, met: set[str]) -> Levels:
     levels = in_order(met)
-    if isinstance(factor.argument, Call) and factor.argument.function in calendar.LEVELS:
-        every = (*calendar.LEVELS[factor.argument.function], MISSING_LEVEL)
-        levels = tuple(level for level in every if level in met)
+    if every := counted_levels(factor.argument):
+        levels = tuple(level for level in (*every, MISSING_LEVEL) if level in met)
     if factor.reference is None:
         return replace(factor, levels=levels)
     place = level_places(strings([factor.reference]), levels)[0]

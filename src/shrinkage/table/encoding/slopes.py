@@ -1,4 +1,4 @@
-"""Amounts that have a coefficient for each level. They stay a code and a value for each row."""
+"""Amounts with a coefficient for each level or knot. They stay a few codes and values a row."""
 
 from dataclasses import dataclass, replace
 from typing import Any, Self
@@ -18,12 +18,24 @@ class Slopes:
     term: Term
     start: int  # its first column
     places: Index  # each row's cell, or `UNSEEN`
-    values: Matrix  # (rows, pieces)
+    values: Matrix  # (rows, pieces), or only those that `pieces` names
+    pieces: Index | None = None
+
+    def __getitem__(self, rows: Index | Mask | slice) -> Self:
+        pieces = None if self.pieces is None else self.pieces[rows]
+        return replace(self, places=self.places[rows], values=self.values[rows], pieces=pieces)
+
+    def _of_rows(self, table: Array) -> Array:
+        """From (cells + 1, pieces, ...), whose last cell is the unseen one."""
+        own = (
+            table[self.places] if self.pieces is None else table[self.places[:, None], self.pieces]
+        )
+        return np.asarray(own)
 
     def entries(self) -> tuple[Index, Index, Array]:
         """Rows, columns and values, in the cells that are known."""
         unseen = np.full_like(self.term.slots[:1], LEFT_OUT)
-        slots = np.vstack([self.term.slots, unseen])[self.places]
+        slots = self._of_rows(np.vstack([self.term.slots, unseen]))
         kept = slots != LEFT_OUT
         if kept.all():
             rows = np.arange(len(slots)).repeat(slots.shape[1])
@@ -34,14 +46,18 @@ class Slopes:
         rows, columns, values = self.entries()
         X[rows, columns] = values
         unseen, (cells, pieces) = self.places == UNSEEN, np.nonzero(self.term.slots != LEFT_OUT)
-        shared = self.values[unseen][:, pieces] * self.term.shares[cells]
+        every = self.values[unseen]
+        if self.pieces is not None:
+            every = np.zeros((len(every), self.term.slots.shape[1]))
+            np.put_along_axis(every, self.pieces[unseen], self.values[unseen], 1)
+        shared = every[:, pieces] * self.term.shares[cells]
         X[unseen.nonzero()[0], self.start : self.start + self.term.width] = shared
 
     def times(self, B: Array) -> Array:
         own = np.concatenate([B[self.start : self.start + self.term.width], np.zeros_like(B[:1])])
         effects = own[self.term.slots]
         effects = np.concatenate([effects, np.tensordot(self.term.shares, effects, 1)[None]])
-        product: Array = np.einsum("ij,ij...->i...", self.values, effects[self.places])
+        product: Array = np.einsum("ij,ij...->i...", self.values, self._of_rows(effects))
         return product
 
 
@@ -60,8 +76,7 @@ class Sloped:
         return len(self.coded)
 
     def __getitem__(self, rows: Index | Mask | slice) -> Self:
-        cut = (replace(x, places=x.places[rows], values=x.values[rows]) for x in self.slopes)
-        return type(self)(self.coded[rows], tuple(cut))
+        return type(self)(self.coded[rows], tuple(each[rows] for each in self.slopes))
 
     def __matmul__(self, B: Array) -> Array:
         return sum((each.times(B) for each in self.slopes), self.coded @ B)

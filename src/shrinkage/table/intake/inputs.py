@@ -21,7 +21,7 @@ from shrinkage.table.cells.schema import Schema
 from shrinkage.table.roles.offsets import OFFSETS
 from shrinkage.table.roles.pieces import Reader
 from shrinkage.terms.calendar import DateStyle
-from shrinkage.terms.formula import Formula
+from shrinkage.terms.formula import Formula, parse
 
 ROLES = ("y", "sample_weight", "groups", "time", *OFFSETS, "strata")
 
@@ -53,6 +53,24 @@ class Inputs:
             return self
         names = keep if isinstance(keep, Collection) and not isinstance(keep, str) else [keep]
         return replace(self, kept=frozenset(name for name in names if isinstance(name, str)))
+
+    def to_learn_from(self) -> Self:
+        """For a method that finds its own terms: in every column, unless a formula chooses."""
+        return replace(self, formula=replace(self.formula or parse("~ ."), learnt=True))
+
+    @property
+    def learns_terms(self) -> bool:
+        return self.formula is not None and self.formula.learnt
+
+    @property
+    def unstreamable(self) -> str:
+        """Why all the rows must be in memory at once, if they must."""
+        if why := self.loss.unstreamable:
+            return Message(
+                Argument("family", self.loss.name), f" cannot be streamed, because {why}."
+            )
+        why = "An additive model cannot be streamed, because it sweeps the rows a hundred times."
+        return why * self.learns_terms
 
     @property
     def asked_for(self) -> frozenset[str]:

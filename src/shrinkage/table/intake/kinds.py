@@ -97,7 +97,7 @@ def scan_columns(
             True,
         )
         for name in names
-        if name in dated or name in found
+        if name in dated or name in found or inputs.learns_terms
     }
     chosen = _chosen(inputs, roles, settled(names, found) | guessed, found, written)
     return replace(
@@ -125,19 +125,20 @@ def _chosen(
             " To use it, try ", with_date(formula, targets, name, dates[name].hourly), "."
         )
 
+    left_out = {x: why for x, why in _LEFT_OUT.items() if x != "date" or not inputs.learns_terms}
     notices = [
         Message(
             "Left out ", named_columns(names), f": {what}.", f" {SPAN_REMEDY}" * (kind == "span")
         )
         if kind != "date"
         else Message("Left out ", named_columns(names), ": dates.", advice(names[0]), _AS_TIME)
-        for kind, what in _LEFT_OUT.items()
+        for kind, what in left_out.items()
         if (names := [name for name in kinds if kinds[name] == kind and name not in asked])
     ]
     for name, tally in found.items():
         if doubt := tally.doubt(name, kinds[name]):
             notices.append(Message(doubt, advice(name) if tally.shown() == "date" else ""))
-    usable = [name for name in kinds if kinds[name] not in _LEFT_OUT]
+    usable = [name for name in kinds if kinds[name] not in left_out]
     dot = inputs.unasked_among(usable, roles)
     used = formula.columns(dot) if formula else set(usable)
     names = [name for name in kinds if name in used]

@@ -1,4 +1,4 @@
-"""Bringing a stream into memory, for a loss that needs all its rows at once."""
+"""Bringing a stream into memory, for a fit that needs all its rows at once."""
 
 from dataclasses import replace
 from typing import Any
@@ -6,8 +6,7 @@ from typing import Any
 import numpy as np
 
 from shrinkage.files import Scan
-from shrinkage.losses.base import Loss
-from shrinkage.messages import Argument, Message
+from shrinkage.messages import Message
 from shrinkage.runtime import memory
 from shrinkage.table.cells.frames import is_frame
 from shrinkage.table.intake.inputs import ROLES, Inputs, names_columns
@@ -17,8 +16,8 @@ from shrinkage.table.roles.values import is_one_for_all
 COPIES = 4  # as read, encoded, and standardised for two folds at a time
 
 
-def require_room_for_scan(scan: Scan, loss: Loss) -> None:
-    _require_room(scan.nbytes / 8, loss)
+def require_room_for_scan(scan: Scan, why: str) -> None:
+    _require_room(scan.nbytes / 8, why)
 
 
 def computed(inputs: Inputs) -> Inputs:
@@ -33,21 +32,15 @@ def computed(inputs: Inputs) -> Inputs:
     }
     blocks, lengths = paired_blocks(X, given)
     width = len(X.columns) if is_frame(X) else X.shape[-1]
-    _require_room((sum(lengths) if lengths else len(X)) * width, inputs.loss)
+    _require_room((sum(lengths) if lengths else len(X)) * width, inputs.unstreamable)
     tables, beside = zip(*compute(*blocks), strict=True)
     whole = {role: _joined([each[role] for each in beside]) for role in given}
     return replace(inputs, X=_joined(tables), **whole)
 
 
-def _require_room(numbers: float, loss: Loss) -> None:
-    memory.require(
-        COPIES * numbers,
-        Message(
-            Argument("family", loss.name),
-            f" cannot be streamed, because {loss.unstreamable}. The rows",
-        ),
-        "Use fewer columns, or a sample of the rows.",
-    )
+def _require_room(numbers: float, why: str) -> None:
+    remedy = "Use fewer columns, or a sample of the rows."
+    memory.require(COPIES * numbers, Message(why, " The rows"), remedy)
 
 
 def _joined(blocks: Any) -> Any:

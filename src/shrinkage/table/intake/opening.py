@@ -6,6 +6,7 @@ from typing import Any
 
 import pyarrow as pa
 
+from shrinkage.arrays import is_sparse
 from shrinkage.errors import DataError
 from shrinkage.files import Kind, Scan
 from shrinkage.losses.base import Loss
@@ -14,6 +15,7 @@ from shrinkage.messages import (
     Message,
 )
 from shrinkage.runtime import memory
+from shrinkage.runtime.devices import is_on_device
 from shrinkage.table.cells import columns
 from shrinkage.table.cells.frames import Frame, is_dask, is_frame
 from shrinkage.table.cells.matrices import as_matrix
@@ -52,7 +54,7 @@ def open_table(inputs: Inputs, guess: bool) -> Table:
         return _open_scan(inputs, guess)
     if is_dask(X):
         require_known_width(X)
-    if is_dask(X) and inputs.loss.unstreamable:
+    if is_dask(X) and inputs.unstreamable:
         return open_table(computed(inputs), guess)
     if is_dask(X):
         if inputs.formula is None:
@@ -64,6 +66,11 @@ def open_table(inputs: Inputs, guess: bool) -> Table:
     if isinstance(X, str) or hasattr(X, "__fspath__"):
         raise DataError(f"X is a path. To fit a file, pass shrinkage.scan({str(X)!r}).")
     X = as_matrix(X)
+    if inputs.learns_terms and (is_sparse(X) or is_on_device(X)):
+        raise DataError(
+            "An additive model needs a table or a NumPy array, not a matrix that is sparse or on "
+            "a device. For many sparse columns, use the lasso."
+        )
     piece = Piece(partial(tuple, [X]), *inputs.roles(refuse_name))
     return Table(
         LocalReader(piece, (X.shape[0],)), InputColumns.numbered(X.shape[1], inputs.formula)
@@ -82,7 +89,7 @@ def _open_frame(inputs: Inputs) -> Table:
         piece = Piece(partial(tuple, [X]), named, given, beside=beside)
         return Table(LocalReader(piece, lengths), InputColumns(tuple(names)), named)
     wanted = {*names, *(name for each in named.values() for name in each)}
-    dates = inputs.formula.dates() if inputs.formula else ()
+    dates = names if inputs.learns_terms else inputs.formula.dates() if inputs.formula else ()
     table = frame.arrow([name for name in frame.columns if name in wanted], dates)
     # Encoded once, since the tally, the survey and the indicators each need the codes.
     coded = {name: table[name].dictionary_encode() for name in undeclared(table, names)}
@@ -101,8 +108,8 @@ def _open_scan(inputs: Inputs, guess: bool) -> Table:
     )
     on_cluster = bool(scan.paths) and not given and active_client() is not None
     streamed = on_cluster or scan.batch_rows is not None or not _better_loaded(scan)
-    if streamed and inputs.loss.unstreamable:
-        require_room_for_scan(scan, inputs.loss)
+    if streamed and inputs.unstreamable:
+        require_room_for_scan(scan, inputs.unstreamable)
         on_cluster = streamed = False
     if streamed:
         _require_room_for_summaries(len(names))

@@ -1,0 +1,1 @@
+"""An additive model's design: each row's place in a few small tables, and no matrix."""

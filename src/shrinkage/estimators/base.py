@@ -239,7 +239,8 @@ class Regressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ignor
         inputs = Inputs(X, y, sample_weight, groups, time, offset, exposure, strata)
         inputs = with_formula(inputs.keeping(self.keep), self.formula)
         inputs = for_family(inputs, self.family)
-        if not inputs.loss.quadratic and getattr(inputs.y, "shape", ())[1:] == (1,):
+        is_single = not inputs.loss.quadratic or recipe.method.learns_terms
+        if is_single and getattr(inputs.y, "shape", ())[1:] == (1,):
             text = "A column-vector y was passed when a 1d array was expected."
             warnings.warn(text, DataConversionWarning, stacklevel=2)
         return self._adopt(fitting.fit(recipe, inputs))

@@ -16,7 +16,9 @@ from shrinkage.arguments import (
     Values,
 )
 from shrinkage.arrays import Array
+from shrinkage.errors import SettingError
 from shrinkage.estimators.base import Regressor
+from shrinkage.messages import Argument
 from shrinkage.methods import (
     bayes,
     best_subset,
@@ -219,7 +221,8 @@ class Ridge(Regressor):
 class BayesianRidge(Regressor):
     """The model y ~ N(b₀ + Xβ, σ²/w) and θ ~ N(0, τ²I), where θⱼ = βⱼsⱼ.
 
-    The posterior mean is ridge: minimise Σ wᵢ(yᵢ − b₀ − xᵢ·β)² + λΣθⱼ², at λ = σ²/τ².
+    The posterior mean is ridge: minimise Σ wᵢ(yᵢ − b₀ − xᵢ·β)² + λΣθⱼ², at λ = σ²/τ². Under
+    another smooth `family` the evidence is Laplace's approximation, and σ² is the dispersion.
 
     Args:
         sigma2: σ². If None, it maximises the evidence. A sequence is tuned over.
@@ -253,12 +256,14 @@ class BayesianRidge(Regressor):
     _method = bayes.BayesianRidge
 
     def predict(  # type: ignore[override]
-        self, X: Data, return_std: bool = False, offset: Values | None = None
+        self, X: Data, return_std: bool = False, offset: Values | None = None, **others: Any
     ) -> Array | tuple[Array, Array]:
         """The posterior mean, and with `return_std` a new response's standard deviation too."""
         if not return_std:
-            return super().predict(X, offset)
+            return super().predict(X, offset, **others)
         model = self._fitted()
+        if not model.loss.quadratic:
+            raise SettingError(Argument("return_std"), " is for squared error.")
         sds: Array = new_rows.on_new_rows(
             model, X, lambda rows: predicting.predictive_sds(model, rows)
         )

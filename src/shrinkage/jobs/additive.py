@@ -19,7 +19,7 @@ from shrinkage.jobs.baseline import baseline_errors
 from shrinkage.jobs.log_target import with_own_units
 from shrinkage.jobs.recipe import Recipe
 from shrinkage.jobs.sampled import with_sample
-from shrinkage.jobs.scoring import has_exposure
+from shrinkage.jobs.scoring import has_exposure, scorecard_of
 from shrinkage.jobs.survival import with_survival
 from shrinkage.losses.metrics import require_suited
 from shrinkage.messages import Argument
@@ -42,9 +42,9 @@ from shrinkage.tuning.cross_validate import require_folds
 from shrinkage.tuning.measuring import Judge, nothing_to_rank
 from shrinkage.tuning.trial import standard_error
 
-ENOUGH_HELD_OUT = (
-    200  # rows. Each fold is a fit of its own, so unasked there are no more than give these.
-)
+# Each fold is a fit of its own. Unasked, no more are tried than hold this many rows.
+ENOUGH_HELD_OUT = 200
+MOST_SCORED = 50_000
 LOOKUPS = 2000  # operations for a cell of the table, over a whole fit
 
 
@@ -62,7 +62,7 @@ class Learner:
             source.loaded,
             source.schema,
         )
-        if workspace.under_loss.responses > 1:
+        if settings.loss.quadratic and workspace.design.responses > 1:
             raise SettingError("An additive model has one target. Fit each on its own.")
         require_suited(settings.own_metric, settings.loss)
         require_folds(workspace.design)
@@ -92,15 +92,15 @@ class Learner:
             assert isinstance(whole, Search)
             if not self.workspace.source.target.loss.is_settled:
                 self.workspace.settle(whole.fit.outcome.loss)
-            risks, errors = (
-                np.full(len(splits), np.nan),
-                np.full(whole.fit.outcome.Y[self.sampled].shape, np.nan),
-            )
+            risks, held_out = np.full(len(splits), np.nan), np.full_like(whole.fit.eta, np.nan)
             for place, (split, eta) in enumerate(zip(tried, etas, strict=True)):
                 assert not isinstance(eta, Search)
-                risks[place], rows = self._risk(eta, split), split.test[self.cells[self.sampled]]
-                errors[rows] = self._errors(eta)[rows]
-            return self._model(whole, self._tuning(risks, splits), errors), risks, errors
+                risks[place], rows = self._risk(eta, split), split.test[self.cells]
+                held_out[:, rows] = eta[:, rows]
+            means = self.workspace.source.target.loss.mean(held_out.T).clip(-1e100, 1e100)
+            errors = self.batch[self.sampled].responses - means[self.sampled]
+            model = self._model(whole, self._tuning(risks, splits), errors)
+        return self._with_card(model, means), risks, errors
 
     def _enough(self, splits: list[Split]) -> list[Split]:
         settings, design = self.recipe.settings, self.workspace.design
@@ -110,7 +110,7 @@ class Learner:
         return splits[: np.searchsorted(rows, ENOUGH_HELD_OUT) + 1]
 
     def _search(self, train: Mask) -> Search:
-        batch, design = self.batch, self.workspace.under_loss
+        batch, design = self.batch, None if self.batch.spells is None else self.workspace.under_loss
         sets = design.sets_within(train) if isinstance(design, SurvivalDesign) else None
         offset = np.zeros(len(batch)) if batch.offsets is None else batch.offsets
         loss, weights = self.workspace.source.target.loss, batch.row_weights * train[self.cells]
@@ -118,9 +118,15 @@ class Learner:
             self.columns, Outcome(loss, batch.responses, weights, offset, sets), self.wanted
         )
 
-    def _errors(self, eta: Matrix) -> Matrix:
-        mean = self.workspace.source.target.loss.mean(eta.T[self.sampled])
-        return np.asarray(self.batch[self.sampled].responses - mean).clip(-1e100, 1e100)
+    def _with_card(self, model: Model, means: Matrix) -> Model:
+        """From more of the held-out rows than the sample has, since only a fold or so was tried."""
+        if model.own_units or model.survival or not model.sample.scorecard:
+            return model
+        rows = np.flatnonzero(np.isfinite(means[:, 0]))
+        rows = rows[:: len(rows) // MOST_SCORED + 1]
+        folds = self.cells[rows] if 2 * self.workspace.folds.cells < len(rows) else None
+        card = scorecard_of(self.workspace.source, self.batch[rows], means[rows], True, folds)
+        return replace(model, sample=replace(model.sample, scorecard=card))
 
     def _risk(self, eta: Matrix, split: Split) -> float:
         """It is judged as any fit would be whose inputs were η, with coefficients of 1."""

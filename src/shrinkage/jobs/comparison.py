@@ -21,6 +21,7 @@ from shrinkage.errors import (
     suggestion,
     warn,
 )
+from shrinkage.files.names import named_columns
 from shrinkage.jobs.additive import Learner
 from shrinkage.jobs.assembly import assemble, predictions_of
 from shrinkage.jobs.baseline import baseline_errors
@@ -150,6 +151,10 @@ def compare_on(plan: Plan, workspace: Workspace) -> tuple[Standings, dict[str, M
             by_fold[place] = _in_own_units(each.by_row(), units, metric, workspace, nesting)
     if units and units.rows < each.model.training.rows:
         notes.append(f"Errors in the target's own units are from a sample of {units.rows:,} rows.")
+    for model in [each for each in models.values() if each.is_learnt][:1]:
+        used = model.training.schema.inputs.dates.keys() - workspace.source.schema.inputs.dates
+        if used and searched:
+            notes.append(Message("Only the additive model uses ", named_columns(sorted(used)), "."))
     baseline = baseline_errors(workspace, plan.reading)[nesting.outer].mean(axis=1)
     standings = judged(models, by_fold, baseline, nesting.weights, notes)
     best = entrants[name := standings.best.method]

@@ -133,6 +133,7 @@ class Recipe:
         if criterion == "cv":
             cv = self.settings.cv
             few = cv is None and self.method.learns_terms and source.groups is None
+            few = few and source.row_count() >= FOLDS_OF_A_LEARNER
             return make_folds(FOLDS_OF_A_LEARNER if few else cv, source, seed)
         return each_row(source) if criterion == "loo" and not self._leaves_one_out else no_folds()
 

@@ -30,7 +30,7 @@ from shrinkage.tuning.threshold import settle_threshold
 MOST_CELLS, LEAST_CELLS = 32, 8
 STRICTEST = 0.9  # each half takes as many columns as keep the bound at this threshold
 FIRST_POINTS, FINE = 14, 40  # of a path; and with more than this, every second is enough
-_NEVER_SELECTING = ("ols", "glm", "ridge", "bayes", "pcr", "pls", "kernel")
+_NEVER_SELECTING = ("ols", "glm", "ridge", "bayes", "pcr", "pls", "kernel", "additive")
 
 
 @dataclass(frozen=True, eq=False)

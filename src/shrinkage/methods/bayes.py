@@ -10,6 +10,7 @@ from shrinkage.arguments import (
 )
 from shrinkage.arrays import Array, ratio
 from shrinkage.design.problems.base import Problem
+from shrinkage.design.routes.objective import Objective
 from shrinkage.design.scaling import Scaling
 from shrinkage.design.workspace import Workspace
 from shrinkage.errors import DataError, SettingError
@@ -17,10 +18,11 @@ from shrinkage.messages import Argument
 from shrinkage.methods import axis
 from shrinkage.methods.axis import Axis
 from shrinkage.methods.base import Chosen, Description, Fits, Method
-from shrinkage.methods.bayes_blocks import describe_blocks, fit_blocks
+from shrinkage.methods.bayes_blocks import describe_blocks, describe_family, fit_blocks, fit_family
 from shrinkage.methods.blocks import with_blocks
 from shrinkage.methods.ridge import ridge_result
 from shrinkage.model.parts.results import BayesResult
+from shrinkage.settings import Settings
 from shrinkage.solvers.inference.covariance import covariance
 from shrinkage.solvers.ridge.evidence import Evidence
 from shrinkage.solvers.ridge.spectral import by_spectrum
@@ -33,6 +35,18 @@ class BayesianRidge(Method):
     blocks: Blocks = None
 
     name = "bayes"
+    any_family = True
+
+    def require_suited(self, settings: Settings) -> None:
+        if self.tau2 is not None and not settings.loss.quadratic:
+            raise SettingError(
+                *(
+                    Argument("tau2"),
+                    " is for squared error. With ",
+                    Argument("family", settings.loss.name),
+                ),
+                *(", leave it to the evidence, or give ridge its ", Argument("lam"), "."),
+            )
 
     def axes(self) -> tuple[Axis, ...]:
         """A variance that is left out is NaN, and is found by the evidence and not by tuning."""
@@ -55,6 +69,8 @@ class BayesianRidge(Method):
         if (rows := problem.free_rows) < 1:
             raise DataError("The Bayesian fit needs more rows than this 1 sample or so.")
         sigma2 = axis.single(self.sigma2)
+        if isinstance(problem, Objective):
+            return fit_family(problem, self.blocks, sigma2)
         if self.blocks is not None:
             return fit_blocks(problem, sigma2)
         spectrum = problem.spectrum()
@@ -69,6 +85,8 @@ class BayesianRidge(Method):
         return replace(by_spectrum(spectrum, lams), extra=variances)
 
     def describe(self, chosen: Chosen) -> Description:
+        if isinstance(chosen.problem, Objective):
+            return describe_family(chosen, self.blocks)
         if self.blocks is not None:
             return describe_blocks(chosen, self.blocks)
         sigma2, tau2 = map(chosen.pick, np.moveaxis(np.asarray(chosen.fits.extra), -1, 0))

@@ -157,8 +157,8 @@ def error_tables(model: Model, test: Findings | None) -> list[Table]:
         own = ways[CRITERIA[tuning.criterion]] = deviances(
             sample.card.deviance if estimate is None else estimate[0]
         )
-        if estimate is not None:
-            own["std. error"] = number(measures.at_chosen(model, "stderr")[0], 3)
+        if estimate is not None and np.isfinite(stderr := measures.at_chosen(model, "stderr")[0]):
+            own["std. error"] = number(stderr, 3)
         if len(tuning.grid) > 1:
             notes.append("An error that was used for tuning is a little optimistic.")
     ways[list(ways)[-1]] |= figures(sample.card)

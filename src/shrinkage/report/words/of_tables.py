@@ -1,5 +1,7 @@
 """What is said of an additive model's tables, of a rating table, and of a user's adjustments."""
 
+from collections import Counter
+
 import numpy as np
 
 from shrinkage.errors import counted
@@ -15,6 +17,7 @@ from shrinkage.terms.expressions import Call
 from shrinkage.terms.factors import Curve, Factor, Levels
 
 LONGEST_NAME = 48
+MANY_LEVELS = 20  # such a column goes last
 
 
 def how_it_was_found(model: Model) -> str:
@@ -75,6 +78,8 @@ def _rating(model: Model, most: int) -> list[Table]:
         return []
     used = {rating.BASE, *(model.training.schema.columns[place] for place in model.selected)}
     every = [row for row in rating.rating_table(model, "largest") if row["column"] in used]
+    sizes = Counter(row["column"] for row in every)
+    every.sort(key=lambda row: sizes[row["column"]] > MANY_LEVELS)
     last = list(every[0])[-1]
     rows = [
         [x["column"], x["level"], number(x["weight"]), number(x[last], 3)] for x in every[:most]

@@ -24,16 +24,20 @@ def entering(
     found: int,
     strengths: Vector,
     residual: Matrix,
-    information: Matrix,
+    strict: bool,
 ) -> list[Pair]:
-    """The likeliest first, by Benjamini and Hochberg's rule, counting those already `found`."""
+    """The likeliest first, by Benjamini and Hochberg's rule, counting those already `found`.
+
+    If `strict`, as a tariff must be, by Bonferroni's.
+    """
     if not untried:
         return []
     every = int(residual.shape[1] / max(MOST_LOOKUPS / len(untried), LEAST_ROWS)) + 1
     if every > 1:  # at random, since a table may have a period
         rows = np.flatnonzero(np.random.default_rng(0).random(residual.shape[1]) * every < 1)
-        axes, residual, information = axes.among(rows), residual[:, rows], information[:, rows]
-    residual, information = np.ascontiguousarray(residual), np.ascontiguousarray(information)
+        axes, residual = axes.among(rows), np.ascontiguousarray(residual[:, rows])
+    # By the family's own variance, an unequal spread or a few large errors pass for many pairs.
+    information = residual**2
     pairs, slots = np.array(untried), np.array([axis.count for axis in axes.axes])
     by_size, logs = np.lexsort(slots[pairs].T), np.empty(len(pairs))
     for run in spans(len(pairs), 1, TESTED_AT_ONCE):
@@ -44,6 +48,7 @@ def entering(
     priors = ((strengths + 1) ** HEREDITY)[pairs].prod(axis=1)
     logs -= np.log(priors / priors.mean())
     order, ranks = np.argsort(logs, kind="stable"), found + 1 + np.arange(len(pairs))
-    allowed = FALSE_SHARE * np.minimum(ranks / MANY, 1) * ranks / ranks[-1]
+    counted = 1 if strict else ranks
+    allowed = FALSE_SHARE * np.minimum(counted / MANY, 1) * counted / ranks[-1]
     passed = np.flatnonzero(logs[order] <= np.log(allowed))
     return [untried[place] for place in order[: passed.max(initial=-1) + 1]]

@@ -12,6 +12,7 @@ from shrinkage.design.tables.columns import Axis, Categories, Column, Numbers
 from shrinkage.design.tables.stacks import Axes, ManyLevels, Stack
 from shrinkage.runtime.threads import parallel_map
 from shrinkage.solvers.additive import pairs
+from shrinkage.solvers.additive.idle import idle_columns, idle_pairs
 from shrinkage.solvers.additive.outcome import Outcome
 from shrinkage.solvers.additive.pairs import Pair
 from shrinkage.solvers.additive.smoother import Block, Smoother
@@ -23,9 +24,6 @@ MOST_LEVELS_PAIRED = 40  # unasked
 MOST_COLUMNS_PAIRED = 60  # those whose own effects are strongest
 ROUNDS, ROUNDS_OF_PAIRS = 6, (4, 6)  # of the evidence, for the columns and after each search
 PAIRS_A_COLUMN, MOST_ENTERING = 3, 40
-UNRELATED = 0.001  # the p-value of a column on its own
-LEAST_GAIN_OF_A_PAIR = -1  # the log of a Bayes factor. It has passed a test already.
-LEAST_STRENGTH, LEAST_STRENGTH_OF_A_PAIR = 0.02, 0.3
 MOST_POOLINGS = 8
 
 
@@ -119,7 +117,10 @@ class Search:
             cuts = column.cuts(self.trained, MOST_KNOTS)
             fine = column.bands(self.trained, cuts)
             sums, weights = (_by_slot(fine, each)[:, :-1] for each in (residual, curvature))
-            cost, sign = 1 + np.log(self.rows) / 2, self.wanted.signs.get(place, 0)
+            cost, sign = (
+                1 + np.log(self.rows * len(self.columns)) / 2,
+                self.wanted.signs.get(place, 0),
+            )
             axes.append(
                 axis := column.bands(self.trained, cuts[band_starts(sums, weights, cost, sign) - 1])
             )
@@ -161,9 +162,9 @@ class Search:
         ]
         room = wanted.most_pairs
         for rounds in ROUNDS_OF_PAIRS:
-            residual, _, information = self.fit.slopes()
+            residual = self.fit.slopes()[0]
             new = pairs.entering(
-                axes, untried, len(found), strengths[chosen], residual, information
+                axes, untried, len(found), strengths[chosen], residual, wanted.steps
             )
             new = new[: int(min(room, PAIRS_A_COLUMN * len(free), MOST_ENTERING))]
             found, room = found + new, room - len(new)
@@ -190,19 +191,14 @@ class Search:
         return np.array([each[table.block][table.place] for table in self.own])
 
     def _drop_idle(self) -> None:
-        """Correlated columns share out one effect, so each may seem idle beside the others."""
-        gains = {block: block.evidence.gains(block.sizes) for block in self.fit.blocks}
-        strengths = {block: block.strengths for block in self.fit.blocks}
         kept = {*self.wanted.pairs, *((column,) for column in self.wanted.kept)}
+        idle = {
+            x: idle_pairs(x) if x.is_pairs else idle_columns(x, self._alone[x])
+            for x in self.fit.blocks
+        }
         for table in self.tables:
             block, place = table.block, table.place
-            gain, strength = gains[block][place], strengths[block][place]
-            if block.is_pairs:
-                is_idle = gain < LEAST_GAIN_OF_A_PAIR or strength < LEAST_STRENGTH_OF_A_PAIR
-            else:
-                is_unrelated = self._alone[block][place] > np.log(UNRELATED)
-                is_idle = (gain < 0 and is_unrelated) or strength < LEAST_STRENGTH
-            if is_idle and table.columns not in kept:
+            if idle[block][place] and table.columns not in kept:
                 block.sizes[place] = block.theta[:, place] = block.stack.parts[place] = 0
         if not self.paired:
             return self._use()

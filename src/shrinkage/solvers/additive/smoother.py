@@ -103,6 +103,7 @@ class Smoother:
         return residual / scale, curvature / scale, diagonal / (scale + diagonal * self._unsure)
 
     def improve(self, rounds: int, learn: bool = True, products: int = PRODUCTS) -> None:
+        rows = int(np.count_nonzero(self.outcome.weights)) * len(self.eta)
         for _ in range(rounds):
             if self._estimates and learn:
                 self.outcome = self.outcome.settled(self.eta)
@@ -113,9 +114,8 @@ class Smoother:
                 own = stack.along(stack.summed(information), squared=True)
                 block.evidence = Evidence(stack.parts, gradient + own * block.theta, own)
                 if learn:
-                    block.sizes = block.evidence.updated(block.sizes, block.is_pairs)
+                    block.sizes = block.evidence.updated(block.sizes, block.is_pairs, rows)
             self.df = sum(float(block.df.sum()) for block in self.blocks)
-            rows = np.count_nonzero(self.outcome.weights) * len(self.eta)
             diagonal = self.outcome.diagonal(curvature)
             for _ in range(3):
                 total = (diagonal / (1 + diagonal * self._unsure)).sum()

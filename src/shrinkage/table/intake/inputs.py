@@ -119,7 +119,7 @@ class Inputs:
 
     @property
     def one_dimensional(self) -> bool:
-        if not self.loss.quadratic:
+        if not self.loss.quadratic or self.learns_terms:
             return True
         if names_columns(self.y):
             return isinstance(self.y, str)

@@ -41,6 +41,8 @@ def frame_columns(
     names = inputs.columns_among(table.column_names, roles)
     kinds: dict[str, Kind] = {name: columns.kind_of(table[name]) for name in names}
     kinds |= {name: tally.kind_in_frame() for name, tally in found.items()}
+    if inputs.learns_terms:  # it takes a raw table, so its text is read as a file's would be
+        kinds |= {name: x.kind() for name, x in found.items() if x.kind() in ("date", "id")}
     dates = {
         name: Dates.of_column(table[name][:GUESSED_ROWS]) for name in kinds if kinds[name] == "date"
     }

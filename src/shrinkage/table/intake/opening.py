@@ -97,6 +97,8 @@ def _open_frame(inputs: Inputs) -> Table:
     chosen = frame_columns(inputs, named, table, found)
     table = pa.table({name: coded.get(name, table[name]) for name in table.column_names})
     table = with_numbers(table, chosen.numbers_among(coded))
+    if not table.num_columns:  # as under y ~ 1. Arrow would not know the number of rows.
+        table = pa.table({"": pa.nulls(lengths[0])})
     return Table(LocalReader(Piece(partial(tuple, [table]), named, given), lengths), chosen, named)
 
 

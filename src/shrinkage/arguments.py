@@ -63,3 +63,4 @@ Monotone: TypeAlias = (
     Mapping[str, Literal["up", "down"]] | Mapping[int, Literal["up", "down"]] | None
 )
 Shape: TypeAlias = Literal["smooth", "steps"]
+Steps: TypeAlias = str | Sequence[str] | None  # "snv", "savgol(11, 2, 1)"

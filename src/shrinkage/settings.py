@@ -19,6 +19,7 @@ from shrinkage.arguments import (
     Rule,
     Scale,
     Seed,
+    Steps,
 )
 from shrinkage.errors import SettingError, listing
 from shrinkage.losses import metrics
@@ -26,6 +27,7 @@ from shrinkage.losses.base import Loss
 from shrinkage.losses.named import loss_named
 from shrinkage.messages import Argument
 from shrinkage.terms.formula import parse
+from shrinkage.terms.spectra import steps_of
 
 CRITERIA: tuple[str, ...] = get_args(Criterion)[1:]
 _CHOICES = {
@@ -54,6 +56,7 @@ class Settings:
     metric: Metric = "deviance"
     formula: str | None = None
     device: DeviceName = None
+    preprocess: Steps = None
 
     def __post_init__(self) -> None:
         for name, choices in _CHOICES.items():
@@ -61,6 +64,7 @@ class Settings:
         if self.device is not None:
             require_one_of("device", self.device, ("cpu", "cuda"))
         loss_named(self.family)
+        steps_of(self.preprocess)
         if self.formula is not None and not parse(self.formula).intercept:
             object.__setattr__(self, "fit_intercept", False)
         if not self.loss.additive:  # the baseline hazard stands for one, so columns are centred

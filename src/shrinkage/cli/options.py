@@ -218,6 +218,11 @@ def _add_columns(parser: ArgumentParser) -> None:
     add(
         "--formula", metavar="TEXT", help="such as 'log(price) ~ . - id + spline(area) + area:zone'"
     )
+    add(
+        "--preprocess",
+        metavar="STEPS",
+        help="treat each row's spectrum: snv, msc, detrend, savgol(WINDOW,DEGREE,DERIVATIVE)",
+    )
     listed("--drop", help="leave these out")
     listed("--categorical", help="read these as levels, whatever they hold")
     add("--weights", metavar="COL", help="each row's weight")

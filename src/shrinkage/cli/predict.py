@@ -145,7 +145,7 @@ def _blocks(
         offset = whole_offset(given, start)
         outcomes.require_weights(given.get("sample_weight"), start)
         given["offset"] = np.zeros(len(inputs)) if offset is None else offset
-        outputs = len(model.intercept) * (len(model.training.schema.columns) if explained else 1)
+        outputs = len(model.intercept) * (len(explaining.reasons(model)) if explained else 1)
         for span in spans(len(inputs), max(inputs.num_columns, 8) + outputs):
             X, cells = new_rows.with_cells(model, inputs[span], repairs, start + span.start)
             census.count(values_of(model.training.schema, cells, census.binnings))
@@ -204,7 +204,7 @@ def _reasons(
     model: Model, X: AnyMatrix, eta: Matrix, offset: Vector, most: int
 ) -> dict[str, Array]:
     """The columns that move each row most. Among many classes, those for the one predicted."""
-    parts, names = explaining.parts_of(model, X), list(model.training.schema.used_inputs)
+    parts, names = explaining.parts_of(model, X), explaining.reasons(model)
     if model.training.offsets:
         parts, names = explaining.beside_offset(parts, offset), [*names, explaining.OFFSET]
     if model.loss.coupled:

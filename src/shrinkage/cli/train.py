@@ -102,7 +102,7 @@ def _run(
             if job.test:
                 found = job.test.findings(models, notices)
             else:
-                held = (workspace.to_learn_from if learnt else workspace).source.held_out
+                held = workspace.variant(job.settings.preprocess, learnt).source.held_out
                 assert held is not None
                 found = on_held_out(models, held)
             tests |= dict(zip(names, found, strict=True))

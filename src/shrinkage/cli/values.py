@@ -67,10 +67,12 @@ def terms(text: str) -> list[str]:
     """As `names`, but a formula's term, such as spline(x, 4), stays whole."""
     found: list[str] = []
     for name in names(text):
-        unclosed = found and found[-1].count("(") > found[-1].count(")")
-        if unclosed and name.count(")") > name.count("("):
-            name = f"{found.pop()}, {name}"
         found.append(name)
+        opening = [
+            place for place, each in enumerate(found[:-1]) if each.count("(") > each.count(")")
+        ]
+        if opening and name.count(")") > name.count("("):
+            found[opening[-1] :] = [", ".join(found[opening[-1] :])]
     return found
 
 

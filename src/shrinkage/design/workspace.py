@@ -3,8 +3,10 @@
 import warnings
 import weakref
 from collections.abc import Callable
+from dataclasses import replace
 from numbers import Integral
 
+from shrinkage.arguments import Steps
 from shrinkage.design.folds import Folds
 from shrinkage.design.routes.base import Design
 from shrinkage.design.routes.choose import build_design, stream_design
@@ -19,6 +21,7 @@ from shrinkage.settings import Settings
 from shrinkage.table.intake.inputs import Inputs
 from shrinkage.table.readings import readings
 from shrinkage.table.source import Source
+from shrinkage.terms.spectra import steps_of
 
 
 class Workspace:
@@ -28,6 +31,7 @@ class Workspace:
         self.source, self.folds, self.seed = source, folds, seed
         self.shared = shared  # several methods will ask for the same training sets
         self._scalings: list[Scaling] = []
+        self._variants: dict[object, Workspace] = {}
         self._streamed = None if source.loaded is not None else stream_design(source, folds, seed)
 
     @classmethod
@@ -37,21 +41,28 @@ class Workspace:
         """The workspace that `arrange` makes of the data. A stream has by then been read once."""
         blas.claim_buffers()
         counted = not (settings.cv is None or isinstance(settings.cv, Integral))
-        sources = readings(inputs, settings.missing, settings.fit_intercept, counted)
+        steps = steps_of(settings.preprocess)
+        sources = readings(inputs, settings.missing, settings.fit_intercept, counted, steps)
         workspaces = (arrange(source.on(settings.device)) for source in sources)
         workspace = next(each for each in workspaces if each._is_sound)
         workspace._opened = inputs, settings, arrange
         return workspace
 
-    @once
-    def to_learn_from(self) -> "Workspace":
-        """The same rows in the same folds, for a method that learns its terms from the columns."""
+    def variant(self, preprocess: Steps, learns_terms: bool) -> "Workspace":
+        """The same rows in the same folds, read for a method that needs them otherwise."""
         inputs, settings, arrange = self._opened
-        if inputs.learns_terms:
+        key = tuple(map(str, steps_of(preprocess))), learns_terms
+        if key == (tuple(map(str, steps_of(settings.preprocess))), inputs.learns_terms):
             return self
-        # What it would say of the columns has been said.
-        with warnings.catch_warnings(action="ignore", category=DataWarning):
-            return self.open(inputs.to_learn_from(), settings.with_own_gaps(), arrange)
+        if key not in self._variants:
+            settings = replace(settings, preprocess=preprocess)
+            if learns_terms:
+                inputs, settings = inputs.to_learn_from(), settings.with_own_gaps()
+            # What it would say of the columns has been said.
+            with warnings.catch_warnings(action="ignore", category=DataWarning):
+                self._variants[key] = own = self.open(inputs, settings, arrange)
+            own.settle(self.source.target.loss)
+        return self._variants[key]
 
     @property
     def _is_sound(self) -> bool:

@@ -28,6 +28,7 @@ from shrinkage.arguments import (
     Rule,
     Scale,
     Seed,
+    Steps,
     Values,
 )
 from shrinkage.arrays import Array, read_only
@@ -128,6 +129,9 @@ class Regressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ignor
             or `"indicate"`: fill it in, and add a term `missing(x)` for each column with gaps.
         device: Where to fit. None is where X lies. `"cuda"` sends the data to a GPU, through
             PyTorch or CuPy, and `"cpu"` fetches it from one.
+        preprocess: Steps that treat each row's spectrum, which is its numeric inputs in their
+            order: `"snv"`, `"msc"`, `"detrend"` and `"savgol(11, 2, 1)"` (window, degree,
+            derivative). Coefficients are then those of the treated spectrum.
 
     Attributes:
         coef_: β, in the user's units; (responses, terms) for a two-dimensional y, and
@@ -163,6 +167,7 @@ class Regressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ignor
     metric: Metric = "deviance"
     formula: str | None = None
     device: DeviceName = None
+    preprocess: Steps = None
 
     _method: ClassVar[type[Method]]
     __metadata_request__fit: ClassVar[dict[str, bool]] = {"groups": True}

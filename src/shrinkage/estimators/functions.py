@@ -16,6 +16,7 @@ from shrinkage.arguments import (
     Rule,
     Scale,
     Seed,
+    Steps,
     Values,
 )
 from shrinkage.errors import SettingError, listing, suggestion
@@ -121,6 +122,7 @@ def compare(
     exposure: Values | None = None,
     strata: Values | None = None,
     device: DeviceName = None,
+    preprocess: Steps = None,
 ) -> Comparison:
     """Tune and judge several methods on the same folds, from one reading of the data.
 
@@ -152,6 +154,7 @@ def compare(
         family=family,
         metric=metric,
         formula=formula,
+        preprocess=preprocess,
         device=_shared("device", device, methods or ()),
     )
     plan = Plan(

@@ -3,6 +3,8 @@
 from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
+from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
+
 from shrinkage.arguments import (
     Blocks,
     Counts,
@@ -396,8 +398,16 @@ class DebiasedLasso(Regressor):
 
 
 @dataclass(eq=False, repr=False)
-class _Components(Regressor):
+class _Components(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Regressor):  # type: ignore[misc]
     n_components: Counts = None
+
+    def transform(self, X: Data) -> Array:
+        """(rows, components): the scores. `set_output` makes a frame of them."""
+        return self.diagnose(X).scores
+
+    @property
+    def _n_features_out(self) -> int:
+        return int(self.loadings_.shape[1])
 
     def diagnose(self, X: Data, level: float = 0.95) -> Diagnosis:
         """Each row's scores, T² and Q, with the limits that rows like the training rows keep to."""

@@ -153,6 +153,11 @@ class Tally:
             return "id"
         return "text"
 
+    def is_free_text(self) -> bool:
+        """Whether its cells differ as ids do, and most hold several words."""
+        some = list(islice(self.words, 200))
+        return 2 * sum(len(cell.split()) > 2 for cell in some) > len(some) and self.shown() == "id"
+
     def has_long_numbers(self) -> bool:
         return any(abs(number) >= LONGEST_EXACT for number in self.different_numbers)
 

@@ -66,7 +66,7 @@ class Learner:
             raise SettingError("An additive model has one target. Fit each on its own.")
         require_suited(settings.own_metric, settings.loss)
         require_folds(workspace.design)
-        cells = RawCells(source.as_read(), self.read.raw)
+        cells = RawCells(source.encoder.rules.treated(source.as_read()), self.read.raw)
         self.columns, crossed = _columns(self.read, source.to_learn, cells, self.batch.rows)
         self.wanted = recipe.method.wanted(self.columns, crossed, settings.keep)
         self.cells, outputs = workspace.folds.label(self.batch), self.batch.Y.shape[1]

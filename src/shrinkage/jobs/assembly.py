@@ -212,6 +212,7 @@ def training_of(workspace: Workspace, whole: Problem, family: str | None) -> Tra
         rates=source.target.loss.per_exposure and "exposure" in source.offsets,
         failures=counted[1] if counted[1:] else None,
         exposures=_exposures(source, margins),
+        spectrum=source.encoder.rules.spectrum,
     )
 
 

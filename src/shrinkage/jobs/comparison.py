@@ -16,7 +16,6 @@ from shrinkage.errors import (
     DataError,
     DataWarning,
     SettingError,
-    ShrinkageWarning,
     TooLargeError,
     suggestion,
     warn,
@@ -131,16 +130,15 @@ def compare_on(plan: Plan, workspace: Workspace) -> tuple[Standings, dict[str, M
     if not found:
         raise SettingError("No method is left to compare. ", joined(" ", notes))
     names = _names([recipe.method.name for recipe, _ in found])
-    searched = {name: search for name, (_, search) in zip(names, found, strict=True) if search}
-    nested = dict(
-        zip(searched, zip(*nesting.errors([*searched.values()]), strict=True), strict=True)
-    )
-    entrants = {
-        name: _searched(name, recipe, search, *nested[name], workspace, nesting)
-        if search
-        else _learnt(recipe, workspace, nesting)
-        for name, (recipe, search) in zip(names, found, strict=True)
-    }
+    entrants: dict[str, _Entrant] = {}
+    for own in dict.fromkeys(_workspace_of(recipe, workspace) for recipe, _ in found):
+        sharing = {
+            name: each
+            for name, each in zip(names, found, strict=True)
+            if _workspace_of(each[0], workspace) is own
+        }
+        entrants |= _entrants(sharing, own, nesting if own is workspace else Nesting(own))
+    entrants = {name: entrants[name] for name in names}
     models = {name: each.model for name, each in entrants.items()}
     by_fold, metric = (
         np.array([each.by_fold for each in entrants.values()]),
@@ -148,20 +146,26 @@ def compare_on(plan: Plan, workspace: Workspace) -> tuple[Standings, dict[str, M
     )
     for place, each in enumerate(entrants.values()):
         if units := each.model.own_units:
-            by_fold[place] = _in_own_units(each.by_row(), units, metric, workspace, nesting)
+            by_fold[place] = _in_own_units(each.by_row(), units, metric, each.workspace, nesting)
     if units and units.rows < each.model.training.rows:
         notes.append(f"Errors in the target's own units are from a sample of {units.rows:,} rows.")
     for model in [each for each in models.values() if each.is_learnt][:1]:
         used = model.training.schema.inputs.dates.keys() - workspace.source.schema.inputs.dates
-        if used and searched:
+        if used and any(search for _, search in found):
             notes.append(Message("Only the additive model uses ", named_columns(sorted(used)), "."))
+    notes += [
+        f"{name} treats each spectrum by {', then '.join(map(str, spectrum.steps))}."
+        for name, model in models.items()
+        if (spectrum := model.training.spectrum)
+        if spectrum is not workspace.source.encoder.rules.spectrum
+    ]
     baseline = baseline_errors(workspace, plan.reading)[nesting.outer].mean(axis=1)
     standings = judged(models, by_fold, baseline, nesting.weights, notes)
     best = entrants[name := standings.best.method]
     if best.model.is_learnt:  # it tunes nothing on the folds, so its own figures are nested already
         return replace(standings, sample=best.model.sample), models
-    models[name] = with_log_advice(best.model, workspace.inputs.sample.batch)
-    return replace(standings, sample=_held_out(best.model, best.by_row(), workspace)), models
+    models[name] = with_log_advice(best.model, best.workspace.inputs.sample.batch)
+    return replace(standings, sample=_held_out(best.model, best.by_row(), best.workspace)), models
 
 
 @dataclass(frozen=True, eq=False)
@@ -169,34 +173,43 @@ class _Entrant:
     model: Model
     by_fold: Vector  # the risk in each outer fold
     by_row: Callable[[], Matrix]  # the errors of the sampled rows
+    workspace: Workspace
 
 
-def _searched(
-    name: str,
-    recipe: Recipe,
-    search: Search,
-    errors: Matrix,
-    points: Index,
-    cautions: list[ShrinkageWarning],
-    workspace: Workspace,
-    nesting: Nesting,
-) -> _Entrant:
-    model = assemble(recipe, search, workspace, cautions, compared_as=name)
-    by_row = cache(partial(_nested_errors, search, points, workspace, nesting))
-    return _Entrant(model, errors.mean(axis=1), by_row)
-
-
-def _learnt(recipe: Recipe, workspace: Workspace, nesting: Nesting) -> _Entrant:
-    own = workspace.to_learn_from
-    if not np.array_equal(own.design.rows, workspace.design.rows):
+def _workspace_of(recipe: Recipe, shared: Workspace) -> Workspace:
+    own = shared.variant(recipe.settings.preprocess, recipe.method.learns_terms)
+    if not np.array_equal(own.design.rows, shared.design.rows):
         raise DataError(
             *("A date has gaps, so under ", Argument("missing", "drop"), " the additive model "),
             "would not have the same rows as the others. Drop those rows first.",
         )
-    own.settle(workspace.source.target.loss)
+    return own
+
+
+def _entrants(
+    found: dict[str, tuple[Recipe, Search | None]], workspace: Workspace, nesting: Nesting
+) -> dict[str, _Entrant]:
+    """Of the methods that share one reading of the rows."""
+    searches = [search for _, search in found.values() if search]
+    if not searches:
+        return {name: _learnt(recipe, workspace, nesting) for name, (recipe, _) in found.items()}
+    return {
+        name: _Entrant(
+            assemble(found[name][0], search, workspace, cautions, compared_as=name),
+            errors.mean(axis=1),
+            cache(partial(_nested_errors, search, points, workspace, nesting)),
+            workspace,
+        )
+        for name, search, errors, points, cautions in zip(
+            found, searches, *nesting.errors(searches), strict=True
+        )
+    }
+
+
+def _learnt(recipe: Recipe, workspace: Workspace, nesting: Nesting) -> _Entrant:
     recipe = replace(recipe, settings=recipe.settings.with_own_gaps())
-    model, risks, errors = Learner(recipe, own).fitted(every_fold=True)
-    return _Entrant(model, risks[nesting.outer], lambda: errors)
+    model, risks, errors = Learner(recipe, workspace).fitted(every_fold=True)
+    return _Entrant(model, risks[nesting.outer], lambda: errors, workspace)
 
 
 def _suits_additive(settings: Settings, workspace: Workspace, notes: list[str]) -> bool:
@@ -206,12 +219,13 @@ def _suits_additive(settings: Settings, workspace: Workspace, notes: list[str]) 
         Recipe(METHODS["additive"].make(), settings)
     except SettingError:
         return False
-    plain = source.schema.named and settings.formula is None and source.device is HOST
+    plain = source.schema.named and source.device is HOST
+    plain &= settings.formula is None and not settings.preprocess
     if not plain or workspace.under_loss.responses > 1 or rows < ADDITIVE_ROWS.start:
         return False
     few = len(source.schema.inputs.columns) <= MOST_ADDITIVE_COLUMNS
     if source.loaded is not None and few and rows in ADDITIVE_ROWS:
-        return np.array_equal(workspace.to_learn_from.design.rows, workspace.design.rows)
+        return np.array_equal(workspace.variant(None, True).design.rows, workspace.design.rows)
     how = Either("name 'additive' in methods.", "name additive in --methods.")
     notes.append(
         Message("Left out the additive model, for its cost on so large a table. To try it, ", how)
@@ -295,7 +309,9 @@ def _searches(
     def searched(recipe: Recipe) -> tuple[Recipe, Search | None]:
         if recipe.method.learns_terms:
             return recipe, None
-        return recipe, Search.run(recipe.method, recipe.settings, workspace, "cv")
+        return recipe, Search.run(
+            recipe.method, recipe.settings, _workspace_of(recipe, workspace), "cv"
+        )
 
     standing_in: list[str] = []
     for entry in plan.entries:

@@ -82,7 +82,7 @@ def not_beside(argument: Argument, beside: Argument) -> SettingError:
 def _is_spline(schema: Schema, column: int) -> bool:
     if not isinstance(schema, FormulaSchema):
         return False
-    amounts = schema.formula.amounts(schema.formula.terms[column])
+    amounts = schema.formula.amounts(schema.term_of[column])
     return any(isinstance(amount, Spline) for amount in amounts)
 
 

@@ -23,6 +23,7 @@ from shrinkage.table.cells.formula_schema import FormulaSchema
 from shrinkage.table.cells.schema import Schema
 from shrinkage.table.roles.classes import Classes
 from shrinkage.terms.formula import Transform
+from shrinkage.terms.spectra import Spectrum
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,6 +50,7 @@ class Training:
     failures: str | None = None  # the column beside the target, if that counts successes
     rates: bool = False  # the target was divided by its exposure, which became a weight
     exposures: Vector | None = None  # where all the terms are levels: that of each, and of all
+    spectrum: Spectrum | None = None
 
 
 @dataclass(frozen=True, eq=False)

@@ -63,7 +63,7 @@ def rated(model: Model, place: int) -> Rated | None:
     )
     shares = np.ones(bare)
     if isinstance(schema, FormulaSchema) and bare > 1:
-        shares = schema.formula.terms[place].shares[:bare]
+        shares = schema.term_of[place].shares[:bare]
     weights = np.r_[ratio(shares, shares.sum()) * max(total - own.sum(), 0), own]
     ranks = {level: rank for rank, level in enumerate(schema.orders.get(name, ()))}
     order = np.argsort([ranks.get(level, len(ranks)) for level in levels], kind="stable")

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from shrinkage.errors import ColumnError, SettingError, suggestion
 from shrinkage.messages import Argument, Column
@@ -90,7 +90,8 @@ def _factor(factor: Factor, names: Mapping[str, str]) -> Factor:
     name = names.get(factor.name, factor.name)
     if columns_in(factor.argument) != [factor.name]:
         name = str(parse(factor.name).renamed(lambda own: names.get(own, own)).right)
-    return replace(factor, name=name, argument=_expression(factor.argument, names))
+    argument: Any = _expression(factor.argument, names)
+    return replace(factor, name=name, argument=argument)
 
 
 def _expression(expression: Expression, names: Mapping[str, str]) -> Expression:

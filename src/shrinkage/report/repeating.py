@@ -20,6 +20,7 @@ _SHARED = (
     "family",
     "metric",
     "device",
+    "preprocess",
 )
 _PREAMBLE = "import shrinkage\n\n# X and y are your data. Add any sample_weight, groups or time.\n"
 

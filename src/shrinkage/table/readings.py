@@ -8,6 +8,7 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -29,6 +30,7 @@ from shrinkage.runtime import memory
 from shrinkage.runtime.devices import HOST
 from shrinkage.table.cells.formula_schema import FormulaSchema
 from shrinkage.table.cells.schema import Schema, in_order
+from shrinkage.table.cells.spectrum import treated_values
 from shrinkage.table.encoding.encode import Repairs
 from shrinkage.table.encoding.encoder import Encoder, Unclean
 from shrinkage.table.encoding.formula_survey import FEWER_TERMS, settled
@@ -37,11 +39,13 @@ from shrinkage.table.intake.inputs import Inputs, Table
 from shrinkage.table.intake.opening import open_table
 from shrinkage.table.roles.labels import one_spelling_each
 from shrinkage.table.roles.offsets import OFFSETS, require_offsets_suit
-from shrinkage.table.roles.pieces import LocalReader
+from shrinkage.table.roles.pieces import Chunk, LocalReader, Piece, located, tree_sum
 from shrinkage.table.roles.target import Target
 from shrinkage.table.source import Source, no_rows
 from shrinkage.terms.coding import Terms, term_name
+from shrinkage.terms.factors import Words
 from shrinkage.terms.formula import Transform
+from shrinkage.terms.spectra import Spectrum, Step
 
 
 def _no_columns(table: Table) -> DataError:
@@ -52,14 +56,17 @@ def _no_columns(table: Table) -> DataError:
     return DataError(joined(" ", [problem, *table.columns.notices]))
 
 
-def readings(inputs: Inputs, missing: str, intercept: bool, counted: bool) -> Iterator[Source]:
+def readings(
+    inputs: Inputs, missing: str, intercept: bool, counted: bool, steps: tuple[Step, ...] = ()
+) -> Iterator[Source]:
     """The data as ever surer sources. Take the first whose `first_total` is not None.
 
     A stream of numbers is at first taken to be clean, which saves it a survey. With `counted`,
     each source knows its number of rows.
     """
     rules = Rules(missing, inputs.drop_untargeted, inputs.loss)
-    table = open_table(inputs, guess=True)
+    table = open_table(inputs, guess=not steps)
+    rules = _with_spectrum(rules, steps, table) if steps else rules
     plain = (
         not (table.columns.text or rules.labelled) and inputs.groups is None and inputs.time is None
     )
@@ -86,6 +93,35 @@ def readings(inputs: Inputs, missing: str, intercept: bool, counted: bool) -> It
     drops_none = missing == "error" and not rules.drop_untargeted and inputs.sample_weight is None
     known = plain and drops_none and table.in_memory and any(table.reader.lengths or ())
     yield opened(table, survey=not known)
+
+
+def _with_spectrum(rules: Rules, steps: tuple[Step, ...], table: Table) -> Rules:
+    own = table.columns
+    names = tuple(name for name in own.names if name not in own.text and name not in own.dates)
+    Spectrum(names, steps)  # so that one that is too short is refused before any row is read
+    known: tuple[Step, ...] = ()
+    for step in steps:
+        if step.name == "msc":
+            sums = table.reader.total(partial(_summed, Spectrum(names, known), rules))
+            if sums is None or not sums[-1]:
+                raise no_rows(())
+            step = replace(step, reference=sums[:-1] / sums[-1])
+        known += (step,)
+    return replace(rules, spectrum=Spectrum(names, known))
+
+
+def _summed(spectrum: Spectrum, rules: Rules, piece: Piece, place: int) -> Vector | None:
+    """The spectra of the rows that take part, and then their weight."""
+
+    def of(chunk: Chunk) -> Vector:
+        with located(piece.where):
+            X = treated_values(spectrum, chunk.inputs, chunk.start, rules.missing == "drop")
+        dropped = rules.dropped(chunk, np.flatnonzero(np.isnan(X[:, 0]))).values()
+        live = ~np.any([np.zeros(len(X), bool), *dropped], axis=0)
+        weights = np.ones(live.sum()) if chunk.weights is None else chunk.weights[live]
+        return np.append(weights @ X[live], weights.sum())
+
+    return tree_sum(map(of, piece.chunks(rules.loss)))
 
 
 def _open(inputs: Inputs, table: Table, rules: Rules, intercept: bool, survey: bool) -> Source:
@@ -218,11 +254,14 @@ def _of_formula(
         schema = FormulaSchema.of(Terms(draft.factors, ()), raw, transform)
         return replace(schema, raw=replace(schema.raw, orders=table.columns.orders), learnt=True)
     notes += _fill_notices(findings.gaps, found, rules) if found and findings else []
+    draft = draft.without_idle(findings.sums) if findings else draft
     gappy = findings.gaps if findings and rules.missing == "indicate" else ()
     draft, marked = draft.marking([name for name in raw.columns if name in gappy])
     formula = settled(draft, findings, intercept)
     kept = {term.factors for term in formula.terms}
     for product in (each for each in draft.products if each not in kept):
+        if isinstance(words := draft.factors[product[0]], Words):
+            raise DataError(f"No word is in two rows or more, so {words.name} has no terms.")
         name = term_name([draft.factors[place] for place in product])
         notes.append(Message("Left out the term ", Column(name), ": the others hold all of it."))
     schema = FormulaSchema.of(formula, replace(raw, orders=table.columns.orders), transform)

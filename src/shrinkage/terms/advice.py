@@ -21,13 +21,21 @@ def with_date(
     formula: Formula | None, targets: Sequence[str], column: str, hourly: bool
 ) -> Argument:
     """A trend, and the rhythms of the year, the week and perhaps the day."""
+    functions = ("days", "month", "weekday", *["hour"] * hourly)
+    parts = "".join(f" + {function}({quoted(column)})" for function in functions)
+    return _with(formula, targets, parts)
+
+
+def _with(formula: Formula | None, targets: Sequence[str], parts: str) -> Argument:
     logged = f"{formula.transform}({{}})" if formula and formula.transform else "{}"
     left = " + ".join(logged.format(quoted(name)) for name in targets)
     if formula and formula.targets:
         left = " + ".join(map(logged.format, formula.targets))
-    functions = ("days", "month", "weekday", *["hour"] * hourly)
-    parts = "".join(f" + {function}({quoted(column)})" for function in functions)
     return _Suggested("formula", f"{left} ~ {_right(formula)}{parts}".lstrip())
+
+
+def with_words(formula: Formula | None, targets: Sequence[str], column: str) -> Argument:
+    return _with(formula, targets, f" + words({quoted(column)})")
 
 
 def with_log(formula: Formula | None, target: str, zeros: bool) -> Argument:

@@ -8,7 +8,7 @@ level alike, and drop only a repeated piece or the first of two levels, as for a
 
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import chain, combinations, compress, product
 
@@ -16,7 +16,7 @@ import numpy as np
 
 from shrinkage.arrays import Index, Mask, Matrix, Vector
 from shrinkage.terms.expressions import Name
-from shrinkage.terms.factors import Amount, Curve, Factor, Levels, Spline
+from shrinkage.terms.factors import Amount, Curve, Factor, Levels, Spline, Words
 from shrinkage.terms.syntax import quoted
 
 LEFT_OUT = -1
@@ -52,9 +52,14 @@ class Terms:
     def levels(self, term: Term) -> list[Levels]:
         return [each for place in term.factors if isinstance(each := self.factors[place], Levels)]
 
+    def words(self, term: Term) -> Words | None:
+        return first if isinstance(first := self.factors[term.factors[0]], Words) else None
+
     def is_dense(self, term: Term) -> bool:
         """Whether a row has a value for each of its numbers, and not for only a few."""
-        return not any(isinstance(self.factors[place], Levels | Curve) for place in term.factors)
+        return not any(
+            isinstance(self.factors[place], Levels | Curve | Words) for place in term.factors
+        )
 
     @cached_property
     def names(self) -> tuple[str, ...]:
@@ -69,8 +74,10 @@ class Terms:
             taken[name] = None
         return tuple(taken)
 
-    def curved(self, term: Term) -> Mask:
-        """Which of a term's numbers are a spline's curves, and so are on a scale of their own."""
+    def own_scale(self, term: Term) -> Mask:
+        """Which of a term's numbers are on a scale of their own: a spline's curves, and words."""
+        if self.words(term):
+            return np.ones(term.width, bool)
         amounts, pieces = self.amounts(term), np.nonzero(term.slots != LEFT_OUT)[1]
         return (pieces > 0) & (len(amounts) == 1 and isinstance(amounts[0], Spline))
 
@@ -133,6 +140,11 @@ def coded(
 
     for place in sorted(range(len(products)), key=simplicity):
         own, levels = products[place], level_places(factors, products[place])
+        if isinstance(words := factors[own[0]], Words):
+            made[place] = replace(
+                whole_table(factors, own, np.zeros((1, len(words.rarity)))), shares=np.ones(1)
+            )
+            continue
         pieces = [
             frozenset(Counter(piece).items())
             for piece in product(*(meanings[each] for each in own if each not in levels))

@@ -12,7 +12,7 @@ from shrinkage.arrays import Array, Mask, Vector
 from shrinkage.errors import DataError
 from shrinkage.messages import Column, Row, joined
 from shrinkage.terms import bands, calendar
-from shrinkage.terms.syntax import quoted
+from shrinkage.terms.syntax import COMPARING, quoted
 
 OF_NUMBERS: dict[str, Callable[..., Array]] = {
     "log": np.log,
@@ -38,12 +38,12 @@ SIGNS: dict[str, Callable[..., Array]] = {
 
 
 def _compared(test: Callable[..., Array], x: Array, other: Array) -> Array:
-    return np.where(np.isnan(x + other), np.nan, test(x, other))
+    return np.where(np.isnan(x) | np.isnan(other), np.nan, test(x, other))
 
 
 COMPARISONS: dict[str, Callable[..., Array]] = {
     sign: partial(_compared, test)
-    for sign, test in zip(("<", "<=", ">", ">=", "==", "!="), (lt, le, gt, ge, eq, ne), strict=True)
+    for sign, test in zip(COMPARING, (lt, le, gt, ge, eq, ne), strict=True)
 }
 _INFIX = SIGNS | COMPARISONS
 _WITH_NUMBERS: dict[str, Callable[..., Array]] = {"clip": np.clip, "bands": bands.band_of}

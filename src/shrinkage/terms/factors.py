@@ -20,6 +20,7 @@ from shrinkage.terms.expressions import (
 from shrinkage.terms.splines import ramps
 
 MOST_POWERS, MOST_HARMONICS, MOST_DF = 12, 26, 100
+MOST_WORDS_IN_A_ROW = 2
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,6 +80,7 @@ class Spline(Amount):
     df: int
     knots: Vector = field(default_factory=lambda: np.zeros(1))
     curves: Matrix = field(default_factory=lambda: np.zeros((0, 2)))  # weights on the `ramps`
+    inner: tuple[float, ...] = ()  # the knots that were asked for
 
     def __post_init__(self) -> None:
         if self.curves.shape[1] != 3 * len(self.knots) - 1:
@@ -86,7 +88,7 @@ class Spline(Amount):
 
     @property
     def key(self) -> Hashable:
-        return "spline", self.argument, self.df
+        return "spline", self.argument, self.df, self.inner
 
     def labels(self) -> list[str]:
         return ["[slope]", *(f"[curve {place + 1}]" for place in range(len(self.curves)))]
@@ -165,7 +167,28 @@ class Levels:
         return "C", self.argument
 
 
-Factor: TypeAlias = Amount | Levels
+@dataclass(frozen=True, eq=False)
+class Words:
+    """A number for each word of a text: its count times its `rarity`, scaled to a length of 1."""
+
+    name: str
+    argument: Name
+    longest: int  # 2 for pairs of words too
+    vocabulary: tuple[str, ...] = ()
+    rarity: Vector = field(default_factory=lambda: np.zeros(0))  # the inverse document frequency
+
+    def __post_init__(self) -> None:
+        _require_within(self.longest, MOST_WORDS_IN_A_ROW)
+
+    @property
+    def key(self) -> Hashable:
+        return "words", self.argument, self.longest
+
+    def labels(self) -> list[str]:
+        return [f"[{word}]" for word in self.vocabulary]
+
+
+Factor: TypeAlias = Amount | Levels | Words
 
 
 def gapless(factors: Sequence[Factor]) -> dict[str, bool]:

@@ -1,6 +1,6 @@
 """A formula that has been read: its target, and the products of factors that it asks for."""
 
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from math import comb
@@ -9,12 +9,13 @@ from typing import Literal, Self, TypeAlias
 from shrinkage.errors import ColumnError, SettingError, TooLargeError
 from shrinkage.messages import Argument
 from shrinkage.terms.expressions import OF_DATES, Name, columns_in
-from shrinkage.terms.factors import Amount, Factor, Levels
-from shrinkage.terms.syntax import Node, mistake, sides
+from shrinkage.terms.factors import Amount, Factor, Levels, Words
+from shrinkage.terms.syntax import COMPARING, Node, mistake, sides
 from shrinkage.terms.vocabulary import Vocabulary
 
 MOST_TERMS = 50_000
 MOST_FACTORS = 12  # in one term
+_OF_EACH = ("spline", "poly", "missing")  # which take a . for every column of numbers
 _MOST_STEPS = 20 * MOST_TERMS  # a formula may also make the same few terms over and over
 
 Transform: TypeAlias = Literal["log", "log1p"]
@@ -41,9 +42,14 @@ class Formula:
         """Wherever the right side names a column."""
         return list(_names(self.right))
 
-    def columns(self, dot: Sequence[str]) -> set[str]:
+    def worded(self) -> set[str]:
+        """The columns that it takes for free text."""
+        calls = (x for x in self.right.walk() if x.kind == "call" and x.word == "words")
+        return {part.word for call in calls for part in call.parts[:1]}
+
+    def columns(self, dot: Sequence[str], others: Collection[str] = ()) -> set[str]:
         """Those that the terms use."""
-        factors = {factor for product in self.products(dot) for factor in product}
+        factors = {factor for product in self.products(dot, others) for factor in product}
         return {name for factor in factors for name in columns_in(factor.argument)}
 
     def dates(self) -> set[str]:
@@ -68,11 +74,20 @@ class Formula:
         except ColumnError as cause:
             raise ColumnError(mistake(self.text, node.position, cause.message)) from None
 
-    def products(self, dot: Sequence[str]) -> list[Product]:
-        """Single factors first, as in R. `dot` is the columns that a . stands for."""
-        expansion = _Expansion(Vocabulary(self.text), dot)
+    def products(self, dot: Sequence[str], others: Collection[str] = ()) -> list[Product]:
+        """Single factors first, as in R.
+
+        `dot` is the columns that a . stands for, and `others` those of them that are not numbers.
+        """
+        worded = self.worded()
+        dot = [name for name in dot if name not in worded]
+        expansion = _Expansion(Vocabulary(self.text), dot, others)
         found = sorted(expansion.of(self.right).values(), key=len)
         products = [tuple(expansion.factors[place] for place in each) for each in found]
+        if any(isinstance(x, Words) for each in products if len(each) > 1 for x in each):
+            raise SettingError(
+                "In ", Argument("formula"), ", words() cannot be crossed with a term."
+            )
         # A column's levels say all that its number does, so a . does not add the number.
         levels = {
             each.argument for each, *more in products if isinstance(each, Levels) and not more
@@ -150,8 +165,9 @@ def _names(node: Node) -> Iterable[Node]:
 
 
 class _Expansion:
-    def __init__(self, vocabulary: Vocabulary, dot: Sequence[str]) -> None:
+    def __init__(self, vocabulary: Vocabulary, dot: Sequence[str], others: Collection[str]) -> None:
         self._vocabulary, self._dot, self._steps = vocabulary, dot, 0
+        self._numbers = [name for name in dot if name not in others]
         self._places: dict[Hashable, int] = {}
         self.factors: list[Factor] = []
         self.named: set[Hashable] = set()  # the factors that are written out
@@ -171,6 +187,8 @@ class _Expansion:
         return found
 
     def _part(self, node: Node) -> _Products:
+        if node.word in _OF_EACH and node.parts and node.parts[0].is_sign("."):
+            return self._of_each(node)
         if node.kind in ("name", "call"):
             factor = self._vocabulary.factor(node)
             self.named.add(factor.key)
@@ -189,9 +207,19 @@ class _Expansion:
         advice = {
             "/": "a / stands only within arithmetic, as in I(a / b).",
             "-": "a - takes away a whole term, as in a*b - a:b. Arithmetic goes in I().",
+            **dict.fromkeys(COMPARING, "a comparison goes in I(), as in I(age > 60)."),
         }.get(node.word if node.kind == "sign" else "", "expected a column or a term.")
         quoting = " A column's name goes in `backticks`, not quotes." * (node.kind == "text")
         raise self._vocabulary.refusal(node, advice + quoting)
+
+    def _of_each(self, node: Node) -> _Products:
+        def of(name: str) -> Factor:
+            column = Node("name", name, node.position)
+            return self._vocabulary.factor(replace(node, parts=(column, *node.parts[1:])))
+
+        of("x")  # so that a mistake is found even with no columns
+        self._spend(node, len(self._numbers), len(self._numbers))
+        return self._alone(map(of, self._numbers))
 
     def _alone(self, factors: Iterable[Factor]) -> _Products:
         places = []

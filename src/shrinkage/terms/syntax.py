@@ -21,12 +21,13 @@ _TOKEN = re.compile(
     rf"|(?P<number>(?>(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?)(?!{_LETTER}))"
     r"|(?P<quoted>`(?:[^`\\]|\\.)*+`)"
     r"""|(?P<text>"(?:[^"\\]|\\.)*+"|'(?:[^'\\]|\\.)*+')"""
-    r"|(?P<sign>\*\*|[-+*/:^~(),=.])"
+    r"|(?P<sign>\*\*|[<>=!]=|[-+*/:^~(),=.<>])"
     r"|(?P<stray>\S)",
     re.DOTALL,
 )
 _BINDING = {"*": 1, "/": 1, ":": 2, "^": 4}
 _NEGATION = 3
+COMPARING = ("<", "<=", ">", ">=", "==", "!=")
 
 Kind = Literal["name", "number", "text", "call", "keyword", "sign"]
 
@@ -61,7 +62,7 @@ class Node:
             case "keyword", keyword:
                 return f"{keyword}={parts[0]}"
             case "sign", "(":
-                return f"({parts[0]})"
+                return f"({', '.join(parts)})"
             case "sign", "-":
                 return f"-{parts[0]}"
             case "sign", "+":
@@ -69,7 +70,7 @@ class Node:
                 return parts[0] + "".join(
                     f" - {text[1:]}" if part.is_sign("-") else f" + {text}" for part, text in later
                 )
-            case "sign", "*" | "/":
+            case "sign", sign if sign in ("*", "/", *COMPARING):
                 return f" {self.word} ".join(parts)
         return self.word.join(parts) or self.word
 
@@ -113,7 +114,7 @@ class _Token(NamedTuple):
 
 class _Parser:
     def __init__(self, text: str) -> None:
-        self._text = text
+        self._text, self._listing = text, False  # within knots=(…), where commas part numbers
         found = [_Token(m.lastgroup or "", m[0], m.start()) for m in _TOKEN.finditer(text)]
         tokens = [each._replace(word="^") if each.word == "**" else each for each in found]
         self._ahead = [_Token("end", "", len(text)), *reversed(tokens)]
@@ -161,9 +162,11 @@ class _Parser:
         if kind == "number" or self.at("."):
             return self._node("number" if kind == "number" else "sign", self.take())
         if self.at("("):
-            opening, inner = self.take(), self.sum(depth + 1)
+            opening, inner = self.take(), [self._compared(depth + 1)]
+            while self.at(",") and self._listing and self.take() and not self.at(")"):
+                inner.append(self._compared(depth + 1))
             self._close(opening)
-            return self._node("sign", opening, inner)
+            return self._node("sign", opening, *inner)
         if kind != "name":
             raise self._unexpected("a column or a term")
         name = self.take()
@@ -181,8 +184,16 @@ class _Parser:
     def _argument(self, depth: int) -> Node:
         if self._ahead[-1].kind == "name" and self._ahead[-2][:2] == ("sign", "="):
             keyword, _ = self.take(), self.take()
-            return self._node("keyword", keyword, self.sum(depth))
-        return self.sum(depth)
+            self._listing = keyword.word == "knots"
+            value, self._listing = self.sum(depth), False
+            return self._node("keyword", keyword, value)
+        return self._compared(depth)
+
+    def _compared(self, depth: int) -> Node:
+        left = self.sum(depth)
+        return (
+            self._node("sign", self.take(), left, self.sum(depth)) if self.at(*COMPARING) else left
+        )
 
     def _close(self, opening: _Token) -> None:
         if self._ahead[-1].kind == "end":
@@ -206,6 +217,8 @@ class _Parser:
         problem = f"expected {wanted}."
         if kind == "stray" and word in "`'\"":
             problem = f"this {word} is never closed."
+        elif kind == "sign" and word in COMPARING:
+            problem += " A comparison goes in I(), as in I(age > 60)."
         elif kind not in ("sign", "end"):
             problem += " A name with spaces or signs, or a digit first, goes in `backticks`."
         return SettingError(mistake(self._text, position, problem))

@@ -1,6 +1,7 @@
 """The functions that a formula may name. There are no others."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
 
@@ -8,6 +9,7 @@ from shrinkage.errors import SettingError, listing
 from shrinkage.messages import Argument, Part
 from shrinkage.terms import calendar, factors
 from shrinkage.terms.expressions import (
+    COMPARISONS,
     OF_DATES,
     OF_NUMBERS,
     SIGNS,
@@ -18,7 +20,7 @@ from shrinkage.terms.expressions import (
     Number,
     columns_in,
 )
-from shrinkage.terms.factors import Amount, Factor, Levels, Powers, Season, Spline
+from shrinkage.terms.factors import Amount, Factor, Levels, Powers, Season, Spline, Words
 from shrinkage.terms.syntax import Node, mistake
 
 # For those that take a second argument: its name, its default and its greatest value.
@@ -26,8 +28,14 @@ _COUNTED = {
     "poly": ("degree", 2, factors.MOST_POWERS),
     "spline": ("df", 5, factors.MOST_DF),
     "season": ("harmonics", 2, factors.MOST_HARMONICS),
+    "words": ("longest", 1, factors.MOST_WORDS_IN_A_ROW),
 }
-FUNCTIONS = tuple(dict.fromkeys([*OF_NUMBERS, "I", "poly", "missing", "spline", "C", *OF_DATES]))
+MOST_CUTS = 500
+FUNCTIONS = tuple(
+    dict.fromkeys(
+        [*OF_NUMBERS, "I", "poly", "missing", "spline", "C", "bands", "clip", "words", *OF_DATES]
+    )
+)
 _ELSEWHERE = {
     **dict.fromkeys(("ns", "bs", "s", "cr"), "spline"),
     **dict.fromkeys(("factor", "as.factor"), "C"),
@@ -35,6 +43,9 @@ _ELSEWHERE = {
     **dict.fromkeys(("is.na", "isna"), "missing"),
     **dict.fromkeys(("rcs", "pspline", "lo"), "spline"),
     **dict.fromkeys(("relevel", "ordered"), "C"),
+    **dict.fromkeys(("cut", "pd.cut", "bins"), "bands"),
+    **dict.fromkeys(("pmin", "pmax", "np.clip", "cap"), "clip"),
+    **dict.fromkeys(("tfidf", "text"), "words"),
 }
 
 
@@ -74,15 +85,23 @@ class Vocabulary:
         """Of a name or a call. A name is an amount until its column is known to be text."""
         if node.kind == "name":
             return Amount(node.word, Name(node.word))
-        first, second = self._arguments(node)
         name, function = str(node), node.word
+        if function == "bands":
+            return Levels(name, self._with_numbers(node))
+        if function == "clip":
+            return Amount(name, self._with_numbers(node))
+        if function == "spline" and node.parts[1:] and node.parts[-1].word == "knots":
+            return self._with_knots(node)
+        first, second = self._arguments(node)
+        if function == "words":
+            return Words(name, Name(self._column(node, first)), self._count(node, second))
         if function == "C":
             if second is not None and not _is_literal(second):
                 raise self.refusal(second, 'the reference goes in quotes, as in reference="small".')
             reference = (
                 None if second is None else second.word if second.kind == "text" else str(second)
             )
-            is_levels = first.kind == "call" and first.word in calendar.LEVELS
+            is_levels = first.kind == "call" and first.word in (*calendar.LEVELS, "bands")
             argument = self.factor(first).argument if is_levels else self._of_columns(first)
             return Levels(f"C({first})", argument, reference)
         if function in calendar.LEVELS:
@@ -93,6 +112,35 @@ class Vocabulary:
             kind = Powers if function == "poly" else Spline
             return kind(name, self._of_columns(first), self._count(node, second))
         return Amount(name, self._of_columns(node))
+
+    def _with_numbers(self, node: Node) -> Call:
+        if node.word == "clip" and len(node.parts) != 3:
+            raise self.refusal(node, "clip takes a column, its least value and its greatest.")
+        if not 2 <= len(node.parts) <= 1 + MOST_CUTS:
+            raise self.refusal(node, f"bands takes a column, and then 1 to {MOST_CUTS} cuts.")
+        first, *others = node.parts
+        return Call(node.word, (self._of_columns(first), *map(Number, self._rising(others))))
+
+    def _with_knots(self, node: Node) -> Spline:
+        first, *others = node.parts
+        if len(others) > 1 or others[0].kind != "keyword":
+            raise self.refusal(node, "spline takes a column, and then df or knots=(10, 20).")
+        (given,) = others[0].parts
+        knots = self._rising(given.parts if given.word in ("(", "c") and given.parts else [given])
+        if len(knots) >= factors.MOST_DF:
+            raise self.refusal(given, f"a spline has fewer than {factors.MOST_DF} knots.")
+        return Spline(str(node), self._of_columns(first), len(knots) + 1, inner=knots)
+
+    def _rising(self, nodes: Sequence[Node]) -> tuple[float, ...]:
+        values: list[float] = []
+        for node in nodes:
+            size = node.parts[0] if node.is_sign("-") else node
+            if size.kind != "number" or not math.isfinite(value := float(str(node)) + 0.0):
+                raise self.refusal(node, "expected a number.")
+            if values and value <= values[-1]:
+                raise self.refusal(node, "each number must be larger than the one before.")
+            values.append(value)
+        return tuple(values)
 
     def _of_columns(self, node: Node) -> Expression:
         if not columns_in(expression := self._expression(node)):
@@ -108,10 +156,14 @@ class Vocabulary:
             return Number(value)
         if node.is_sign("("):
             return self._expression(node.parts[0])
-        if node.is_sign(*SIGNS):
+        if node.is_sign(*SIGNS, *COMPARISONS):
             return Call(node.word, tuple(map(self._expression, node.parts)))
         if node.kind != "call":
             raise self.refusal(node, "expected arithmetic: columns, numbers and + - * / ^.")
+        if node.word == "clip":
+            return self._with_numbers(node)
+        if node.word == "bands":
+            raise self.refusal(node, "bands makes several terms, so it cannot be an argument.")
         first, _ = self._arguments(node)
         if node.word == "I":
             return self._expression(first)

@@ -101,6 +101,7 @@ def columns_of(factor: Factor, cells: RawCells, rows: Index, schema: FormulaSche
         return list(_of_date(argument, cells, judged))
     if isinstance(factor, Amount):
         return [Numbers(factor, evaluate(argument, cells, judged)[rows])]
+    assert isinstance(factor, Levels)
     order = schema.raw.orders.get(argument.column, ()) if isinstance(argument, Name) else ()
     return [_categories(factor, cells, judged, order or counted_levels(argument))]
 

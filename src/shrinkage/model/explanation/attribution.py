@@ -65,7 +65,7 @@ def with_attribution(model: Model, sample: Batch) -> Model:
         weighted: Matrix = np.sqrt(weights)[:, None] * (values - weights @ values)
         return weighted
 
-    terms, coef, transfers = schema.formula.terms, model.coef.T.copy(), list[Shares]()
+    terms, coef, transfers = schema.term_of, model.coef.T.copy(), list[Shares]()
     owned = np.split(np.arange(len(coef)), schema.starts[1:-1])
     used = {frozenset(terms[place].factors): place for place in model.selected.tolist()}
     columns = _columns(schema)

@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 
 from shrinkage.arrays import Array, Matrix, Vector
-from shrinkage.errors import ColumnError, suggestion
+from shrinkage.errors import ColumnError, SettingError, suggestion
 from shrinkage.files.names import folded
 from shrinkage.messages import Column
 from shrinkage.model.fitted import Model
@@ -18,6 +18,7 @@ from shrinkage.table.encoding.encode import Repairs
 from shrinkage.table.encoding.expanding import expanded
 from shrinkage.terms.calendar import DAY, HOUR
 from shrinkage.terms.expressions import Call, columns_in, evaluate
+from shrinkage.terms.factors import Words
 
 POINTS, MOST_DAYS = 200, 4000
 MOST_LINES = 6
@@ -40,6 +41,8 @@ def effect_of(model: Model, name: str | int) -> Effect:
     """Of one of the user's columns, or of a formula's term that has only levels."""
     schema = model.training.schema
     column = _found(schema, name)
+    if column in worded(schema):
+        raise SettingError(Column(column), " is free text. The plot 'coef' shows its words.")
     if isinstance(schema, FormulaSchema) and column in schema.raw.columns:
         return _under_formula(model, schema, column)
     place = schema.columns.index(column)
@@ -63,6 +66,12 @@ def effect_of(model: Model, name: str | int) -> Effect:
     return Effect(column, {"": others + grid[:, None] * coef}, grid, gaps=gaps)
 
 
+def worded(schema: Schema) -> set[str]:
+    """The columns of free text."""
+    factors = schema.formula.factors if isinstance(schema, FormulaSchema) else ()
+    return {each.argument.column for each in factors if isinstance(each, Words)}
+
+
 def bulk(rug: Vector) -> tuple[float, float]:
     """Where the rows are. An end goes to the 1st or the 99th centile if it lies far beyond it."""
     low, high = np.quantile(rug, [0.01, 0.99]) if len(rug) > 100 else rug[[0, -1]]
@@ -74,7 +83,7 @@ def subjects(schema: Schema, column: int) -> list[str]:
     """What to draw in order to show one of the schema's columns."""
     if not isinstance(schema, FormulaSchema):
         return list(schema.sources[column])
-    term = schema.formula.terms[column]
+    term = schema.term_of[column]
     factors = [schema.formula.factors[place] for place in term.factors]
     if len(factors) == 1 and term.name in schema.levels:
         return (
@@ -86,7 +95,7 @@ def subjects(schema: Schema, column: int) -> list[str]:
 def views(schema: Schema, name: str, used: set[int]) -> list[str]:
     """What to draw of an input: itself, or for a date each of its rhythms among the `used`."""
     if name not in schema.inputs.dates:
-        return [name]
+        return [name] * (name not in worded(schema))
     own = (place for place, names in enumerate(schema.sources) if name in names and place in used)
     shown = (each for place in own for each in subjects(schema, place))
     return list(dict.fromkeys(x for x in shown if x == name or x not in schema.inputs.columns))

@@ -30,6 +30,7 @@ from shrinkage.table.cells.lost_levels import with_lost_levels
 from shrinkage.table.cells.matrices import as_matrix, dense_rows, lengths_differ, not_finite
 from shrinkage.table.cells.raw_cells import RawCells
 from shrinkage.table.cells.schema import MISSING_LEVEL, Schema
+from shrinkage.table.cells.spectrum import treated
 from shrinkage.table.encoding.coded import Coded
 from shrinkage.table.encoding.encode import Repairs, coded, encode, filled, gaps, with_indicators
 from shrinkage.table.encoding.expanding import expanded, refuse_gaps
@@ -140,6 +141,8 @@ def with_cells(
 ) -> tuple[AnyMatrix, AnyMatrix | RawCells]:
     """As `encoded`, and the inputs as they were before any gap was filled."""
     schema, means = model.training.schema, model.training.means
+    if model.training.spectrum:
+        raw = treated(model.training.spectrum, raw, start)
     X = cells = raw
     if isinstance(schema, FormulaSchema):
         cells = RawCells(raw, schema.raw, start)

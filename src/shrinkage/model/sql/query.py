@@ -21,6 +21,12 @@ from shrinkage.terms.expressions import Name
 def to_sql(model: Model, table: str | Sequence[str], dialect: str) -> str:
     if model.features is not None:
         raise SettingError("A kernel model needs its training rows, so it cannot be put in SQL.")
+    if len(model.training.schema.word_terms):
+        raise SettingError(
+            "A model with words() cannot be put in SQL, which cannot split text alike."
+        )
+    if model.training.spectrum:
+        raise SettingError("A model with ", Argument("preprocess"), " cannot be put in SQL.")
     training, steps = model.training, Steps()
     sql = Arithmetic(dialect_named(dialect), steps)
     parts = Parts(sql, training.schema, training.means, model.arguments["missing"] != "error")

@@ -31,7 +31,7 @@ class Parts:
         for place in np.unique(schema.owners[coef != 0]).tolist():
             column, own = schema.columns[place], slice(*schema.starts[place : place + 2])
             if isinstance(schema, FormulaSchema):
-                yield self._of_formula(schema.formula, schema.formula.terms[place], coef[own])
+                yield self._of_formula(schema.formula, schema.term_of[place], coef[own])
             elif place >= len(schema.inputs.columns):
                 shown = Amount(column, Missing(*schema.sources[place]))
                 yield sql.scaled(coef[own][0], self.arguments.amount(shown))

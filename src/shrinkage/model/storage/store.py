@@ -40,7 +40,8 @@ from shrinkage.table.roles.classes import Classes
 from shrinkage.terms.calendar import DateStyle
 from shrinkage.terms.coding import Term, Terms
 from shrinkage.terms.expressions import Call, Missing, Name, Number
-from shrinkage.terms.factors import Amount, Curve, Levels, Powers, Season, Spline
+from shrinkage.terms.factors import Amount, Curve, Levels, Powers, Season, Spline, Words
+from shrinkage.terms.spectra import Spectrum, Step
 from shrinkage.version import __version__
 
 FORMAT = 3
@@ -52,9 +53,22 @@ _CLASSES = {
         *(Model, Training, Schema, Predictions, Path, Tuning, Units, Kept, Projection),
         *(Listed, Shrunk, Truncated, Covariance, Kernel, KernelMap, Result),
         *(Bands, Band, Spread, Bend, Shifted, Counts, Amounts, Ranges, Shares, Smearing),
-        *(Survival, RiskGroups, Binning),
+        *(Survival, RiskGroups, Binning, Spectrum, Step),
         *(Leveled, Classes, Scorecard, OwnUnits, Profile, FormulaSchema, Terms, Term),
-        *(Amount, Curve, Powers, Spline, Season, Levels, Number, Name, Missing, Call, DateStyle),
+        *(
+            Amount,
+            Curve,
+            Words,
+            Powers,
+            Spline,
+            Season,
+            Levels,
+            Number,
+            Name,
+            Missing,
+            Call,
+            DateStyle,
+        ),
     )
 }
 

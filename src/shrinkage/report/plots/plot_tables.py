@@ -41,7 +41,11 @@ def heat_map(ax: Axes, model: Model, term: Term, response: int) -> None:
     table = tables[response]
     shown = [np.flatnonzero(np.abs(table).max(axis=1 - axis) > 0) for axis in (0, 1)]
     shown = [own if len(own) else np.arange(table.shape[axis]) for axis, own in enumerate(shown)]
-    mesh = ax.pcolormesh(table[np.ix_(*shown)], cmap="RdBu_r", norm=CenteredNorm(), rasterized=True)
+    # One rare cell should not wash the rest out.
+    reach = float(np.quantile(np.abs(table[np.ix_(*shown)]), 0.98, method="higher")) or 1.0
+    mesh = ax.pcolormesh(
+        table[np.ix_(*shown)], cmap="RdBu_r", norm=CenteredNorm(halfrange=reach), rasterized=True
+    )
     for axis, factor, slots in zip((ax.yaxis, ax.xaxis), factors, shown, strict=True):
         names, most = (
             _names(factor),

@@ -138,8 +138,10 @@ def _stand_alone(model: Model) -> Mask:
         names = tuple(columns_in(factor.argument, (Name,)))
         return len(factor.labels()) == 1 and (pieces[names] < 2 or not names)
 
-    found: Mask = np.array([all(map(alone, formula.amounts(x))) for x in formula.terms], bool)
-    return found[schema.owners]
+    found: Mask = np.array([all(map(alone, formula.amounts(x))) for x in schema.term_of], bool)
+    found = found[schema.owners]
+    found[schema.word_terms] = False  # no text is one word alone
+    return found
 
 
 def _sign(model: Model) -> int:

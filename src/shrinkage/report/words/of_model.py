@@ -53,11 +53,13 @@ def model_content(model: Model, test: Findings | None = None) -> Content:
         _accuracy(model),
         on_new_rows(model, test) if test else "",
         _columns(model),
+        of_words(model),
         _tuning(model),
         _kind_of_errors(model),
         of_family.of_threshold(model),
         structure(model),
         of_formula(model),
+        of_spectrum(model),
     ]
     errors = [_errors(model, test)] if model.loss.quadratic else of_family.error_tables(model, test)
     tables = [
@@ -112,6 +114,24 @@ def of_formula(model: Model) -> str:
     if model.own_units:
         said += " (predictions and errors are in the target's own units)"
     return f"{said}."
+
+
+def of_spectrum(model: Model) -> str:
+    if not (spectrum := model.training.spectrum):
+        return ""
+    return f"Each spectrum is first treated by {', then '.join(map(str, spectrum.steps))}."
+
+
+def of_words(model: Model) -> str:
+    schema = model.training.schema
+    if model.features or not len(terms := schema.word_terms) or measures.is_useless(model):
+        return ""
+    sizes = importance.importance(model)[terms]
+    names = [
+        schema.terms[term].rpartition("[")[2][:-1] for term in terms[measures.largest(sizes, 8)]
+    ]
+    used = f"It uses {np.count_nonzero(sizes):,} of {counted(len(terms), 'word')}"
+    return f"{used}, above all {series([shortened(x, 24) for x in names])}." if names else ""
 
 
 def settings(model: Model, response: int | None = None) -> str:

@@ -1,16 +1,17 @@
 """A formula's terms once the columns' kinds are known, and before the rows have been surveyed."""
 
 from collections.abc import Hashable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
-from shrinkage.errors import ColumnError
+from shrinkage.arrays import Matrix
+from shrinkage.errors import ColumnError, SettingError
 from shrinkage.files import Kind
 from shrinkage.files.cells import HOLDS_SPANS
 from shrinkage.messages import Column, Part
 from shrinkage.terms.coding import level_places
 from shrinkage.terms.expressions import OF_DATES, Missing, Name
-from shrinkage.terms.factors import Amount, Factor, Levels, Spline, gapless
+from shrinkage.terms.factors import Amount, Factor, Levels, Spline, Words, gapless
 from shrinkage.terms.formula import Formula
 from shrinkage.terms.syntax import Node, mistake
 
@@ -20,10 +21,15 @@ class Draft:
     factors: tuple[Factor, ...]
     products: tuple[tuple[int, ...], ...]  # each term's places among the factors
     to_learn: tuple[tuple[int, ...], ...] = ()  # the same, where the method finds their shapes
+    optional: frozenset[Missing] = frozenset()  # of missing(.), which needs a column to have gaps
 
     @classmethod
     def of(cls, formula: Formula, dot: Sequence[str], kinds: Mapping[str, Kind]) -> Self:
-        wanted = formula.products(dot)
+        wanted = formula.products(dot, not_numbers(kinds))
+        if formula.learnt and formula.worded():
+            raise SettingError(
+                "An additive model has no table for words(). Use the lasso or ridge."
+            )
         bare = {each.name for own in wanted for each in own if each.argument == Name(each.name)}
         whole = {name for name in bare if formula.learnt and kinds[name] == "date"}
         _require_kinds(formula, formula.right, kinds, bare - whole, None)
@@ -48,13 +54,25 @@ class Draft:
         if formula.learnt:  # the rows are then read with no terms at all
             plain = (x if isinstance(x, Levels) else _plain(x) for x in factors)
             return cls(tuple(plain), (), tuple(products.values()))
-        return cls(tuple(factors), tuple(products.values()))
+        named = {each.argument for own in formula.products(()) for each in own}
+        unnamed = (x.argument for x in factors if x.argument not in named)
+        optional = frozenset(x for x in unnamed if isinstance(x, Missing))
+        return cls(tuple(factors), tuple(products.values()), optional=optional)
 
     @property
     def crossings(self) -> list[tuple[int, ...]]:
         """Each set of levels that a term crosses."""
         found = (level_places(self.factors, product) for product in self.products)
         return list(dict.fromkeys(filter(None, found)))
+
+    def without_idle(self, sums: Matrix) -> Self:
+        """`sums` are each factor's total, and that of its weights."""
+        idle = {
+            place
+            for place, factor in enumerate(self.factors)
+            if factor.argument in self.optional and sums[place, 0] == 0 < sums[place, 1]
+        }
+        return replace(self, products=tuple(x for x in self.products if not idle.intersection(x)))
 
     def marking(self, names: Sequence[str]) -> tuple[Self, tuple[str, ...]]:
         """With a term missing(x) for each of these that the formula has none for; and those."""
@@ -66,17 +84,21 @@ class Draft:
 
     def fills(self, missing: str) -> bool:
         """Whether a gap may have to be filled, now or in prediction."""
-        return missing != "error" or not all(gapless(self.factors).values())
+        return missing != "error" or bool(self.optional) or not all(gapless(self.factors).values())
 
     def needs_survey(self, missing: str) -> bool:
         """A term that is one amount alone can be filled with its own mean, as a column is."""
-        if any(isinstance(each, Levels | Spline) for each in self.factors):
+        if any(isinstance(each, Levels | Spline | Words) for each in self.factors):
             return True
         plain = all(len(own) == 1 and type(self.factors[own[0]]) is Amount for own in self.products)
         return self.fills("error") or (missing != "error" and not plain)
 
 
-def _plain(factor: Amount) -> Amount:
+def not_numbers(kinds: Mapping[str, Kind]) -> set[str]:
+    return {name for name, kind in kinds.items() if kind != "number"}
+
+
+def _plain(factor: Factor) -> Amount:
     """Its argument alone, since a spline's or a power's shape is then found anyway."""
     name = factor.name if type(factor) is Amount else str(factor.argument)
     return Amount(
@@ -106,6 +128,8 @@ def _require_kinds(
         fault = HOLDS_SPANS
     elif kind is None or function == "missing":
         return
+    elif function == "words":
+        fault = " holds numbers or dates, and words needs text." * (kind not in ("text", "id"))
     elif function in OF_DATES:
         held = "numbers" if kind == "number" else "other text"
         fault = f" holds {held}, and {function} needs dates." * (kind != "date")

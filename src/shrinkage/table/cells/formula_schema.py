@@ -1,9 +1,13 @@
-"""The schema of a formula. Its `columns` are the formula's terms, so each is a unit as text is."""
+"""The schema of a formula. Its `columns` are the formula's terms, so each is a unit as text is.
+
+Under words(), each word is one.
+"""
 
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import accumulate, chain
 from typing import Self
 
 import numpy as np
@@ -13,9 +17,10 @@ from shrinkage.errors import ShrinkageError
 from shrinkage.table.cells.schema import MOST_DENSE, MOST_DENSE_A_COLUMN, Schema
 from shrinkage.terms.coding import Term, Terms
 from shrinkage.terms.expressions import Name, columns_in
-from shrinkage.terms.factors import Levels, Season, only_levels
+from shrinkage.terms.factors import Levels, Season, Words, only_levels
 from shrinkage.terms.formula import Transform, parse
 
+USUAL_WORDS = 16  # in a text
 _NONE = np.zeros(0, bool)  # a formula may have no terms
 
 
@@ -32,7 +37,7 @@ class FormulaSchema(Schema):
     def of(cls, formula: Terms, raw: Schema, transform: Transform | None) -> Self:
         levels, orders = {}, {}
         for term in formula.terms:
-            if formula.amounts(term):
+            if formula.amounts(term) or formula.words(term):
                 continue
             own = formula.levels(term)
             levels[term.name] = tuple(
@@ -53,7 +58,9 @@ class FormulaSchema(Schema):
         }
         levels_of = {name: met.get(name, ()) for name in raw.columns if name in text}
         raw = replace(raw, levels=levels_of, orders={})
-        names = tuple(term.name for term in formula.terms)
+        labels = ((x.labels() if (x := formula.words(term)) else [""]) for term in formula.terms)
+        named = zip(formula.terms, labels, strict=True)
+        names = tuple(term.name + label for term, own in named for label in own)
         orders = {name: order for name, order in orders.items() if order}
         return cls(names, True, levels, None, orders, formula=formula, raw=raw, transform=transform)
 
@@ -67,7 +74,19 @@ class FormulaSchema(Schema):
             for place in term.factors:
                 yield from columns_in(self.formula.factors[place].argument)
 
-        return tuple(tuple(dict.fromkeys(of(term))) for term in self.formula.terms)
+        each = {term: tuple(dict.fromkeys(of(term))) for term in self.formula.terms}
+        return tuple(map(each.__getitem__, self.term_of))
+
+    @cached_property
+    def term_of(self) -> list[Term]:
+        """For each of `columns`."""
+        formula = self.formula
+        return [x for x in formula.terms for _ in range(x.width if formula.words(x) else 1)]
+
+    @cached_property
+    def word_terms(self) -> Index:
+        own = (self.terms_of(x) for x in self.formula.terms if self.formula.words(x))
+        return np.asarray(np.r_[np.zeros(0, int), *own])
 
     @cached_property
     def amounts(self) -> list[str]:
@@ -78,7 +97,7 @@ class FormulaSchema(Schema):
     @cached_property
     def measured(self) -> set[str]:
         """The columns whose size counts, and not only their level or their time of year."""
-        factors = (each for each in self.formula.factors if not isinstance(each, Levels | Season))
+        factors = (x for x in self.formula.factors if not isinstance(x, Levels | Season | Words))
         return {name for each in factors for name in columns_in(each.argument, (Name,))}
 
     def spelled(self, name: str) -> str:
@@ -112,18 +131,27 @@ class FormulaSchema(Schema):
 
     @cached_property
     def starts(self) -> Index:
-        return np.cumsum([0, *(term.width for term in self.formula.terms)])
+        widths = ([1] * x.width if self.formula.words(x) else [x.width] for x in self.formula.terms)
+        return np.cumsum([0, *chain.from_iterable(widths)])
+
+    @cached_property
+    def _term_starts(self) -> dict[Term, int]:
+        widths = (term.width for term in self.formula.terms)
+        return dict(zip(self.formula.terms, accumulate(widths, initial=0), strict=False))
 
     @cached_property
     def numeric_terms(self) -> Index:
         """Those of the terms that have no levels."""
         plain = np.array(list(map(self.formula.is_dense, self.formula.terms)), bool)
-        return np.flatnonzero(plain[self.owners])
+        return np.flatnonzero(plain.repeat([term.width for term in self.formula.terms]))
 
     @cached_property
     def sparse(self) -> bool:
         indicators = len(self.terms) - len(self.numeric_terms)
-        return indicators > MOST_DENSE + MOST_DENSE_A_COLUMN * self._entries
+        return (
+            len(self.word_terms) > 0
+            or indicators > MOST_DENSE + MOST_DENSE_A_COLUMN * self._entries
+        )
 
     @property
     def row_numbers(self) -> int:
@@ -134,7 +162,7 @@ class FormulaSchema(Schema):
 
     @property
     def own_scale(self) -> Mask:
-        return np.concatenate([_NONE, *map(self.formula.curved, self.formula.terms)])
+        return np.concatenate([_NONE, *map(self.formula.own_scale, self.formula.terms)])
 
     def shares(self, column: str) -> dict[str, float]:
         """Of the rows at each of its levels. It has none unless a term takes it as levels."""
@@ -146,13 +174,16 @@ class FormulaSchema(Schema):
         return {}
 
     def terms_of(self, term: Term) -> slice:
-        place = self.formula.terms.index(term)
-        return slice(*self.starts[place : place + 2].tolist())
+        return slice(start := self._term_starts[term], start + term.width)
 
     @cached_property
     def _entries(self) -> int:
         """That one row can have."""
-        return sum(min(term.slots.shape[1], term.width) for term in self.formula.terms)
+        formula = self.formula
+        return sum(
+            min(USUAL_WORDS if formula.words(x) else x.slots.shape[1], x.width)
+            for x in formula.terms
+        )
 
 
 def is_long(level: str) -> bool:

@@ -39,6 +39,9 @@ class RawCells:
             self._numbers[column] = values
         return self._numbers[column]
 
+    def texts(self, column: str) -> columns.Column:
+        return self._rows[column]
+
     def places(self, column: str) -> Index:
         """Of a text column's cells among its levels, or `UNSEEN`."""
         codes, values = columns.indexed(self._rows[column])

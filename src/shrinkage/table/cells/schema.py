@@ -67,6 +67,10 @@ class Schema:
         """The user's columns from which some term is made, in the order of the terms."""
         return tuple(dict.fromkeys(name for names in self.sources for name in names))
 
+    @property
+    def word_terms(self) -> Index:
+        return np.zeros(0, int)
+
     def spelled(self, name: str) -> str:
         """As `columns` has it, where one column can be named in several ways."""
         return name

@@ -82,7 +82,7 @@ class Encoder:
     def _chunks(self, piece: Piece) -> Iterator[Chunk]:
         """Cut short: a partition may be large, and text columns may be many terms."""
         width = self.schema.row_numbers
-        for chunk in piece.chunks(self.rules.loss):
+        for chunk in self.rules.chunks(piece):
             if self.streamed and (
                 isinstance(chunk.inputs, pa.Table) or self.schema.inputs is not self.schema
             ):

@@ -12,13 +12,14 @@ from shrinkage.table.cells.formula_schema import FormulaSchema
 from shrinkage.table.cells.levels import UNSEEN, level_names, level_places
 from shrinkage.table.cells.matrices import not_finite
 from shrinkage.table.cells.raw_cells import RawCells, shared_out
+from shrinkage.table.cells.words import weighted
 from shrinkage.table.encoding.coded import Coded
 from shrinkage.table.encoding.encode import Repairs
-from shrinkage.table.encoding.slopes import Sloped, Slopes
+from shrinkage.table.encoding.slopes import Counted, Sloped, Slopes
 from shrinkage.terms.coding import LEFT_OUT, Term, Terms
 from shrinkage.terms.coding import level_places as crossing_of
 from shrinkage.terms.expressions import evaluate
-from shrinkage.terms.factors import Amount, Curve, Factor, Levels, gapless
+from shrinkage.terms.factors import Amount, Curve, Factor, Levels, Words, gapless
 
 CACHED_ROWS = 2**14
 Output = tuple[Term, int]  # one piece of a term
@@ -51,15 +52,18 @@ def expanded(
     """A gap takes its argument's mean, and an unseen level its terms' `means`."""
     formula, known = schema.formula, arguments(cells, schema.formula, repairs, judged)
     numbers = np.empty((len(cells), len(schema.numeric_terms)), order="F")
-    places, slopes, columns = {}, [], iter(numbers.T)
+    places, slopes, columns = {}, list[Slopes | Counted](), iter(numbers.T)
     outputs, targets = list[Output](), list[Vector]()
     nearest = {
         place: factor.nearest(known[place])
         for place in known
         if isinstance(factor := formula.factors[place], Curve)
     }
-    for term, start in zip(formula.terms, schema.starts.tolist(), strict=False):
-        if any(isinstance(each, Curve) for each in formula.amounts(term)):
+    for term in formula.terms:
+        start = schema.terms_of(term).start
+        if words := formula.words(term):
+            slopes.append(Counted(start, weighted(cells.texts(words.argument.column), words)))
+        elif any(isinstance(each, Curve) for each in formula.amounts(term)):
             slopes.append(_between_knots(formula, term, start, known, nearest, repairs))
         elif formula.is_dense(term):
             for piece in np.flatnonzero(term.slots[0] != LEFT_OUT).tolist():
@@ -132,10 +136,12 @@ def arguments(
 ) -> dict[int, Array]:
     """For each factor in use, its argument's values or its levels' places."""
     used = {place: formula.factors[place] for term in formula.terms for place in term.factors}
+    used = {place: each for place, each in used.items() if not isinstance(each, Words)}
 
     def of(factor: Factor) -> Array:
         if isinstance(factor, Amount):
             return _argument(factor, cells, judged)
+        assert isinstance(factor, Levels)
         codes, values = cells.indexed(factor, judged)
         table, places = (
             np.array(level_places(values, factor.levels), np.int32),

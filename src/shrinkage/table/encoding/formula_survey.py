@@ -18,10 +18,11 @@ from shrinkage.table.cells.draft import Draft
 from shrinkage.table.cells.levels import UNSEEN, level_names, level_places
 from shrinkage.table.cells.raw_cells import RawCells
 from shrinkage.table.cells.schema import MISSING_LEVEL, in_order
+from shrinkage.table.cells.words import Frequencies
 from shrinkage.terms import coding
 from shrinkage.terms.coding import Terms, term_name
 from shrinkage.terms.expressions import counted_levels, evaluate
-from shrinkage.terms.factors import Amount, Factor, Levels, Season, Spline
+from shrinkage.terms.factors import Amount, Factor, Levels, Season, Spline, Words
 from shrinkage.terms.quantiles import Histogram
 from shrinkage.terms.splines import curves_of, knots_of
 
@@ -38,6 +39,7 @@ class Findings:
     sums: Vector  # (factors, 2): of each argument's values, and of their weights
     histograms: dict[int, Histogram]  # for each spline
     cells: dict[tuple[int, ...], Counter[Cell]]  # for each crossing: the weight in each
+    words: dict[int, Frequencies]
 
     @classmethod
     def of(
@@ -49,6 +51,7 @@ class Findings:
         sums, histograms = np.zeros((len(draft.factors), 2)), {}
         levels: dict[int, tuple[Index, list[str]]] = {}
 
+        words: dict[int, Frequencies] = {}
         alone: dict[tuple[int, ...], Counter[Cell]] = {}
 
         def occupied_by(crossing: tuple[int, ...], room: int) -> Counter[Cell]:
@@ -62,6 +65,10 @@ class Findings:
                 levels[place] = codes, level_names(values)
                 if (place,) in crossings:
                     alone[place,] = occupied_by((place,), 0)
+            elif isinstance(factor, Words):
+                words[place] = Frequencies.of(
+                    cells.texts(factor.argument.column), factor.longest, live
+                )
             elif fills or isinstance(factor, Spline):
                 x = evaluate(factor.argument, cells, judged=False)
                 if fills:
@@ -78,7 +85,7 @@ class Findings:
         counts = Counter(
             {column: int(np.count_nonzero(own & live)) for column, own in gaps.items()}
         )
-        return cls(+counts, sums, histograms, occupied)
+        return cls(+counts, sums, histograms, occupied, words)
 
     def __add__(self, other: Self) -> Self:
         cells = {key: own + other.cells[key] for key, own in self.cells.items()}
@@ -88,6 +95,7 @@ class Findings:
             self.sums + other.sums,
             {place: own + other.histograms[place] for place, own in self.histograms.items()},
             cells,
+            {place: own + other.words[place] for place, own in self.words.items()},
         )
 
 
@@ -137,8 +145,10 @@ def settled(draft: Draft, found: Findings | None, intercept: bool) -> Terms:
             for place, levels in zip(crossing, zip(*cells, strict=True), strict=True):
                 met.setdefault(place, set(levels))
         factors = [
-            _with_levels(each, met[place])
+            _with_levels(each, met.get(place, set()))
             if isinstance(each, Levels)
+            else found.words[place].settled(each)
+            if isinstance(each, Words)
             else _shaped(each, found, place)
             for place, each in enumerate(factors)
         ]
@@ -169,6 +179,13 @@ def _shaped(factor: Amount, found: Findings, place: int) -> Amount:
     if max(-histogram.values(slice(1))[0], histogram.greatest) > 1e140:
         raise DataError(f"{factor.argument} holds values too large to square. Change its units.")
     knots = knots_of(histogram, factor.df)
+    if factor.inner:
+        knots = np.r_[histogram.values(slice(1)), factor.inner, histogram.greatest]
+        if not np.all(np.diff(knots) > 0):
+            raise DataError(
+                f"The knots of {factor.name} must lie inside the range of {factor.argument}, "
+                f"which is {knots[0]:g} to {knots[-1]:g}."
+            )
     return replace(factor, knots=knots, curves=curves_of(histogram, knots))
 
 

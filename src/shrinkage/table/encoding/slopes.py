@@ -62,11 +62,41 @@ class Slopes:
 
 
 @dataclass(frozen=True, eq=False)
+class Counted:
+    """The words of one column."""
+
+    start: int
+    matrix: Any  # CSR
+
+    def __getitem__(self, rows: Index | Mask | slice) -> Self:
+        return replace(self, matrix=self.matrix[rows])
+
+    @property
+    def values(self) -> Array:
+        return np.asarray(self.matrix.data)
+
+    @property
+    def terms(self) -> slice:
+        return slice(self.start, self.start + self.matrix.shape[1])
+
+    def write(self, X: Matrix) -> None:
+        X[:, self.terms] = self.matrix.toarray()
+
+    def times(self, B: Array) -> Array:
+        return np.asarray(self.matrix @ B[self.terms])
+
+    def sparse(self, width: int) -> Any:
+        own = self.matrix
+        indices = own.indices + self.start if self.start else own.indices
+        return type(own)((own.data, indices, own.indptr), shape=(own.shape[0], width))
+
+
+@dataclass(frozen=True, eq=False)
 class Sloped:
     """It multiplies, and gives its rows, as a matrix with one column a term would."""
 
     coded: Coded  # the other terms
-    slopes: tuple[Slopes, ...]
+    slopes: tuple[Slopes | Counted, ...]
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -91,9 +121,13 @@ class Sloped:
         """As CSR, for training: a row with an unseen level takes no part."""
         from scipy.sparse import csr_array
 
-        rows, columns, values = map(
-            np.concatenate, zip(*(each.entries() for each in self.slopes), strict=True)
-        )
-        index = np.int32 if max(len(rows), *self.shape) < 2**31 else np.int64
-        X = csr_array((values, (rows.astype(index), columns.astype(index))), shape=self.shape)
-        return X + self.coded.sparse() if self.coded.places or self.coded.numbers.size else X
+        parts = [each.sparse(self.shape[1]) for each in self.slopes if isinstance(each, Counted)]
+        if entries := [each.entries() for each in self.slopes if isinstance(each, Slopes)]:
+            rows, columns, values = map(np.concatenate, zip(*entries, strict=True))
+            index = np.int32 if max(len(rows), *self.shape) < 2**31 else np.int64
+            parts.append(
+                csr_array((values, (rows.astype(index), columns.astype(index))), self.shape)
+            )
+        if self.coded.places or self.coded.numbers.size:
+            parts.append(self.coded.sparse())
+        return sum(parts[1:], parts[0])

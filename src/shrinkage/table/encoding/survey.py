@@ -1,7 +1,7 @@
 """What must be known of all the rows before any is encoded: levels, gaps, groups and times."""
 
 from collections import Counter
-from collections.abc import Sized
+from collections.abc import Iterator, Sized
 from dataclasses import dataclass, replace
 from typing import Any, Self, TypeVar
 
@@ -23,11 +23,13 @@ from shrinkage.table.cells.draft import Draft
 from shrinkage.table.cells.levels import level_names
 from shrinkage.table.cells.raw_cells import RawCells
 from shrinkage.table.cells.schema import Schema
+from shrinkage.table.cells.spectrum import treated
 from shrinkage.table.encoding.encode import Repairs, encode, gaps
 from shrinkage.table.encoding.expanding import rows_with_gaps
 from shrinkage.table.encoding.formula_survey import Findings
 from shrinkage.table.roles.classes import few_enough
 from shrinkage.table.roles.pieces import Chunk, Piece, located, tree_sum
+from shrinkage.terms.spectra import Spectrum
 
 Levels = TypeVar("Levels", bound=Sized)
 
@@ -38,11 +40,21 @@ FEWER_LEVELS = "Drop it if it is an id, or merge its rare levels."
 
 @dataclass(frozen=True)
 class Rules:
-    """Which rows take part in the fit."""
+    """Which rows take part in the fit, and what is first done to each."""
 
     missing: str
     drop_untargeted: bool
     loss: Loss
+    spectrum: Spectrum | None = None
+
+    def chunks(self, piece: Piece) -> Iterator[Chunk]:
+        for chunk in piece.chunks(self.loss):
+            with located(piece.where):
+                inputs = self.treated(chunk.inputs, chunk.start)
+            yield replace(chunk, inputs=inputs) if self.spectrum else chunk
+
+    def treated(self, raw: AnyMatrix, origin: int = 0) -> AnyMatrix:
+        return treated(self.spectrum, raw, origin, self.missing == "drop") if self.spectrum else raw
 
     @property
     def labelled(self) -> bool:
@@ -133,7 +145,7 @@ class Surveyor:
 
     def __call__(self, piece: Piece, place: int) -> Survey:
         with located(piece.where):
-            chunks = replace(piece, where="").chunks(self.rules.loss)
+            chunks = self.rules.chunks(replace(piece, where=""))
             survey = tree_sum(map(self._chunk, chunks)) or self._of_nothing()
         read, kept = np.sum(survey.lengths, axis=0).tolist()
         return replace(survey, lengths=((read, kept),), census=(survey.whole_census,))

@@ -63,12 +63,18 @@ class Inputs:
         return self.formula is not None and self.formula.learnt
 
     @property
+    def worded(self) -> set[str]:
+        return self.formula.worded() if self.formula else set()
+
+    @property
     def unstreamable(self) -> str:
         """Why all the rows must be in memory at once, if they must."""
         if why := self.loss.unstreamable:
             return Message(
                 Argument("family", self.loss.name), f" cannot be streamed, because {why}."
             )
+        if self.worded:
+            return "words() cannot be streamed, because its terms are too many to summarise."
         why = "An additive model cannot be streamed, because it sweeps the rows a hundred times."
         return why * self.learns_terms
 

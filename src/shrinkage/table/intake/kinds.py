@@ -14,14 +14,14 @@ from shrinkage.files.dates import date_fields, is_abridged
 from shrinkage.files.names import named_columns
 from shrinkage.files.opening import GUESSED_ROWS
 from shrinkage.files.survey import Tally, settled, tallies
-from shrinkage.messages import Argument, Message
+from shrinkage.messages import Argument, Column, Message
 from shrinkage.table.cells import columns
 from shrinkage.table.cells.dates import Dates
-from shrinkage.table.cells.draft import Draft
+from shrinkage.table.cells.draft import Draft, not_numbers
 from shrinkage.table.cells.levels import level_name
 from shrinkage.table.intake.cluster import tallies_on_cluster
 from shrinkage.table.intake.inputs import InputColumns, Inputs
-from shrinkage.terms.advice import with_date
+from shrinkage.terms.advice import with_date, with_words
 from shrinkage.terms.calendar import DateStyle
 from shrinkage.terms.factors import only_levels
 
@@ -72,7 +72,8 @@ def scan_columns(
     coded = tallies(
         scan.opening().parts, sorted(only_levels(factors).intersection(unsure)), whole=False
     )
-    # Long ids are text.
+    # Long ids are text. Free text has nothing to tally.
+    unsure = [name for name in unsure if name not in inputs.worded]
     unsure = [x for x in unsure if x not in coded or not coded[x].has_long_numbers()]
     dates = tallies(scan.opening().parts, [name for name in unsure if name in dated], whole=False)
     dates = {
@@ -140,9 +141,14 @@ def _chosen(
     for name, tally in found.items():
         if doubt := tally.doubt(name, kinds[name]):
             notices.append(Message(doubt, advice(name) if tally.shown() == "date" else ""))
+        if name not in asked and tally.is_free_text() and not inputs.learns_terms:
+            formula_for = with_words(formula, targets, name)
+            notices.append(
+                Message("To use the words of ", Column(name), ", try ", formula_for, ".")
+            )
     usable = [name for name in kinds if kinds[name] not in left_out]
     dot = inputs.unasked_among(usable, roles)
-    used = formula.columns(dot) if formula else set(usable)
+    used = formula.columns(dot, not_numbers(kinds)) if formula else set(usable)
     names = [name for name in kinds if name in used]
     dated = {name: dates.get(name, Dates()) for name in names if kinds[name] == "date"}
     notices += [notice for name, own in dated.items() for notice in own.century_notices(name)]

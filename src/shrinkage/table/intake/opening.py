@@ -92,7 +92,8 @@ def _open_frame(inputs: Inputs) -> Table:
     dates = names if inputs.learns_terms else inputs.formula.dates() if inputs.formula else ()
     table = frame.arrow([name for name in frame.columns if name in wanted], dates)
     # Encoded once, since the tally, the survey and the indicators each need the codes.
-    coded = {name: table[name].dictionary_encode() for name in undeclared(table, names)}
+    unsure = undeclared(table, [name for name in names if name not in inputs.worded])
+    coded = {name: table[name].dictionary_encode() for name in unsure}
     found = {name: columns.tally_of(column) for name, column in coded.items()}
     chosen = frame_columns(inputs, named, table, found)
     table = pa.table({name: coded.get(name, table[name]) for name in table.column_names})

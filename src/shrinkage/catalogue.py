@@ -211,7 +211,7 @@ register(
     "additive",
     "shrinkage.methods.additive:Additive",
     "additive model",
-    "a curve or a few steps for each column, and pairs, all found from the raw table",
+    "curves, steps and pairs, all found from the raw table",
     [
         Flag("shape", ("smooth", "steps"), "smooth (default), or steps for a tariff or scorecard"),
         Flag("pairs", "pairs", "auto (default), the most to find, or a list like age:zone,age:sex"),

@@ -58,4 +58,4 @@ def test_an_export_that_cannot_be_made_is_refused(run, refused):
     assert "--shape steps" in refused("export s.json --table s.csv")
     assert ".csv or .xlsx" in refused("export s.json --table flats")
     assert "--sql" in refused("export s.json")
-    assert "additive" in refused("stability additive loans.csv --target bad")
+    assert "selects" in refused("stability additive loans.csv --target bad")

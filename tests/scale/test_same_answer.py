@@ -10,6 +10,7 @@ from sklearn.model_selection import GroupKFold, KFold
 from tables import assert_close, correlated, weights_for
 
 import shrinkage as sh
+from shrinkage.jobs.comparison import DEFAULT_METHODS
 
 pytestmark = pytest.mark.filterwarnings("ignore::shrinkage.errors.RereadWarning")
 
@@ -105,7 +106,7 @@ def test_roles_given_as_values(roles, messy, routed, assert_same_fit):
 @pytest.mark.parametrize("roles", [{}, *ROLES.values()], ids=["plain", *ROLES])
 def test_compare(roles, clean, messy, routed, assert_same_fit):
     table = only(messy, roles) if roles else clean
-    want = sh.compare(table, "y", missing="mean", cv=4, **roles)
+    want = sh.compare(table, "y", missing="mean", cv=4, methods=DEFAULT_METHODS, **roles)
     for source in list(routed(table))[::2]:
         got = sh.compare(source, "y", missing="mean", cv=4, **roles)
         assert (got.best, list(got)) == (want.best, list(want))

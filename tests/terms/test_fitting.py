@@ -180,3 +180,25 @@ def test_the_command_line_goes_from_a_raw_file_to_prices(flats, tmp_path, monkey
     assert test["mse"] == pytest.approx(np.mean((prices - out.prediction) ** 2))
     assert 0.8 < np.mean((out.lower < prices) & (prices < out.upper)) < 0.98
     assert "The columns that matter most" in (tmp_path / "m.html").read_text("utf-8")
+
+
+@pytest.mark.parametrize("streamed", [False, True])
+@pytest.mark.parametrize("right", ["shop * x", "shop + spline(x)", "shop + flag:shop", "x:shop"])
+@pytest.mark.parametrize("kind", [sh.Ridge, sh.Lasso])
+def test_slopes_and_splines_beside_many_levels(kind, right, streamed, tmp_path):
+    rng = np.random.default_rng(0)
+    shop, x = rng.integers(0, 300, 12_000), rng.normal(3, 1, 12_000)
+    shop[::2] = 0  # one level has most of the rows
+    flag, noise = rng.integers(0, 2, len(x)), rng.standard_normal(len(x))
+    y = x * shop / 100 + np.sin(2 * x) + flag * (shop % 3) + noise
+    table = pd.DataFrame({"shop": [f"s{each}" for each in shop], "x": x, "flag": flag, "y": y})
+    table.to_parquet(tmp_path / "t.parquet")
+    rows = sh.scan(tmp_path / "t.parquet", batch_rows=5000) if streamed else table
+    model = kind(2.0, formula=f"y ~ {right}", scale="none", cv=2).fit(rows)
+    residuals = y - model.predict(table)
+    assert model.rss_ == pytest.approx(residuals @ residuals, rel=1e-9)
+    assert abs(residuals.mean()) < 1e-9
+    if kind is sh.Ridge and "spline" not in right:  # where its gradient is 0
+        by = {"shop * x": x, "x:shop": x}.get(right, flag)
+        place = next(i for i, name in enumerate(model.terms_) if ":" in name and "[s7]" in name)
+        assert residuals @ (by * (shop == 7)) == pytest.approx(2 * model.coef_[place], abs=1e-6)

@@ -162,7 +162,7 @@ def test_words_are_reported_and_judged_but_not_put_in_sql(tmp_path):
     table = MESSAGES.assign(y=np.where(MESSAGES.y > 0.5, "spam", "ham"))
     model = sh.Lasso(formula="y ~ size + words(text)", family="binomial").fit(table)
     model.report(tmp_path / "page.html", labels={"text": "Message"})
-    assert "words(Message)[prize]" in (tmp_path / "page.html").read_text()
+    assert "words(Message)[prize]" in (tmp_path / "page.html").read_text().replace("<wbr>", "")
     model.evaluate(table).report(tmp_path / "judged.html")
     assert list(model.predict(pd.DataFrame({"text": ["", "unheard", "PRIZE"], "size": 0}))) == [
         "ham",
@@ -178,3 +178,9 @@ def test_free_text_that_is_left_out_gets_a_notice(tmp_path):
     with pytest.warns(sh.DataWarning) as said:
         sh.Ridge().fit(sh.scan(tmp_path / "t.csv"), "y")
     assert "formula='y ~ . + words(text)'" in " ".join(str(each.message) for each in said)
+
+
+def test_many_words_are_compared_by_the_methods_that_shrink():
+    found = sh.compare(MESSAGES, formula="y ~ words(text)", cv=3)
+    assert (list(found), found.best) == (["ridge", "lasso", "pls"], "lasso")
+    assert "so many words" in found.notes[0]

@@ -63,17 +63,22 @@ def test_the_steps_are_the_usual_ones(route, steps, tmp_path):
     assert_close(model.predict(new[3:4]), model.predict(new)[3:4], 1e-12)
 
 
-@pytest.mark.parametrize("model", [sh.PLS(3), sh.PLS(3, formula="y ~ ."), sh.Additive(pairs=0)])
-def test_text_stays_beside_the_spectrum_in_files_and_on_dask(model, tmp_path):
+@pytest.mark.parametrize(
+    ("model", "step", "by_hand"),
+    [
+        (sh.PLS(3), "msc", msc(X)),
+        (sh.PLS(3, formula="y ~ ."), "msc", msc(X)),
+        (sh.Additive(pairs=0), "savgol(5, 2, 1)", savgol_filter(X, 5, 2, deriv=1)),
+    ],
+)
+def test_text_stays_beside_the_spectrum_in_files_and_on_dask(model, step, by_hand, tmp_path):
     treated = TABLE.copy()
-    treated.iloc[:, :40] = msc(X)
+    treated.iloc[:, :40] = by_hand
     wanted = model.fit(treated, "y").predict(treated)
     TABLE.to_csv(tmp_path / "t.csv", index=False)
     for rows in TABLE, sh.scan(tmp_path / "t.csv", batch_rows=25), dd.from_pandas(TABLE, 2):
-        assert_close(
-            model.set_params(preprocess=["msc"]).fit(rows, "y").predict(rows), wanted, 1e-5
-        )
-    assert "first treated by msc" in " ".join(model.summary().split())
+        assert_close(model.set_params(preprocess=[step]).fit(rows, "y").predict(rows), wanted, 1e-5)
+    assert f"first treated by {step}" in " ".join(model.summary().split())
 
 
 def test_compare_chooses_between_treatments():

@@ -13,8 +13,9 @@ class Additive(Regressor):
     """An additive model of a raw table: η = offset + b₀ + Σ f(xⱼ) + Σ f(xⱼ, xₖ).
 
     Each f is a small table: a curve through up to 64 knots, an effect for each level, or a date's
-    trend and rhythms. Its roughness has a penalty whose strength is learnt by the evidence, so
-    nothing is tuned. A gap has an effect of its own, unless `missing` is `"drop"` or `"error"`.
+    trend and rhythms. They minimise Σ wᵢ·deviance(yᵢ, ηᵢ) + Σ λⱼ·roughness(fⱼ), and each λ is
+    learnt by the evidence, so nothing is tuned. A gap has an effect of its own, unless `missing`
+    is `"drop"` or `"error"`.
 
     Args:
         pairs: `"auto"`, the greatest number to find, or a list of pairs of names.

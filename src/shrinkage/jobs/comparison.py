@@ -50,6 +50,7 @@ from shrinkage.tuning.threshold import settle_threshold
 from shrinkage.tuning.trial import ErrorsAt
 
 DEFAULT_METHODS = ("ols", "subset", "ridge", "lasso", "pcr", "pls")
+FOR_WORDS, MOST_UNSHRUNK_WORDS = ("ridge", "lasso", "pls"), 100
 ADDITIVE_ROWS, MOST_ADDITIVE_COLUMNS = range(500, 500_001), 100
 
 
@@ -124,6 +125,12 @@ def compare_on(plan: Plan, workspace: Workspace) -> tuple[Standings, dict[str, M
     settle_threshold(workspace, plan.settings)
     nesting, notes = Nesting(workspace), list[str]()
     check_rows(workspace)
+    if plan.unasked and len(workspace.source.schema.word_terms) > MOST_UNSHRUNK_WORDS:
+        plan = replace(plan, entries=FOR_WORDS)
+        notes.append(
+            "Only ridge, the lasso and partial least squares were tried: with so many words the "
+            "others are slow and overfit. They can be asked for by name."
+        )
     if plan.unasked and _suits_additive(plan.settings, workspace, notes):
         plan = replace(plan, entries=[*plan.entries, "additive"])
     found = list(_searches(plan, workspace, nesting, notes))

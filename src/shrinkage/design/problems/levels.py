@@ -83,8 +83,10 @@ class LevelProblem(GramProblem):
 
     def _null_directions(self) -> Matrix:
         """Orthonormal. The indicators of each text column add up to the same constant."""
-        owners = self.scaling.owners
-        whole = (np.bincount(owners) > 1) & (np.bincount(owners, ~self.scaling.used) == 0)
+        owners, margins = self.scaling.owners, self.margins
+        indicators = self.scaling.used & margins.binary[: margins.width]
+        whole = (np.bincount(owners) > 1) & (np.bincount(owners, ~indicators) == 0)
+        whole &= np.abs(np.bincount(owners, margins.mean[: margins.width]) - 1) < 1e-11
         sums = (owners[:, None] == np.flatnonzero(whole)) * ratio(1.0, self._multiplier)
         sums = sums[:, sums.any(axis=0)]
         null = sums if self.scaling.intercept else sums[:, 1:] - sums[:, :1]

@@ -55,7 +55,8 @@ class LevelDesign(SummarisedDesign[LevelMoments]):
         """Whether rows that are in memory are quicker to tune on once they are summarised."""
         batch = source.loaded
         assert batch is not None
-        if not (source.schema.sparse and source.target.loss.quadratic):
+        schema = source.schema
+        if not (schema.sparse and source.target.loss.quadratic) or len(schema.word_terms):
             return False
         room = _room(source)
         small = (folds.cells + SPARE_SUMMARIES) * room <= 16 * batch.X.nnz

@@ -12,7 +12,7 @@ from shrinkage.arrays import Index, Matrix, Vector
 class LevelGram:
     """`counts` − centring·centringᵀ between indicators, and `border` where there is a number."""
 
-    counts: Any  # sparse: the weight of the rows that have both levels
+    counts: Any  # sparse: XᵀWX, which for indicators is the weight of the rows with both
     centring: Vector  # √Σw times an indicator's mean, which centres it; 0 for a number
     numeric: Index  # ascending
     border: Matrix  # (terms, numeric)

@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 from shrinkage.arrays import Array, Index, Matrix, Vector, column_squares
-from shrinkage.design.summaries.centring import Centred, centred
+from shrinkage.design.summaries.centring import Centred, centred, sparse_binary, with_data
 from shrinkage.design.summaries.level_gram import LevelGram
 from shrinkage.design.summaries.margins import Margins
 from shrinkage.design.summaries.products import centred_responses
@@ -53,23 +53,21 @@ class LevelMoments:
 
 def most_numbers(schema: Schema, rows: int, responses: int) -> int:
     """The room that a summary of so many rows can take."""
-    widths = np.array([terms.stop - terms.start for terms in schema.text_terms.values()])
-    pairs = np.minimum(np.outer(widths, widths), rows)
-    np.fill_diagonal(pairs, widths)
+    widths, entries = np.array(schema.by_level, float).reshape(-1, 2).T
+    pairs = np.minimum(np.outer(widths, widths), rows * np.outer(entries, entries))
+    np.fill_diagonal(pairs, widths * entries)
     return int(2 * pairs.sum() + len(schema.terms) * (len(schema.numeric_terms) + responses + 5))
 
 
 def level_moments(numeric: Index, block: Batch, _: Centred | None = None) -> LevelMoments:
-    """The other terms than `numeric` are indicators."""
+    """The other terms than `numeric` are 0 outside one level: its indicator, or its slopes."""
     weights, X = block.row_weights, block.inputs()
     values, roots = X[:, numeric].toarray(), np.sqrt(weights)[:, None]
-    indicating = np.ones(X.shape[1])
-    indicating[numeric] = 0
-    X.data = indicating[X.indices]
+    X.data[np.isin(X.indices, numeric, kind="table")] = 0
     X.eliminate_zeros()
     transposed = X.T.tocsr()
-    transposed.data = weights[transposed.indices]
-    inputs = _indicator_margins(transposed, weights)
+    inputs = _sparse_margins(transposed, weights)
+    transposed.data *= weights[transposed.indices]
     Y, responses = centred_responses(block)
     border, cross = np.empty((X.shape[1], 0)), transposed @ (Y / roots)
     if len(numeric):
@@ -83,15 +81,18 @@ def level_moments(numeric: Index, block: Batch, _: Centred | None = None) -> Lev
     return LevelMoments(inputs.beside(responses), gram, cross)
 
 
-def _indicator_margins(transposed: Any, weights: Vector) -> Margins:
-    """From a sparse matrix with a row for each term, which holds its rows' weights."""
-    total, inside = float(weights.sum()), transposed @ np.ones(len(weights))
-    outside, usual = total - inside, inside > total / 2
-    for term in np.flatnonzero(usual):  # its difference would not be exactly 0 if it is constant
-        outside[term] = np.delete(weights, transposed[[term]].indices).sum()
-    offset, binary = np.where(usual, -outside, inside) / total, np.ones(len(inside), bool)
-    squares = inside * (outside / total)
-    return Margins(len(weights), total, len(inside), usual * 1.0, offset, squares, binary)
+def _sparse_margins(transposed: Any, weights: Vector) -> Margins:
+    total, sums = float(weights.sum()), transposed @ weights
+    anchor, offset = np.zeros(len(sums)), sums / total
+    squares = with_data(transposed, transposed.data**2) @ weights - sums * offset
+    held = with_data(transposed, np.ones(transposed.nnz)) @ weights
+    for term in np.flatnonzero(held > total / 2):  # that difference would cancel
+        values = transposed[[term]].toarray().T
+        own = centred(values, np.arange(len(values)), weights)
+        found = own.margins(weights, column_squares(own.values))
+        anchor[term], offset[term], squares[term] = np.r_[found.anchor, found.offset, found.squares]
+    binary = sparse_binary(transposed.T)
+    return Margins(len(weights), total, len(sums), anchor, offset, squares, binary)
 
 
 def _centring(margins: Margins) -> Vector:

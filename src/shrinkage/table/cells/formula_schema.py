@@ -145,6 +145,11 @@ class FormulaSchema(Schema):
         plain = np.array(list(map(self.formula.is_dense, self.formula.terms)), bool)
         return np.flatnonzero(plain.repeat([term.width for term in self.formula.terms]))
 
+    @property
+    def by_level(self) -> list[tuple[int, int]]:
+        own = (x for x in self.formula.terms if not self.formula.is_dense(x))
+        return [(term.width, term.slots.shape[1]) for term in own]
+
     @cached_property
     def sparse(self) -> bool:
         indicators = len(self.terms) - len(self.numeric_terms)

@@ -137,6 +137,11 @@ class Schema:
         pairs = zip(self.columns, runs, strict=False)
         return {name: terms for name, terms in pairs if name in self.levels}
 
+    @property
+    def by_level(self) -> list[tuple[int, int]]:
+        """For each column with terms for each level: how many they are, and how many a row has."""
+        return [(terms.stop - terms.start, 1) for terms in self.text_terms.values()]
+
     @cached_property
     def sparse(self) -> bool:
         """Whether there are so many levels that training rows are held as a sparse matrix."""

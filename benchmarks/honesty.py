@@ -1,8 +1,9 @@
 """Seeded simulations of what the library says about its own answers, for docs/accuracy.md.
 
 python benchmarks/honesty.py [intervals] [small] [size] [power] [classical]
-python benchmarks/honesty.py [debiased] [stability] [baseline]
+python benchmarks/honesty.py [debiased] [stability] [baseline] [effects]
 python benchmarks/honesty.py --ames ames.csv --gasoline gasoline.csv --riboflavin riboflavin.csv
+python benchmarks/honesty.py --growth growth.csv
 """
 
 import argparse
@@ -268,14 +269,43 @@ def riboflavin(table):
         row(name, f"{seconds:.2f} s", f"{seconds / times['Lasso']:.1f}", machine())
 
 
+def effects(runs=200, rows=300, width=120):
+    """Belloni, Chernozhukov and Hansen's design: the controls' coefficients fall as 1/j²."""
+    row("errors", "covered", "mean error", "mean std. error")
+    root = np.linalg.cholesky(0.5 ** np.abs(np.subtract.outer(*[np.arange(width)] * 2)))
+    for kind in "equal spread", "unequal spread", "30 clusters", "0/1 treatment":
+        found = []
+        for seed in range(runs):
+            rng, groups = np.random.default_rng(seed), None
+            X, (v, e) = rng.standard_normal((rows, width)) @ root.T, rng.standard_normal((2, rows))
+            signal = X @ (1 / np.arange(1, width + 1) ** 2)
+            if kind == "30 clusters":
+                groups = np.arange(rows) % 30
+                v, e = (np.array([v, e]) + rng.standard_normal((2, 30))[:, groups]) / 2**0.5
+            dose = 1.0 * (signal + 1.5 * v > 0) if kind == "0/1 treatment" else signal + v
+            if kind == "unequal spread":
+                e *= 0.3 + 0.5 * np.abs(v) + 0.5 * np.abs(X[:, 0])
+            own = sh.effect(X, 0.5 * dose + signal + e, dose, groups=groups)
+            found.append([own.lower <= 0.5 <= own.upper, own.coef - 0.5, own.stderr])
+        covered, error, stderr = np.mean(found, axis=0)
+        row(kind, float(covered), f"{error:+.3f}", f"{stderr:.3f}")
+
+
+def growth(table):
+    found = [sh.effect(table, "Outcome", "gdpsh465", random_state=seed) for seed in range(10)]
+    coefs, stderr = [each.coef for each in found], np.mean([each.stderr for each in found])
+    print(f"{np.mean(coefs):.4f} ± {stderr:.4f}; seeds span {np.ptp(coefs) / stderr:.2f} errors")
+
+
 if __name__ == "__main__":
     warnings.simplefilter("ignore", sh.ShrinkageWarning)
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("simulations", nargs="*")
-    for study in (studies := (ames, gasoline, riboflavin)):
+    for study in (studies := (ames, gasoline, riboflavin, growth)):
         parser.add_argument(f"--{study.__name__}", type=pd.read_csv, metavar="FILE")
     args = vars(parser.parse_args())
-    for simulation in (intervals, small, size, power, classical, debiased, stability, baseline):
+    simulations = intervals, small, size, power, classical, debiased, stability, baseline, effects
+    for simulation in simulations:
         if simulation.__name__ in args["simulations"]:
             simulation()
     for study in studies:

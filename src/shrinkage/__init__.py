@@ -25,6 +25,7 @@ from shrinkage.version import __version__
 if TYPE_CHECKING:
     from shrinkage.conversions import from_glmnet, from_sklearn
     from shrinkage.estimators.additive import Additive
+    from shrinkage.estimators.effect import Effect, effect
     from shrinkage.estimators.evaluation import Evaluation
     from shrinkage.estimators.functions import Comparison, compare, load
     from shrinkage.estimators.regressors import (
@@ -67,6 +68,7 @@ __all__ = [
     "DataWarning",
     "DebiasedLasso",
     "Diagnosis",
+    "Effect",
     "ElasticNet",
     "Evaluation",
     "Explanation",
@@ -93,6 +95,7 @@ __all__ = [
     "Tuning",
     "__version__",
     "compare",
+    "effect",
     "from_glmnet",
     "from_sklearn",
     "load",
@@ -120,6 +123,8 @@ _HOMES = {
     "MCP": "estimators.structured",
     "SCAD": "estimators.structured",
     "scan": "files",
+    "Effect": "estimators.effect",
+    "effect": "estimators.effect",
     "Stability": "estimators.stability",
     "stability": "estimators.stability",
     "ridge_risk": "theory",

@@ -266,6 +266,10 @@ register_family("gaussian", "shrinkage.losses.squared:Squared", "numbers, by squ
 register_family("binomial", "shrinkage.losses.binomial:Binomial", "two classes, or shares")
 register_family("multinomial", "shrinkage.losses.multinomial:Multinomial", "several classes")
 register_family("poisson", "shrinkage.losses.poisson:Poisson", "counts and rates")
+register_family(
+    "negbin", "shrinkage.losses.negbin:NegativeBinomial", "overdispersed counts, also as negbin(2)"
+)
+register_family("ordinal", "shrinkage.losses.ordinal:Ordinal", "ordered classes: see --order")
 register_family("gamma", "shrinkage.losses.gamma:Gamma", "positive amounts")
 register_family(
     "tweedie", "shrinkage.losses.tweedie:Tweedie", "amounts with zeros, as tweedie(1.5)"

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from shrinkage.arrays import Array
+from shrinkage.model.explanation.term_tests import can_test, check_hazards, term_tests
 from shrinkage.model.fitted import Model
 from shrinkage.model.parts.lazy import now
 from shrinkage.model.standings import Standings
@@ -48,6 +49,10 @@ def model_document(model: Model, test: Findings | None = None) -> dict[str, Any]
         document[name] = (
             by_term(value.T if "responses" in axes else value) if "terms" in axes else now(value)
         )
+    if can_test(model):
+        document["term_tests"] = term_tests(model)
+    if survival and survival.checks is not None:
+        document["hazard_checks"] = check_hazards(model)
     return document | {
         "tuning": model.tuning and asdict(model.tuning),
         "test": test and _test(model, test),

@@ -12,7 +12,7 @@ from shrinkage.cli.evaluation import TestFile
 from shrinkage.cli.messages import Notices
 from shrinkage.cli.outputs import check_outputs
 from shrinkage.cli.reading import opened
-from shrinkage.errors import ColumnError, DataError
+from shrinkage.errors import ColumnError, DataError, SettingError
 from shrinkage.files import Scan
 from shrinkage.files.cells import SPAN_REMEDY
 from shrinkage.files.names import folded
@@ -85,17 +85,24 @@ class Job:
         )
         settings = Settings(**given)
         binary = method is None or takes_classes(method, settings)
-        inputs = for_family(
-            Inputs(table, inputs.y, *roles, drop_untargeted=True, formula=inputs.formula),
-            args.family,
-            "binary" if binary else "text",
-        )
+        inputs = Inputs(table, inputs.y, *roles, drop_untargeted=True, formula=inputs.formula)
+        inputs = for_family(inputs, args.family, "binary" if binary else "text")
+        if args.order:
+            inputs = replace(inputs, class_order=_order(args.order, inputs))
         if not inputs.loss.classes:
             _require_numbers(table, targets if inputs.loss.additive else targets[:-1], "target")
         if method and method.learns_terms:
             inputs = inputs.to_learn_from()
         cluster = args.cluster if table.paths else None
         return cls(inputs.keeping(given["keep"]), settings, args.holdout, test, cluster, unit)
+
+
+def _order(labels: list[str], inputs: Inputs) -> tuple[str, ...]:
+    if inputs.loss.classes != "ordered":
+        raise SettingError("--order is for --family ordinal.")
+    if len(set(labels)) < len(labels):
+        raise SettingError("--order names a class twice.")
+    return tuple(labels)
 
 
 def _strata(args: Namespace, table: Scan) -> tuple[str, ...] | None:

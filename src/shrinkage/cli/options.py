@@ -64,6 +64,23 @@ def add_resampling(parser: ArgumentParser) -> None:
     parser.set_defaults(test=None, holdout=None, labels=None, units=None)
 
 
+def add_effect(parser: ArgumentParser, method: Callable[[str], str]) -> None:
+    add = parser.add_argument_group("columns (COLS is a list like a,b)").add_argument
+    listed = partial(add, type=values.names, action="extend", default=[], metavar="COLS")
+    add("--target", required=True, metavar="COL", help="the outcome: numbers, or two labels")
+    add("--treatment", required=True, metavar="COL", help="numbers, or two levels")
+    add("--controls", metavar="TEXT", help="like '~ . + spline(age)'; by default all the others")
+    listed("--drop", help="leave these out")
+    listed("--categorical", help="read these as levels, whatever they hold")
+    add("--groups", metavar="COL", help="keep each group in one fold, and cluster the error")
+    add = parser.add_argument_group("estimating").add_argument
+    text = "what predicts from the controls: lasso (default), or additive for curves"
+    add("--method", type=method, default="lasso", metavar="NAME", help=text)
+    _add_seed(add, "of the splits (default 0)")
+    add("--json", action="store_true", help="print one JSON object, in place of the summary")
+    add_reading(parser)
+
+
 def _add_scale(parser: ArgumentParser) -> None:
     scale = parser.add_argument_group("scale").add_argument
     scale("--cluster", metavar="WHERE", help="read on Dask: 'local', or a scheduler's address")
@@ -140,7 +157,8 @@ def add_predicting(parser: ArgumentParser) -> None:
         "--interval",
         type=values.share,
         metavar="LEVEL",
-        help="add lower and upper, which hold a new value with this chance, such as 0.95",
+        help="add lower and upper, which hold a new value with this chance, such as 0.95; or with "
+        "--times, the chance of survival",
     )
     add("--weights", metavar="COL", help="each new row's weight, which may narrow its interval")
     add(
@@ -241,11 +259,13 @@ def _add_columns(parser: ArgumentParser) -> None:
 
 def _add_family(parser: ArgumentParser) -> None:
     about = "; ".join(f"{name} ({family.about})" for name, family in FAMILIES.items())
-    parser.add_argument_group("the kind of target").add_argument(
+    add = parser.add_argument_group("the kind of target").add_argument
+    add(
         "--family",
         metavar="NAME",
         help=f"{about}. By default text, or 0s and 1s, are classes, and other numbers gaussian",
     )
+    add("--order", type=values.names, metavar="LABELS", help="ordinal: its classes, lowest first")
 
 
 def _add_shrinking(parser: ArgumentParser) -> None:

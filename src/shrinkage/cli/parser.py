@@ -43,6 +43,9 @@ _EXAMPLES = {
     "stability": """
   shrinkage stability genes.csv --target yield --report genes.html
   shrinkage stability forward genes.csv --target yield --false-positives 2""",
+    "effect": """
+  shrinkage effect pupils.csv --target score --treatment tutored --groups school
+  shrinkage effect jobs.csv --target wage --treatment union --method additive""",
     "export": """
   shrinkage export model.json --sql postgresql --table sales.flats
   shrinkage export tariff.json --table tariff.xlsx""",
@@ -140,6 +143,11 @@ def _parser() -> ArgumentParser:
     options.add_resampling(stability)
     method_flags.add_method_flags(stability)
     stability.set_defaults(method="lasso")
+
+    usage, text = "DATA --target COL --treatment COL ", "estimate one column's effect"
+    effect = command("effect", "effect", usage, text, " The other columns are its controls.")
+    options.add_data(effect)
+    options.add_effect(effect, method)
 
     predict = command("predict", "predict", "MODEL DATA ", "apply a saved model to new rows")
     predict.add_argument("model", metavar="MODEL", help="a file written by --save")

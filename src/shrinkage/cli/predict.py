@@ -57,12 +57,7 @@ def predict(args: Namespace, notices: Notices) -> None:
                 columns = _columns(model, X, given, args)
                 if args.times is not None and model.survival:
                     times = outcomes.checked_times(args.times)
-                    chances = model.survival.surviving(
-                        columns["prediction"], given.get("strata"), times, rows
-                    )
-                    columns |= dict(
-                        zip((f"survival_{each:.15g}" for each in times), chances.T, strict=True)
-                    )
+                    columns |= _survival(model, X, given, times, args.interval, rows)
                 if not rows:  # only now, so that a file that is refused at once prints nothing
                     file.write(_header(ids, list(columns)))
                 cells: list[Iterator[str]] = [islice(copied, len(X))] if ids else []
@@ -104,7 +99,7 @@ def _roles(model: Model, table: Scan, args: Namespace) -> dict[str, list[str] | 
 
 def _check_flags(model: Model, args: Namespace) -> None:
     outcomes.require_threshold(model, args.threshold)
-    if args.interval:
+    if args.interval and not (model.survival and args.times):
         predicting.require_intervals(model, args.interval)
     if args.times is not None and model.survival is None:
         raise SettingError(Argument("times"), " is for ", Argument("family", "cox"), ".")
@@ -172,7 +167,7 @@ def _columns(
         found = {"prediction": labels[outcomes.likeliest(model, eta, args.threshold), None]}
     else:
         found = {"prediction": outcomes.predicted(model, eta)}
-    if args.interval:
+    if args.interval and not model.survival:
         ends = predicting.bounds(
             model,
             predicting.intervals(model, X),
@@ -198,6 +193,23 @@ def _columns(
         t2_limit, q_limit = model.projection.limits(DIAGNOSIS_LEVEL)
         columns |= {"t2": t2, "q": q, "flagged": (t2 > t2_limit) | (q > q_limit)}
     return columns
+
+
+def _survival(
+    model: Model, X: AnyMatrix, given: dict[str, Array], times: Vector, level: float, origin: int
+) -> dict[str, Array]:
+    assert model.survival is not None
+    offset, strata = given["offset"], given.get("strata")
+    eta = predicting.predictions(model, X)[:, 0] + offset
+    found = {"": model.survival.surviving(eta, strata, times, origin)}
+    if level:
+        ends = outcomes.survival_bounds(model, X, offset, strata, times, level)
+        found |= {"_lower": ends[:, :, 0], "_upper": ends[:, :, 1]}
+    return {
+        f"survival_{time:.15g}{end}": values[:, at]
+        for at, time in enumerate(times)
+        for end, values in found.items()
+    }
 
 
 def _reasons(

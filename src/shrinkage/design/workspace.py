@@ -3,8 +3,11 @@
 import warnings
 import weakref
 from collections.abc import Callable
+from copy import copy
 from dataclasses import replace
 from numbers import Integral
+
+import numpy as np
 
 from shrinkage.arguments import Steps
 from shrinkage.design.folds import Folds
@@ -65,6 +68,10 @@ class Workspace:
         return self._variants[key]
 
     @property
+    def loss(self) -> Loss:
+        return self.source.target.loss
+
+    @property
     def _is_sound(self) -> bool:
         return self.source.loaded is not None or self._streamed is not None
 
@@ -76,6 +83,23 @@ class Workspace:
         """Put a loss whose argument was found from the data in the place of the one named."""
         self.source = self.design.source = self.source.under(loss)
         vars(self).pop("under_loss", None)
+
+    def under(self, loss: Loss) -> "Workspace":
+        """The same rows under another such loss. What is known of their inputs is shared."""
+        if loss == self.source.target.loss:
+            return self
+        design, other = copy(self.design), copy(self)
+        vars(other)["design"] = design
+        other.settle(loss)
+        return other
+
+    def for_null(self) -> "Workspace":
+        """In which a fit with no inputs is judged."""
+        rows = self.inputs.sample.batch
+        if not (loss := self.source.target.loss).has_levels:
+            return self
+        offset = np.zeros(len(rows)) if rows.offsets is None else rows.offsets
+        return self.under(loss.for_null(rows.responses[:, 0], rows.row_weights, offset))
 
     @once
     def under_loss(self) -> Design:

@@ -43,7 +43,7 @@ from shrinkage.model import rating
 from shrinkage.model.adjusting import adjusted
 from shrinkage.model.evaluation.reading import on_new_data
 from shrinkage.model.evaluation.request import Request
-from shrinkage.model.explanation import inference
+from shrinkage.model.explanation import inference, term_tests
 from shrinkage.model.explanation.explaining import Explanation, explanation
 from shrinkage.model.fitted import Model
 from shrinkage.model.parts.lazy import Lazy
@@ -103,8 +103,9 @@ class Regressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ignor
             It is parsed, never run. Each of its terms then takes the place of a column in `keep`,
             `penalty_factor`, `prior_scale`, subsets and `selected_`.
         family: The loss. None is squared error. `"binomial"`, `"multinomial"`, `"poisson"`,
-            `"gamma"` and `"tweedie(1.5)"` put their deviance at η = offset + b₀ + x·β in the place
-            of each square. The first two make a classifier. `GLM`, `Ridge`, `Lasso`, `ElasticNet`,
+            `"negbin"`, `"gamma"`, `"tweedie(1.5)"` and `"ordinal"` put their deviance at
+            η = offset + b₀ + x·β in the place of each square. Those of classes make a classifier.
+            `GLM`, `Ridge`, `Lasso`, `ElasticNet`,
             `Stepwise`, `PCR` and `PLS` take them, `"cox"` for times to an event, and `"huber"` or
             `"huber(30)"` for a y with outliers. `"quantile(0.9)"` is for `GLM`, `Lasso`, `PCR` and
             `PLS`.
@@ -145,6 +146,8 @@ class Regressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ignor
         df_: The effective degrees of freedom, without the intercept.
         deviance_: The weighted sum of the loss over the rows.
         family_: The loss, with any argument that was found from the data: `"huber(2.5)"`.
+        theta_: For `"negbin"`, θ in the variance μ + μ²/θ.
+        cuts_: For `"ordinal"`, c in P(y ≤ k) = logistic(cₖ − η). The intercept is then 0.
         rss_: The same, under squared error.
         path_: The whole family of fits.
         tuning_: The risk curve and the point chosen; None if nothing was tuned.
@@ -311,6 +314,27 @@ class Regressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ignor
         """
         return outcomes.surviving(self._fitted(), X, times, strata, offset)
 
+    @available_if(has_events)  # type: ignore[untyped-decorator]
+    def survival_interval(
+        self,
+        X: Data,
+        times: Numbers,
+        level: float = 0.95,
+        strata: Values | None = None,
+        offset: Values | None = None,
+    ) -> Array:
+        """For a Cox `GLM`: (rows, times, 2), the log-log interval of `predict_survival`."""
+        return outcomes.survival_interval(self._fitted(), X, times, level, strata, offset)
+
+    @available_if(has_events)  # type: ignore[untyped-decorator]
+    def check_hazards(self) -> list[dict[str, Any]]:
+        """For a Cox `GLM`: score tests of proportional hazards, against Kaplan–Meier time.
+
+        The rows are as in `term_tests`, with one more for `"(all)"`. A small p says that the
+        term's effect changes with time.
+        """
+        return term_tests.check_hazards(self._fitted())
+
     def predict_interval(
         self,
         X: Data,
@@ -415,14 +439,22 @@ class Regressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ignor
         """How far each column moves each row's `linear_predictor` from the average row's."""
         return explanation(self._fitted(), X, offset=offset, exposure=exposure)
 
-    def coef_table(self, level: float = 0.95) -> list[dict[str, Any]]:
+    def coef_table(self, level: float = 0.95, ratios: bool = False) -> list[dict[str, Any]]:
         """One dict a term, ready for a data frame.
 
         Each has `term` and `coef`, and with several outputs its `response` or `class`. It has
         `stderr`, `lower`, `upper` and `pvalue` only where they are valid: for `LeastSquares`, `GLM`
         and `DebiasedLasso`, and but for `pvalue`, from the posterior of `BayesianRidge`.
+        `ratios` adds exp of the coefficient and its ends: `ratio`, `ratio_lower`, `ratio_upper`.
         """
-        return inference.coef_table(self._fitted(), level)
+        return inference.coef_table(self._fitted(), level, ratios)
+
+    def term_tests(self) -> list[dict[str, Any]]:
+        """For `LeastSquares` and `GLM`: Wald's test of each whole factor, spline or interaction.
+
+        Each dict has `term`, `df`, `statistic` (on the scale of χ²) and `pvalue`.
+        """
+        return term_tests.term_tests(self._fitted())
 
     def rating_table(self, base: rating.Base = "largest") -> list[dict[str, Any]]:
         """For a model of levels, bands or steps: one dict a level, ready for a data frame.

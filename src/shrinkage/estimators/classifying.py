@@ -32,7 +32,7 @@ def tagged(tags: Any, loss: Loss) -> Any:
     tags.target_tags.multi_output, tags.target_tags.positive_only = loss.quadratic, loss.logarithmic
     if loss.classes:
         tags.estimator_type, tags.regressor_tags = "classifier", None
-        tags.classifier_tags = ClassifierTags(multi_class=loss.classes == "many")
+        tags.classifier_tags = ClassifierTags(multi_class=loss.several)
     return tags
 
 

@@ -55,6 +55,8 @@ class LeastSquares(Regressor):
         intercept_stderr_: That of the intercept.
         errors_: The kind that they are: `"classical"`, `"robust"` or `"cluster"`.
         errors_reason_: Where `"auto"` did not keep the classical ones, why.
+        cov_: The covariance of `coef_` under those errors, for up to 1,000 coefficients: (terms,
+            terms), or with several responses or classes (outputs, terms, outputs, terms).
         tvalues_: `coef_ / stderr_`.
         pvalues_: Two-sided, from Student's t.
         dof_: Its degrees of freedom: the rows less the coefficients, or the groups less one.
@@ -97,6 +99,9 @@ class GLM(Regressor):
         intercept_stderr_: That of the intercept.
         errors_: The kind that they are: `"classical"`, `"robust"` or `"cluster"`.
         errors_reason_: Where `"auto"` did not keep the classical ones, why.
+        cov_: The covariance of `coef_` under those errors, for up to 1,000 coefficients: (terms,
+            terms), or with several responses or classes (outputs, terms, outputs, terms).
+        cuts_stderr_: For ordered classes, the standard errors of `cuts_`.
         tvalues_: `coef_ / stderr_`.
         pvalues_: Two-sided: from the normal distribution, or for gamma and Tweedie Student's t.
         dof_: Of Student's t: infinite for the normal, and for clusters the groups less one.

@@ -14,13 +14,15 @@ from shrinkage.design.tables.columns import Column, columns_of
 from shrinkage.design.workspace import Workspace
 from shrinkage.errors import SettingError
 from shrinkage.jobs.additive_terms import Learnt
-from shrinkage.jobs.assembly import predictions_of, training_of, with_past
+from shrinkage.jobs.assembly import predictions_of, training_of, with_levels, with_past
 from shrinkage.jobs.baseline import baseline_errors
 from shrinkage.jobs.log_target import with_own_units
 from shrinkage.jobs.recipe import Recipe
 from shrinkage.jobs.sampled import with_sample
 from shrinkage.jobs.scoring import has_exposure, scorecard_of
 from shrinkage.jobs.survival import with_survival
+from shrinkage.losses.base import Loss
+from shrinkage.losses.estimated import Estimated
 from shrinkage.losses.metrics import require_suited
 from shrinkage.messages import Argument
 from shrinkage.methods.additive import Additive
@@ -39,6 +41,7 @@ from shrinkage.table.cells.formula_schema import FormulaSchema
 from shrinkage.table.cells.raw_cells import RawCells
 from shrinkage.table.cells.schema import Schema
 from shrinkage.tuning.cross_validate import require_folds
+from shrinkage.tuning.estimation import settle
 from shrinkage.tuning.measuring import Judge, nothing_to_rank
 from shrinkage.tuning.trial import standard_error
 
@@ -82,25 +85,38 @@ class Learner:
         trains = [self.workspace.design.everything, *(split.train for split in tried)]
         work = LOOKUPS * len(self.batch) * len(self.columns)
 
+        shared, loss = self.workspace, self.workspace.loss
+        first = None
+
         def run(place: int) -> Search | Matrix:
-            search = self._search(trains[place])
+            search = self._search(trains[place], loss) if place or not first else first
             return search.fit.eta if place else search
 
         with blas_for(work=2**25):
+            if isinstance(own := self.recipe.settings.loss, Estimated):
+                # The folds share its arguments, so that a class that one lacks keeps its place.
+                settle(self.workspace, self.recipe.settings, by_pilot=False)
+                first = in_pool(partial(self._search, trains[0], own))
+                self.workspace = shared.under(loss := first.fit.outcome.loss)
             job = memory.in_turns(run, self.room)
             whole, *etas = in_pool(partial(parallel_map, job, range(len(trains)), work, "Fitting"))
             assert isinstance(whole, Search)
             if not self.workspace.source.target.loss.is_settled:
                 self.workspace.settle(whole.fit.outcome.loss)
             risks, held_out = np.full(len(splits), np.nan), np.full_like(whole.fit.eta, np.nan)
+            # A deviance has its origin from θ, so the methods of a comparison are judged under one.
+            loss = self.workspace.loss
+            common = shared.loss if every_fold and loss.exponential else loss
+            losses = {common: risks.copy()} | {loss: risks}
             for place, (split, eta) in enumerate(zip(tried, etas, strict=True)):
                 assert not isinstance(eta, Search)
-                risks[place], rows = self._risk(eta, split), split.test[self.cells]
-                held_out[:, rows] = eta[:, rows]
+                held_out[:, split.test[self.cells]] = eta[:, split.test[self.cells]]
+                for each, found in losses.items():
+                    found[place] = self._risk(eta, split, each)
             means = self.workspace.source.target.loss.mean(held_out.T).clip(-1e100, 1e100)
             errors = self.batch[self.sampled].responses - means[self.sampled]
             model = self._model(whole, self._tuning(risks, splits), errors)
-        return self._with_card(model, means), risks, errors
+        return self._with_card(model, means), losses[common], errors
 
     def _enough(self, splits: list[Split]) -> list[Split]:
         settings, design = self.recipe.settings, self.workspace.design
@@ -109,11 +125,11 @@ class Learner:
         rows = np.cumsum([design.rows[split.test].sum() for split in splits])
         return splits[: np.searchsorted(rows, ENOUGH_HELD_OUT) + 1]
 
-    def _search(self, train: Mask) -> Search:
+    def _search(self, train: Mask, loss: Loss) -> Search:
         batch, design = self.batch, None if self.batch.spells is None else self.workspace.under_loss
         sets = design.sets_within(train) if isinstance(design, SurvivalDesign) else None
         offset = np.zeros(len(batch)) if batch.offsets is None else batch.offsets
-        loss, weights = self.workspace.source.target.loss, batch.row_weights * train[self.cells]
+        weights = batch.row_weights * train[self.cells]
         return Search(
             self.columns, Outcome(loss, batch.responses, weights, offset, sets), self.wanted
         )
@@ -128,9 +144,9 @@ class Learner:
         card = scorecard_of(self.workspace.source, self.batch[rows], means[rows], True, folds)
         return replace(model, sample=replace(model.sample, scorecard=card))
 
-    def _risk(self, eta: Matrix, split: Split) -> float:
+    def _risk(self, eta: Matrix, split: Split, loss: Loss) -> float:
         """It is judged as any fit would be whose inputs were η, with coefficients of 1."""
-        source, batch, outputs = self.workspace.source, self.batch, len(eta)
+        source, batch, outputs = self.workspace.source.under(loss), self.batch, len(eta)
         X, names = np.zeros((len(batch.Y), outputs)), tuple(map(str, range(outputs)))
         X[batch.rows] = (eta if batch.offsets is None else eta - batch.offsets).T
         encoder = replace(source.encoder, schema=Schema(names, True))
@@ -184,7 +200,9 @@ class Learner:
             ),
             *(tuning, predictions_of(design, errors, "cv"), None),
         )
+        model = with_levels(model)
         eta = (fit.eta[:, self.sampled] - offset[self.sampled]).T
+        eta -= intercept * model.loss.has_levels
         binning = Lazy(partial(Binning.of_numbers, score_of(eta, model.loss.coupled), between=True))
         model = replace(model, profile=replace(model.profile, predictions=binning))
         model = with_past(model, workspace, settings)

@@ -32,6 +32,7 @@ from shrinkage.solvers.paths.null import null_deviance
 from shrinkage.table.encoding.batch import Batch
 from shrinkage.table.intake.family import AS_NUMBERS
 from shrinkage.table.source import Source
+from shrinkage.tuning.estimation import refitted
 from shrinkage.tuning.search import Curve, Search
 from shrinkage.tuning.trial import ErrorsAt, Trial
 
@@ -115,6 +116,7 @@ def assemble(
     compared_as: str | None = None,
 ) -> Model:
     """The model at the point that the search chose. Any cautions are issued here, once each."""
+    search, workspace = refitted(search, workspace)
     chosen, paths = search.chosen, search.paths
     curves = paths[chosen]
     points = chosen - paths.searchsorted(curves)
@@ -167,6 +169,7 @@ def assemble(
         description.projection,
         tuple(caution.message for caution in by_topic.values()),
     )
+    model = with_levels(model)
     if search.criterion == "cv":
         model = with_past(model, workspace, recipe.settings)
     if isinstance(trial.design, SurvivalDesign):
@@ -174,6 +177,20 @@ def assemble(
     model = with_sample(model, workspace.inputs, found.errors)
     sample = workspace.inputs.sample.batch
     return with_own_units(with_attribution(model, sample), sample, found.errors)
+
+
+def with_levels(model: Model) -> Model:
+    """With the intercept moved into the loss's own arguments, if they can hold it."""
+    if not model.loss.has_levels:
+        return model
+    level, units = float(model.intercept[0]), model.path.units
+    units = replace(units, response_centre=units.response_centre - level)
+    return replace(
+        model,
+        training=replace(model.training, family=model.loss.shifted(-level).name),
+        intercept=np.zeros(1),
+        path=replace(model.path, units=units),
+    )
 
 
 def with_past(model: Model, workspace: Workspace, settings: Settings) -> Model:
@@ -194,6 +211,8 @@ def training_of(workspace: Workspace, whole: Problem, family: str | None) -> Tra
     yes_or_no = bool(
         family is None and margins.binary[margins.width :].tolist() == [True] and sds[-1]
     )
+    if (null := workspace.for_null()) is not workspace:
+        whole = null.under_loss.whole(whole.scaling)
     counted = source.targets if source.target.classes and source.targets else ()
     return Training(
         source.schema,

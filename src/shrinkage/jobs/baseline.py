@@ -20,8 +20,8 @@ def baseline_errors(workspace: Workspace, settings: Settings) -> Matrix:
     if isinstance(schema, FormulaSchema) and schema.transform:
         return _in_own_units(workspace, schema.transform, 1 if settings.own_metric == "mae" else 2)
     bare = replace(settings, keep=None, penalty_factor=None)
-    by_split: Matrix = Search.run(NoInputs(), bare, workspace, "cv").stacked("by_split")[:, 0]
-    return by_split
+    by_split: Matrix = Search.run(NoInputs(), bare, workspace.for_null(), "cv").stacked("by_split")
+    return by_split[:, 0]
 
 
 def _in_own_units(workspace: Workspace, transform: Transform, power: int) -> Matrix:

@@ -44,9 +44,9 @@ from shrinkage.table.intake.family import Choosing
 from shrinkage.table.intake.inputs import Inputs
 from shrinkage.table.source import Source
 from shrinkage.tuning.cross_validate import cross_validate
+from shrinkage.tuning.estimation import settle
 from shrinkage.tuning.nested import Nesting
 from shrinkage.tuning.search import Search
-from shrinkage.tuning.threshold import settle_threshold
 from shrinkage.tuning.trial import ErrorsAt
 
 DEFAULT_METHODS = ("ols", "subset", "ridge", "lasso", "pcr", "pls")
@@ -122,7 +122,7 @@ def compare(plan: Plan, inputs: Inputs) -> tuple[Standings, dict[str, Model]]:
 
 def compare_on(plan: Plan, workspace: Workspace) -> tuple[Standings, dict[str, Model]]:
     plan = plan.under(workspace.source.target.loss)
-    settle_threshold(workspace, plan.settings)
+    settle(workspace, plan.settings)
     nesting, notes = Nesting(workspace), list[str]()
     check_rows(workspace)
     if plan.unasked and len(workspace.source.schema.word_terms) > MOST_UNSHRUNK_WORDS:

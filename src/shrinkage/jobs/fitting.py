@@ -10,8 +10,8 @@ from shrinkage.jobs.log_advice import with_log_advice
 from shrinkage.jobs.recipe import Recipe
 from shrinkage.model.fitted import Model
 from shrinkage.table.intake.inputs import Inputs
+from shrinkage.tuning.estimation import settle
 from shrinkage.tuning.search import Search
-from shrinkage.tuning.threshold import settle_threshold
 
 
 def fit(recipe: Recipe, inputs: Inputs) -> Model:
@@ -24,8 +24,8 @@ def fit_on(recipe: Recipe, workspace: Workspace) -> Model:
     recipe = recipe.for_target(workspace.source)
     if recipe.method.learns_terms:
         return Learner(recipe, workspace).fitted()[0]
-    settle_threshold(workspace, recipe.settings)
     criterion = recipe.criterion(workspace.source)
+    settle(workspace, recipe.settings, by_pilot=criterion is not None)
     search = Search.run(recipe.method, recipe.settings, workspace, criterion)
     check_rows(workspace)
     return with_log_advice(assemble(recipe, search, workspace), workspace.inputs.sample.batch)

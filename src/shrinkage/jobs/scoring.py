@@ -42,7 +42,8 @@ def scorecard_of(
 
     def made() -> Scorecard:
         least = 1e-15 if loss.classes or loss.logarithmic else -np.inf
-        eta = loss.link(means.clip(least, 1 - 1e-15 if loss.classes else None))
+        top = loss.mean(np.full((1, 1), np.inf)).item() if loss.classes == "ordered" else 1
+        eta = loss.link(means.clip(least, top * (1 - 1e-15) if loss.classes else None))
         rows = Rows(loss, eta, own.Y, own.weights, own.offset, own.exposure)
         card = Measuring(rows, None).scorecard()
         if loss.classes and held_out:

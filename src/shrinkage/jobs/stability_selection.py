@@ -25,7 +25,7 @@ from shrinkage.model.parts.coefficients import Coefficients
 from shrinkage.model.selections import Selections
 from shrinkage.runtime.threads import parallel_map
 from shrinkage.table.source import Source
-from shrinkage.tuning.threshold import settle_threshold
+from shrinkage.tuning.estimation import settle
 
 MOST_CELLS, LEAST_CELLS = 32, 8
 STRICTEST = 0.9  # each half takes as many columns as keep the bound at this threshold
@@ -66,7 +66,7 @@ class Resampling:
         recipe, pairs = self.recipe.for_target(workspace.source), (self.resamples + 1) // 2
         if recipe.settings.scale == "auto":
             recipe = replace(recipe, settings=replace(recipe.settings, scale="sd"))
-        settle_threshold(workspace, recipe.settings)
+        settle(workspace, recipe.settings)
         method, schema = _with_one_path(recipe, workspace), workspace.source.schema
         design, scaling = method.stage(workspace, recipe.settings)
         competing = scaling.varying(design.margins) & ~scaling.kept

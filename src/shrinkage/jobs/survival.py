@@ -5,16 +5,19 @@ from functools import partial
 
 import numpy as np
 
-from shrinkage.arrays import Index, Vector
+from shrinkage.arrays import Index, Vector, ratio
 from shrinkage.design.routes.family import SurvivalDesign
 from shrinkage.design.sweeps.risk_sets import Hazards, RiskSets
 from shrinkage.losses.spells import TIED, Spells
 from shrinkage.messages import Argument, Message
+from shrinkage.model.explanation.term_tests import can_test
 from shrinkage.model.fitted import Model
 from shrinkage.model.parts.binning import Binning
 from shrinkage.model.parts.lazy import Lazy
 from shrinkage.model.parts.scorecard import Scorecard
 from shrinkage.model.parts.survival import RiskGroups, Survival
+from shrinkage.solvers.inference.hazards import hazard_errors, proportionality
+from shrinkage.table.cells.matrices import dense_rows
 from shrinkage.tuning.measuring import Judge
 
 GROUPS = ("low", "middle", "high")
@@ -71,6 +74,13 @@ def with_survival(
         _risk_groups(*judged),
         0.0 if np.array_equal(spells.stop, np.floor(spells.stop)) else TIED,
     )
+    if can_test(model) and len(terms := model.terms[model.coef[0, model.terms] != 0]):
+        X = dense_rows(batch.inputs(terms), slice(None))
+        errors_of = hazard_errors(spells, eta, weights, X)
+        X = (X - training.means[terms]) / training.sds[terms]
+        hazards = Hazards(design.sets(design.everything), eta[:, None])
+        checks = proportionality(spells, hazards, X, training.schema.owners[terms])
+        survival = replace(survival, checks=checks, errors=errors_of)
     card = Scorecard(len(judged[1]), np.nan, np.nan, concordance=concordance)
     return replace(
         model,
@@ -109,6 +119,12 @@ def _risk_groups(spells: Spells, eta: Vector, weights: Vector, cells: Index) -> 
     shown = np.unique(np.linspace(0, len(times) - 1, CURVE_POINTS).round().astype(int))
     found = np.unique(thirds)
     curves = np.array([spells[thirds == k].surviving(weights[thirds == k], times) for k in found])
+    even = weights / weights.mean()  # so that they count as many rows as there are
+    counts_at = [spells[thirds == k].counts_at(even[thirds == k], times) for k in found]
+    (failed, left), ticks = np.stack(counts_at, 1), _round_times(times[0], times[-1])
+    rows = (spells.start[:, None] <= ticks) & (spells.stop[:, None] >= ticks)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        spreads = np.sqrt(ratio(failed, left * (left - failed)).cumsum(axis=1)) / -np.log(curves)
     halved = curves <= 0.5 + 1e-12
     return RiskGroups(
         tuple(GROUPS[k] for k in found),
@@ -116,4 +132,15 @@ def _risk_groups(spells: Spells, eta: Vector, weights: Vector, cells: Index) -> 
         times[shown],
         curves[:, shown],
         np.where(halved.any(axis=1), times[halved.argmax(axis=1)], np.nan),
+        ticks,
+        np.array([rows[thirds == k].sum(axis=0) for k in found]),
+        np.where(np.isfinite(spreads), spreads, 0)[:, shown],
     )
+
+
+def _round_times(first: float, last: float) -> Vector:
+    """Up to seven."""
+    least = (last - first) / 6 or 1.0
+    steps = 10 ** np.floor(np.log10(least)) * np.array([1, 2, 5, 10])
+    step = steps[np.argmax(steps >= least)]
+    return np.asarray(step * np.arange(np.ceil(first / step), np.floor(last / step) + 1))

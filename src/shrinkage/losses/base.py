@@ -1,7 +1,8 @@
 """What a loss must supply."""
 
 from abc import ABC, abstractmethod
-from typing import ClassVar, Literal
+from dataclasses import fields
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 
@@ -19,9 +20,14 @@ class Loss(ABC):
     family: ClassVar[str]
     link: ClassVar[Link] = Identity()
     quadratic: ClassVar[bool] = False  # then summaries of the rows are all that a fit needs
-    classes: ClassVar[Literal["two", "many"] | None] = None  # y then holds their indicators
+    # y then holds their indicators, or if they are ordered their places.
+    classes: ClassVar[Literal["two", "many", "ordered"] | None] = None
     known_dispersion: ClassVar[bool] = False
     per_exposure: ClassVar[bool] = False  # y/exposure is fitted, with the exposure as its weight
+    exponential: ClassVar[bool] = True  # at any one η, the residual is a multiple of y − μ
+    scale_free: ClassVar[bool] = True  # under a log link, an offset can be divided out of y
+    has_levels: ClassVar[bool] = False  # its arguments move with η, so they hold the intercept
+    listed: ClassVar[bool] = False  # its one argument is several numbers
     robust: ClassVar[bool] = False  # η is in y's own units, and a wild y pulls no harder than any
     smooth: ClassVar[bool] = True  # and so for Newton's method; otherwise a linear programme
     additive: ClassVar[bool] = True  # a sum over the rows; otherwise Cox's, which has no intercept
@@ -33,7 +39,8 @@ class Loss(ABC):
     @property
     def name(self) -> str:
         """As the argument `family` spells it."""
-        values = (value for value in vars(self).values() if value is not None)
+        own = (getattr(self, each.name) for each in fields(self))  # type: ignore[arg-type]
+        values = [x for each in own if each is not None for x in (each if self.listed else [each])]
         given = [value if isinstance(value, str) else f"{value:.15g}" for value in values]
         return f"{self.family}({', '.join(given)})" if given else self.family
 
@@ -41,6 +48,11 @@ class Loss(ABC):
     def coupled(self) -> bool:
         """Whether the curvature h stands for diag(h) − hhᵀ over the outputs."""
         return isinstance(self.link, Softmax)
+
+    @property
+    def several(self) -> bool:
+        """Whether there may be more classes than two."""
+        return self.classes in ("many", "ordered")
 
     @property
     def logarithmic(self) -> bool:
@@ -83,6 +95,22 @@ class Loss(ABC):
     def settled(self, eta: Vector, y: Vector, weights: Vector) -> "Loss":
         """With that argument as these rows would have it, were they fitted by this η."""
         return self
+
+    def for_null(self, y: Vector, weights: Vector, offset: Vector) -> "Loss":
+        """That under which a fit with no inputs is judged."""
+        return self
+
+    def shifted(self, by: float) -> "Loss":
+        """If it `has_levels`: the same, for an η that is greater by so much."""
+        raise NotImplementedError
+
+    def findings(self) -> dict[str, Any]:
+        """Its arguments that become fitted attributes."""
+        return {}
+
+    def remark(self) -> str:
+        """On those, for the summary."""
+        return ""
 
     def unit(self, spread: float) -> float:
         """A change in η that matters, where y has this robust deviation."""

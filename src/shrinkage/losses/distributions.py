@@ -49,24 +49,28 @@ class Shifted(Distribution):
 
 @dataclass(frozen=True)
 class _ByChance(Distribution):
-    """The variance is spread·mean^exponent, and a pivot is the chance of a smaller y."""
+    """The variance is spread·(mean^exponent + extra·mean²). A pivot is the chance of a less y."""
 
     exponent: float
+    extra: float = 0.0
 
     power = 2
 
     def errors(self, y: Vector, mean: Vector) -> Vector:
-        return np.asarray((y - mean) / mean ** (self.exponent / 2))
+        return np.asarray((y - mean) / np.sqrt(self._variance(mean)))
 
     def pivots(self, y: Vector, mean: Vector, spread: Vector) -> Vector:
         """A value with a chance of its own gets a seeded place within it."""
-        below, up_to = self._chances(y, mean, spread * mean**self.exponent)
+        below, up_to = self._chances(y, mean, spread * self._variance(mean))
         chances: Vector = below + uniform(np.arange(len(y)), 0) * (up_to - below)
         return chances.clip(_SURE, 1 - _SURE)
 
     def values(self, pivot: float, mean: Vector, spread: Vector) -> Vector:
         mean = mean.clip(1e-100, 1e100)
-        return self._quantiles(pivot, mean, spread * mean**self.exponent)
+        return self._quantiles(pivot, mean, spread * self._variance(mean))
+
+    def _variance(self, mean: Vector) -> Vector:
+        return np.asarray(mean**self.exponent + self.extra * mean**2)
 
     @abstractmethod
     def _chances(self, y: Vector, mean: Vector, variance: Vector) -> tuple[Vector, Vector]: ...

@@ -22,7 +22,7 @@ class Huber(Loss):
     threshold: float | None = None
 
     family = "huber"
-    robust = True
+    robust, exponential = True, False
 
     def __post_init__(self) -> None:
         if self.threshold is not None and not 0 < self.threshold < np.inf:

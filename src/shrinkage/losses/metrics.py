@@ -28,6 +28,11 @@ def require_suited(metric: str | None, loss: Loss) -> None:
         )
     if metric == "concordance" and loss.additive:
         raise SettingError(Argument("metric", metric), " is for ", Argument("family", "cox"), ".")
+    if metric == "auc" and loss.classes == "ordered":
+        raise SettingError(
+            *(Argument("metric", metric), " is not for ordered classes. Use "),
+            *(Argument("metric", "mae"), ", the error in the class's place."),
+        )
     if metric in _OF_CLASSES and not loss.classes:
         raise SettingError(
             *(Argument("metric", metric), " is for classes. Pass ", Argument("family", "binomial")),
@@ -60,8 +65,27 @@ _OF_ROWS: dict[str, Callable[[Array, Array], Array]] = {
 }
 
 
+def by_class(loss: Loss, eta: Array, y: Array) -> tuple[Array, Array]:
+    """The chances and the indicators. Of two classes, only the second's."""
+    if loss.classes != "ordered":
+        return loss.mean(eta), y
+    chances = np.exp(loss.link.log_chances(np.asarray(eta)))
+    places = np.arange(chances.shape[1]).reshape(-1, *[1] * (y.ndim - 2))
+    return chances, (np.asarray(y) == places) * 1.0
+
+
+def by_cut(loss: Loss, eta: Matrix, y: Matrix) -> tuple[Matrix, Matrix]:
+    """As `by_class`, but of ordered classes for all those above each cut."""
+    chances, held = by_class(loss, eta, y)
+    if loss.classes != "ordered":
+        return chances, held
+    return chances[:, :0:-1].cumsum(axis=1)[:, ::-1], held[:, :0:-1].cumsum(axis=1)[:, ::-1]
+
+
 def of_rows(metric: str | None, loss: Loss, eta: Array, y: Array) -> Array:
     """(rows, responses, fits), where the classes of one y are one response."""
+    if metric in _OF_CLASSES and loss.classes == "ordered":
+        return np.asarray(_OF_ROWS[metric](*by_class(loss, eta, y)).sum(axis=1, keepdims=True))
     values = loss.value(eta, y) if metric is None else _OF_ROWS[metric](loss.mean(eta), y)
     return values.sum(axis=1, keepdims=True) if loss.coupled else values
 

@@ -2,7 +2,7 @@
 
 import re
 from dataclasses import fields
-from functools import cache
+from functools import lru_cache
 from typing import cast
 
 from shrinkage.catalogue import FAMILIES
@@ -20,7 +20,7 @@ def loss_named(family: object) -> Loss:
     return _parsed("gaussian" if family is None else family)
 
 
-@cache
+@lru_cache
 def _parsed(family: str) -> Loss:
     found = _CALL.fullmatch(family.lower())
     name, given = found.groups() if found else (family, None)
@@ -34,11 +34,14 @@ def _parsed(family: str) -> Loss:
             raise SettingError(Argument("family"), f" {name} takes {takes}, not {given!r}.")
         return cast(Loss, kind(None if given in ("", kind.words[0]) else given))
     try:
-        numbers = [float(given)] if given else []
+        numbers: list[object] | None = [float(given)] if given and not kind.listed else []
+        if given and kind.listed:
+            numbers = [tuple(map(float, given.split(",")))]
     except ValueError:
         numbers = None
     if numbers is None or len(numbers) > len(fields(kind)):
         takes = f"one number, its {fields(kind)[0].name}" if fields(kind) else "no argument"
+        takes = takes.replace("one number", "numbers") if kind.listed else takes
         raise SettingError(Argument("family"), f" {name} takes {takes}, not {given!r}.")
     loss: Loss = kind(*numbers)
     return loss

@@ -20,7 +20,7 @@ class Quantile(Loss):
     share: float = 0.5
 
     family = "quantile"
-    robust = True
+    robust, exponential = True, False
     smooth = False
     unstreamable = "an exact quantile is found by thousands of steps among the rows"
 

@@ -114,12 +114,16 @@ class Spells:
             total[line.failed] += sign * every
         return right, total
 
-    def surviving(self, weights: Vector, times: Vector) -> Vector:
-        """Kaplan and Meier's curve, at times that include every stop. NaN past the last."""
+    def counts_at(self, weights: Vector, times: Vector) -> tuple[Vector, Vector]:
+        """The weight that fails, and that at risk, at times that include every stop."""
         first, last = np.searchsorted(times, self.start, "right"), np.searchsorted(times, self.stop)
         entering, leaving = (np.bincount(x, weights, len(times) + 1) for x in (first, last + 1))
         failed = np.bincount(last, weights * self.event, len(times))
-        surviving = np.cumprod(1 - ratio(failed, (entering - leaving).cumsum()[:-1]).clip(0, 1))
+        return failed, (entering - leaving).cumsum()[:-1]
+
+    def surviving(self, weights: Vector, times: Vector) -> Vector:
+        """Kaplan and Meier's curve, at such times. NaN past the last."""
+        surviving = np.cumprod(1 - ratio(*self.counts_at(weights, times)).clip(0, 1))
         return np.where(times <= self.stop.max(), surviving, np.nan)
 
 

@@ -129,7 +129,7 @@ def _exactly(
     choice = choose_errors("auto", chosen, lambda: unequal_spread(chosen, fit))
     variances = np.outer(column_squares(factor.T), sigma2)
     if choice.kind != "classical":
-        variances, dof = choice.variances(chosen, fit, dof)
+        variances, dof, _ = choice.variances(chosen, fit, dof)
     return _Correction(steps[1:], variances[1:], sigma2, dof, choice)
 
 
@@ -149,7 +149,7 @@ def _by_nodes(chosen: Chosen, problem: Problem, fit: Influence, gradients: Matri
     divisors = np.where(squares > LEAST_SPREAD**2, along, np.nan)[:, None] * kappa
     fit = replace(fit, matrix=np.pad(combinations.T, ((1, 0), (0, 0))))
     choice = choose_errors("auto", chosen, lambda: "the spread may be unequal")
-    variances, dof = choice.variances(chosen, fit, problem.free_rows)
+    variances, dof, _ = choice.variances(chosen, fit, problem.free_rows)
     return _Correction(
         combinations @ gradients / divisors,
         variances / kappa / divisors**2,

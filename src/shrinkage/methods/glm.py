@@ -10,8 +10,9 @@ from shrinkage.design.problems.base import Problem
 from shrinkage.design.routes.objective import Objective
 from shrinkage.methods.base import Chosen, Description, Fits
 from shrinkage.methods.least_squares import LeastSquares, dependent_terms, rank_cautions
-from shrinkage.methods.standard_errors import choose_errors, unequal_spread
+from shrinkage.methods.standard_errors import choose_errors, of_terms, unequal_spread
 from shrinkage.model.parts.results import GLMResult
+from shrinkage.solvers.arguments import totals
 from shrinkage.solvers.inference.dispersion import (
     can_be_overdispersed,
     dispersion_at,
@@ -19,6 +20,7 @@ from shrinkage.solvers.inference.dispersion import (
 )
 from shrinkage.solvers.inference.influence import Influence
 from shrinkage.solvers.inference.information import information, observed_information
+from shrinkage.solvers.inference.sandwich import MOST_JOINT
 from shrinkage.solvers.paths.bases import on_spectrum
 from shrinkage.solvers.solution import Solution
 
@@ -53,9 +55,16 @@ class GLM(LeastSquares):
         readings[0, 0] = coordinates.unit
         readings[0] *= problem.intercept
 
-        curvature, dispersion = information(solution, spare)
-        influence, variances = _influence(solution, curvature, readings, repeats)
-        variances, dof = dispersion * variances, np.inf if loss.known_dispersion else spare
+        beta, width = readings[1:] @ B[:, :, 0], len(readings)
+        if loss.has_levels:
+            (curvature, readings), dispersion = _with_levels(solution, readings), 1.0
+        else:
+            curvature, dispersion = information(solution, spare)
+        influence, parts = _influence(solution, curvature, readings, repeats)
+        flat = parts.reshape(len(parts) * B.shape[1], parts.shape[2])
+        dof = np.inf if loss.known_dispersion else spare
+        variances = dispersion * (parts**2).sum(axis=2)
+        joint = dispersion * flat @ flat.T if len(flat) <= MOST_JOINT else None
         choice = choose_errors(self.errors, chosen, lambda: _misfit(chosen, solution, influence))
         if not loss.smooth and choice.kind == "classical":  # a quantile has no other
             choice = replace(choice, kind="robust")
@@ -64,26 +73,43 @@ class GLM(LeastSquares):
                 influence = _influence(solution, observed_information(solution), readings, False)[0]
                 influence = replace(influence, observed=True)
             left = problem.margins.rows - problem.free_outputs * (problem.intercept + rank)
-            variances, groups = choice.variances(chosen, influence, left)
+            variances, groups, joint = choice.variances(chosen, influence, left)
             dof = groups if choice.kind == "cluster" else dof
         stderr = np.sqrt(variances)
         dependent = dependent_terms(problem.squared, np.asarray(problem.spectrum().basis))
         dependent[problem.found.get("untold", [])] = True
-        stderr[1:][dependent] = stderr[1 + solution.separating(0)] = np.nan
+        stderr[1:width][dependent] = stderr[1 + solution.separating(0)] = np.nan
         with np.errstate(divide="ignore", invalid="ignore"):  # an exact fit has no error
-            tvalues = (readings @ B[:, :, 0] / stderr)[1:].T
+            tvalues = (beta / stderr[1:width]).T
         pvalues = 2 * stdtr(dof, -abs(tvalues))
         result = GLMResult(
-            *(dispersion, stderr[0], stderr[1:].T, tvalues, pvalues, rank, float(dof)),
-            *(choice.kind, choice.reason),
+            *(dispersion, stderr[0], stderr[1:width].T, tvalues, pvalues, rank, float(dof)),
+            *(choice.kind, choice.reason, of_terms(chosen, joint, stderr)),
+            stderr[width:, 0] if loss.has_levels else None,
         )
         cautions = rank_cautions(chosen, dependent, rank) + choice.cautions(chosen, dof)
         return Description(result, cautions=cautions)
 
 
+def _with_levels(solution: Solution, readings: Matrix) -> tuple[Matrix, Matrix]:
+    """The observed information and the readings, with the loss's levels after the coordinates.
+
+    The intercept stands for the first level, and each level is read net of it.
+    """
+    _, cross, own = totals(solution.problem, solution.coordinates, solution.shaped(solution.B))
+    cross, count = cross[:, 1:], len(own)
+    curvature = np.block([[observed_information(solution), cross], [cross.T, own[1:, 1:]]])
+    levels = np.hstack([-readings[[0] * count], np.eye(count)[:, 1:]])
+    readings = np.pad(readings, ((0, 0), (0, count - 1)))
+    readings[0] = 0
+    return curvature, np.vstack([readings, levels])
+
+
 def _misfit(chosen: Chosen, solution: Solution, influence: Influence) -> str | None:
     problem = solution.problem
     if not (influence.by_residuals and can_be_overdispersed(problem.design)):
+        return None
+    if not problem.loss.scale_free:  # its own argument is the dispersion
         return None
     if problem.loss.known_dispersion:
         fitted = len(solution.coordinates) - 1 + problem.intercept
@@ -95,21 +121,20 @@ def _misfit(chosen: Chosen, solution: Solution, influence: Influence) -> str | N
 
 def _influence(
     solution: Solution, curvature: Matrix, readings: Matrix, repeats: bool
-) -> tuple[Influence, Matrix]:
-    """Of a row on the readings; and their variances by the family, at a dispersion of 1."""
+) -> tuple[Influence, Array]:
+    """Of a row on the readings; and a factor of their covariance, at a dispersion of 1."""
     loss, B = solution.problem.loss, solution.shaped(solution.B)
     factor = _inverse_factor(solution, curvature)
     parts = np.tensordot(readings, factor, 1)
-    variances = (parts**2).sum(axis=2)
     influence = Influence(loss, solution.coordinates, B, np.tensordot(factor, parts, (2, 2)))
-    if not (factor.size and loss.smooth):
-        return influence, variances
+    if loss.has_levels or not (factor.size and loss.smooth):
+        return influence, parts
     if loss.additive and not loss.coupled:
         matrix = np.ascontiguousarray(influence.matrix[:, 0, :, 0])
         influence = replace(influence, matrix=matrix, factor=factor[:, 0], repeats=repeats)
     elif loss.coupled or _has_few_events(solution):
         influence = replace(influence, factor=factor)
-    return influence, variances
+    return influence, parts
 
 
 def _has_few_events(solution: Solution) -> bool:
@@ -130,7 +155,8 @@ def _inverse_factor(solution: Solution, curvature: Matrix) -> Array:
     contrasts = np.eye(problem.outputs)
     if problem.loss.coupled:
         contrasts = np.linalg.svd(contrasts - contrasts.mean())[0][:, :-1]
-    free = np.kron(np.eye(len(solution.coordinates))[:, first:], contrasts)
+    count = len(curvature) // problem.outputs
+    free = np.kron(np.eye(count)[:, first:], contrasts)
     values, vectors = np.linalg.eigh(free.T @ curvature @ free)
     factor = free @ vectors / np.sqrt(values.clip(1e-15 * values.max(initial=0) + 1e-300))
-    return np.asarray(factor.reshape(len(solution.coordinates), problem.outputs, len(values)))
+    return np.asarray(factor.reshape(count, problem.outputs, len(values)))

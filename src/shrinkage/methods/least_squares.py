@@ -15,12 +15,13 @@ from shrinkage.design.problems.lanczos import largest_singular_value
 from shrinkage.design.sweeps.coordinates import Coordinates
 from shrinkage.errors import RankWarning, listing
 from shrinkage.methods.base import Chosen, Description, Fits, Method, Room, Verdict
-from shrinkage.methods.standard_errors import choose_errors, unequal_spread
+from shrinkage.methods.standard_errors import choose_errors, of_terms, unequal_spread
 from shrinkage.model.parts.coefficients import Listed
 from shrinkage.model.parts.results import LeastSquaresResult
 from shrinkage.settings import require_one_of
 from shrinkage.solvers.inference.covariance import covariance
 from shrinkage.solvers.inference.influence import Influence
+from shrinkage.solvers.inference.sandwich import MOST_JOINT
 from shrinkage.solvers.refine import refined
 from shrinkage.solvers.ridge.spectral import by_spectrum
 from shrinkage.solvers.subsets.blockwise import least_squares
@@ -68,8 +69,9 @@ class LeastSquares(Method):
             self.errors, chosen, lambda: unequal_spread(chosen, influence()) if dof > 0 else None
         )
         t_dof: float = dof
+        joint = _classical(factor, sigma2) if choice.kind == "classical" else None
         if choice.kind != "classical":
-            variances, t_dof = choice.variances(chosen, influence(), dof)
+            variances, t_dof, joint = choice.variances(chosen, influence(), dof)
         stderr = np.sqrt(np.where(dependent[:, None], np.nan, variances[1:]))
         with np.errstate(divide="ignore", invalid="ignore"):  # an exact fit has no error
             tvalues = beta / stderr
@@ -90,6 +92,7 @@ class LeastSquares(Method):
             dof=float(t_dof),
             errors=choice.kind,
             errors_reason=choice.reason,
+            cov=of_terms(chosen, joint, np.vstack([variances[0], stderr])),
         )
         return Description(
             result,
@@ -100,6 +103,14 @@ class LeastSquares(Method):
 
     def suited(self, room: Room) -> Verdict:
         return self.unless_too_wide(room, room.outer_rows)
+
+
+def _classical(factor: Matrix, sigma2: Vector) -> Matrix | None:
+    """The readings' covariance. That between two responses is not estimated."""
+    if (1 + len(factor)) * len(sigma2) > MOST_JOINT:
+        return None
+    between = np.where(np.eye(len(sigma2)), sigma2, np.nan)
+    return np.kron(np.pad(factor @ factor.T, (1, 0)), between)
 
 
 def _inverse_factor(problem: Problem, spectrum: Spectrum, basis: Matrix) -> Matrix:

@@ -4,14 +4,16 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal
 
+import numpy as np
+
 from shrinkage.arguments import Errors
-from shrinkage.arrays import Matrix
+from shrinkage.arrays import Array, Matrix
 from shrinkage.errors import DataWarning
 from shrinkage.messages import Argument
 from shrinkage.methods.base import Chosen
 from shrinkage.solvers.inference.dispersion import has_whole_weights
 from shrinkage.solvers.inference.influence import Influence
-from shrinkage.solvers.inference.sandwich import FEW, sandwich
+from shrinkage.solvers.inference.sandwich import FEW, Variances, sandwich
 from shrinkage.solvers.inference.unequal_spread import has_unequal_spread
 
 
@@ -20,7 +22,7 @@ class Choice:
     kind: Literal["classical", "robust", "cluster"]
     reason: str | None = None  # why "auto" is not classical, to follow "because"
 
-    def variances(self, chosen: Chosen, influence: Influence, dof: float) -> tuple[Matrix, float]:
+    def variances(self, chosen: Chosen, influence: Influence, dof: float) -> Variances:
         """Of a kind other than the classical. One that was asked for by name is the textbook's."""
         return sandwich(chosen.design, influence, dof, self.kind == "cluster", bool(self.reason))
 
@@ -58,6 +60,18 @@ def choose_errors(asked: Errors, chosen: Chosen, misfit: Callable[[], str | None
 def unequal_spread(chosen: Chosen, influence: Influence) -> str | None:
     found = has_unequal_spread(influence, chosen.design.sample.batch)
     return "the spread of the residuals is unequal" if found else None
+
+
+def of_terms(chosen: Chosen, joint: Matrix | None, stderr: Matrix) -> Array | None:
+    """From the readings' covariance to `cov_`. Their `stderr` begins with the intercept's."""
+    if joint is None:
+        return None
+    problem, unknown = chosen.problem, np.isnan(stderr).ravel()
+    references = chosen.design.source.schema.references(problem.scaling.intercept)
+    joint = np.where(unknown[:, None] | unknown, np.nan, joint).reshape(*stderr.shape * 2)
+    terms = 1 + np.flatnonzero(~references)
+    own = joint[terms][:, :, terms].transpose(1, 0, 3, 2)
+    return own[0, :, 0] if len(own) == 1 else np.ascontiguousarray(own)
 
 
 def _is_grouped(chosen: Chosen) -> bool:

@@ -160,6 +160,7 @@ class Model:
             ("df", shared, self.df),
             ("rss" if self.loss.quadratic else "deviance", shared, self.deviance),
             *self.result.items(),
+            *((name, (), value) for name, value in self.loss.findings().items()),
         ]
         return {
             name: (axes, self._plain(value) if "responses" in axes else value)

@@ -100,6 +100,10 @@ class Estimate:
         by_split = None if self.by_split is None else self.by_split[:, :count]
         return replace(self, risk=self.risk[:count], stderr=self.stderr[:count], by_split=by_split)
 
+    def raised(self, by: Vector) -> "Estimate":
+        by_split = None if self.by_split is None else self.by_split + by
+        return replace(self, risk=self.risk + by, by_split=by_split)
+
     def followed_by(self, later: "Estimate") -> "Estimate":
         """With that of further points, from the same folds."""
         assert self.by_split is not None

@@ -326,6 +326,11 @@ class Hazards:
         product -= self._spread(self.sets.weights * self.means(change))
         return product
 
+    def covariances(self, Z: Matrix, means: Matrix, factors: Vector) -> Matrix:
+        """For one lane: the sum of the risk sets' covariances, each times a factor of its own."""
+        weights = self.sets.weights * factors[:, None]
+        return np.asarray(Z.T @ (self._spread(weights) * Z) - means.T @ (weights * means))
+
     def scores(self, Z: Matrix) -> Matrix:
         """For one lane: each row's part in −½ the gradient, with its part in others' risk sets."""
         sets, means = self.sets, self.means(Z)

@@ -36,8 +36,9 @@ class Measuring:
         self._places = [places for _, places in found]
         whole = whole or Whole(len(rows), Sums.of(rows), None, [totals for totals, _ in found])
         self.count, self.rankings, self._sums = whole.rows, whole.rankings, dict(whole.sums.parts)
-        null = null_fit(rows.loss, transform, rows.Y, rows.weights, rows.offset)
-        self._values["null"] = metrics.of_rows(None, rows.loss, null, rows.Y)
+        bare = rows.loss.for_null(rows.Y[:, 0], rows.weights, rows.offset)
+        null = null_fit(bare, transform, rows.Y, rows.weights, rows.offset)
+        self._values["null"] = metrics.of_rows(None, bare, null, rows.Y)
         self._sums["null"] = whole.null_deviance  # type: ignore[assignment]
         if whole.null_deviance is None:
             own, null = (rows.weights @ self._values[name] for name in ("deviance", "null"))
@@ -58,6 +59,8 @@ class Measuring:
             left, high, low = self._ratio("deviance", "null")
             measures = {"explained": (1 - left, 1 - low, 1 - high)}
             measures["actual_over_expected"] = self._ratio("actual", "expected")
+            if loss.classes == "ordered":  # a total of places means nothing
+                del measures["actual_over_expected"]
             measures |= self._of_classes() if loss.classes else self._of_numbers()
         return Scorecard(
             self.count,
@@ -83,7 +86,7 @@ class Measuring:
 
     def _of_classes(self) -> dict[str, Measure]:
         rows, areas, influences = self._rows, [], []
-        for at in range(rows.loss.coupled, len(self.rankings)):
+        for at in range(rows.loss.several, len(self.rankings)):
             (sizes, actual, _), (weights, y, _) = self.rankings[at], self._each[at][1]
             if not np.isnan(area := ranking.area(actual, (sizes - actual).clip(0))):
                 areas.append(area)
@@ -92,8 +95,8 @@ class Measuring:
         if areas:
             stderr = self._stderr(np.mean(influences, axis=0))
             found["auc"] = intervals.plain(float(np.mean(areas)), stderr, 0, 1)
-        if rows.loss.coupled:
-            right = float(self.mean("actual")[0])
+        if rows.loss.several:
+            right = float(self._sums["confusion"].trace() / self._sums["confusion"].sum())
             return {"accuracy": intervals.of_share(right, self.count * evenness(rows))} | found
         for name, free in ("calibration_slope", True), ("calibration_intercept", False):
             value, influence = ranking.calibration(self.rankings[0], rows, free)

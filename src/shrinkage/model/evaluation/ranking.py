@@ -69,7 +69,8 @@ def held_out_auc(rows: Rows, folds: Index | None) -> float:
     Leaving a class's rows out lowers its predicted share, so pooled predictions would rank even a
     constant model below a half. Rows are compared within a fold, or net of that shift.
     """
-    Y, weights, odds = rows.Y, rows.weights, log_odds(rows.mean)
+    chances, Y = metrics.by_cut(rows.loss, rows.eta, rows.Y)
+    weights, odds = rows.weights, log_odds(chances)
     if folds is None:
         others = (weights @ Y - weights[:, None] * Y) / (weights.sum() - weights[:, None])
         odds, folds = odds - log_odds(others.clip(1e-9, 1 - 1e-9)), np.zeros(len(Y), int)

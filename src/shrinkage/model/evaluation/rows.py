@@ -8,6 +8,7 @@ from typing import Any, Self
 import numpy as np
 
 from shrinkage.arrays import Array, Index, Mask, Matrix, Vector
+from shrinkage.losses import metrics
 from shrinkage.losses.base import Loss
 
 
@@ -44,6 +45,11 @@ class Rows:
         return self.loss.mean(self.eta)
 
     @cached_property
+    def by_class(self) -> tuple[Matrix, Matrix]:
+        is_ordered = self.loss.classes == "ordered"
+        return metrics.by_class(self.loss, self.eta, self.Y) if is_ordered else (self.mean, self.Y)
+
+    @cached_property
     def sizes(self) -> Vector:
         """The weights, times any exposure."""
         return self.weights if self.exposure is None else self.weights * self.exposure
@@ -70,7 +76,13 @@ class Rows:
         return np.vstack([self.sizes, self.weights * self.outcome])
 
     def rankings(self) -> list[tuple[Vector, Matrix]]:
-        """What orders the rows, with their `totals`. Many classes have one more each."""
+        """What orders the rows, with their `totals`. Many classes have one more each, or cuts."""
+        if self.loss.classes == "ordered":
+            cuts = zip(
+                *(each.T for each in metrics.by_cut(self.loss, self.eta, self.Y)), strict=True
+            )
+            each = [self.weights * np.array([np.ones(len(y)), y, mean]) for mean, y in cuts]
+            return [(self.eta[:, 0], totals) for totals in (self.totals, *each)]
         if not self.loss.coupled:
             rates = self.eta[:, 0] - (0 if self.exposure is None else np.log(self.exposure))
             return [(rates, self.totals)]

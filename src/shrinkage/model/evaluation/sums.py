@@ -18,6 +18,7 @@ def by_row(rows: Rows) -> dict[str, Matrix]:
         found = {"weight": ones, "deviance": metrics.of_rows(None, loss, rows.eta, Y)}
         if loss.classes:
             found["size"] = errors.mean(axis=1, keepdims=True)
+            mean, Y = rows.by_class
             found["brier"] = (Y * (1 - 2 * mean) + mean**2).sum(axis=1, keepdims=True)
         else:
             found |= {
@@ -41,7 +42,7 @@ class Sums:
         loss, weights, Y = rows.loss, rows.weights, rows.Y
         parts = {name: weights @ values for name, values in by_row(rows).items()}
         if loss.classes:
-            mean = rows.mean
+            mean, Y = rows.by_class
             if Y.shape[1] == 1:
                 Y, mean = np.hstack([1 - Y, Y]), np.hstack([1 - mean, mean])
             chosen = mean.argmax(axis=1)[:, None] == np.arange(Y.shape[1])

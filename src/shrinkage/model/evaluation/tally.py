@@ -62,13 +62,15 @@ class Tally:
 
 
 def _size(model: Model) -> int:
-    return MOST_ROWS // max(len(model.intercept) // 4, 1)
+    classes = model.training.classes
+    return MOST_ROWS // max(len(classes.labels if classes else model.intercept) // 4, 1)
 
 
 def _reference(model: Model) -> Vector | None:
     """An η near the mean's. None where sums do not tell the deviance of a model with no inputs."""
     loss, actual = model.loss, model.sample.actual
-    if loss.robust or (model.training.offsets and (loss.classes or model.own_units)):
+    stays = loss.classes or model.own_units or not loss.scale_free  # an offset does not come out
+    if not loss.exponential or (model.training.offsets and stays):
         return None
     if loss.classes or not len(actual):
         return np.zeros(len(model.intercept))
@@ -81,7 +83,7 @@ def _binned(model: Model, rows: Rows) -> Array:
     centre, unit = 0.0, 1.0  # for a logarithm
     if not (loss.classes or loss.logarithmic) and len(predicted):
         centre, unit = predicted.mean(), predicted.std() or 1.0
-    if not loss.additive:
+    if not loss.additive or loss.has_levels:
         centre, unit = model.coef[0] @ model.training.means, 1.0
     found = []
     for scores, totals in rows.rankings():

@@ -7,6 +7,7 @@ import numpy as np
 
 from shrinkage.arrays import Matrix
 from shrinkage.errors import SettingError
+from shrinkage.messages import Argument
 from shrinkage.model.fitted import Model
 from shrinkage.model.parts.intervals import Covariance, require_level, t_multiple
 from shrinkage.model.parts.lazy import now
@@ -34,7 +35,7 @@ def sureness(model: Model) -> Sureness | None:
     return Sureness(now(stderr), found.get("pvalues"), dof)
 
 
-def coef_table(model: Model, level: float) -> list[dict[str, Any]]:
+def coef_table(model: Model, level: float, ratios: bool = False) -> list[dict[str, Any]]:
     require_level(level)
     if model.features is not None:
         raise SettingError("A kernel model has no coefficient for a column, and so no table.")
@@ -44,6 +45,12 @@ def coef_table(model: Model, level: float) -> list[dict[str, Any]]:
         reach = sure.reach(level)
         figures |= {"stderr": sure.stderr, "lower": coef - reach, "upper": coef + reach}
         figures |= {} if sure.pvalues is None else {"pvalue": sure.pvalues}
+    if ratios:
+        if not (model.loss.ratio or model.loss.coupled or model.own_units):
+            raise SettingError(Argument("ratios"), " needs a model of log odds, or of a log.")
+        ends = {"coef": "ratio", "lower": "ratio_lower", "upper": "ratio_upper"}
+        with np.errstate(over="ignore"):
+            figures |= {ends[name]: np.exp(figures[name]) for name in ends if name in figures}
     role, names = "class" if model.loss.coupled else "response", model.term_names
     return [
         {"term": term}

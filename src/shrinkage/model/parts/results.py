@@ -71,6 +71,7 @@ class LeastSquaresResult(Result):
     dof: float | None = None  # of Student's t; None from format 1, whose `Covariance` has it
     errors: str | None = None  # the kind that was used; None in a file from before "auto"
     errors_reason: str | None = None  # why "auto" did not keep the classical ones
+    cov: Array | None = None  # (terms, terms), or (outputs, terms, outputs, terms)
 
     headings: ClassVar = {"stderr": "std. error", "tvalues": "t", "pvalues": "p", "vif": "VIF"}
 
@@ -84,8 +85,10 @@ class GLMResult(Result):
     pvalues: PerResponseAndTerm
     rank: int
     dof: float = np.inf
-    errors: str | None = None  # these two are as for least squares
+    errors: str | None = None  # these three are as for least squares
     errors_reason: str | None = None
+    cov: Array | None = None
+    cuts_stderr: Vector | None = None
 
     headings: ClassVar = {"stderr": "std. error", "tvalues": "Wald", "pvalues": "p"}
 

@@ -20,6 +20,26 @@ class RiskGroups:
     times: Vector
     surviving: Matrix  # (groups, times); NaN once a group has no row left
     medians: Vector  # the time by which half had failed; NaN if half never did
+    # Formats 1 and 2 have none of these.
+    ticks: Vector | None = None  # a few round times
+    at_risk: Matrix | None = None  # (groups, ticks)
+    spreads: Matrix | None = None  # (groups, times): Greenwood's standard error of log(−log S)
+
+
+@dataclass(frozen=True, eq=False)
+class HazardErrors:
+    """What the standard error of a log cumulative hazard comes from, at some of the events."""
+
+    places: Index  # among `Survival.times`; every stratum's first is one
+    own: Vector  # its variance were β known
+    means: Matrix  # (places, terms): the inputs at which β's error leaves it alone
+
+
+def band(logs: Array, spreads: Array, multiple: float) -> Array:
+    """The ends of the chance of survival, on a new last axis, from the log cumulative hazard."""
+    with np.errstate(over="ignore"):
+        ends = logs[..., None] + multiple * spreads[..., None] * [1, -1]
+        return np.asarray(np.exp(-np.exp(ends)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,6 +54,9 @@ class Survival:
     concordance: float  # on the training rows
     groups: RiskGroups
     rounding: float = 0.0  # an event counts at a time that falls short of it by this share
+    # Of a fit with no penalty: for each column, and then −1 for all, its df and its statistic.
+    checks: Matrix | None = None
+    errors: HazardErrors | None = None
 
     def strata_role(self, given: Any) -> Any:
         """What is given for the new rows, or else the column that the fit took them from."""
@@ -49,11 +72,31 @@ class Survival:
         self, eta: Vector, strata: Array | None, times: Vector, origin: int = 0
     ) -> Matrix:
         """(rows, times): the chance of no event up to and including each time."""
+        with np.errstate(over="ignore"):
+            return np.asarray(np.exp(-np.exp(self.logs(eta, strata, times, origin))))
+
+    def logs(self, eta: Vector, strata: Array | None, times: Vector, origin: int = 0) -> Matrix:
+        """Of the cumulative hazards."""
         codes = np.zeros(len(eta), int) if strata is None else self._codes(strata, origin)
         own, places = np.unique(codes, return_inverse=True)
         logs = np.reshape([self._log_hazard(each, times) for each in own], (len(own), len(times)))
-        with np.errstate(over="ignore"):
-            return np.asarray(np.exp(-np.exp(logs[places] + eta[:, None])))
+        return np.asarray(logs[places] + eta[:, None])
+
+    def spreads(
+        self, X: Matrix, cov: Matrix, strata: Array | None, times: Vector, origin: int = 0
+    ) -> Matrix:
+        """(rows, times): the standard error of the log of each cumulative hazard."""
+        assert self.errors is not None
+        codes = np.zeros(len(X), int) if strata is None else self._codes(strata, origin)
+        found = np.zeros((len(X), len(times)))
+        for code in np.unique(codes):
+            passed = self.starts[code] + self._passed(code, times)
+            kept = np.searchsorted(self.errors.places, passed) - 1
+            for at in np.flatnonzero(passed > self.starts[code]):
+                gaps = X[codes == code] - self.errors.means[kept[at]]
+                variances = self.errors.own[kept[at]] + ((gaps @ cov) * gaps).sum(axis=1)
+                found[codes == code, at] = np.sqrt(variances)
+        return found
 
     def hazards(self, eta: Vector, strata: Array | None, times: Vector) -> Vector:
         """The events that are expected of each row, by its own time."""
@@ -64,11 +107,15 @@ class Survival:
         with np.errstate(over="ignore"):
             return np.asarray(np.exp(logs + eta))
 
-    def _log_hazard(self, stratum: int, times: Vector) -> Vector:
-        own = slice(*self.starts[stratum : stratum + 2])
+    def _passed(self, stratum: int, times: Vector) -> Index:
+        """How many of its events' times."""
         times = times + self.rounding * np.abs(times.clip(-1e300, 1e300))
-        passed = np.searchsorted(self.times[own], times, "right")
-        return np.asarray(np.append(-np.inf, self.log_hazards[own])[passed])
+        own = self.times[slice(*self.starts[stratum : stratum + 2])]
+        return np.asarray(np.searchsorted(own, times, "right"))
+
+    def _log_hazard(self, stratum: int, times: Vector) -> Vector:
+        own = self.log_hazards[slice(*self.starts[stratum : stratum + 2])]
+        return np.asarray(np.append(-np.inf, own)[self._passed(stratum, times)])
 
     def _codes(self, strata: Array, origin: int) -> Index:
         from shrinkage.table.roles.spells import (

@@ -8,14 +8,16 @@ from typing import Any
 
 import numpy as np
 
-from shrinkage.arrays import Array, Index, Matrix, Vector, ratio
+from shrinkage.arrays import AnyMatrix, Array, Index, Matrix, Vector, ratio
 from shrinkage.errors import DataError, SettingError, counted
 from shrinkage.losses.base import Loss
 from shrinkage.messages import Argument, Message, Row
 from shrinkage.model.fitted import Model
+from shrinkage.model.parts.intervals import require_level, t_multiple
+from shrinkage.model.parts.survival import band
 from shrinkage.model.prediction import predicting
 from shrinkage.model.prediction.new_rows import Job, with_roles
-from shrinkage.table.cells.matrices import not_finite, real_array, role_name
+from shrinkage.table.cells.matrices import dense_rows, not_finite, real_array, role_name
 from shrinkage.table.roles.offsets import OFFSETS, as_rates, require_offsets_suit, whole_offset
 from shrinkage.table.roles.spells import spells_of
 from shrinkage.table.roles.target import require_possible
@@ -112,6 +114,30 @@ def surviving(model: Model, X: Any, times: object, strata: Any, offset: Any) -> 
     return model.survival.surviving(eta[:, 0] + values["offset"], values.get("strata"), times)
 
 
+def survival_bounds(
+    model: Model, X: AnyMatrix, offset: Vector, strata: Array | None, times: Vector, level: float
+) -> Array:
+    """(rows, times, 2), from the rows' terms."""
+    require_level(level)
+    survival, cov = model.survival, getattr(model.result, "cov", None)
+    if survival is None or survival.errors is None or cov is None:
+        raise SettingError("Survival has intervals only for a GLM of at most 1,000 terms.")
+    used, own = model.coef[0, model.terms] != 0, dense_rows(X, slice(None))[:, model.terms]
+    logs = survival.logs(own @ model.estimates[0] + offset, strata, times)
+    spreads = survival.spreads(own[:, used], cov[np.ix_(used, used)], strata, times)
+    return band(logs, spreads, t_multiple(np.inf, level))
+
+
+def survival_interval(
+    model: Model, X: Any, times: object, level: float, strata: Any, offset: Any
+) -> Array:
+    assert model.survival is not None
+    job, strata = partial(dense_rows, rows=slice(None)), model.survival.strata_role(strata)
+    terms, values = with_offset(model, X, job, offset=offset, strata=strata)
+    given = values["offset"], values.get("strata"), checked_times(times)
+    return survival_bounds(model, terms, *given, level)
+
+
 def checked_times(times: object) -> Vector:
     values = np.atleast_1d(real_array(times, "times").astype(np.float64))
     if values.ndim != 1 or np.isnan(values).any():
@@ -127,6 +153,8 @@ def concordance(answers: Answers) -> float:
 
 def probabilities(model: Model, eta: Matrix) -> Matrix:
     """A column a class."""
+    if model.loss.classes == "ordered":
+        return np.asarray(np.exp(model.loss.link.log_chances(eta)))
     mean = model.loss.mean(eta)
     if eta.shape[1] > 1:
         return mean
@@ -135,6 +163,8 @@ def probabilities(model: Model, eta: Matrix) -> Matrix:
 
 def likeliest(model: Model, eta: Matrix, threshold: float | None = None) -> Index:
     """Each row's class. Of two it is the second, once its chance is above the threshold."""
+    if model.loss.classes == "ordered":
+        eta = model.loss.link.log_chances(eta)
     if eta.shape[1] > 1:
         return np.asarray(eta.argmax(axis=1))
     with np.errstate(divide="ignore"):
@@ -186,8 +216,9 @@ def null_fit(
         return np.asarray(level * sizes - shift)
     if not loss.classes:
         return np.asarray(offset[:, None] + [loss.level_beside(offset, y, weights) for y in Y.T])
-    eta = loss.link(np.average(Y, 0, weights).clip(1e-15, 1 - 1e-15)) + offset[:, None]
-    for _ in range(30 if offset.any() else 0):
+    mean = np.average(Y, 0, weights).clip(1e-15, max(Y.max(), 1) * (1 - 1e-15))
+    eta = loss.link(mean) + offset[:, None]
+    for _ in range(30 if offset.any() or not loss.exponential else 0):
         residual, curvature = loss.derivatives(eta, Y)
         eta += ratio(weights @ residual, weights @ curvature).clip(-2, 2)
     return np.asarray(eta)

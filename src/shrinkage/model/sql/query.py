@@ -43,7 +43,8 @@ def to_sql(model: Model, table: str | Sequence[str], dialect: str) -> str:
 
 
 def _names(model: Model, stem: str, count: int, sql: Arithmetic) -> list[str]:
-    names = [stem] if count == 1 else [f"{stem}_{name}" for name in model.output_names]
+    outputs = classes.labels if (classes := model.training.classes) else model.output_names
+    names = [stem] if count == 1 else [f"{stem}_{name}" for name in outputs]
     return distinct(names, sql.dialect)
 
 
@@ -70,8 +71,8 @@ def _results(model: Model, sql: Arithmetic, parts: Parts) -> dict[str, list[str]
     elif (means := model.loss.link.inverse_in_sql(etas, sql)) == etas:
         return {"prediction": etas}
     means = list(map(sql.once, means))
-    if model.loss.coupled:
-        label = _label(model, sql, _likeliest(sql, etas, means[0]))
+    if model.loss.several:
+        label = _label(model, sql, _likeliest(sql, etas if etas[1:] else means, means[0]))
         return {"linear_predictor": etas, "prediction": [label], "probability": means}
     return {"linear_predictor": etas, "prediction": means}
 

@@ -29,7 +29,7 @@ from shrinkage.model.parts.projection import Projection
 from shrinkage.model.parts.results import RESULTS, Result
 from shrinkage.model.parts.scorecard import Scorecard
 from shrinkage.model.parts.spread import Bend, Spread
-from shrinkage.model.parts.survival import RiskGroups, Survival
+from shrinkage.model.parts.survival import HazardErrors, RiskGroups, Survival
 from shrinkage.model.parts.units import Kept, Units
 from shrinkage.model.storage import format_1, format_2
 from shrinkage.model.storage.json_values import read, written
@@ -53,7 +53,7 @@ _CLASSES = {
         *(Model, Training, Schema, Predictions, Path, Tuning, Units, Kept, Projection),
         *(Listed, Shrunk, Truncated, Covariance, Kernel, KernelMap, Result),
         *(Bands, Band, Spread, Bend, Shifted, Counts, Amounts, Ranges, Shares, Smearing),
-        *(Survival, RiskGroups, Binning, Spectrum, Step),
+        *(Survival, RiskGroups, HazardErrors, Binning, Spectrum, Step),
         *(Leveled, Classes, Scorecard, OwnUnits, Profile, FormulaSchema, Terms, Term),
         *(
             Amount,

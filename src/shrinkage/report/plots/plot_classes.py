@@ -7,6 +7,7 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from shrinkage.arrays import Matrix, ratio
+from shrinkage.losses.metrics import by_cut
 from shrinkage.model.evaluation.findings import Findings
 from shrinkage.model.evaluation.rows import log_odds, ranked
 from shrinkage.model.fitted import Model
@@ -30,16 +31,20 @@ class Chances:
     def of_model(cls, model: Model) -> Self:
         sample = model.sample
         weights = np.ones(len(sample.actual)) if sample.weights is None else sample.weights
+        predicted, actual = sample.predicted, sample.actual
+        if model.loss.classes == "ordered":
+            eta = np.nan_to_num(model.loss.link(predicted), posinf=1e30, neginf=-1e30)
+            predicted, actual = by_cut(model.loss, eta, actual)
         totals = [
             ranked(log_odds(chances), weights * np.array([np.ones(len(y)), y, chances]))[0]
-            for y, chances in zip(sample.actual.T, sample.predicted.T, strict=True)
+            for y, chances in zip(actual.T, predicted.T, strict=True)
         ]
         kind = "held out" if sample.held_out else "training rows"
         return cls(_names(model), totals, len(weights), kind)
 
     @classmethod
     def of_new_rows(cls, found: Findings) -> Self:
-        totals = [each[:, each[0] > 0] for each in found.rankings[found.model.loss.coupled :]]
+        totals = [each[:, each[0] > 0] for each in found.rankings[found.model.loss.several :]]
         return cls(_names(found.model), totals, found.card.rows, "new rows")
 
     def calibration(self, ax: Axes) -> None:
@@ -108,6 +113,8 @@ class Chances:
 
 def _names(model: Model) -> list[str]:
     assert model.training.classes is not None
+    if model.loss.classes == "ordered":
+        return [f"above {label(str(name), 16)}" for name in model.training.classes.labels[:-1]]
     return [label(str(name), 16) for name in model.training.classes.labels[-len(model.intercept) :]]
 
 

@@ -166,6 +166,8 @@ def _predicted(model: Model, eta: Matrix) -> Matrix:
 def _outcome(model: Model, response: int | None) -> str:
     if response is None:
         return "probability of each class"
+    if model.loss.classes == "ordered":
+        return "average class, where the lowest is 0"
     if classes := model.training.classes:
         return f"probability of {label(str(classes.labels[response if model.loss.coupled else 1]))}"
     if model.survival:

@@ -51,7 +51,7 @@ def by_groups(ax: Axes, model: Model, column: str, names: list[str], totals: Mat
         low, high = (totals[1:3] / totals[0]).min(), (totals[1:3] / totals[0]).max()
         span = max(high - low, np.median(reach)) or 1.0
         ax.set_ylim(low - 0.6 * span, high + 0.25 * span)
-        top = min(high + 0.25 * span, 1 if model.loss.classes else np.inf)
+        top = min(high + 0.25 * span, 1 if model.loss.classes in ("two", "many") else np.inf)
         bottom = max(low - 0.25 * span, 0 if low >= 0 else -np.inf)
         ax.set_yticks([each for each in ax.get_yticks() if bottom <= each <= top])
     texts = [label(names[place], 22) for place in shown]
@@ -84,6 +84,8 @@ def _rates(ax: Axes, model: Model, places: Matrix, totals: Matrix, joined: int) 
 def _outcome(model: Model) -> str:
     if model.survival:
         return "events for each row"
+    if model.loss.classes == "ordered":
+        return "average class, where the lowest is 0"
     if classes := model.training.classes:
         return "share right" if model.loss.coupled else f"share of {label(str(classes.labels[1]))}"
     exposed = "exposure" in model.training.offsets

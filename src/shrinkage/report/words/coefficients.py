@@ -53,10 +53,16 @@ def model_tables(model: Model, most: int = MOST_TERMS) -> list[Table]:
                 ratios = [number(np.exp(value)) if value else "" for value in shown]
             of = (
                 f" of {shortened(str(classes.later), 24)}"
-                if (classes := model.training.classes)
+                if (classes := model.training.classes) and not model.loss.several
                 else ""
             )
             columns.append((model.loss.ratio + of, ["", *ratios]))
+            if "stderr" in found and (sure := sureness(model)):
+                ends = shown + sure.reach(0.95)[response, places] * [[-1], [1]]
+                with np.errstate(over="ignore"):
+                    ends = np.exp(np.where(shown, ends, np.nan)).T
+                spans = ["" if np.isnan(x).any() else "–".join(map(number, x)) for x in ends]
+                columns.append(("95% interval", ["", *spans]))
         for name, heading in headings.items():
             axes, values = found[name]
             first = (
@@ -64,7 +70,8 @@ def model_tables(model: Model, most: int = MOST_TERMS) -> list[Table]:
             )
             values = values[response] if "responses" in axes else values
             if heading == "Wald":
-                values = _sign(model) * values
+                if model.loss.ratio:  # its interval says the same, and the line is full
+                    continue
                 heading = "z" if np.isinf(found["dof"][1]) else "t"
             columns.append((heading, _statistics(name, first, values[places], len(values) > 500)))
         return columns
@@ -196,12 +203,13 @@ def _table(
         cut,
         *(text for sign, text in _MEANINGS.items() if any(sign in c for c in cells)),
     ]
+    has_no_intercept = bool(model.survival) or model.loss.has_levels
     if (count := len(model.intercept)) > MOST_RESPONSES:
         outputs = "classes" if model.loss.coupled else "responses"
         notes.append(f"Only the first {MOST_RESPONSES} of {count:,} {outputs} are shown.")
     return Table(
         f"Coefficients for {response}" if response and count > 1 else "Coefficients",
         ["term", *head],
-        [row for row in zip(names, *cells, strict=True) if any(row[1:])][bool(model.survival) :],
+        [row for row in zip(names, *cells, strict=True) if any(row[1:])][has_no_intercept:],
         " ".join(filter(None, notes)),
     )

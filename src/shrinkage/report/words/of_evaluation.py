@@ -83,7 +83,7 @@ def _faults(model: Model, card: Scorecard) -> Iterator[str]:
     new, old = card.measures, model.sample.card.measures if model.sample.card else {}
     for name, (value, low, high) in new.items():
         kind, _, time = name.rstrip(")").partition("(")
-        if kind == "actual_over_expected" and not (model.loss.robust or model.loss.coupled):
+        if kind == "actual_over_expected" and not (model.loss.robust or model.loss.several):
             means = card.tenths is None or in_proportion(model, card.tenths)
             if means and abs(value - 1) > LEVEL and (low > 1 or high < 1):
                 yield f"the actual total{f' by time {time}' * bool(time)} is {_against(value)}"
@@ -214,6 +214,8 @@ def _totals(found: Findings, by: str | None) -> Table:
     note = f"The {MOST_ROWS} largest of {len(table):,} groups." * (len(table) > MOST_ROWS)
     if found.model.loss.coupled:
         note += " Actual is how often the likeliest class came true."
+    elif found.model.loss.several:
+        note += " Each is a total of the classes' places, where the lowest is 0."
     of = _name(by) if by else "tenths of the prediction"
     return Table(f"Actual against expected, by {of}", head, rows, note.strip())
 

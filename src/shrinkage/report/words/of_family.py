@@ -10,6 +10,7 @@ from shrinkage.arrays import Matrix, ratio
 from shrinkage.errors import counted
 from shrinkage.losses.huber import DEVIATIONS, Huber
 from shrinkage.losses.named import loss_named
+from shrinkage.losses.poisson import Poisson
 from shrinkage.losses.quantile import Quantile
 from shrinkage.model.fitted import Model
 from shrinkage.model.parts.scorecard import Measure, Scorecard
@@ -113,12 +114,29 @@ def of_threshold(model: Model) -> str:
     return f"A row pulls on the fit no harder once its error passes {size}{origin}."
 
 
+def of_dispersion(model: Model) -> str:
+    if isinstance(model.loss, Poisson) and _is_overdispersed(model):
+        return "The counts vary more than Poisson's do. The family negbin allows for that."
+    return model.loss.remark()
+
+
+def _is_overdispersed(model: Model) -> bool:
+    """As the errors found, or by Dean and Lawless's test on the rows that the model keeps."""
+    y, mean = model.sample.actual, model.sample.predicted
+    if not len(y) or np.any(y % 1):
+        return False
+    if "overdispersed" in (getattr(model.result, "errors_reason", None) or ""):
+        return True
+    excess = np.sum((y - mean) ** 2 - y)
+    return bool(excess > max(4 * np.sqrt(2 * np.sum(mean**2)), 0.25 * mean.sum()))
+
+
 def scale_of_coefficients(model: Model) -> str:
     classes, loss = model.training.classes, model.loss
     if model.own_units:
         logged = "the target" if model.own_units.transform == "log" else "1 + the target"
         return f"Coefficients are on the scale of the log of {logged}: 0.01 is about 1% more."
-    if classes and not loss.coupled:
+    if classes and not loss.several:
         later, second = (shortened(str(each), 48) for each in (classes.later, classes.labels[1]))
         other = f" The model's own are for {second}, and have the other sign." * classes.descending
         return loss.scale_of_coefficients(later) + other

@@ -25,6 +25,7 @@ from shrinkage.report.words import measures, of_family, of_survival, of_tables
 from shrinkage.report.words.coefficients import model_tables
 from shrinkage.report.words.content import Content, Table
 from shrinkage.report.words.of_penalty import block_tables, structure
+from shrinkage.report.words.of_tests import of_hazards, tables_of_tests
 from shrinkage.report.words.wording import (
     ARGUMENTS,
     CRITERIA,
@@ -57,6 +58,8 @@ def model_content(model: Model, test: Findings | None = None) -> Content:
         _tuning(model),
         _kind_of_errors(model),
         of_family.of_threshold(model),
+        of_family.of_dispersion(model),
+        of_hazards(model),
         structure(model),
         of_formula(model),
         of_spectrum(model),
@@ -68,6 +71,7 @@ def model_content(model: Model, test: Findings | None = None) -> Content:
         *_components(model),
         *block_tables(model),
         *model_tables(model),
+        *tables_of_tests(model),
     ]
     return Content(
         f"{capital(method_name(model.method))} for {subject(model)}",
@@ -101,7 +105,8 @@ def extent(model: Model) -> str:
         f"{role} {shortened(name, LONGEST_NAME)}" if name else f"an {role}"
         for role, name in model.training.offsets.items()
     ]
-    return ", ".join([size, *[f"{model.loss.name} family"] * (not model.loss.quadratic), *offsets])
+    family = model.loss.family if model.loss.findings() else model.loss.name
+    return ", ".join([size, *[f"{family} family"] * (not model.loss.quadratic), *offsets])
 
 
 def of_formula(model: Model) -> str:
@@ -113,7 +118,7 @@ def of_formula(model: Model) -> str:
         said = f"The formula has {terms}"
     if model.own_units:
         said += " (predictions and errors are in the target's own units)"
-    return f"{said}."
+    return said.removesuffix(".") + "."
 
 
 def of_spectrum(model: Model) -> str:

@@ -8,6 +8,7 @@ import numpy as np
 from shrinkage.arrays import BLOCK_NUMBERS, CACHED_NUMBERS, Array, Matrix, column_squares
 from shrinkage.design.sweeps.coordinates import Coordinates
 from shrinkage.losses.base import Loss
+from shrinkage.solvers.arguments import slopes_of
 from shrinkage.table.encoding.batch import Batch
 
 LEAST_SLACK = 1e-8  # of 1 − leverage: with less, the fit passes through the row
@@ -85,7 +86,10 @@ class Influence:
     def changes(self, block: Batch) -> Array:
         """(rows, readings, outputs): what each row adds to each reading, without `parts`."""
         rows = self.coordinates.rows(self.loss, block)
-        changes = np.tensordot(rows.scores(self.B), self.matrix, 2)
+        scores = rows.scores(self.B)
+        if self.loss.has_levels:  # they follow the coordinates, but for the first
+            scores = np.hstack([scores, slopes_of(rows, self.B).scores[:, 1:, None]])
+        changes = np.tensordot(scores, self.matrix, 2)
         if self.factor is not None:
             curvatures, outputs = rows.amounts(rows.slopes(self.B)[1])[:, :, 0], self.shape[1]
             leverages = (curvatures * (rows.times(self.factor) ** 2).sum(axis=2)).sum(axis=1)

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 from math import prod
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -19,14 +19,21 @@ from shrinkage.solvers.inference.influence import Influence
 from shrinkage.table.encoding.batch import Batch
 from shrinkage.table.source import Source
 
+MOST_JOINT = 1000  # coefficients whose covariance is kept
 FEW = 20  # rows or groups: a variance from fewer is often far too small
 LONG = 200  # rows a coefficient: with more, leverages double the work and add about 1%
 
 
+class Variances(NamedTuple):
+    own: Matrix  # (readings, outputs)
+    dof: float  # of Student's t
+    joint: Matrix | None  # among all of those, flat; None where they are too many
+
+
 def sandwich(
     design: Design, influence: Influence, dof: float, clustered: bool, guarded: bool
-) -> tuple[Matrix, float]:
-    """(readings, outputs): HC1's variances, or the clusters'. Also the degrees of freedom of t.
+) -> Variances:
+    """HC1's variances, or the clusters'.
 
     `dof` is n − k. `guarded` is for small samples. Rows then get HC3, if `influence` allows,
     and a reading that rests on few rows or groups gets no less than its pooled variance.
@@ -43,13 +50,14 @@ def sandwich(
             _require_groups(source, prod(influence.shape))
         total = source.total(partial(_of_groups, influence, label), "robust standard errors")
         groups, sums = len(total.by_group), np.square(list(total.by_group.values())).sum(axis=0)
+        joint = _products(np.array(list(total.by_group.values()))[:, :, :-1])
         correction, dof = ratio(groups * (rows - 1), (groups - 1) * dof, np.nan), groups - 1
     else:
         job = partial(_of_rows, influence)
         # A short stream need not be read again.
         held = source.loaded is None and len(sample) == rows
         total = job(sample) if held else source.total(job, "robust standard errors")
-        sums, correction = total.squares, ratio(rows, dof, np.nan)
+        sums, joint, correction = total.squares, total.joint, ratio(rows, dof, np.nan)
         if influence.factor is not None and (dof > 0 or influence.repeats):
             correction = np.ones(())
     variances = sums[:, :-1]
@@ -57,7 +65,16 @@ def sandwich(
         by_family = total.by_family[:, None]
         pooled = by_family * ratio(total.scores, total.expected)
         variances = np.maximum(variances, pooled * (by_family**2 < FEW * sums[:, -1:]))
-    return variances * correction, dof
+    if not isinstance(joint, np.ndarray):
+        return Variances(variances * correction, dof, None)
+    np.fill_diagonal(joint, variances.ravel())  # with what the guard has added
+    return Variances(variances * correction, dof, joint * correction)
+
+
+def _products(changes: Array) -> Matrix | float:
+    """From (rows or groups, readings, outputs)."""
+    flat = changes.reshape(len(changes), -1)
+    return flat.T @ flat if flat.shape[1] <= MOST_JOINT else 0.0
 
 
 def _group_of(batch: Batch) -> Array:
@@ -83,6 +100,7 @@ class _Total:
     by_family: Array  # Σa
     scores: Array | float = 0.0  # each response's, squared
     expected: float = 0.0  # of those, by the family
+    joint: Matrix | float = 0.0
 
     def __add__(self, other: Self) -> Self:
         mine, theirs = self.by_group, other.by_group
@@ -93,23 +111,29 @@ class _Total:
             self.by_family + other.by_family,
             self.scores + other.scores,
             self.expected + other.expected,
+            self.joint + other.joint,
         )
 
 
 def _of_rows(influence: Influence, batch: Batch) -> _Total:
     def of_block(block: Batch) -> _Total:
         if not influence.by_residuals:
-            squares = column_squares(influence.changes(block))
-            return _Total(np.pad(squares, ((0, 0), (0, 1))), {}, np.zeros(len(squares)))
+            changes = influence.changes(block)
+            squares = np.pad(column_squares(changes), ((0, 0), (0, 1)))
+            return _Total(squares, {}, np.zeros(len(squares)), joint=_products(changes))
         effects, scores, variances, slack, copies = influence.parts(block)
+        joint: Matrix | float = 0.0
+        if is_joint:
+            joint = _products(effects[:, :, None] * (np.sqrt(copies) * scores / slack)[:, None])
         scores, expected = copies * scores**2, copies * variances
         effects *= effects
         sums = effects.T @ np.hstack([scores / slack**2, expected])
         effects *= effects
         squares = np.hstack([sums[:, :-1], effects.T @ (expected * variances)])
-        return _Total(squares, {}, sums[:, -1], scores.sum(axis=0), np.sum(expected * slack))
+        return _Total(squares, {}, sums[:, -1], scores.sum(0), np.sum(expected * slack), joint)
 
-    blocks = influence.blocks(batch, by_output=not influence.by_residuals)
+    is_joint = prod(influence.shape) <= MOST_JOINT
+    blocks = influence.blocks(batch, by_output=is_joint or not influence.by_residuals)
     total: _Total = parallel_sum(of_block, blocks, float(len(batch) * influence.matrix.size))
     return total
 

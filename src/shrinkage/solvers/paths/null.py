@@ -135,7 +135,7 @@ def from_level(problem: Objective, coordinates: int) -> Matrix:
 
 def _is_level_exact(problem: Objective) -> bool:
     plain = problem.intercept and problem.design.sample.batch.offset is None
-    return plain and not problem.loss.robust and not problem.lacks_an_outcome
+    return plain and problem.loss.exponential and not problem.lacks_an_outcome
 
 
 def _by_means(problem: Objective) -> Null:

@@ -71,7 +71,9 @@ def for_family(inputs: Inputs, family: str | None, choosing: Choosing = "nothing
     given = [role for role in OFFSETS if getattr(inputs, role) is not None]
     if not inputs.any_classes:
         require_offsets_suit(inputs.loss, given)
-    return replace(inputs, class_order=_order(inputs)) if inputs.loss.classes else inputs
+    if inputs.loss.classes and inputs.class_order is None:
+        return replace(inputs, class_order=_order(inputs))
+    return inputs
 
 
 def _held(inputs: Inputs) -> str:

@@ -31,7 +31,7 @@ def with_formula(inputs: Inputs, text: str | None) -> Inputs:
     """With the formula's names spelled as the table's, and y taken from its left side."""
     if text is None:
         return inputs
-    formula, (names, find) = parse(text), _finder(inputs.X)
+    formula, (names, find) = parse(text), finder(inputs.X)
     y, targets = _target(formula, inputs, find)
     formula = formula.renamed(find)
     used = formula.columns(())
@@ -44,7 +44,7 @@ def with_formula(inputs: Inputs, text: str | None) -> Inputs:
     return replace(inputs, y=y, formula=formula)
 
 
-def _finder(X: Any) -> tuple[Sequence[str], Callable[[str], str]]:
+def finder(X: Any) -> tuple[Sequence[str], Callable[[str], str]]:
     """X's columns, and what spells a name as X does."""
     if isinstance(X, Scan):
         return X.columns, X.find

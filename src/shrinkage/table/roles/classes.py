@@ -2,7 +2,7 @@
 
 from collections import Counter
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from decimal import Decimal
 from typing import Any, Self, TypeAlias
@@ -74,6 +74,7 @@ class Classes:
             given = sorted(given, key=label_text)
         labels = list(map(_plain, given))
         numbers = all(isinstance(label, int | float | Decimal) for label in given)
+        declared |= loss.classes == "ordered"
         fractions = [label for label in given if label % 1] if numbers and not declared else []
         if loss.classes == "two" and fractions:
             if len(labels) > 2 or 0 <= given[0] <= given[-1] <= 1:
@@ -95,6 +96,10 @@ class Classes:
         plain = all(own is label for own, label in zip(given, labels, strict=True))
         return cls(tuple(labels), given=None if plain else tuple(given))
 
+    def among(self, places: list[int]) -> Self:
+        given = self.given and tuple(self.given[place] for place in places)
+        return replace(self, labels=tuple(self.labels[place] for place in places), given=given)
+
     @property
     def later(self) -> Label:
         """Of two: in the user's order, if they gave one."""
@@ -102,7 +107,7 @@ class Classes:
 
     def indicators(self, places: Vector, loss: Loss) -> Matrix:
         """y as the loss takes it."""
-        if loss.classes == "two":
+        if loss.classes != "many":
             return places[:, None]
         known = places[:, None] == np.arange(len(self.labels))
         return np.where(np.isnan(places)[:, None], np.nan, known)
@@ -125,4 +130,4 @@ class Classes:
 
 def class_of(Y: Matrix) -> Index:
     """Each row's class, from the indicators. A share counts as its nearer end."""
-    return (Y[:, 0] > 0.5).astype(int) if Y.shape[1] == 1 else Y.argmax(axis=1)
+    return np.rint(np.fmax(Y[:, 0], 0)).astype(int) if Y.shape[1] == 1 else Y.argmax(axis=1)

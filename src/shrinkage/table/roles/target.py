@@ -10,7 +10,7 @@ import numpy as np
 from shrinkage.arrays import Index, Mask, Matrix
 from shrinkage.errors import DataError, listing
 from shrinkage.losses.base import Loss
-from shrinkage.messages import Argument, Message, Row
+from shrinkage.messages import Argument, Either, Message, Row
 from shrinkage.table.cells.matrices import role_name
 from shrinkage.table.roles.classes import CONTINUOUS, Classes, class_of
 from shrinkage.table.roles.labels import level_of, places_among
@@ -40,6 +40,8 @@ class Target:
         levels = list(map(level_of, classes.labels))
         if loss.classes == "two" and [x for x in order or () if x in levels] == levels[::-1]:
             classes = replace(classes, descending=True)
+        if loss.classes == "ordered":
+            classes = _in_order(classes, loss, order)
         if classes.shares:
             return cls(loss, classes)
         counts = np.array(
@@ -97,6 +99,20 @@ class Target:
         turns[rows[order]] = np.arange(len(rows)) + firsts[classes[order]]
         seen += counts
         return turns
+
+
+def _in_order(classes: Classes, loss: Loss, order: tuple[str, ...] | None) -> Classes:
+    levels, family = list(map(level_of, classes.labels)), Argument("family", loss.family)
+    if (cuts := vars(loss).get("cuts")) and len(cuts) + 1 != len(levels):
+        raise DataError(family, f" was given {len(cuts)} cuts, for {len(levels)} classes.")
+    if order and (strays := [level for level in levels if level not in order]):
+        raise DataError(role_name("y"), f" holds {listing(strays)}, which its order leaves out.")
+    if order:
+        return classes.among(sorted(range(len(levels)), key=lambda at: order.index(levels[at])))
+    if any(isinstance(label, str) for label in classes.given or classes.labels):
+        how = Either("Make y an ordered category.", "List them, lowest first, with --order.")
+        raise DataError(family, f" needs to know the order of {listing(classes.labels)}. ", how)
+    return classes
 
 
 def require_possible(loss: Loss, Y: Matrix, live: Mask, origin: int = 0) -> None:

@@ -35,6 +35,10 @@ def outcome(family, eta, seed=1):
             return (np.outer(eta, [-2, 0, 2]) + rng.gumbel(size=(len(eta), 3))).argmax(axis=1)
         case "poisson" | "tweedie":
             return rng.poisson(mean)
+        case "negbin":
+            return rng.poisson(rng.gamma(2, mean / 2))
+        case "ordinal":
+            return np.searchsorted([-0.5, 0.5, 2], 2 * eta + rng.logistic(size=len(eta)))
         case "gamma":
             return rng.gamma(4, mean / 4)
     times = rng.exponential(1 / mean)

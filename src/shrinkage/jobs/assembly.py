@@ -32,7 +32,7 @@ from shrinkage.solvers.paths.null import null_deviance
 from shrinkage.table.encoding.batch import Batch
 from shrinkage.table.intake.family import AS_NUMBERS
 from shrinkage.table.source import Source
-from shrinkage.tuning.estimation import refitted
+from shrinkage.tuning.estimation import refitted, spliced
 from shrinkage.tuning.search import Curve, Search
 from shrinkage.tuning.trial import ErrorsAt, Trial
 
@@ -58,10 +58,10 @@ class _Fit:
         with blas_for(np.inf):
             curve.trial.fit()  # where nothing was tuned, this is all the work
         with blas_for(curve.trial.design.work):
-            return _Fit._at(curve.trial, points, curve.estimate.errors_at, compared)
+            return _Fit.at(curve.trial, points, curve.estimate.errors_at, compared)
 
     @staticmethod
-    def _at(trial: Trial, points: Index, errors_at: ErrorsAt | None, compared: bool) -> "_Fit":
+    def at(trial: Trial, points: Index, errors_at: ErrorsAt | None, compared: bool) -> "_Fit":
         whole, each = trial.whole, np.arange(len(points))
         support, theta = trial.fits.coefficients.at(points[None])
         deviance = trial.deviance[points, each]
@@ -116,7 +116,7 @@ def assemble(
     compared_as: str | None = None,
 ) -> Model:
     """The model at the point that the search chose. Any cautions are issued here, once each."""
-    search, workspace = refitted(search, workspace)
+    search, workspace, final = refitted(search, workspace)
     chosen, paths = search.chosen, search.paths
     curves = paths[chosen]
     points = chosen - paths.searchsorted(curves)
@@ -127,7 +127,13 @@ def assemble(
         found = found.with_responses(
             _Fit.of(search.curves[curve], points * taken, workspace.shared), taken
         )
-    trial, description = found.trial, found.description
+    trial = found.trial
+    if final and final is not trial:
+        held_out = search.curves[first].estimate.errors_at
+        found = _Fit.at(
+            final, 0 * points, held_out and (lambda _: held_out(points)), workspace.shared
+        )
+    description = found.description
 
     by_topic: dict[object, ShrinkageWarning] = {}
     for caution in [*description.cautions, *trial.fits.cautions, *search.cautions(), *more]:
@@ -136,7 +142,7 @@ def assemble(
         caution.method = compared_as
         warn(caution)
 
-    training = training_of(workspace, trial.whole, recipe.settings.family)
+    training = training_of(workspace, found.trial.whole, recipe.settings.family)
     one = training.one_dimensional
     terms = np.arange(found.coef.shape[1])
     if trial.method.reference_coded:
@@ -151,6 +157,8 @@ def assemble(
         terms if description.features is None else np.arange(len(trial.whole.units.centre)),
         trial.fits.coefficients.detached(),
     )
+    if found.trial is not trial:
+        path = spliced(path, points[0], found.trial, workspace.loss.exponential)
     model = Model(
         trial.method.name,
         recipe.arguments(),
@@ -163,7 +171,7 @@ def assemble(
         description.result.of_terms(terms),
         path,
         search.tuning(one),
-        predictions_of(trial.design, found.errors, search.criterion),
+        predictions_of(found.trial.design, found.errors, search.criterion),
         description.covariance,
         description.features,
         description.projection,

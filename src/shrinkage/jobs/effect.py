@@ -12,6 +12,7 @@ from shrinkage.jobs import fitting
 from shrinkage.jobs.recipe import Recipe
 from shrinkage.jobs.study import Study, rows_of
 from shrinkage.messages import Argument
+from shrinkage.methods.base import Method
 from shrinkage.model.effect import Estimate
 from shrinkage.model.parts.intervals import t_multiple
 from shrinkage.model.prediction import outcomes
@@ -24,16 +25,18 @@ from shrinkage.table.intake.inputs import Inputs
 
 FOLDS = 5
 LEAST_ROWS = 20
-MOST_SPLITS, LEAST_SPLITS = 15, 3
-SPLIT_ROWS = 4500  # splits times rows: with more rows, a split's own luck is less
+MOST_SPLITS, LEAST_SPLITS = 31, 3
+SPLIT_ROWS = 3000  # splits times rows: with more rows, a split's own luck is less
 DETERMINED = 0.95  # of the treatment's variance, on held-out rows
 
 
 def estimate(study: Study, recipe: Recipe) -> Estimate:
-    units, settings = study.units, _for_controls(recipe.settings)
+    units, settings = study.units, _for_controls(recipe.method, recipe.settings)
     recipe, count = replace(recipe, settings=settings), int(units.max(initial=0)) + 1
-    if len(units) < LEAST_ROWS or count < FOLDS:
-        raise DataError(f"An effect needs {LEAST_ROWS} rows at least, in {FOLDS} groups or more.")
+    if len(units) < LEAST_ROWS or count < 2 * FOLDS:
+        raise DataError(
+            f"An effect needs {LEAST_ROWS} rows at least, in {2 * FOLDS} groups or more."
+        )
     if not np.ptp(study.treatment):
         raise DataError(
             Argument("treatment"), " is the same in every row, so its effect cannot be told."
@@ -67,11 +70,13 @@ def estimate(study: Study, recipe: Recipe) -> Estimate:
     )
 
 
-def _for_controls(settings: Settings) -> Settings:
+def _for_controls(method: Method, settings: Settings) -> Settings:
     if not settings.loss.quadratic:
         raise SettingError("An effect is found under squared error, so give no family.")
     if settings.formula and settings.formula.rpartition("~")[0].strip():
         raise SettingError(Argument("formula"), " is for the controls here, so begin it with ~.")
+    if settings.cv is None and settings.criterion == "auto" and method.checked_axes:
+        settings = replace(settings, cv=FOLDS)
     # Every held-out row must be predicted, whatever gap or level it has.
     return settings if settings.missing == "mean" else replace(settings, missing="indicate")
 

@@ -1,5 +1,6 @@
 """A table as a target, a treatment and the controls."""
 
+from collections.abc import Sized
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -40,7 +41,9 @@ class Study:
         is_table |= hasattr(inputs.X, "columns")
         if isinstance(treatment, str | int | np.integer) and is_table:
             known, find = finder(inputs.X)
-            name = find(treatment) if isinstance(treatment, str) else known[int(treatment)]
+            name = (
+                find(treatment) if isinstance(treatment, str) else known[_place(treatment, known)]
+            )
         read = inputs.to_learn_from() if is_table else inputs
         source = next(iter(readings(read, "indicate", True, False, ())))
         if (batch := source.loaded) is None:
@@ -51,6 +54,9 @@ class Study:
             X = as_matrix(inputs.X)
         elif isinstance(X := source.as_read(), pa.Table):  # which holds the target too
             X = X.select(source.schema.inputs.columns)
+            # A column that was passed by its values is no control, if the table holds it too.
+            given = {getattr(each, "name", None) for each in (inputs.y, treatment)}
+            X = X.select([each for each in X.column_names if each not in given])
         X, column = _parted(X, name or treatment)
         if len(column) != len(batch.Y):
             raise DataError(_TREATMENT, f" has {len(column):,} rows, and X has {len(batch.Y):,}.")
@@ -79,15 +85,21 @@ def _parted(X: Any, treatment: Any) -> tuple[Any, columns.Column]:
             raise DataError(_TREATMENT, " names ", Column(treatment), said)
         return X.drop_columns(treatment), X[treatment]
     if isinstance(treatment, str | int | np.integer):
-        place = int(treatment[1:] if isinstance(treatment, str) else treatment)
-        if not -X.shape[1] <= place < X.shape[1]:
-            raise DataError(_TREATMENT, f" is {place}, and X has {counted(X.shape[1], 'column')}.")
+        place = _place(
+            int(treatment[1:] if isinstance(treatment, str) else treatment), range(X.shape[1])
+        )
         X = X.tocsr() if is_sparse(X) else X
         values = dense_rows(X[:, [place]], slice(None))[:, 0]
         return X[:, np.delete(np.arange(X.shape[1]), place)], pa.array(values)
     if np.ndim(treatment) != 1:
         raise DataError(_TREATMENT, " must be one column: its name, its number or its values.")
     return X, pa.array(np.asarray(treatment), from_pandas=True)
+
+
+def _place(number: Any, among: Sized) -> int:
+    if not -len(among) <= number < len(among):
+        raise DataError(_TREATMENT, f" is {number}, and X has {counted(len(among), 'column')}.")
+    return int(number)
 
 
 def _amounts(column: columns.Column) -> tuple[Vector, str]:

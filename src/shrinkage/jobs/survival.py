@@ -118,6 +118,7 @@ def _risk_groups(spells: Spells, eta: Vector, weights: Vector, cells: Index) -> 
     times = np.unique(np.append(spells.stop, max(spells.start.min(), min(spells.stop.min(), 0))))
     shown = np.unique(np.linspace(0, len(times) - 1, CURVE_POINTS).round().astype(int))
     found = np.unique(thirds)
+    shown = np.union1d(shown, times.searchsorted([spells.stop[thirds == k].max() for k in found]))
     curves = np.array([spells[thirds == k].surviving(weights[thirds == k], times) for k in found])
     even = weights / weights.mean()  # so that they count as many rows as there are
     counts_at = [spells[thirds == k].counts_at(even[thirds == k], times) for k in found]

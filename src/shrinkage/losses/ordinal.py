@@ -120,7 +120,8 @@ class Ordinal(Estimated):
 
     def information(self, eta: Array) -> Array:
         above: list[Any] = [1, *(_logistic(eta - cut) for cut in self.cuts or ()), 0]
-        information: Array = (1 - sum((low - high) ** 3 for low, high in pairwise(above))) / 3
+        cubes: Any = sum((low - high) ** 3 for low, high in pairwise(above))
+        information: Array = (1 - cubes) / 3
         return information
 
     def begun(self, y: Vector, weights: Vector, classes: int) -> Self:
@@ -157,8 +158,9 @@ class Ordinal(Estimated):
         ends: Any = self._ends.astype(y.dtype)
         if isinstance(y, np.ndarray):
             return ends.take(places := y.astype(np.intp)), ends[1:].take(places)
-        low, high = y * 0 + ends[0], y * 0 + ends[1]  # on a device
-        for place in range(1, len(ends) - 1):
+        low: Array = y * 0 + ends[0]  # on a device
+        high: Array = y * 0 + ends[1]
+        for place in range(1, len(self._ends) - 1):
             own = y == place
             low, high = np.where(own, ends[place], low), np.where(own, ends[place + 1], high)
         return low, high

@@ -18,6 +18,8 @@ from shrinkage.messages import Argument
 from shrinkage.methods.base import Method
 from shrinkage.methods.glm import GLM
 from shrinkage.methods.lasso import Lasso
+from shrinkage.model.parts.coefficients import Leveled
+from shrinkage.model.parts.path import Path
 from shrinkage.runtime.threads import blas_for
 from shrinkage.settings import Settings
 from shrinkage.solvers.arguments import Profile, profile
@@ -58,11 +60,11 @@ def settle(workspace: Workspace, settings: Settings, by_pilot: bool = True) -> N
         workspace.settle(_likeliest(workspace, _pilot(workspace, settings), ROUGH)[0].loss)
 
 
-def refitted(search: Search, workspace: Workspace) -> tuple[Search, Workspace]:
-    """With the chosen path fitted again, under the arguments that are likeliest at its point."""
+def refitted(search: Search, workspace: Workspace) -> tuple[Search, Workspace, Trial | None]:
+    """Under the arguments that are likeliest at the chosen point; and the fit there, if new."""
     loss = search.settings.loss
     if loss.is_settled or not isinstance(loss, Estimated):
-        return search, workspace
+        return search, workspace, None
     curve, point = _chosen(search)
     trying = _at(curve.method, search.settings, curve.grid[[point]])
     own, trial = _likeliest(workspace, trying, EXACT)
@@ -72,11 +74,25 @@ def refitted(search: Search, workspace: Workspace) -> tuple[Search, Workspace]:
         shift = (trial.deviance[0] - curve.trial.deviance[point]) / trial.whole.margins.weight
         for place, each in enumerate(curves):
             curves[place] = replace(each, estimate=each.estimate.raised(shift))
-    if len(curve.grid) > 1:
-        trial = _at(curve.method, search.settings, curve.grid)(own)
-    place = search.curves.index(curve)
-    curves[place] = replace(curves[place], trial=trial)
-    return replace(search, curves=curves), own
+    if len(curve.grid) == 1:
+        place = search.curves.index(curve)
+        curves[place] = replace(curves[place], trial=trial)
+    return replace(search, curves=curves), own, trial
+
+
+def spliced(path: Path, point: int, final: Trial, shifts: bool) -> Path:
+    """With the final fit at this point. The others stay as they were tuned."""
+    assert path.coefficients is not None
+    points, own = np.arange(len(path.grid))[:, None], final.fits.coefficients
+    (support, theta), (used, values) = path.coefficients.at(points), own.at(points[:1])
+    terms, levels = np.union1d(support, used), np.array(path.coefficients.levels_at(points))
+    both = np.zeros((len(terms), len(points)))
+    both[np.searchsorted(terms, support)], both[:, point] = theta[:, :, 0], 0
+    both[np.searchsorted(terms, used), point] = values[:, 0, 0]
+    levels[point] = own.levels_at(points[:1])
+    change = (final.deviance[0, 0] - path.deviance[point]) * (shifts | (points[:, 0] == point))
+    coefficients = Leveled((terms,), (both,), levels)
+    return replace(path, coefficients=coefficients, deviance=(path.deviance.T + change).T)
 
 
 def _chosen(search: Search) -> tuple[Curve, int]:
@@ -100,12 +116,15 @@ def _pilot(workspace: Workspace, settings: Settings) -> Trying:
 
 def _likeliest(workspace: Workspace, trying: Trying, slack: float) -> tuple[Workspace, Trial]:
     before: tuple[Array, Array] | None = None
+    start = None
     for _ in range(MOST_ROUNDS):
         trial, loss = trying(workspace), workspace.loss
         assert isinstance(trial.whole, Objective)
         assert isinstance(loss, Estimated)
+        trial.whole.found["start"] = start
         with blas_for(trial.design.work):
-            found = profile(trial.whole, trial.fits)
+            found, start = profile(trial.whole, trial.fits), trial.fits.solution
+        del trial.whole.found["start"]
         hessian = found.hessian if found.is_exact or before is None else _secant(found, *before)
         own, step = slice(int(loss.has_levels), None), np.zeros(len(found.score))
         step[own] = np.linalg.lstsq(hessian[own, own], found.score[own])[0]

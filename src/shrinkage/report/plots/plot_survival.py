@@ -19,7 +19,15 @@ def survival(ax: Axes, model: Model, response: int) -> None:
     for place, (name, surviving) in enumerate(zip(groups.names, groups.surviving, strict=True)):
         colour, dashes = _STYLES[name]
         key = f"{name} risk" if len(groups.names) > 1 else "all rows"
-        ax.step(groups.times, surviving, where="post", color=colour, linestyle=dashes, label=key)
+        known = np.isfinite(surviving)
+        ax.step(
+            groups.times[known],
+            surviving[known],
+            where="post",
+            color=colour,
+            linestyle=dashes,
+            label=key,
+        )
         if groups.spreads is not None:
             with np.errstate(divide="ignore"):
                 low, high = band(np.log(-np.log(surviving)), groups.spreads[place], 1.96).T

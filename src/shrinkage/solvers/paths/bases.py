@@ -70,10 +70,10 @@ def _fitted(
         limits = ridges = np.zeros((len(coordinates) - 1 - kept, limits.shape[1]))
     free = np.zeros((kept, limits.shape[1]))
     weights = plain_weights(problem, np.vstack([free, limits]), np.vstack([free, ridges]))
-    found, shrunk = (
-        from_cold(problem, coordinates, weights),
-        np.arange(len(coordinates) - 1) >= kept,
-    )
+    earlier = problem.found.get("start")  # the same fit, under other arguments of the loss
+    start = earlier.B if earlier and earlier.B.shape == weights.l1.shape else None
+    found = from_cold(problem, coordinates, weights, start)
+    shrunk = np.arange(len(coordinates) - 1) >= kept
     return Solution(
         problem, coordinates, found.B, weights, shrunk, found.kkt_residual, found.drifts, ridged
     )

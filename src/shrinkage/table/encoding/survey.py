@@ -184,7 +184,7 @@ class Surveyor:
             dropped=+dropped,
             groups=frozenset(() if chunk.groups is None else chunk.groups[live].tolist()),
             times=None if chunk.time is None else Times.of(chunk.time[live]),
-            census=(chunk.labels[live].census(),) if self.rules.labelled else (),
+            census=(chunk.labels[live].census(self.rules.loss),) if self.rules.labelled else (),
         )
         if chunk.weights is None and live.all():
             return survey, np.broadcast_to(1.0, len(live))

@@ -9,6 +9,7 @@ import pyarrow as pa
 
 from shrinkage.arrays import Index, Mask, Matrix, Vector
 from shrinkage.files.arrays import strings
+from shrinkage.losses.base import Loss
 from shrinkage.table.cells import columns
 from shrinkage.table.cells.levels import level_name, level_places
 from shrinkage.table.cells.schema import MISSING_LEVEL
@@ -57,10 +58,11 @@ class Labels:
         labels = [self.given[code] for code in np.flatnonzero(occurs[:-1])]
         return labels, (occurs.cumsum() - 1)[codes]
 
-    def census(self) -> Counter[Any]:
+    def census(self, loss: Loss) -> Counter[Any]:
         """Of shares or measurements, just three that show them to be no labels."""
         codes = self.codes[np.isfinite(self.codes)]
-        if len(fractions := codes[codes % 1 != 0]) and len(np.unique(codes)) > 2:
+        fractions = codes[:0] if loss.classes == "ordered" else codes[codes % 1 != 0]
+        if len(fractions) and len(np.unique(codes)) > 2:
             return Counter({*np.unique(codes)[[0, 1, -1]].tolist(), float(fractions[0])})
         labels, places = Labels(codes, self.given).distinct()
         census = Counter[Any]()

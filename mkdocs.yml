@@ -16,8 +16,10 @@ nav:
   - families.md
   - survival-and-robust.md
   - penalties.md
+  - additive.md
   - tuning.md
   - how-sure.md
+  - papers.md
   - tables-and-models.md
   - formulas.md
   - files.md

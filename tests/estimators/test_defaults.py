@@ -181,7 +181,8 @@ def test_a_column_is_one_reason(loans):
     assert found.columns == ["age", "debt"]
     assert_close(found.baseline + found.parts.sum(axis=1), model.linear_predictor(loans))
     assert "In order of importance they are debt and age" in " ".join(model.summary().split())
-    rows = {line.split("  ")[0]: re.split(" {2,}", line) for line in model.summary().splitlines()}
+    lines = model.summary().partition("Each term as a whole")[0].splitlines()
+    rows = {line.split("  ")[0]: re.split(" {2,}", line) for line in lines}
     assert len(rows["spline(debt)[curve 1]"]) == len(rows["debt"]) == len(rows["age"]) - 1
 
 

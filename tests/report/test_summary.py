@@ -62,7 +62,8 @@ def test_importance_allows_for_a_column_s_units(comparison):
 def test_least_squares_has_the_classical_table(comparison):
     fit = comparison["ols"]
     expected = [fit.coef_[2], fit.stderr_[2], fit.tvalues_[2], fit.pvalues_[2], fit.vif_[2]]
-    assert list(map(float, cells(fit.summary(), "a"))) == pytest.approx(expected, abs=0.006)
+    coefficients = fit.summary().partition("Each term as a whole")[0]
+    assert list(map(float, cells(coefficients, "a"))) == pytest.approx(expected, abs=0.006)
     assert f"condition number {number(fit.condition_, 3)}" in prose(fit.summary())
 
 

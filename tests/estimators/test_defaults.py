@@ -181,9 +181,9 @@ def test_a_column_is_one_reason(loans):
     assert found.columns == ["age", "debt"]
     assert_close(found.baseline + found.parts.sum(axis=1), model.linear_predictor(loans))
     assert "In order of importance they are debt and age" in " ".join(model.summary().split())
-    lines = model.summary().partition("Each term as a whole")[0].splitlines()
+    lines = model.summary().partition("Coefficients\n")[2].partition("\n\n")[0].splitlines()
     rows = {line.split("  ")[0]: re.split(" {2,}", line) for line in lines}
-    assert len(rows["spline(debt)[curve 1]"]) == len(rows["debt"]) == len(rows["age"]) - 1
+    assert len(rows["spline(debt)[curve 1]"]) == len(rows["debt"]) == len(rows["age"]) - 2
 
 
 def test_an_interaction_is_credited_to_the_column_that_it_restates():

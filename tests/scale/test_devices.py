@@ -3,6 +3,7 @@
 import json
 import pickle
 import sys
+import threading
 from types import SimpleNamespace
 
 import array_api_strict as xp
@@ -15,7 +16,7 @@ from tables import assert_close, correlated, weights_for
 import shrinkage as sh
 from shrinkage.cli import main
 from shrinkage.design.sweeps.risk_sets import Hazards, RiskSets
-from shrinkage.runtime import devices
+from shrinkage.runtime import device_array, devices
 from shrinkage.runtime.device_array import Place
 from shrinkage.solvers.paths.newton import LAST_STEP
 from shrinkage.table.roles.spells import spells_of
@@ -25,6 +26,47 @@ DEVICE = xp.Device("device1")
 
 def there(array):
     return xp.asarray(array, device=DEVICE)
+
+
+@pytest.fixture(autouse=True)
+def like_cupy(monkeypatch):
+    """Its devices have no hash, and work is done on the thread's current one, which is another."""
+    thread, kind, made = threading.local(), type(DEVICE), type(there([0.0]))._new.__func__
+
+    def enter(_):
+        thread.depth = getattr(thread, "depth", 0) + 1
+
+    def leave(*_):
+        thread.depth -= 1
+
+    def hashed(device):
+        assert "array_api" in sys._getframe(1).f_code.co_filename
+        return hash(str(device))
+
+    def checked(cls, array, /, device):
+        caller = sys._getframe()
+        while "array_api" in (caller := caller.f_back).f_code.co_filename:
+            is_told = caller.f_code.co_name in ("asarray", "zeros", "arange", "to_device")
+        assert device != DEVICE or getattr(thread, "depth", 0) or is_told
+        return made(cls, array, device=device)
+
+    for name, method in {"use": enter, "__enter__": enter, "__exit__": leave}.items():
+        monkeypatch.setattr(kind, name, method, raising=False)
+    monkeypatch.setattr(kind, "__hash__", hashed)
+    monkeypatch.setattr(type(there([0.0])), "_new", classmethod(checked))
+
+
+@pytest.fixture(autouse=True)
+def no_host_copies(monkeypatch, request):
+    """A NumPy function that the device lacks would be slow there, and nothing would say so."""
+    on_host = device_array._on_host
+
+    def refused(value):
+        assert not isinstance(value, device_array.DeviceArray), "a function fell back to the host"
+        return on_host(value)
+
+    if "as_on_its_own" not in request.node.name:
+        monkeypatch.setattr(device_array, "_on_host", refused)
 
 
 @pytest.fixture
@@ -185,6 +227,29 @@ def test_the_data_stays_on_the_device(shape, estimator, fetched):
     fetched.clear()
     predicted = model.predict(there(X))
     assert sum(fetched) < 8 * predicted.size + 100
+
+
+@pytest.mark.parametrize(
+    ("estimator", "orders"),
+    [
+        (sh.Ridge(), 0),
+        (sh.GLM(family="binomial"), 0),
+        (sh.Lasso(cv=3), 1),
+        (sh.Lasso(cv=3, family="binomial"), 2),
+    ],
+    ids=str,
+)
+def test_a_tall_fit_sends_y_once_and_the_folds_order(estimator, orders, monkeypatch):
+    sent, send, (X, y) = [], Place.send, correlated(120_000, 3)
+    monkeypatch.setattr(Place, "send", lambda to, x: sent.append(x.size) or send(to, x))
+    clone(estimator).fit(there(X), y > np.median(y) if estimator.family else y)
+    assert sum(sent) // len(y) == 1 + orders  # the rest is the sample, and small matrices
+
+
+def test_a_sparse_tensor_is_refused_by_name():
+    torch = pytest.importorskip("torch")
+    with pytest.raises(sh.DataError, match=r"sparse tensor.*SciPy"):
+        sh.Ridge().fit(torch.eye(9).to_sparse(), np.arange(9.0))
 
 
 @any_grid

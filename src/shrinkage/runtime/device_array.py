@@ -5,7 +5,9 @@ result stays there until `np.asarray` fetches it. What the array API cannot do i
 """
 
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
+from functools import wraps
 from math import prod
 from typing import Any
 
@@ -26,13 +28,22 @@ class Place:
     xp: Any
     device: Any
 
+    def __hash__(self) -> int:
+        return hash(str(self.device))  # CuPy's devices have none
+
+    def current(self) -> AbstractContextManager[object]:
+        """CuPy works on each thread's current GPU, wherever an array lies."""
+        return self.device if hasattr(self.device, "use") else nullcontext()
+
     def send(self, array: Array) -> Any:
         return self.xp.asarray(np.array(array, order="C"), device=self.device)
 
     def fetch(self, array: Any) -> Array:
         try:
-            host = np.from_dlpack(array, device="cpu", copy=True)
-        except TypeError:  # DLPack before 1.0, as in PyTorch 2.7, cannot be asked for a device
+            with self.current():
+                host = np.from_dlpack(array, device="cpu", copy=True)
+        # PyTorch 2.7 cannot be asked for a device, and later ones export only from the current GPU.
+        except (TypeError, BufferError):
             from array_api_compat import to_device
 
             host = np.from_dlpack(to_device(array, "cpu")).copy()
@@ -47,6 +58,15 @@ class Place:
         if np.ndim(value):
             return self.send(np.asarray(value, dtype))
         return self.xp.full((), np.asarray(value, dtype).item(), dtype=kind, device=self.device)
+
+
+def _there(method: Callable[..., Any]) -> Callable[..., Any]:
+    @wraps(method)
+    def on_its_device(self: "DeviceArray", *arguments: Any, **how: Any) -> Any:
+        with self.place.current():
+            return method(self, *arguments, **how)
+
+    return on_its_device
 
 
 class DeviceArray(NDArrayOperatorsMixin):
@@ -74,6 +94,7 @@ class DeviceArray(NDArrayOperatorsMixin):
             raise AttributeError(name)
         return getattr(_on_host(self), name)
 
+    @_there
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **how: Any) -> Any:
         (out, *_), name = how.pop("out", (None,)), ufunc.__name__
         how.pop("order", None)  # the array API has no say in how an array is stored
@@ -96,6 +117,7 @@ class DeviceArray(NDArrayOperatorsMixin):
         out[...] = result
         return out
 
+    @_there
     def __array_function__(
         self, function: Callable[..., Any], _: object, arguments: Sequence[Any], how: Any
     ) -> Any:
@@ -105,6 +127,7 @@ class DeviceArray(NDArrayOperatorsMixin):
             return getattr(self, function.__name__)(*arguments[1:], **how)
         return function(*_on_host(arguments), **{key: _on_host(x) for key, x in how.items()})
 
+    @_there
     def __getitem__(self, key: Any) -> Any:
         keys, xp = self._each_axis(key), self.place.xp
         if sum(map(np.ndim, keys)) > 1:
@@ -120,6 +143,7 @@ class DeviceArray(NDArrayOperatorsMixin):
             axis += not isinstance(each, int)
         return self._new(array)
 
+    @_there
     def __setitem__(self, key: Any, value: Any) -> None:
         keys = list(map(_plain, self._each_axis(key), self.shape))
         value = self.place.operand(value, self.dtype)
@@ -134,25 +158,34 @@ class DeviceArray(NDArrayOperatorsMixin):
             self[...] = host
 
     @property
+    @_there
     def T(self) -> Any:
         return self._new(self.place.xp.permute_dims(self.array, tuple(range(self.ndim))[::-1]))
 
+    @_there
     def reshape(self, *shape: Any) -> Any:
         shape = shape[0] if np.ndim(shape[0]) else shape
         return self._new(self.place.xp.reshape(self.array, tuple(map(int, shape))))
 
+    @_there
     def astype(self, dtype: Any, copy: bool = True) -> Any:
         kind = getattr(self.place.xp, np.dtype(dtype).name)
         return self._new(self.place.xp.astype(self.array, kind, copy=copy))
 
+    def clip(self, min: Any = None, max: Any = None, out: Any = None) -> Any:
+        raised = self if min is None else np.maximum(self, min)
+        return np.minimum(raised, raised if max is None else max, out=out)
+
     def copy(self, order: str = "C") -> Any:
         return self.astype(self.dtype)
 
+    @_there
     def take(self, indices: Any, axis: int) -> Any:
         if isinstance(indices, DeviceArray):
             return self._new(self.place.xp.take(self.array, indices.array, axis=axis))
         return self[(*[slice(None)] * axis, indices)]
 
+    @_there
     def diagonal(self) -> Array:
         return np.asarray(self._new(self.place.xp.linalg.diagonal(self.array)))
 
@@ -175,6 +208,7 @@ class DeviceArray(NDArrayOperatorsMixin):
     def all(self, axis: Any = None) -> Any:
         return self._reduced("all", axis, False)
 
+    @_there
     def _reduced(self, name: str, axis: Any, keepdims: bool) -> Any:
         return self._new(getattr(self.place.xp, name)(self.array, axis=axis, keepdims=keepdims))
 
@@ -190,11 +224,15 @@ class DeviceArray(NDArrayOperatorsMixin):
     def _set_rows(self, rows: Array, value: Any) -> None:
         """The array API cannot scatter, so each row looks for its own."""
         if len(rows):
-            xp, source = self.place.xp, np.full(len(self), -1)
-            source[rows] = np.arange(len(rows))
-            values = self._new(xp.broadcast_to(value, (len(rows), *self.shape[1:])))
-            chosen = (source >= 0).reshape(-1, *[1] * (self.ndim - 1))
-            self[...] = np.where(chosen, values[source.clip(0)], self)
+            xp, order = self.place.xp, rows.argsort(kind="stable")
+            values = self._new(xp.broadcast_to(value, (len(rows), *self.shape[1:])))[order]
+            wanted = self._new(self.place.send(rows[order]))
+            each = self._new(xp.arange(len(self), device=self.place.device))
+            source = np.maximum(
+                self._new(xp.searchsorted(wanted.array, each.array, side="right")) - 1, 0
+            )
+            chosen = (wanted.take(source, 0) == each).reshape(-1, *[1] * (self.ndim - 1))
+            self[...] = np.where(chosen, values.take(source, 0), self)
 
 
 def _tuple(key: Any) -> tuple[Any, ...]:

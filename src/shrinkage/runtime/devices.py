@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from shrinkage.arrays import AnyMatrix, Array
-from shrinkage.errors import SettingError
+from shrinkage.arrays import AnyMatrix, Array, Index
+from shrinkage.errors import DataError, SettingError
 from shrinkage.messages import Argument
 from shrinkage.runtime.device_array import DeviceArray, Place
 
@@ -31,12 +31,17 @@ def placed(array: Any) -> AnyMatrix:
         return array
     from array_api_compat import array_namespace, device
 
+    if "sparse" in str(getattr(array, "layout", "")):
+        raise DataError(
+            "A sparse tensor cannot be read. Pass a SciPy sparse matrix, or its `to_dense()`."
+        )
     # PyTorch would record every step taken with a tensor that has gradients, and export none.
     array = array.detach() if hasattr(array, "detach") else array
     xp = array_namespace(array)
-    if xp.isdtype(array.dtype, "real floating") and xp.finfo(array.dtype).bits < 32:
-        array = xp.astype(array, xp.float32)  # NumPy has no bfloat16
     place = Place(xp, device(array))
+    if xp.isdtype(array.dtype, "real floating") and xp.finfo(array.dtype).bits < 32:
+        with place.current():
+            array = xp.astype(array, xp.float32)  # NumPy has no bfloat16
     # Apple's GPUs have no float64, and nor has JAX by default.
     kinds = xp.__array_namespace_info__().dtypes(device=place.device, kind="real floating")
     return DeviceArray(array, place) if "float64" in kinds else place.fetch(array)
@@ -67,6 +72,17 @@ class Device:
             return np.zeros(shape, dtype)
         kind = getattr(place.xp, np.dtype(dtype).name)
         return DeviceArray(place.xp.zeros(shape, dtype=kind, device=place.device), place)
+
+    def ones(self, shape: tuple[int, ...], dtype: Any = np.float64) -> AnyMatrix:
+        return np.ones(shape, dtype) if self.place is None else self.zeros(shape, dtype) + 1
+
+    def places(self, rows: Index) -> AnyMatrix:
+        """These whole numbers, there. Consecutive ones need not be sent."""
+        if (place := self.place) is None or not len(rows) or (np.diff(rows) != 1).any():
+            return self.put(rows)
+        return DeviceArray(
+            place.xp.arange(int(rows[0]), int(rows[-1]) + 1, device=place.device), place
+        )
 
     def block(self, numbers: int) -> int:
         """How many numbers to work on at once, where the host would take so many."""

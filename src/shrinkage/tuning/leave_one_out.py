@@ -55,8 +55,10 @@ class _Sums:
     @classmethod
     def of(cls, squares: Array, weights: Vector, positions: Index, trusted: Mask) -> Self:
         squares[~trusted] = 0
-        weighted, plain = np.asarray(np.tensordot([weights, np.ones(len(weights))], squares, 1))
-        return cls(weighted, plain, column_squares(squares), positions[~trusted], weights[~trusted])
+        both = np.concatenate([weights[None], np.ones_like(weights)[None]])
+        weighted, plain = np.asarray(np.tensordot(both, squares, 1))
+        doubtful = positions[~trusted], np.asarray(weights[~trusted])
+        return cls(weighted, plain, column_squares(squares), *doubtful)
 
     def __add__(self, other: Self) -> Self:
         return type(self)(
@@ -133,8 +135,8 @@ class _ByColumns:
 
     def errors(self, rows: Batch, lams: Matrix) -> tuple[Array, Mask]:
         """(rows, points, responses), and which rows they can be trusted for."""
-        Y = rows.device_responses - self.units.response_centre
-        leverage = np.full(len(Y), self.centre_leverage)
+        Y = rows.on_device("Y") - self.units.response_centre
+        leverage = rows.device.zeros((len(Y),)) + self.centre_leverage
         if (kept := self.units.kept) is not None:
             along = self.scores.centred(rows, kept.terms)
             leverage += column_squares((along @ kept.factor).T)
@@ -147,10 +149,12 @@ class _ByColumns:
         np.subtract(Y[:, None, :], errors, out=errors)
         slack = _times(np.square(scores, out=scores), gains)
         slack += leverage[:, None, None]
-        slack *= -rows.row_weights[:, None, None]
+        slack *= -rows.on_device("weights")[:, None, None]
         slack += 1
-        trusted = np.asarray(slack.min(axis=(1, 2)) >= LEAST_SLACK)
-        slack[~trusted] = 1
+        trusted = np.ones(len(Y), bool)
+        if not slack.min() >= LEAST_SLACK:
+            trusted = np.asarray(slack.min(axis=(1, 2)) >= LEAST_SLACK)
+            slack[~trusted] = 1
         return np.divide(errors, slack, out=errors), trusted
 
 
@@ -267,7 +271,9 @@ def _sums(form: _ByColumns | _ByRows, lams: Matrix, batch: Batch) -> _Sums:
         parts = [form.errors(rows, lams[run]) for run in runs]
         errors = parts[0][0] if len(parts) == 1 else np.hstack([errors for errors, _ in parts])
         trusted = np.logical_and.reduce([trusted for _, trusted in parts])
-        return _Sums.of(np.square(errors, out=errors), rows.row_weights, rows.position, trusted)
+        return _Sums.of(
+            np.square(errors, out=errors), rows.on_device("weights"), rows.position, trusted
+        )
 
     on_host = batch.device is HOST
     blocks = _blocks(form, batch, len(lams) * responses // (len(runs) if on_host else 1))

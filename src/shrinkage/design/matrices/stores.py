@@ -193,7 +193,7 @@ def is_every_row(rows: Index, X: AnyMatrix) -> bool:
 
 def shift_of(X: Matrix, rows: Index, may_shift: bool) -> tuple[Vector, bool]:
     """A middle value of each column, and whether any is far from 0 beside the column's spread."""
-    some = np.sort(X[rows[np.linspace(0, len(rows) - 1, 15).astype(int)]], axis=0)
+    some = np.sort(np.asarray(X[rows[np.linspace(0, len(rows) - 1, 15).astype(int)]]), axis=0)
     low, middle, high = some[[2, 7, 12]].astype(np.float64) * may_shift
     return middle, not np.all(np.abs(middle) <= 32 * (high - low))
 

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -30,7 +31,7 @@ from shrinkage.runtime.once import once
 from shrinkage.table.cells.matrices import role_name
 from shrinkage.table.encoding.batch import Batch
 
-MOST_COPIED = 2**22  # entries
+MOST_COPIED, MOST_ON_DEVICE = 2**22, 2**28  # entries
 BLOCK_ROWS = 20_000
 Sweeper = Callable[[jobs.Job, Mask | None, int, int], tuple[Any, ...]]
 
@@ -186,31 +187,40 @@ class SweptDesign(Design):
 
     def by_cell(self, coordinates: Coordinates, kind: type) -> dict[int, Rows]:
         """All the rows, unless a copy would take much room. The cell −1 holds them all."""
-        if self.held is None or self.held.device is not HOST:
+        if not self._may_keep(min(self.entries, self.margins.rows * len(coordinates))):
             return {}
-        if min(self.entries, len(self.held) * len(coordinates)) > MOST_COPIED:
-            return {}
-        order = self._cells.argsort(kind="stable")
-        rows = coordinates.rows(self.loss, self.held[order], kind)
-        cells, firsts = np.unique(self._cells[order], return_index=True)
-        runs = map(slice, firsts, [*firsts[1:], len(order)])
-        return {cell: rows[run] for cell, run in zip(cells.tolist(), runs, strict=True)}
+        batch, labels = self._sorted
+        rows = coordinates.rows(self.loss, batch, kind, device=batch.device)
+        ends = np.searchsorted(labels, np.arange(self.folds.cells + 1)).tolist()
+        return {
+            cell: rows[slice(*run)] for cell, run in enumerate(pairwise(ends)) if run[0] < run[1]
+        }
 
     def _blocks(self, coordinates: Coordinates, cells: Mask, kind: type) -> list[Rows] | None:
         """Sorted by cell. None unless a copy of the rows takes little room."""
-        if self.held is None or not self.is_small:
+        if not self._may_keep(self.entries):
             return None
-        chosen = self.chosen(cells)
-        order = np.flatnonzero(chosen)[self._cells[chosen].argsort(kind="stable")]
-        batch, labels = self.held[order], self._cells[order]
-        most = max(BLOCK_ROWS // batch.Y.shape[1], len(coordinates) ** 2 // 20)
+        batch, labels = self._sorted
+        if not (chosen := cells[labels]).all():
+            batch, labels = batch[chosen], labels[chosen]
+        outputs, device = batch.Y.shape[1], batch.device
+        most = max(BLOCK_ROWS // outputs, len(coordinates) ** 2 // 20)
+        most = max(most, device.block(0) // (len(coordinates) + outputs))
         runs = spans(len(batch), 1, -(-len(batch) // -(-len(batch) // most)))
-        return [
-            replace(
-                coordinates.rows(self.loss, batch[run], kind, by_columns=True), cells=labels[run]
-            )
-            for run in runs
-        ]
+        made = partial(coordinates.rows, self.loss, kind=kind, device=device, by_columns=True)
+        return [replace(made(batch[run]), cells=labels[run]) for run in runs]
+
+    def _may_keep(self, entries: float) -> bool:
+        if self.held is None or self.held.device is HOST:
+            return self.held is not None and entries <= MOST_COPIED
+        return is_on_device(self.held.X) and entries <= MOST_ON_DEVICE
+
+    @once
+    def _sorted(self) -> tuple[Batch, Index]:
+        """The rows by cell, and their cells."""
+        assert self.held is not None
+        order = self._cells.astype(np.min_scalar_type(self.folds.cells)).argsort(kind="stable")
+        return self.held[order], self._cells[order]
 
     def sets(self, cells: Mask) -> RiskSets | None:
         return None

@@ -50,7 +50,7 @@ def centred_runs(X: AnyMatrix, rows: Index, weights: Vector, step: int) -> Itera
         yield Centred(values, anchor, offset, strays == 0)
 
 
-def centred_on_device(block: AnyMatrix, weights: Vector) -> Centred:
+def centred_on_device(block: AnyMatrix, weights: AnyMatrix) -> Centred:
     """The block is overwritten."""
     anchor, binary = typical_row(block, np.arange(len(block))), dense_binary(block)
     block -= anchor

@@ -86,7 +86,7 @@ class Moments:
         lower = np.linalg.cholesky(correlation)
         factor = np.zeros((len(varying), len(squares)))
         factor[:, varying] = lower.T * norms
-        factor[:, width:] = np.linalg.solve(lower, self.cross[varying] / norms[:, None])
+        factor[:, width:] = np.linalg.solve(lower, np.asarray(self.cross[varying]) / norms[:, None])
         leftover = squares[width:] - column_squares(factor[:, width:])
         if ratio(leftover, squares[width:], 1).min() * MOST_CONDITION < 1:
             return None

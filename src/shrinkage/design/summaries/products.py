@@ -41,10 +41,10 @@ def triangle_of(block: Batch, ready: Centred | None = None) -> Triangle:
     return Triangle.of(margins.beside(responses), np.hstack([inputs.values, Y]))
 
 
-def centred_responses(block: Batch) -> tuple[Matrix, Margins]:
+def centred_responses(block: Batch, there: bool = False) -> tuple[Matrix, Margins]:
     weights = block.row_weights
-    if is_on_device(block.Y):
-        responses = centring.centred_on_device(block.device_responses, weights)
+    if there or is_on_device(block.Y):
+        responses = centring.centred_on_device(block.on_device("Y"), block.on_device("weights"))
     else:
         responses = centring.centred(block.Y, block.rows, weights)
     return responses.values, responses.margins(weights, column_squares(responses.values))
@@ -52,12 +52,12 @@ def centred_responses(block: Batch) -> tuple[Matrix, Margins]:
 
 def _on_device(block: Batch) -> Moments:
     """The products with many responses stay there."""
-    (Y, responses), weights = centred_responses(block), block.row_weights
-    inputs = centring.centred_on_device(block.device_inputs(), weights)
+    (Y, responses), weights = centred_responses(block, True), block.row_weights
+    inputs = centring.centred_on_device(block.device_inputs(), block.on_device("weights"))
     X = inputs.values
     gram = np.asarray(X.T @ X)
     margins = inputs.margins(weights, gram.diagonal()).beside(responses)
-    return Moments(margins, gram, beside(Y, X.T @ Y))
+    return Moments(margins, gram, beside(block.Y, X.T @ Y))
 
 
 def _of_few_numbers(block: Batch) -> Moments:

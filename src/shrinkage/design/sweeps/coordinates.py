@@ -107,7 +107,11 @@ class Coordinates:
             whole = stored is not None or not len(batch)
             blocks = [batch] if whole else batch.blocks(terms=len(self.terms), numbers=2**22)
             Z, shift = np.vstack([self._scores(block, stored) for block in blocks]), None
-        offset, y = batch.offsets, batch.responses
+        if device is HOST:
+            y, weights, offset = batch.responses, batch.row_weights, batch.offsets
+        else:
+            y, weights = batch.on_device("Y"), batch.on_device("weights")
+            offset = None if batch.offset is None else batch.on_device("offset")
         if self.unit != 1:
             Z *= self.unit
         if np.any(self.origin):
@@ -117,9 +121,9 @@ class Coordinates:
             loss,
             as_kind(Z, kind),
             shift,
-            device.put(y[:, :, None].astype(kind, copy=False)),
-            device.put(batch.row_weights[:, None, None].astype(kind, copy=False)),
-            None if offset is None else device.put(offset[:, None, None].astype(kind, copy=False)),
+            y[:, :, None].astype(kind, copy=False),
+            weights[:, None, None].astype(kind, copy=False),
+            None if offset is None else offset[:, None, None].astype(kind, copy=False),
             self.unit,
             self._far(loss, batch),
         )
@@ -151,7 +155,7 @@ class Coordinates:
         X -= self.centre
         X *= self.scale / self.unit
         X = (X if self.basis is None else X @ self.basis).astype(kind, copy=False)
-        return np.hstack([batch.device.zeros((len(X), 1), kind) + 1, X])
+        return np.hstack([batch.device.ones((len(X), 1), kind), X])
 
     def _standardised(
         self, batch: Batch, kind: type, stored: tuple[AnyMatrix, Vector] | None

@@ -26,7 +26,7 @@ from shrinkage.design.summaries.centring import with_data
 from shrinkage.design.sweeps import narrow_grams, sparse_loops
 from shrinkage.design.sweeps.columns import Coupling
 from shrinkage.losses.base import Loss
-from shrinkage.runtime.devices import Device
+from shrinkage.runtime.devices import HOST, Device
 from shrinkage.runtime.once import once
 
 EtaOf = Callable[["Rows"], Array]
@@ -61,8 +61,7 @@ class Rows:
 
     def in_lanes(self, members: Mask) -> Self:
         """With each lane's own training set. `members` is (cells, lanes)."""
-        assert self.cells is not None
-        inside = Device.of(self.y).put(members.astype(self.y.dtype).take(self.cells, 0)[:, None])
+        inside = Device.of(self.y).put(members.astype(self.y.dtype)).take(self._cells, 0)[:, None]
         return replace(
             self, weights=inside if self.unweighted else self.weights * inside, inside=inside
         )
@@ -169,7 +168,7 @@ class Rows:
     def total(self, h: Array) -> Vector:
         """Of the rows' curvature in each lane, by which one's Hessian is scaled to another's."""
         amounts = self.amounts(h).reshape(-1, h.shape[2])
-        return np.asarray(np.ones(len(amounts), amounts.dtype) @ amounts, np.float64)
+        return np.asarray(Device.of(h).ones((len(amounts),), amounts.dtype) @ amounts, np.float64)
 
     def bound(self, h: Array) -> Array:
         """A diagonal that lies above half the Hessian in η."""
@@ -260,7 +259,7 @@ class Rows:
             return gram if outputs == 1 else np.kron(gram, np.eye(outputs))
         if self.shift is None:
             spread = (self.Z.T[:, None] * (h.T * np.sqrt(weights)).copy()).reshape(-1, len(h))
-            blocks = -(spread @ spread.T).reshape(width, outputs, width, outputs)
+            blocks = -np.asarray(spread @ spread.T).reshape(width, outputs, width, outputs)
         else:
             blocks = np.zeros((width, outputs, width, outputs), self.Z.dtype)
             for one, other in combinations(range(outputs), 2):
@@ -322,6 +321,19 @@ class Rows:
             gram: Matrix = scaled.T @ scaled
             return gram
         return sparse_loops.gram(Z, shift, weights)
+
+    @once
+    def _cells(self) -> AnyMatrix:
+        """Where the rows lie. Sorted ones are known there by where each cell ends."""
+        assert self.cells is not None
+        if (device := Device.of(self.y)) is HOST:
+            return self.cells
+        if len(starts := np.flatnonzero(np.diff(self.cells, prepend=0))) > 100:
+            return device.put(self.cells)
+        cells = device.zeros(self.cells.shape, int)
+        for start in starts.tolist():
+            cells[start:] = self.cells[start]
+        return cells
 
     @once
     def _transposed(self) -> AnyMatrix:

@@ -193,4 +193,8 @@ def _by_rows(problem: Objective) -> Null:
 def _at_null(B: Array, rows: Rows) -> tuple[Any, ...]:
     residual, h = rows.slopes(B)
     own = rows.amounts(h)
-    return rows.back(residual), (residual**2 / rows.weights).sum(axis=(0, 2)), own.sum(0).mean()
+    return (
+        rows.back(residual),
+        (residual**2 / rows.weights).sum(axis=(0, 2)),
+        np.asarray(own.sum(0)).mean(),
+    )

@@ -1,7 +1,8 @@
 """Encoded rows: what every pass over the data receives."""
 
-from dataclasses import dataclass, replace
-from typing import Self
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Literal, Self
 
 import numpy as np
 
@@ -59,6 +60,8 @@ class Batch:
     raw: AnyMatrix = None  # under a formula: the columns that are not text, and then the offset
     spells: Spells | None = None  # of all the rows, where y is an event
     device: Device = HOST  # where it is worked on. X lies there, or is sent block by block
+    # Beside an X that lies on a device: Y, the weights and the offset, once they have been sent.
+    _sent: dict[str, AnyMatrix] = field(default_factory=dict, init=False)
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -66,7 +69,25 @@ class Batch:
     def __getitem__(self, chosen: Mask | Index | slice) -> Self:
         some = object.__new__(type(self))  # `replace` takes five times as long
         vars(some).update(vars(self), rows=self.rows[chosen], position=self.position[chosen])
+        if self.device is not HOST:
+            vars(some).pop("_places", None)
+            if isinstance(chosen, slice) and isinstance(self.X, DeviceArray):
+                vars(some)["_places"] = self._places[chosen]
         return some
+
+    @cached_property
+    def _places(self) -> AnyMatrix:
+        return self.device.places(self.rows)
+
+    def on_device(self, name: Literal["Y", "weights", "offset"]) -> AnyMatrix:
+        """A new array of these rows, where they are worked on."""
+        whole = getattr(self, name)
+        if not isinstance(self.X, DeviceArray):
+            return self.device.put(whole[self.rows])
+        if name not in self._sent:
+            is_plain = name == "weights" and np.all(whole == 1)
+            self._sent[name] = self.device.ones(whole.shape) if is_plain else self.device.put(whole)
+        return self._sent[name].take(self._places, 0)
 
     @property
     def responses(self) -> Matrix:
@@ -75,7 +96,7 @@ class Batch:
     @property
     def device_responses(self) -> AnyMatrix:
         """On the device, if they are many."""
-        return self.Y[self.rows]
+        return self.on_device("Y") if isinstance(self.Y, DeviceArray) else self.Y[self.rows]
 
     @property
     def row_weights(self) -> Vector:
@@ -114,14 +135,15 @@ class Batch:
         X = self.X
         if self.device is HOST or isinstance(X, np.ndarray):
             return self.device.put(self.inputs(terms))
-        if terms is None or len(terms) == X.shape[1]:
+        if terms is not None and len(terms) == X.shape[1]:
+            terms = None
+        if not isinstance(X, DeviceArray):
             block = X[self.rows]
-        elif (
-            isinstance(X, DeviceArray) and len(terms) * len(X) < len(self) * X.shape[1]
-        ):  # copies less
-            block = X[:, terms][self.rows]
+        elif terms is not None and len(terms) * len(X) < len(self) * X.shape[1]:  # copies less
+            block, terms = X[:, terms].take(self._places, 0), None
         else:
-            block = X[self.rows][:, terms]
+            block = X.take(self._places, 0)
+        block = block if terms is None else block[:, terms]
         return self.device.put(block).astype(np.float64, copy=False)
 
     @property
@@ -141,8 +163,8 @@ class Batch:
             return self
         if not device.holds(len(self.Y) * (self.X.shape[1] + self.Y.shape[1])):
             return replace(self, device=device)
-        Y = _sent(self.Y, device) if whole and self.Y.shape[1] > FEW_RESPONSES else self.Y
-        return replace(self, X=_sent(self.X, device), Y=Y, device=device)
+        Y = _whole_on(self.Y, device) if whole and self.Y.shape[1] > FEW_RESPONSES else self.Y
+        return replace(self, X=_whole_on(self.X, device), Y=Y, device=device)
 
     def blocks(
         self, outputs: int = 0, terms: int | None = None, numbers: int = BLOCK_NUMBERS
@@ -175,7 +197,7 @@ class Batch:
         return DataError("The data holds values too large to square (over 1e150). Rescale them.")
 
 
-def _sent(X: AnyMatrix, device: Device) -> AnyMatrix:
+def _whole_on(X: AnyMatrix, device: Device) -> AnyMatrix:
     """A block at a time, so that the host makes no whole copy."""
     there = device.zeros(X.shape)
     for run in spans(X.shape[0], X.shape[1], device.block(BLOCK_NUMBERS)):

@@ -126,8 +126,8 @@ def gaps(X: AnyMatrix) -> tuple[AnyMatrix, AnyMatrix]:
     ):
         missing = np.isnan(X[span])
         if missing.any():
-            rows = np.flatnonzero(missing.any(axis=1))
-            among, terms = np.nonzero(missing[rows])
+            rows = np.flatnonzero(np.asarray(missing.any(axis=1)))
+            among, terms = np.nonzero(np.asarray(missing[rows]))
             found.append(np.column_stack([span.start + rows[among], terms]))
     rows, terms = np.concatenate(found).T
     return rows, terms

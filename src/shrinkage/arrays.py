@@ -1,5 +1,6 @@
 """Names for the kinds of array that the library passes around."""
 
+import ctypes
 import sys
 from collections.abc import Iterator
 from math import prod
@@ -96,11 +97,17 @@ def thin_product(matrix: Array, few: Array) -> Array:
     return product
 
 
-def aligned_zeros(shape: tuple[int, ...], dtype: type) -> Array:
+def aligned_empty(shape: tuple[int, ...], dtype: type) -> Array:
     """Starting on a cache line: a vector that straddled two would take twice as long to load."""
-    size = prod(shape) * np.dtype(dtype).itemsize
-    room = np.zeros(size + CACHE_LINE_BYTES, np.uint8)
-    return room[-room.ctypes.data % CACHE_LINE_BYTES :][:size].view(dtype).reshape(shape)
+    room = np.empty(prod(shape) * np.dtype(dtype).itemsize + CACHE_LINE_BYTES, np.uint8)
+    start = -ctypes.addressof(ctypes.c_char.from_buffer(room.data)) % CACHE_LINE_BYTES
+    return np.ndarray(shape, dtype, room, start)
+
+
+def aligned_zeros(shape: tuple[int, ...], dtype: type) -> Array:
+    zeros = aligned_empty(shape, dtype)
+    zeros.fill(0)
+    return zeros
 
 
 def read_only(array: Array) -> Array:

@@ -8,8 +8,17 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from shrinkage.arrays import AnyMatrix, Array, Index, Matrix, Vector, aligned_zeros, is_sparse
-from shrinkage.runtime.jit import inlined, kernel
+from shrinkage.arrays import (
+    AnyMatrix,
+    Array,
+    Index,
+    Matrix,
+    Vector,
+    aligned_empty,
+    is_sparse,
+    read_only,
+)
+from shrinkage.runtime.jit import brief_kernel, inlined, kernel, with_twin
 from shrinkage.runtime.simd import LANES, Lanes, double, entry, get, if_above, put, single
 
 
@@ -98,10 +107,24 @@ class Coupling(NamedTuple):
 
 def packed(values: Array, lanes: Index | slice, kind: type = np.float64) -> Matrix:
     """Up to eight lanes of a matrix, or its only one. Lanes to spare repeat the first."""
-    found = aligned_zeros((len(values), LANES), kind)
-    own = values if values.shape[1] == 1 else values[:, lanes]
-    found[:, : own.shape[1]], found[:, own.shape[1] :] = own, own[:, :1]
+    found, own = aligned_empty((len(values), LANES), kind), np.arange(values.shape[1])
+    own = own if len(own) == 1 else own[lanes]
+    padded = np.full(LANES, own[0])
+    padded[: len(own)] = own
+    _take_lanes(read_only(np.ascontiguousarray(values)), padded, found)
     return found
+
+
+def _take_plainly(values: Matrix, lanes: Index, found: Matrix) -> None:
+    found[:] = values[:, lanes]
+
+
+@with_twin(_take_plainly)
+@brief_kernel
+def _take_lanes(values: Matrix, lanes: Index, found: Matrix) -> None:
+    for i in range(len(found)):
+        for lane in range(LANES):
+            found[i, lane] = values[i, np.uint64(lanes[lane])]
 
 
 @inlined

@@ -39,6 +39,12 @@ class Pack(NamedTuple):
     coupling: Coupling | None
     diagonal: Matrix
 
+    @property
+    def places(self) -> Index | slice:
+        """Its lanes, as a slice where they are neighbours."""
+        first, last = self.lanes[0], self.lanes[-1]
+        return slice(first, last + 1) if last - first == len(self.lanes) - 1 else self.lanes
+
 
 class Curvature(ABC):
     shift: Vector | None  # that of `Rows`

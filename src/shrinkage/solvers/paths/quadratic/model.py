@@ -9,7 +9,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from shrinkage.arrays import Array, Index, Mask, Matrix, Vector, aligned_zeros, column_products
+from shrinkage.arrays import (
+    Array,
+    Index,
+    Mask,
+    Matrix,
+    Vector,
+    aligned_empty,
+    aligned_zeros,
+    column_products,
+)
 from shrinkage.design.sweeps.columns import packed
 from shrinkage.design.sweeps.curvature import Curvature, Formed, Hessian, Pack, overlap_in
 from shrinkage.penalties.prox import Bends, Bounds
@@ -23,7 +32,7 @@ from shrinkage.solvers.paths.quadratic.lane_factors import Factors
 from shrinkage.solvers.paths.quadratic.on_face import on_face
 
 MOST_FACTORED = 4000  # coefficients
-MOST_CYCLES, LEAST_CYCLES = 5000, 100
+MOST_CYCLES, LEAST_CYCLES, USUAL_CYCLES = 5000, 100, 15
 # In operations: Python's share of a factorisation; an entry in a cycle; and a coordinate there.
 CALL, ENTRY, COORDINATE = 3e7, 10, 600
 BETWEEN_CHECKS = 5e9  # operations, before Ctrl-C is looked for
@@ -130,20 +139,17 @@ class Quadratic:
         points[:, state.LEADS], points[:, state.SHARE] = steps.leads, share
         points[:, state.FLOOR] = (1e-30 if steps is _ONE else 1e-20) * self._totals
         points[:, state.RADIUS] = steps.radii**2 * self._totals
-        terms, found = self._terms(older, newer), np.empty((count, size, lanes))
+        starts, found = self._starts(older, newer), np.empty((count, size, lanes))
         reached = [count]  # no pack need go further than another could
 
-        def run(pack: Pack) -> int:
-            own, used = (
-                _Descent(pack, self.weights, terms, points, self.curvature.overlap),
-                len(pack.lanes),
-            )
-            solved = own.run(reached, most, int(BETWEEN_CHECKS / (cycle + 1)) + 10)
-            found[:solved, :, pack.lanes] = own.found[:solved, :, :used]
-            points[:solved, :, pack.lanes] = own.points[:solved, :, :used]
-            return solved
-
-        count = min(parallel_map(run, self._packs, 3 * cycle * count))
+        overlap, at_once = self.curvature.overlap, int(BETWEEN_CHECKS / (cycle + 1)) + 10
+        descents = [_Descent(pack, self.weights, starts, points, overlap) for pack in self._packs]
+        work = USUAL_CYCLES * cycle * count
+        count = min(parallel_map(lambda own: own.run(reached, most, at_once), descents, work))
+        for pack, own in zip(self._packs, descents, strict=True):
+            used = len(pack.lanes)
+            found[:count, :, pack.places] = own.found[:count, :, :used]
+            points[:count, :, pack.places] = own.points[:count, :, :used]
         found, points = found[:count], points[:count]
         if self._shift is not None:
             outputs, by_term = (
@@ -166,27 +172,22 @@ class Quadratic:
         """The descent sees sparse columns uncentred, and the intercept makes up for that."""
         return None if self.weights.l1[0, 0] >= BARRED else self.curvature.shift
 
-    def _terms(self, older: Matrix, newer: Matrix) -> Array:
-        """`State.terms` but for the metric, as (coordinates, rows, lanes)."""
+    def _starts(self, older: Matrix, newer: Matrix) -> Array:
+        """The rows of `State.terms` from `GRADIENT` on, as (rows, coordinates, lanes)."""
         weights, centre, outputs = self.weights, self.centre, self.weights.outputs
-        terms = np.zeros((len(centre), state.TERM_ROWS, centre.shape[1]))
-        terms[:, state.B] = terms[:, state.BEFORE] = terms[:, state.CENTRE] = centre
-        terms[:, state.GRADIENT], terms[:, state.L1] = self.gradient, weights.l1
-        terms[:, state.RIDGE], terms[:, state.OLDER], terms[:, state.NEWER] = (
-            weights.ridge,
-            older,
-            newer,
-        )
+        starts = np.empty((state.TERM_ROWS - state.GRADIENT, *centre.shape))
+        given = self.gradient, weights.l1, weights.ridge, newer, older, centre
+        for row, values in zip(starts, given, strict=True):
+            row[:] = values
         if (shift := self._shift) is not None:  # such an intercept is measured from the centre's
-            terms[:outputs, [state.B, state.BEFORE, state.CENTRE]] = 0
-            for row, B in (state.OLDER, older), (state.NEWER, newer):
+            gradient, _, _, *fits, own_centre = starts
+            for B in fits:
                 by_term = (B - centre).reshape(len(shift), -1)
-                terms[:outputs, row] = (by_term[0] - shift @ by_term).reshape(outputs, -1)
-            terms[:outputs, state.GRADIENT] -= weights.ridge[:outputs] * centre[:outputs]
-            terms[:, state.GRADIENT] += np.outer(shift, terms[:outputs, state.GRADIENT]).reshape(
-                centre.shape
-            )
-        return terms
+                B[:outputs] = (by_term[0] - shift @ by_term).reshape(outputs, -1)
+            own_centre[:outputs] = 0
+            gradient[:outputs] -= weights.ridge[:outputs] * centre[:outputs]
+            gradient += (shift[:, None] @ gradient[:outputs].reshape(1, -1)).reshape(centre.shape)
+        return starts
 
     @once
     def _packs(self) -> list[Pack]:
@@ -296,16 +297,15 @@ class _Descent:
         self,
         pack: Pack,
         weights: PenaltyWeights,
-        terms: Array,
+        given: Array,
         points: Array,
         overlap: Vector | None,
     ) -> None:
         lanes, columns, (members, starts) = pack.lanes, pack.columns, weights.grouping
         padded = np.append(lanes, np.full(LANES - len(lanes), lanes[0]))
-        own = aligned_zeros((*terms.shape[:2], LANES), np.float64)
-        terms.take(padded, 2, own, "clip")
-        metric = np.maximum(pack.diagonal, 0) + (1e-12 * pack.diagonal.max(axis=0) + 1e-250)
-        own[:, state.METRIC] = metric if overlap is None else metric * overlap[:, None]
+        own = aligned_empty((given.shape[1], state.TERM_ROWS, LANES), np.float64)
+        bound = np.ones(len(own)) if overlap is None else overlap
+        state.lay_out(given, padded, pack.diagonal, bound, own.reshape(-1, LANES))
         fallen = aligned_zeros((2, columns.length * columns.outputs, LANES), np.float32)
         work = np.empty((3 * (1 if weights.owners is None else np.diff(starts).max()), LANES))
         own_state = state.State(

@@ -48,6 +48,22 @@ def column_products(left: Matrix, right: Matrix) -> Vector:
     return products
 
 
+def column_max(matrix: Matrix) -> Vector:
+    """NumPy takes a step for each row, so short rows are first joined end to end."""
+    (rows, width), joined = matrix.shape, 32
+    if rows < 8 * joined or not isinstance(matrix, np.ndarray) or not matrix.flags.c_contiguous:
+        return matrix.max(axis=0)  # type: ignore[no-any-return]
+    whole = rows - rows % joined
+    some = matrix[:whole].reshape(-1, joined * width).max(axis=0).reshape(joined, width)
+    return np.asarray(np.concatenate([some, matrix[whole:]]).max(axis=0))
+
+
+def outer(column: Vector, row: Vector) -> Matrix:
+    """By BLAS, which for a short row is several times as quick as `np.outer`."""
+    product: Matrix = np.dot(column[:, None], row.reshape(1, -1))
+    return product
+
+
 def ratio(above: Array | float, below: Array | float, otherwise: float = 0.0) -> Array:
     """`above / below`, and `otherwise` where `below` is not positive."""
     result = np.empty(np.broadcast(above, below).shape)

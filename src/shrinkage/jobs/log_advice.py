@@ -15,7 +15,7 @@ from shrinkage.terms.advice import with_log
 from shrinkage.terms.formula import parse
 
 LEAST_ROWS, FAN = 90, 1.5
-MOST_NUMBERS = 2**21  # in the trial
+MOST_ROWS, MOST_NUMBERS = 4000, 2**21  # in the trial
 LEAST_GAIN = 0.02  # of the held-out squared error
 
 
@@ -34,7 +34,8 @@ def with_log_advice(model: Model, sample: Batch) -> Model:
     if not high > max(FAN, np.exp(8 / len(y) ** 0.5)) * low > 1e-9 * y.mean():
         return model
     terms, zeros = foremost_terms(model), not every.all()
-    X = dense_rows(sample[: MOST_NUMBERS // max(len(terms), 1)].inputs(terms), slice(None))
+    rows = min(MOST_ROWS, MOST_NUMBERS // max(len(terms), 1))
+    X = dense_rows(sample[:rows].inputs(terms), slice(None))
     if (gain := _gain(X, every[: len(X), 0] + zeros, sample.row_weights[: len(X)])) < LEAST_GAIN:
         return model
     text = model.arguments.get("formula")

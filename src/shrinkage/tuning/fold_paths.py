@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from shrinkage.arrays import Array, Index, Mask, Matrix, Vector, spans
+from shrinkage.arrays import Index, Mask, Matrix, Vector, spans
 from shrinkage.design.passes import side_by_side
 from shrinkage.design.routes.base import residuals
 from shrinkage.losses.squared import Squared
@@ -34,14 +34,6 @@ def suits(trial: Trial) -> bool:
     return penalty_on is not None and in_lanes(trial.whole, penalty_on(trial.whole), trial.grid)
 
 
-@dataclass(eq=False)
-class _Point:
-    fit: Fit  # with a lane for each set
-    slacks: Vector  # of each set: the distance that may be left
-    totals: Array  # (tests, 2, responses), as in `Totals`; NaN where the metric cannot judge
-    judged: Mask  # the sets whose totals are up to date
-
-
 class FoldPaths:
     """Each training set is judged on its own `tests`. Points are known by their λ.
 
@@ -66,7 +58,12 @@ class FoldPaths:
         self._firsts = np.cumsum([0, *map(len, tests)])
         swept = self.task.design
         self._judge = Judge(trial.metric, swept, self.task.coordinates, True) if swept else None
-        self._points: dict[float, _Point] = {}
+        self._points: dict[float, int] = {}  # each one's place in what follows
+        self._fits: list[Fit] = []  # with a lane for each set
+        self._slacks = np.empty((0, len(tests)))  # the distance that may be left in each set
+        self._judged = np.empty((0, len(tests)), bool)  # whether its totals are up to date
+        # As in `Totals`, for each test. NaN where the metric cannot judge.
+        self._totals = np.empty((self._firsts[-1], 2, 0, design.responses))
         self._paths: list[Path] = []
 
     def cover(self, grid: Vector) -> None:
@@ -76,14 +73,15 @@ class FoldPaths:
         if not self._paths or lams[0] > min(self._points):
             most = count if task.oracle.rereads else MOST_SETS
             self._paths = [Path(task, np.arange(count)[run]) for run in spans(count, 1, most)]
-        shape = self._firsts[-1], 2, self.trial.design.responses
         for lam, *fits in zip(
             lams.tolist(), *(path.along(lams) for path in self._paths), strict=True
         ):
-            fit = fits[0] if len(fits) == 1 else Fit.joined(fits, task.always)
-            self._points[lam] = _Point(
-                fit, np.full(count, np.inf), np.empty(shape), np.zeros(count, bool)
-            )
+            self._points[lam] = len(self._fits)
+            self._fits.append(fits[0] if len(fits) == 1 else Fit.joined(fits, task.always))
+        self._slacks = np.vstack([self._slacks, np.full((len(lams), count), np.inf)])
+        self._judged = np.vstack([self._judged, np.zeros((len(lams), count), bool)])
+        unknown = np.empty((self._firsts[-1], 2, len(lams), trial.design.responses))
+        self._totals = np.concatenate([self._totals, unknown], axis=2)
         if (
             task.is_stepped
             or (task.is_slight and task.quadratic)
@@ -95,42 +93,41 @@ class FoldPaths:
 
     def refine(self, lams: Vector, wanted: Mask, slack: float = CLOSE) -> None:
         """`wanted` is (λ, sets)."""
-        sound = np.isfinite([point.fit.kkt_residual for point in self._at(lams)])
-        wanted = wanted & sound & (self.slacks(lams) > slack)
-        lams, wanted = lams[some := wanted.any(axis=1)], wanted[some]
-        if not len(lams):
+        points = self._at(lams)
+        sound = np.isfinite([self._fits[point].kkt_residual for point in points])
+        wanted = wanted & sound & (self._slacks[points] > slack)
+        places, sets = np.nonzero(wanted)
+        if not len(sets):
             return
-        points, (places, sets) = self._at(lams), np.nonzero(wanted)
-        start = Fit.joined(
-            [point.fit[own] for point, own in zip(points, wanted, strict=True)],
-            self.task.always,
-        )
-        fit = refined(self.task, sets, lams[places], start, slack)
-        for place, (point, own) in enumerate(zip(points, wanted, strict=True)):
-            point.fit = point.fit.replaced(np.flatnonzero(own), fit[places == place])
-            point.slacks[own], point.judged[own] = slack, False
+        some = {place: np.flatnonzero(wanted[place]) for place in np.unique(places).tolist()}
+        starts = [self._fits[points[place]][own] for place, own in some.items()]
+        fit = refined(self.task, sets, lams[places], Fit.joined(starts, self.task.always), slack)
+        for place, own in some.items():
+            point = points[place]
+            self._fits[point] = self._fits[point].replaced(own, fit[places == place])
+        self._slacks[points[places], sets], self._judged[points[places], sets] = slack, False
 
     def slacks(self, lams: Vector) -> Matrix:
         """(λ, sets)."""
-        return np.array([point.slacks for point in self._at(lams)])
+        return self._slacks[self._at(lams)]
 
     def fits(self, own: int, lams: Vector) -> Fits:
-        lanes = [point.fit[own : own + 1] for point in self._at(lams)]
+        lanes = [self._fits[point][own : own + 1] for point in self._at(lams)]
         return fits_of(self.task, own, lams, Fit.joined(lanes, self.task.always))
 
     def totals(self, lams: Vector) -> list[Totals | None]:
         """For each test of each set in turn."""
         points = self._at(lams)
+        waiting, inexact = ~self._judged[points].all(axis=1), np.isinf(self._slacks[points]).all(1)
         for is_inexact in True, False:
-            new = [each for each in zip(lams, points, strict=True) if not each[1].judged.all()]
-            if new := [each for each in new if np.isinf(each[1].slacks).all() == is_inexact]:
-                self._add_up(np.array([lam for lam, _ in new]), is_inexact)
-        found = np.stack([point.totals for point in points], axis=2)
+            if (new := waiting & (inexact == is_inexact)).any():
+                self._add_up(lams[new], is_inexact)
+        found = self._totals.take(points, 2)
         return [None if np.isnan(each[0, 0, 0]) else Totals(*each) for each in found]
 
     def errors(self, own: int, lam: float, rows: Batch) -> Matrix:
         """y less its fitted mean."""
-        task, fit = self.task, self._points[lam].fit
+        task, fit = self.task, self._fits[self._points[lam]]
         if task.design is None or not len(rows):
             path, units = self.fits(own, np.array([lam])).coefficients, task.problems[own].units
             return residuals(
@@ -143,12 +140,12 @@ class FoldPaths:
             :, :, 0
         ]
 
-    def _at(self, lams: Vector) -> list[_Point]:
-        return [self._points[lam] for lam in lams.tolist()]
+    def _at(self, lams: Vector) -> Index:
+        return np.array([self._points[lam] for lam in lams.tolist()], int)
 
     def _add_up(self, lams: Vector, is_inexact: bool) -> None:
         trial, task, points, count = self.trial, self.task, self._at(lams), len(self.tests)
-        fit = Fit.joined([point.fit for point in points], task.always)
+        fit = Fit.joined([self._fits[point] for point in points], task.always)
         B = fit.B.reshape(len(fit.chosen), -1, len(points), count)
         failed = ~np.isfinite(fit.kkt_residual + fit.B.sum(axis=0)).reshape(len(points), count)
         missed = np.where(failed, 0, fit.kkt_residual.reshape(failed.shape))[:, task.shares < 1]
@@ -171,10 +168,10 @@ class FoldPaths:
                 found = np.full((2, len(points), 1), np.nan)
                 if totals := totals_of(own, test):
                     found = np.where(failed[:, own, None] | np.isnan(totals), np.inf, totals)
-                for point, values in zip(points, found.swapaxes(0, 1), strict=True):
-                    point.totals[place], point.judged[own] = values, True
+                self._totals[place][:, points] = found
+            self._judged[points, own] = True
 
-        waiting = np.flatnonzero(~np.all([point.judged for point in points], axis=0)).tolist()
+        waiting = np.flatnonzero(~self._judged[points].all(axis=0)).tolist()
         if trial.rereads:
             side_by_side(trial.design.source, judge, waiting)
         else:

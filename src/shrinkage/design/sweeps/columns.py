@@ -292,8 +292,13 @@ def couple(columns: Columns, coupling: Coupling, fallen: Matrix) -> None:
 
 
 @kernel
-def diagonal(columns: Columns, found: Matrix) -> None:
-    """Of a Hessian that is given by rows."""
+def diagonal(columns: Columns, divisors: Matrix, found: Matrix) -> None:
+    """Of a Hessian that is given by rows, whose h is first divided in place."""
+    factors = 1.0 / get(divisors, 0)
+    for i in range(len(columns.lanes)):
+        h = double(get(columns.lanes, i)) * factors
+        # A product with less might be denormal, which is slow.
+        put(columns.lanes, i, single(if_above(double(1e-20), h, 0.0, h)))
     for j in range(len(found)):
         column, base = j // columns.outputs, j % columns.outputs * columns.length
         first, total = columns.starts[column], single(0.0)

@@ -204,10 +204,12 @@ def _sparse(X: Any, centre: Vector, scale: Vector) -> tuple[Any, Any]:
     """By rows or by columns, as X is."""
     from scipy.sparse import csr_array, hstack
 
-    ones = type(X)(csr_array(np.ones((X.shape[0], 1))))
+    rows = X.shape[0]
+    pattern = np.zeros(rows, np.int32), np.arange(rows + 1, dtype=np.int32)
+    ones = type(X)(csr_array((np.ones(rows), *pattern), (rows, 1)))
     far = np.where(np.abs(centre) * scale > OFF_CENTRE, centre, 0)
     if far.any():
         X = X - ones @ csr_array(far[None])
-    scales = scale[X.indices] if X.format == "csr" else np.repeat(scale, np.diff(X.indptr))
+    scales = scale.take(X.indices) if X.format == "csr" else np.repeat(scale, np.diff(X.indptr))
     Z = hstack([ones, with_data(X, X.data * scales)], format=X.format)
     return Z, np.append(0, (centre - far) * scale)

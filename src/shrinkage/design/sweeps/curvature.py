@@ -15,6 +15,7 @@ from shrinkage.arrays import (
     Mask,
     Matrix,
     Vector,
+    aligned_empty,
     is_sparse,
     ratio,
     spans,
@@ -106,8 +107,8 @@ class Implicit(Curvature):
         rows, (_, outputs, count) = self.rows, self.h.shape
         bound = rows.bound(self.h).swapaxes(0, 1).reshape(-1, count)
         scale = np.ones(len(bound), bound.dtype) @ bound / len(bound) + np.float64(1e-300)
-        bound = bound / scale.astype(bound.dtype)
-        bound[bound < 1e-20] = 0  # a product with less might be denormal, which is slow
+        if bound.dtype != np.float32:  # which may lack the range
+            bound = bound / scale
         unit = 1 if 1e-4 < rows.unit < 1e4 else rows.unit
         Z = as_kind(rows.Z if unit == 1 else rows.Z / unit, np.float32)
         columns = Columns.of(Z.tocsc() if is_sparse(Z) else Z, True, outputs, scale[None])
@@ -115,7 +116,8 @@ class Implicit(Curvature):
             own = packed(unit**2 * scale[None], run)
             own_columns = columns._replace(lanes=packed(bound, run, np.float32), scale=own)
             found = np.empty((rows.Z.shape[1] * outputs, LANES))
-            diagonal(own_columns, found)
+            left = packed(scale[None], run) if bound.dtype == np.float32 else np.ones((1, LANES))
+            diagonal(own_columns, left, found)
             coupling = rows.of_lanes(run).coupling(self.h[:, :, run], scale[run])
             yield Pack(np.arange(count)[run], own_columns, coupling, found)
 
@@ -234,8 +236,9 @@ class Formed(Curvature):
             if len(set(own)) == 1:
                 columns = Columns.of(own[0].single, False, self.copies, scale)
             else:
-                each = np.array([each.values.ravel() / np.float64(each.weight) for each in own]).T
-                each, pattern = packed(each, slice(None), np.float32), first.pattern
+                each, pattern = aligned_empty((first.values.size, LANES), np.float32), first.pattern
+                for lane, hessian in zip(each.T, own + own[:1] * LANES, strict=False):
+                    lane[:] = hessian.values.ravel() * (1 / np.float64(hessian.weight))
                 places = (pattern.starts, pattern.places) if pattern else None
                 columns = Columns.interleaved(each, places, len(first), self.copies, scale)
             columns = columns._replace(damping=max(self.rounding, STORED))

@@ -60,11 +60,21 @@ class Fences:
         least, most = (np.ravel(_dense(end)) for end in (X.min(axis=0), X.max(axis=0)))
         if not (crossed := _is_far(least, low, high) | _is_far(most, low, high)).any():
             return None
-        values, low, high = _dense(X[:, np.flatnonzero(crossed)]), low[crossed], high[crossed]
-        far = _is_far(values, low, high)
-        some = batch[places := np.flatnonzero(far.any(axis=1))]
-        inside = _dense(some.inputs(terms))
-        inside[:, fenced[crossed]] = np.where(far, values.clip(low, high), values)[places]
+        values, low, high = X[:, np.flatnonzero(crossed)], low[crossed], high[crossed]
+        if stays_sparse := is_sparse(values) and not _is_far(0 * low, low, high).any():
+            entries = values.tocoo()
+            rows, columns, values = entries.row, entries.col, entries.data
+            far = _is_far(values, low[columns], high[columns])
+            rows, columns, values = rows[far], columns[far], values[far]
+        else:
+            values = _dense(values)
+            rows, columns = np.nonzero(_is_far(values, low, high))
+            values = values[rows, columns]
+        places, rows = np.unique(rows, return_inverse=True)
+        some, cells = batch[places], (rows, fenced[crossed][columns])
+        inside = some.inputs(terms)
+        inside = inside.tocsr().astype(float) if stays_sparse else _dense(inside)
+        inside[cells] = values.clip(low[columns], high[columns])
         arrays, numbers = (inside, some.responses, some.row_weights), np.arange(len(some))
         return places, Batch(*arrays, (), numbers, some.position, offset=some.offsets)
 

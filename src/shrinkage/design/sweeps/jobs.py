@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from shrinkage.arrays import Array, Index, Mask, is_sparse, spans
+from shrinkage.arrays import Array, Index, Mask, column_max, is_sparse, spans
 from shrinkage.design.passes import Sums
 from shrinkage.design.sweeps.coordinates import Coordinates
 from shrinkage.design.sweeps.pattern import Pattern
@@ -142,7 +142,7 @@ def matrices(rows: Rows) -> tuple[Any, ...]:
 
 def largest_changes(steps: Array, rows: Rows) -> tuple[Any, ...]:
     """In any row's η, in each lane."""
-    changes = np.abs(rows.times(steps)).reshape(-1, steps.shape[2]).max(axis=0)
+    changes = column_max(np.abs(rows.times(steps)).reshape(-1, steps.shape[2]))
     return ([np.asarray(changes) / rows.unit],)
 
 

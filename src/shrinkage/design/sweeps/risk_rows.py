@@ -8,11 +8,11 @@ import numpy as np
 
 from shrinkage.arrays import Array, Index, Mask, Matrix, Vector, spans
 from shrinkage.design.sweeps.columns import Coupling
-from shrinkage.design.sweeps.risk_sets import Hazards, RiskSets
+from shrinkage.design.sweeps.risk_sets import Hazards, RiskSets, deviances
 from shrinkage.design.sweeps.rows import Rows
 from shrinkage.runtime.devices import HOST, Device
 
-CACHED = 2**15  # numbers
+CACHED = 2**17  # numbers
 LEAST_COLUMNS = 16
 
 
@@ -66,10 +66,10 @@ class RiskRows(Rows):
 
         def of_lanes(run: slice) -> Matrix:
             eta = self.held_out(lambda rows: rows.eta(B[:, :, run]))[:, 0]
-            return np.array([np.asarray(each.deviance(eta)) for each in sets])
+            return deviances(sets, eta)
 
         runs = spans(
-            B.shape[2], len(self.y), Device.of(self.Z).block(max(4 * CACHED, 32 * len(self.y)))
+            B.shape[2], len(self.y), Device.of(self.Z).block(max(CACHED, 32 * len(self.y)))
         )
         return np.hstack([of_lanes(run) for run in runs])
 

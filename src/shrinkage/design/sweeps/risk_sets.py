@@ -6,14 +6,14 @@ additions: running sums along time, and a tree of intervals for rows that start 
 subtracted, so a small risk set keeps its digits after a large row has left it.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from copy import copy
 from dataclasses import dataclass
 from functools import reduce
 
 import numpy as np
 
-from shrinkage.arrays import Array, Index, Mask, Matrix, Vector, ratio
+from shrinkage.arrays import Array, Index, Mask, Matrix, Vector, column_max, ratio
 from shrinkage.design.sweeps.columns import Coupling
 from shrinkage.design.sweeps.device_sums import Additions, Stage, stages
 from shrinkage.losses.spells import Spells, Timeline
@@ -97,20 +97,6 @@ class RiskSets:
             2 * weights @ np.log(self._left[:, 0] * np.bincount(self.when, weights)[self.when])
         )
 
-    def deviance(self, eta: Matrix) -> Vector:
-        """In each lane, of sets that all the lanes share."""
-        if Device.of(eta) is HOST and len(self.when):
-            top, weights = eta.max(axis=0), self.weights[:, 0]
-            totals = self.gathered(np.exp(eta - top), np.exp(self.logs)).astype(
-                eta.dtype, copy=False
-            )
-            totals[weights == 0] = 1
-            if totals.min() > 1e-25:
-                events = self.events[self.line.failed, 0]
-                half = weights @ np.log(totals) - events @ (eta[self.line.failed] - top)
-                return np.asarray(2 * half)
-        return Hazards(self, eta).deviance()
-
     def gathered(self, of_rows: Matrix, scales: Matrix | None = None) -> Matrix:
         """T times (rows, lanes)."""
         if Device.of(of_rows) is not HOST:
@@ -160,6 +146,25 @@ class RiskSets:
         for stage in self._stages[device][not forward]:
             nodes = stage(nodes)
         return nodes[self.first_term :] if forward else nodes[: self.rows]
+
+
+def deviances(sets: Sequence[RiskSets], eta: Matrix) -> Matrix:
+    """(sets, lanes). All the lanes share each one's weights."""
+    if Device.of(eta) is not HOST or not len(sets[0].when):
+        return np.array([Hazards(each, eta).deviance() for each in sets])
+    relative, found = eta - eta.max(), []
+    risks, at_events = np.exp(relative), relative[failed := sets[0].line.failed].astype(float)
+    for each in sets:
+        weights = each.weights[:, 0]
+        totals = each.gathered(risks, np.exp(each.logs)).astype(eta.dtype, copy=False)
+        totals[np.flatnonzero(weights == 0)] = 1
+        if totals.min() > 1e-25:
+            found.append(
+                2 * (weights @ np.log(totals).astype(float) - each.events[failed, 0] @ at_events)
+            )
+        else:
+            found.append(Hazards(each, eta).deviance())
+    return np.array(found)
 
 
 def _late(line: Timeline) -> Mask:
@@ -257,7 +262,7 @@ class Hazards:
 
     def __init__(self, sets: RiskSets, eta: Matrix) -> None:
         self.sets, self.eta, logs = sets, eta, np.add(eta, sets.logs, order="C")
-        top, waiting = logs.max(axis=0), ~Device.of(eta).zeros((len(sets.when), eta.shape[1]), bool)
+        top, waiting = column_max(logs), ~Device.of(eta).zeros((len(sets.when), eta.shape[1]), bool)
         waiting &= sets.weights > 0
         risks = np.exp(logs - top)
         # `expected` is each row's weighted number of events.

@@ -20,6 +20,7 @@ from shrinkage.arrays import (
     Vector,
     column_squares,
     is_sparse,
+    outer,
     thin_product,
 )
 from shrinkage.design.summaries.centring import with_data
@@ -100,13 +101,13 @@ class Rows:
         """ZᵀR in float64, as (coordinates, outputs, lanes)."""
         product = _product(self._transposed, R.reshape(len(R), -1)).astype(np.float64, copy=False)
         if self.shift is not None:
-            product -= self.shift[:, None] * product[0]
+            product -= outer(self.shift, product[0])
         return product.reshape(-1, *R.shape[1:])
 
     def eta(self, B: Array) -> Array:
         eta = self.times(B)
         if self.offset is not None:
-            eta += self.offset
+            eta += self.offset if self.inside is None else self._offset_in_lanes
         if self.inside is not None:  # a row that is held out must not overflow
             eta *= self.inside
         return eta
@@ -129,7 +130,8 @@ class Rows:
     def slopes(self, B: Array) -> tuple[Array, Array]:
         """Each row's residual, weighted, and its curvature h, not weighted."""
         with np.errstate(over="ignore", invalid="ignore"):
-            residual, curvature = self.loss.derivatives(self.eta(B), self.y)
+            y = self.y if self.inside is None else self._y_in_lanes
+            residual, curvature = self.loss.derivatives(self.eta(B), y)
             if not self.unweighted:
                 residual *= self.weights
         return residual, curvature
@@ -245,9 +247,8 @@ class Rows:
         shared = narrow_grams.grams(self.Z, pairs.reshape(rows, -1)).reshape(width**2, -1, lanes)
         # Each pair of classes adds its products to their own blocks, and takes them from two.
         signs = np.eye(outputs)[one] - np.eye(outputs)[other]
-        blocks = shared.transpose(2, 0, 1) @ (signs[:, :, None] * signs[:, None]).reshape(
-            len(one), -1
-        )
+        of_pairs = (signs[:, :, None] * signs[:, None]).reshape(len(one), -1)
+        blocks = shared.transpose(2, 0, 1).reshape(-1, len(one)) @ of_pairs
         blocks = blocks.reshape(lanes, width, width, outputs, outputs).swapaxes(2, 3)
         return list(blocks.reshape(lanes, width * outputs, -1))
 
@@ -321,6 +322,20 @@ class Rows:
             gram: Matrix = scaled.T @ scaled
             return gram
         return sparse_loops.gram(Z, shift, weights)
+
+    @once
+    def _y_in_lanes(self) -> Array:
+        return self._repeated(self.y)
+
+    @once
+    def _offset_in_lanes(self) -> Array:
+        assert self.offset is not None
+        return self._repeated(self.offset)
+
+    def _repeated(self, values: Array) -> Array:
+        """NumPy is slow to broadcast along so short an axis."""
+        is_small = isinstance(values, np.ndarray) and values.size * self.weights.shape[2] < 2**20
+        return values.repeat(self.weights.shape[2], 2) if is_small else values
 
     @once
     def _cells(self) -> AnyMatrix:

@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 
 from shrinkage.arrays import Matrix, Vector, ratio
-from shrinkage.design.sweeps.risk_sets import Hazards, RiskSets
+from shrinkage.design.sweeps.risk_sets import Hazards, RiskSets, deviances
 from shrinkage.losses.base import Loss
 from shrinkage.model.prediction.outcomes import null_fit
 from shrinkage.runtime.once import once
@@ -41,7 +41,7 @@ class Outcome:
     def deviance(self, eta: Matrix) -> float:
         with np.errstate(over="ignore", invalid="ignore"):
             if self.sets is not None:
-                return float(self.sets.deviance(eta.T)[0])
+                return float(deviances([self.sets], eta.T)[0, 0])
             return float(self.weights @ self.loss.value(eta.T, self.Y).sum(axis=1))
 
     def slopes(self, eta: Matrix) -> tuple[Matrix, Matrix]:

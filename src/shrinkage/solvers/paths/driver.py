@@ -8,7 +8,7 @@ from itertools import compress
 
 import numpy as np
 
-from shrinkage.arrays import Array, Index, Mask, Matrix, Vector, ratio
+from shrinkage.arrays import Array, Index, Mask, Matrix, Vector, column_max, ratio
 from shrinkage.runtime.threads import checkpoint
 from shrinkage.solvers.paths.continuation import STRIDE, concave_step, steps_to
 from shrinkage.solvers.paths.finish import finished, refined
@@ -187,7 +187,9 @@ class Path:
         """
         task, (points, _, lanes) = self.task, steps.shape
         steps = steps.reshape(points, len(chosen), -1, lanes)
-        peaks = (np.abs(steps) * task.peaks[chosen, None, None]).max(axis=(1, 2))
+        sizes = np.abs(steps.transpose(1, 2, 0, 3), order="C").reshape(len(chosen), -1)
+        sizes *= task.peaks[chosen, None]
+        peaks = column_max(sizes.reshape(-1, points * lanes)).reshape(points, lanes)
         if (doubtful := peaks > most).any():
             own = steps.transpose(1, 2, 0, 3)[:, :, doubtful]
             peaks[doubtful] = np.minimum(peaks[doubtful], task.oracle.largest_changes(own))
@@ -196,4 +198,4 @@ class Path:
     def _paces(self, before: Array, last: Array, lams: Array) -> Array:
         """The lasso's path is straight in λ, and one that nears separation in log λ."""
         paces = ratio(last**0.5 - lams**0.5, before**0.5 - last**0.5)
-        return np.asarray(np.nan_to_num(paces).clip(0, 10) * (not self.task.penalty.concave))
+        return np.asarray(np.minimum(np.fmax(paces, 0), 0 if self.task.penalty.concave else 10))

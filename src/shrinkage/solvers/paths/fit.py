@@ -71,5 +71,5 @@ class Fit:
             return values
         places = np.searchsorted(self.chosen, chosen) % len(self.chosen)
         moved = values.reshape(len(self.chosen), -1).take(places, 0)
-        moved[self.chosen[places] != chosen] = 0
+        moved[np.flatnonzero(self.chosen[places] != chosen)] = 0
         return moved.reshape(-1, values.shape[1])

@@ -5,7 +5,16 @@ from typing import Self
 
 import numpy as np
 
-from shrinkage.arrays import Index, Mask, Matrix, Vector, column_products, column_squares, ratio
+from shrinkage.arrays import (
+    Index,
+    Mask,
+    Matrix,
+    Vector,
+    column_max,
+    column_products,
+    column_squares,
+    ratio,
+)
 from shrinkage.penalties.weights import PenaltyWeights
 from shrinkage.solvers.paths.oracles.base import Oracle
 from shrinkage.solvers.paths.quadratic.model import Quadratic
@@ -145,9 +154,8 @@ class Newton:
         )
         self.moved[lanes[stale]] = 0
         with np.errstate(invalid="ignore", over="ignore"):
-            kkt_residual = (weights.violation(point + step, gradient) / self.scale[:, lanes]).max(
-                axis=0
-            )
+            violations = weights.violation(point + step, gradient)
+            kkt_residual = column_max(np.divide(violations, self.scale[:, lanes], order="C"))
             # The slopes at both ends tell how much the loss fell, so it is never worked out.
             dearer, length = weights.change(point, step), lengths(step)
             early = column_products(self.gradient[:, lanes], step) - dearer

@@ -136,7 +136,8 @@ class Task:
             gradient = gradient * ((gradient > 0) | (weights.lower[:, every] < 0))
         with np.errstate(invalid="ignore", over="ignore"):
             excess = np.abs(gradient)
-            excess -= weights.l1[:, every] * np.clip(lams, 1e-100, LARGEST)
+            own = np.clip(lams, 1e-100, LARGEST)
+            excess -= weights.l1[:, every] * (own[0] if own.min() == own.max() else own)
             if weights.norms is not None:
                 excess = (
                     weights.over_blocks((np.maximum(excess, 0) * self._per_norm[:, every]) ** 2)

@@ -125,6 +125,8 @@ class Batch:
                 return self.dense().take(terms, axis=1)  # every cache line is read in any case
             if self.X.flags.f_contiguous and 8 * len(self) > len(self.X):
                 return self.X.T[terms].take(self.rows, axis=1).T.astype(np.float64, copy=False)
+            if self.X.flags.f_contiguous:
+                return self.X.T[np.ix_(terms, self.rows)].T.astype(np.float64, copy=False)
             return self.X[np.ix_(self.rows, terms)].astype(np.float64, copy=False)
         if isinstance(self.X, Columnar) and terms is not None and len(terms):
             return self.X.of_terms(terms)[self.rows]

@@ -18,6 +18,7 @@ from shrinkage.arrays import (
     aligned_empty,
     aligned_zeros,
     column_products,
+    outer,
 )
 from shrinkage.design.sweeps.columns import packed
 from shrinkage.design.sweeps.curvature import Curvature, Formed, Hessian, Pack, overlap_in
@@ -186,7 +187,7 @@ class Quadratic:
                 B[:outputs] = (by_term[0] - shift @ by_term).reshape(outputs, -1)
             own_centre[:outputs] = 0
             gradient[:outputs] -= weights.ridge[:outputs] * centre[:outputs]
-            gradient += (shift[:, None] @ gradient[:outputs].reshape(1, -1)).reshape(centre.shape)
+            gradient += outer(shift, gradient[:outputs]).reshape(centre.shape)
         return starts
 
     @once
@@ -198,10 +199,8 @@ class Quadratic:
         """The curvature of a shift of 1 in η. Cox's is 0, so there a usual column's stands in."""
         totals, outputs = np.empty(self.centre.shape[1]), self.weights.outputs
         for pack in self._packs:
-            own, usual = (
-                pack.diagonal[:outputs].sum(axis=0),
-                pack.diagonal.sum(axis=0) / len(pack.diagonal),
-            )
+            own = pack.diagonal[:outputs].sum(axis=0)
+            usual = np.ones(len(pack.diagonal)) @ pack.diagonal / len(pack.diagonal)
             totals[pack.lanes] = np.where(own > 1e-3 * usual, own, usual)[: len(pack.lanes)]
             if pack.coupling is not None:  # the diagonal is then only a bound
                 totals[pack.lanes] = pack.coupling.trace

@@ -33,7 +33,7 @@ class Cumulative(Link):
             eta = np.interp(wanted, self._odds(eta)[0], eta)
             for _ in range(3):
                 found, slope = self._odds(eta)
-                eta = eta + np.nan_to_num((wanted - found) / slope, posinf=0, neginf=0)
+                eta = eta + np.where(np.isfinite(step := (wanted - found) / slope), step, 0)
         return np.asarray(np.where(np.isfinite(wanted), eta, wanted))
 
     def _odds(self, eta: Array) -> tuple[Array, Array]:

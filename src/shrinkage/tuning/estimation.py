@@ -116,15 +116,17 @@ def _pilot(workspace: Workspace, settings: Settings) -> Trying:
 
 def _likeliest(workspace: Workspace, trying: Trying, slack: float) -> tuple[Workspace, Trial]:
     before: tuple[Array, Array] | None = None
-    start = None
+    start, known = None, dict[str, Array]()
     for _ in range(MOST_ROUNDS):
         trial, loss = trying(workspace), workspace.loss
         assert isinstance(trial.whole, Objective)
         assert isinstance(loss, Estimated)
-        trial.whole.found["start"] = start
+        trial.whole.found |= {"start": start, **known}
         with blas_for(trial.design.work):
             found, start = profile(trial.whole, trial.fits), trial.fits.solution
         del trial.whole.found["start"]
+        if loss.has_levels and "scales" in trial.whole.found:  # cuts hardly move a tolerance
+            known["scales"] = trial.whole.found["scales"]
         hessian = found.hessian if found.is_exact or before is None else _secant(found, *before)
         own, step = slice(int(loss.has_levels), None), np.zeros(len(found.score))
         step[own] = np.linalg.lstsq(hessian[own, own], found.score[own])[0]

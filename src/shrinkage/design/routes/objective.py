@@ -89,7 +89,9 @@ class Objective(Borrowed):
         """Whether these rows hold none of some class, or no count above 0."""
         constant = self.margins.squares[self.margins.width :] == 0
         with np.errstate(divide="ignore", invalid="ignore"):
-            return bool(np.any(constant & ~np.isfinite(self.loss.link(self.mean))))
+            return bool(
+                constant.any() and np.any(constant & ~np.isfinite(self.loss.link(self.mean)))
+            )
 
     def coordinates(self, terms: Index) -> Coordinates:
         """The same for every training set, so that one can start from another's fit."""

@@ -18,8 +18,8 @@ from timing import COMPILED, best, machine
 os.environ |= COMPILED
 VISITS = "visits ~ hospital + health + chronic + gender + school + insurance"
 POVERTY = "poverty ~ religion + degree + country + age + gender"
-POLR = """polr({}, transform(d, poverty=factor(poverty, c("Too Little", "About Right", "Too Much"))),
-    Hess=TRUE)"""
+POLR = """polr({}, transform(d,
+    poverty=factor(poverty, c("Too Little", "About Right", "Too Much"))), Hess=TRUE)"""
 
 
 def in_r(call, table):

@@ -105,8 +105,9 @@ class Softmax(Link):
         return np.log(mean)
 
     def inverse(self, eta: Array) -> Array:
-        mean: Array = eta - eta.max(axis=1, keepdims=True)
-        np.exp(mean, out=mean)
+        # Each row's largest is slow to find, and a rough sweep seldom needs it.
+        is_mild = eta.dtype == np.float32 and -40 < eta.min() and eta.max() < 40
+        mean: Array = np.exp(eta if is_mild else eta - eta.max(axis=1, keepdims=True))
         mean /= mean.sum(axis=1, keepdims=True)
         return mean
 

@@ -5,6 +5,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+from scipy.linalg.lapack import dpotrf, dpotri
 
 from shrinkage.arrays import Array, Index, Mask, Matrix, Vector, column_squares, spans
 from shrinkage.design.problems.base import Problem
@@ -71,7 +72,7 @@ class Solution:
                 active = self.active(lane)
                 block = hessian[np.ix_(active, active)]
                 block.flat[:: len(block) + 1] += FLAT * block.diagonal().max(initial=0) + 1e-250
-                found.append(np.linalg.inv(block + self.weights.hessian(self.B, lane, active)))
+                found.append(_inverse(block + self.weights.hessian(self.B, lane, active)))
         return found
 
     def df(self, lanes: Index) -> Vector:
@@ -147,6 +148,14 @@ class Solution:
         return estimated_df(
             curvature.times, curvature.diagonal(), weights, self.B[:, lanes], shrunk
         )
+
+
+def _inverse(matrix: Matrix) -> Matrix:
+    """By Cholesky's factor, unless a concave penalty leaves it none."""
+    if len(matrix) < 50 or (factored := dpotrf(matrix.T, lower=True))[1]:
+        return np.linalg.inv(matrix)
+    half = dpotri(factored[0], lower=True, overwrite_c=True)[0]
+    return np.asarray(half + np.tril(half, -1).T)
 
 
 def absence(problem: Problem) -> tuple[ShrinkageWarning, ...]:

@@ -115,6 +115,29 @@ def packed(values: Array, lanes: Index | slice, kind: type = np.float64) -> Matr
     return found
 
 
+def interleaved(arrays: list[Array], factors: Vector) -> Matrix:
+    """Up to eight arrays, each times its factor, as the lanes of one in float32."""
+    own, kind = [*range(len(arrays)), *[0] * (LANES - len(arrays))], np.result_type(*arrays)
+    flat = [read_only(np.ascontiguousarray(each, kind).ravel()) for each in arrays]
+    found = aligned_empty((len(flat[0]), LANES), np.float32)
+    _interleave(tuple(flat[place] for place in own), factors[own], found)
+    return found
+
+
+def _interleave_plainly(arrays: tuple[Vector, ...], factors: Vector, found: Matrix) -> None:
+    found[:] = np.transpose(arrays) * factors
+
+
+@with_twin(_interleave_plainly)
+@brief_kernel
+def _interleave(arrays: tuple[Vector, ...], factors: Vector, found: Matrix) -> None:
+    for first in range(0, len(found), 256):  # so that `found` stays in cache
+        for lane in range(LANES):
+            own, target = arrays[lane][first : first + 256], found[first : first + 256]
+            for i in range(len(own)):
+                target[i, lane] = own[i] * factors[lane]
+
+
 def _take_plainly(values: Matrix, lanes: Index, found: Matrix) -> None:
     found[:] = values[:, lanes]
 

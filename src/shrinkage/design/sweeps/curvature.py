@@ -15,12 +15,11 @@ from shrinkage.arrays import (
     Mask,
     Matrix,
     Vector,
-    aligned_empty,
     is_sparse,
     ratio,
     spans,
 )
-from shrinkage.design.sweeps.columns import Columns, Coupling, diagonal, packed
+from shrinkage.design.sweeps.columns import Columns, Coupling, diagonal, interleaved, packed
 from shrinkage.design.sweeps.pattern import Pattern
 from shrinkage.design.sweeps.rows import Rows, as_kind
 from shrinkage.runtime.once import once
@@ -236,9 +235,8 @@ class Formed(Curvature):
             if len(set(own)) == 1:
                 columns = Columns.of(own[0].single, False, self.copies, scale)
             else:
-                each, pattern = aligned_empty((first.values.size, LANES), np.float32), first.pattern
-                for lane, hessian in zip(each.T, own + own[:1] * LANES, strict=False):
-                    lane[:] = hessian.values.ravel() * (1 / np.float64(hessian.weight))
+                values, weights = [each.values for each in own], [each.weight for each in own]
+                each, pattern = interleaved(values, 1 / np.array(weights, float)), first.pattern
                 places = (pattern.starts, pattern.places) if pattern else None
                 columns = Columns.interleaved(each, places, len(first), self.copies, scale)
             columns = columns._replace(damping=max(self.rounding, STORED))

@@ -40,13 +40,13 @@ class Pattern:
         return cls(starts, places.astype(np.int32), slots, slots[columns, places], diagonal)
 
     def grams(self, Z: AnyMatrix, weights: Matrix) -> Matrix:
-        """(entries, lanes): Zᵀ·diag(weights)·Z. Sums in float32 would bend flat directions."""
+        """(lanes, slots): Zᵀ·diag(weights)·Z. Sums in float32 would bend flat directions."""
         parts, found = _by_rows(Z), []
         for run in spans(weights.shape[1], 1, LANES):
             sums = aligned_zeros((self.mirrors.max() + 1, LANES), np.float64)
             _add_rows(*parts, packed(weights, run), self.slots, sums)
-            found.append(sums[self.mirrors, : run.stop - run.start].astype(np.float32))
-        return np.hstack(found)
+            found.append(sums[:, : run.stop - run.start].T.astype(np.float32, order="C"))
+        return np.vstack(found)
 
 
 def _by_rows(Z: AnyMatrix) -> tuple[Index, Index, Array]:

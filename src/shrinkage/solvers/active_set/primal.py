@@ -45,7 +45,8 @@ class Primal:
         block, found = self._block(), list[Vector]()
         for run in spans(len(halves), 1, PENALTIES_AT_ONCE):  # few then need the dear polish
             some, self.count, condition = pivots.solve(block, self._active, self.count, halves[run])
-            unsure = condition > MOST_CONDITION
+            # A fold's fit is wanted for its predictions, which lose only half as many digits.
+            unsure = condition > MOST_CONDITION * (1 if self.problem.share == 1 else 1e4)
             found.extend(map(self._polished, some, halves[run]) if unsure else some)
             if self.count > self.enough:
                 break

@@ -63,6 +63,7 @@ class BySweeps(OfRows):
         cost = design.entries * self._size * self.outputs
         self._cost = cost = cost * (1 if design.loss.additive else 10)
         self.cheap = cost < CHEAP_HESSIAN and not self.rereads
+        self._is_hard = False  # shared Hessians have failed, so each lane forms its own
         self._sweeps: dict[type, Sweeper] = {}
         few = design.margins.rows < FEW_ROWS * len(coordinates) * np.sqrt(self.outputs)
         self._first_doubt = int(self.cheap and (few or 10 * cost < CHEAP_HESSIAN))
@@ -82,11 +83,10 @@ class BySweeps(OfRows):
             self._asked[lanes] += stale
             doubted = stale & (still | (self._asked[lanes] > 1))
             self._doubts[lanes] = np.minimum(self._doubts[lanes] + doubted, 3)
-        if (
-            is_trivial := self._cost * len(lanes)
-            < (CHEAP_HESSIAN if len(lanes) == 1 else CHEAP_HESSIAN / 10)
-            and self.cheap
-        ):
+            if self._doubts.max() > 2 and self._cost < 10 * CHEAP_HESSIAN and not self.rereads:
+                self.cheap = self._is_hard = True
+        most = CHEAP_HESSIAN if len(lanes) == 1 else CHEAP_HESSIAN / 10
+        if is_trivial := self._is_hard or (self.cheap and self._cost * len(lanes) < most):
             stale, self._doubts[lanes] = lanes >= 0, np.maximum(self._doubts[lanes], 1)
         stale, members = (
             stale | [self._hessians[lane] is None for lane in lanes],
@@ -126,7 +126,7 @@ class BySweeps(OfRows):
             job, members, self.outputs * len(lanes), 8 * len(B) * bool(len(leaders))
         )
         if pattern:
-            matrices = list(np.hstack(matrices).T)
+            matrices = list(np.vstack(matrices).take(pattern.mirrors, 1))
         elif by_cells and members is not None:
             matrices = list(np.tensordot(members.T.astype(matrices[0].dtype), matrices[0], 1))
         self._shift, self._weights = shifts[0], weights * self.coordinates.unit**2 + 1e-300

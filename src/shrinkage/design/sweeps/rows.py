@@ -92,9 +92,12 @@ class Rows:
     def times(self, B: Array) -> Array:
         """Z·B, as (rows, outputs, lanes)."""
         flat = B.reshape(len(B), -1)
-        if self.shift is not None:
-            flat = np.vstack([flat[0] - self.shift @ flat, flat[1:]])
-        product = _product(self.Z, np.ascontiguousarray(flat, self.Z.dtype))
+        if self.shift is None:
+            own = np.ascontiguousarray(flat, self.Z.dtype)
+        else:
+            own = np.array(flat, self.Z.dtype, order="C")
+            own[0] = flat[0] - self.shift @ flat
+        product = _product(self.Z, own)
         return product.reshape(-1, *B.shape[1:])
 
     def back(self, R: Array) -> Array:

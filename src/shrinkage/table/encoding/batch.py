@@ -116,7 +116,9 @@ class Batch:
         if is_sparse(self.X):
             if terms is None or every:
                 return self.X[self.rows]
-            rows_first = len(self) * self.X.shape[1] < len(terms) * self.X.shape[0]  # copies less
+            # Choosing columns reads every entry, if they are stored by rows.
+            share = 0.5 if self.X.format == "csr" else len(terms) / self.X.shape[1]
+            rows_first = len(self) < share * self.X.shape[0]
             return self.X[self.rows][:, terms] if rows_first else self.X[:, terms][self.rows]
         if isinstance(self.X, DeviceArray):
             return np.asarray(self.device_inputs(terms))

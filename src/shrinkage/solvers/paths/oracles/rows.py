@@ -39,16 +39,18 @@ class ByRows(OfRows):
         key = None if members is None else members.tobytes()
         chosen, known, rows = self._last.get(kind, (None, b"", None))
         if rows is None or known != key:
+            self._last = {}
             rows = self._columns(kind)
             rows = rows if members is None else rows.in_lanes(members)
         elif chosen is not self.chosen:
             own = self._columns(kind)
             rows = replace(rows, Z=own.Z, shift=own.shift)
-        self._last[kind] = self.chosen, key, rows
+        self._last = {kind: (self.chosen, key, rows)}
         return rows
 
     def gradient(self, B: Matrix, lanes: Index, single: bool, stale: Mask) -> Matrix:
         self._swept = lanes, self._kind(single)
+        self._residual = self._h = np.empty(0)  # the last sweep's would take room beside these
         rows = self.rows(*self._swept)
         self._residual, self._h = rows.slopes(B.reshape(len(self.chosen), -1, len(lanes)))
         with np.errstate(over="ignore", invalid="ignore"):
@@ -76,9 +78,12 @@ class ByRows(OfRows):
         assert rows is not None
         assert rows.cells is not None
         inside = self.trains[rows.cells][:, None]
-        probes = np.random.default_rng(0).standard_normal((len(inside), 2, 1)) * inside
-        probes -= self.scaling.intercept * probes.sum(axis=0) / inside.sum(axis=0) * inside
-        return rows.back(probes).swapaxes(0, 1)
+        found = []
+        for probe in np.random.default_rng(0).standard_normal((len(inside), 2)).T:
+            probes = probe[:, None, None] * inside
+            means = self.scaling.intercept * probes.sum(axis=0) / inside.sum(axis=0)
+            found.append(rows.back(np.subtract(probes, means, out=probes, where=inside))[:, 0])
+        return np.array(found)
 
     def _columns(self, kind: type) -> Rows:
         if (whole := self._all_columns(kind)) is None:

@@ -256,3 +256,12 @@ def test_small_weights_give_a_deviance_below_zero_and_the_same_model():
     assert light.deviance_ < 0
     assert light.deviance_ == pytest.approx(partial(X @ light.coef_, y, weights)[0])
     assert light.coef_ == pytest.approx(plain.coef_, abs=1e-7)
+
+
+def test_long_times_do_not_tie_the_short_ones():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(200, 2))
+    times, events = np.exp(4 * X[:, 0] + rng.normal(size=200)), np.ones(200)
+    by_rank = sh.GLM(family="cox").fit(X, np.column_stack([1 + times.argsort().argsort(), events]))
+    model = sh.GLM(family="cox").fit(X, np.column_stack([times, events]))
+    assert model.deviance_ == pytest.approx(by_rank.deviance_, rel=1e-9)

@@ -1,8 +1,11 @@
 """Fits that once stalled, or raised a false alarm."""
 
+import warnings
+
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.base import clone
 from sklearn.datasets import load_iris
 
 import shrinkage as sh
@@ -66,3 +69,24 @@ def test_one_rule_picks_among_equally_good_bases(family):
         fit = sh.Lasso(lams, family=family, cv=3).fit(table, y)
         zeros = fit.path_.coef[:, :4] == 0
         assert (zeros == (np.array(fit.terms_[:4]) == base)).all()
+
+
+@pytest.mark.parametrize("family", ["gamma", "poisson", "binomial"])
+@pytest.mark.parametrize(
+    "estimator",
+    [
+        *(sh.Lasso(0.5), sh.Lasso(0.5, keep=[0, 2]), sh.Lasso(0.5, relax=True)),
+        *(sh.GroupLasso(0.5), sh.MCP(0.5), sh.SCAD(0.5), sh.Ridge(0.5, keep=[0, 2])),
+    ],
+    ids=str,
+)
+def test_a_copied_column_is_not_taken_for_separation(estimator, family):
+    for seed in range(4):
+        rng = np.random.default_rng(seed)
+        X = rng.normal(size=(60, 4))
+        X[:, 2] = 3 * X[:, 0]
+        y = rng.gamma(3, np.exp(0.3 * X[:, 0]))
+        with warnings.catch_warnings(record=True) as caught:
+            warnings.simplefilter("always")
+            clone(estimator).set_params(family=family).fit(X, y > 3 if family == "binomial" else y)
+        assert sh.SeparationWarning not in [each.category for each in caught]

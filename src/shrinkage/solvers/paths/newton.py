@@ -16,7 +16,7 @@ from shrinkage.arrays import (
     ratio,
 )
 from shrinkage.penalties.weights import PenaltyWeights
-from shrinkage.solvers.paths.oracles.base import Oracle
+from shrinkage.solvers.paths.oracles.base import OfRows, Oracle
 from shrinkage.solvers.paths.quadratic.model import Quadratic
 from shrinkage.solvers.paths.ties import Ties
 
@@ -144,6 +144,18 @@ class Newton:
             )
             lanes, stale = lanes[going], self._stale(lanes[going], shrinking[going])
         self.step[:, lanes] = 0
+        if self.drifting.any() and isinstance(self.oracle, OfRows):
+            self.drifting &= ~self._wandering(self.oracle)
+
+    def _wandering(self, oracle: OfRows) -> Mask:
+        """Lanes that move between copies of a column, which changes no η or no penalty."""
+        weights, taken = self.weights, self.taken
+        changes = oracle.largest_changes(taken.reshape(-1, weights.outputs, taken.shape[1]))
+        dearer = np.abs(weights.change(self.point - taken, taken))
+        is_level = dearer < 1e-3 * column_products(weights.l1, np.abs(taken)) * (
+            not weights.concave
+        )
+        return np.asarray(is_level | (changes < 1e-5 * lengths(taken)))
 
     def _try(self, lanes: Index, single: bool, stale: Mask) -> tuple[Mask, Vector]:
         """Take each step that lowers the objective, or shorten it. Also the KKT residual's gain."""

@@ -64,11 +64,13 @@ def stratum_places(strata: Array, levels: Sequence[Sequence[str]]) -> Index:
 
 
 def _tied(times: Matrix) -> Matrix:
-    """Those that differ only by rounding become the least of them, as in R's `aeqSurv`."""
+    """Those that differ only by rounding become the least of them."""
     if np.array_equal(times, np.floor(times)):
         return times
     values, places = np.unique(np.append(times, 0.0), return_inverse=True)
-    apart = np.append(True, np.diff(values) > TIED * np.abs(values).mean())
+    # Beside the mean alone, as in R, a few very long times would tie all the short ones.
+    usual = np.abs(values).mean()
+    apart = np.append(True, np.diff(values) > TIED * np.abs(values[1:]).clip(usual / 1e5, usual))
     firsts = values[apart]
     firsts[apart.cumsum()[places[-1]] - 1] = 0  # so that rounding makes no time negative
     tied: Matrix = firsts[apart.cumsum()[places[:-1]] - 1].reshape(times.shape)

@@ -148,14 +148,11 @@ class Newton:
             self.drifting &= ~self._wandering(self.oracle)
 
     def _wandering(self, oracle: OfRows) -> Mask:
-        """Lanes that move between copies of a column, which changes no η or no penalty."""
-        weights, taken = self.weights, self.taken
+        """Lanes that change no η, as between copies of a column, or that a convex penalty holds."""
+        weights, taken, length = self.weights, self.taken, lengths(self.taken)
         changes = oracle.largest_changes(taken.reshape(-1, weights.outputs, taken.shape[1]))
-        dearer = np.abs(weights.change(self.point - taken, taken))
-        is_level = dearer < 1e-3 * column_products(weights.l1, np.abs(taken)) * (
-            not weights.concave
-        )
-        return np.asarray(is_level | (changes < 1e-5 * lengths(taken)))
+        held = 0 if weights.concave else lengths(taken * weights.cornered)
+        return np.asarray((changes < 1e-5 * length) | (held > 0.1 * length))
 
     def _try(self, lanes: Index, single: bool, stale: Mask) -> tuple[Mask, Vector]:
         """Take each step that lowers the objective, or shorten it. Also the KKT residual's gain."""

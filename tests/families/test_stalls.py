@@ -90,3 +90,10 @@ def test_a_copied_column_is_not_taken_for_separation(estimator, family):
             warnings.simplefilter("always")
             clone(estimator).set_params(family=family).fit(X, y > 3 if family == "binomial" else y)
         assert sh.SeparationWarning not in [each.category for each in caught]
+
+
+def test_a_kept_column_with_a_bound_can_still_separate():
+    X = np.random.default_rng(0).normal(size=(60, 3))
+    model = sh.Lasso(1, family="binomial", keep=[0], limits={0: (0, None)})
+    with pytest.warns(sh.SeparationWarning, match="x0"):
+        model.fit(X, X[:, 0] > 0)

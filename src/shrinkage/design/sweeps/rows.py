@@ -21,6 +21,7 @@ from shrinkage.arrays import (
     column_squares,
     is_sparse,
     outer,
+    spans,
     thin_product,
 )
 from shrinkage.design.summaries.centring import with_data
@@ -29,7 +30,9 @@ from shrinkage.design.sweeps.columns import Coupling
 from shrinkage.losses.base import Loss
 from shrinkage.runtime.devices import HOST, Device
 from shrinkage.runtime.once import once
+from shrinkage.runtime.threads import parallel_map
 
+SHARED_ENTRIES = 2**20  # of Z: a thread takes so many at a time
 EtaOf = Callable[["Rows"], Array]
 
 
@@ -374,6 +377,9 @@ def _product(Z: AnyMatrix, lanes: Matrix) -> Matrix:
     # With few results, `@` keeps Python's lock however long it takes.
     long = isinstance(Z, np.ndarray) and Z.size > 200_000 and Z.flags.forc and lanes.shape[1] == 1
     if isinstance(Z, np.ndarray) and Z.flags.c_contiguous and not long:
-        return thin_product(Z, lanes)
+        runs = list(spans(len(Z), Z.shape[1], SHARED_ENTRIES))
+        if len(runs) < 2:
+            return thin_product(Z, lanes)
+        return np.vstack(parallel_map(lambda run: thin_product(Z[run], lanes), runs, Z.size * 2))
     product: Matrix = np.dot(Z, lanes) if long else Z @ lanes
     return product

@@ -1,5 +1,6 @@
 """A sparse matrix times many lanes."""
 
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -8,8 +9,10 @@ import scipy.sparse
 from shrinkage.arrays import Array, Index, Matrix, Vector, aligned_zeros, read_only
 from shrinkage.runtime.jit import kernel, with_twin
 from shrinkage.runtime.simd import LANES, entry, put_window, window, zeros_like
+from shrinkage.runtime.threads import parallel_map
 
 WORTH_A_KERNEL = 50_000  # entries × lanes
+SHARED_ENTRIES = 2**18  # a thread takes so many at a time
 
 
 def product(matrix: Any, lanes: Matrix) -> Matrix:
@@ -17,8 +20,18 @@ def product(matrix: Any, lanes: Matrix) -> Matrix:
     if matrix.nnz * lanes.shape[1] < WORTH_A_KERNEL or lanes.shape[1] < LANES:
         return np.asarray(matrix @ lanes)
     found = aligned_zeros((matrix.shape[0], lanes.shape[1]), lanes.dtype.type)
-    loop = _gathered if matrix.format == "csr" else _scattered
-    loop(*_parts(matrix), read_only(np.ascontiguousarray(lanes)), found)
+    (starts, places, values), B = _parts(matrix), read_only(np.ascontiguousarray(lanes))
+
+    def gather(run: tuple[int, int]) -> None:
+        own = starts[run[0] : run[1] + 1]
+        entries = slice(own[0], own[-1])
+        _gathered(own - own[0], places[entries], values[entries], B, found[slice(*run)])
+
+    if matrix.format == "csr":
+        cuts = starts.searchsorted(np.arange(0, matrix.nnz, SHARED_ENTRIES)).tolist()
+        parallel_map(gather, list(pairwise([*cuts, len(found)])), matrix.nnz * lanes.shape[1])
+    else:
+        _scattered(starts, places, values, B, found)
     return found
 
 

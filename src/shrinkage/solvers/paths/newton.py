@@ -151,7 +151,8 @@ class Newton:
         """Lanes that change no η, as between copies of a column, or that a convex penalty holds."""
         weights, taken, length = self.weights, self.taken, lengths(self.taken)
         changes = oracle.largest_changes(taken.reshape(-1, weights.outputs, taken.shape[1]))
-        held = 0 if weights.concave else lengths(taken * weights.cornered)
+        shrunk = weights.l1 + (0 if weights.norms is None else weights.norms) > 0
+        held = 0 if weights.concave else lengths(taken * shrunk)
         return np.asarray((changes < 1e-5 * length) | (held > 0.1 * length))
 
     def _try(self, lanes: Index, single: bool, stale: Mask) -> tuple[Mask, Vector]:

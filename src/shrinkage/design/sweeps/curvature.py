@@ -24,6 +24,7 @@ from shrinkage.design.sweeps.pattern import Pattern
 from shrinkage.design.sweeps.rows import Rows, as_kind
 from shrinkage.runtime.once import once
 from shrinkage.runtime.simd import LANES
+from shrinkage.runtime.threads import parallel_map
 
 MOST_INTERLEAVED = 400  # coordinates: with more, lanes are packed only if they share a Hessian
 # Of a Hessian's diagonal: what float32 may take from an eigenvalue, in storing and in summing.
@@ -111,14 +112,17 @@ class Implicit(Curvature):
         unit = 1 if 1e-4 < rows.unit < 1e4 else rows.unit
         Z = as_kind(rows.Z if unit == 1 else rows.Z / unit, np.float32)
         columns = Columns.of(Z.tocsc() if is_sparse(Z) else Z, True, outputs, scale[None])
-        for run in spans(count, 1, LANES):
+
+        def pack(run: slice) -> Pack:
             own = packed(unit**2 * scale[None], run)
             own_columns = columns._replace(lanes=packed(bound, run, np.float32), scale=own)
             found = np.empty((rows.Z.shape[1] * outputs, LANES))
             left = packed(scale[None], run) if bound.dtype == np.float32 else np.ones((1, LANES))
             diagonal(own_columns, left, found)
             coupling = rows.of_lanes(run).coupling(self.h[:, :, run], scale[run])
-            yield Pack(np.arange(count)[run], own_columns, coupling, found)
+            return Pack(np.arange(count)[run], own_columns, coupling, found)
+
+        return iter(parallel_map(pack, list(spans(count, 1, LANES)), 4 * outputs * Z.size))
 
     def costs(self, chosen: float) -> tuple[float, float]:
         rows = len(self.h)

@@ -140,6 +140,11 @@ def matrices(rows: Rows) -> tuple[Any, ...]:
     return ([rows.Z],)
 
 
+def gram(rows: Rows) -> tuple[Any, ...]:
+    Z = rows.dense()
+    return (np.asarray(Z.T @ Z, np.float64),)
+
+
 def largest_changes(steps: Array, rows: Rows) -> tuple[Any, ...]:
     """In any row's η, in each lane."""
     changes = column_max(np.abs(rows.times(steps)).reshape(-1, steps.shape[2]))

@@ -16,7 +16,7 @@ from shrinkage.solvers.paths.null import from_level, kkt_scale, level_curvature
 from shrinkage.solvers.paths.oracles.base import OfRows
 from shrinkage.solvers.paths.oracles.choose import oracle_of
 from shrinkage.solvers.paths.oracles.sweeps import BySweeps
-from shrinkage.solvers.paths.task import DEAR, Task
+from shrinkage.solvers.paths.task import DEAR, SLIGHT, Task
 from shrinkage.solvers.simplex.vertices import vertices
 
 NEAR = 0.95  # of λ: where a term would enter, for it to join the working set
@@ -24,7 +24,7 @@ MOST_NUMBERS = 2**19  # in the η of the lanes that are refined together
 WILD = 30  # robust deviations of y
 INEXACT = 1e-3
 SINGLE = 1e-6  # the least slack that float32 can reach
-LARGE, FOLD = 500_000, 2e-5  # with so many entries, a fold is left with this slack
+FOLD = 2e-5  # the slack in a fold's fit, unless it is slight
 WIDE_RANGE = 12  # of log y, from its least value above 0 to its mean
 
 
@@ -87,13 +87,15 @@ def from_cold(
         from_level(problem, len(chosen)),
         problem.share * kkt_scale(problem.whole, coordinates),
     )
-    is_large = problem.share < 1 and (
-        design.rereads or design.entries * problem.outputs**2 >= LARGE
-    )
     start = safe + np.zeros(lanes) if start is None else start
-    return _solved(
-        Newton.begun(oracle, weights, scale, safe, start), problem, chosen, FOLD * is_large
-    )
+    newton = Newton.begun(oracle, weights, scale, safe, start)
+    return _solved(newton, problem, chosen, slack_of(problem))
+
+
+def slack_of(problem: Objective) -> float:
+    """What may be left in a fit that has no path. That to all the rows is exact."""
+    is_slight = problem.design.entries * problem.outputs**2 <= SLIGHT and not problem.design.rereads
+    return 0.0 if problem.share == 1 or is_slight else FOLD
 
 
 def _solved(newton: Newton, problem: object, chosen: Index, slack: float) -> Fit:

@@ -25,7 +25,7 @@ LAST_STEP = 5e-11  # and the distance that may be left to go
 NOISE = 5e-6  # a step this short that does not shrink is float32's rounding
 MOST_ROUNDS = 200
 MOST_INEXACT_ROUNDS = 25
-SINGLE_ROUNDS = 5  # after which rounding may be what holds a lane back
+SINGLE_ROUNDS = 5  # of short steps, after which rounding may be what holds a lane back
 PATIENCE = 4  # rounds, once the goal is met, for steps to shrink; if they do not, the fit drifts
 IMPATIENT = 8  # rounds, after which coordinate descent is no longer trusted to get there
 JUMP = 0.1  # a longer step under a concave penalty may leave for another stationary point
@@ -93,18 +93,21 @@ class Newton:
     def within(self, slack: float, single: bool, rounds: int = MOST_INEXACT_ROUNDS) -> Index:
         """Until about `slack` is left to go. Returns the lanes left short."""
         lanes, stale = np.arange(len(self.kkt_residual)), np.zeros(len(self.kkt_residual), bool)
-        short = stale.copy()
+        short, near = stale.copy(), 0
         for turn in range(rounds):
-            accepted, _ = self._try(lanes, single and turn < SINGLE_ROUNDS, stale)
+            is_rough = single and near < SINGLE_ROUNDS and turn < 2 * SINGLE_ROUNDS
+            accepted, _ = self._try(lanes, is_rough, stale)
             before = self.distance[lanes]
             shrinking = self._propose(lanes, accepted, accepted, 0.02, 2 * (turn >= IMPATIENT))
             length = lengths(self.step[:, lanes])
             if single:  # nearly dependent columns take long steps that change no prediction
-                length = np.fmin(length, np.maximum(self.distance[lanes], 0.05 * length))
+                changes = self.oracle.usual_changes(self.step[:, lanes])
+                length = np.fmin(length, np.maximum(self.distance[lanes], 0.05 * changes))
                 shrinking = np.where(accepted, np.minimum(shrinking, ratio(length, before, 1)), 1)
             left = length * np.clip(np.maximum(shrinking, length), 0.03, 1)
             left[lengths(self.step[:, lanes]) > 0.99 * self.reach[lanes]] = np.inf
-            at_floor = (single and turn < SINGLE_ROUNDS) & (length < NOISE) & (shrinking > 0.5)
+            at_floor = is_rough & (length < NOISE) & (shrinking > 0.5)
+            near += bool(length.max() < 0.01)
             short[lanes] = going = (~accepted | (left > slack)) & ~at_floor
             going &= (self.kkt_residual[lanes] > (SINGLE_KKT_FLOOR if single else GOAL)) | (
                 length < 0.01

@@ -1,6 +1,6 @@
 """Stepwise selection under any smooth loss: in by score test, out by Wald's, and refitted."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -10,15 +10,17 @@ from scipy.special import chdtrc, fdtrc
 
 from shrinkage.arrays import Array, Index, Matrix, Vector, ratio
 from shrinkage.design.routes.objective import Objective
-from shrinkage.design.sweeps.jobs import within
+from shrinkage.design.sweeps.jobs import Job, within
 from shrinkage.design.sweeps.rows import Rows
 from shrinkage.penalties.weights import BARRED
+from shrinkage.runtime.once import once
 from shrinkage.solvers.fits import Fits
 from shrinkage.solvers.inference.dispersion import dispersion_to_select_by
-from shrinkage.solvers.paths.finish import from_cold
+from shrinkage.solvers.paths.finish import FOLD, from_cold, slack_of
 from shrinkage.solvers.paths.fit import Fit
 from shrinkage.solvers.paths.null import from_level, level_curvature, plain_weights
 from shrinkage.solvers.paths.oracles.choose import forms_hessians
+from shrinkage.solvers.paths.quadratic.factored import solved
 from shrinkage.solvers.solution import FLAT, Solution, expected
 
 DEPENDENT = 1e-8  # of a group's own curvature: what may be left of it once others are allowed for
@@ -61,14 +63,14 @@ class _Search:
 
     def forward(self, limit: float) -> Iterator[_Step]:
         """Up to a size, or while the best test passes a level."""
-        problem, waiting, total = self.problem, list(self.groups), self._totaller()
+        problem, waiting = self.problem, list(self.groups)
         step = _Step(self.kept, self._refit(self.kept, None), 0)
         yield step
         while waiting and (self.by_tests or len(self.groups) - len(waiting) < limit):
             wide = [group + 1 for group in waiting if len(group) > 1]
             B = self._spread(step.places, step.found.B, np.arange(len(self.terms)))
             job = partial(_scores, B.reshape(-1, problem.outputs, 1), step.places + 1, wide)
-            gradient, crossed, squares, pearson, *blocks = total(job)
+            gradient, crossed, squares, pearson, *blocks = self._total(job)
             curvature = (squares[0] if problem.loss.additive else squares).max()
             if curvature < SATURATED * problem.margins.weight * level_curvature(problem):
                 return
@@ -97,7 +99,8 @@ class _Search:
             hessian, pearson = problem.total_of(
                 job, coordinates, outputs=4, least_rows=8 * len(judged.B)
             )
-            inverse, flat = self._inverse(hessian, np.arange(len(hessian)))
+            hessian, flat = self._steadied(hessian, np.arange(len(hessian)), pinned=False)
+            inverse = np.linalg.inv(hessian)
             statistics, ranks = np.zeros(len(inside)), np.zeros(len(inside), int)
             for place, group in enumerate(inside):
                 own = self._flat(1 + np.searchsorted(places, group))
@@ -142,25 +145,54 @@ class _Search:
         )
         return Fits.of(solution, extra=sizes[:, None])
 
-    def _totaller(self) -> Callable[[Any], tuple[Any, ...]]:
+    @once
+    def _rows(self) -> Rows | None:
+        """With every candidate. None where they are dear to hold, and a sweep will do."""
         problem, coordinates = self.problem, self.problem.coordinates(self.terms)
-        if forms_hessians(problem.design, len(coordinates)):
-            return lambda job: problem.total_of(
-                job, coordinates, outputs=len(coordinates), least_rows=1000
-            )
-        rows = problem.design.held_rows(coordinates, problem.train, problem.scaling)
-        return lambda job: job(rows)
+        if forms_hessians(problem.design, len(coordinates)) and not problem.design.is_small:
+            return None
+        return problem.design.held_rows(coordinates, problem.train, problem.scaling)
+
+    def _total(self, job: Job) -> tuple[Any, ...]:
+        if self._rows is not None:
+            with np.errstate(over="ignore", invalid="ignore"):
+                return job(self._rows)
+        coordinates = self.problem.coordinates(self.terms)
+        return self.problem.total_of(job, coordinates, outputs=len(coordinates), least_rows=1000)
 
     def _refit(self, places: Index, near: _Step | None, ridge: float = 0.0) -> Fit:
-        problem, coordinates = self.problem, self.problem.coordinates(self.terms[places])
+        problem, slack = self.problem, slack_of(self.problem)
+        start = from_level(problem, 1 + len(places))
+        if near is not None and (slack or not near.found.drifts.any()):
+            start = self._spread(near.places, near.found.B, places)
+            if (end := self._unguarded(places, start, slack or FOLD)) is not None:
+                if slack:
+                    return Fit(np.arange(1 + len(places)), end, np.zeros(1))
+                start = end
         free = np.zeros((len(places), 1))
         weights = plain_weights(
             problem, free, free + ridge * problem.margins.weight / problem.margins.rows
         )
-        start = from_level(problem, len(coordinates))
-        if near is not None and not near.found.drifts.any():
-            start = self._spread(near.places, near.found.B, places)
-        return from_cold(problem, coordinates, weights, start)
+        return from_cold(problem, problem.coordinates(self.terms[places]), weights, start)
+
+    def _unguarded(self, places: Index, B: Matrix, slack: float) -> Matrix | None:
+        """Full Newton steps, unless one fails to shrink. The guards cost several times as much."""
+        problem, last = self.problem, 2.0
+        if problem.loss.robust or problem.lacks_an_outcome or self._rows is None:
+            return None
+        rows, own = self._rows.among(places + 1), np.arange(len(B))
+        while True:
+            with np.errstate(over="ignore", invalid="ignore"):
+                residual, h = rows.slopes(B.reshape(-1, problem.outputs, 1))
+                gradient, hessian = rows.back(residual).ravel(), rows.hessian(h[:, :, 0])
+                step = solved(self._steadied(hessian, own)[0], gradient)
+                distance = np.sqrt(abs(step @ gradient) / rows.total(h)[0])
+            if not distance < last / 2:
+                return None
+            B = B + step[:, None]
+            if distance * max(distance / last, 0.03) < slack:
+                return B
+            last = distance
 
     def _spread(self, places: Index, B: Matrix, onto: Index) -> Matrix:
         _, here, there = np.intersect1d(places, onto, True, return_indices=True)
@@ -172,13 +204,16 @@ class _Search:
         outputs = self.problem.outputs
         return np.ravel(coordinates[:, None] * outputs + np.arange(outputs))
 
-    def _inverse(self, hessian: Matrix, own: Index) -> tuple[Matrix, float]:
-        """Huge, but finite, where the loss is flat; and what made it so."""
-        flat = FLAT * hessian.diagonal().max() + 1e-250
-        added = np.full(len(hessian), flat)
-        if not self.problem.intercept:
-            added[own < self.problem.outputs] = BARRED
-        return np.linalg.inv(hessian + np.diag(added)), flat
+    def _steadied(self, hessian: Matrix, own: Index, pinned: bool = True) -> tuple[Matrix, float]:
+        """With an inverse that is huge, but finite, where the loss is flat; and what made it so."""
+        problem, diagonal = self.problem, hessian.diagonal()
+        flat = FLAT * diagonal.max() + 1e-250
+        added = np.diag(np.where(problem.intercept | (own >= problem.outputs), flat, BARRED))
+        # A huge inverse along what all classes share loses digits.
+        if problem.loss.coupled and pinned:
+            owners = np.arange(len(hessian)) // problem.outputs
+            added += (owners[:, None] == owners) * diagonal.mean()
+        return hessian + added, flat
 
     def _score_tests(
         self,
@@ -191,10 +226,7 @@ class _Search:
     ) -> tuple[Vector, Index]:
         active, outputs = np.append(0, 1 + step.places), self.problem.outputs
         hessian = crossed[active].reshape(-1, crossed.shape[2])
-        if self.problem.loss.coupled:  # a huge inverse along what all classes share loses digits
-            owners = np.arange(len(hessian)) // outputs
-            hessian = hessian + (owners[:, None] == owners) * hessian.diagonal().mean()
-        inverse, _ = self._inverse(hessian, self._flat(active))
+        inverse = np.linalg.inv(self._steadied(hessian, self._flat(active))[0])
         statistics, ranks = np.zeros(len(waiting)), np.zeros(len(waiting), int)
 
         def test(chosen: Index | int, coordinates: Array, own: Array) -> None:

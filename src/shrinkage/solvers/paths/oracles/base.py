@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from shrinkage.arrays import Array, Index, Mask, Matrix, Vector
+from shrinkage.arrays import Array, Index, Mask, Matrix, Vector, column_squares
 from shrinkage.design.routes.swept import SweptDesign
 from shrinkage.design.scaling import Scaling
 from shrinkage.design.sweeps.coordinates import Coordinates
@@ -46,6 +46,10 @@ class Oracle(ABC):
     @abstractmethod
     def curvature(self, accepted: Mask) -> Curvature:
         """For those lanes of the last sweep whose points were accepted."""
+
+    def usual_changes(self, steps: Matrix) -> Vector:
+        """About the root mean square change in η, over held-out rows too."""
+        return np.asarray(np.sqrt(column_squares(steps)))
 
     def largest_changes(self, steps: Array) -> Vector:
         """In any row's η. The steps are (coordinates, outputs, lanes)."""

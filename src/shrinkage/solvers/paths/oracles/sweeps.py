@@ -11,7 +11,16 @@ from functools import partial
 
 import numpy as np
 
-from shrinkage.arrays import Array, Index, Mask, Matrix, Vector, column_squares, is_sparse
+from shrinkage.arrays import (
+    Array,
+    Index,
+    Mask,
+    Matrix,
+    Vector,
+    column_products,
+    column_squares,
+    is_sparse,
+)
 from shrinkage.design.routes.swept import Sweeper, SweptDesign
 from shrinkage.design.scaling import Scaling
 from shrinkage.design.sweeps import jobs
@@ -181,6 +190,20 @@ class BySweeps(OfRows):
         if (kind := self._kind(single)) not in self._sweeps:
             self._sweeps[kind] = self.design.sweeper(self.coordinates, self.cells, kind)
         return self._sweeps[kind]
+
+    def usual_changes(self, steps: Matrix) -> Vector:
+        if self._gram is None:
+            return super().usual_changes(steps)
+        images = (self._gram @ steps.reshape(len(self._gram), -1)).reshape(steps.shape)
+        return np.asarray(np.sqrt(np.abs(column_products(steps, images))))
+
+    @once
+    def _gram(self) -> Matrix | None:
+        """Of the rows, divided by their number. None where a step's length will do."""
+        if not self.cheap or self.coordinates.basis is not None or not self.cells.all():
+            return None
+        (gram,) = self._sweeper(True)(jobs.gram, None, 1, 0)
+        return np.asarray(gram / (self.design.margins.rows * self.coordinates.unit**2))
 
     def largest_changes(self, steps: Array) -> Vector:
         (found,) = self._sweeper(True)(partial(jobs.largest_changes, steps), None, steps[0].size, 0)

@@ -15,10 +15,10 @@ def by_pivots(gram: Matrix, weights: PenaltyWeights, b: Vector, slope: Vector) -
     gram.flat[:: len(gram) + 1] += weights.ridge[:, 0]
     slope, b = slope - weights.ridge[:, 0] * b, b.copy()
     if not weights.cornered.any():
-        return b + _solved(gram, slope)
+        return b + solved(gram, slope)
     smooth, cornered = (np.flatnonzero(weights.cornered[:, 0] == side) for side in (False, True))
     shared, rest = (gram.take(rows, 0).take(cornered, 1) for rows in (smooth, cornered))
-    along = _solved(gram.take(smooth, 0).take(smooth, 1), np.column_stack([slope[smooth], shared]))
+    along = solved(gram.take(smooth, 0).take(smooth, 1), np.column_stack([slope[smooth], shared]))
     b[smooth] += along[:, 0]
     if len(cornered):
         own = DAMPING * rest.diagonal()
@@ -31,7 +31,7 @@ def by_pivots(gram: Matrix, weights: PenaltyWeights, b: Vector, slope: Vector) -
     return b
 
 
-def _solved(gram: Matrix, right: Matrix) -> Matrix:
+def solved(gram: Matrix, right: Matrix) -> Matrix:
     """With more on the diagonal where rounding has left it short of positive."""
     damping = DAMPING
     while len(gram) and damping < 10:

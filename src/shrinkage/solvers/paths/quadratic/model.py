@@ -28,7 +28,7 @@ from shrinkage.runtime.once import once
 from shrinkage.runtime.simd import LANES
 from shrinkage.runtime.threads import checkpoint, parallel_map
 from shrinkage.solvers.paths.quadratic import descent, state
-from shrinkage.solvers.paths.quadratic.factored import DAMPING, by_pivots
+from shrinkage.solvers.paths.quadratic.factored import DAMPING, by_pivots, solved
 from shrinkage.solvers.paths.quadratic.lane_factors import Factors
 from shrinkage.solvers.paths.quadratic.on_face import on_face
 
@@ -71,6 +71,8 @@ class Quadratic:
         """
         centre, lanes = self.centre, self.centre.shape[1]
         count, most = float(len(centre)), 0
+        if self._is_smooth and self.formed and count <= FEW:
+            return self._by_factors()
         if lanes > 3 or count > FEW:
             count, _, most = self._budget(centre)
         is_cheap = (
@@ -98,6 +100,26 @@ class Quadratic:
             step = (found[last] - self.centre)[:, short]
             squares[last, short] = column_products(step, self.curvature.of(short).times(step))
         return found, np.sqrt(np.abs(squares / self._totals))
+
+    @once
+    def _is_smooth(self) -> bool:
+        weights = self.weights
+        return weights.plain and not (weights.cornered & ~weights.barred).any()
+
+    def _by_factors(self) -> tuple[Matrix, Vector]:
+        """Where the penalty is smooth, one linear solve a lane is all that it takes."""
+        weights, curvature, B = self.weights, self.curvature, self.centre.copy()
+        assert isinstance(curvature, Formed)
+        slopes, squares = self.gradient - weights.ridge * B, np.zeros(B.shape[1])
+        for lane in np.flatnonzero(np.isfinite(slopes.sum(axis=0))).tolist():
+            if len(free := (~weights.barred[:, lane]).nonzero()[0]):
+                block = curvature.block(free, lane)
+                gram = _damped(block.copy(), free, weights, curvature.rounding, lane)
+                gram.flat[:: len(gram) + 1] += weights.ridge[free, lane]
+                step = solved(gram, slopes[free, lane])
+                B[free, lane] += step
+                squares[lane] = step @ block @ step
+        return B, np.sqrt(np.abs(squares / curvature.weights))
 
     @property
     def formed(self) -> bool:
@@ -239,14 +261,16 @@ class Quadratic:
         B[:, lane] = b[:, 0]
 
 
-def _damped(gram: Matrix, chosen: Index, weights: PenaltyWeights, rounding: float) -> Matrix:
+def _damped(
+    gram: Matrix, chosen: Index, weights: PenaltyWeights, rounding: float, lane: int = 0
+) -> Matrix:
     """So that no direction is quite flat, or curves down by rounding."""
     gram = gram.astype(np.float64, copy=False)
     diagonal = gram.diagonal().clip(0) * (1 + rounding)
     gram.flat[:: len(gram) + 1] = diagonal + DAMPING * diagonal.max() + 1e-250
     if weights.outputs > 1 and weights.classes:  # adding one number to every class changes no loss
         terms = chosen // weights.outputs
-        smooth = ~weights.cornered.reshape(-1, weights.outputs)[terms].any(axis=1)
+        smooth = ~weights.cornered[:, lane].reshape(-1, weights.outputs)[terms].any(axis=1)
         added = smooth * (np.bincount(terms, gram.diagonal()) / weights.outputs**2)[terms]
         gram += (terms[:, None] == terms) * added
     return gram

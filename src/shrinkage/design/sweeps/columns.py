@@ -220,6 +220,30 @@ def is_tiled(columns: Columns) -> bool:
 
 
 @inlined
+def move_then_product(columns: Columns, moved: int, step: Lanes, j: int, fallen: Matrix) -> Lanes:
+    """Of tiled columns, in one pass."""
+    values, own, length = columns.values, columns.lanes, columns.length
+    x, y, rest = moved * length, j * length, length - (length & 3)
+    a = b = c = d = single(0.0)
+    for i in range(0, rest, 4):
+        e = get(fallen, i) + step * entry(values, x + i) * get(own, i)
+        f = get(fallen, i + 1) + step * entry(values, x + i + 1) * get(own, i + 1)
+        g = get(fallen, i + 2) + step * entry(values, x + i + 2) * get(own, i + 2)
+        h = get(fallen, i + 3) + step * entry(values, x + i + 3) * get(own, i + 3)
+        a, b = a + e * entry(values, y + i), b + f * entry(values, y + i + 1)
+        c, d = c + g * entry(values, y + i + 2), d + h * entry(values, y + i + 3)
+        put(fallen, i, e)
+        put(fallen, i + 1, f)
+        put(fallen, i + 2, g)
+        put(fallen, i + 3, h)
+    for i in range(rest, length):
+        e = get(fallen, i) + step * entry(values, x + i) * get(own, i)
+        a += e * entry(values, y + i)
+        put(fallen, i, e)
+    return a + b + (c + d)
+
+
+@inlined
 def _four(columns: Columns, members: Index, place: int, end: int) -> tuple[int, int, int, int]:
     """Where their values start. The last column fills any places to spare."""
     length = columns.length
@@ -324,10 +348,19 @@ def diagonal(columns: Columns, divisors: Matrix, found: Matrix) -> None:
         put(columns.lanes, i, single(if_above(double(1e-20), h, 0.0, h)))
     for j in range(len(found)):
         column, base = j // columns.outputs, j % columns.outputs * columns.length
-        first, total = columns.starts[column], single(0.0)
-        for k in range(first, columns.starts[column + 1]):
-            i = entry(columns.places, k) if len(columns.places) > 0 else k - first
-            total += get(columns.lanes, base + i) * (
-                entry(columns.values, k) * entry(columns.values, k)
-            )
-        put(found, j, double(total) * get(columns.scale, 0))
+        first, last = entry(columns.starts, column), entry(columns.starts, column + 1)
+        a = b = c = d = single(0.0)
+        for k in range(first, last - 3, 4):
+            a += _weighted_square(columns, base, first, k)
+            b += _weighted_square(columns, base, first, k + 1)
+            c += _weighted_square(columns, base, first, k + 2)
+            d += _weighted_square(columns, base, first, k + 3)
+        for k in range(last - ((last - first) & 3), last):
+            a += _weighted_square(columns, base, first, k)
+        put(found, j, double(a + b + (c + d)) * get(columns.scale, 0))
+
+
+@inlined
+def _weighted_square(columns: Columns, base: int, first: int, k: int) -> Lanes:
+    i = entry(columns.places, k) if len(columns.places) > 0 else k - first
+    return get(columns.lanes, base + i) * (entry(columns.values, k) * entry(columns.values, k))

@@ -16,6 +16,7 @@ from shrinkage.design.sweeps.columns import (
     couple,
     is_tiled,
     move,
+    move_then_product,
     moves,
     product,
     products,
@@ -104,7 +105,7 @@ def descend(
                 for i in range(len(fallen)):
                     put(coupling.start, i, get(fallen, i))
             stepped = speed = agreement = distance = waiting = double(0.0)
-            skipped, living = False, 0
+            skipped, living, late, late_step = False, 0, -1, single(0.0)
             for turn in range(len(starts) - 1):
                 block = turn if forward else len(starts) - 2 - turn
                 if not entry(active, block):
@@ -133,9 +134,12 @@ def descend(
                         continue
                     now, metric = get(terms, at + B), get(terms, at + METRIC)
                     ahead = now + momentum * (now - get(terms, at + BEFORE))
-                    fall = (
-                        get(state.tile, place - first) if together else product(columns, j, fallen)
-                    )
+                    if together:
+                        fall = get(state.tile, place - first)
+                    elif norms is None and late >= 0:
+                        fall, late = move_then_product(columns, late, late_step, j, fallen), -1
+                    else:
+                        fall = product(columns, j, fallen)
                     slope = get(terms, at + GRADIENT) - scale * double(fall)
                     slope -= columns.damping * metric * (ahead - get(terms, at + NEWER))
                     linear, l1 = metric * ahead + slope, lam * get(terms, at + L1)
@@ -175,7 +179,10 @@ def descend(
                     if together:
                         put(state.tile, place - first, single(to - ahead))
                     elif any_above(size(to - ahead), 0.0):
-                        move(columns, j, single(to - ahead), fallen)
+                        if norms is None and is_tiled(columns) and not starting:
+                            late, late_step = j, single(to - ahead)  # in the next product's pass
+                        else:
+                            move(columns, j, single(to - ahead), fallen)
                     if forward:
                         put(terms, at + BEFORE, now)
                         put(terms, at + AHEAD, ahead)
@@ -195,6 +202,8 @@ def descend(
                     put(wakes, block, double(1e300) if alive else (root(level) + 2.0 * lam) / 3.0)
                     visited[block] = point
                 active[block], living = alive, living + alive
+            if late >= 0:
+                move(columns, late, late_step, fallen)
             if coupling is not None:
                 couple(columns, coupling, fallen)
             if starting:

@@ -4,6 +4,7 @@ import numpy as np
 
 from shrinkage.arrays import Array, ratio
 from shrinkage.design.problems.base import Problem
+from shrinkage.design.routes.base import Design
 from shrinkage.design.routes.family import SurvivalDesign
 from shrinkage.design.routes.objective import Objective
 from shrinkage.solvers.paths.null import SATURATED, linearised
@@ -50,7 +51,7 @@ def until_turned(trial: Trial, estimate: Estimate) -> int | None:
         best, last = int(risk[:count].argmin()), count - 1
         if not np.isfinite(risk[:count]).all():
             break
-        rise, size = risk[last] - risk[best], _size_of(trial, risk[best])
+        rise, size = risk[last] - risk[best], size_of_risk(trial.design) or risk[best]
         first, rose = last - STRETCH, (np.diff(risk[last - STRETCH : count]) > 0).all()
         moved = np.ptp(trial.deviance[first:count]) / whole.margins.weight
         falling = max(risk[first] - risk[last], 0) + SETTLED * size
@@ -77,10 +78,9 @@ def _is_nearly_exact(trial: Trial, point: int) -> bool:
     )
 
 
-def _size_of(trial: Trial, risk: float) -> float:
+def size_of_risk(design: Design | None) -> float | None:
     """Cox's risk has an arbitrary origin. Two an event is about what the other losses have."""
-    design = trial.design
-    return 2 * float(design.margins.mean[-1]) if isinstance(design, SurvivalDesign) else risk
+    return 2 * float(design.margins.mean[-1]) if isinstance(design, SurvivalDesign) else None
 
 
 def _most_to_gain(trial: Trial, point: int) -> float:

@@ -19,13 +19,20 @@ class Refinement:
     """A point may be off by as much as the curve jumps nearby, or as refined points moved."""
 
     def __init__(
-        self, rule: str, paths: Index, first_slack: float, probes: bool, eager: bool
+        self,
+        rule: str,
+        paths: Index,
+        first_slack: float,
+        probes: bool,
+        eager: bool,
+        size: float | None,
     ) -> None:
         """If it `probes`, the last point of each path is refined too, to see how far off it was.
 
         If `eager`, as a stream should be, it refines many points at once rather than a few in turn.
+        Errors are in proportion to the least risk, unless another `size` is given.
         """
-        self._probes, self._eager = probes, eager
+        self._probes, self._eager, self._size = probes, eager, size
         self._rule, self._paths, self._first = rule, paths, first_slack
         self._inexact: Vector | None = None
 
@@ -34,7 +41,7 @@ class Refinement:
         self._inexact = risk if self._inexact is None else self._inexact
         if not np.isfinite(least := risk[best := lowest(risk[:, None])[0]]):
             return np.empty(0, int), 0.0
-        is_inexact, each, size = np.isinf(slacks), np.arange(len(risk)), abs(least)
+        is_inexact, each, size = np.isinf(slacks), np.arange(len(risk)), self._size or abs(least)
         off = np.where(
             is_inexact,
             self._errors(risk, is_inexact, size),
@@ -43,7 +50,9 @@ class Refinement:
         # An error that grows smoothly shows in no jump, so the best point's rivals get more doubt.
         lows = [np.flatnonzero(own)[risk[own].argmin()] for own in self._curves()]
         rivals = np.isin(each, [best - 1, best + 1, *lows]) & is_inexact
-        margin = off * np.where(rivals, 3, 1) + (TIED * size if is_inexact[best] else off[best])
+        margin = off * np.where(rivals, 3, 1) + (
+            TIED * abs(least) if is_inexact[best] else off[best]
+        )
         doubtful = risk - margin <= least
         doubtful[best] = doubtful.sum() > 1 or is_inexact[best]
         if self._rule == "1se":

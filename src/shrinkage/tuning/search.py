@@ -22,7 +22,7 @@ from shrinkage.tuning.approximate import approximate_leave_one_out
 from shrinkage.tuning.choose import choose, lowest
 from shrinkage.tuning.criteria import by_formula
 from shrinkage.tuning.cross_validate import cross_validate, require_folds
-from shrinkage.tuning.early_stop import STRETCH, until_saturated, until_turned
+from shrinkage.tuning.early_stop import STRETCH, size_of_risk, until_saturated, until_turned
 from shrinkage.tuning.fold_paths import LaneTrial
 from shrinkage.tuning.leave_one_out import leave_one_out
 from shrinkage.tuning.refinement import CLOSE, NEAR, PROMISED, Refinement
@@ -262,9 +262,8 @@ class Search:
     def refinement(self) -> Refinement:
         tasks = self._tasks
         probes, rereads = any(each.may_lag for each in tasks), tasks[0].oracle.rereads
-        return Refinement(
-            self.settings.rule, self.paths, CLOSE if rereads else self._first_slack, probes, rereads
-        )
+        slack, size = CLOSE if rereads else self._first_slack, size_of_risk(tasks[0].design)
+        return Refinement(self.settings.rule, self.paths, slack, probes, rereads, size)
 
     @property
     def _first_slack(self) -> float:

@@ -10,6 +10,7 @@ from shrinkage.arrays import Array, Index, Mask, Matrix, Vector, ratio
 from shrinkage.design.problems.base import Problem, Root, Spectrum
 from shrinkage.design.routes.swept import SweptDesign
 from shrinkage.design.sweeps.coordinates import Coordinates
+from shrinkage.design.sweeps.jobs import Job
 from shrinkage.model.parts.coefficients import Leveled
 from shrinkage.model.parts.units import Units
 
@@ -106,6 +107,13 @@ class Objective(Borrowed):
     ) -> tuple[Any, ...]:
         """The sums of `job` over the training rows. `how` is passed to `Sweep`."""
         return self.design.total_of(job, coordinates, self.train, **how)
+
+    def sum_of(
+        self, job: Job, coordinates: Coordinates, outputs: int, least_rows: int = 0
+    ) -> tuple[Any, ...]:
+        """As `total_of`, but from the rows that are kept, in any order."""
+        sweeper = self.design.sweeper(coordinates, self.train, np.float64)
+        return sweeper(job, None, outputs, least_rows)
 
     def path(self, coordinates: Coordinates, B: Array) -> Leveled:
         """From coordinates to this training set's θ."""

@@ -190,11 +190,12 @@ class SweptDesign(Design):
         if not self._may_keep(min(self.entries, self.margins.rows * len(coordinates))):
             return {}
         batch, labels = self._sorted
-        rows = coordinates.rows(self.loss, batch, kind, device=batch.device)
+        if (rows := self._kept(coordinates, kind)) is None:
+            rows = coordinates.rows(self.loss, batch, kind, device=batch.device)
         ends = np.searchsorted(labels, np.arange(self.folds.cells + 1)).tolist()
-        return {
-            cell: rows[slice(*run)] for cell, run in enumerate(pairwise(ends)) if run[0] < run[1]
-        }
+        runs = {cell: slice(*run) for cell, run in enumerate(pairwise(ends)) if run[0] < run[1]}
+        together = {-1: rows} if len(batch) * batch.Y.shape[1] <= BLOCK_ROWS else {}
+        return together | {cell: rows[run] for cell, run in runs.items()}
 
     def _blocks(self, coordinates: Coordinates, cells: Mask, kind: type) -> list[Rows] | None:
         """Sorted by cell. None unless a copy of the rows takes little room."""
@@ -207,8 +208,23 @@ class SweptDesign(Design):
         most = max(BLOCK_ROWS // outputs, len(coordinates) ** 2 // 20)
         most = max(most, device.block(0) // (len(coordinates) + outputs))
         runs = spans(len(batch), 1, -(-len(batch) // -(-len(batch) // most)))
+        if chosen.all() and (rows := self._kept(coordinates, kind)) is not None:
+            return [rows] if len(batch) <= most else [rows[run].by_columns() for run in runs]
         made = partial(coordinates.rows, self.loss, kind=kind, device=device, by_columns=True)
         return [replace(made(batch[run]), cells=labels[run]) for run in runs]
+
+    def _kept(self, coordinates: Coordinates, kind: type) -> Rows | None:
+        """All the rows by cell, if these are most of the usual coordinates, which are made once."""
+        terms, width = coordinates.terms, self.margins.width
+        if not (self.is_small and 2 * len(terms) > width and coordinates.is_among(self._centred)):
+            return None
+        rows = self._usual_rows if len(terms) == width else self._usual_rows.among(terms + 1)
+        return replace(rows.as_kind(kind), far=coordinates.far(self.loss, self._sorted[0]))
+
+    @once
+    def _usual_rows(self) -> Rows:
+        batch, labels = self._sorted
+        return replace(self._centred.rows(self.loss, batch, by_columns=True), cells=labels)
 
     def _may_keep(self, entries: float) -> bool:
         if self.held is None or self.held.device is HOST:

@@ -72,6 +72,13 @@ class Coordinates:
             self, terms=self.terms[places], centre=self.centre[places], scale=self.scale[places]
         )
 
+    def is_among(self, every: Self) -> bool:
+        """Whether `among` could have made these from those of all the terms."""
+        own = self.centre, self.scale, self.origin, self.unit
+        theirs = every.centre[self.terms], every.scale[self.terms], every.origin, every.unit
+        is_rising = bool((np.diff(self.terms) > 0).all())
+        return self.basis is None and is_rising and all(map(np.array_equal, own, theirs))
+
     def __len__(self) -> int:
         return 1 + (len(self.terms) if self.basis is None else self.basis.shape[1])
 
@@ -125,10 +132,10 @@ class Coordinates:
             weights[:, None, None].astype(kind, copy=False),
             None if offset is None else offset[:, None, None].astype(kind, copy=False),
             self.unit,
-            self._far(loss, batch),
+            self.far(loss, batch),
         )
 
-    def _far(self, loss: Loss, batch: Batch) -> Far | None:
+    def far(self, loss: Loss, batch: Batch) -> Far | None:
         if self.fences is None or (found := self.fences.moved_in(batch, self.terms)) is None:
             return None
         own = replace(self, terms=np.arange(len(self.terms)), fences=None)

@@ -63,6 +63,9 @@ class Rows:
             self, **{name: as_kind(each, kind) for name, each in parts.items() if each is not None}
         )
 
+    def by_columns(self) -> Self:
+        return replace(self, Z=np.asfortranarray(self.Z)) if self.shift is None else self
+
     def in_lanes(self, members: Mask) -> Self:
         """With each lane's own training set. `members` is (cells, lanes)."""
         inside = Device.of(self.y).put(members.astype(self.y.dtype)).take(self._cells, 0)[:, None]

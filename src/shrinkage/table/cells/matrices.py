@@ -68,8 +68,11 @@ def real_array(values: Any, name: str) -> Array:
 
 def dense_rows(X: AnyMatrix, rows: Array | slice) -> Matrix:
     """Some rows of any kind of matrix, in float64 on the host."""
-    by_row = isinstance(X, np.ndarray) and X.flags.c_contiguous and not isinstance(rows, slice)
-    block = X.take(rows, axis=0) if by_row else X[rows]  # take copies whole rows, without the GIL
+    if isinstance(X, np.ndarray) and X.flags.forc and not isinstance(rows, slice):
+        # Several times as quick as indexing, and without the GIL.
+        block = X.take(rows, axis=0) if X.flags.c_contiguous else X.T.take(rows, axis=1).T
+    else:
+        block = X[rows]
     return np.asarray(block.toarray() if hasattr(block, "toarray") else block, np.float64)
 
 

@@ -123,10 +123,13 @@ class Batch:
         if isinstance(self.X, DeviceArray):
             return np.asarray(self.device_inputs(terms))
         if isinstance(self.X, np.ndarray) and terms is not None and not every:
-            if self.X.flags.c_contiguous and 8 * len(terms) > self.X.shape[1]:
+            is_broad = 8 * len(terms) > self.X.shape[1]
+            if self.X.flags.c_contiguous and is_broad:
                 return self.dense().take(terms, axis=1)  # every cache line is read in any case
-            if self.X.flags.f_contiguous and 8 * len(self) > len(self.X):
+            if self.X.flags.f_contiguous and len(self) * self.X.shape[1] > len(self.X) * len(terms):
                 return self.X.T[terms].take(self.rows, axis=1).T.astype(np.float64, copy=False)
+            if self.X.flags.f_contiguous and is_broad:
+                return self.dense().T[terms].T
             if self.X.flags.f_contiguous:
                 return self.X.T[np.ix_(terms, self.rows)].T.astype(np.float64, copy=False)
             return self.X[np.ix_(self.rows, terms)].astype(np.float64, copy=False)

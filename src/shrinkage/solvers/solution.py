@@ -5,6 +5,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+from scipy.linalg import orth
 from scipy.linalg.lapack import dpotrf, dpotri
 
 from shrinkage.arrays import Array, Index, Mask, Matrix, Vector, column_squares, spans
@@ -25,6 +26,7 @@ MOST_INVERTED = 3000  # coefficients; with more, degrees of freedom are estimate
 MOST_AT_EVERY_POINT = (
     2e8  # operations: with more, a path's degrees of freedom are worked out at a few points
 )
+MOST_BY_ROWS = 1e9  # operations in the products of the rows
 SPOT_LANES = 6
 FLAT = 1e-11  # of the largest curvature: where the inverse of a Hessian is cut off
 
@@ -82,7 +84,9 @@ class Solution:
         counts = counts if self.ranks is None else self.ranks[lanes]
         df = np.minimum(counts, problem.most_rank * problem.free_outputs).astype(float)
         damped = np.flatnonzero((self.weights.curved[:, lanes] & active).any(axis=0) & self.ridged)
-        if len(damped) and self.is_estimated:
+        if len(damped) and self._is_wide:
+            df[damped] = self._df_by_rows(lanes[damped])
+        elif len(damped) and self.is_estimated:
             df[damped] = self._estimated_df(lanes[damped], active[:, damped])
         else:
             for place, inverse in zip(
@@ -125,7 +129,16 @@ class Solution:
 
     @property
     def is_estimated(self) -> bool:
-        return self.ridged and len(self.B) > MOST_INVERTED and self.problem.design.held is not None
+        is_long = len(self.B) > MOST_INVERTED and not self._is_wide
+        return self.ridged and is_long and self.problem.design.held is not None
+
+    @property
+    def _is_wide(self) -> bool:
+        """Whether a matrix of the rows' products can stand for the Hessian, and is the smaller."""
+        problem, design = self.problem, self.problem.design
+        is_plain = self.weights.plain and problem.outputs == 1 and problem.loss.additive
+        rows, size = problem.margins.rows, len(self.B)
+        return is_plain and design.is_small and rows < size and rows**2 * size <= MOST_BY_ROWS
 
     def df_along(self) -> Matrix:
         lanes, size = np.arange(self.B.shape[1]), len(self.B)
@@ -135,6 +148,23 @@ class Solution:
             spots = np.unique(np.linspace(0, lanes[-1], SPOT_LANES).round().astype(int))
         along: Vector = np.interp(lanes, spots, self.df(spots))
         return along[:, None]
+
+    def _df_by_rows(self, lanes: Index) -> list[float]:
+        """The trace of the hat matrix, once the terms with no ridge are regressed out."""
+        problem, found = self.problem, list[float]()
+        rows = problem.design.held_rows(self.coordinates, problem.train, problem.scaling)
+        roots = np.sqrt(rows.amounts(rows.slopes(self.shaped(self.B[:, lanes]))[1])[:, 0].T)
+        columns, shrunk = rows.dense().T, np.append(False, self.shrunk)
+        for lane, root in zip(lanes, roots, strict=True):
+            active = self.active(lane)
+            ridge, Z = self.weights.ridge[active, lane] * shrunk[active], columns[active] * root
+            free = orth(Z[ridge == 0].T)
+            Z = Z[ridge > 0] / np.sqrt(ridge[ridge > 0, None])
+            Z -= (Z @ free) @ free.T
+            values = np.linalg.eigvalsh(Z.T @ Z).clip(0)
+            unridged = np.count_nonzero(shrunk[active] & (ridge == 0))
+            found.append(float(np.sum(values / (1 + values))) + unridged)
+        return found
 
     def _estimated_df(self, lanes: Index, shrunk: Mask) -> Vector:
         """tr H(H + R)⁻¹ by Hutchinson's estimate."""

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from shrinkage.arrays import Array, Index, Mask, Matrix
+from shrinkage.arrays import Array, Index, Mask, Matrix, is_sparse
 from shrinkage.design.problems.base import Problem
 from shrinkage.design.routes.base import Design, swept
 from shrinkage.design.routes.family import SurvivalDesign, swept_design
@@ -70,7 +70,7 @@ class Judge:
     ) -> None:
         self.metric, self.design, self.coordinates, self._keeps = metric, design, coordinates, keeps
         self._kept: dict[type, tuple[Index, dict[int, Rows]]] = {}
-        self._lock = threading.Lock()
+        self._every, self._lock = np.arange(len(coordinates)), threading.Lock()
 
     @property
     def inexact_kind(self) -> type:
@@ -86,6 +86,7 @@ class Judge:
         self, chosen: Index, B: Array, train: Mask, test: Mask, kind: type = np.float64
     ) -> Totals | None:
         """Of fits to the `train` cells, with B on the `chosen` coordinates."""
+        chosen, B = self._widened(chosen, B)
         design, eta_of = self.design, partial(_eta, B)
         if self.metric in RANKINGS:
             own = self.coordinates.among(chosen[1:] - 1)
@@ -105,10 +106,21 @@ class Judge:
 
     def deviance(self, chosen: Index, B: Array, kind: type) -> Matrix:
         """Of fits to all the rows."""
+        chosen, B = self._widened(chosen, B)
         (found,) = self._total(partial(_deviances, B), chosen, B, self.design.everything, kind)
         # Rounding may take a sum of rows below 0. Cox's deviance can truly be there.
         least = -np.inf if isinstance(self.design, SurvivalDesign) else 0
         return np.asarray(found).clip(least).reshape(-1, B.shape[2]).T
+
+    def _widened(self, chosen: Index, B: Array) -> tuple[Index, Array]:
+        """Sparse rows take longer to cut down to each working set than to multiply whole."""
+        design, every = self.design, self._every
+        is_quick = self._keeps and design.is_small and is_sparse(design.sample.batch.X)
+        if not (is_quick and len(chosen) < len(every) <= design.margins.rows):
+            return chosen, B
+        widened = np.zeros((len(every), *B.shape[1:]))
+        widened[chosen] = B
+        return every, widened
 
     def _total(
         self, job: jobs.Job, chosen: Index, B: Array, cells: Mask, kind: type

@@ -16,7 +16,7 @@ from shrinkage.model.parts.path import Tuning
 from shrinkage.runtime import memory, progress
 from shrinkage.runtime.threads import in_pool, parallel_map
 from shrinkage.settings import Settings
-from shrinkage.solvers.paths.task import Task
+from shrinkage.solvers.paths.task import SLIGHT, Task
 from shrinkage.tuning import fold_paths
 from shrinkage.tuning.approximate import approximate_leave_one_out
 from shrinkage.tuning.choose import choose, lowest
@@ -78,7 +78,9 @@ class Search:
             method.second_grid(workspace, self.settings) if second.values is None else second.values
         )
         side_by_side = bool(method.penalty_along()) and workspace.source.loaded is not None
-        side_by_side &= memory.fits(4 * method.stage(workspace, self.settings)[0].room)
+        design = method.stage(workspace, self.settings)[0]
+        is_slight = design.margins.rows * design.margins.width <= SLIGHT  # threads would only queue
+        side_by_side &= memory.fits(4 * design.room) and not is_slight
         with progress.stage(f"Trying values of {second.name}" if second.tuned else None) as advance:
 
             def along(value: float) -> Curve:

@@ -134,7 +134,7 @@ def test_steps_fall_on_the_true_round_number():
 def test_a_date_gives_its_trend_and_rhythms(shape, tmp_path):
     rng = np.random.default_rng(0)
     when = pd.Series(pd.Timestamp("2021") + pd.to_timedelta(rng.integers(0, 26000, 4000), "h"))
-    eta = (when - when.min()).dt.days / 500 + (when.dt.weekday > 4) + np.sin(when.dt.hour / 4)
+    eta = (when - when.min()).dt.days / 500 + (when.dt.day_of_week > 4) + np.sin(when.dt.hour / 4)
     eta += when.dt.month == 12
     table = pd.DataFrame({"when": when, "y": eta + 0.3 * rng.standard_normal(4000)})
     model = sh.Additive(shape=shape).fit(table, "y")

@@ -1,6 +1,7 @@
 """Fits that once stalled, or raised a false alarm."""
 
 import warnings
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -97,3 +98,15 @@ def test_a_kept_column_with_a_bound_can_still_separate():
     model = sh.Lasso(1, family="binomial", keep=[0], limits={0: (0, None)})
     with pytest.warns(sh.SeparationWarning, match="x0"):
         model.fit(X, X[:, 0] > 0)
+
+
+@pytest.mark.filterwarnings("ignore:The leverage of row 0")
+def test_coxs_group_lasso_is_not_led_astray_by_one_far_row():
+    rng = np.random.default_rng(5)
+    X = rng.normal(size=(40, 4))
+    y = np.c_[np.ceil(5 * rng.exponential(np.exp(-X[:, 0]))), rng.random(40) < 0.7]
+    X[0] *= 1e5
+    make = partial(sh.GroupLasso, blocks=[0, 1, 1, 0], family="cox")
+    tuned = make(cv=4).fit(X, y)
+    assert np.all(np.diff(tuned.path_.deviance) < 1e-3)
+    assert tuned.deviance_ == pytest.approx(make(tuned.lam_).fit(X, y).deviance_, rel=1e-9)

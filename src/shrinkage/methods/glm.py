@@ -63,8 +63,9 @@ class GLM(LeastSquares):
         influence, parts = _influence(solution, curvature, readings, repeats)
         flat = parts.reshape(len(parts) * B.shape[1], parts.shape[2])
         dof = np.inf if loss.known_dispersion else spare
-        variances = dispersion * (parts**2).sum(axis=2)
-        joint = dispersion * flat @ flat.T if len(flat) <= MOST_JOINT else None
+        with np.errstate(over="ignore", invalid="ignore"):  # with no curvature, they are infinite
+            variances = dispersion * (parts**2).sum(axis=2)
+            joint = dispersion * flat @ flat.T if len(flat) <= MOST_JOINT else None
         choice = choose_errors(self.errors, chosen, lambda: _misfit(chosen, solution, influence))
         if not loss.smooth and choice.kind == "classical":  # a quantile has no other
             choice = replace(choice, kind="robust")

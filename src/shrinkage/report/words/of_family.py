@@ -165,7 +165,7 @@ def error_tables(model: Model, test: Findings | None) -> list[Table]:
     def deviances(deviance: float, held_out: bool = True) -> dict[str, str]:
         return {
             "mean deviance": number(deviance),
-            "explained": f"{explained(model, deviance, held_out):.1%}".replace("nan%", ""),
+            "explained": f"{explained(model, deviance, held_out):z.1%}".replace("nan%", ""),
         }
 
     ways = {"training rows": deviances(measures.training_mse(model)[0], False)}

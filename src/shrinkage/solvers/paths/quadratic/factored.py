@@ -1,7 +1,9 @@
 """One lane's elastic net on a block of its Hessian, exactly."""
 
+from collections.abc import Iterator
+
 import numpy as np
-from scipy.linalg.lapack import dposv
+from scipy.linalg.lapack import dposv, dpotrf
 
 from shrinkage.arrays import Matrix, Vector
 from shrinkage.penalties.weights import PenaltyWeights
@@ -32,12 +34,21 @@ def by_pivots(gram: Matrix, weights: PenaltyWeights, b: Vector, slope: Vector) -
 
 
 def solved(gram: Matrix, right: Matrix) -> Matrix:
-    """With more on the diagonal where rounding has left it short of positive."""
-    damping = DAMPING
-    while len(gram) and damping < 10:
-        _, solution, failed = dposv(gram, right)
+    for damped in _ever_more_damped(gram):
+        _, solution, failed = dposv(damped, right)
         if not failed:
             return np.asarray(solution)
+    return np.zeros(right.shape)
+
+
+def made_positive(gram: Matrix) -> Matrix:
+    return next((each for each in _ever_more_damped(gram) if not dpotrf(each)[1]), gram)
+
+
+def _ever_more_damped(gram: Matrix) -> Iterator[Matrix]:
+    """For where rounding has left a Hessian short of positive."""
+    damping = DAMPING
+    while len(gram) and damping < 10:
+        yield gram
         damping *= 100
         gram = gram + damping * gram.diagonal().max() * np.eye(len(gram))
-    return np.zeros(right.shape)

@@ -28,7 +28,7 @@ from shrinkage.runtime.once import once
 from shrinkage.runtime.simd import LANES
 from shrinkage.runtime.threads import checkpoint, parallel_map
 from shrinkage.solvers.paths.quadratic import descent, state
-from shrinkage.solvers.paths.quadratic.factored import DAMPING, by_pivots, solved
+from shrinkage.solvers.paths.quadratic.factored import DAMPING, by_pivots, made_positive, solved
 from shrinkage.solvers.paths.quadratic.lane_factors import Factors
 from shrinkage.solvers.paths.quadratic.on_face import on_face
 
@@ -280,6 +280,7 @@ def _by_faces(
     gram: Matrix, weights: PenaltyWeights, b: Matrix, slope: Matrix, share: float
 ) -> Matrix:
     """Newton's method on the face, in turn with a few cycles that let blocks in and out."""
+    gram = made_positive(gram)  # or the steps would run off along what rounding has bent down
     roots, (members, starts) = np.sqrt(gram.diagonal())[:, None], weights.grouping
     overlap = None if weights.owners is None else overlap_in(gram, weights.owners)
     weight = gram.diagonal().mean()

@@ -205,6 +205,29 @@ def test_counts_with_many_levels(route, make, monkeypatch):
     assert_close(got.tuning_.risk, want.tuning_.risk)
 
 
+@pytest.mark.parametrize("route", ["frame", "stream"])
+@pytest.mark.parametrize("errors", ["classical", "robust"])
+@pytest.mark.parametrize("family", ["poisson", "negbin", "ordinal"])
+def test_a_glm_with_many_levels_is_that_of_dense_indicators(route, family, errors, monkeypatch):
+    table = shops(3000, 130).drop(columns="w")
+    rng, rates = np.random.default_rng(0), np.exp(1 + (table.y - table.y.mean()) / 4)
+    counts = rng.poisson(rates * rng.gamma(4, 0.25, 3000))
+    table["y"] = counts.clip(1, 4) if family == "ordinal" else counts
+    model = sh.GLM(family=family, errors=errors)
+    got = clone(model).fit(by_route(route, table), "y")
+    monkeypatch.setattr(schema, "MOST_DENSE", np.inf)
+    want = model.fit(table, "y")
+    assert_close(got.coef_, want.coef_)
+    assert got.stderr_ == pytest.approx(want.stderr_, rel=1e-7)
+
+
+def test_a_glm_with_thousands_of_levels_fits_each_ones_rate():
+    table = pd.DataFrame({"shop": [f"s{code % 2600}" for code in range(13_500)]})
+    table["y"] = 1 + np.random.default_rng(0).poisson(3, len(table))
+    model = sh.GLM(family="poisson", errors="classical").fit(table, "y")
+    assert_close(model.predict(table), table.groupby("shop").y.transform("mean"))
+
+
 def crowded_shops():
     """Most entries lie in a few columns. A district, being a set of shops, adds nothing."""
     table = shops(900, 300)

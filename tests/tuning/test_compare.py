@@ -122,3 +122,13 @@ def test_a_method_too_large_for_the_machine_is_left_out(monkeypatch):
     found = sh.compare(wide, target, methods=["pcr", "pls"], cv=3)
     assert list(found) == ["pls"]
     assert "Left out principal components (pcr): " in found.notes[-1]
+
+
+def test_many_rows_under_a_family_leave_out_the_methods_that_refit():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(100_001, 2))
+    y = rng.poisson(np.exp(X[:, 0] / 4))
+    found = sh.compare(X, y, family="poisson", cv=3)
+    assert {row["method"] for row in found.table} == {"glm", "ridge", "lasso"}
+    assert "Left out forward, pcr and pls" in " ".join(found.summary().split())
+    assert sh.compare(X, y, family="poisson", cv=3, methods=["pls"]).best == "pls"

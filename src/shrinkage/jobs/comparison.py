@@ -51,6 +51,7 @@ from shrinkage.tuning.trial import ErrorsAt
 
 DEFAULT_METHODS = ("ols", "subset", "ridge", "lasso", "pcr", "pls")
 FOR_WORDS, MOST_UNSHRUNK_WORDS = ("ridge", "lasso", "pls"), 100
+FOR_MANY_ROWS, MOST_REFITTED_ROWS = ("glm", "ridge", "lasso"), 100_000
 ADDITIVE_ROWS, MOST_ADDITIVE_COLUMNS = range(500, 500_001), 100
 
 
@@ -130,6 +131,12 @@ def compare_on(plan: Plan, workspace: Workspace) -> tuple[Standings, dict[str, M
         notes.append(
             "Only ridge, the lasso and partial least squares were tried: with so many words the "
             "others are slow and overfit. They can be asked for by name."
+        )
+    elif plan.unasked and _is_dear_to_refit(workspace):
+        plan = replace(plan, entries=FOR_MANY_ROWS)
+        notes.append(
+            "Left out forward, pcr and pls: under this family they refit every size in every "
+            "fold, which takes minutes on so many rows. They can be asked for by name."
         )
     if plan.unasked and _suits_additive(plan.settings, workspace, notes):
         plan = replace(plan, entries=[*plan.entries, "additive"])
@@ -217,6 +224,11 @@ def _learnt(recipe: Recipe, workspace: Workspace, nesting: Nesting) -> _Entrant:
     recipe = replace(recipe, settings=recipe.settings.with_own_gaps())
     model, risks, errors = Learner(recipe, workspace).fitted(every_fold=True)
     return _Entrant(model, risks[nesting.outer], lambda: errors, workspace)
+
+
+def _is_dear_to_refit(workspace: Workspace) -> bool:
+    rows, loss = workspace.design.margins.rows, workspace.source.target.loss
+    return rows > MOST_REFITTED_ROWS and loss.smooth and not loss.quadratic
 
 
 def _suits_additive(settings: Settings, workspace: Workspace, notes: list[str]) -> bool:

@@ -205,7 +205,8 @@ class SweptDesign(Design):
         if not (chosen := cells[labels]).all():
             batch, labels = batch[chosen], labels[chosen]
         outputs, device = batch.Y.shape[1], batch.device
-        most = max(BLOCK_ROWS // outputs, len(coordinates) ** 2 // 20)
+        squares = len(coordinates) ** 2  # each block makes a Hessian of its own, and may rotate it
+        most = max(BLOCK_ROWS // outputs, squares // (4 if coordinates.rotates else 20))
         most = max(most, device.block(0) // (len(coordinates) + outputs))
         runs = spans(len(batch), 1, -(-len(batch) // -(-len(batch) // most)))
         if chosen.all() and (rows := self._kept(coordinates, kind)) is not None:

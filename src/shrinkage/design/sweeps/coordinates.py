@@ -4,6 +4,7 @@ They are fixed by all the rows and the user's weights. Working weights never res
 would change the penalty.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Self
@@ -17,6 +18,7 @@ from shrinkage.arrays import (
     Index,
     Matrix,
     Vector,
+    column_squares,
     is_sparse,
     ratio,
     read_only,
@@ -27,6 +29,7 @@ from shrinkage.design.summaries.margins import Margins
 from shrinkage.design.sweeps.fences import Fences
 from shrinkage.design.sweeps.risk_rows import RiskRows
 from shrinkage.design.sweeps.risk_sets import RiskSets
+from shrinkage.design.sweeps.rotated_rows import RotatedRows
 from shrinkage.design.sweeps.rows import Far, Rows, as_kind
 from shrinkage.losses.base import Loss
 from shrinkage.losses.cox import Cox
@@ -55,6 +58,7 @@ class Coordinates:
     origin: Any = 0.0  # one number, or one for each response
     unit: float = 1.0
     fences: Fences | None = None  # of the terms, for rows that are held out
+    rotates: bool = False  # sparse rows may stay so, and the basis is applied to what they give
 
     @classmethod
     def standard(
@@ -102,8 +106,12 @@ class Coordinates:
 
         `sets` are the batch's risk sets, where they are known already.
         """
+        made: Callable[..., Rows] = Rows
         if device is not HOST:
             Z, shift = self._on_device(batch, kind), None
+        elif self.rotates and is_sparse(batch.X) and stored is None:
+            Z, basis = self._rotated(batch)
+            made, shift, kind = partial(RotatedRows, basis=basis), None, np.float64
         elif self.basis is not None and is_on_device(batch.X):  # the scores are the fewer
             Z, shift = np.asarray(self._on_device(batch, kind)), None
         elif self.basis is None and by_columns and stored is None and not is_sparse(batch.X):
@@ -123,7 +131,8 @@ class Coordinates:
             Z *= self.unit
         if np.any(self.origin):
             y -= self.origin
-        made = Rows if loss.additive else partial(RiskRows, sets=sets or risk_sets(loss, batch))
+        if not loss.additive:
+            made = partial(RiskRows, sets=sets or risk_sets(loss, batch))
         return made(
             loss,
             as_kind(Z, kind),
@@ -138,7 +147,7 @@ class Coordinates:
     def far(self, loss: Loss, batch: Batch) -> Far | None:
         if self.fences is None or (found := self.fences.moved_in(batch, self.terms)) is None:
             return None
-        own = replace(self, terms=np.arange(len(self.terms)), fences=None)
+        own = replace(self, terms=np.arange(len(self.terms)), fences=None, rotates=False)
         moved_in = own.rows(loss if loss.additive else Squared(), found[1])
         return Far(found[0], moved_in, self.fences.reach)
 
@@ -156,6 +165,16 @@ class Coordinates:
         Z, shift = self._standardised(batch, np.float64, stored)
         scores = Z[:, 1:] @ self.basis - (0 if shift is None else shift[1:] @ self.basis)
         return np.column_stack([np.ones(len(scores)), scores])
+
+    def _rotated(self, batch: Batch) -> tuple[AnyMatrix, Matrix]:
+        """The terms, each in the units that the basis gives it; and what rotates them."""
+        assert self.basis is not None
+        sizes = np.sqrt(column_squares(self.basis.T)) + 1e-100
+        Z, shift = _sparse(batch.inputs(self.terms), self.centre, self.scale / self.unit * sizes)
+        basis = np.zeros((1 + len(sizes), len(self)))
+        basis[0, 0], basis[1:, 1:] = 1, self.basis / sizes[:, None]
+        basis[0] -= shift @ basis
+        return Z, basis
 
     def _on_device(self, batch: Batch, kind: type) -> AnyMatrix:
         X = batch.device_inputs(self.terms)

@@ -15,9 +15,11 @@ from shrinkage.runtime import memory
 from shrinkage.runtime.devices import HOST
 from shrinkage.solvers.paths.finish import from_cold
 from shrinkage.solvers.paths.null import level_curvature, plain_weights
+from shrinkage.solvers.paths.oracles.choose import forms_hessians
 from shrinkage.solvers.solution import Solution
 
 STEADYING = 1e-6  # of the null fit's curvature: the ridge on scores of variance 1
+MOST_GAIN = 1e3  # of a standardised term in a score: its square magnifies a Hessian's rounding
 
 
 def on_spectrum(problem: Objective, lams: Vector) -> Solution:
@@ -63,6 +65,7 @@ def _fitted(
     coordinates = replace(
         problem.coordinates(terms), centre=units.centre[terms], scale=scale, basis=basis
     )
+    coordinates = replace(coordinates, rotates=_is_best_rotated(problem, terms, basis))
     if not problem.loss.additive and not ridges.any():
         coordinates = _told_apart(problem, coordinates)
     if coordinates.basis is not basis:
@@ -77,6 +80,17 @@ def _fitted(
     return Solution(
         problem, coordinates, found.B, weights, shrunk, found.kkt_residual, found.drifts, ridged
     )
+
+
+def _is_best_rotated(problem: Objective, terms: Index, basis: Matrix) -> bool:
+    """Where the rows are tall and far sparser than their scores, and no digits would be lost."""
+    design, loss, count = problem.design, problem.loss, basis.shape[1]
+    if not (loss.additive and loss.smooth and not loss.robust and problem.outputs == 1):
+        return False
+    if count <= max(100, 8 * design.entries / design.margins.rows):
+        return False
+    gains = np.abs(basis).max(axis=1) / problem.coordinates(terms).scale
+    return forms_hessians(design, 1 + count) and bool(gains.max() < MOST_GAIN)
 
 
 def _told_apart(problem: Objective, coordinates: Coordinates) -> Coordinates:

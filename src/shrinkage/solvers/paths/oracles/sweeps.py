@@ -181,7 +181,7 @@ class BySweeps(OfRows):
     @once
     def _pattern(self) -> Pattern | None:
         """Where sparse rows leave so few entries that each lane can have its own."""
-        if not may_have_pattern(self.design):
+        if not may_have_pattern(self.design) or self.coordinates.basis is not None:
             return None
         pattern = Pattern.of(self._sweeper(True)(jobs.matrices, None, 1, 0)[0])
         return pattern if len(pattern.places) <= MOST_PATTERN or self._size > MOST_FORMED else None

@@ -96,6 +96,12 @@ class Logit(Link):
         return [f"1 / (1 + {sql.exp(f'(- {eta})')})" for eta in etas]
 
 
+def _normalised(eta: Array, axis: int) -> Array:
+    mean: Array = np.exp(eta - eta.max(axis=axis, keepdims=True))
+    mean /= mean.sum(axis=axis, keepdims=True)
+    return mean
+
+
 class Softmax(Link):
     """Adding one number to every output's η changes no mean."""
 
@@ -105,11 +111,9 @@ class Softmax(Link):
         return np.log(mean)
 
     def inverse(self, eta: Array) -> Array:
-        # Each row's largest is slow to find, and a rough sweep seldom needs it.
-        is_mild = eta.dtype == np.float32 and -40 < eta.min() and eta.max() < 40
-        mean: Array = np.exp(eta if is_mild else eta - eta.max(axis=1, keepdims=True))
-        mean /= mean.sum(axis=1, keepdims=True)
-        return mean
+        if isinstance(eta, np.ndarray):  # NumPy is slow to reduce over a short axis
+            return _normalised(eta.swapaxes(0, 1).copy(), 0).swapaxes(0, 1).copy()
+        return _normalised(eta, 1)
 
     def log_chances(self, eta: Matrix) -> Matrix:
         return np.asarray(eta - np.logaddexp.reduce(eta, axis=1, keepdims=True))

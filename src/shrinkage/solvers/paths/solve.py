@@ -86,7 +86,9 @@ def relaxed(shrunk: Solution, lams: Matrix) -> Fits:
     ridge = np.where(np.arange(len(shrunk.B))[:, None] < problem.outputs, weights.ridge, 0)
     l1 = BARRED * (weights.cornered & (shrunk.B == 0))
     weights = replace(weights, l1=l1, ridge=ridge, norms=None, owners=None)
-    fit = from_cold(problem, shrunk.coordinates, weights, shrunk.B)
+    is_new = np.append(True, (l1[:, 1:] != l1[:, :-1]).any(axis=0))  # neighbours often share one
+    fit = from_cold(problem, shrunk.coordinates, weights.of(is_new), shrunk.B[:, is_new])
+    fit = fit[is_new.cumsum() - 1]
     B = _about_the_median(fit.B, weights)
     return Fits.of(
         replace(

@@ -166,3 +166,25 @@ def test_a_comparison_tunes_within_each_fold():
     )
     assert found.table[0]["risk"] == pytest.approx(np.mean(losses))
     assert "(glm) stands in" in found.notes[0]
+
+
+@pytest.mark.parametrize("family", ["binomial", "poisson", "gamma"])
+@pytest.mark.parametrize("make", [sh.Stepwise, sh.PCR, sh.PLS])
+def test_folds_that_are_left_some_slack_give_the_risk_of_exact_refits(make, family):
+    rng = np.random.default_rng(0)
+    X = rng.uniform(-1, 1, (2400, 10)) + rng.uniform(-1, 1, (2400, 1))
+    rate, folds = np.exp(X @ rng.normal(0, 0.5, 10)), np.arange(2400) % 3
+    y = {"binomial": rng.random(2400) < rate / (1 + rate), "poisson": rng.poisson(rate)}
+    y = y.get(family, rng.gamma(2, rate / 2)).astype(float)
+    sizes = [1, 2, 4, 6]
+    tuned = make(sizes, family=family, cv=folds).fit(X, y)
+
+    def deviance(size, test):
+        eta = make(size, family=family).fit(X[~test], y[~test]).linear_predictor(X[test])
+        if family == "binomial":
+            return 2 * np.mean(np.logaddexp(0, eta) - y[test] * eta)
+        power = 1 if family == "poisson" else 2
+        return metrics.mean_tweedie_deviance(y[test], np.exp(eta), power=power)
+
+    exact = [np.mean([deviance(size, folds == k) for k in range(3)]) for size in sizes]
+    assert tuned.tuning_.risk == pytest.approx(exact, rel=2e-6)

@@ -201,6 +201,9 @@ class Rows:
 
     def crossed(self, h: Matrix, active: Index) -> Array:
         """(coordinates, outputs, …): the Hessian's columns for the intercept and these."""
+        width, outputs = self.Z.shape[1], h.shape[1]
+        if outputs == 1 and width < min((3 if self.shift is None else 40) * len(active), 2500):
+            return self.hessian(h)[:, None, np.append(0, active)]  # the whole is the less work
         inside = self.among(active).dense()[:, None, :, None]
         return self.back((self.pairs(h)[:, :, None, :] * inside).reshape(*h.shape, -1))
 

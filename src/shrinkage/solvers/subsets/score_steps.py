@@ -24,6 +24,7 @@ from shrinkage.solvers.paths.quadratic.factored import solved
 from shrinkage.solvers.solution import FLAT, Solution, expected
 
 DEPENDENT = 1e-8  # of a group's own curvature: what may be left of it once others are allowed for
+STALE = 0.03  # a step after which the Hessian is formed again
 SATURATED = 1e-7  # of the null fit's curvature
 
 
@@ -184,8 +185,9 @@ class _Search:
         while True:
             with np.errstate(over="ignore", invalid="ignore"):
                 residual, h = rows.slopes(B.reshape(-1, problem.outputs, 1))
-                gradient, hessian = rows.back(residual).ravel(), rows.hessian(h[:, :, 0])
-                step = solved(self._steadied(hessian, own)[0], gradient)
+                if last > STALE:
+                    hessian = self._steadied(rows.hessian(h[:, :, 0]), own)[0]
+                step = solved(hessian, gradient := rows.back(residual).ravel())
                 distance = np.sqrt(abs(step @ gradient) / rows.total(h)[0])
             if not distance < last / 2:
                 return None

@@ -80,9 +80,9 @@ def _gram_plainly(
 def _gathered(starts: Index, places: Index, values: Array, B: Array, out: Array) -> None:
     """Two windows of eight lanes at a time. The last ones may overlap."""
     lanes = B.shape[1]
-    for top in range(0, lanes, 2 * LANES):
-        first, second = min(top, lanes - LANES), min(top + LANES, lanes - LANES)
-        for i in range(len(out)):
+    for i in range(len(out)):
+        for top in range(0, lanes, 2 * LANES):
+            first, second = min(top, lanes - LANES), min(top + LANES, lanes - LANES)
             one = other = zeros_like(window(B, 0))
             for k in range(entry(starts, i), entry(starts, i + 1)):
                 at, value = entry(places, k) * lanes, entry(values, k)

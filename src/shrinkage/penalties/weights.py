@@ -122,6 +122,11 @@ class PenaltyWeights:
         """Whether it is the elastic net's, perhaps kept positive."""
         return self.upper is None and self.flats is None and self.norms is None
 
+    @property
+    def smooth(self) -> bool:
+        """Whether it is at most a ridge on the coordinates that are not barred."""
+        return self.plain and not (self.cornered & ~self.barred).any()
+
     def tangent(self, B: Matrix, lanes: Mask) -> Self:
         """In these lanes, the convex weights that touch these at B and lie above them."""
         assert self.bends is not None

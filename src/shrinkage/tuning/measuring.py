@@ -136,7 +136,7 @@ class Judge:
             own = design.fenced(self.coordinates.among(chosen[1:] - 1))
             return design.total_of(job, own, cells, outputs=B[0].size, kind=kind)
         wanted = [rows for cell, rows in blocks.items() if cell >= 0 and cells[cell]]
-        if -1 in blocks and (len(wanted) == len(blocks) - 1):
+        if -1 in blocks and len(wanted) == len(blocks) - 1:  # every cell, so one block will do
             wanted = [blocks[-1]]
         return jobs.Blocks(wanted).total(job, None, B[0].size, 0)
 

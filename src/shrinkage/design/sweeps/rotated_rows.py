@@ -12,23 +12,17 @@ from shrinkage.design.sweeps.rows import Rows
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class RotatedRows(Rows):
-    """They stand for Z·basis, with one output. The basis centres Z too, so there is no shift."""
+    """They stand for Z·basis, with one output. The basis centres Z too, so there is no shift.
+
+    They are made in float64, since the rotation magnifies rounding.
+    """
 
     basis: Matrix
-
-    def as_kind(self, kind: type) -> Self:
-        """Always float64, since the rotation magnifies rounding."""
-        return self
-
-    def by_columns(self) -> Self:
-        return self
 
     def among(self, coordinates: Index) -> Self:
         return replace(self, basis=self.basis[:, np.append(0, coordinates)])
 
     def times(self, B: Array) -> Array:
-        if len(self.y) < len(B) < 2 * B[0].size:  # a few rows' scores are then the less work
-            return np.tensordot(self.dense(), B, 1)
         return super().times(np.tensordot(self.basis, B, 1))
 
     def back(self, R: Array) -> Array:

@@ -64,7 +64,7 @@ class Rows:
         )
 
     def by_columns(self) -> Self:
-        return replace(self, Z=np.asfortranarray(self.Z)) if self.shift is None else self
+        return self if is_sparse(self.Z) else replace(self, Z=np.asfortranarray(self.Z))
 
     def in_lanes(self, members: Mask) -> Self:
         """With each lane's own training set. `members` is (cells, lanes)."""

@@ -7,8 +7,8 @@ import numpy as np
 from shrinkage.arrays import Index, Mask, Matrix, Vector
 from shrinkage.solvers.fits import KKT_TOLERANCE
 from shrinkage.solvers.paths.finish import finished
-from shrinkage.solvers.paths.fit import Fit
-from shrinkage.solvers.paths.newton import LONGEST, lengths
+from shrinkage.solvers.paths.fit import Fit, lengths
+from shrinkage.solvers.paths.newton import LONGEST
 from shrinkage.solvers.paths.null import is_saturated
 from shrinkage.solvers.paths.task import Task
 

@@ -10,8 +10,8 @@ from shrinkage.design.routes.objective import Objective
 from shrinkage.design.sweeps.coordinates import Coordinates
 from shrinkage.penalties.weights import PenaltyWeights
 from shrinkage.solvers.paths import primal_dual
-from shrinkage.solvers.paths.fit import Fit
-from shrinkage.solvers.paths.newton import GOAL, PATIENCE, Newton, lengths
+from shrinkage.solvers.paths.fit import Fit, lengths
+from shrinkage.solvers.paths.newton import GOAL, PATIENCE, Newton
 from shrinkage.solvers.paths.null import from_level, kkt_scale, level_curvature
 from shrinkage.solvers.paths.oracles.base import OfRows
 from shrinkage.solvers.paths.oracles.choose import oracle_of

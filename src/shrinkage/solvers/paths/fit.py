@@ -7,8 +7,14 @@ from typing import Self
 
 import numpy as np
 
-from shrinkage.arrays import Index, Mask, Matrix, Vector
+from shrinkage.arrays import Index, Mask, Matrix, Vector, column_squares
 from shrinkage.runtime.once import once
+
+
+def lengths(B: Matrix) -> Vector:
+    """Of each lane's step: roughly the root mean square of its change in η."""
+    norms: Vector = np.sqrt(column_squares(B))
+    return norms
 
 
 @dataclass(frozen=True, eq=False)

@@ -12,10 +12,10 @@ from shrinkage.arrays import (
     Vector,
     column_max,
     column_products,
-    column_squares,
     ratio,
 )
 from shrinkage.penalties.weights import PenaltyWeights
+from shrinkage.solvers.paths.fit import lengths
 from shrinkage.solvers.paths.oracles.base import OfRows, Oracle
 from shrinkage.solvers.paths.quadratic.model import Quadratic
 from shrinkage.solvers.paths.ties import Ties
@@ -36,12 +36,6 @@ SLOW_FOR_A_STREAM = 0.05
 SINGLE_KKT_FLOOR = 1e-6  # below it, float32 cannot see a long step
 TRUSTED = 0.2  # a step this short is tried, whatever was refused before
 LONGEST = 10.0  # step from near 0: where the loss is all but straight, Newton's has no bound
-
-
-def lengths(B: Matrix) -> Vector:
-    """Of each lane's step: roughly the root mean square of its change in η."""
-    norms: Vector = np.sqrt(column_squares(B))
-    return norms
 
 
 @dataclass(eq=False)

@@ -8,13 +8,14 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from shrinkage.arrays import Array, Index, Mask, Matrix, Vector, column_squares
+from shrinkage.arrays import Array, Index, Mask, Matrix, Vector
 from shrinkage.design.routes.swept import SweptDesign
 from shrinkage.design.scaling import Scaling
 from shrinkage.design.sweeps.coordinates import Coordinates
 from shrinkage.design.sweeps.curvature import (
     Curvature,
 )
+from shrinkage.solvers.paths.fit import lengths
 
 LEAST_SCREENED = 200  # terms: with fewer, all are worked on
 
@@ -49,7 +50,7 @@ class Oracle(ABC):
 
     def usual_changes(self, steps: Matrix) -> Vector:
         """About the root mean square change in η, over held-out rows too."""
-        return np.asarray(np.sqrt(column_squares(steps)))
+        return lengths(steps)
 
     def largest_changes(self, steps: Array) -> Vector:
         """In any row's η. The steps are (coordinates, outputs, lanes)."""

@@ -71,7 +71,7 @@ class Quadratic:
         """
         centre, lanes = self.centre, self.centre.shape[1]
         count, most = float(len(centre)), 0
-        if self._is_smooth and self.formed and count <= FEW:
+        if self.weights.smooth and self.formed and count <= FEW:
             return self._by_factors()
         if lanes > 3 or count > FEW:
             count, _, most = self._budget(centre)
@@ -100,11 +100,6 @@ class Quadratic:
             step = (found[last] - self.centre)[:, short]
             squares[last, short] = column_products(step, self.curvature.of(short).times(step))
         return found, np.sqrt(np.abs(squares / self._totals))
-
-    @once
-    def _is_smooth(self) -> bool:
-        weights = self.weights
-        return weights.plain and not (weights.cornered & ~weights.barred).any()
 
     def _by_factors(self) -> tuple[Matrix, Vector]:
         """Where the penalty is smooth, one linear solve a lane is all that it takes."""
@@ -237,7 +232,7 @@ class Quadratic:
         )
         b = own.feasible(B[:, one])
         near: Mask = np.zeros(len(B), bool)
-        is_smooth = own.plain and not (own.cornered & ~own.barred).any()
+        is_smooth = own.smooth
         for _ in range(1 if is_smooth else 5):
             slope, moved = self.gradient[:, one], b - self.centre[:, one]
             slope = slope - curvature.times(moved) if moved.any() else slope

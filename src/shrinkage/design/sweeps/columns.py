@@ -2,6 +2,9 @@
 
 The descent keeps a vector `fallen`. By rows it is h∘ZΔ, and the Hessian times Δ is Zᵀ times that.
 Otherwise the Hessian is formed, and `fallen` is the product itself.
+
+Sparse columns are centred without filling them in: that takes ccᵀ from their Hessian, and parts
+them from the intercept. `fallen` then has two more rows: cᵀΔ over them, and the intercept's part.
 """
 
 from typing import NamedTuple, Self
@@ -34,6 +37,7 @@ class Columns(NamedTuple):
     lanes: Matrix  # by rows: h, output by output
     scale: Matrix  # one row: what multiplies each lane's Hessian
     damping: float = 0.0  # of the diagonal, since rounding may leave a flat direction curving down
+    centres: Matrix = np.empty((0, LANES), np.float32)  # c, if they are centred
 
     @classmethod
     def of(cls, matrix: AnyMatrix, by_rows: bool, outputs: int, scale: Matrix) -> Self:
@@ -153,6 +157,40 @@ def _take_lanes(values: Matrix, lanes: Index, found: Matrix) -> None:
 @inlined
 def product(columns: Columns, j: int, fallen: Matrix) -> Lanes:
     """Entry j of the Hessian times Δ."""
+    if not len(columns.centres):
+        return uncentred_product(columns, j, fallen)
+    if j == 0:
+        return get(columns.centres, 0) * get(fallen, columns.length + 1)
+    common = get(columns.centres, j) * get(fallen, columns.length)
+    return uncentred_product(columns, j, fallen) - common
+
+
+@inlined
+def move(columns: Columns, j: int, step: Lanes, fallen: Matrix) -> None:
+    """Add `step` to entry j of Δ."""
+    if len(columns.centres):
+        row = columns.length + (j == 0)
+        put(fallen, row, get(fallen, row) + step * get(columns.centres, j))
+        if j == 0:
+            return
+    uncentred_move(columns, j, step, fallen)
+
+
+@inlined
+def squared_length(columns: Columns, fallen: Matrix) -> Lanes:
+    """Δᵀ·Hessian·Δ, of one that is given by rows."""
+    total = double(0.0)
+    for i in range(len(columns.lanes)):
+        change, h = double(get(fallen, i)), double(get(columns.lanes, i))
+        total += if_above(h, 0.0, change * change / h, 0.0)
+    if len(columns.centres):
+        common, own = double(get(fallen, columns.length)), double(get(fallen, columns.length + 1))
+        total += own * own - common * common
+    return total
+
+
+@inlined
+def uncentred_product(columns: Columns, j: int, fallen: Matrix) -> Lanes:
     column, base, values = j, 0, columns.values
     if columns.outputs > 1:
         column, base = j // columns.outputs, j % columns.outputs * columns.length
@@ -185,8 +223,7 @@ def product(columns: Columns, j: int, fallen: Matrix) -> Lanes:
 
 
 @inlined
-def move(columns: Columns, j: int, step: Lanes, fallen: Matrix) -> None:
-    """Add `step` to entry j of Δ."""
+def uncentred_move(columns: Columns, j: int, step: Lanes, fallen: Matrix) -> None:
     column, base, values, places, own = j, 0, columns.values, columns.places, columns.lanes
     if columns.outputs > 1:
         column, base = j // columns.outputs, j % columns.outputs * columns.length

@@ -1,7 +1,8 @@
 """Coordinate descent on a penalised quadratic, in eight lanes at once, for one λ after another.
 
-Cycles go forward and back, since only such a pair is symmetric enough for Nesterov's momentum. A
-lane drops its momentum when it overshoots (O'Donoghue and Candès, 2015).
+Each cycle takes the blocks in a new order: on columns that share a factor, as genes and spectra do,
+a fixed one needs ten times the cycles (Sun and Ye, 2021). Cycles carry Nesterov's momentum, which a
+lane drops when it overshoots (O'Donoghue and Candès, 2015).
 
 The coefficients and their gradient at the centre are float64. Only the change in the
 gradient is float32, so a caller that recentres the quadratic can reach any accuracy.
@@ -20,6 +21,7 @@ from shrinkage.design.sweeps.columns import (
     moves,
     product,
     products,
+    squared_length,
 )
 from shrinkage.penalties.prox import Bends, Bounds, Norms, concave_step, group_step
 from shrinkage.runtime.jit import always_compiled, kernel
@@ -38,7 +40,6 @@ from shrinkage.runtime.simd import (
 )
 from shrinkage.solvers.paths.quadratic.lane_factors import Factors, cycles_worth, newton_step
 from shrinkage.solvers.paths.quadratic.state import (
-    AHEAD,
     BEFORE,
     CENTRE,
     DISTANCE,
@@ -60,6 +61,7 @@ from shrinkage.solvers.paths.quadratic.state import (
     TERM_ROWS,
     B,
     State,
+    shuffle,
 )
 
 ROUNDING = 1e-12  # of the squared distance from the centre: what float32 leaves in a step
@@ -95,9 +97,9 @@ def descend(
         lam, ridge_lam = get(points, given + LAM), get(points, given + RIDGE_LAM)
         momentum, pace = double(0.0), double(1.0)
         threshold, every, starting = double(1e300), True, not (resumed and point == 0)
-        forward, unaided = True, 0
+        unaided = 0
         while True:
-            for i in range(len(fallen) if forward else 0):
+            for i in range(len(fallen)):
                 own = get(fallen, i)
                 put(fallen, i, own + single(momentum) * (own - get(fallen_before, i)))
                 put(fallen_before, i, own)
@@ -106,8 +108,10 @@ def descend(
                     put(coupling.start, i, get(fallen, i))
             stepped = speed = agreement = distance = waiting = double(0.0)
             skipped, living, late, late_step = False, 0, -1, single(0.0)
-            for turn in range(len(starts) - 1):
-                block = turn if forward else len(starts) - 2 - turn
+            if bends is None and not starting:
+                shuffle(state)
+            for turn in range(len(state.order)):
+                block = entry(state.order, turn)
                 if not entry(active, block):
                     if starting or not every:
                         skipped = True
@@ -183,11 +187,7 @@ def descend(
                             late, late_step = j, single(to - ahead)  # in the next product's pass
                         else:
                             move(columns, j, single(to - ahead), fallen)
-                    if forward:
-                        put(terms, at + BEFORE, now)
-                        put(terms, at + AHEAD, ahead)
-                    else:
-                        now, ahead = get(terms, at + BEFORE), get(terms, at + AHEAD)
+                    put(terms, at + BEFORE, now)
                     put(terms, at + B, to)
                     step, change, away = to - ahead, to - now, to - get(terms, at + NEWER)
                     sizes = size(to) + size(now) + size(ahead) + size(away)
@@ -226,22 +226,16 @@ def descend(
             unaided += 1
             if factors is not None and not every and unaided > cycles_worth(columns, living):
                 newton_step(columns, coupling, state, factors, lam, ridge_lam)
-                momentum, pace, forward, unaided, every = double(0.0), double(1.0), True, 0, True
+                momentum, pace, unaided, every = double(0.0), double(1.0), 0, True
             elif bends is not None:  # the keenest enter first, once the others have nearly settled
                 threshold = if_above(waiting, 4.0 * stepped, KEEN * waiting, 1e300)
-            elif forward:
-                momentum, forward = double(0.0), False
             else:
-                forward = True
                 pace = if_above(0.0, agreement, 1.0, pace)
                 following = (1.0 + root(1.0 + 4.0 * pace * pace)) / 2.0
                 momentum, pace = (pace - 1.0) / following, following
 
-        total, leads = double(0.0), get(points, given + LEADS)
-        diagonal = columns.by_rows and coupling is None
-        for i in range(len(fallen) if diagonal else 0):
-            change, h = double(get(fallen, i)), double(get(columns.lanes, i))
-            total += if_above(h, 0.0, change * change / h, 0.0)
+        diagonal, leads = columns.by_rows and coupling is None, get(points, given + LEADS)
+        total = squared_length(columns, fallen) if diagonal else double(0.0)
         for block in range(len(starts) - 1):
             for place in range(entry(starts, block), entry(starts, block + 1)):
                 j = entry(members, place)

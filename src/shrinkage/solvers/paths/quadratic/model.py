@@ -18,7 +18,6 @@ from shrinkage.arrays import (
     aligned_empty,
     aligned_zeros,
     column_products,
-    outer,
 )
 from shrinkage.design.sweeps.columns import packed
 from shrinkage.design.sweeps.curvature import Curvature, Formed, Hessian, Pack, overlap_in
@@ -161,7 +160,8 @@ class Quadratic:
         reached = [count]  # no pack need go further than another could
 
         overlap, at_once = self.curvature.overlap, int(BETWEEN_CHECKS / (cycle + 1)) + 10
-        descents = [_Descent(pack, self.weights, starts, points, overlap) for pack in self._packs]
+        shared = self.weights, starts, points, overlap, self._shift
+        descents = [_Descent(pack, *shared) for pack in self._packs]
         work = USUAL_CYCLES * cycle * count
         count = min(parallel_map(lambda own: own.run(reached, most, at_once), descents, work))
         for pack, own in zip(self._packs, descents, strict=True):
@@ -170,13 +170,7 @@ class Quadratic:
             points[:count, :, pack.places] = own.points[:count, :, :used]
         found, points = found[:count], points[:count]
         if self._shift is not None:
-            outputs, by_term = (
-                self.weights.outputs,
-                (found - self.centre).reshape(len(found), len(self._shift), -1),
-            )
-            found[:, :outputs] += self.centre[:outputs] + (self._shift @ by_term).reshape(
-                -1, outputs, lanes
-            )
+            found[:, : self.weights.outputs] += self.centre[: self.weights.outputs]
         short = ~(points[-1, state.EXCESS] <= 0)
         if not np.isfinite(found.sum()):
             sound = np.isfinite(found.sum(axis=1))
@@ -192,19 +186,11 @@ class Quadratic:
 
     def _starts(self, older: Matrix, newer: Matrix) -> Array:
         """The rows of `State.terms` from `GRADIENT` on, as (rows, coordinates, lanes)."""
-        weights, centre, outputs = self.weights, self.centre, self.weights.outputs
+        weights, centre = self.weights, self.centre
         starts = np.empty((state.TERM_ROWS - state.GRADIENT, *centre.shape))
         given = self.gradient, weights.l1, weights.ridge, newer, older, centre
         for row, values in zip(starts, given, strict=True):
             row[:] = values
-        if (shift := self._shift) is not None:  # such an intercept is measured from the centre's
-            gradient, _, _, *fits, own_centre = starts
-            for B in fits:
-                by_term = (B - centre).reshape(len(shift), -1)
-                B[:outputs] = (by_term[0] - shift @ by_term).reshape(outputs, -1)
-            own_centre[:outputs] = 0
-            gradient[:outputs] -= weights.ridge[:outputs] * centre[:outputs]
-            gradient += outer(shift, gradient[:outputs]).reshape(centre.shape)
         return starts
 
     @once
@@ -319,13 +305,18 @@ class _Descent:
         given: Array,
         points: Array,
         overlap: Vector | None,
+        shift: Vector | None,
     ) -> None:
         lanes, columns, (members, starts) = pack.lanes, pack.columns, weights.grouping
         padded = np.append(lanes, np.full(LANES - len(lanes), lanes[0]))
         own = aligned_empty((given.shape[1], state.TERM_ROWS, LANES), np.float64)
         bound = np.ones(len(own)) if overlap is None else overlap
         state.lay_out(given, padded, pack.diagonal, bound, own.reshape(-1, LANES))
-        fallen = aligned_zeros((2, columns.length * columns.outputs, LANES), np.float32)
+        is_centred = shift is not None and weights.plain and columns.outputs == 1
+        if is_centred := is_centred and pack.coupling is None:
+            columns = columns._replace(centres=aligned_empty((len(own), LANES), np.float32))
+        length = columns.length * columns.outputs + 2 * is_centred
+        fallen = aligned_zeros((2, length, LANES), np.float32)
         work = np.empty((3 * (1 if weights.owners is None else np.diff(starts).max()), LANES))
         own_state = state.State(
             own.reshape(-1, LANES),
@@ -339,7 +330,12 @@ class _Descent:
             weights.outputs,
             work,
             np.empty((len(work) + 3, LANES), np.float32),
+            np.arange(len(starts) - 1),
+            np.ones(1, int),
         )
+        self._shifts = None if shift is None else np.empty((len(shift), LANES))
+        if shift is not None and self._shifts is not None:
+            state.shift_terms(columns, own_state, shift, self._shifts)
         bounds = bends = None
         if weights.lower is not None:
             upper = np.full((len(own), 1), np.inf) if weights.upper is None else weights.upper
@@ -371,4 +367,6 @@ class _Descent:
                 break
             checkpoint()
         reached.append(solved)
+        if self._shifts is not None:
+            state.unshift(self._arguments[-1], self._shifts, self.found[:solved].reshape(-1, LANES))
         return solved

@@ -5,12 +5,14 @@ from typing import NamedTuple
 import numpy as np
 
 from shrinkage.arrays import Array, Index, Matrix, Vector
-from shrinkage.runtime.jit import always_compiled, kernel
-from shrinkage.runtime.simd import LANES, double, get, larger, put
+from shrinkage.design.sweeps.columns import Columns, uncentred_move, uncentred_product
+from shrinkage.runtime.jit import always_compiled, inlined, kernel
+from shrinkage.runtime.simd import LANES, double, entry, get, larger, put, root, single
 
 # The rows of `State.terms` for each coordinate, and of the kernel's `points` for each λ.
-B, BEFORE, AHEAD, METRIC, GRADIENT, L1, RIDGE, NEWER, OLDER, CENTRE, TERM_ROWS = range(11)
+B, BEFORE, METRIC, GRADIENT, L1, RIDGE, NEWER, OLDER, CENTRE, TERM_ROWS = range(10)
 LAM, RIDGE_LAM, PACE, LEADS, SHARE, FLOOR, RADIUS, EXCESS, DISTANCE, POINT_ROWS = range(10)
+CANCELLED = 1e-3  # of a column's curvature: the least that centring in float32 is trusted to leave
 
 
 class State(NamedTuple):
@@ -27,6 +29,19 @@ class State(NamedTuple):
     intercepts: int  # their ridge does not grow with λ
     work: Matrix  # three rows for each member of a block
     tile: Matrix  # and one in float32
+    order: Index  # of the blocks in a cycle
+    seed: Index  # one number, from which the next order comes
+
+
+@inlined
+def shuffle(state: State) -> None:
+    """By Fisher and Yates, with Lehmer's generator, so that every run takes the same steps."""
+    order, seed = state.order, entry(state.seed, 0)
+    for last in range(1, len(order)):
+        seed = seed * 48271 % 2147483647
+        other = seed * (last + 1) >> 31
+        order[last], order[other] = entry(order, other), entry(order, last)
+    state.seed[0] = seed
 
 
 @always_compiled
@@ -46,3 +61,58 @@ def lay_out(given: Array, lanes: Index, diagonal: Matrix, overlap: Vector, terms
             put(terms, at + row, get(terms, at + CENTRE))
         metric = larger(get(diagonal, j), 0.0) + (1e-12 * largest + 1e-250)
         put(terms, at + METRIC, metric * overlap[j])
+
+
+@always_compiled
+@kernel
+def shift_terms(columns: Columns, state: State, shift: Vector, shifts: Matrix) -> None:
+    """Restate the quadratic for sparse columns, which the descent sees without their `shift`.
+
+    It sees them centred by each lane's curvature, if `columns.centres` has room for that. `shifts`
+    gets what is thus added to each, and the intercepts are then measured from the centre's.
+    """
+    terms, fallen, centres, outputs = state.terms, state.fallen, columns.centres, state.intercepts
+    for j in range(len(shift)):
+        put(shifts, j, double(shift[j]))
+    if len(centres):
+        uncentred_move(columns, 0, single(1.0), fallen)
+        total = root(uncentred_product(columns, 0, fallen)) + 1e-15
+        put(centres, 0, total)
+        for j in range(1, len(centres)):
+            put(centres, j, uncentred_product(columns, j, fallen) / total)
+            own, at = double(get(centres, j)), j * TERM_ROWS + METRIC
+            put(shifts, j, get(shifts, j) - own / double(total))
+            metric = get(terms, at)
+            put(terms, at, larger(metric - get(columns.scale, 0) * own * own, CANCELLED * metric))
+        for i in range(len(fallen)):
+            put(fallen, i, single(0.0))
+    for output in range(outputs):
+        first = output * TERM_ROWS
+        origin = get(terms, first + CENTRE)
+        slope = get(terms, first + GRADIENT) - get(terms, first + RIDGE) * origin
+        newer, older = get(terms, first + NEWER) - origin, get(terms, first + OLDER) - origin
+        for j in range(1, len(shift)):
+            at, own = (j * outputs + output) * TERM_ROWS, get(shifts, j)
+            newer -= own * (get(terms, at + NEWER) - get(terms, at + CENTRE))
+            older -= own * (get(terms, at + OLDER) - get(terms, at + CENTRE))
+            put(terms, at + GRADIENT, get(terms, at + GRADIENT) + own * slope)
+        put(terms, first + GRADIENT, slope)
+        put(terms, first + NEWER, newer)
+        put(terms, first + OLDER, older)
+        for row in B, BEFORE, CENTRE:
+            put(terms, first + row, double(0.0))
+
+
+@always_compiled
+@kernel
+def unshift(state: State, shifts: Matrix, found: Matrix) -> None:
+    """The intercepts of the fits that were found, but for the centre's own."""
+    outputs, count = state.intercepts, len(state.members)
+    for first in range(0, len(found), count):
+        for output in range(outputs):
+            total = get(found, first + output)
+            for j in range(1, len(shifts)):
+                own = j * outputs + output
+                change = get(found, first + own) - get(state.terms, own * TERM_ROWS + CENTRE)
+                total += get(shifts, j) * change
+            put(found, first + output, total)

@@ -136,9 +136,10 @@ class Solution:
     def _is_wide(self) -> bool:
         """Whether a matrix of the rows' products can stand for the Hessian, and is the smaller."""
         problem, design = self.problem, self.problem.design
-        is_plain = self.weights.plain and problem.outputs == 1 and problem.loss.additive
-        rows, size = problem.margins.rows, len(self.B)
-        return is_plain and design.is_small and rows < size and rows**2 * size <= MOST_BY_ROWS
+        rows, size = problem.margins.rows * problem.outputs, len(self.B)
+        is_plain = self.weights.plain and problem.loss.additive and design.is_small
+        is_quick = size <= MOST_INVERTED or rows**2 * size <= MOST_BY_ROWS
+        return is_plain and rows < size and is_quick
 
     def df_along(self) -> Matrix:
         lanes, size = np.arange(self.B.shape[1]), len(self.B)
@@ -153,15 +154,18 @@ class Solution:
         """The trace of the hat matrix, once the terms with no ridge are regressed out."""
         problem, found = self.problem, list[float]()
         rows = problem.design.held_rows(self.coordinates, problem.train, problem.scaling)
-        roots = np.sqrt(rows.amounts(rows.slopes(self.shaped(self.B[:, lanes]))[1])[:, 0].T)
-        columns, shrunk = rows.dense().T, np.append(False, self.shrunk)
-        for lane, root in zip(lanes, roots, strict=True):
-            active = self.active(lane)
-            ridge, Z = self.weights.ridge[active, lane] * shrunk[active], columns[active] * root
+        h = rows.slopes(self.shaped(self.B[:, lanes]))[1].transpose(2, 0, 1)[..., None]
+        # For each lane and row, a matrix whose square is its curvature over the outputs.
+        roots = np.sqrt(h * rows.weights) * (np.eye(problem.outputs) - rows.loss.coupled * h.mT)
+        columns, shrunk = rows.dense().T, np.append(False, self.shrunk).repeat(problem.outputs)
+        for lane, root in zip(lanes, roots.transpose(0, 3, 1, 2), strict=True):
+            terms, owners = np.divmod(active := self.active(lane), problem.outputs)
+            ridge = self.weights.ridge[active, lane] * shrunk[active]
+            Z = (columns[terms, :, None] * root[owners]).reshape(len(active), -1)
             free = orth(Z[ridge == 0].T)
             Z = Z[ridge > 0] / np.sqrt(ridge[ridge > 0, None])
             Z -= (Z @ free) @ free.T
-            values = np.linalg.eigvalsh(Z.T @ Z).clip(0)
+            values = np.linalg.eigvalsh(Z.T @ Z if len(Z) > Z.shape[1] else Z @ Z.T).clip(0)
             unridged = np.count_nonzero(shrunk[active] & (ridge == 0))
             found.append(float(np.sum(values / (1 + values))) + unridged)
         return found

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from shrinkage.arrays import Index, Mask, Matrix, Vector, spans
+from shrinkage.arrays import Index, Mask, Matrix, Vector, is_sparse, spans
 from shrinkage.design.passes import side_by_side
 from shrinkage.design.routes.base import residuals
 from shrinkage.losses.squared import Squared
@@ -120,25 +120,36 @@ class FoldPaths:
         points = self._at(lams)
         waiting, inexact = ~self._judged[points].all(axis=1), np.isinf(self._slacks[points]).all(1)
         for is_inexact in True, False:
-            if (new := waiting & (inexact == is_inexact)).any():
-                self._add_up(lams[new], is_inexact)
+            if len(new := np.flatnonzero(waiting & (inexact == is_inexact))):
+                # The first points have few terms, and need not be widened to the last one's.
+                size = self._fits[points[new[-1]]].B.size * self.task.oracle.screens
+                for run in spans(len(new), size):
+                    self._add_up(lams[new[run]], is_inexact)
         found = self._totals.take(points, 2)
         return [None if np.isnan(each[0, 0, 0]) else Totals(*each) for each in found]
 
-    def errors(self, own: int, lam: float, rows: Batch) -> Matrix:
-        """y less its fitted mean."""
+    def errors(self, lam: float, rows: Batch, sets: Index) -> Matrix:
+        """y less its mean, under the fit of the set that is given for each row."""
         task, fit = self.task, self._fits[self._points[lam]]
-        if task.design is None or not len(rows):
-            path, units = self.fits(own, np.array([lam])).coefficients, task.problems[own].units
-            return residuals(
-                rows, self.trial.design.source.target.loss, units, None, path, np.zeros(1, int)
-            )
-        fit = Fit.joined([fit[own : own + 1]], task.always)
+        if task.design is None:
+            loss, found = self.trial.design.source.target.loss, np.empty(rows.responses.shape)
+            for own in np.unique(sets).tolist():
+                path, units = self.fits(own, np.array([lam])).coefficients, task.problems[own].units
+                some, first = rows[sets == own], np.zeros(1, int)
+                found[sets == own] = residuals(some, loss, units, None, path, first)
+            return found
+        fit = Fit.joined([fit], task.always)
         loss = task.design.loss if task.design.loss.additive else Squared()
-        found = task.coordinates.among(fit.chosen[1:] - 1).rows(loss, rows)
-        return np.asarray(found.y - loss.mean(found.eta(fit.B.reshape(len(fit.chosen), -1, 1))))[
-            :, :, 0
-        ]
+        coordinates = task.coordinates.among(fit.chosen[1:] - 1)
+        B = fit.B.reshape(len(fit.chosen), -1, len(self.tests))
+
+        def of(run: slice) -> Matrix:
+            own = coordinates.rows(loss, rows[run])
+            eta = np.take_along_axis(own.eta(B), sets[run, None, None], 2)
+            return np.asarray(own.y - loss.mean(eta))[:, :, 0]
+
+        width = B[0].size + len(B) * (not is_sparse(rows.X))
+        return np.vstack([of(run) for run in spans(len(rows), width)])
 
     def _at(self, lams: Vector) -> Index:
         return np.array([self._points[lam] for lam in lams.tolist()], int)
@@ -248,7 +259,9 @@ class LaneTrial(Trial):
     def _errors_at(self, points: Index) -> Matrix:
         sample = self.design.sample
         errors = np.full((len(sample.cells), sample.batch.Y.shape[1]), np.nan)
+        sets = np.zeros(len(sample.cells), int)
         for own, (test,) in list(enumerate(self.paths.tests))[1:]:
-            rows = np.flatnonzero(test[sample.cells])
-            errors[rows] = self.paths.errors(own, self.grid[points[0]], sample.batch[rows])
+            sets[test[sample.cells]] = own
+        if len(rows := np.flatnonzero(sets)):
+            errors[rows] = self.paths.errors(self.grid[points[0]], sample.batch[rows], sets[rows])
         return errors

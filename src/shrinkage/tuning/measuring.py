@@ -8,12 +8,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from shrinkage.arrays import Array, Index, Mask, Matrix, is_sparse
+from shrinkage.arrays import Array, Index, Mask, Matrix
 from shrinkage.design.problems.base import Problem
 from shrinkage.design.routes.base import Design, swept
 from shrinkage.design.routes.family import SurvivalDesign, swept_design
 from shrinkage.design.routes.objective import Objective
-from shrinkage.design.routes.swept import SweptDesign
+from shrinkage.design.routes.swept import BLOCK_ROWS, SweptDesign
 from shrinkage.design.sweeps import jobs
 from shrinkage.design.sweeps.coordinates import Coordinates
 from shrinkage.design.sweeps.risk_rows import RiskRows
@@ -23,6 +23,7 @@ from shrinkage.errors import DataError, SettingError
 from shrinkage.losses import metrics
 from shrinkage.messages import Argument
 from shrinkage.model.parts.coefficients import Coefficients
+from shrinkage.runtime.once import once
 from shrinkage.tuning.row_losses import RowLosses
 
 BINS = 2000  # of a stream's scores, whose ranks cannot be held
@@ -69,8 +70,8 @@ class Judge:
         keeps: bool = False,
     ) -> None:
         self.metric, self.design, self.coordinates, self._keeps = metric, design, coordinates, keeps
-        self._kept: dict[type, tuple[Index, dict[int, Rows]]] = {}
-        self._every, self._lock = np.arange(len(coordinates)), threading.Lock()
+        self._kept: dict[type, tuple[Index, Rows | None, dict[int, Rows]]] = {}
+        self._lock = threading.Lock()
 
     @property
     def inexact_kind(self) -> type:
@@ -86,7 +87,6 @@ class Judge:
         self, chosen: Index, B: Array, train: Mask, test: Mask, kind: type = np.float64
     ) -> Totals | None:
         """Of fits to the `train` cells, with B on the `chosen` coordinates."""
-        chosen, B = self._widened(chosen, B)
         design, eta_of = self.design, partial(_eta, B)
         if self.metric in RANKINGS:
             own = self.coordinates.among(chosen[1:] - 1)
@@ -106,39 +106,42 @@ class Judge:
 
     def deviance(self, chosen: Index, B: Array, kind: type) -> Matrix:
         """Of fits to all the rows."""
-        chosen, B = self._widened(chosen, B)
         (found,) = self._total(partial(_deviances, B), chosen, B, self.design.everything, kind)
         # Rounding may take a sum of rows below 0. Cox's deviance can truly be there.
         least = -np.inf if isinstance(self.design, SurvivalDesign) else 0
         return np.asarray(found).clip(least).reshape(-1, B.shape[2]).T
-
-    def _widened(self, chosen: Index, B: Array) -> tuple[Index, Array]:
-        """Sparse rows take longer to cut down to each working set than to multiply whole."""
-        design, every = self.design, self._every
-        is_quick = self._keeps and design.is_small and is_sparse(design.sample.batch.X)
-        if not (is_quick and len(chosen) < len(every) <= design.margins.rows):
-            return chosen, B
-        widened = np.zeros((len(every), *B.shape[1:]))
-        widened[chosen] = B
-        return every, widened
 
     def _total(
         self, job: jobs.Job, chosen: Index, B: Array, cells: Mask, kind: type
     ) -> tuple[Any, ...]:
         design = self.design
         with self._lock:
-            known, blocks = self._kept.get(kind, (None, {}))
-            if known is not chosen:
-                own = design.fenced(self.coordinates.among(chosen[1:] - 1))
-                blocks = design.by_cell(own, kind) if self._keeps else {}
-                self._kept[kind] = chosen, blocks
-        if not blocks:
-            own = design.fenced(self.coordinates.among(chosen[1:] - 1))
-            return design.total_of(job, own, cells, outputs=B[0].size, kind=kind)
-        wanted = [rows for cell, rows in blocks.items() if cell >= 0 and cells[cell]]
-        if -1 in blocks and len(wanted) == len(blocks) - 1:  # every cell, so one block will do
-            wanted = [blocks[-1]]
+            known, rows, parts = self._kept.get(kind, (None, None, {}))
+            if known is not chosen and self._keeps:
+                rows = self._rows(chosen, kind)
+                parts = rows.cut_by_cell() if rows and design.loss.additive else {}
+                self._kept[kind] = chosen, rows, parts
+        if rows is None:
+            return design.total_of(job, self._fenced(chosen), cells, outputs=B[0].size, kind=kind)
+        wanted = [own for cell, own in parts.items() if cells[cell]]
+        if not parts or (len(wanted) == len(parts) and rows.y.size <= BLOCK_ROWS):
+            wanted = [rows]
         return jobs.Blocks(wanted).total(job, None, B[0].size, 0)
+
+    def _rows(self, chosen: Index, kind: type) -> Rows | None:
+        """A working set changes often, so it is cut from all the columns if they can be kept."""
+        if len(chosen) == len(self.coordinates) or self._every_column is None:
+            return self.design.by_cell(self._fenced(chosen), kind)
+        return self._every_column.among(chosen[1:]).as_kind(kind)
+
+    @once
+    def _every_column(self) -> Rows | None:
+        design = self.design
+        rows = design.is_small and design.by_cell(design.fenced(self.coordinates), np.float64)
+        return rows.by_columns() if rows else None
+
+    def _fenced(self, chosen: Index) -> Coordinates:
+        return self.design.fenced(self.coordinates.among(chosen[1:] - 1))
 
 
 def _deviances(B: Array, rows: Rows) -> tuple[Any, ...]:

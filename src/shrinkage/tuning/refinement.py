@@ -83,7 +83,9 @@ class Refinement:
             if self._probes and is_open[own[-1]]:
                 found[own[-1]] = True
             elif len(known := own[~is_inexact[own]]):
-                found[own] = np.interp(own, known, shares[known]) > 0.5
+                # A stretch at a time, since what it shows may clear the next.
+                is_near = maximum_filter1d(~is_inexact[own], WINDOW)
+                found[own] = is_near & (np.interp(own, known, shares[known]) > 0.5)
         return np.flatnonzero(found & is_open)
 
     def _curves(self) -> list[Index]:

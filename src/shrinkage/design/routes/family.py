@@ -77,8 +77,9 @@ class SurvivalDesign(FamilyDesign):
         rows = coordinates.rows(self.loss, batch, kind, None, self.sets(cells), Device.of(batch.X))
         return [replace(rows, cells=self._cells[chosen])]
 
-    def by_cell(self, coordinates: Coordinates, kind: type) -> dict[int, Rows]:
-        return {-1: self._blocks(coordinates, self.everything, kind)[0]}
+    def by_cell(self, coordinates: Coordinates, kind: type) -> Rows | None:
+        """Risk sets keep their own order."""
+        return self._blocks(coordinates, self.everything, kind)[0]
 
     def sets_within(self, cells: Mask) -> RiskSets:
         """Those of all the rows, in which only these cells' have weight."""

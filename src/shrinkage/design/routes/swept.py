@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -185,17 +184,14 @@ class SweptDesign(Design):
 
         return total
 
-    def by_cell(self, coordinates: Coordinates, kind: type) -> dict[int, Rows]:
-        """All the rows, unless a copy would take much room. The cell −1 holds them all."""
+    def by_cell(self, coordinates: Coordinates, kind: type) -> Rows | None:
+        """All the rows, sorted by cell, unless a copy would take much room."""
         if not self._may_keep(min(self.entries, self.margins.rows * len(coordinates))):
-            return {}
+            return None
         batch, labels = self._sorted
         if (rows := self._kept(coordinates, kind)) is None:
-            rows = coordinates.rows(self.loss, batch, kind, device=batch.device)
-        ends = np.searchsorted(labels, np.arange(self.folds.cells + 1)).tolist()
-        runs = {cell: slice(*run) for cell, run in enumerate(pairwise(ends)) if run[0] < run[1]}
-        together = {-1: rows} if len(batch) * batch.Y.shape[1] <= BLOCK_ROWS else {}
-        return together | {cell: rows[run] for cell, run in runs.items()}
+            rows = coordinates.rows(self.loss, batch, kind, device=batch.device, by_columns=True)
+        return replace(rows, cells=labels)
 
     def _blocks(self, coordinates: Coordinates, cells: Mask, kind: type) -> list[Rows] | None:
         """Sorted by cell. None unless a copy of the rows takes little room."""
@@ -210,7 +206,8 @@ class SweptDesign(Design):
         most = max(most, device.block(0) // (len(coordinates) + outputs))
         runs = spans(len(batch), 1, -(-len(batch) // -(-len(batch) // most)))
         if chosen.all() and (rows := self._kept(coordinates, kind)) is not None:
-            return [rows] if len(batch) <= most else [rows[run].by_columns() for run in runs]
+            blocks = [rows] if len(batch) <= most else [rows[run] for run in runs]
+            return blocks if is_sparse(rows.Z) else [each.by_columns() for each in blocks]
         made = partial(coordinates.rows, self.loss, kind=kind, device=device, by_columns=True)
         return [replace(made(batch[run]), cells=labels[run]) for run in runs]
 

@@ -6,7 +6,7 @@ lanes), and coordinate 0 is the intercept.
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from itertools import combinations
+from itertools import combinations, pairwise
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -64,7 +64,7 @@ class Rows:
         )
 
     def by_columns(self) -> Self:
-        return self if is_sparse(self.Z) else replace(self, Z=np.asfortranarray(self.Z))
+        return replace(self, Z=self.Z.tocsc() if is_sparse(self.Z) else np.asfortranarray(self.Z))
 
     def in_lanes(self, members: Mask) -> Self:
         """With each lane's own training set. `members` is (cells, lanes)."""
@@ -78,14 +78,16 @@ class Rows:
             return self
         return replace(self, weights=self.weights[:, :, lanes], inside=self.inside[:, :, lanes])
 
-    def __getitem__(self, run: slice | Index) -> Self:
+    def __getitem__(self, run: slice) -> Self:
         parts = {
             name: getattr(self, name) for name in ("Z", "y", "weights", "offset", "cells", "inside")
         }
         some, far = {name: each[run] for name, each in parts.items() if each is not None}, self.far
         if far is not None:
-            _, places, own = np.intersect1d(np.arange(len(self.y))[run], far.places, True, True)
-            far = Far(places, far.moved_in[own], far.reach) if len(own) else None
+            start, stop, _ = run.indices(len(self.y))
+            own = slice(*far.places.searchsorted([start, stop]))
+            places = far.places[own] - start
+            far = Far(places, far.moved_in[own], far.reach) if len(places) else None
         return replace(self, **some, far=far)
 
     def among(self, coordinates: Index) -> Self:
@@ -93,7 +95,15 @@ class Rows:
         columns = np.append(0, coordinates)
         shift = None if self.shift is None else self.shift[columns]
         Z = self.Z.T[columns].T if isinstance(self.Z, np.ndarray) else self.Z[:, columns]
-        return replace(self, Z=Z, shift=shift)
+        far = self.far and self.far._replace(moved_in=self.far.moved_in.among(coordinates))
+        return replace(self, Z=Z, shift=shift, far=far)
+
+    def cut_by_cell(self) -> dict[int, Self]:
+        """They are sorted by cell."""
+        assert self.cells is not None
+        rows = replace(self, Z=self.Z.tocsr()) if is_sparse(self.Z) else self
+        ends = [0, *(1 + np.flatnonzero(np.diff(self.cells))).tolist(), len(self.cells)]
+        return {int(self.cells[start]): rows[start:stop] for start, stop in pairwise(ends)}
 
     def times(self, B: Array) -> Array:
         """Z·B, as (rows, outputs, lanes)."""

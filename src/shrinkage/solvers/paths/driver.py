@@ -81,36 +81,48 @@ class Path:
             steps = steps[:1]
         ahead = 0 if task.penalty.concave else min(self._ahead, (len(steps) - 1) // 2)
         steps = steps[: len(steps) if task.quadratic else 2 * ahead + 2]
-        chosen, model = self._model(steps[ahead], steps[-1])
-        if model is None:
-            return [self._guarded(newer, steps[0])]
-        radius = self._radius(steps[0, 0])
-        found, distances = self._solved(chosen, model, steps, leads, ahead, radius)
-        reach = (ahead + 0.5) * NEARLY * radius / (distances[0] + 1e-300) - 0.5
-        self._ahead = int(min(reach, 2 * ahead + 1, LONGEST_RUN)) if reach > 0 else 0
-        self._travelled += 2 * distances[0]
-        if count := int(np.append(distances <= radius, False).argmin()):
-            return self._tidied(chosen, found[:count], steps[:count])
-        start = Fit(chosen, found[0], 0 * self._tops) if distances[0] < 3 * radius else newer
-        return [self._guarded(start, steps[0])]
+        radius, guess = self._radius(steps[0, 0]), self._expected(steps[ahead])
+        for turn in range(2):  # a fit just outside the region is the centre of another
+            chosen, model = self._model(guess, steps[ahead], steps[-1])
+            if model is None:
+                break
+            found, distances = self._solved(chosen, model, steps, leads, ahead, radius)
+            if not turn:
+                reach = (ahead + 0.5) * NEARLY * radius / (distances[0] + 1e-300) - 0.5
+                self._ahead = int(min(reach, 2 * ahead + 1, LONGEST_RUN)) if reach > 0 else 0
+            self._travelled += 2 * distances[0]
+            if count := int(np.append(distances <= radius, False).argmin()):
+                return self._tidied(chosen, found[:count], steps[:count])
+            if not distances[0] < 3 * radius:
+                break
+            newer = guess = Fit(chosen, found[0], 0 * self._tops)
+            ahead, steps = 0, steps[:2]
+        return [self._guarded(newer, steps[0])]
 
-    def _model(self, centre: Vector, lowest: Vector) -> tuple[Index, Quadratic | None]:
-        """About the fit that is expected at one λ, with the terms that may enter by another."""
+    def _expected(self, lams: Vector) -> Fit:
+        """Straight on from the last fit."""
+        newer, (base, base_lams) = self._newer, self._base
+        chosen = self.task.oracle.chosen
+        chosen = chosen if chosen is newer.chosen else self.task.working_set(newer.chosen)
+        B, pace = newer.on(chosen), self._paces(base_lams, self._lams[1, :1], lams[:1])
+        return Fit(chosen, B + pace * (B - base.on(chosen)), 0 * lams)
+
+    def _model(self, guess: Fit, centre: Vector, lowest: Vector) -> tuple[Index, Quadratic | None]:
+        """About a guess at one λ's fit, with the terms that may enter by another."""
         task, oracle, sets, newer = self.task, self.task.oracle, self._sets, self._newer
-        if oracle.chosen is not (chosen := newer.chosen):
-            oracle.select(chosen := task.working_set(chosen))
+        chosen, B, every = guess.chosen, guess.B, sets >= 0
+        if oracle.chosen is not chosen:
+            oracle.select(chosen)
         if oracle.sets is not sets or not self._travelled < AGED / (8 if oracle.cheap else 1):
             oracle.begin(sets)  # which drops its Hessians
             self._travelled = 0.0
-        (base, base_lams), B, every = self._base, newer.on(chosen), sets >= 0
-        B = B + self._paces(base_lams, self._lams[1, :1], centre[:1]) * (B - base.on(chosen))
         # Far down a path, squared error's residuals may be too small beside y for float32.
         single = not task.quadratic or centre[0] > 1e-3 * self._tops[0]
         gradient = oracle.gradient(B, np.arange(len(sets)), single, ~every)
         if not np.isfinite(gradient).all():
             return chosen, None
         if oracle.screens:  # by the strong rule, with a margin
-            gradient, guess = oracle.everywhere(), Fit(chosen, B, 0 * centre)
+            gradient = oracle.everywhere()
             least = 0.95 * lowest * np.minimum(ratio(lowest, centre), 1)
             joining = task.candidates(gradient, sets, least, newer.support)
             oracle.select(chosen := task.working_set(guess.support, joining))
@@ -156,7 +168,8 @@ class Path:
         depth = float(ratio(self._tops[0], lam, np.inf)) ** 0.25
         if not task.penalty.selects:
             depth = 1 if task.is_slight else 1.5
-        radius = RADIUS * min(max(depth, 1), 2) / (1.5 if task.is_slight else 1)
+        most = 1.5 if task.design.loss.coupled else 2  # a step parts two classes by √2 of itself
+        radius = RADIUS * min(max(depth, 1), most) / (1.5 if task.is_slight else 1)
         return float(radius / 3 if task.design.loss.robust else radius)  # whose curvature jumps
 
     def _share(self, model: Quadratic, last: float, lowest: float, count: int) -> float:

@@ -22,7 +22,7 @@ class RiskRows(Rows):
 
     sets: RiskSets
 
-    def __getitem__(self, run: slice) -> Self:
+    def __getitem__(self, run: slice | Index) -> Self:
         raise NotImplementedError("a risk set needs all its rows")
 
     def in_lanes(self, members: Mask) -> Self:

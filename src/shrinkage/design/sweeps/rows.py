@@ -78,12 +78,13 @@ class Rows:
             return self
         return replace(self, weights=self.weights[:, :, lanes], inside=self.inside[:, :, lanes])
 
-    def __getitem__(self, run: slice) -> Self:
+    def __getitem__(self, run: slice | Index) -> Self:
         parts = {
             name: getattr(self, name) for name in ("Z", "y", "weights", "offset", "cells", "inside")
         }
         some, far = {name: each[run] for name, each in parts.items() if each is not None}, self.far
         if far is not None:
+            assert isinstance(run, slice)
             start, stop, _ = run.indices(len(self.y))
             own = slice(*far.places.searchsorted([start, stop]))
             places = far.places[own] - start

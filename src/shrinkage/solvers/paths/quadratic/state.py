@@ -12,6 +12,7 @@ from shrinkage.runtime.simd import LANES, double, entry, get, larger, put, root,
 # The rows of `State.terms` for each coordinate, and of the kernel's `points` for each λ.
 B, BEFORE, METRIC, GRADIENT, L1, RIDGE, NEWER, OLDER, CENTRE, TERM_ROWS = range(10)
 LAM, RIDGE_LAM, PACE, LEADS, SHARE, FLOOR, RADIUS, EXCESS, DISTANCE, POINT_ROWS = range(10)
+RUNS = 256  # of neighbouring blocks, which are shuffled whole so that memory is read in order
 CANCELLED = 1e-3  # of a column's curvature: the least that centring in float32 is trusted to leave
 
 
@@ -37,10 +38,12 @@ class State(NamedTuple):
 def shuffle(state: State) -> None:
     """By Fisher and Yates, with Lehmer's generator, so that every run takes the same steps."""
     order, seed = state.order, entry(state.seed, 0)
-    for last in range(1, len(order)):
+    run = 1 + len(order) // RUNS
+    for last in range(1, len(order) // run):
         seed = seed * 48271 % 2147483647
-        other = seed * (last + 1) >> 31
-        order[last], order[other] = entry(order, other), entry(order, last)
+        one, other = last * run, (seed * (last + 1) >> 31) * run
+        for k in range(run):
+            order[one + k], order[other + k] = entry(order, other + k), entry(order, one + k)
     state.seed[0] = seed
 
 

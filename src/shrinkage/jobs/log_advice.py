@@ -9,6 +9,7 @@ from shrinkage.jobs.sampled import foremost_terms
 from shrinkage.messages import Message
 from shrinkage.model.fitted import Model
 from shrinkage.model.parts.smearing import smearing_of
+from shrinkage.runtime.threads import blas_for
 from shrinkage.table.cells.matrices import dense_rows
 from shrinkage.table.encoding.batch import Batch
 from shrinkage.terms.advice import with_log
@@ -36,7 +37,9 @@ def with_log_advice(model: Model, sample: Batch) -> Model:
     terms, zeros = foremost_terms(model), not every.all()
     rows = min(MOST_ROWS, MOST_NUMBERS // max(len(terms), 1))
     X = dense_rows(sample[:rows].inputs(terms), slice(None))
-    if (gain := _gain(X, every[: len(X), 0] + zeros, sample.row_weights[: len(X)])) < LEAST_GAIN:
+    with blas_for(X.size * len(terms)):
+        gain = _gain(X, every[: len(X), 0] + zeros, sample.row_weights[: len(X)])
+    if gain < LEAST_GAIN:
         return model
     text = model.arguments.get("formula")
     notice = Message(

@@ -17,6 +17,7 @@ from shrinkage.methods import axis
 from shrinkage.methods.axis import Axis
 from shrinkage.methods.base import Fits, Method
 from shrinkage.penalties.base import Penalty
+from shrinkage.runtime.threads import blas_for
 from shrinkage.settings import Settings, require_one_of
 from shrinkage.solvers.active_set.forms import largest_penalties
 from shrinkage.solvers.choose import solve
@@ -48,7 +49,8 @@ class Selecting(Method):
     def grid(self, whole: Problem) -> Array:
         penalty = self.penalty_on(whole)
         together = penalty.joint or isinstance(whole, Objective)
-        tops = largest_penalties(linearised(whole)[0], penalty, together)
+        with blas_for(whole.margins.rows * whole.margins.width):
+            tops = largest_penalties(linearised(whole)[0], penalty, together)
         if not tops.any():
             return np.zeros(1)
         high, low = tops.max(), tops[tops > 0].min()

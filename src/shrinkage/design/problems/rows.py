@@ -88,7 +88,11 @@ class RowProblem(Problem):
         if (scaling.kept & scaling.varying(margins)).any():
             self._regress_out(np.flatnonzero(scaling.kept & scaling.varying(margins)))
         self.total = column_squares(self._device_Y) + self.leftover
-        self.device_cross = self.back(self._device_Y)
+
+    @once
+    def device_cross(self) -> AnyMatrix:
+        """A fold that is solved in a lane never asks for it."""
+        return self.back(self._device_Y)
 
     @once
     def _Y(self) -> Matrix:

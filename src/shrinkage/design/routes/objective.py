@@ -13,15 +13,20 @@ from shrinkage.design.sweeps.coordinates import Coordinates
 from shrinkage.design.sweeps.jobs import Job
 from shrinkage.model.parts.coefficients import Leveled
 from shrinkage.model.parts.units import Units
+from shrinkage.runtime.once import once
 
 
 class Borrowed(Problem):
     """A squared-error problem's Z, with other residuals in place of its y."""
 
-    def __init__(self, squared: Problem, cross: Matrix, total: Array) -> None:
+    def __init__(self, squared: Problem, cross: Matrix | None, total: Array) -> None:
         super().__init__(squared.margins, squared.scaling, squared.share)
-        self.squared, self.device_cross, self.total = squared, cross, total
+        self.squared, self._cross, self.total = squared, cross, total
         self.units, self.diagonal, self.live = squared.units, squared.diagonal, squared.live
+
+    @once
+    def device_cross(self) -> Matrix:
+        return self.squared.cross if self._cross is None else self._cross
 
     @property
     def kept_rank(self) -> int:
@@ -58,7 +63,7 @@ class Objective(Borrowed):
     """Kept terms cannot be regressed out here, so they and the intercept are fitted with θ."""
 
     def __init__(self, squared: Problem, design: SweptDesign, train: Mask) -> None:
-        super().__init__(squared, squared.cross, squared.total)
+        super().__init__(squared, None, squared.total)
         self.design, self.train, self.loss = design, train, design.loss
         self.outputs = len(squared.total)
         scaling, margins = self.scaling, self.margins

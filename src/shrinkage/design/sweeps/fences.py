@@ -5,7 +5,7 @@ would then favour the emptiest model, whatever the other rows say.
 """
 
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -56,27 +56,36 @@ class Fences:
         """
         if not len(fenced := np.flatnonzero(np.isfinite(self.low))) or not len(batch):
             return None
+        if is_sparse(batch.X) and not _is_far(np.zeros(1), self.low, self.high).any():
+            places, inside = self._among_entries(batch.inputs(terms).tocsr())
+        else:
+            places, inside = self._among_cells(batch, terms, fenced)
+        if not len(places):
+            return None
+        some, numbers = batch[places], np.arange(len(places))
+        arrays = inside, some.responses, some.row_weights
+        return places, Batch(*arrays, (), numbers, some.position, offset=some.offsets)
+
+    def _among_entries(self, X: Any) -> tuple[Index, AnyMatrix]:
+        """Of a new matrix in CSR, none of whose zeros is far."""
+        low, high = self.low.take(X.indices), self.high.take(X.indices)
+        far = np.flatnonzero(_is_far(X.data, low, high))
+        X.data[far] = X.data[far].clip(low[far], high[far])
+        places = np.unique(X.indptr.searchsorted(far, "right") - 1)
+        return places, X[places]
+
+    def _among_cells(self, batch: Batch, terms: Index, fenced: Index) -> tuple[Index, Matrix]:
         X, low, high = _columns(batch, terms[fenced]), self.low[fenced], self.high[fenced]
         least, most = (np.ravel(_dense(end)) for end in (X.min(axis=0), X.max(axis=0)))
-        if not (crossed := _is_far(least, low, high) | _is_far(most, low, high)).any():
-            return None
-        values, low, high = X[:, np.flatnonzero(crossed)], low[crossed], high[crossed]
-        if stays_sparse := is_sparse(values) and not _is_far(0 * low, low, high).any():
-            entries = values.tocoo()
-            rows, columns, values = entries.row, entries.col, entries.data
-            far = _is_far(values, low[columns], high[columns])
-            rows, columns, values = rows[far], columns[far], values[far]
-        else:
-            values = _dense(values)
-            rows, columns = np.nonzero(_is_far(values, low, high))
-            values = values[rows, columns]
+        if not len(crossed := np.flatnonzero(_is_far(least, low, high) | _is_far(most, low, high))):
+            return crossed, np.empty((0, len(terms)))
+        values, low, high = _dense(X[:, crossed]), low[crossed], high[crossed]
+        rows, columns = np.nonzero(_is_far(values, low, high))
+        moved = values[rows, columns].clip(low[columns], high[columns])
         places, rows = np.unique(rows, return_inverse=True)
-        some, cells = batch[places], (rows, fenced[crossed][columns])
-        inside = some.inputs(terms)
-        inside = inside.tocsr().astype(float) if stays_sparse else _dense(inside)
-        inside[cells] = values.clip(low[columns], high[columns])
-        arrays, numbers = (inside, some.responses, some.row_weights), np.arange(len(some))
-        return places, Batch(*arrays, (), numbers, some.position, offset=some.offsets)
+        inside = _dense(batch[places].inputs(terms))
+        inside[rows, fenced[crossed][columns]] = moved
+        return places, inside
 
 
 def ends_of(sample: Batch, binary: Mask) -> Matrix:

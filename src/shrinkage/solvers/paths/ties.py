@@ -66,6 +66,9 @@ def best_shift(values: Array, l1: Array, ridge: Array) -> Array:
     total, curvature, moment = l1.sum(axis=0), ridge.sum(axis=0), (ridge * values).sum(axis=0)
     if not total.any():
         return ratio(moment, curvature)
+    pull, held = (l1 * np.sign(values)).sum(axis=0) + moment, (l1 * (values == 0)).sum(axis=0)
+    if (np.abs(pull) < held - 2e-9 * total).all():  # so many are 0 that no sort is needed
+        return np.zeros(pull.shape)
     order = values.argsort(axis=0)
     ranked, weights = (np.take_along_axis(each, order, 0) for each in (values, l1))
     above = 2 * weights.cumsum(axis=0) - total  # the slope of the sizes, just above each value

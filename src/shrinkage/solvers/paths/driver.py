@@ -18,7 +18,8 @@ from shrinkage.solvers.paths.task import Task
 
 # A distance is the root mean square change in η, with the rows weighted by their curvature.
 RADIUS = 0.06  # of the trust region, at the top of a path
-NEARLY = 0.8  # of the radius
+
+NEARLY = 0.85  # of the radius
 PEAK = 0.06  # what the largest change in one row's η counts for, as a distance
 AGED = 0.08  # the distance after which a dear Hessian is formed again; a cheap one is sooner
 GUARDED, STREAMED = 2e-3, 1e-3  # the distance that Newton's steps may leave
@@ -35,7 +36,7 @@ class Path:
         self._older = self._newer = task.null[0 * sets]
         self._lams = np.tile(self._tops, (2, 1))  # of those two
         self._base = self._older, self._tops[:1]  # a fit further back, to extrapolate from
-        self._ahead = 0  # the points before the next model's centre
+        self._count = 1  # of the points that the next model is to serve
         self._travelled = np.inf  # since the Hessians were formed
 
     def along(self, lams: Vector) -> list[Fit]:
@@ -53,7 +54,7 @@ class Path:
                 self._lams = np.array([self._lams[1], np.minimum(steps[place], self._tops)])
             # From a neighbour, a long extrapolation would magnify what the descent left.
             self._base = self._older, self._lams[0, :1]
-            if (back := max(len(found) - 1 - max(self._ahead, 1), done)) < len(found) - 1:
+            if (back := max(len(found) - 1 - max(self._count // 2, 1), done)) < len(found) - 1:
                 self._base = found[back], np.minimum(steps[back, :1], self._tops[0])
         return list(compress(found, wanted))
 
@@ -79,25 +80,34 @@ class Path:
             steps = steps[: max((steps >= STRIDE * steps[0]).all(axis=1).sum(), 1)]
         if self._nears_interpolation:
             steps = steps[:1]
-        ahead = 0 if task.penalty.concave else min(self._ahead, (len(steps) - 1) // 2)
-        steps = steps[: len(steps) if task.quadratic else 2 * ahead + 2]
-        radius, guess = self._radius(steps[0, 0]), self._expected(steps[ahead])
+        count = 1 if task.penalty.concave else min(self._count, len(steps))
+        centre = np.mean(steps[[(count - 1) // 2, count // 2]] ** 0.5, axis=0) ** 2
+        radius, guess = self._radius(steps[0, 0]), self._expected(centre)
+        steps = steps if task.quadratic else steps[: max(count, 2)]
         for turn in range(2):  # a fit just outside the region is the centre of another
-            chosen, model = self._model(guess, steps[ahead], steps[-1])
+            chosen, model = self._model(guess, centre, steps[-1])
             if model is None:
                 break
-            found, distances = self._solved(chosen, model, steps, leads, ahead, radius)
+            found, distances = self._solved(chosen, model, steps, leads, radius)
             if not turn:
-                reach = (ahead + 0.5) * NEARLY * radius / (distances[0] + 1e-300) - 0.5
-                self._ahead = int(min(reach, 2 * ahead + 1, LONGEST_RUN)) if reach > 0 else 0
+                self._plan(count, distances / radius)
             self._travelled += 2 * distances[0]
-            if count := int(np.append(distances <= radius, False).argmin()):
-                return self._tidied(chosen, found[:count], steps[:count])
+            if served := int(np.append(distances <= radius, False).argmin()):
+                return self._tidied(chosen, found[:served], steps[:served])
             if not distances[0] < 3 * radius:
                 break
             newer = guess = Fit(chosen, found[0], 0 * self._tops)
-            ahead, steps = 0, steps[:2]
+            centre, steps = steps[0], steps[:2]
         return [self._guarded(newer, steps[0])]
+
+    def _plan(self, count: int, reached: Vector) -> None:
+        """From how much of the radius each point took, where the model was meant for so many."""
+        middle, last = (count - 1) / 2, len(reached) - 1
+        stride = reached[0] / max(middle, 0.5)
+        if last > middle:
+            stride = max(stride, reached[last] / (last - middle))
+        wanted = 1 + 2 * NEARLY / (stride + 1e-9) if stride < np.inf else 1
+        self._count = int(min(wanted, 2 * self._count + 1, LONGEST_RUN))
 
     def _expected(self, lams: Vector) -> Fit:
         """Straight on from the last fit."""
@@ -131,18 +141,16 @@ class Path:
         return chosen, Quadratic(oracle.curvature(every), weights, B, gradient)
 
     def _solved(
-        self, chosen: Index, model: Quadratic, steps: Matrix, leads: Mask, ahead: int, radius: float
+        self, chosen: Index, model: Quadratic, steps: Matrix, leads: Mask, radius: float
     ) -> tuple[Array, Vector]:
         """As many of the steps as the model may serve, and how far each lies from its centre."""
         lams, ridge_lams, emptied = self.task.multipliers(steps, self._sets)
         reached = np.append(self._lams[:, 0], np.minimum(steps[:, 0], self._tops[0]))
         paces = self._paces(reached[:-2], reached[1:-1], reached[2:])[:, None]
-        # Past the centre, a point near the edge is the last, since the next would lie outside.
-        radii = np.where(np.arange(len(steps)) > ahead, NEARLY * radius, radius)[:, None]
         lams, leads = np.where(emptied, 1e100, lams), leads[: len(steps), None]
         last = self._older.on(chosen), self._newer.on(chosen)
         share = self._share(model, reached[1], reached[-1], len(steps))
-        found, distances = model.along(*last, Steps(lams, ridge_lams, paces, leads, radii), share)
+        found, distances = model.along(*last, Steps(lams, ridge_lams, paces, leads, radius), share)
         if radius < np.inf:
             peaks = self._peaks(chosen, found - model.centre, NEARLY * radius / PEAK)
             distances = np.maximum(distances, PEAK * peaks)
@@ -165,10 +173,10 @@ class Path:
         if task.quadratic or task.design is None:
             return np.inf
         # Near the top of a path the risk is steep, so an error in η counts for more.
-        depth = float(ratio(self._tops[0], lam, np.inf)) ** 0.25
+        depth = float(ratio(self._tops[0], lam, np.inf)) ** 0.3
         if not task.penalty.selects:
-            depth = 1 if task.is_slight else 1.5
-        most = 1.5 if task.design.loss.coupled else 2  # a step parts two classes by √2 of itself
+            depth = 1 if task.is_slight else 2
+        most = 1.5 if task.design.loss.coupled else 2.4  # a step parts two classes by √2 of itself
         radius = RADIUS * min(max(depth, 1), most) / (1.5 if task.is_slight else 1)
         return float(radius / 3 if task.design.loss.robust else radius)  # whose curvature jumps
 

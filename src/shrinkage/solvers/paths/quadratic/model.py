@@ -42,16 +42,16 @@ FEW = 150  # coefficients, whose factor costs less than a call of the kernel
 
 
 class Steps(NamedTuple):
-    """Each is (points, lanes), or broadcasts to that."""
+    """Each array is (points, lanes), or broadcasts to that."""
 
     lams: Array  # what multiplies the weights
     ridge_lams: Array
     paces: Array  # how far a start goes straight on, as a share of the step before
     leads: Array  # 0 where later points are not to set out from this one
-    radii: Array  # the run ends with a point that lies beyond its radius
+    radius: float  # the run ends with a point that lies beyond it
 
 
-_ONE = Steps._make(np.reshape([1, 1, 0, 0, np.inf], (5, 1, 1)))
+_ONE = Steps(np.ones((1, 1)), np.ones((1, 1)), np.zeros((1, 1)), np.zeros((1, 1)), np.inf)
 
 
 @dataclass(eq=False)
@@ -155,7 +155,7 @@ class Quadratic:
         points[:, state.RIDGE_LAM], points[:, state.PACE] = steps.ridge_lams, steps.paces
         points[:, state.LEADS], points[:, state.SHARE] = steps.leads, share
         points[:, state.FLOOR] = (1e-30 if steps is _ONE else 1e-20) * self._totals
-        points[:, state.RADIUS] = steps.radii**2 * self._totals
+        points[:, state.RADIUS] = steps.radius**2 * self._totals
         starts, found = self._starts(older, newer), np.empty((count, size, lanes))
         reached = [count]  # no pack need go further than another could
 

@@ -188,3 +188,36 @@ def test_folds_that_are_left_some_slack_give_the_risk_of_exact_refits(make, fami
 
     exact = [np.mean([deviance(size, folds == k) for k in range(3)]) for size in sizes]
     assert tuned.tuning_.risk == pytest.approx(exact, rel=2e-6)
+
+
+def test_degrees_of_freedom_of_several_classes_on_wide_data():
+    X, y = drawn("multinomial", 30, 50)
+    weights = np.linspace(0.5, 2, 30)
+    fit = sh.Ridge(5, family="multinomial", scale="none").fit(X, y, weights)
+    A, P = np.c_[np.ones(30), X], fit.predict_proba(X)
+    pairs = weights[:, None, None] * (P[:, :, None] * np.eye(3) - P[:, :, None] * P[:, None])
+    H = np.einsum("ia,ikl,ib->akbl", A, pairs, A).reshape(153, 153)
+    ridge = np.diag(np.repeat([1e-9] + [5] * 50, 3))
+    assert fit.df_ == pytest.approx(np.trace(np.linalg.solve(H + ridge, H)) - 2, rel=1e-5)
+
+
+@pytest.mark.filterwarnings("ignore::shrinkage.errors.GridWarning")
+@pytest.mark.parametrize(
+    ("family", "route", "rows", "columns"),
+    [
+        ("gaussian", "wide", 60, 1500),
+        ("binomial", "sparse rows", 200, 300),
+        ("multinomial", "sparse", 400, 12),
+        ("poisson", "sparse", 400, 40),
+    ],
+)
+def test_a_long_path_keeps_its_promise(family, route, rows, columns):
+    """On columns that share a factor. Few points at a time are solved exactly."""
+    X, y = drawn("poisson" if family == "gaussian" else family, rows, columns)
+    X *= route == "wide" or np.random.default_rng(1).random(X.shape) < 0.4
+    settings = {"family": family, "cv": np.arange(rows) % 5}
+    found = routes.fit(route, sh.Lasso(**settings), X, y).tuning_
+    parts = np.array_split(found.grid, -(-len(found.grid) // 10))
+    exact = np.concatenate([sh.Lasso(each, **settings).fit(X, y).tuning_.risk for each in parts])
+    assert found.chosen == exact.argmin()
+    assert np.all(np.abs(found.risk - exact) <= np.maximum(2e-3 * exact, found.stderr / 20))

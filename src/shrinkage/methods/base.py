@@ -200,7 +200,7 @@ class Method(ABC):
     @abstractmethod
     def path(self, problem: Problem, grid: Array) -> Fits: ...
 
-    def in_folds(self, design: Design, fits: Callable[[], Fits]) -> "Method":
+    def in_folds(self, design: Design, scaling: Scaling, fits: Callable[[], Fits]) -> "Method":
         """The method for the folds, if that depends on how the fit to all the rows went."""
         return self
 

@@ -12,6 +12,7 @@ from shrinkage.arguments import (
 from shrinkage.arrays import Array
 from shrinkage.design.problems.base import Problem
 from shrinkage.design.routes.base import Design
+from shrinkage.design.scaling import Scaling
 from shrinkage.errors import SettingError
 from shrinkage.messages import Argument
 from shrinkage.methods import axis
@@ -63,7 +64,7 @@ class BestSubset(SubsetMethod):
             grid = np.append(grid, more)
         return grid
 
-    def in_folds(self, design: Design, fits: Callable[[], Fits]) -> Method:
+    def in_folds(self, design: Design, scaling: Scaling, fits: Callable[[], Fits]) -> Method:
         """Nearly all of a search goes on its proof, which is lost already if the whole has none."""
         if self.max_nodes is None and design.margins.width > EVERY_SIZE and fits().cautions:
             return replace(self, max_nodes=0)

@@ -12,13 +12,12 @@ from shrinkage.design.problems.base import Problem
 from shrinkage.design.routes.base import Design
 from shrinkage.design.routes.objective import Objective
 from shrinkage.design.scaling import Scaling
-from shrinkage.design.workspace import Workspace
 from shrinkage.methods import axis
 from shrinkage.methods.axis import Axis
 from shrinkage.methods.base import Fits, Method
 from shrinkage.penalties.base import Penalty
 from shrinkage.runtime.threads import blas_for
-from shrinkage.settings import Settings, require_one_of
+from shrinkage.settings import require_one_of
 from shrinkage.solvers.active_set.forms import largest_penalties
 from shrinkage.solvers.choose import solve
 from shrinkage.solvers.paths.null import linearised
@@ -41,10 +40,9 @@ class Selecting(Method):
         require_one_of("positive", self.positive, (True, False))
         return (axis.penalty("lam", self.lam),)
 
-    def stage(self, workspace: Workspace, settings: Settings) -> tuple[Design, Scaling]:
-        design, scaling = super().stage(workspace, settings)
+    def in_folds(self, design: Design, scaling: Scaling, fits: Callable[[], Fits]) -> Method:
         design.expect_columns(scaling)
-        return design, scaling
+        return self
 
     def grid(self, whole: Problem) -> Array:
         penalty = self.penalty_on(whole)

@@ -2,18 +2,21 @@
 
 import numpy as np
 
-from shrinkage.arrays import Matrix, Vector
+from shrinkage.arrays import Matrix, Vector, column_squares, ratio
 from shrinkage.design.problems.base import MANY_LEVELS, Problem
 from shrinkage.design.routes.objective import Objective
 from shrinkage.penalties.base import Penalty
 from shrinkage.penalties.elastic_net import ElasticNetPenalty
+from shrinkage.runtime import memory
 from shrinkage.solvers.active_set.path import by_active_set
 from shrinkage.solvers.active_set.walk import FEW_TERMS
 from shrinkage.solvers.fits import Fits
 from shrinkage.solvers.paths.solve import solve_exactly, suits_a_spectrum
 from shrinkage.solvers.ridge.cheapest import by_cheapest
+from shrinkage.table.cells.matrices import dense_rows
 
 VERY_WIDE = 8  # terms a row: then each fold's own spectrum pays for solving the folds apart
+LANE_NUMBERS, MODEST_NUMBERS = 300, 2**22  # what the lanes hold for each term; and in all
 FEW_POINTS, PROBED = 10, 50
 SPANNED = 0.05  # the middle eigenvalue of the correlations of so many columns
 
@@ -43,15 +46,22 @@ def in_lanes(whole: Problem, penalty: Penalty, lams: Vector) -> bool:
     if not penalty.selects:  # conjugate gradients are quick but for crossed levels
         block = whole.level_block if is_scattered else None
         return block is not None and len(block.others) > MANY_LEVELS
-    # The lasso's pivots are exact, and quicker too on few terms or points, and on spectra.
-    is_long = len(whole.live) > FEW_TERMS and len(lams) > FEW_POINTS
-    return is_scattered or (is_long and not whole.is_sparse and not _is_collinear(whole))
+    return is_scattered or (len(lams) > FEW_POINTS and _suits_a_descent(whole))
 
 
-def _is_collinear(whole: Problem) -> bool:
-    """Whether columns are all but spanned by a few others, so that a descent would crawl."""
-    count = min(PROBED, whole.free_rows // 2 + 1)
-    terms = whole.live[np.linspace(0, len(whole.live) - 1, count).astype(int)]
-    roots = np.sqrt(whole.diagonal[terms])
-    values = np.linalg.eigvalsh(whole.block(terms, terms) / np.outer(roots, roots))
-    return bool(np.median(values) < SPANNED)
+def _suits_a_descent(whole: Problem) -> bool:
+    """The lasso's pivots are exact, and the quicker on few terms, and where a descent crawls.
+
+    It does so on spectra, whose columns are all but spanned by a few others.
+    """
+    terms, rows = len(whole.live), whole.margins.rows
+    is_lean = LANE_NUMBERS <= 2 * rows or LANE_NUMBERS * terms <= MODEST_NUMBERS
+    if terms <= FEW_TERMS or whole.is_sparse or not is_lean or not whole.design_of_rows:
+        return False
+    places = np.linspace(0, terms - 1, min(PROBED, rows // 2 + 1)).astype(int)
+    sample = whole.design_of_rows().sample.batch[:1000]
+    X = dense_rows(sample.inputs(whole.live[places]), slice(None))
+    X -= X.mean(axis=0)
+    X *= ratio(1.0, np.sqrt(column_squares(X)))
+    is_spread = np.median(np.linalg.eigvalsh(X.T @ X)) > SPANNED
+    return bool(is_spread) and memory.fits((LANE_NUMBERS + rows) * terms)

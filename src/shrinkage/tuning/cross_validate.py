@@ -49,7 +49,8 @@ def cross_validate(trial: Trial, remember: bool = False, known: Estimate | None 
     keep = remember and memory.fits((len(splits) + 2) * design.room)
 
     grid = trial.grid[len(known.risk) if known else 0 :]
-    folded = replace(trial, method=trial.method.in_folds(design, lambda: trial.fits), grid=grid)
+    method = trial.method.in_folds(design, trial.scaling, lambda: trial.fits)
+    folded = replace(trial, method=method, grid=grid)
 
     def fold(split: Split) -> _Fold:
         return _fold(folded, design.remembered(split.train, trial.scaling, keep), split.test)

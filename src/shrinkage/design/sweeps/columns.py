@@ -155,28 +155,6 @@ def _take_lanes(values: Matrix, lanes: Index, found: Matrix) -> None:
 
 
 @inlined
-def product(columns: Columns, j: int, fallen: Matrix) -> Lanes:
-    """Entry j of the Hessian times Δ."""
-    if not len(columns.centres):
-        return uncentred_product(columns, j, fallen)
-    if j == 0:
-        return get(columns.centres, 0) * get(fallen, columns.length + 1)
-    common = get(columns.centres, j) * get(fallen, columns.length)
-    return uncentred_product(columns, j, fallen) - common
-
-
-@inlined
-def move(columns: Columns, j: int, step: Lanes, fallen: Matrix) -> None:
-    """Add `step` to entry j of Δ."""
-    if len(columns.centres):
-        row = columns.length + (j == 0)
-        put(fallen, row, get(fallen, row) + step * get(columns.centres, j))
-        if j == 0:
-            return
-    uncentred_move(columns, j, step, fallen)
-
-
-@inlined
 def squared_length(columns: Columns, fallen: Matrix) -> Lanes:
     """Δᵀ·Hessian·Δ, of one that is given by rows."""
     total = double(0.0)
@@ -190,15 +168,21 @@ def squared_length(columns: Columns, fallen: Matrix) -> Lanes:
 
 
 @inlined
-def uncentred_product(columns: Columns, j: int, fallen: Matrix) -> Lanes:
+def product(columns: Columns, j: int, fallen: Matrix) -> Lanes:
+    """Entry j of the Hessian times Δ."""
+    a = b = c = d = e = f = g = h = single(0.0)
+    if len(columns.centres):
+        common = get(columns.centres, j) * get(fallen, columns.length + (j == 0))
+        if j == 0:
+            return common
+        a -= common
     column, base, values = j, 0, columns.values
     if columns.outputs > 1:
         column, base = j // columns.outputs, j % columns.outputs * columns.length
     if not columns.by_rows:
-        return get(fallen, base + column)
+        return a + get(fallen, base + column)
     first, last = entry(columns.starts, column), entry(columns.starts, column + 1)
     # Several sums, so that each addition need not wait for the one before.
-    a = b = c = d = e = f = g = h = single(0.0)
     if len(columns.places) > 0:
         places = columns.places
         for k in range(first, last - 1, 2):
@@ -223,7 +207,13 @@ def uncentred_product(columns: Columns, j: int, fallen: Matrix) -> Lanes:
 
 
 @inlined
-def uncentred_move(columns: Columns, j: int, step: Lanes, fallen: Matrix) -> None:
+def move(columns: Columns, j: int, step: Lanes, fallen: Matrix) -> None:
+    """Add `step` to entry j of Δ."""
+    if len(columns.centres):
+        row = columns.length + (j == 0)
+        put(fallen, row, get(fallen, row) + step * get(columns.centres, j))
+        if j == 0:
+            return
     column, base, values, places, own = j, 0, columns.values, columns.places, columns.lanes
     if columns.outputs > 1:
         column, base = j // columns.outputs, j % columns.outputs * columns.length

@@ -312,7 +312,7 @@ class _Descent:
         own = aligned_empty((given.shape[1], state.TERM_ROWS, LANES), np.float64)
         bound = np.ones(len(own)) if overlap is None else overlap
         state.lay_out(given, padded, pack.diagonal, bound, own.reshape(-1, LANES))
-        is_centred = shift is not None and weights.plain and columns.outputs == 1
+        is_centred = shift is not None and weights.plain and weights.outputs == 1
         if is_centred := is_centred and pack.coupling is None:
             columns = columns._replace(centres=aligned_empty((len(own), LANES), np.float32))
         length = columns.length * columns.outputs + 2 * is_centred
@@ -335,7 +335,7 @@ class _Descent:
         )
         self._shifts = None if shift is None else np.empty((len(shift), LANES))
         if shift is not None and self._shifts is not None:
-            state.shift_terms(columns, own_state, shift, self._shifts)
+            state.shift_terms(pack.columns, columns.centres, own_state, shift, self._shifts)
         bounds = bends = None
         if weights.lower is not None:
             upper = np.full((len(own), 1), np.inf) if weights.upper is None else weights.upper

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from shrinkage.arrays import Array, Index, Matrix, Vector
-from shrinkage.design.sweeps.columns import Columns, uncentred_move, uncentred_product
+from shrinkage.design.sweeps.columns import Columns, move, product
 from shrinkage.runtime.jit import always_compiled, inlined, kernel
 from shrinkage.runtime.simd import LANES, double, entry, get, larger, put, root, single
 
@@ -68,21 +68,23 @@ def lay_out(given: Array, lanes: Index, diagonal: Matrix, overlap: Vector, terms
 
 @always_compiled
 @kernel
-def shift_terms(columns: Columns, state: State, shift: Vector, shifts: Matrix) -> None:
+def shift_terms(
+    columns: Columns, centres: Matrix, state: State, shift: Vector, shifts: Matrix
+) -> None:
     """Restate the quadratic for sparse columns, which the descent sees without their `shift`.
 
-    It sees them centred by each lane's curvature, if `columns.centres` has room for that. `shifts`
+    It sees them centred by each lane's curvature, if `centres` has room for that. `shifts`
     gets what is thus added to each, and the intercepts are then measured from the centre's.
     """
-    terms, fallen, centres, outputs = state.terms, state.fallen, columns.centres, state.intercepts
+    terms, fallen, outputs = state.terms, state.fallen, state.intercepts
     for j in range(len(shift)):
         put(shifts, j, double(shift[j]))
     if len(centres):
-        uncentred_move(columns, 0, single(1.0), fallen)
-        total = root(uncentred_product(columns, 0, fallen)) + 1e-15
+        move(columns, 0, single(1.0), fallen)
+        total = root(product(columns, 0, fallen)) + 1e-15
         put(centres, 0, total)
         for j in range(1, len(centres)):
-            put(centres, j, uncentred_product(columns, j, fallen) / total)
+            put(centres, j, product(columns, j, fallen) / total)
             own, at = double(get(centres, j)), j * TERM_ROWS + METRIC
             put(shifts, j, get(shifts, j) - own / double(total))
             metric = get(terms, at)

@@ -8,7 +8,7 @@ from numbers import Integral, Real
 
 import numpy as np
 
-from shrinkage.arrays import Array, Mask, Vector
+from shrinkage.arrays import Array, Mask, Vector, spans
 from shrinkage.catalogue import title_of
 from shrinkage.design.folds import make_folds
 from shrinkage.design.passes import side_by_side
@@ -24,13 +24,19 @@ from shrinkage.methods.lasso import Lasso
 from shrinkage.model.parts.coefficients import Coefficients
 from shrinkage.model.selections import Selections
 from shrinkage.runtime.threads import parallel_map
+from shrinkage.solvers.choose import in_lanes
+from shrinkage.solvers.fits import Fits
+from shrinkage.solvers.paths.solve import solve_side_by_side
 from shrinkage.table.source import Source
 from shrinkage.tuning.estimation import settle
+from shrinkage.tuning.fold_paths import MOST_SETS
+from shrinkage.tuning.refinement import CLOSE
 
 MOST_CELLS, LEAST_CELLS = 32, 8
 STRICTEST = 0.9  # each half takes as many columns as keep the bound at this threshold
 FIRST_POINTS, FINE = 14, 40  # of a path; and with more than this, every second is enough
 _NEVER_SELECTING = ("ols", "glm", "ridge", "bayes", "pcr", "pls", "kernel", "additive")
+Found = tuple[Mask, tuple[ShrinkageWarning, ...]]  # the columns that a half chose
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,14 +86,19 @@ class Resampling:
         chance, most = most / candidates, _limit(method, most, candidates)
         method, scaling = on_equal_terms(method, design, scaling, competing, chance)
 
-        def chosen(train: Mask) -> tuple[Mask, tuple[ShrinkageWarning, ...]]:
-            return _first_columns(method, design.problem(train, scaling), open_, most)
+        def chosen(run: slice) -> list[Found]:
+            problems = [design.problem(train, scaling) for train in halves[run]]
+            return _first_columns(method, problems, open_, most)
 
-        halves = _halves(design.everything, pairs, workspace.seed)
+        halves, whole = _halves(design.everything, pairs, workspace.seed), design.whole(scaling)
+        penalty_on = None if design.rereads else method.penalty_along()
+        together = penalty_on and in_lanes(whole, penalty_on(whole), np.ones(FIRST_POINTS))
+        runs = list(spans(len(halves), 1, MOST_SETS if together else 1))
         if design.rereads:
-            found = side_by_side(design.source, chosen, halves)
+            parts = side_by_side(design.source, chosen, runs)
         else:
-            found = parallel_map(chosen, halves, len(halves) * method.work(design), "Resampling")
+            parts = parallel_map(chosen, runs, len(halves) * method.work(design), "Resampling")
+        found = [each for part in parts for each in part]
         cautions = {each.topic: each for _, own in found for each in own}.values()
         for caution in cautions:
             warn(caution)
@@ -129,24 +140,43 @@ def _halves(filled: Mask, pairs: int, seed: int) -> list[Mask]:
     return halves
 
 
-def _first_columns(
-    method: Method, problem: Problem, open_: Mask, most: int
-) -> tuple[Mask, tuple[ShrinkageWarning, ...]]:
-    """The first `most` to enter the path."""
+def _first_columns(method: Method, problems: list[Problem], open_: Mask, most: int) -> list[Found]:
+    """The first `most` to enter each one's path."""
+    grids, points = [_grid(method, problem) for problem in problems], FIRST_POINTS
+    while True:
+        paths = _paths(method, problems, [grid[:points] for grid in grids])
+        entries = [
+            _entries(problem, fits.coefficients, open_)
+            for problem, fits in zip(problems, paths, strict=True)
+        ]
+        counts = [np.count_nonzero(size) for _, size in entries]
+        if all(n >= most or points >= len(grid) for n, grid in zip(counts, grids, strict=True)):
+            break
+        points *= 2
+    found = []
+    for (entry, size), fits in zip(entries, paths, strict=True):
+        first = np.zeros(len(open_), bool)
+        first[np.lexsort((-size, entry))[:most]] = True
+        found.append((first & (size > 0), fits.cautions))
+    return found
+
+
+def _grid(method: Method, problem: Problem) -> Array:
     axis = method.checked_axes[0]
     grid: Array = method.grid(problem) if axis.values is None else axis.values
     if axis.values is None and axis.continuous:  # this half's own top, which `path` will scale
         grid = (grid[::2] if len(grid) > FINE else grid) / problem.share
-    points = FIRST_POINTS
-    while True:
-        fits = method.path(problem, grid[:points])
-        entry, size = _entries(problem, fits.coefficients, open_)
-        if np.count_nonzero(size) >= most or points >= len(grid):
-            break
-        points *= 2
-    first = np.zeros(len(open_), bool)
-    first[np.lexsort((-size, entry))[:most]] = True
-    return first & (size > 0), fits.cautions
+    return grid
+
+
+def _paths(method: Method, problems: list[Problem], grids: list[Array]) -> list[Fits]:
+    """Several are the lanes of one solver."""
+    if len(problems) == 1:
+        return [method.path(problems[0], grids[0])]
+    penalty_on, points = method.penalty_along(), np.arange(max(map(len, grids)))
+    assert penalty_on is not None
+    lams = np.transpose([grid.take(points, mode="clip") for grid in grids])
+    return solve_side_by_side(problems, penalty_on, lams, CLOSE)
 
 
 def _entries(problem: Problem, path: Coefficients, open_: Mask) -> tuple[Vector, Vector]:

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from shrinkage.arrays import Index, Mask, Matrix, Vector
+from shrinkage.arrays import Array, Index, Mask, Matrix, Vector
 from shrinkage.solvers.fits import KKT_TOLERANCE
 from shrinkage.solvers.paths.finish import finished
 from shrinkage.solvers.paths.fit import Fit, lengths
@@ -17,7 +17,7 @@ CONCAVE_STRIDE = 0.91
 LOWEST = 1e-6  # of λ_max: no step is added further down
 
 
-def steps_to(task: Task, sets: Index, lams: Vector, reached: Vector) -> tuple[Matrix, Mask, Mask]:
+def steps_to(task: Task, sets: Index, lams: Array, reached: Vector) -> tuple[Matrix, Mask, Mask]:
     """Each set's λ at each step; the steps that were asked for; and those that others start from.
 
     A concave penalty's fit starts from the last added step above it. Those depend only on the
@@ -26,11 +26,11 @@ def steps_to(task: Task, sets: Index, lams: Vector, reached: Vector) -> tuple[Ma
     steps, wanted, concave = list[Vector](), list[bool](), task.penalty.concave
     adds = concave or (task.penalty.selects and (task.oracle.screens or len(task.coordinates) > 50))
     stride, lowest = CONCAVE_STRIDE if concave else STRIDE, LOWEST * task.tops[sets]
-    for lam in lams.tolist():
+    for lam in lams:
         while adds and (further := stride * reached > np.maximum(lam, lowest)).any():
             steps.append(reached := np.where(further, stride * reached, reached))
             wanted.append(False)
-        steps.append(np.full(len(reached), lam))
+        steps.append(lam + np.zeros(len(reached)))
         wanted.append(True)
         reached = reached if concave else np.minimum(reached, lam)
     asked = np.array(wanted)

@@ -18,7 +18,6 @@ from shrinkage.solvers.paths.task import Task
 
 # A distance is the root mean square change in η, with the rows weighted by their curvature.
 RADIUS = 0.06  # of the trust region, at the top of a path
-
 NEARLY = 0.85  # of the radius
 PEAK = 0.06  # what the largest change in one row's η counts for, as a distance
 AGED = 0.08  # the distance after which a dear Hessian is formed again; a cheap one is sooner
@@ -39,8 +38,8 @@ class Path:
         self._count = 1  # of the points that the next model is to serve
         self._travelled = np.inf  # since the Hessians were formed
 
-    def along(self, lams: Vector) -> list[Fit]:
-        """The fits at each λ, largest first."""
+    def along(self, lams: Array) -> list[Fit]:
+        """The fits at each λ, largest first. In memory, each set may have a column of its own."""
         if self.task.oracle.rereads and not self.task.penalty.concave:
             return self._at_once(lams)
         steps, wanted, leads = steps_to(self.task, self._sets, lams, self._lams[1])

@@ -1,5 +1,6 @@
 """One training set's exact path, and the form in which a task's fits are handed back."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -16,7 +17,7 @@ from shrinkage.solvers.paths.bases import on_spectrum
 from shrinkage.solvers.paths.driver import Path
 from shrinkage.solvers.paths.finish import from_cold, refined
 from shrinkage.solvers.paths.fit import Fit
-from shrinkage.solvers.paths.task import Task, task_of
+from shrinkage.solvers.paths.task import PenaltyOn, Task, task_of
 from shrinkage.solvers.solution import Solution
 
 
@@ -36,6 +37,16 @@ def solve_exactly(problem: Problem, penalty: Penalty, lams: Matrix) -> Fits:
         task = task_of([problem], lambda _: penalty, responses)
         found.append(fits_of(task, 0, own, exact_path(task, own)))
     return found[0] if len(found) == 1 else _side_by_side(found)
+
+
+def solve_side_by_side(
+    problems: Sequence[Problem], penalty_on: PenaltyOn, lams: Matrix, slack: float
+) -> list[Fits]:
+    """Training sets in memory, each along its own column of λ, to within a slack."""
+    task, sets = task_of(problems, penalty_on), np.arange(len(problems))
+    rough = Fit.joined(Path(task, sets).along(lams), task.always)
+    fit = refined(task, np.tile(sets, len(lams)), lams.ravel(), rough, slack)
+    return [fits_of(task, own, lams[:, own], fit[own :: len(sets)]) for own in sets.tolist()]
 
 
 def exact_path(task: Task, lams: Vector) -> Fit:

@@ -4,16 +4,15 @@ from collections.abc import Callable
 
 import numpy as np
 
-from shrinkage.arrays import Index, Mask, Matrix, Vector, column_products, ratio
+from shrinkage.arrays import Index, Mask, Matrix, Vector, column_products, column_squares, ratio
 from shrinkage.design.problems.base import Problem
 from shrinkage.penalties.weights import PenaltyWeights
-from shrinkage.runtime.threads import checkpoint, parallel_map
+from shrinkage.runtime.threads import parallel_map
+from shrinkage.solvers.conjugate import Product, solved
 
-MOST_PRODUCTS = 2000
+ACCURACY = 3e-3
 MOST_EXACT_WORK = 3e9  # operations: with more, a path's degrees of freedom are estimated
 SPOTS = 6
-
-Product = Callable[[Matrix], Matrix]
 
 
 def of_squares(
@@ -86,28 +85,11 @@ def estimated_df(
 
     def trace(signs: Matrix) -> Vector:
         probe = signs * (counted & free)
-        return column_products(probe, _solved(curved, preconditioned, times(probe)))
+        right = free * times(probe)
+        sizes = np.sqrt(column_squares(right))  # so that each lane counts alike
+        found = solved(lambda V: free * curved(V), preconditioned, ratio(right, sizes), ACCURACY)[0]
+        return column_products(probe, found) * sizes
 
     # One probe's relative error is about √(2/df).
     signs = np.random.default_rng(0).choice([-1.0, 1.0], (2 if len(B) > 3000 else 4, len(B), 1))
     return np.asarray(np.mean(parallel_map(trace, list(signs), np.inf), axis=0))
-
-
-def _solved(times: Product, preconditioned: Product, right: Matrix) -> Matrix:
-    """By conjugate gradients in each lane, to three parts in a thousand."""
-    solution, residual = np.zeros_like(right), right.copy()
-    search = preconditioned(residual)
-    left = column_products(search, residual)
-    goal = 1e-5 * left
-    for _ in range(MOST_PRODUCTS):
-        if not (going := left > goal).any():
-            break
-        checkpoint()
-        product = times(search)
-        amount = ratio(left * going, column_products(search, product))
-        solution += amount * search
-        residual -= amount * product
-        scaled = preconditioned(residual)
-        before, left = left, column_products(scaled, residual) * (amount > 0)
-        search = scaled + ratio(left, before) * search
-    return solution

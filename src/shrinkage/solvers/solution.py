@@ -67,7 +67,7 @@ class Solution:
         for run in spans(len(lanes), size**2, 2**24):
             B = self.shaped(self.B[:, lanes[run]])
             job = partial(jobs.hessians, B)
-            hessians = self.problem.sum_of(job, self.coordinates, B.size // width, 8 * size)
+            hessians = self.problem.total_of(job, self.coordinates, B.size // width, 8 * size)
             for lane, hessian in zip(lanes[run], hessians, strict=True):
                 active = self.active(lane)
                 block = hessian[np.ix_(active, active)]

@@ -1,6 +1,5 @@
 """A training set under a loss that is not quadratic."""
 
-from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
@@ -108,15 +107,9 @@ class Objective(Borrowed):
         return ratio(self.coordinates(terms).scale, self.units.multiplier[terms])
 
     def total_of(
-        self, job: Callable[..., tuple[Any, ...]], coordinates: Coordinates, **how: Any
+        self, job: Job, coordinates: Coordinates, outputs: int = 1, least_rows: int = 0
     ) -> tuple[Any, ...]:
-        """The sums of `job` over the training rows. `how` is passed to `Sweep`."""
-        return self.design.total_of(job, coordinates, self.train, **how)
-
-    def sum_of(
-        self, job: Job, coordinates: Coordinates, outputs: int, least_rows: int = 0
-    ) -> tuple[Any, ...]:
-        """As `total_of`, but from the rows that are kept, in any order."""
+        """The sums of `job` over the training rows, in any order. The rest is as for a `Sweep`."""
         sweeper = self.design.sweeper(coordinates, self.train, np.float64)
         return sweeper(job, None, outputs, least_rows)
 

@@ -264,9 +264,7 @@ class Hazards:
         self.sets, self.eta, logs = sets, eta, np.add(eta, sets.logs, order="C")
         top, waiting = column_max(logs), ~Device.of(eta).zeros((len(sets.when), eta.shape[1]), bool)
         waiting &= sets.weights > 0
-        # float32's exp is several times as quick, and a rough sweep seldom needs more range.
-        is_mild = isinstance(eta, np.ndarray) and eta.dtype == np.float32 and np.ptp(eta) < 40
-        risks = np.exp(logs - top, dtype=eta.dtype).astype(float) if is_mild else np.exp(logs - top)
+        risks = np.exp(logs - top)
         # `expected` is each row's weighted number of events.
         inverse, self.expected, left = sets.shared(risks, waiting)
         self._scales = [_Scale(top, risks, inverse)]

@@ -4,7 +4,6 @@ It is the same signed equations, solved by conjugate gradients, with many column
 leaving at each step. It stops only when the optimality conditions hold to rounding.
 """
 
-from collections.abc import Callable
 from functools import cache, partial
 
 import numpy as np
@@ -13,10 +12,9 @@ from scipy.sparse.linalg import splu
 
 from shrinkage.arrays import AnyMatrix, Index, Mask, Vector
 from shrinkage.design.problems.base import Problem
-from shrinkage.runtime.threads import checkpoint
+from shrinkage.solvers.conjugate import Product, solved
 
 MOST_ROUNDS = 500
-MOST_STEPS = 1000
 SLOW = 40  # steps
 
 
@@ -25,7 +23,7 @@ def solve_by_products(
     terms: Index,
     response: int,
     ridge: float,
-    gradient_size: Callable[[Vector], Vector],
+    gradient_size: Product,
     limits: Vector,
     noise: Vector,
     theta: Vector,
@@ -52,19 +50,17 @@ def solve_by_products(
         typical = np.sum(force**2 / diagonal) / free.sum()
         damping = 0.1 * np.sqrt(typical / problem.total[response]) * diagonal
         accuracy = 1e-4 if settled and theta[free].all() else 0.1
-        eased: Callable[[Vector], Vector] = partial(np.multiply, free / diagonal)
+        eased: Product = partial(np.multiply, free / diagonal)
         if slow and (block := scattered()) is not None:
             eased = _by_factor(block, free, ridge + damping + 1e-10 * diagonal)
-        step, count = _conjugate_gradients(times, damping, eased, force, accuracy)
+        step, count = _step(times, damping, free, eased, force, accuracy)
         slow |= count > SLOW
         theta = _descend(times, theta, signs, force, step)
         settled = bool(theta[free].all())
     return theta
 
 
-def copies(
-    problem: Problem, weights: Vector, gradient_size: Callable[[Vector], Vector], active: Mask
-) -> Mask:
+def copies(problem: Problem, weights: Vector, gradient_size: Product, active: Mask) -> Mask:
     """All but one of each set of columns that the penalty cannot tell apart, sparing the active.
 
     Words that occur in one row only are such. A fit would spread over them, and miscount its df.
@@ -81,7 +77,7 @@ def copies(
     return found
 
 
-def _by_factor(block: AnyMatrix, free: Mask, added: Vector) -> Callable[[Vector], Vector]:
+def _by_factor(block: AnyMatrix, free: Mask, added: Vector) -> Product:
     """Columns of a few entries each can be nearly dependent, but then their factor is sparse."""
     own = (block[free][:, free] + diags_array(added[free])).tocsc()
     factor = splu(own, "MMD_AT_PLUS_A", diag_pivot_thresh=0, options={"SymmetricMode": True})
@@ -94,32 +90,14 @@ def _by_factor(block: AnyMatrix, free: Mask, added: Vector) -> Callable[[Vector]
     return eased
 
 
-def _conjugate_gradients(
-    times: Callable[[Vector], Vector],
-    damping: Vector,
-    eased: Callable[[Vector], Vector],
-    force: Vector,
-    accuracy: float,
+def _step(
+    times: Product, damping: Vector, free: Mask, eased: Product, force: Vector, accuracy: float
 ) -> tuple[Vector, int]:
-    """`eased` preconditions it, and gives 0 for the terms that are not to move. Also its steps."""
-    step, residual, direction = np.zeros(len(force)), force.copy(), eased(force)
-    first = squares = residual @ direction
-    for count in range(MOST_STEPS):  # noqa: B007
-        checkpoint()
-        product = times(direction) + damping * direction
-        length = squares / (direction @ product)
-        step += length * direction
-        residual -= length * product
-        before, squares = squares, residual @ (scaled := eased(residual))
-        if squares <= accuracy**2 * first:
-            break
-        direction = scaled + squares / before * direction
-    return step, count
+    """Newton's, in the free terms; and the products that it took."""
+    return solved(lambda way: free * (times(way) + damping * way), eased, force, accuracy)
 
 
-def _descend(
-    times: Callable[[Vector], Vector], theta: Vector, signs: Vector, force: Vector, step: Vector
-) -> Vector:
+def _descend(times: Product, theta: Vector, signs: Vector, force: Vector, step: Vector) -> Vector:
     """Go along the step, holding at 0 whatever would cross it, as far as lowers the objective."""
     for halvings in range(50):
         moved: Vector = theta + step / 2**halvings

@@ -177,7 +177,7 @@ def _by_rows(problem: Objective) -> Null:
         padded = np.zeros((len(coordinates), *B.shape[1:]))
         padded[np.append(0, 1 + np.searchsorted(terms, problem.kept))] = B
         job = partial(_at_null, padded)
-        gradient, total, curvature = problem.sum_of(job, coordinates, 4)
+        gradient, total, curvature = problem.total_of(job, coordinates, 4)
     else:
         B, scores = _at_vertex(problem, problem.kept)
         rows = problem.design.held_rows(coordinates, problem.train, problem.scaling)

@@ -27,7 +27,8 @@ class Binomial(Loss):
         half: Array = log1p(np.exp(-np.abs(eta)))
         half += np.maximum(eta, 0)
         half -= y * eta
-        half += times_log(y) + times_log(1 - y)
+        if np.any(y * (1 - y)):
+            half += times_log(y) + times_log(1 - y)
         half *= 2
         return half
 

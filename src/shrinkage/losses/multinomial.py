@@ -22,6 +22,8 @@ class Multinomial(Loss):
         return "The difference of two classes' coefficients is on the scale of their log odds."
 
     def value(self, eta: Array, y: Array) -> Array:
+        if isinstance(eta, np.ndarray):  # NumPy is slow to reduce over a short axis
+            eta, y = np.asfortranarray(eta), np.asfortranarray(y)
         below: Array = eta.max(axis=1, keepdims=True) - eta
         below += np.log(np.exp(-below).sum(axis=1, keepdims=True))
         below *= 2 * y

@@ -37,7 +37,8 @@ def of_squares(
 
     def estimated() -> Vector:
         spots = np.unique(lanes[np.linspace(0, len(lanes) - 1, SPOTS).round().astype(int)])
-        restricted, diagonal = problem.restricted(terms), problem.diagonal[terms].repeat(outputs)
+        restricted = problem.restricted(terms, rough=True)
+        diagonal = problem.diagonal[terms].repeat(outputs)
 
         def times(V: Matrix) -> Matrix:
             return np.asarray(

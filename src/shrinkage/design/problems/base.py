@@ -229,8 +229,8 @@ class Problem(Spectral):
         A = self.root(terms).A
         return A @ A.T
 
-    def restricted(self, terms: Index) -> Callable[[Matrix], Matrix]:
-        """Multiplication by G[terms, terms], for many products in a row."""
+    def restricted(self, terms: Index, rough: bool = False) -> Callable[[Matrix], Matrix]:
+        """Multiplication by G[terms, terms], for many products in a row, perhaps in float32."""
         return self.block(terms, terms).__matmul__
 
     def scattered_block(self, terms: Index) -> AnyMatrix | None:

@@ -36,7 +36,7 @@ class LevelProblem(GramProblem):
         block *= self._multiplier[columns].T
         return block
 
-    def restricted(self, terms: Index) -> Callable[[Matrix], Matrix]:
+    def restricted(self, terms: Index, rough: bool = False) -> Callable[[Matrix], Matrix]:
         """A whole product costs less than cutting the counts down would."""
         multiplier = self._multiplier[terms]
 

@@ -22,6 +22,7 @@ from shrinkage.arrays import (
     ratio,
     spans,
     submatrix,
+    thin_product,
 )
 from shrinkage.design.matrices.store_loops import add_row_products
 from shrinkage.design.matrices.stores import DenseStore, Store
@@ -238,8 +239,12 @@ class RowProblem(Problem):
     def row_space(self) -> tuple[Matrix, Matrix]:
         return self._removed, self._Y
 
-    def restricted(self, terms: Index) -> Callable[[Matrix], Matrix]:
+    def restricted(self, terms: Index, rough: bool = False) -> Callable[[Matrix], Matrix]:
         Z = self.sparse_columns(terms) if is_sparse(self._store.X) else self._dense(terms)
+        norms = np.sqrt(self.diagonal[terms])
+        if rough and isinstance(Z, np.ndarray) and np.all((norms > 1e-8) & (norms < 1e8)):
+            Z = Z.astype(np.float32)
+            return lambda B: thin_product(Z.T, Z @ B.astype(np.float32)).astype(np.float64)
         transposed = Z.T
         return lambda B: np.asarray(transposed @ self.project(Z @ B))
 

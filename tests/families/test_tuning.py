@@ -205,7 +205,7 @@ def test_degrees_of_freedom_of_several_classes_on_wide_data():
 @pytest.mark.parametrize(
     ("family", "route", "rows", "columns"),
     [
-        ("gaussian", "wide", 60, 1500),
+        ("gaussian", "wide", 130, 1500),
         ("binomial", "sparse rows", 200, 300),
         ("multinomial", "sparse", 400, 12),
         ("poisson", "sparse", 400, 40),
@@ -221,3 +221,13 @@ def test_a_long_path_keeps_its_promise(family, route, rows, columns):
     exact = np.concatenate([sh.Lasso(each, **settings).fit(X, y).tuning_.risk for each in parts])
     assert found.chosen == exact.argmin()
     assert np.all(np.abs(found.risk - exact) <= np.maximum(2e-3 * exact, found.stderr / 20))
+
+
+def test_a_wide_path_with_little_noise_is_exact_throughout():
+    random = np.random.default_rng(0)
+    X = random.standard_normal((130, 1500))
+    y = X[:, :5].sum(axis=1) + 0.01 * random.standard_normal(130)
+    found = sh.Lasso().fit(X, y).tuning_
+    with pytest.warns(sh.GridWarning):
+        first = sh.Lasso(found.grid[:10]).fit(X, y).tuning_
+    assert found.risk[:10] == pytest.approx(first.risk, rel=1e-10)

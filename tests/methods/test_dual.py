@@ -42,11 +42,10 @@ def test_every_point_is_optimal(shape, ridge_lam, positive):
     X, y = correlated(*shape)
     weights, factors = weights_for(y), np.linspace(0.5, 2, shape[1])
     settings = {"positive": positive, "penalty_factor": factors, "scale": "none", "cv": 2}
-    for lams in np.array_split(LAMS, 3):  # on so few, every point is solved exactly
-        model = sh.ElasticNet(lams, ridge_lam, **settings).fit(X, y, weights)
-        for point in zip(model.path_.grid, model.path_.coef, strict=True):
-            vars(model).update(zip(("lam_", "coef_"), point, strict=True))
-            assert lasso_miss(model, X, y, weights, factors=factors) < 1e-11
+    model = sh.ElasticNet(LAMS, ridge_lam, **settings).fit(X, y, weights)
+    for point in zip(model.path_.grid, model.path_.coef, strict=True):
+        vars(model).update(zip(("lam_", "coef_"), point, strict=True))
+        assert lasso_miss(model, X, y, weights, factors=factors) < 1e-11
 
 
 @pytest.mark.usefixtures("by_dual_alone")

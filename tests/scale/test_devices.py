@@ -282,12 +282,11 @@ def test_every_shape_gives_the_hosts_answer(estimator, responses, shape, put):
 
 def test_the_wide_screen(put, assert_same_fit):
     X, y = correlated(60, 9000)
-    few = sh.Lasso(sh.Lasso(cv=3).fit(X, y).tuning_.grid[::10], cv=3)
-    assert_same_fit(clone(few).fit(put(X), put(y)), few.fit(X, y))
+    assert_same_fit(sh.Lasso(cv=3).fit(put(X), put(y)), sh.Lasso(cv=3).fit(X, y))
 
 
 def test_a_wide_lasso_in_lanes_chooses_as_on_the_host(put):
-    X, y = correlated(60, 9000)
+    X, y = correlated(130, 4000, noise=3)
     got, want = sh.Lasso(cv=3).fit(put(X), put(y)), sh.Lasso(cv=3).fit(X, y)
     assert got.lam_ == pytest.approx(want.lam_)
     assert_close(got.coef_, want.coef_, 2 * LAST_STEP)

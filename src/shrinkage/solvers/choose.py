@@ -16,8 +16,8 @@ from shrinkage.solvers.ridge.cheapest import by_cheapest
 from shrinkage.table.cells.matrices import dense_rows
 
 VERY_WIDE = 8  # terms a row: then each fold's own spectrum pays for solving the folds apart
-LANE_NUMBERS, MODEST_NUMBERS = 300, 2**22  # what the lanes hold for each term; and in all
-FEW_POINTS, PROBED = 10, 50
+LANE_NUMBERS = 300  # what the lanes hold for each term
+LEAST_ROWS, PROBED = 120, 50
 SPANNED = 0.05  # the middle eigenvalue of the correlations of so many columns
 
 
@@ -40,25 +40,24 @@ def in_lanes(whole: Problem, penalty: Penalty, lams: Vector) -> bool:
         return whole.loss.smooth and not (is_very_wide and suits_a_spectrum(whole, penalty, lams))
     if len(whole.total) > 1 and not penalty.joint:
         return False
-    if not penalty.plain or whole.design_of_rows is None:
-        return not penalty.plain
-    is_scattered = whole.large and whole.is_sparse
-    if not penalty.selects:  # conjugate gradients are quick but for crossed levels
-        block = whole.level_block if is_scattered else None
-        return block is not None and len(block.others) > MANY_LEVELS
-    return is_scattered or (len(lams) > FEW_POINTS and _suits_a_descent(whole))
+    # The lasso's pivots are exact, and quicker too until thousands of sparse columns are active.
+    is_scattered = whole.large and whole.is_sparse and whole.design_of_rows is not None
+    if is_scattered and not penalty.selects:  # conjugate gradients are quick but for crossed levels
+        is_scattered = whole.level_block is not None and len(whole.level_block.others) > MANY_LEVELS
+    return not penalty.plain or is_scattered
 
 
-def _suits_a_descent(whole: Problem) -> bool:
-    """The lasso's pivots are exact, and the quicker on few terms, and where a descent crawls.
+def tries_lanes(whole: Problem, penalty: Penalty) -> bool:
+    """Whether an automatic grid, which ends early, is likely to be quicker in lanes than by pivots.
 
-    It does so on spectra, whose columns are all but spanned by a few others.
+    It is not on few rows or terms, or on spectra, whose columns a few others all but span.
     """
-    terms, rows = len(whole.live), whole.margins.rows
-    is_lean = LANE_NUMBERS <= 2 * rows or LANE_NUMBERS * terms <= MODEST_NUMBERS
-    if terms <= FEW_TERMS or whole.is_sparse or not is_lean or not whole.design_of_rows:
+    if isinstance(whole, Objective) or len(whole.total) > 1 or not penalty.selects:
         return False
-    places = np.linspace(0, terms - 1, min(PROBED, rows // 2 + 1)).astype(int)
+    terms, rows = len(whole.live), whole.margins.rows
+    if terms <= FEW_TERMS or rows < LEAST_ROWS or whole.is_sparse or not whole.design_of_rows:
+        return False
+    places = np.linspace(0, terms - 1, PROBED).astype(int)
     sample = whole.design_of_rows().sample.batch[:1000]
     X = dense_rows(sample.inputs(whole.live[places]), slice(None))
     X -= X.mean(axis=0)

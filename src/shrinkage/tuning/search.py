@@ -189,6 +189,12 @@ class Search:
         if self.criterion in ("cv", "loo") and fold_paths.suits(trial):
             require_folds(design)
             return in_pool(lambda: self._curve(LaneTrial.of(trial), second, workspace))
+        if self.criterion == "cv" and axis and axis.values is None and fold_paths.may_suit(trial):
+            require_folds(design)
+            curve = in_pool(lambda: self._curve(LaneTrial.of(trial, True), second, workspace))
+            if not (isinstance(curve.trial, LaneTrial) and curve.trial.gives_way(curve.estimate)):
+                return curve
+            del curve
         return self._curve(trial, second, workspace)
 
     def _curve(self, trial: Trial, second: float, workspace: Workspace) -> Curve:
@@ -222,6 +228,8 @@ class Search:
                 trial, grid, is_final = trial.first(end), grid[:end], True
             estimate = self._assess(trial, shared, known)
             curve, count = Curve(method, second, trial.grid, estimate, trial), len(trial.grid)
+            if isinstance(trial, LaneTrial) and trial.gives_way(estimate):
+                return curve
             failed = not self.settings.loss.quadratic and _before_failure(estimate.risk)
             if end := until_turned(trial, estimate) or failed:
                 return Curve(method, second, grid[:end], estimate.first(end), trial.first(end))

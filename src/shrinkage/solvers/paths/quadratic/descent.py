@@ -65,6 +65,7 @@ from shrinkage.solvers.paths.quadratic.state import (
 )
 
 ROUNDING = 1e-12  # of the squared distance from the centre: what float32 leaves in a step
+GROWN, TAMED = 3.0, 0.75  # of the least squared step; and of the momentum
 KEEN = 0.4  # of the largest squared violation: a concave penalty admits no weaker one with it
 
 
@@ -97,7 +98,7 @@ def descend(
         lam, ridge_lam = get(points, given + LAM), get(points, given + RIDGE_LAM)
         momentum, pace = double(0.0), double(1.0)
         threshold, every, starting = double(1e300), True, not (resumed and point == 0)
-        unaided = 0
+        unaided, shortest, allowed = 0, double(1e300), double(1.0)
         while True:
             for i in range(len(fallen)):
                 own = get(fallen, i)
@@ -230,9 +231,13 @@ def descend(
             elif bends is not None:  # the keenest enter first, once the others have nearly settled
                 threshold = if_above(waiting, 4.0 * stepped, KEEN * waiting, 1e300)
             else:
-                pace = if_above(0.0, agreement, 1.0, pace)
+                # Momentum can make a cycle unstable, so each time that steps grow, less is allowed.
+                limit = GROWN * shortest
+                pace = if_above(stepped, limit, 1.0, if_above(0.0, agreement, 1.0, pace))
+                allowed = if_above(stepped, limit, TAMED * allowed, allowed)
+                shortest = if_above(stepped, limit, stepped, smaller(shortest, stepped))
                 following = (1.0 + root(1.0 + 4.0 * pace * pace)) / 2.0
-                momentum, pace = (pace - 1.0) / following, following
+                momentum, pace = smaller((pace - 1.0) / following, allowed), following
 
         diagonal, leads = columns.by_rows and coupling is None, get(points, given + LEADS)
         total = squared_length(columns, fallen) if diagonal else double(0.0)

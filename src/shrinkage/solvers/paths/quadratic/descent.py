@@ -110,7 +110,7 @@ def descend(
             stepped = speed = agreement = distance = waiting = double(0.0)
             skipped, living, late, late_step = False, 0, -1, single(0.0)
             if bends is None and not starting:
-                shuffle(state)
+                shuffle(state, len(columns.places) > 0)
             for turn in range(len(state.order)):
                 block = entry(state.order, turn)
                 if not entry(active, block):

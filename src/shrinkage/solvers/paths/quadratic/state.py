@@ -12,7 +12,7 @@ from shrinkage.runtime.simd import LANES, double, entry, get, larger, put, root,
 # The rows of `State.terms` for each coordinate, and of the kernel's `points` for each λ.
 B, BEFORE, METRIC, GRADIENT, L1, RIDGE, NEWER, OLDER, CENTRE, TERM_ROWS = range(10)
 LAM, RIDGE_LAM, PACE, LEADS, SHARE, FLOOR, RADIUS, EXCESS, DISTANCE, POINT_ROWS = range(10)
-RUNS = 256  # of neighbouring blocks, which are shuffled whole so that memory is read in order
+RUNS = 256
 CANCELLED = 1e-3  # of a column's curvature: the least that centring in float32 is trusted to leave
 
 
@@ -35,10 +35,13 @@ class State(NamedTuple):
 
 
 @inlined
-def shuffle(state: State) -> None:
-    """By Fisher and Yates, with Lehmer's generator, so that every run takes the same steps."""
+def shuffle(state: State, in_runs: bool) -> None:
+    """By Fisher and Yates, with Lehmer's generator, so that every fit takes the same steps.
+
+    Sparse columns go `in_runs` of neighbours, since fetching each costs as much as its update.
+    """
     order, seed = state.order, entry(state.seed, 0)
-    run = 1 + len(order) // RUNS
+    run = 1 + in_runs * len(order) // RUNS
     for last in range(1, len(order) // run):
         seed = seed * 48271 % 2147483647
         one, other = last * run, (seed * (last + 1) >> 31) * run

@@ -32,7 +32,7 @@ from shrinkage.solvers.paths.quadratic.lane_factors import Factors
 from shrinkage.solvers.paths.quadratic.on_face import on_face
 
 MOST_FACTORED = 4000  # coefficients
-MOST_CYCLES, LEAST_CYCLES, USUAL_CYCLES = 5000, 100, 15
+MOST_CYCLES, DEAR_CYCLES, LEAST_CYCLES, USUAL_CYCLES = 5000, 2000, 100, 15
 # In operations: Python's share of a factorisation; an entry in a cycle; and a coordinate there.
 CALL, ENTRY, COORDINATE = 3e7, 10, 600
 BETWEEN_CHECKS = 5e9  # operations, before Ctrl-C is looked for
@@ -77,7 +77,9 @@ class Quadratic:
         is_cheap = (
             lanes <= 3 and (count <= FEW or most <= LEAST_CYCLES) and not self.weights.concave
         )
-        if eager + is_cheap >= 2 and count <= MOST_FACTORED:
+        if eager >= 2 and most >= DEAR_CYCLES:
+            share = share / 30  # a factor is so dear that a closer descent has its turn first
+        elif eager + is_cheap >= 2 and count <= MOST_FACTORED:
             B = centre.copy()
             for lane in range(lanes):
                 self._finish(B, self.weights, lane, float(np.min(share)))

@@ -1,7 +1,10 @@
 """Many training sets' paths, solved side by side: inexactly at first, and closely where asked."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
+from operator import call
+from typing import Any
 
 import numpy as np
 
@@ -53,7 +56,8 @@ class FoldPaths:
     ) -> None:
         design, penalty_on = trial.design, trial.method.penalty_along()
         assert penalty_on is not None
-        problems = [design.remembered(train, trial.scaling, trial.remembers) for train in trains]
+        made = partial(design.remembered, scaling=trial.scaling, keep=trial.remembers)
+        problems = parallel_map(made, trains, 100 * design.margins.width * (not design.rereads))
         self.trial, self.trains, self.tests, self.task = (
             trial,
             trains,
@@ -81,9 +85,12 @@ class FoldPaths:
         if not self._paths or lams[0] > min(self._points):
             most = count if task.oracle.rereads else MOST_SETS
             self._paths = [Path(task, np.arange(count)[run]) for run in spans(count, 1, most)]
-        for lam, *fits in zip(
-            lams.tolist(), *(path.along(lams) for path in self._paths), strict=True
-        ):
+        # While the path has few terms a thread is idle, and can lay out the rows to be judged.
+        jobs: list[Callable[[], Any]] = [lambda: [path.along(lams) for path in self._paths]]
+        if self._judge and task.oracle.screens and not self._fits:
+            jobs.append(self._judge.prepare)
+        found = parallel_map(call, jobs, 4 * task.design.entries if task.design else 0)[0]
+        for lam, *fits in zip(lams.tolist(), *found, strict=True):
             self._points[lam] = len(self._fits)
             self._fits.append(fits[0] if len(fits) == 1 else Fit.joined(fits, task.always))
         self._slacks = np.vstack([self._slacks, np.full((len(lams), count), np.inf)])

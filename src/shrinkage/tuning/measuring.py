@@ -83,6 +83,9 @@ class Judge:
             else design.inexact_kind
         )
 
+    def prepare(self) -> None:
+        self._every_column  # noqa: B018
+
     def totals(
         self, chosen: Index, B: Array, train: Mask, test: Mask, kind: type = np.float64
     ) -> Totals | None:

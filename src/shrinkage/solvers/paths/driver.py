@@ -175,7 +175,7 @@ class Path:
         depth = float(ratio(self._tops[0], lam, np.inf)) ** 0.3
         if not task.penalty.selects:
             depth = 1 if task.is_slight else 2
-        most = 1.5 if task.design.loss.coupled else 2.4  # a step parts two classes by √2 of itself
+        most = 1.5 if task.design.loss.coupled else 2  # a step parts two classes by √2 of itself
         radius = RADIUS * min(max(depth, 1), most) / (1.5 if task.is_slight else 1)
         return float(radius / 3 if task.design.loss.robust else radius)  # whose curvature jumps
 

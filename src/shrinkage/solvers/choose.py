@@ -17,6 +17,7 @@ from shrinkage.table.cells.matrices import dense_rows
 
 VERY_WIDE = 8  # terms a row: then each fold's own spectrum pays for solving the folds apart
 LANE_NUMBERS = 300  # what the lanes hold for each term
+MOST_TERMS = 50  # a row: with more, the best fit is usually too close for lanes
 LEAST_ROWS, PROBED = 120, 50
 SPANNED = 0.05  # the middle eigenvalue of the correlations of so many columns
 
@@ -55,7 +56,8 @@ def tries_lanes(whole: Problem, penalty: Penalty) -> bool:
     if isinstance(whole, Objective) or len(whole.total) > 1 or not penalty.selects:
         return False
     terms, rows = len(whole.live), whole.margins.rows
-    if terms <= FEW_TERMS or rows < LEAST_ROWS or whole.is_sparse or not whole.design_of_rows:
+    is_sized = rows >= LEAST_ROWS and FEW_TERMS < terms <= MOST_TERMS * rows
+    if not is_sized or whole.is_sparse or not whole.design_of_rows:
         return False
     places = np.linspace(0, terms - 1, PROBED).astype(int)
     sample = whole.design_of_rows().sample.batch[:1000]

@@ -104,6 +104,8 @@ def _parsed(cells: pa.Array, notation: Notation) -> pa.Array:
     if (values := _plain(text, notation)) is not None:
         return values
     text = blanked(text, pc.invert(pc.match_substring_regex(text, f"^{_number(notation.mark)}$")))
+    if text.null_count == len(text):  # each further pattern would only be compiled
+        return text.cast(pa.float64())
     if notation.doubtful:
         text = blanked(text, pc.match_substring_regex(text, f"^{_either_way(notation.doubtful)}$"))
     text = pc.replace_substring_regex(text, f"[{_OTHER[notation.mark]}{_SPACERS}]", "")

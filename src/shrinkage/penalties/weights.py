@@ -164,11 +164,13 @@ class PenaltyWeights:
         B = np.where(self.barred, 0, B)
         return B if self.lower is None else B.clip(self.lower, self.upper)
 
+    def block_sums(self, values: Matrix) -> Matrix:
+        sums: Matrix = self._membership @ values
+        return sums
+
     def over_blocks(self, values: Matrix) -> Matrix:
         """Each coordinate gets the sum over its block."""
-        places, members = self._membership
-        sums: Matrix = (members @ values)[places]
-        return sums
+        return self.block_sums(values).take(self.blocks, 0)
 
     def radii(self, B: Matrix) -> Matrix:
         """The weighted norm of each coordinate's block."""
@@ -281,13 +283,17 @@ class PenaltyWeights:
         )
 
     @once
-    def _membership(self) -> tuple[Index, Any]:
+    def blocks(self) -> Index:
+        """Each coordinate's place in `block_sums`."""
         members, starts = self.grouping
         places = np.empty_like(members)
         places[members] = np.arange(len(starts) - 1).repeat(np.diff(starts))
-        return places, csr_array(
-            (np.ones(len(members)), members, starts), (len(starts) - 1, len(members))
-        )
+        return places
+
+    @once
+    def _membership(self) -> Any:
+        members, starts = self.grouping
+        return csr_array((np.ones(len(members)), members, starts), (len(starts) - 1, len(members)))
 
     @once
     def _parts(self) -> dict[str, Any]:

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from shrinkage.arrays import Index, Mask, Matrix, Vector, is_sparse, spans
+from shrinkage.arrays import BLOCK_NUMBERS, Index, Mask, Matrix, Vector, is_sparse, spans
 from shrinkage.design.passes import side_by_side
 from shrinkage.design.routes.base import residuals
 from shrinkage.losses.squared import Squared
@@ -86,10 +86,12 @@ class FoldPaths:
             most = count if task.oracle.rereads else MOST_SETS
             self._paths = [Path(task, np.arange(count)[run]) for run in spans(count, 1, most)]
         # While the path has few terms a thread is idle, and can lay out the rows to be judged.
-        jobs: list[Callable[[], Any]] = [lambda: [path.along(lams) for path in self._paths]]
+        later = trial.grid[trial.grid < lams[-1]] if len(self._paths) == 1 else lams[:0]
+        jobs: list[Callable[[], Any]] = [lambda: [path.along(lams, later) for path in self._paths]]
         if self._judge and task.oracle.screens and not self._fits:
             jobs.append(self._judge.prepare)
         found = parallel_map(call, jobs, 4 * task.design.entries if task.design else 0)[0]
+        lams = np.append(lams, later)[: len(found[0])]
         for lam, *fits in zip(lams.tolist(), *found, strict=True):
             self._points[lam] = len(self._fits)
             self._fits.append(fits[0] if len(fits) == 1 else Fit.joined(fits, task.always))
@@ -158,13 +160,19 @@ class FoldPaths:
         coordinates = task.coordinates.among(fit.chosen[1:] - 1)
         B = fit.B.reshape(len(fit.chosen), -1, len(self.tests))
 
-        def of(run: slice) -> Matrix:
-            own = coordinates.rows(loss, rows[run])
-            eta = np.take_along_axis(own.eta(B), sets[run, None, None], 2)
+        def of(some: Index) -> Matrix:
+            own = coordinates.rows(loss, rows[some])
+            held, places = np.unique(sets[some], return_inverse=True)
+            eta = np.take_along_axis(own.eta(B[:, :, held]), places[:, None, None], 2)
             return np.asarray(own.y - loss.mean(eta))[:, :, 0]
 
-        width = B[0].size + len(B) * (not is_sparse(rows.X))
-        return np.vstack([of(run) for run in spans(len(rows), width)])
+        # In order of their sets, so that a run of rows is multiplied by few of them.
+        order, found = sets.argsort(kind="stable"), np.empty(rows.responses.shape)
+        width = MOST_SETS * B.shape[1] + len(B) * (not is_sparse(rows.X))
+        most = min(BLOCK_NUMBERS // width, MOST_SETS * len(rows) // len(self.tests))
+        for run in spans(len(rows), 1, most):
+            found[order[run]] = of(order[run])
+        return found
 
     def _at(self, lams: Vector) -> Index:
         return np.array([self._points[lam] for lam in lams.tolist()], int)
@@ -177,6 +185,8 @@ class FoldPaths:
         missed = np.where(failed, 0, fit.kkt_residual.reshape(failed.shape))[:, task.shares < 1]
         self.cautions |= {each.topic: each for each in unless_optimal(missed.max(initial=0))}
 
+        kind = self._judge.inexact_kind if self._judge and is_inexact else np.float64
+
         def totals_of(own: int, test: Mask) -> Totals | None:
             problem = task.problems[own]
             if self._judge is None:
@@ -184,16 +194,16 @@ class FoldPaths:
                 if problem.share < 1:
                     return trial.held_out(problem, fits, test)
                 return Totals(*[trial.design.deviance(problem, fits.coefficients, test)] * 2)
-            kind, own_B = self._judge.inexact_kind if is_inexact else np.float64, B[..., own]
             if problem.share < 1:
-                return self._judge.totals(fit.chosen, own_B, self.trains[own], test, kind)
-            return Totals(*[self._judge.deviance(fit.chosen, own_B, kind)] * 2)
+                return self._judge.totals(fit.chosen, B[..., own], self.trains[own], test, kind)
+            return Totals(*[self._judge.deviance(fit.chosen, B[..., own], kind)] * 2)
 
         def judge(own: int) -> None:
             for place, test in enumerate(self.tests[own], self._firsts[own]):
                 found = np.full((2, len(points), 1), np.nan)
                 if totals := totals_of(own, test):
-                    found = np.where(failed[:, own, None] | np.isnan(totals), np.inf, totals)
+                    found = np.fmin(totals, np.inf)  # which takes the place of NaN
+                    found[:, failed[:, own]] = np.inf
                 self._totals[place][:, points] = found
             self._judged[points, own] = True
 

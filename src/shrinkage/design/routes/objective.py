@@ -67,9 +67,10 @@ class Objective(Borrowed):
         self.outputs = len(squared.total)
         scaling, margins = self.scaling, self.margins
         self.kept = np.flatnonzero(scaling.kept & scaling.varying(margins))
-        own = replace(scaling, kept=np.zeros_like(scaling.kept)).units(margins)
-        multiplier = squared.units.multiplier.copy()
-        multiplier[self.kept] = own.multiplier[self.kept]
+        own, multiplier = squared.units, squared.units.multiplier.copy()
+        if len(self.kept):
+            own = replace(scaling, kept=np.zeros_like(scaling.kept)).units(margins)
+            multiplier[self.kept] = own.multiplier[self.kept]
         self.intercept = scaling.intercept and self.loss.additive
         self.units = Units(own.centre * self.intercept, np.zeros(self.outputs), multiplier)
         self.found: dict[str, Any] = {}  # what solvers have learnt of it

@@ -24,6 +24,9 @@ from shrinkage.arrays import (
 from shrinkage.runtime.jit import brief_kernel, inlined, kernel, with_twin
 from shrinkage.runtime.simd import LANES, Lanes, double, entry, get, if_above, put, single
 
+EACH_LANE = np.arange(LANES)
+FEW_ROWS = 300  # NumPy packs so many before a kernel has been called
+
 
 class Columns(NamedTuple):
     """Those of Z, or of a Hessian that the lanes share. With no values, each has its own."""
@@ -95,7 +98,7 @@ class Coupling(NamedTuple):
         trace: Vector,
     ) -> Self:
         sources, targets, factors = additions
-        own, e, c, factors = (packed(each, slice(None)) for each in (own, e, c, factors))
+        own, e, c, factors = (packed(each, EACH_LANE) for each in (own, e, c, factors))
         return cls(
             own,
             e,
@@ -109,19 +112,23 @@ class Coupling(NamedTuple):
         )
 
 
-def packed(values: Array, lanes: Index | slice, kind: type = np.float64) -> Matrix:
-    """Up to eight lanes of a matrix, or its only one. Lanes to spare repeat the first."""
-    found, own = aligned_empty((len(values), LANES), kind), np.arange(values.shape[1])
-    own = own if len(own) == 1 else own[lanes]
-    padded = np.full(LANES, own[0])
-    padded[: len(own)] = own
-    _take_lanes(read_only(np.ascontiguousarray(values)), padded, found)
+def padded(lanes: Index) -> Index:
+    """Eight from as many or fewer. Those to spare repeat the last."""
+    return lanes.take(EACH_LANE, mode="clip")
+
+
+def packed(values: Array, lanes: Index, kind: type = np.float64) -> Matrix:
+    """Eight lanes of a matrix. Its last stands for any that it lacks."""
+    if len(values) <= FEW_ROWS:
+        return values.take(lanes, 1, mode="clip").astype(kind, copy=False)
+    found, own = aligned_empty((len(values), LANES), kind), np.minimum(lanes, values.shape[1] - 1)
+    _take_lanes(read_only(np.ascontiguousarray(values)), own, found)
     return found
 
 
 def interleaved(arrays: list[Array], factors: Vector) -> Matrix:
     """Up to eight arrays, each times its factor, as the lanes of one in float32."""
-    own, kind = [*range(len(arrays)), *[0] * (LANES - len(arrays))], np.result_type(*arrays)
+    own, kind = [*range(len(arrays)), *[-1] * (LANES - len(arrays))], np.result_type(*arrays)
     flat = [read_only(np.ascontiguousarray(each, kind).ravel()) for each in arrays]
     found = aligned_empty((len(flat[0]), LANES), np.float32)
     _interleave(tuple(flat[place] for place in own), factors[own], found)

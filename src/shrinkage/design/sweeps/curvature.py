@@ -19,7 +19,7 @@ from shrinkage.arrays import (
     ratio,
     spans,
 )
-from shrinkage.design.sweeps.columns import Columns, Coupling, diagonal, interleaved, packed
+from shrinkage.design.sweeps.columns import Columns, Coupling, diagonal, interleaved, packed, padded
 from shrinkage.design.sweeps.pattern import Pattern
 from shrinkage.design.sweeps.rows import Rows, as_kind
 from shrinkage.runtime.once import once
@@ -107,20 +107,20 @@ class Implicit(Curvature):
         rows, (_, outputs, count) = self.rows, self.h.shape
         bound = rows.bound(self.h).swapaxes(0, 1).reshape(-1, count)
         scale = np.ones(len(bound), bound.dtype) @ bound / len(bound) + np.float64(1e-300)
-        if bound.dtype != np.float32:  # which may lack the range
-            bound = bound / scale
-        unit = 1 if 1e-4 < rows.unit < 1e4 else rows.unit
+        size, unit = rows.Z.shape[1] * outputs, 1 if 1e-4 < rows.unit < 1e4 else rows.unit
         Z = as_kind(rows.Z if unit == 1 else rows.Z / unit, np.float32)
         columns = Columns.of(Z.tocsc() if is_sparse(Z) else Z, True, outputs, scale[None])
 
+        scales, divisors = unit**2 * scale[None], scale[None]
+        if bound.dtype != np.float32:  # which may lack the range
+            bound, divisors = bound / scale, np.ones((1, 1))
+
         def pack(run: slice) -> Pack:
-            own = packed(unit**2 * scale[None], run)
-            own_columns = columns._replace(lanes=packed(bound, run, np.float32), scale=own)
-            found = np.empty((rows.Z.shape[1] * outputs, LANES))
-            left = packed(scale[None], run) if bound.dtype == np.float32 else np.ones((1, LANES))
-            diagonal(own_columns, left, found)
-            coupling = rows.of_lanes(run).coupling(self.h[:, :, run], scale[run])
-            return Pack(np.arange(count)[run], own_columns, coupling, found)
+            eight, found = padded(lanes := np.arange(count)[run]), np.empty((size, LANES))
+            h, own_scale = packed(bound, eight, np.float32), packed(scales, eight)
+            own = columns._replace(lanes=h, scale=own_scale)
+            diagonal(own, packed(divisors, eight), found)
+            return Pack(lanes, own, rows.coupling(self.h, scale, run), found)
 
         return iter(parallel_map(pack, list(spans(count, 1, LANES)), 4 * outputs * Z.size))
 
@@ -209,8 +209,9 @@ class Formed(Curvature):
         return product
 
     def diagonal(self) -> Matrix:
-        own = np.transpose([each.diagonal() / each.weight for each in self.hessians])
-        return np.repeat(own * self.weights, self.copies, axis=0)
+        own = np.array([each.diagonal() for each in self.hessians]).T
+        scales = self.weights / np.array([each.weight for each in self.hessians])
+        return np.repeat(own * scales, self.copies, axis=0)
 
     def block(self, chosen: Index, lane: int) -> Matrix:
         matrix, (places, copy) = self.hessians[lane], np.divmod(chosen, self.copies)
@@ -235,7 +236,8 @@ class Formed(Curvature):
         ):
             groups = [np.arange(len(self.weights))]
         for lanes in (group[run] for group in groups for run in spans(len(group), 1, LANES)):
-            own, scale = [self.hessians[lane] for lane in lanes], packed(self.weights[None], lanes)
+            own, eight = [self.hessians[lane] for lane in lanes.tolist()], padded(lanes)
+            scale = packed(self.weights[None], eight)
             if len(set(own)) == 1:
                 columns = Columns.of(own[0].single, False, self.copies, scale)
             else:
@@ -244,7 +246,7 @@ class Formed(Curvature):
                 places = (pattern.starts, pattern.places) if pattern else None
                 columns = Columns.interleaved(each, places, len(first), self.copies, scale)
             columns = columns._replace(damping=max(self.rounding, STORED))
-            yield Pack(lanes, columns, None, packed(diagonals, lanes))
+            yield Pack(lanes, columns, None, packed(diagonals, eight))
 
     def costs(self, chosen: float) -> tuple[float, float]:
         first = self.hessians[0]

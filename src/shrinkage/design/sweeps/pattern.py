@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 
 from shrinkage.arrays import AnyMatrix, Array, Index, Matrix, aligned_zeros, read_only, spans
-from shrinkage.design.sweeps.columns import packed
+from shrinkage.design.sweeps.columns import EACH_LANE, packed
 from shrinkage.runtime.jit import kernel
 from shrinkage.runtime.simd import LANES, entry, get, put
 
@@ -44,7 +44,7 @@ class Pattern:
         parts, found = _by_rows(Z), []
         for run in spans(weights.shape[1], 1, LANES):
             sums = aligned_zeros((self.mirrors.max() + 1, LANES), np.float64)
-            _add_rows(*parts, packed(weights, run), self.slots, sums)
+            _add_rows(*parts, packed(weights, run.start + EACH_LANE), self.slots, sums)
             found.append(sums[:, : run.stop - run.start].T.astype(np.float32, order="C"))
         return np.vstack(found)
 

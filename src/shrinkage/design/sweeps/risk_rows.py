@@ -40,8 +40,8 @@ class RiskRows(Rows):
     def bound(self, h: Array) -> Array:
         return self.amounts(h)
 
-    def coupling(self, h: Array, scale: Vector) -> Coupling | None:
-        return Hazards(self.sets, h[:, 0]).coupling(scale)
+    def coupling(self, h: Array, scale: Vector, run: slice) -> Coupling | None:
+        return Hazards(self.sets.of_lanes(run), h[:, 0, run]).coupling(scale[run])
 
     def runs(self, lanes: int) -> Iterator[slice]:
         """Of lanes or columns, so that their sums stay in cache."""

@@ -7,6 +7,7 @@ lanes), and coordinate 0 is the intercept.
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from itertools import combinations, pairwise
+from math import comb
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -139,8 +140,10 @@ class Rows:
             return eta
         places, moved_in, reach = self.far
         actual, inside = np.asarray(eta[places]), eta_of(moved_in)
+        if (shifts := np.abs(actual - inside)).max() <= reach:
+            return eta
         # Past the reach it fades out, so that the risk has no jump.
-        kept = (3 - 2 * np.abs(actual - inside).max(axis=1, keepdims=True) / reach).clip(0, 1)
+        kept = (3 - 2 * shifts.max(axis=1, keepdims=True) / reach).clip(0, 1)
         if self.loss.additive:
             losses = (self.loss.value(each, moved_in.y) for each in (actual, inside))
             kept[np.less_equal(*(each.sum(axis=1, keepdims=True) for each in losses))] = 1
@@ -196,18 +199,19 @@ class Rows:
         """A diagonal that lies above half the Hessian in η."""
         return 2 * self.amounts(h) if self.loss.coupled else self.amounts(h)
 
-    def coupling(self, h: Array, scale: Vector) -> Coupling | None:
+    def coupling(self, h: Array, scale: Vector, run: slice) -> Coupling | None:
         """For up to eight lanes: half the Hessian in η over `scale`, unless it is diagonal."""
         if not self.loss.coupled:
             return None
-        (rows, outputs, lanes), weights = h.shape, self.weights[:, 0] / scale
+        some, h = self.of_lanes(run), h[:, :, run]
+        (rows, outputs, lanes), weights = h.shape, some.weights[:, 0] / scale[run]
         e = h.swapaxes(0, 1).astype(np.float64, order="C")
         e /= e.sum(axis=0)
         sources = np.arange(rows * outputs, dtype=np.uint64)
         additions = sources, len(sources) + sources % rows, np.empty((0, 1))
         own = (e * weights).reshape(-1, lanes)
         return Coupling.of(
-            own, e.reshape(-1, lanes), weights, additions, len(sources) + rows, self.total(h)
+            own, e.reshape(-1, lanes), weights, additions, len(sources) + rows, some.total(h)
         )
 
     def crossed(self, h: Matrix, active: Index) -> Array:
@@ -254,17 +258,17 @@ class Rows:
     def hessians(self, h: Array) -> list[Matrix]:
         """`hessian` in each lane."""
         (rows, outputs, lanes), width = h.shape, self.Z.shape[1]
-        one, other = np.triu_indices(outputs, 1)
         if not (
             isinstance(self.Z, np.ndarray)
             and self.loss.additive
             and (self.loss.coupled or outputs == 1)
             and width <= narrow_grams.MOST_COLUMNS
-            and narrow_grams.LEAST_WEIGHTS <= max(len(one), 1) * lanes <= 2**23 // rows
+            and narrow_grams.LEAST_WEIGHTS <= max(comb(outputs, 2), 1) * lanes <= 2**23 // rows
         ):
             return [self.of_lanes(slice(k, k + 1)).hessian(h[:, :, k]) for k in range(lanes)]
         if outputs == 1:
             return list(narrow_grams.grams(self.Z, self.amounts(h)[:, 0]).transpose(2, 0, 1).copy())
+        one, other = np.transpose(list(combinations(range(outputs), 2)))
         pairs = (h * self.weights).take(one, 1)
         pairs *= h.take(other, 1)
         shared = narrow_grams.grams(self.Z, pairs.reshape(rows, -1)).reshape(width**2, -1, lanes)

@@ -24,7 +24,9 @@ AGED = 0.08  # the distance after which a dear Hessian is formed again; a cheap 
 GUARDED, STREAMED = 2e-3, 1e-3  # the distance that Newton's steps may leave
 SHARE = 4e-5  # of a step, times the root of a cycle's cost: what coordinate descent may leave
 NEAR_INTERPOLATION = 0.35  # active terms a row
-LONGEST_RUN = 10  # points that one model serves
+USUAL_RUN, LONGEST_RUN = 10, 40  # points that one model serves; more only where the fit is still
+STILL = 0.15  # of the radius
+FAR = 3  # radii: a fit that lies further from its model's centre is no guide
 
 
 class Path:
@@ -35,19 +37,27 @@ class Path:
         self._older = self._newer = task.null[0 * sets]
         self._lams = np.tile(self._tops, (2, 1))  # of those two
         self._base = self._older, self._tops[:1]  # a fit further back, to extrapolate from
+        self._beyond: tuple[Fit, Vector] | None = None  # the next, as a model saw it from too far
         self._count = 1  # of the points that the next model is to serve
+        self._stride = 0.0  # from one point to the next, in radii
         self._travelled = np.inf  # since the Hessians were formed
 
-    def along(self, lams: Array) -> list[Fit]:
-        """The fits at each λ, largest first. In memory, each set may have a column of its own."""
-        if self.task.oracle.rereads and not self.task.penalty.concave:
+    def along(self, lams: Array, later: Vector | None = None) -> list[Fit]:
+        """The fits at each λ, largest first. In memory, each set may have a column of its own.
+
+        Then those at any of the `later` λ that the last model serves too.
+        """
+        task, count = self.task, len(lams)
+        if task.oracle.rereads and not task.penalty.concave:
             return self._at_once(lams)
-        steps, wanted, leads = steps_to(self.task, self._sets, lams, self._lams[1])
-        found: list[Fit] = []
-        while (done := len(found)) < len(steps):
+        if later is not None and not (task.quadratic or task.penalty.concave):
+            lams = np.append(lams, later[:LONGEST_RUN])
+        steps, wanted, leads = steps_to(task, self._sets, lams, self._lams[1])
+        found, last = list[Fit](), np.flatnonzero(wanted)[count - 1]
+        while (done := len(found)) <= last:
             checkpoint()
             with np.errstate(over="ignore", invalid="ignore"):
-                found += self._run(steps[done : done + LONGEST_RUN], leads[done:])
+                found += self._run(steps[done : done + max(self._count, USUAL_RUN)], leads[done:])
             for place in np.flatnonzero(leads[done : len(found)])[-2:] + done:
                 self._older, self._newer = self._newer, found[place]
                 self._lams = np.array([self._lams[1], np.minimum(steps[place], self._tops)])
@@ -71,7 +81,7 @@ class Path:
     def _run(self, steps: Matrix, leads: Mask) -> list[Fit]:
         """The fits that one model gives. There is at least one."""
         task, newer = self.task, self._newer
-        if np.all(newer.stopped):
+        if newer.is_stopped:
             return [newer] * len(steps)
         if task.is_stepped:
             return [concave_step(task, self._sets, steps[0], newer)]
@@ -80,23 +90,27 @@ class Path:
         if self._nears_interpolation:
             steps = steps[:1]
         count = 1 if task.penalty.concave else min(self._count, len(steps))
-        centre = np.mean(steps[[(count - 1) // 2, count // 2]] ** 0.5, axis=0) ** 2
-        radius, guess = self._radius(steps[0, 0]), self._expected(centre)
-        steps = steps if task.quadratic else steps[: max(count, 2)]
+        centre = ((steps[(count - 1) // 2] ** 0.5 + steps[count // 2] ** 0.5) / 2) ** 2
+        radius = self._radius(steps[0, 0])
+        if not task.quadratic:  # one more may lie within it after all
+            steps = steps[: max(count, 1 + (self._stride < 2 / NEARLY))]
         for turn in range(2):  # a fit just outside the region is the centre of another
-            chosen, model = self._model(guess, centre, steps[-1])
+            chosen, model = self._model(self._expected(centre), centre, steps[-1])
             if model is None:
                 break
-            found, distances = self._solved(chosen, model, steps, leads, radius)
+            found, distances, emptied = self._solved(chosen, model, steps, leads, radius)
             if not turn:
                 self._plan(count, distances / radius)
             self._travelled += 2 * distances[0]
-            if served := int(np.append(distances <= radius, False).argmin()):
-                return self._tidied(chosen, found[:served], steps[:served])
-            if not distances[0] < 3 * radius:
+            served, self._beyond = int(np.append(distances <= radius, False).argmin()), None
+            if served < len(found) and distances[served] < FAR * radius:
+                self._beyond = Fit(chosen, found[served], 0 * self._tops), steps[served, :1]
+            if served:
+                return self._tidied(chosen, found[:served], steps[:served], emptied[:served])
+            if self._beyond is None:
                 break
-            newer = guess = Fit(chosen, found[0], 0 * self._tops)
-            centre, steps = steps[0], steps[:2]
+            newer, centre, steps = self._beyond[0], steps[0], steps[:2]
+        self._beyond = None
         return [self._guarded(newer, steps[0])]
 
     def _plan(self, count: int, reached: Vector) -> None:
@@ -105,15 +119,19 @@ class Path:
         stride = reached[0] / max(middle, 0.5)
         if last > middle:
             stride = max(stride, reached[last] / (last - middle))
-        wanted = 1 + 2 * NEARLY / (stride + 1e-9) if stride < np.inf else 1
-        self._count = int(min(wanted, 2 * self._count + 1, LONGEST_RUN))
+        elif len(reached) == 1:  # which tells little
+            stride = max(stride, min(0.93 * self._stride, FAR))
+        self._stride, across = stride, 2 / (stride + 1e-9) if stride < np.inf else 0
+        wanted = max(min(1 + NEARLY * across, USUAL_RUN), min(STILL * across, LONGEST_RUN))
+        self._count = int(min(wanted, 2 * self._count + 1))
 
     def _expected(self, lams: Vector) -> Fit:
         """Straight on from the last fit."""
-        newer, (base, base_lams) = self._newer, self._base
+        last = self._newer, self._lams[1, :1]
+        (base, before), (head, end) = (last, self._beyond) if self._beyond else (self._base, last)
         chosen = self.task.oracle.chosen
-        chosen = chosen if chosen is newer.chosen else self.task.working_set(newer.chosen)
-        B, pace = newer.on(chosen), self._paces(base_lams, self._lams[1, :1], lams[:1])
+        chosen = chosen if chosen is head.chosen else self.task.working_set(head.chosen)
+        B, pace = head.on(chosen), self._paces(before, end, lams[:1])
         return Fit(chosen, B + pace * (B - base.on(chosen)), 0 * lams)
 
     def _model(self, guess: Fit, centre: Vector, lowest: Vector) -> tuple[Index, Quadratic | None]:
@@ -141,24 +159,28 @@ class Path:
 
     def _solved(
         self, chosen: Index, model: Quadratic, steps: Matrix, leads: Mask, radius: float
-    ) -> tuple[Array, Vector]:
-        """As many of the steps as the model may serve, and how far each lies from its centre."""
+    ) -> tuple[Array, Vector, Mask]:
+        """As many of the steps as the model may serve, and how far each lies from its centre.
+
+        Also the lanes of each in which no term may enter.
+        """
         lams, ridge_lams, emptied = self.task.multipliers(steps, self._sets)
         reached = np.append(self._lams[:, 0], np.minimum(steps[:, 0], self._tops[0]))
         paces = self._paces(reached[:-2], reached[1:-1], reached[2:])[:, None]
         lams, leads = np.where(emptied, 1e100, lams), leads[: len(steps), None]
         last = self._older.on(chosen), self._newer.on(chosen)
+        if self._beyond and not self.task.penalty.concave:  # the descent is to start there
+            last, paces[0] = (2 * last[1] - self._beyond[0].on(chosen), last[1]), 1
         share = self._share(model, reached[1], reached[-1], len(steps))
         found, distances = model.along(*last, Steps(lams, ridge_lams, paces, leads, radius), share)
         if radius < np.inf:
             peaks = self._peaks(chosen, found - model.centre, NEARLY * radius / PEAK)
             distances = np.maximum(distances, PEAK * peaks)
-        return found, distances.max(axis=1)
+        return found, distances.max(axis=1), emptied
 
-    def _tidied(self, chosen: Index, found: Array, steps: Matrix) -> list[Fit]:
+    def _tidied(self, chosen: Index, found: Array, steps: Matrix, emptied: Mask) -> list[Fit]:
         task, each = self.task, list(found)
-        ties, emptied = task.ties(chosen).of_many_levels(), task.multipliers(steps, self._sets)[2]
-        if ties.levels or emptied.any():
+        if (ties := task.ties(chosen).of_many_levels()).levels or emptied.any():
             weights = task.weights_at(chosen, np.tile(self._sets, len(steps)), steps.ravel())
             each = np.hsplit(ties.settled(weights.feasible(np.hstack(each)), weights), len(steps))
         return [Fit(chosen, B, np.zeros(len(self._sets))) for B in each]
@@ -172,7 +194,7 @@ class Path:
         if task.quadratic or task.design is None:
             return np.inf
         # Near the top of a path the risk is steep, so an error in η counts for more.
-        depth = float(ratio(self._tops[0], lam, np.inf)) ** 0.3
+        depth = (self._tops[0] / lam) ** 0.3 if lam else np.inf
         if not task.penalty.selects:
             depth = 1 if task.is_slight else 2
         most = 1.5 if task.design.loss.coupled else 2  # a step parts two classes by √2 of itself

@@ -57,7 +57,7 @@ def finished(task: Task, sets: Index, lams: Vector, start: Fit, slack: float = 0
             oracle, weights, scale * task.shares[sets], safe, first, ties, 1.0 if slack else np.inf
         )
         start = _solved(newton, task.problems[0], chosen, slack)
-        if np.all(start.stopped) or not oracle.screens or len(chosen) == len(task.coordinates):
+        if start.is_stopped or not oracle.screens or len(chosen) == len(task.coordinates):
             return start
         oracle.gradient(start.B, lanes, slack >= SINGLE, lanes < 0)
         gradient, margin = oracle.everywhere(), 1 + max(min(slack, 0.01), 1e-10)

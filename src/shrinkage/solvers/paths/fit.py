@@ -54,6 +54,10 @@ class Fit:
     def drifts(self) -> Matrix:
         return np.zeros_like(self.B) if self.drift is None else self.drift
 
+    @property
+    def is_stopped(self) -> bool:
+        return self.stopped if isinstance(self.stopped, bool) else bool(self.stopped.all())
+
     @once
     def support(self) -> Index:
         return self.chosen.compress(self.B.reshape(len(self.chosen), -1).any(axis=1))

@@ -103,7 +103,10 @@ class Task:
         weights = self.weights
         if len(chosen) < len(self.coordinates):
             weights = weights.among(self.flat(chosen), weights.outputs)
-        return weights if sets is None else weights.of(sets)
+        return weights if sets is None or self._is_every(sets) else weights.of(sets)
+
+    def _is_every(self, sets: Index) -> bool:
+        return [*sets.tolist()] == [*range(len(self.problems))]
 
     def multipliers(self, lams: Vector, sets: Index) -> tuple[Vector, Vector, Mask]:
         """Of the weights and of their ridge; and the lanes in which no term may enter."""
@@ -115,7 +118,8 @@ class Task:
         return self.unit_weights(chosen, sets).scaled(*self.multipliers(lams, sets))
 
     def ties(self, chosen: Index) -> Ties:
-        return self._all_ties if len(chosen) == len(self.coordinates) else self._ties(chosen)
+        is_known = len(chosen) == len(self.coordinates) or not self._all_ties.levels
+        return self._all_ties if is_known else self._ties(chosen)
 
     @once
     def _all_ties(self) -> Ties:
@@ -130,21 +134,22 @@ class Task:
 
     def candidates(self, gradient: Matrix, sets: Index, lams: Vector, inside: Index) -> Index:
         """The coordinates, of those not `inside`, that might leave 0 at these λ in some lane."""
-        weights = self.weights
-        every = slice(None) if np.array_equal(sets, np.arange(len(self.shares))) else sets
+        weights, own = self.weights, lams.clip(1e-100, LARGEST)
+        every = slice(None) if self._is_every(sets) else sets
+        own = own[0] if own.min() == own.max() else own  # NumPy is slow to broadcast so few
         if weights.lower is not None:
             gradient = gradient * ((gradient > 0) | (weights.lower[:, every] < 0))
         with np.errstate(invalid="ignore", over="ignore"):
-            excess = np.abs(gradient)
-            own = np.clip(lams, 1e-100, LARGEST)
-            excess -= weights.l1[:, every] * (own[0] if own.min() == own.max() else own)
-            if weights.norms is not None:
-                excess = (
-                    weights.over_blocks((np.maximum(excess, 0) * self._per_norm[:, every]) ** 2)
-                    - lams**2
-                )
+            if weights.norms is None:
+                entering = np.abs(gradient) > weights.l1[:, every] * own
+            else:
+                if self._has_sizes:
+                    gradient = np.maximum(np.abs(gradient) - weights.l1[:, every] * own, 0)
+                shares = gradient * self._per_norm[:, every]
+                entering = weights.block_sums(np.square(shares, out=shares)) > own**2
+                entering = entering.any(axis=1, keepdims=True)[weights.blocks]
         found = np.zeros(len(self.coordinates), bool)
-        found[np.flatnonzero(excess > 0) // (weights.outputs * len(sets))] = True
+        found[np.flatnonzero(entering) // (weights.outputs * entering.shape[1])] = True
         found[inside] = False
         return np.flatnonzero(found)
 
@@ -171,7 +176,12 @@ class Task:
     @once
     def _per_norm(self) -> Matrix:
         assert self.weights.norms is not None
-        return ratio(1.0, self.weights.norms, 1e100)
+        return ratio(1.0, self.weights.norms, 1e100) * ~self.weights.barred
+
+    @once
+    def _has_sizes(self) -> bool:
+        """Whether a block's penalty has a part on each of its members too."""
+        return bool(self.weights.l1[~self.weights.barred].any())
 
 
 PenaltyOn = Callable[[Problem], Penalty]

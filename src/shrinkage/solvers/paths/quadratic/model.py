@@ -19,7 +19,7 @@ from shrinkage.arrays import (
     aligned_zeros,
     column_products,
 )
-from shrinkage.design.sweeps.columns import packed
+from shrinkage.design.sweeps.columns import packed, padded
 from shrinkage.design.sweeps.curvature import Curvature, Formed, Hessian, Pack, overlap_in
 from shrinkage.penalties.prox import Bends, Bounds
 from shrinkage.penalties.weights import BARRED, PenaltyWeights
@@ -73,7 +73,7 @@ class Quadratic:
         if self.weights.smooth and self.formed and count <= FEW:
             return self._by_factors()
         if lanes > 3 or count > FEW:
-            count, _, most = self._budget(centre)
+            count, _, most = self._budget
         is_cheap = (
             lanes <= 3 and (count <= FEW or most <= LEAST_CYCLES) and not self.weights.concave
         )
@@ -91,7 +91,7 @@ class Quadratic:
         self, older: Matrix, newer: Matrix, steps: Steps, share: Vector | float
     ) -> tuple[Array, Matrix]:
         """The fits that follow these two, as (points, coordinates, lanes), and their distances."""
-        _, cycle, most = self._budget(newer)
+        _, cycle, most = self._budget
         found, squares, short = self._descended(older, newer, steps, share, most, cycle)
         if short.any():
             last, lanes = len(found) - 1, newer.shape[1]
@@ -123,10 +123,12 @@ class Quadratic:
 
     @property
     def cycle_cost(self) -> float:
-        return self._budget(self.centre)[1]
+        return self._budget[1]
 
-    def _budget(self, B: Matrix) -> tuple[float, float, int]:
+    @once
+    def _budget(self) -> tuple[float, float, int]:
         """The coefficients on a lane's face, a cycle's cost, and the cycles that factors would."""
+        B = self.centre
         free, lanes = (B != 0) | ~self.weights.cornered, B.shape[1]
         count = np.count_nonzero(free) / lanes + 1
         entries, block = self.curvature.costs(count)
@@ -309,13 +311,12 @@ class _Descent:
         overlap: Vector | None,
         shift: Vector | None,
     ) -> None:
-        lanes, columns, (members, starts) = pack.lanes, pack.columns, weights.grouping
-        padded = np.append(lanes, np.full(LANES - len(lanes), lanes[0]))
+        lanes, columns, (members, starts) = padded(pack.lanes), pack.columns, weights.grouping
         own = aligned_empty((given.shape[1], state.TERM_ROWS, LANES), np.float64)
         bound = np.ones(len(own)) if overlap is None else overlap
-        state.lay_out(given, padded, pack.diagonal, bound, own.reshape(-1, LANES))
-        is_centred = shift is not None and weights.plain and weights.outputs == 1
-        if is_centred := is_centred and pack.coupling is None:
+        state.lay_out(given, lanes, pack.diagonal, bound, own.reshape(-1, LANES))
+        is_single = weights.plain and weights.outputs == 1 and pack.coupling is None
+        if is_centred := is_single and shift is not None:
             columns = columns._replace(centres=aligned_empty((len(own), LANES), np.float32))
         length = columns.length * columns.outputs + 2 * is_centred
         fallen = aligned_zeros((2, length, LANES), np.float32)
@@ -335,8 +336,9 @@ class _Descent:
             np.arange(len(starts) - 1),
             np.ones(1, int),
         )
-        self._shifts = None if shift is None else np.empty((len(shift), LANES))
-        if shift is not None and self._shifts is not None:
+        self._shifts: Matrix | None = None
+        if shift is not None:
+            self._shifts = np.empty((len(shift), LANES))
             state.shift_terms(pack.columns, columns.centres, own_state, shift, self._shifts)
         bounds = bends = None
         if weights.lower is not None:
@@ -348,7 +350,7 @@ class _Descent:
         factors = Factors.of(len(own)) if weights.plain and bounds is None else None
         self._arguments = columns, pack.coupling, bounds, bends, norms, factors, own_state
         self._terms = own
-        self.points, self.found = points.take(padded, 2), np.empty((len(points), len(own), LANES))
+        self.points, self.found = points.take(lanes, 2), np.empty((len(points), len(own), LANES))
 
     def run(self, reached: list[int], most: int, at_once: int) -> int:
         """The points that it got to, of which the last may be left short."""

@@ -12,7 +12,7 @@ from shrinkage.runtime.simd import LANES, double, entry, get, larger, put, root,
 # The rows of `State.terms` for each coordinate, and of the kernel's `points` for each λ.
 B, BEFORE, METRIC, GRADIENT, L1, RIDGE, NEWER, OLDER, CENTRE, TERM_ROWS = range(10)
 LAM, RIDGE_LAM, PACE, LEADS, SHARE, FLOOR, RADIUS, EXCESS, DISTANCE, POINT_ROWS = range(10)
-RUNS = 256
+RUNS = 256  # the most runs of sparse columns that a cycle shuffles
 CANCELLED = 1e-3  # of a column's curvature: the least that centring in float32 is trusted to leave
 
 

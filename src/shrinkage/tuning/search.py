@@ -273,12 +273,13 @@ class Search:
         tasks = self._tasks
         probes, rereads = any(each.may_lag for each in tasks), tasks[0].oracle.rereads
         slack, size = CLOSE if rereads else self._first_slack, size_of_risk(tasks[0].design)
-        return Refinement(self.settings.rule, self.paths, slack, probes, rereads, size)
+        is_dear = not rereads and any(task.is_dear for task in tasks)
+        return Refinement(self.settings.rule, self.paths, slack, probes, rereads, is_dear, size)
 
     @property
     def _first_slack(self) -> float:
-        """Where a step is dear, no more are taken than the choice needs."""
-        return NEAR if any(task.is_dear for task in self._tasks) else CLOSE
+        """Unless a step costs next to nothing, no more are taken than the choice needs."""
+        return CLOSE if all(task.is_slight for task in self._tasks) else NEAR
 
     @property
     def _tasks(self) -> list[Task]:

@@ -12,7 +12,7 @@ from shrinkage.design.sweeps.risk_sets import Hazards, RiskSets, deviances
 from shrinkage.design.sweeps.rows import Rows
 from shrinkage.runtime.devices import HOST, Device
 
-CACHED = 2**17  # numbers
+CACHED = 2**18  # numbers
 LEAST_COLUMNS = 16
 
 
@@ -26,16 +26,17 @@ class RiskRows(Rows):
         raise NotImplementedError("a risk set needs all its rows")
 
     def in_lanes(self, members: Mask) -> Self:
+        assert self.cells is not None
         rows = super().in_lanes(members)
         _, firsts, lanes = np.unique(members, True, True, axis=1)
-        weights = np.exp(self.sets.logs) * members[:, firsts][self.cells]
+        weights = np.exp(self.sets.logs) * members[:, firsts].take(self.cells, 0)
         return replace(rows, sets=self.sets.weighted(weights).of_lanes(lanes.ravel()))
 
     def of_lanes(self, lanes: Index | Mask | slice) -> Self:
         return replace(super().of_lanes(lanes), sets=self.sets.of_lanes(lanes))
 
     def total(self, h: Array) -> Vector:
-        return np.asarray(self.sets.events.sum(axis=0) + np.zeros(h.shape[2]))
+        return np.asarray(self.sets.weights.T @ np.ones(len(self.sets.when)) + np.zeros(h.shape[2]))
 
     def bound(self, h: Array) -> Array:
         return self.amounts(h)

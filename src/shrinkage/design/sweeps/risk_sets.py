@@ -63,11 +63,11 @@ class RiskSets:
 
     def of_lanes(self, lanes: Index | Mask | slice) -> "RiskSets":
         count = self.logs.shape[1]
-        if count == 1 or np.array_equal(np.arange(count)[lanes], np.arange(count)):
+        if count == 1 or np.array_equal(lanes := np.arange(count)[lanes], np.arange(count)):
             return self
         other = copy(self)
         for name in "events", "logs", "weights", "_left":
-            setattr(other, name, np.ascontiguousarray(getattr(self, name)[:, lanes]))
+            setattr(other, name, getattr(self, name).take(lanes, 1))
         other._stages = {}
         return other
 

@@ -80,6 +80,11 @@ def root(x: Lanes) -> Lanes:
     return np.sqrt(x)
 
 
+def across(x: Lanes) -> Any:
+    """The sum of the lanes."""
+    return x.sum()
+
+
 def larger(x: Lanes, y: Lanes) -> Lanes:
     return np.where(x > y, x, y)
 
@@ -178,6 +183,16 @@ _compiled(larger, 2, lambda builder, x, y: _if_above(builder, x, y, x, y))
 _compiled(smaller, 2, lambda builder, x, y: _if_above(builder, y, x, x, y))
 _compiled(if_above, 4, _if_above)
 _compiled(any_above, 2, _any_above, types.boolean)
+
+type_callable(across)(lambda _: lambda x: x.dtype)
+
+
+@lower_builtin(across, _Vector)  # type: ignore[untyped-decorator]
+def _across(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    (x,), orders = values, ir.VectorType(_INDEX, LANES)
+    for half in 4, 2, 1:
+        x = builder.fadd(x, builder.shuffle_vector(x, x, orders([k ^ half for k in range(LANES)])))
+    return builder.extract_element(x, _INDEX(0))
 
 
 def _access(read: Any, write: Any, by_rows: bool, vector: bool = True) -> None:

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from shrinkage.arrays import BLOCK_NUMBERS, Index, Mask, Matrix, Vector, is_sparse, spans
+from shrinkage.arrays import BLOCK_NUMBERS, Array, Index, Mask, Matrix, Vector, is_sparse, spans
 from shrinkage.design.passes import side_by_side
 from shrinkage.design.routes.base import residuals
 from shrinkage.losses.squared import Squared
@@ -67,7 +67,8 @@ class FoldPaths:
         self.cautions = {
             each.topic: each for own in problems if own.share < 1 for each in absence(own)
         }
-        self._firsts = np.cumsum([0, *map(len, tests)])
+        self._tests = np.array([test for own in tests for test in own])
+        self._owners = np.arange(len(tests)).repeat([len(own) for own in tests])  # of each test
         swept = self.task.design
         self._judge = Judge(trial.metric, swept, self.task.coordinates, True) if swept else None
         self._points: dict[float, int] = {}  # each one's place in what follows
@@ -75,7 +76,7 @@ class FoldPaths:
         self._slacks = np.empty((0, len(tests)))  # the distance that may be left in each set
         self._judged = np.empty((0, len(tests)), bool)  # whether its totals are up to date
         # As in `Totals`, for each test. NaN where the metric cannot judge.
-        self._totals = np.empty((self._firsts[-1], 2, 0, design.responses))
+        self._totals = np.empty((len(self._tests), 2, 0, design.responses))
         self._paths: list[Path] = []
 
     def cover(self, grid: Vector) -> None:
@@ -88,7 +89,7 @@ class FoldPaths:
         # While the path has few terms a thread is idle, and can lay out the rows to be judged.
         later = trial.grid[trial.grid < lams[-1]] if len(self._paths) == 1 else lams[:0]
         jobs: list[Callable[[], Any]] = [lambda: [path.along(lams, later) for path in self._paths]]
-        if self._judge and task.oracle.screens and not self._fits:
+        if self._judge and not self._fits:
             jobs.append(self._judge.prepare)
         found = parallel_map(call, jobs, 4 * task.design.entries if task.design else 0)[0]
         lams = np.append(lams, later)[: len(found[0])]
@@ -97,7 +98,7 @@ class FoldPaths:
             self._fits.append(fits[0] if len(fits) == 1 else Fit.joined(fits, task.always))
         self._slacks = np.vstack([self._slacks, np.full((len(lams), count), np.inf)])
         self._judged = np.vstack([self._judged, np.zeros((len(lams), count), bool)])
-        unknown = np.empty((self._firsts[-1], 2, len(lams), trial.design.responses))
+        unknown = np.empty((len(self._tests), 2, len(lams), trial.design.responses))
         self._totals = np.concatenate([self._totals, unknown], axis=2)
         if (
             task.is_stepped
@@ -198,16 +199,22 @@ class FoldPaths:
                 return self._judge.totals(fit.chosen, B[..., own], self.trains[own], test, kind)
             return Totals(*[self._judge.deviance(fit.chosen, B[..., own], kind)] * 2)
 
-        def judge(own: int) -> None:
-            for place, test in enumerate(self.tests[own], self._firsts[own]):
-                found = np.full((2, len(points), 1), np.nan)
-                if totals := totals_of(own, test):
-                    found = np.fmin(totals, np.inf)  # which takes the place of NaN
-                    found[:, failed[:, own]] = np.inf
-                self._totals[place][:, points] = found
-            self._judged[points, own] = True
+        def keep(places: list[int], found: Array) -> None:
+            found = np.fmin(found, np.inf)  # which takes the place of NaN
+            found.swapaxes(1, 2)[failed.T[self._owners[places]]] = np.inf
+            self._totals[np.c_[places], :, points] = found.swapaxes(1, 2)
 
-        waiting = np.flatnonzero(~self._judged[points].all(axis=0)).tolist()
+        def judge(places: list[int]) -> None:
+            owners, tests = self._owners[places], self._tests[places]
+            if self._judge and len(places) > 1:
+                own = np.moveaxis(B, 3, 0)[owners]
+                keep(places, self._judge.together(fit.chosen, own, tests, kind))
+            elif totals := totals_of(owners[0], tests[0]):
+                keep(places, np.array([totals]))
+            else:
+                self._totals[places[0]][:, points] = np.nan
+
+        waiting = self._rounds(np.flatnonzero(~self._judged[points][:, self._owners].all(axis=0)))
         if trial.rereads:
             side_by_side(trial.design.source, judge, waiting)
         else:
@@ -218,6 +225,22 @@ class FoldPaths:
                 * B[0, ..., 0].size
                 * (2 if trial.design.source.target.loss.additive else 20),
             )
+        self._judged[points] = True
+
+    def _rounds(self, places: Index) -> list[list[int]]:
+        """The tests that are to be judged in one call. They share no cell, and cover most."""
+        if not (self._judge and self._judge.takes_cells_together):
+            return [[place] for place in places.tolist()]
+        rounds: list[tuple[set[int], list[int]]] = []
+        for place in places.tolist():
+            cells = set(self._tests[place].nonzero()[0].tolist())
+            if not (own := next((each for each in rounds if each[0].isdisjoint(cells)), None)):
+                rounds.append(own := (set(), []))
+            own[0].update(cells)
+            own[1].append(place)
+        many = self._tests.shape[1] / 2
+        together = [own for cells, own in rounds if len(cells) > many]
+        return together + [[place] for cells, own in rounds if len(cells) <= many for place in own]
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

@@ -7,8 +7,9 @@ from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.sparse import csr_array
 
-from shrinkage.arrays import Array, Index, Mask, Matrix
+from shrinkage.arrays import CACHED_NUMBERS, Array, Index, Mask, Matrix, spans
 from shrinkage.design.problems.base import Problem
 from shrinkage.design.routes.base import Design, swept
 from shrinkage.design.routes.family import SurvivalDesign, swept_design
@@ -70,7 +71,7 @@ class Judge:
         keeps: bool = False,
     ) -> None:
         self.metric, self.design, self.coordinates, self._keeps = metric, design, coordinates, keeps
-        self._kept: dict[type, tuple[Index, Rows | None, dict[int, Rows]]] = {}
+        self._kept: dict[type, tuple[Index, Rows | None]] = {}
         self._lock = threading.Lock()
 
     @property
@@ -84,7 +85,7 @@ class Judge:
         )
 
     def prepare(self) -> None:
-        self._every_column  # noqa: B018
+        self._all_rows  # noqa: B018
 
     def totals(
         self, chosen: Index, B: Array, train: Mask, test: Mask, kind: type = np.float64
@@ -107,6 +108,35 @@ class Judge:
             return Totals(*(each.T.clip(0) for each in self._total(job, chosen, B, test, kind)))
         return Totals(total, total)
 
+    @property
+    def takes_cells_together(self) -> bool:
+        """Whether there are so few rows that a call for each test set would be most of the work."""
+        design = self.design
+        is_plain = self._keeps and self.metric not in RANKINGS and design.loss.additive
+        return is_plain and design.is_small and design.margins.rows <= BLOCK_ROWS
+
+    def together(self, chosen: Index, B: Array, tests: Mask, kind: type) -> Array:
+        """(tests, 2, points, responses): `totals` of test sets that share no cell.
+
+        Each has a row of `tests`, and its own fits along the first axis of B.
+        """
+        rows = self._kept_rows(chosen, kind)
+        assert rows is not None
+        assert rows.cells is not None
+        by_cell, found = B[tests.argmax(axis=0)], []
+        ends = rows.cells.searchsorted(np.arange(len(by_cell) + 1))
+        sums = csr_array((rows.weights.ravel().astype(float), np.arange(len(rows.y)), ends))
+        for run in spans(B.shape[3], rows.y.size, 2 * CACHED_NUMBERS):
+            eta_of = partial(_eta_by_cell, by_cell[..., run])
+            losses = RowLosses.of(self.metric, self.design, self.coordinates, eta_of)
+            with np.errstate(over="ignore", invalid="ignore"):
+                every, ordinary = losses(rows)
+            total = sums @ every.reshape(len(every), -1)
+            usual = total if ordinary is every else sums @ ordinary.reshape(len(every), -1)
+            found.append(np.stack([total, usual], 1).reshape(len(total), 2, *every.shape[1:]))
+        of_cells = np.concatenate(found, axis=3).swapaxes(2, 3)
+        return np.maximum([of_cells[test].sum(axis=0) for test in tests], 0)
+
     def deviance(self, chosen: Index, B: Array, kind: type) -> Matrix:
         """Of fits to all the rows."""
         (found,) = self._total(partial(_deviances, B), chosen, B, self.design.everything, kind)
@@ -118,30 +148,38 @@ class Judge:
         self, job: jobs.Job, chosen: Index, B: Array, cells: Mask, kind: type
     ) -> tuple[Any, ...]:
         design = self.design
-        with self._lock:
-            known, rows, parts = self._kept.get(kind, (None, None, {}))
-            if known is not chosen and self._keeps:
-                rows = self._rows(chosen, kind)
-                parts = rows.cut_by_cell() if rows and design.loss.additive else {}
-                self._kept[kind] = chosen, rows, parts
-        if rows is None:
+        if (rows := self._kept_rows(chosen, kind)) is None:
             return design.total_of(job, self._fenced(chosen), cells, outputs=B[0].size, kind=kind)
-        wanted = [own for cell, own in parts.items() if cells[cell]]
-        if not parts or (len(wanted) == len(parts) and rows.y.size <= BLOCK_ROWS):
-            wanted = [rows]
+        is_whole = cells[design.everything].all() and rows.y.size <= BLOCK_ROWS
+        wanted = [rows]
+        if design.loss.additive and not is_whole:
+            wanted = [own for cell, own in rows.cut_by_cell.items() if cells[cell]]
         return jobs.Blocks(wanted).total(job, None, B[0].size, 0)
+
+    def _kept_rows(self, chosen: Index, kind: type) -> Rows | None:
+        with self._lock:
+            known, rows = self._kept.get(kind, (None, None))
+            if known is not chosen and self._keeps:
+                self._kept[kind] = chosen, (rows := self._rows(chosen, kind))
+        return rows
 
     def _rows(self, chosen: Index, kind: type) -> Rows | None:
         """A working set changes often, so it is cut from all the columns if they can be kept."""
-        if len(chosen) == len(self.coordinates) or self._every_column is None:
+        if self._all_rows is None:
             return self.design.by_cell(self._fenced(chosen), kind)
-        return self._every_column.among(chosen[1:]).as_kind(kind)
+        is_all = len(chosen) == len(self.coordinates)
+        return (self._all_rows if is_all else self._by_columns.among(chosen[1:])).as_kind(kind)
 
     @once
-    def _every_column(self) -> Rows | None:
-        design = self.design
-        rows = design.is_small and design.by_cell(design.fenced(self.coordinates), np.float64)
-        return rows.by_columns() if rows else None
+    def _all_rows(self) -> Rows | None:
+        if not (design := self.design).is_small:
+            return None
+        return design.by_cell(design.fenced(self.coordinates), np.float64)
+
+    @once
+    def _by_columns(self) -> Rows:
+        assert self._all_rows is not None
+        return self._all_rows.by_columns()
 
     def _fenced(self, chosen: Index) -> Coordinates:
         return self.design.fenced(self.coordinates.among(chosen[1:] - 1))
@@ -192,6 +230,10 @@ def nothing_to_rank(metric: str | None) -> DataError:
 
 def _eta(B: Array, rows: Rows) -> Array:
     return rows.eta(B)
+
+
+def _eta_by_cell(B: Array, rows: Rows) -> Array:
+    return rows.eta_by_cell(B)
 
 
 def _totals(losses: RowLosses, rows: Rows) -> tuple[Any, ...]:

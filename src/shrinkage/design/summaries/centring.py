@@ -5,6 +5,7 @@ minimum and maximum, and saves two reductions in the hottest loop.
 """
 
 from collections.abc import Iterator, Sequence
+from copy import copy
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -120,7 +121,9 @@ def shifted(X: Any, weights: Vector) -> tuple[Any, Vector]:
 
 def with_data(X: Any, data: Vector) -> Any:
     """A sparse matrix with X's pattern, which it shares, and these entries."""
-    return type(X)((data, X.indices, X.indptr), shape=X.shape)
+    other = copy(X)  # a new one would check the pattern again
+    other.data = data
+    return other
 
 
 def sparse_binary(X: Any) -> Mask:

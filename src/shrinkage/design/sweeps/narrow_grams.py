@@ -2,59 +2,74 @@
 
 import numpy as np
 
-from shrinkage.arrays import Array, Matrix, aligned_zeros, read_only, spans
+from shrinkage.arrays import Array, Matrix, aligned_empty, read_only, spans
 from shrinkage.runtime.jit import always_compiled, inlined, kernel
-from shrinkage.runtime.simd import LANES, Lanes, double, entry, get, put, window, zeros_like
+from shrinkage.runtime.simd import LANES, Lanes, across, window, zeros_like
 from shrinkage.runtime.threads import parallel_map
 
-MOST_COLUMNS, LEAST_WEIGHTS = 80, 5
-ROWS = 256  # they stay in cache, and float32 loses little in their sum
+MOST_COLUMNS, LEAST_WEIGHTS = 80, 4
+ROWS = 1024  # their weights stay in cache, and float32 loses little in a sum of an eighth of them
+GROUP = 6  # weights, whose sums for two pairs of columns fill the registers
 
 
 def grams(Z: Matrix, weights: Matrix) -> Array:
-    """(columns, columns, weights), in float64."""
-    (rows, width), count = Z.shape, weights.shape[1]
-    columns, packs = read_only(np.ascontiguousarray(Z.T)), -(-count // LANES)
-    padded = np.zeros((rows, packs * LANES), Z.dtype)
-    padded[:, :count] = weights
-    sums = aligned_zeros((packs, width * width, LANES), np.float64)
+    """For each row of `weights`, in float64. Z has at least eight rows."""
+    (rows, width), count = Z.shape, len(weights)
+    columns, groups = read_only(np.ascontiguousarray(Z.T)), -(-count // GROUP)
+    # The last window of rows overlaps the one before, and there it has no weight.
+    whole, overlap = rows - rows % LANES, -rows % LANES
+    own = aligned_empty((groups * GROUP, rows + overlap), Z.dtype.type)
+    own[count:], own[:, whole:] = 0, 0
+    own[:count, :whole], own[:count, whole + overlap :] = weights[:, :whole], weights[:, whole:]
+    sums = np.zeros((len(own), width, width))
 
     def add_up(run: slice) -> None:
-        _add_rows(columns, padded, sums.reshape(-1, LANES), run.start, run.stop)
+        _add_rows(columns, own[run], sums[run])
 
-    parallel_map(add_up, list(spans(packs, 1, -(-packs // 4))), rows * width**2 * count / 8)
-    each = np.arange(width)
-    lower = np.maximum.outer(each, each) * width + np.minimum.outer(each, each)
-    return np.asarray(sums.swapaxes(0, 1)[lower].reshape(width, width, -1)[:, :, :count])
+    runs = list(spans(len(own), 1, GROUP * -(-groups // 4)))
+    parallel_map(add_up, runs, rows * width**2 * count / 8)
+    return sums[:count]
 
 
 @always_compiled
 @kernel
-def _add_rows(columns: Matrix, weights: Matrix, sums: Matrix, start: int, stop: int) -> None:
-    """For some packs of weights: the lower triangle, two columns by four at a time."""
+def _add_rows(columns: Matrix, weights: Matrix, sums: Array) -> None:
+    """Eight rows at a time: a column with two others, under a group of weights."""
     (width, rows), stride = columns.shape, weights.shape[1]
-    for first in range(0, rows, ROWS):
-        for pack in range(start, stop):
-            for i in range(0, width, 2):
-                one, two = columns[i], columns[min(i + 1, width - 1)]
-                for j in range(0, min(i + 2, width), 4):
-                    w, x = columns[j], columns[min(j + 1, width - 1)]
-                    y, z = columns[min(j + 2, width - 1)], columns[min(j + 3, width - 1)]
-                    a = b = c = d = e = f = g = h = zeros_like(window(weights, 0))
-                    for row in range(first, min(first + ROWS, rows)):
-                        own = window(weights, row * stride + pack * LANES)
-                        upper, lower = own * entry(one, row), own * entry(two, row)
-                        a, e = a + upper * entry(w, row), e + lower * entry(w, row)
-                        b, f = b + upper * entry(x, row), f + lower * entry(x, row)
-                        c, g = c + upper * entry(y, row), g + lower * entry(y, row)
-                        d, h = d + upper * entry(z, row), h + lower * entry(z, row)
-                    at = (pack * width + i) * width + j
-                    _add_four(sums, at, width - j, a, b, c, d)
-                    _add_four(sums, at + width, (width - j) * (i + 1 < width), e, f, g, h)
+    for first in range(0, stride, ROWS):
+        for top in range(0, len(weights), GROUP):
+            for i in range(width):
+                for j in range(0, i + 1, 2):
+                    x, y, z = columns[i], columns[j], columns[min(j + 1, i)]
+                    a = b = c = d = e = f = g = h = k = m = n = p = zeros_like(window(x, 0))
+                    for row in range(first, min(first + ROWS, stride), LANES):
+                        at, place = min(row, rows - LANES), top * stride + row
+                        one, two = window(x, at) * window(y, at), window(x, at) * window(z, at)
+                        a, b = _added(a, b, one, two, window(weights, place))
+                        c, d = _added(c, d, one, two, window(weights, place + stride))
+                        e, f = _added(e, f, one, two, window(weights, place + 2 * stride))
+                        g, h = _added(g, h, one, two, window(weights, place + 3 * stride))
+                        k, m = _added(k, m, one, two, window(weights, place + 4 * stride))
+                        n, p = _added(n, p, one, two, window(weights, place + 5 * stride))
+                    _keep(sums[top], i, j, a, b)
+                    _keep(sums[top + 1], i, j, c, d)
+                    _keep(sums[top + 2], i, j, e, f)
+                    _keep(sums[top + 3], i, j, g, h)
+                    _keep(sums[top + 4], i, j, k, m)
+                    _keep(sums[top + 5], i, j, n, p)
+    for own in range(len(sums)):
+        for i in range(width):
+            for j in range(i):
+                sums[own, j, i] = sums[own, i, j]
 
 
 @inlined
-def _add_four(sums: Matrix, at: int, room: int, a: Lanes, b: Lanes, c: Lanes, d: Lanes) -> None:
-    for place in range(min(room, 4)):
-        value = a if place == 0 else b if place == 1 else c if place == 2 else d
-        put(sums, at + place, get(sums, at + place) + double(value))
+def _added(a: Lanes, b: Lanes, one: Lanes, two: Lanes, weights: Lanes) -> tuple[Lanes, Lanes]:
+    return a + one * weights, b + two * weights
+
+
+@inlined
+def _keep(sums: Matrix, i: int, j: int, one: Lanes, two: Lanes) -> None:
+    sums[i, j] += across(one)
+    if j < i:
+        sums[i, j + 1] += across(two)

@@ -31,6 +31,7 @@ from shrinkage.design.sweeps.columns import Coupling
 from shrinkage.losses.base import Loss
 from shrinkage.runtime.devices import HOST, Device
 from shrinkage.runtime.once import once
+from shrinkage.runtime.simd import LANES
 from shrinkage.runtime.threads import parallel_map
 
 SHARED_ENTRIES = 2**20  # of Z: a thread takes so many at a time
@@ -100,6 +101,7 @@ class Rows:
         far = self.far and self.far._replace(moved_in=self.far.moved_in.among(coordinates))
         return replace(self, Z=Z, shift=shift, far=far)
 
+    @once
     def cut_by_cell(self) -> dict[int, Self]:
         """They are sorted by cell."""
         assert self.cells is not None
@@ -133,12 +135,27 @@ class Rows:
             eta *= self.inside
         return eta
 
+    def eta_by_cell(self, B: Array) -> Array:
+        """Of rows that are sorted by cell. B has a first axis, for each cell's own fits."""
+        assert self.cells is not None
+        Z, flat = self.Z, np.array(B.reshape(*B.shape[:2], -1), self.Z.dtype, order="C")
+        if self.shift is None:
+            eta = np.empty((len(Z), flat.shape[2]), Z.dtype)
+            ends = self.cells.searchsorted(np.arange(len(B) + 1)).tolist()
+            for own, (start, stop) in zip(flat, pairwise(ends), strict=True):
+                np.matmul(Z[start:stop], own, out=eta[start:stop])
+        else:
+            flat[:, 0] = B[:, 0].reshape(len(B), -1) - self.shift @ B.reshape(flat.shape)
+            eta = _product(self._apart, flat.reshape(-1, flat.shape[2])[: self._apart.shape[1]])
+        eta = eta.reshape(-1, *B.shape[2:])
+        return eta if self.offset is None else np.add(eta, self.offset, out=eta)
+
     def held_out(self, eta_of: EtaOf) -> Array:
         """η, but with far inputs moved in where they shift it much, unless y bears them out."""
         eta = eta_of(self)
         if self.far is None:
             return eta
-        places, moved_in, reach = self.far
+        (places, _, reach), moved_in = self.far, self._moved_in
         actual, inside = np.asarray(eta[places]), eta_of(moved_in)
         if (shifts := np.abs(actual - inside)).max() <= reach:
             return eta
@@ -262,20 +279,22 @@ class Rows:
             isinstance(self.Z, np.ndarray)
             and self.loss.additive
             and (self.loss.coupled or outputs == 1)
+            and rows >= LANES
             and width <= narrow_grams.MOST_COLUMNS
             and narrow_grams.LEAST_WEIGHTS <= max(comb(outputs, 2), 1) * lanes <= 2**23 // rows
         ):
             return [self.of_lanes(slice(k, k + 1)).hessian(h[:, :, k]) for k in range(lanes)]
         if outputs == 1:
-            return list(narrow_grams.grams(self.Z, self.amounts(h)[:, 0]).transpose(2, 0, 1).copy())
+            return list(narrow_grams.grams(self.Z, self.amounts(h)[:, 0].T))
         one, other = np.transpose(list(combinations(range(outputs), 2)))
-        pairs = (h * self.weights).take(one, 1)
-        pairs *= h.take(other, 1)
-        shared = narrow_grams.grams(self.Z, pairs.reshape(rows, -1)).reshape(width**2, -1, lanes)
+        by_class = np.ascontiguousarray(h.transpose(1, 2, 0))
+        pairs = (by_class * np.ascontiguousarray(self.weights[:, 0].T))[one]
+        pairs *= by_class[other]
+        shared = narrow_grams.grams(self.Z, pairs.reshape(-1, rows)).reshape(len(one), -1)
         # Each pair of classes adds its products to their own blocks, and takes them from two.
         signs = np.eye(outputs)[one] - np.eye(outputs)[other]
         of_pairs = (signs[:, :, None] * signs[:, None]).reshape(len(one), -1)
-        blocks = shared.transpose(2, 0, 1).reshape(-1, len(one)) @ of_pairs
+        blocks = shared.T @ of_pairs
         blocks = blocks.reshape(lanes, width, width, outputs, outputs).swapaxes(2, 3)
         return list(blocks.reshape(lanes, width * outputs, -1))
 
@@ -376,6 +395,20 @@ class Rows:
         for start in starts.tolist():
             cells[start:] = self.cells[start]
         return cells
+
+    @once
+    def _moved_in(self) -> "Rows":
+        assert self.far is not None
+        places, rows, _ = self.far
+        return rows if self.cells is None else replace(rows, cells=self.cells[places])
+
+    @once
+    def _apart(self) -> AnyMatrix:
+        """A sparse Z in which each cell's rows have columns of their own."""
+        assert self.cells is not None
+        Z, width = self.Z.tocsr(), self.Z.shape[1]
+        places = Z.indices + width * self.cells.astype(int).repeat(np.diff(Z.indptr))
+        return type(Z)((Z.data, places, Z.indptr), (Z.shape[0], width * (int(self.cells[-1]) + 1)))
 
     @once
     def _transposed(self) -> AnyMatrix:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse
 
-from shrinkage.arrays import Array, Index, Matrix, Vector, aligned_zeros, read_only
+from shrinkage.arrays import Array, Index, Matrix, Vector, aligned_empty, read_only
 from shrinkage.runtime.jit import kernel, with_twin
 from shrinkage.runtime.simd import LANES, entry, put_window, window, zeros_like
 from shrinkage.runtime.threads import parallel_map
@@ -19,7 +19,7 @@ def product(matrix: Any, lanes: Matrix) -> Matrix:
     """Of a CSR or CSC matrix and a dense one of the same type."""
     if matrix.nnz * lanes.shape[1] < WORTH_A_KERNEL or lanes.shape[1] < LANES:
         return np.asarray(matrix @ lanes)
-    found = aligned_zeros((matrix.shape[0], lanes.shape[1]), lanes.dtype.type)
+    found = aligned_empty((matrix.shape[0], lanes.shape[1]), lanes.dtype.type)
     (starts, places, values), B = _parts(matrix), read_only(np.ascontiguousarray(lanes))
 
     def gather(run: tuple[int, int]) -> None:
@@ -31,6 +31,7 @@ def product(matrix: Any, lanes: Matrix) -> Matrix:
         cuts = starts.searchsorted(np.arange(0, matrix.nnz, SHARED_ENTRIES)).tolist()
         parallel_map(gather, list(pairwise([*cuts, len(found)])), matrix.nnz * lanes.shape[1])
     else:
+        found.fill(0)
         _scattered(starts, places, values, B, found)
     return found
 

@@ -137,7 +137,7 @@ class Path:
     def _model(self, guess: Fit, centre: Vector, lowest: Vector) -> tuple[Index, Quadratic | None]:
         """About a guess at one λ's fit, with the terms that may enter by another."""
         task, oracle, sets, newer = self.task, self.task.oracle, self._sets, self._newer
-        chosen, B, every = guess.chosen, guess.B, sets >= 0
+        chosen, B, lanes = guess.chosen, guess.B, np.arange(len(sets))
         if oracle.chosen is not chosen:
             oracle.select(chosen)
         if oracle.sets is not sets or not self._travelled < AGED / (8 if oracle.cheap else 1):
@@ -145,17 +145,18 @@ class Path:
             self._travelled = 0.0
         # Far down a path, squared error's residuals may be too small beside y for float32.
         single = not task.quadratic or centre[0] > 1e-3 * self._tops[0]
-        gradient = oracle.gradient(B, np.arange(len(sets)), single, ~every)
-        if not np.isfinite(gradient).all():
-            return chosen, None
         if oracle.screens:  # by the strong rule, with a margin
-            gradient = oracle.everywhere()
+            gradient = oracle.everywhere(B, lanes, single)
             least = 0.95 * lowest * np.minimum(ratio(lowest, centre), 1)
             joining = task.candidates(gradient, sets, least, newer.support)
             oracle.select(chosen := task.working_set(guess.support, joining))
-            B, gradient = guess.on(chosen), gradient[task.flat(chosen)]
+            B, gradient = guess.on(chosen), gradient.take(task.flat(chosen), 0)
+        else:
+            gradient = oracle.gradient(B, lanes, single, lanes < 0)
+        if not np.isfinite(gradient).all():
+            return chosen, None
         weights = task.unit_weights(chosen, sets)
-        return chosen, Quadratic(oracle.curvature(every), weights, B, gradient)
+        return chosen, Quadratic(oracle.curvature(lanes >= 0), weights, B, gradient)
 
     def _solved(
         self, chosen: Index, model: Quadratic, steps: Matrix, leads: Mask, radius: float

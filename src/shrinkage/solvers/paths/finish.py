@@ -59,8 +59,8 @@ def finished(task: Task, sets: Index, lams: Vector, start: Fit, slack: float = 0
         start = _solved(newton, task.problems[0], chosen, slack)
         if start.is_stopped or not oracle.screens or len(chosen) == len(task.coordinates):
             return start
-        oracle.gradient(start.B, lanes, slack >= SINGLE, lanes < 0)
-        gradient, margin = oracle.everywhere(), 1 + max(min(slack, 0.01), 1e-10)
+        gradient = oracle.everywhere(start.B, lanes, slack >= SINGLE)
+        margin = 1 + max(min(slack, 0.01), 1e-10)
         if not len(
             task.candidates(gradient, sets, margin * lams + 1e-12 * task.tops[sets], chosen)
         ):

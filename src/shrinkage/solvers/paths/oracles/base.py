@@ -56,8 +56,8 @@ class Oracle(ABC):
         """In any row's η. The steps are (coordinates, outputs, lanes)."""
         raise NotImplementedError
 
-    def everywhere(self) -> Matrix:
-        """If it screens: the last sweep's gradient, on all the coordinates."""
+    def everywhere(self, B: Matrix, lanes: Index, single: bool) -> Matrix:
+        """If it screens: `gradient`, on all the coordinates."""
         raise NotImplementedError
 
 

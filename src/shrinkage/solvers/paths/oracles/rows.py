@@ -49,24 +49,29 @@ class ByRows(OfRows):
         return rows
 
     def gradient(self, B: Matrix, lanes: Index, single: bool, stale: Mask) -> Matrix:
-        self._swept = lanes, self._kind(single)
-        self._residual = self._h = np.empty(0)  # the last sweep's would take room beside these
-        rows = self.rows(*self._swept)
-        self._residual, self._h = rows.slopes(B.reshape(len(self.chosen), -1, len(lanes)))
+        residual = self._residual(B, lanes, single)
         with np.errstate(over="ignore", invalid="ignore"):
-            return rows.back(self._residual).reshape(B.shape)
+            return self.rows(*self._swept).back(residual).reshape(B.shape)
+
+    def _residual(self, B: Matrix, lanes: Index, single: bool) -> Array:
+        self._swept = lanes, self._kind(single)
+        self._h = np.empty(0)  # the last sweep's would take room beside this one's
+        shaped = B.reshape(len(self.chosen), -1, len(lanes))
+        residual, self._h = self.rows(*self._swept).slopes(shaped)
+        return residual
 
     def curvature(self, accepted: Mask) -> Curvature:
         overlap = None if self.owners is None else self._overlap[self.chosen].repeat(self.outputs)
         curvature = Implicit(self.rows(*self._swept), self._h, overlap)
         return curvature if accepted.all() else curvature.of(accepted)
 
-    def everywhere(self) -> Matrix:
+    def everywhere(self, B: Matrix, lanes: Index, single: bool) -> Matrix:
+        residual = self._residual(B, lanes, single)
         with np.errstate(over="ignore", invalid="ignore"):
             if (whole := self._all_columns(self._swept[1])) is not None:
-                found = whole.back(self._residual)
+                found = whole.back(residual)
             else:
-                found = self.design.back(self.coordinates, self.cells, self.scaling, self._residual)
+                found = self.design.back(self.coordinates, self.cells, self.scaling, residual)
         return found.reshape(-1, found.shape[2])
 
     def largest_changes(self, steps: Array) -> Vector:

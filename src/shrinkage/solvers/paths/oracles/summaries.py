@@ -40,21 +40,20 @@ class BySummaries(Oracle):
         super().select(chosen)
 
     def gradient(self, B: Matrix, lanes: Index, single: bool, stale: Mask) -> Matrix:
+        every = self.everywhere(B, lanes, single).reshape(len(self.coordinates), -1)
+        return every[self.chosen].reshape(B.shape)
+
+    def everywhere(self, B: Matrix, lanes: Index, single: bool) -> Matrix:
         self._sets, terms, places = self.sets[lanes], self.coordinates.terms, self.chosen[1:] - 1
         shaped = B.reshape(len(self.chosen), self.outputs, -1)[1:]
-        self._found = np.zeros((len(self.coordinates), self.outputs, len(lanes)))
+        every = np.zeros((len(self.coordinates), self.outputs, len(lanes)))
         for each in np.unique(self._sets):
             own, units = np.flatnonzero(self._sets == each), self._to_theta[:, [each]]
             theta = shaped[:, :, own].reshape(len(places), self.outputs * len(own)) * units[places]
             used, responses = theta.any(axis=1), self.responses.repeat(len(own))
             found = self.problems[each].gradient(terms[places[used]], theta[used], responses)
-            self._found[1:, :, own] = (found[terms] * units).reshape(
-                len(terms), self.outputs, len(own)
-            )
-        return self._found[self.chosen].reshape(B.shape)
-
-    def everywhere(self) -> Matrix:
-        return self._found.reshape(-1, self._found.shape[2])
+            every[1:, :, own] = (found[terms] * units).reshape(len(terms), self.outputs, len(own))
+        return every.reshape(-1, len(lanes))
 
     def curvature(self, accepted: Mask) -> Curvature:
         hessians = tuple(map(self._hessian, self._sets[accepted].tolist()))

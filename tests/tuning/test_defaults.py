@@ -48,7 +48,7 @@ def overflowing(monkeypatch, below, where):
         )
 
     class Path(driver.Path):
-        def along(self, lams):
+        def along(self, lams, later):
             fits = zip(lams, super().along(lams), strict=True)
             return [spoilt(self.task, self._sets, lam, fit) for lam, fit in fits]
 

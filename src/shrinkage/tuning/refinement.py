@@ -12,6 +12,8 @@ LOOSE, NEAR, CLOSE, CLOSEST = 1e-3, 2e-4, 3e-6, 1e-9
 OF_SLACK = 0.03  # the share of the risk that a distance of 1 is taken to change
 LEFT = 0.25  # of the most that refined risks moved: what each may yet be off by
 CAUTION = 2  # times the most that a refined risk nearby moved
+# Of the promise, as far as a refined point moved: its stretch's ends are refined, or all of it.
+WATCHED, SUSPECT = 0.5, 0.7
 LEAST = 2e-5  # of the risk: what a point is taken to be off by, before any has been refined
 WINDOW = 11  # points: about those that one quadratic model serves
 
@@ -86,7 +88,9 @@ class Refinement:
             elif len(known := own[~is_inexact[own]]):
                 # A stretch at a time, since what it shows may clear the next.
                 is_near = maximum_filter1d(~is_inexact[own], WINDOW)
-                found[own] = is_near & (np.interp(own, known, shares[known]) > 0.5)
+                is_end = is_near & maximum_filter1d(~is_near, 3)
+                share = np.interp(own, known, shares[known])
+                found[own] = np.where(share > SUSPECT, is_near, is_end & (share > WATCHED))
         return np.flatnonzero(found & is_open)
 
     def _curves(self) -> list[Index]:

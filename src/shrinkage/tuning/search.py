@@ -278,8 +278,10 @@ class Search:
 
     @property
     def _first_slack(self) -> float:
-        """Unless a step costs next to nothing, no more are taken than the choice needs."""
-        return CLOSE if all(task.is_slight for task in self._tasks) else NEAR
+        """No more steps than the choice needs, unless they cost little and a fit may lag."""
+        tasks = self._tasks
+        is_close = all((each.is_slight or each.may_lag) and not each.is_dear for each in tasks)
+        return CLOSE if is_close else NEAR
 
     @property
     def _tasks(self) -> list[Task]:

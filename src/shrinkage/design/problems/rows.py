@@ -241,8 +241,7 @@ class RowProblem(Problem):
 
     def restricted(self, terms: Index, rough: bool = False) -> Callable[[Matrix], Matrix]:
         Z = self.sparse_columns(terms) if is_sparse(self._store.X) else self._dense(terms)
-        norms = np.sqrt(self.diagonal[terms])
-        if rough and isinstance(Z, np.ndarray) and np.all((norms > 1e-8) & (norms < 1e8)):
+        if rough and isinstance(Z, np.ndarray) and _suit_float32(self.diagonal[terms]):
             Z = Z.astype(np.float32)
             return lambda B: thin_product(Z.T, Z @ B.astype(np.float32)).astype(np.float64)
         transposed = Z.T
@@ -546,3 +545,7 @@ def _sparse_products(left: AnyMatrix, right: AnyMatrix) -> Matrix:
     X, products = left.tocsr(), np.zeros((left.shape[1],) * 2)
     add_row_products(X.indptr, X.indices, X.data, np.ones(X.shape[0]), products)
     return products
+
+
+def _suit_float32(squares: Vector) -> bool:
+    return bool(np.all((squares > 1e-16) & (squares < 1e16)))

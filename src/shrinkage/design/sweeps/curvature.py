@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from math import ceil
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -122,7 +123,7 @@ class Implicit(Curvature):
             diagonal(own, packed(divisors, eight), found)
             return Pack(lanes, own, rows.coupling(self.h, scale, run), found)
 
-        return iter(parallel_map(pack, list(spans(count, 1, LANES)), 4 * outputs * Z.size))
+        return iter(parallel_map(pack, _even_runs(count), 4 * outputs * Z.size))
 
     def costs(self, chosen: float) -> tuple[float, float]:
         rows = len(self.h)
@@ -235,7 +236,7 @@ class Formed(Curvature):
             or (len(first) <= MOST_INTERLEAVED and len(groups) > len(self.weights) / 4)
         ):
             groups = [np.arange(len(self.weights))]
-        for lanes in (group[run] for group in groups for run in spans(len(group), 1, LANES)):
+        for lanes in (group[run] for group in groups for run in _even_runs(len(group))):
             own, eight = [self.hessians[lane] for lane in lanes.tolist()], padded(lanes)
             scale = packed(self.weights[None], eight)
             if len(set(own)) == 1:
@@ -260,6 +261,11 @@ class Formed(Curvature):
         for lane, hessian in enumerate(self.hessians):
             lanes.setdefault(hessian, []).append(lane)
         return {hessian: np.array(own) for hessian, own in lanes.items()}
+
+
+def _even_runs(lanes: int) -> list[slice]:
+    """A pack works on the terms of all its lanes, so none has more lanes than it must."""
+    return list(spans(lanes, 1, ceil(lanes / ceil(lanes / LANES))))
 
 
 def overlap_in(gram: AnyMatrix, owners: Index) -> Vector:

@@ -197,7 +197,7 @@ class Path:
         # Near the top of a path the risk is steep, so an error in η counts for more.
         depth = (self._tops[0] / lam) ** 0.3 if lam else np.inf
         if not task.penalty.selects:
-            depth = 1 if task.is_slight else 2
+            depth = 1 if task.is_slight else 2 if task.is_wide else 1.4
         most = 1.5 if task.design.loss.coupled else 2  # a step parts two classes by √2 of itself
         radius = RADIUS * min(max(depth, 1), most) / (1.5 if task.is_slight else 1)
         return float(radius / 3 if task.design.loss.robust else radius)  # whose curvature jumps

@@ -69,12 +69,15 @@ class Task:
         return self.design is not None and self.design.entries * (10 if is_full else 1) > DEAR
 
     @property
+    def is_wide(self) -> bool:
+        return 2 * len(self.coordinates) > self.problems[0].margins.rows
+
+    @property
     def may_lag(self) -> bool:
         """Whether the end of an inexact path may be off, which an unbounded loss magnifies."""
         if self.design is None or self.design.loss.classes or self.penalty.concave:
             return False
-        is_wide = 2 * len(self.coordinates) > self.design.margins.rows
-        return (is_wide and not self.quadratic) or (
+        return (self.is_wide and not self.quadratic) or (
             self.weights.norms is not None and self.design.is_small
         )
 

@@ -19,7 +19,7 @@ from shrinkage.solvers.paths.task import Task
 # A distance is the root mean square change in η, with the rows weighted by their curvature.
 RADIUS = 0.06  # of the trust region, at the top of a path
 NEARLY = 0.85  # of the radius
-PEAK = 0.06  # what the largest change in one row's η counts for, as a distance
+PEAK, RARE = 0.06, 0.13  # what the largest change in one row's η counts for, as a distance
 AGED = 0.08  # the distance after which a dear Hessian is formed again; a cheap one is sooner
 GUARDED, STREAMED = 2e-3, 1e-3  # the distance that Newton's steps may leave
 SHARE = 4e-5  # of a step, times the root of a cycle's cost: what coordinate descent may leave
@@ -175,8 +175,10 @@ class Path:
         share = self._share(model, reached[1], reached[-1], len(steps))
         found, distances = model.along(*last, Steps(lams, ridge_lams, paces, leads, radius), share)
         if radius < np.inf:
-            peaks = self._peaks(chosen, found - model.centre, NEARLY * radius / PEAK)
-            distances = np.maximum(distances, PEAK * peaks)
+            # A rare class's few rows hold much of the risk, so they may move less in a long step.
+            counts = np.maximum(PEAK, RARE * self.task.weights.classes * distances / radius)
+            peaks = self._peaks(chosen, found - model.centre, NEARLY * radius / counts)
+            distances = np.maximum(distances, counts * peaks)
         return found, distances.max(axis=1), emptied
 
     def _tidied(self, chosen: Index, found: Array, steps: Matrix, emptied: Mask) -> list[Fit]:
@@ -223,7 +225,7 @@ class Path:
         is_prone = task.may_lag and task.penalty.selects and not task.quadratic
         return bool(is_prone and active > NEAR_INTERPOLATION * task.problems[0].margins.rows)
 
-    def _peaks(self, chosen: Index, steps: Array, most: float) -> Matrix:
+    def _peaks(self, chosen: Index, steps: Array, most: Matrix) -> Matrix:
         """How far each point moves any row. A few may move far, and hardly count in the mean.
 
         The rows are looked at only where one term alone would move them by more than `most`.

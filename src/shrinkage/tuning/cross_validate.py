@@ -85,6 +85,7 @@ def cross_validate(trial: Trial, remember: bool = False, known: Estimate | None 
 def _fold(trial: Trial, problem: Problem, test: Mask) -> _Fold:
     design, fits = trial.design, trial.method.path(problem, trial.grid)
     path, sampled = fits.coefficients, np.flatnonzero(test[design.sample.cells])
+    sampled = sampled[design.sample.batch.rows[sampled].argsort()]  # in order, they are read sooner
     rows, loss = design.sample.batch[sampled], design.source.target.loss
     _, points, responses = path.shape
     # The point is not chosen yet, so keep the smaller of the path and its errors at every point.

@@ -10,7 +10,6 @@ PROMISED = 2e-3  # of a risk that was not refined: the most that it is off
 # Slacks: the distance in η that is left in a refined fit.
 LOOSE, NEAR, CLOSE, CLOSEST = 1e-3, 2e-4, 3e-6, 1e-9
 OF_SLACK = 0.03  # the share of the risk that a distance of 1 is taken to change
-LEFT = 0.25  # of the most that refined risks moved: what each may yet be off by
 CAUTION = 2  # times the most that a refined risk nearby moved
 # Of the promise, as far as a refined point moved: its stretch's ends are refined, or all of it.
 WATCHED, SUSPECT = 0.5, 0.7
@@ -46,12 +45,8 @@ class Refinement:
         if not np.isfinite(least := risk[best := lowest(risk[:, None])[0]]):
             return np.empty(0, int), 0.0
         is_inexact, each, size = np.isinf(slacks), np.arange(len(risk)), self._size or abs(least)
-        with np.errstate(invalid="ignore"):
-            moved = np.nan_to_num(np.abs(risk - self._inexact), posinf=0)
         left = np.minimum(slacks, 1) * OF_SLACK * size
-        if np.count_nonzero((slacks > 0) & ~is_inexact) >= 3:  # too many to be still by luck
-            left = np.minimum(left, max(LEFT * moved.max(), CLOSE * OF_SLACK * size))
-        off = np.where(is_inexact, self._errors(moved, is_inexact, size), left)
+        off = np.where(is_inexact, self._errors(risk, is_inexact, size), left)
         # An error that grows smoothly shows in no jump, so the best point's rivals get more doubt.
         lows = [np.flatnonzero(own)[risk[own].argmin()] for own in self._curves()]
         rivals = np.isin(each, [best - 1, best + 1, *lows]) & is_inexact
@@ -69,7 +64,10 @@ class Refinement:
             # The likeliest first, since what they show may rule the others out.
             waiting = waiting[np.argsort(risk[waiting], kind="stable")]
             most = max(3 if self._is_dear else 5, 2 * np.count_nonzero(~is_inexact & (slacks > 0)))
-            return np.sort(waiting[: None if self._eager else most]), self._first
+            # Points so level would only be asked for again.
+            is_level = np.count_nonzero(risk <= least + 2 * NEAR * OF_SLACK * size) > 1
+            slack = CLOSE if is_level and not self._is_dear else self._first
+            return np.sort(waiting[: None if self._eager else most]), slack
         slack = CLOSE if (slacks[doubtful] > CLOSE).any() else CLOSEST
         if len(waiting := np.flatnonzero(doubtful & (slacks > slack))):
             return waiting, slack
@@ -96,10 +94,11 @@ class Refinement:
     def _curves(self) -> list[Index]:
         return [self._paths == curve for curve in range(self._paths[-1] + 1)]
 
-    def _errors(self, moved: Vector, is_inexact: Vector, size: float) -> Vector:
+    def _errors(self, risk: Vector, is_inexact: Vector, size: float) -> Vector:
         assert self._inexact is not None
-        errors = np.empty(len(moved))
+        errors = np.empty(len(risk))
         with np.errstate(invalid="ignore"):
+            moved = np.nan_to_num(np.abs(risk - self._inexact), posinf=0)
             for own in self._curves():
                 inexact, each = self._inexact[own], np.arange(own.sum())
                 jumps = np.nan_to_num(np.abs(np.diff(inexact, 3)), posinf=0) / 2

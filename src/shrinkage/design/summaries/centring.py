@@ -114,9 +114,17 @@ def shifted(X: Any, weights: Vector) -> tuple[Any, Vector]:
     full = np.flatnonzero(weights @ with_data(X, np.ones(X.nnz)) > weights.sum() / 2)
     if not len(full):
         return X, anchor
-    anchor[full] = typical_row(X[:, full], np.arange(X.shape[0]))
-    ones = scipy.sparse.csr_array(np.ones((X.shape[0], 1)))
-    return (X - ones @ scipy.sparse.csr_array(anchor[None, :])).asformat(X.format), anchor
+    anchor[full] = typical_row(X, np.arange(X.shape[0]))[full]
+    return (X - repeated(anchor, X.shape[0])).asformat(X.format), anchor
+
+
+def repeated(row: Vector, count: int) -> Any:
+    """So many copies of a row that is mostly 0, in CSR."""
+    places = np.flatnonzero(row).astype(np.int32)
+    starts = len(places) * np.arange(count + 1)
+    starts = starts.astype(np.int32) if starts[-1] < 2**31 else starts
+    parts = np.tile(row[places], count), np.tile(places, count), starts
+    return scipy.sparse.csr_array(parts, (count, len(row)))
 
 
 def with_data(X: Any, data: Vector) -> Any:

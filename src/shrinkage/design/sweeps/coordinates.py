@@ -24,7 +24,7 @@ from shrinkage.arrays import (
     read_only,
     spans,
 )
-from shrinkage.design.summaries.centring import with_data
+from shrinkage.design.summaries.centring import repeated, with_data
 from shrinkage.design.summaries.margins import Margins
 from shrinkage.design.sweeps.fences import Fences
 from shrinkage.design.sweeps.risk_rows import RiskRows
@@ -228,14 +228,12 @@ def _gather(X: Matrix, rows: Index, terms: Index, units: Matrix, Z: Matrix) -> N
 
 def _sparse(X: Any, centre: Vector, scale: Vector) -> tuple[Any, Any]:
     """By rows or by columns, as X is."""
-    from scipy.sparse import csr_array, hstack
+    from scipy.sparse import hstack
 
-    rows = X.shape[0]
-    pattern = np.zeros(rows, np.int32), np.arange(rows + 1, dtype=np.int32)
-    ones = type(X)(csr_array((np.ones(rows), *pattern), (rows, 1)))
+    ones = type(X)(repeated(np.ones(1), X.shape[0]))
     far = np.where(np.abs(centre) * scale > OFF_CENTRE, centre, 0)
     if far.any():
-        X = X - ones @ csr_array(far[None])
+        X = X - repeated(far, X.shape[0])
     scales = scale.take(X.indices) if X.format == "csr" else np.repeat(scale, np.diff(X.indptr))
     Z = hstack([ones, with_data(X, X.data * scales)], format=X.format)
     return Z, np.append(0, (centre - far) * scale)

@@ -19,7 +19,7 @@ from shrinkage.solvers.paths.task import Task
 # A distance is the root mean square change in η, with the rows weighted by their curvature.
 RADIUS = 0.06  # of the trust region, at the top of a path
 NEARLY = 0.85  # of the radius
-PEAK, RARE = 0.06, 0.13  # what the largest change in one row's η counts for, as a distance
+PEAK, RARE = 0.06, 0.15  # what the largest change in one row's η counts for, as a distance
 AGED = 0.08  # the distance after which a dear Hessian is formed again; a cheap one is sooner
 GUARDED, STREAMED = 2e-3, 1e-3  # the distance that Newton's steps may leave
 SHARE = 4e-5  # of a step, times the root of a cycle's cost: what coordinate descent may leave

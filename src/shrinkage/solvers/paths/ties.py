@@ -69,18 +69,23 @@ def best_shift(values: Array, l1: Array, ridge: Array) -> Array:
     pull, held = (l1 * np.sign(values)).sum(axis=0) + moment, (l1 * (values == 0)).sum(axis=0)
     if (np.abs(pull) < held - 2e-9 * total).all():  # so many are 0 that no sort is needed
         return np.zeros(pull.shape)
-    order = values.argsort(axis=0)
-    ranked, weights = (np.take_along_axis(each, order, 0) for each in (values, l1))
-    above = 2 * weights.cumsum(axis=0) - total  # the slope of the sizes, just above each value
-    slopes = above + curvature * ranked - moment
+    # In flat places, since `take_along_axis` would build an index for each axis.
+    each = np.arange(total.size).reshape(total.shape)
+    order = values.argsort(axis=0) * total.size + each
+    ranked, weights = values.take(order), l1.take(order)
+    slopes = above = 2 * weights.cumsum(axis=0) - total  # that of the sizes, just above each value
+    if is_curved := curvature.any():
+        slopes = above + curvature * ranked - moment
 
-    def first(side: float, of: Array) -> Array:
+    def first(side: float) -> Index:
         rising = slopes > side * total
         rising[-1] = True
-        return np.asarray(np.take_along_axis(of, rising.argmax(axis=0)[None], 0)[0])
+        return np.asarray(rising.argmax(axis=0) * total.size + each)
 
-    low, high = first(-1e-9, ranked), first(1e-9, ranked)
+    low, high = ranked.take(lowest := first(-1e-9)), ranked.take(first(1e-9))
     mean = ratio((l1 * values).sum(axis=0), total)
     median = np.where(mean - low <= (high - mean) * (1 + 1e-6), low, high) * (total > 0)
-    between = ratio(moment - first(-1e-9, above - 2 * weights), curvature)
-    return np.where(curvature > 0, np.minimum(low, between), median)
+    if not is_curved:
+        return np.asarray(median)
+    between = ratio(moment - (above.take(lowest) - 2 * weights.take(lowest)), curvature)
+    return np.asarray(np.where(curvature > 0, np.minimum(low, between), median))

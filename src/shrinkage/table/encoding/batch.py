@@ -116,6 +116,8 @@ class Batch:
         if is_sparse(self.X):
             if terms is None or every:
                 return self.X[self.rows]
+            if not len(terms):
+                return type(self.X)((len(self), 0))
             # Choosing columns reads every entry, if they are stored by rows.
             share = 0.5 if self.X.format == "csr" else len(terms) / self.X.shape[1]
             rows_first = len(self) < share * self.X.shape[0]

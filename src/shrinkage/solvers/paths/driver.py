@@ -106,7 +106,7 @@ class Path:
             if served < len(found) and distances[served] < FAR * radius:
                 self._beyond = Fit(chosen, found[served], 0 * self._tops), steps[served, :1]
             if served:
-                return self._tidied(chosen, found[:served], steps[:served], emptied[:served])
+                return self._tidied(chosen, model, found[:served], steps[:served], emptied[:served])
             if self._beyond is None:
                 break
             newer, centre, steps = self._beyond[0], steps[0], steps[:2]
@@ -181,9 +181,12 @@ class Path:
             distances = np.maximum(distances, counts * peaks)
         return found, distances.max(axis=1), emptied
 
-    def _tidied(self, chosen: Index, found: Array, steps: Matrix, emptied: Mask) -> list[Fit]:
+    def _tidied(
+        self, chosen: Index, model: Quadratic, found: Array, steps: Matrix, emptied: Mask
+    ) -> list[Fit]:
         task, each = self.task, list(found)
-        if (ties := task.ties(chosen).of_many_levels()).levels or emptied.any():
+        ties = task.ties(chosen).of_many_levels().unsettled(found, model.weights)
+        if ties.levels or emptied.any():
             weights = task.weights_at(chosen, np.tile(self._sets, len(steps)), steps.ravel())
             each = np.hsplit(ties.settled(weights.feasible(np.hstack(each)), weights), len(steps))
         return [Fit(chosen, B, np.zeros(len(self._sets))) for B in each]

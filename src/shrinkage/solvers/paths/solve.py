@@ -64,6 +64,8 @@ def fits_of(task: Task, place: int, lams: Vector, fit: Fit) -> Fits:
     """The path of the training set at this place, from a fit that has a lane for each λ."""
     problem, sets = task.problems[place], np.full(len(lams), place)
     if (ties := task.ties(fit.chosen)).levels:
+        ties = ties.unsettled(fit.B.T[:, :, None], task.unit_weights(fit.chosen, sets[:1]))
+    if ties.levels:
         fit = replace(fit, B=ties.settled(fit.B, task.weights_at(fit.chosen, sets, lams)))
     fit, own = Fit.joined([fit], task.null.chosen), problem.share * lams[:, None]
     weights, coordinates = (

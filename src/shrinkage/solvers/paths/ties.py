@@ -10,7 +10,7 @@ import numpy as np
 
 from shrinkage.arrays import Array, Index, Matrix, Vector, ratio
 from shrinkage.design.sweeps.coordinates import Coordinates
-from shrinkage.penalties.weights import PenaltyWeights
+from shrinkage.penalties.weights import BARRED, PenaltyWeights
 from shrinkage.table.cells.schema import Schema
 
 MANY = 8  # levels: a training set may then lack one, whose rows the shift would move
@@ -56,6 +56,24 @@ class Ties:
                 B[places] = np.where(shift == 0, B[places], seen * (beta - shift) / scale)
                 B[0] += ratio(shift * (1 - np.tensordot(means, seen, 1)), self.unit)
         return B.reshape(-1, shape[2])
+
+    def unsettled(self, B: Array, weights: PenaltyWeights) -> "Ties":
+        """Without the columns that a lasso holds in place, since so many of their levels are 0.
+
+        B has a first axis of points. Any multiple of their weights will do.
+        """
+        if not self.levels or not weights.plain or weights.classes:
+            return self
+        B, loose = B.reshape(len(B), -1, weights.outputs, B.shape[2]), []
+        l1, ridge = (each.reshape(B.shape[1:]) for each in (weights.l1, weights.ridge))
+        for places, scale, means in self.levels:
+            run = slice(places[0], places[-1] + 1)
+            own = l1[run] * (l1[run] < BARRED) / scale[:, None, None]
+            sides = B[:, run] > 0, B[:, run] < 0
+            most = np.maximum(*(np.einsum("pjkl,jkl->pkl", side, own) for side in sides))
+            if ridge[run].any() or not (most < (0.5 - 1e-9) * own.sum(axis=0)).all():
+                loose.append((places, scale, means))
+        return replace(self, levels=tuple(loose))
 
     def of_many_levels(self) -> "Ties":
         return replace(self, levels=tuple(each for each in self.levels if len(each[0]) > MANY))

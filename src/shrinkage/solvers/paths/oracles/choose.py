@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 
+import numpy as np
+
 from shrinkage.arrays import Mask, is_sparse
 from shrinkage.design.routes.swept import SweptDesign
 from shrinkage.design.scaling import Scaling
@@ -39,7 +41,6 @@ def oracle_of(
     if forms_hessians(design, len(coordinates)):
         return BySweeps(design, trains, scaling, coordinates)
     oracle = ByRows(design, trains, scaling, coordinates)
-    oracle.screens = (
-        screens and len(coordinates) > LEAST_SCREENED and design.store(scaling) is not None
-    )
+    by_columns = design.store(scaling) is not None or design.may_copy(np.float64)
+    oracle.screens = screens and len(coordinates) > LEAST_SCREENED and by_columns
     return oracle

@@ -270,18 +270,17 @@ def predictions_of(design: Design, errors: Matrix, criterion: str | None) -> Pre
     loss, every_weight = design.source.target.loss, rows.row_weights
     actual, weights = rows[shown].responses, every_weight[shown]
     held_out = criterion is not None and (loss.quadratic or criterion in HOLDING_OUT)
-    sample = Predictions(
+    # Under squared error an offset is already out of y, so a share of y would mean nothing.
+    plain, card = errors.shape[1] == 1 and not design.source.offsets, None
+    if loss.additive and len(errors) and (plain or not loss.quadratic):
+        cells = design.sample.cells[tested]
+        folds = cells if criterion == "cv" and 2 * len(np.unique(cells)) < len(cells) else None
+        card = scorecard_of(design.source, rows, rows.responses - errors, held_out, folds)
+    return Predictions(
         actual,
         actual - errors[shown],
         held_out,
         weights if np.count_nonzero(weights != weights[:1]) else None,
         sizes=None if loss.classes else Lazy(partial(error_sizes, errors, every_weight)),
+        scorecard=card,
     )
-    # Under squared error an offset is already out of y, so a share of y would mean nothing.
-    plain = errors.shape[1] == 1 and not design.source.offsets
-    if loss.additive and len(errors) and (plain or not loss.quadratic):
-        cells = design.sample.cells[tested]
-        folds = cells if criterion == "cv" and 2 * len(np.unique(cells)) < len(cells) else None
-        card = scorecard_of(design.source, rows, rows.responses - errors, held_out, folds)
-        sample = replace(sample, scorecard=card)
-    return sample

@@ -116,9 +116,10 @@ def has_exposure(source: Source) -> bool:
 def _answers(batch: Batch, transform: Transform | None, exposed: bool) -> Answers:
     Y, offset = own_responses(batch, transform) if transform else (batch.responses, batch.offsets)
     offset = np.zeros(len(Y)) if offset is None else offset
-    found = Answers(np.ones(len(Y), bool), Y, batch.row_weights, offset)
+    exposure = np.exp(offset) if exposed and batch.spells is None else None
+    found = Answers(np.ones(len(Y), bool), Y, batch.row_weights, offset, exposure)
     if batch.spells is None:
-        return replace(found, exposure=np.exp(offset) if exposed else None)
+        return found
     own = batch.spells[batch.rows]
     Y = np.column_stack([own.start, own.stop, own.event])[:, int(np.isinf(own.start).all()) :]
     strata = np.array(own.labels)[own.stratum].reshape(len(Y), -1) if own.labels else None

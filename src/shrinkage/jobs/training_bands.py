@@ -58,18 +58,16 @@ def _of_table(
 def _of_predictions(model: Model, terms: Index, inputs: AnyMatrix) -> Lazy[Binning] | None:
     """From the copy if it holds every term that counts, and else from the plotted rows."""
     loss, plotted = model.loss, model.sample.predicted
-    coef = model.coef[:, terms] if model.features is None else None
-    copied = coef is not None and np.count_nonzero(coef) == np.count_nonzero(model.coef)
+    coef, intercept = model.coef, model.intercept
+    copied = model.features is None and (
+        len(terms) == coef.shape[1] or np.count_nonzero(coef[:, terms]) == np.count_nonzero(coef)
+    )
     if not copied and (model.training.offsets or not len(plotted)):
         return None
 
     def made() -> Binning:
         with np.errstate(invalid="ignore", divide="ignore"):
-            eta = (
-                inputs @ coef.T + model.intercept
-                if copied and coef is not None
-                else loss.link(plotted)
-            )
+            eta = inputs @ coef[:, terms].T + intercept if copied else loss.link(plotted)
         scores = score_of(eta, loss.coupled)
         return Binning.of_numbers(scores, 0.0, between=True)
 

@@ -39,6 +39,8 @@ class Loss(ABC):
     @property
     def name(self) -> str:
         """As the argument `family` spells it."""
+        if not vars(self):
+            return self.family
         own = (getattr(self, each.name) for each in fields(self))  # type: ignore[arg-type]
         values = [x for each in own if each is not None for x in (each if self.listed else [each])]
         given = [value if isinstance(value, str) else f"{value:.15g}" for value in values]

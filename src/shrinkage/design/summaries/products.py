@@ -69,9 +69,9 @@ def _of_few_numbers(block: Batch) -> Moments:
     offset = weights @ both / weight
     both -= offset
     both *= np.sqrt(weights)[:, None]
-    X, width = both[:, : block.X.shape[1]], block.X.shape[1]
-    margins = Margins(len(both), weight, width, anchor, offset, (both * both).sum(axis=0), binary)
-    return Moments(margins, X.T @ X, X.T @ both[:, width:])
+    products, width = both.T @ both, block.X.shape[1]
+    margins = Margins(len(both), weight, width, anchor, offset, products.diagonal(), binary)
+    return Moments(margins, products[:width, :width].copy(), products[:width, width:].copy())
 
 
 def _of_runs(block: Batch, runs: Iterable[Centred]) -> Moments:

@@ -34,6 +34,7 @@ _DRESSED = re.compile(rf"{_AMOUNT}\s?(?:[%‰*]|{_CURRENCY})?[)+-]?|[+-]?inf")
 _PRICED = re.compile(rf"[^<>≤≥]*(?:[%‰]|{_CURRENCY})[^+]*")
 _BAND = re.compile(rf"{_DIGITS}\s?[-–]\s?{_DIGITS}")
 _UNIT = r"(?!(?:st|nd|rd|th)$)(?:(?:sq|cu|per)\.? )?[^\d\s.,:+-][^\d\s]{0,11}[23]?"
+_NUMERAL = re.compile(r"\d|nan", re.IGNORECASE)
 _MEASURED = re.compile(rf"{_AMOUNT}\s?(?P<unit>{_UNIT})")
 
 
@@ -54,7 +55,9 @@ class Tally:
         """Of a frame's column, from its different cells and the number of each."""
         cells = cells[: MOST_LEVELS + 1]
         tally = cls(typed_as_text=is_text(cells) and bool(len(cells)))
-        numbers, words = to_numbers(cells, Notation()).to_pylist(), trimmed(cells).to_pylist()
+        words = trimmed(cells).to_pylist()
+        may_count = not is_text(cells) or _NUMERAL.search(" ".join(filter(None, words)))
+        numbers = to_numbers(cells, Notation()).to_pylist() if may_count else [None] * len(words)
         for number, word, count in zip(numbers, words, counts, strict=False):
             if word is not None and number is not None:
                 tally.numbers += count

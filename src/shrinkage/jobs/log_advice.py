@@ -17,6 +17,7 @@ from shrinkage.terms.formula import parse
 
 LEAST_ROWS, FAN = 90, 1.5
 MOST_ROWS, MOST_NUMBERS = 4000, 2**21  # in the trial
+MANY_TERMS = 100
 LEAST_GAIN = 0.02  # of the held-out squared error
 
 
@@ -35,6 +36,8 @@ def with_log_advice(model: Model, sample: Batch) -> Model:
     if not high > max(FAN, np.exp(8 / len(y) ** 0.5)) * low > 1e-9 * y.mean():
         return model
     terms, zeros = foremost_terms(model), not every.all()
+    if len(terms) > MANY_TERMS and (used := model.coef[0, terms] != 0).any():
+        terms = terms[used]  # which favours y as it is
     rows = min(MOST_ROWS, MOST_NUMBERS // max(len(terms), 1))
     X = dense_rows(sample[:rows].inputs(terms), slice(None))
     with blas_for(X.size * len(terms)):

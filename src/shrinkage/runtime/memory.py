@@ -17,7 +17,7 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 USABLE_SHARE = 0.8
-FEW_NUMBERS = 2**17  # a megabyte, which is not worth asking about
+FEW_NUMBERS = 2**19  # four megabytes, which are not worth asking about
 THREAD_BYTES = 150e6  # of address space: a stack, an arena of the allocator, and BLAS's buffers
 
 

@@ -61,7 +61,9 @@ class Trial:
 
     def first(self, count: int) -> "Trial":
         """On the first points of the grid. Newton's fits there are kept."""
-        shorter, points = self.on(self.grid[:count]), np.arange(min(count, len(self.grid)))
+        if count >= len(self.grid):
+            return self
+        shorter, points = self.on(self.grid[:count]), np.arange(count)
         if self.fits.solution is not None:
             vars(shorter)["_fit"] = self.fits.among(points), self.deviance[:count]
         return shorter

@@ -40,7 +40,7 @@ from shrinkage.runtime.devices import HOST, Device
 from shrinkage.runtime.once import once
 from shrinkage.runtime.threads import parallel_sum
 
-WORTH_SCREENING = 2**19  # entries
+WORTH_SCREENING = 2**17  # entries
 MOST_SCATTERED = 30_000  # columns in a sparse factor, whose fill is not known beforehand
 THINLY_FILLED = 0.08  # the share of cells; above it, BLAS is quicker on dense blocks
 MOST_FILLED_IN = 2**23  # cells of sparse columns, for one product

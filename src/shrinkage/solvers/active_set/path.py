@@ -78,25 +78,28 @@ def _settled(
     owners, margins, live = problem.scaling.owners, problem.margins, problem.live
     counts = np.bincount(owners[live], minlength=owners.max(initial=0) + 1)
     used = np.bincount(owners[found.support], minlength=len(counts))
-    for owner in np.flatnonzero((counts > 1) & (used >= counts - 1) & problem.scaling.intercept):
-        terms = live[owners[live] == owner]
-        if not margins.binary[terms].all() or abs(margins.mean[terms].sum() - 1) > 1e-9:
-            continue
-        support, scale = np.union1d(found.support, terms), problem.units.multiplier[terms, None]
-        theta, places = (
-            np.zeros((len(support), found.theta.shape[1])),
-            np.searchsorted(support, terms),
-        )
-        theta[np.searchsorted(support, found.support)] = found.theta
+    if not (tied := (counts > 1) & (used >= counts - 1)).any():
+        return found
+    mixed = np.bincount(owners[live], ~margins.binary[live], len(counts)) > 0
+    mixed |= np.abs(np.bincount(owners[live], margins.mean[live], len(counts)) - 1) > 1e-9
+    if not (problem.scaling.intercept and (tied := tied & ~mixed).any()):
+        return found
+    levels = live[tied[owners[live]]]
+    levels, support = (
+        levels[owners[levels].argsort(kind="stable")],
+        np.union1d(found.support, levels),
+    )
+    theta = np.zeros((len(support), found.theta.shape[1]))
+    theta[np.searchsorted(support, found.support)] = found.theta
+    weights = penalty.screening_rule(problem.scaling.factors, response).weights
+    for count in set(counts[tied].tolist()):  # columns with as many levels go together
+        terms = levels[counts[owners[levels]] == count].reshape(-1, count).T
+        places, scale = np.searchsorted(support, terms), problem.units.multiplier[terms, None]
         beta = theta[places] * scale
-        l1 = (
-            penalty.screening_rule(problem.scaling.factors, response).weights[terms, None] / scale
-            + 0 * beta
-        )
+        l1 = weights[terms, None] / scale + 0 * beta
         shift = best_shift(beta, l1, 0 * l1)
         theta[places] = np.where(shift == 0, theta[places], (beta - shift) / scale)
-        found = Solutions(support, theta)
-    return found
+    return Solutions(support, theta)
 
 
 def _listed(found: list[Solutions]) -> Listed:

@@ -82,7 +82,8 @@ class Walk:
         """Solve on a working set. Keep the solutions up to the first KKT violation outside it."""
         solver, screened = self._solver, self._is_screened
         if screened:
-            near = np.count_nonzero(halves >= STRIDE * self._half)
+            is_roomy = self._most_joining > 2 * self.problem.margins.rows  # beside the fit's size
+            near = np.count_nonzero(halves >= STRIDE ** (1 + is_roomy) * self._half)
             halves = halves[: np.clip(near, 1, PENALTIES_AT_ONCE)]
         elif isinstance(solver, Dual):  # so that the path and its check take little room
             halves = halves[: max(PENALTIES_AT_ONCE, 2 * CACHED_NUMBERS // len(self.weights))]

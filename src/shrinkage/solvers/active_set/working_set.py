@@ -37,7 +37,7 @@ class WorkingSet:
         self.wanted = np.append(wanted, np.ones(len(self.terms) - size, bool))
         self.terms[places], self._slots[new], self.wanted[places] = new, places, True
         if len(new):
-            rows = self._problem.block(new, self.terms)
+            rows = self._problem.block(new, self.terms if size else new)
             rows[np.arange(len(new)), places] += self._ridge
             _set_both_ways(self.gram, places, np.ascontiguousarray(rows))
 

@@ -25,7 +25,7 @@ from shrinkage.penalties.prox import Bends, Bounds
 from shrinkage.penalties.weights import BARRED, PenaltyWeights
 from shrinkage.runtime.once import once
 from shrinkage.runtime.simd import LANES
-from shrinkage.runtime.threads import checkpoint, parallel_map
+from shrinkage.runtime.threads import blas_for, checkpoint, parallel_map
 from shrinkage.solvers.paths.quadratic import descent, state
 from shrinkage.solvers.paths.quadratic.factored import DAMPING, by_pivots, made_positive, solved
 from shrinkage.solvers.paths.quadratic.lane_factors import Factors
@@ -214,8 +214,13 @@ class Quadratic:
         return totals + 1e-300
 
     def _finish(self, B: Matrix, weights: PenaltyWeights, lane: int, share: float) -> None:
-        """Exactly, on the coordinates that are near their thresholds, until no other passes one."""
         checkpoint()
+        # NumPy's BLAS and SciPy's take turns here, and the idle one's threads would spin.
+        with blas_for(self._budget[0] ** 3):
+            self._exactly(B, weights, lane, share)
+
+    def _exactly(self, B: Matrix, weights: PenaltyWeights, lane: int, share: float) -> None:
+        """On the coordinates that are near their thresholds, until no other passes one."""
         one, is_alone = np.array([lane]), B.shape[1] == 1
         own, curvature = (
             (weights, self.curvature) if is_alone else (weights.of(one), self.curvature.of(one))

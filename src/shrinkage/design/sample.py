@@ -6,12 +6,15 @@ from typing import Any, Self
 
 import numpy as np
 
-from shrinkage.arrays import Index, Vector, is_sparse, read_only
+from shrinkage.arrays import Index, Vector, column_squares, is_sparse, ratio, read_only
 from shrinkage.hashing import uniform
+from shrinkage.runtime.once import once
 from shrinkage.table.cells.columnar import Columnar
+from shrinkage.table.cells.matrices import dense_rows
 from shrinkage.table.encoding.batch import Batch
 
 LEAST_ROWS, MOST_ROWS = 500, 10_000
+PROBED, SPANNED = 50, 0.05  # so many columns, and the middle eigenvalue of their correlations
 MOST_ERRORS = 2 * 10**6  # so that thousands of responses get fewer rows each
 
 
@@ -32,6 +35,18 @@ class Sample:
         sample = cls(batch[lowest], cells[lowest], keys)
         # Rows that lie in many columns, or have yet to be made, are dear to fetch again.
         return cls._copy_of([sample]) if copy or isinstance(batch.X, Columnar) else sample
+
+    @once
+    def is_spanned(self) -> bool:
+        """Whether a few of the columns all but span the others, as those of a spectrum do."""
+        rows, width = self.batch[:1000], self.batch.X.shape[1]
+        if is_sparse(rows.X) or (count := min(PROBED, width, len(rows) // 2)) < 10:
+            return False
+        X = dense_rows(rows.inputs(np.linspace(0, width - 1, count).astype(int)), slice(None))
+        X = X[:, np.ptp(X, axis=0) > 0]
+        X -= X.mean(axis=0)
+        X *= ratio(1.0, np.sqrt(column_squares(X)))
+        return bool(X.size and np.linalg.eigvalsh(X.T @ X)[X.shape[1] // 2] < SPANNED)
 
     def __add__(self, other: Self) -> Self:
         if not len(other.keys):

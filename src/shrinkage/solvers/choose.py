@@ -1,8 +1,6 @@
 """The one place that chooses a solver."""
 
-import numpy as np
-
-from shrinkage.arrays import Matrix, Vector, column_squares, ratio
+from shrinkage.arrays import Matrix, Vector
 from shrinkage.design.problems.base import MANY_LEVELS, Problem
 from shrinkage.design.routes.objective import Objective
 from shrinkage.penalties.base import Penalty
@@ -13,13 +11,11 @@ from shrinkage.solvers.active_set.walk import FEW_TERMS
 from shrinkage.solvers.fits import Fits
 from shrinkage.solvers.paths.solve import solve_exactly, suits_a_spectrum
 from shrinkage.solvers.ridge.cheapest import by_cheapest
-from shrinkage.table.cells.matrices import dense_rows
 
 VERY_WIDE = 8  # terms a row: then each fold's own spectrum pays for solving the folds apart
 LANE_NUMBERS = 300  # what the lanes hold for each term
 MOST_TERMS = 50  # a row: with more, the best fit is usually too close for lanes
-LEAST_ROWS, PROBED = 120, 50
-SPANNED = 0.05  # the middle eigenvalue of the correlations of so many columns
+LEAST_ROWS = 120
 
 
 def solve(problem: Problem, penalty: Penalty, lams: Matrix) -> Fits:
@@ -38,7 +34,9 @@ def in_lanes(whole: Problem, penalty: Penalty, lams: Vector) -> bool:
     """Whether the folds' paths are to be solved side by side, and not one by one."""
     if isinstance(whole, Objective):
         is_very_wide = len(whole.live) > VERY_WIDE * whole.free_rows or not lams.any()
-        return whole.loss.smooth and not (is_very_wide and suits_a_spectrum(whole, penalty, lams))
+        is_ridge = not penalty.selects and whole.outputs == 1
+        is_apart = is_very_wide or (is_ridge and whole.design.sample.is_spanned)
+        return whole.loss.smooth and not (is_apart and suits_a_spectrum(whole, penalty, lams))
     if len(whole.total) > 1 and not penalty.joint:
         return False
     # The lasso's pivots are exact, and quicker too until thousands of sparse columns are active.
@@ -51,7 +49,7 @@ def in_lanes(whole: Problem, penalty: Penalty, lams: Vector) -> bool:
 def tries_lanes(whole: Problem, penalty: Penalty) -> bool:
     """Whether an automatic grid, which ends early, is likely to be quicker in lanes than by pivots.
 
-    It is not on few rows or terms, or on spectra, whose columns a few others all but span.
+    It is not on few rows or terms, or on spectra.
     """
     if isinstance(whole, Objective) or len(whole.total) > 1 or not penalty.selects:
         return False
@@ -59,10 +57,5 @@ def tries_lanes(whole: Problem, penalty: Penalty) -> bool:
     is_sized = rows >= LEAST_ROWS and FEW_TERMS < terms <= MOST_TERMS * rows
     if not is_sized or whole.is_sparse or not whole.design_of_rows:
         return False
-    places = np.linspace(0, terms - 1, PROBED).astype(int)
-    sample = whole.design_of_rows().sample.batch[:1000]
-    X = dense_rows(sample.inputs(whole.live[places]), slice(None))
-    X -= X.mean(axis=0)
-    X *= ratio(1.0, np.sqrt(column_squares(X)))
-    is_spread = np.median(np.linalg.eigvalsh(X.T @ X)) > SPANNED
-    return bool(is_spread) and memory.fits((LANE_NUMBERS + rows) * terms)
+    is_spanned = whole.design_of_rows().sample.is_spanned
+    return not is_spanned and memory.fits((LANE_NUMBERS + rows) * terms)

@@ -23,6 +23,7 @@ PEAK, RARE = 0.06, 0.15  # what the largest change in one row's η counts for, a
 AGED = 0.08  # the distance after which a dear Hessian is formed again; a cheap one is sooner
 GUARDED, STREAMED = 2e-3, 1e-3  # the distance that Newton's steps may leave
 SHARE = 4e-5  # of a step, times the root of a cycle's cost: what coordinate descent may leave
+LAG = 5e-3  # the distance that it may leave on spectra, before factors take over
 NEAR_INTERPOLATION = 0.35  # active terms a row
 USUAL_RUN, LONGEST_RUN = 10, 40  # points that one model serves; more only where the fit is still
 STILL = 0.15  # of the radius
@@ -172,8 +173,15 @@ class Path:
         last = self._older.on(chosen), self._newer.on(chosen)
         if self._beyond and not self.task.penalty.concave:  # the descent is to start there
             last, paces[0] = (2 * last[1] - self._beyond[0].on(chosen), last[1]), 1
-        share = self._share(model, reached[1], reached[-1], len(steps))
-        found, distances = model.along(*last, Steps(lams, ridge_lams, paces, leads, radius), share)
+        run = Steps(lams, ridge_lams, paces, leads, radius)
+        is_spanned, oracle = self.task.is_spanned, self.task.oracle
+        if not (is_spanned and oracle.crawls):
+            share = self._share(model, reached[1], reached[-1], len(steps))
+            found, distances = model.along(*last, run, share)
+            # On spectra a descent's steps are short, however far it has yet to go.
+            oracle.crawls |= is_spanned and not model.lag(found, run) < LAG
+        if is_spanned and oracle.crawls:
+            found, distances = model.exactly_along(last[1], run)
         if radius < np.inf:
             # A rare class's few rows hold much of the risk, so they may move less in a long step.
             counts = np.maximum(PEAK, RARE * self.task.weights.classes * distances / radius)
@@ -216,6 +224,8 @@ class Path:
             share *= min(0.1 * count / np.log(last / lowest), 1)
         least, most = 1e-5 if penalty.concave else 0.002, 0.1 if penalty.selects else 0.03
         is_wide = not penalty.selects and len(model.centre) > self.task.problems[0].margins.rows
+        if self.task.is_spanned:
+            return least
         # As a fit nears one through every row, what descent leaves adds up along the path.
         return float(min(max(share, least), most)) / (
             6 if self._nears_interpolation else 3 if is_wide else 1

@@ -53,9 +53,9 @@ def finished(task: Task, sets: Index, lams: Vector, start: Fit, slack: float = 0
         safe, ties = task.null.on(chosen), task.ties(chosen)
         ties = ties.of_many_levels() if slack else ties
         first = ties.settled(weights.feasible(start.on(chosen)), weights)
-        newton = Newton.begun(
-            oracle, weights, scale * task.shares[sets], safe, first, ties, 1.0 if slack else np.inf
-        )
+        # On spectra, coefficients that nearly cancel move far, and η hardly does.
+        reach = 1.0 if slack and not task.is_spanned else np.inf
+        newton = Newton.begun(oracle, weights, scale * task.shares[sets], safe, first, ties, reach)
         start = _solved(newton, task.problems[0], chosen, slack)
         if start.is_stopped or not oracle.screens or len(chosen) == len(task.coordinates):
             return start

@@ -92,7 +92,9 @@ class Newton:
             is_rough = single and near < SINGLE_ROUNDS and turn < 2 * SINGLE_ROUNDS
             accepted, _ = self._try(lanes, is_rough, stale)
             before = self.distance[lanes]
-            shrinking = self._propose(lanes, accepted, accepted, 0.02, 2 * (turn >= IMPATIENT))
+            self.oracle.crawls |= turn > IMPATIENT and 2 * len(lanes) > len(short) > 3
+            eager = 2 * (turn >= IMPATIENT or self.oracle.crawls)
+            shrinking = self._propose(lanes, accepted, accepted, 0.02, eager)
             length = lengths(self.step[:, lanes])
             if single:  # nearly dependent columns take long steps that change no prediction
                 changes = self.oracle.usual_changes(self.step[:, lanes])
@@ -136,9 +138,8 @@ class Newton:
             self.drifting[lanes] = ~met & ~going & (kkt_residual <= GOAL) & (taken > DRIFT)
             forcing = np.sqrt(kkt_residual.clip(1e-8, 1e-4)) if self.oracle.exact else 0.002
             share = np.maximum(forcing, np.minimum(ratio(0.02 * goal, kkt_residual, 1.0), 0.01))
-            shrinking = self._propose(
-                lanes, accepted, accepted & going, share, 1 + (turn >= IMPATIENT)
-            )
+            eager = 1 + (turn >= IMPATIENT or self.oracle.crawls)
+            shrinking = self._propose(lanes, accepted, accepted & going, share, eager)
             lanes, stale = lanes[going], self._stale(lanes[going], shrinking[going])
         self.step[:, lanes] = 0
         if self.drifting.any() and isinstance(self.oracle, OfRows):

@@ -73,6 +73,11 @@ class Task:
         return 2 * len(self.coordinates) > self.problems[0].margins.rows
 
     @property
+    def is_spanned(self) -> bool:
+        """Whether it is a lasso or an elastic net on spectra, where a descent falls far behind."""
+        return self.oracle.is_spanned and self.weights.plain
+
+    @property
     def may_lag(self) -> bool:
         """Whether the end of an inexact path may be off, which an unbounded loss magnifies."""
         if self.design is None or self.design.loss.classes or self.penalty.concave:

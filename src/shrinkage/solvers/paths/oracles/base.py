@@ -26,6 +26,8 @@ class Oracle(ABC):
     exact = True  # its curvature is that of the very point
     screens = False  # it may work on a few coordinates, and look at the others only now and then
     cheap = False  # its Hessians cost little to form and to cycle on
+    is_spanned = False  # it selects among a spectrum's columns, which float32 cannot tell apart
+    crawls = False  # coordinate descent has let most lanes down, so later fits do not wait for it
     rereads = False  # each sweep is a pass over a stream
 
     def __init__(self, coordinates: Coordinates, outputs: int) -> None:
@@ -79,4 +81,4 @@ class OfRows(Oracle):
         return None if members[self.cells].all() else members
 
     def _kind(self, single: bool) -> type:
-        return self.design.inexact_kind if single else np.float64
+        return self.design.inexact_kind if single and not self.is_spanned else np.float64

@@ -41,6 +41,8 @@ def oracle_of(
     if forms_hessians(design, len(coordinates)):
         return BySweeps(design, trains, scaling, coordinates)
     oracle = ByRows(design, trains, scaling, coordinates)
+    oracle.is_spanned = screens and design.sample.is_spanned
+    least = MOST_FORMED if oracle.is_spanned else LEAST_SCREENED  # the strong rule fails on spectra
     by_columns = design.store(scaling) is not None or design.may_copy(np.float64)
-    oracle.screens = screens and len(coordinates) > LEAST_SCREENED and by_columns
+    oracle.screens = screens and len(coordinates) > least and by_columns
     return oracle

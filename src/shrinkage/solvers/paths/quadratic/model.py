@@ -37,7 +37,7 @@ MOST_CYCLES, DEAR_CYCLES, LEAST_CYCLES, USUAL_CYCLES = 5000, 2000, 100, 15
 CALL, ENTRY, COORDINATE = 3e7, 10, 600
 BETWEEN_CHECKS = 5e9  # operations, before Ctrl-C is looked for
 NEAR = 0.75  # of its threshold: a gradient whose coordinate joins a factored block
-MOST_ROUNDS = 100
+MOST_ROUNDS, MOST_BLOCKS, LEAST_JOINING = 100, 8, 60
 FEW = 150  # coefficients, whose factor costs less than a call of the kernel
 
 
@@ -101,6 +101,28 @@ class Quadratic:
             step = (found[last] - self.centre)[:, short]
             squares[last, short] = column_products(step, self.curvature.of(short).times(step))
         return found, np.sqrt(np.abs(squares / self._totals))
+
+    def exactly_along(self, newer: Matrix, steps: Steps) -> tuple[Array, Matrix]:
+        """As `along`, with no descent."""
+        found, distances, lanes = [newer], [], np.zeros(newer.shape[1])
+        for lams, ridge_lams in zip(steps.lams, steps.ridge_lams, strict=True):
+            weights, B = self.weights.scaled(lams + lanes, ridge_lams + lanes), found[-1].copy()
+            for lane in range(len(lanes)):
+                self._finish(B, weights, lane, 0.0)
+            found.append(B)
+            squares = column_products(B - self.centre, self.curvature.times(B - self.centre))
+            distances.append(np.sqrt(np.abs(squares / self._totals)))
+            if distances[-1].max() > steps.radius:
+                break
+        return np.array(found[1:]), np.array(distances)
+
+    def lag(self, found: Array, steps: Steps) -> float:
+        """How far the last of these fits lies from the exact one, in the last lane."""
+        last, B, lane = len(found) - 1, found[-1].copy(), found.shape[2] - 1
+        weights = self.weights.scaled(*(each[last] + np.zeros(lane + 1) for each in steps[:2]))
+        self._finish(B, weights, lane, 0.0)
+        step, own = (B - found[-1])[:, [lane]], self.curvature.of(np.array([lane]))
+        return float(np.sqrt(abs(step[:, 0] @ own.times(step)[:, 0]) / self._totals[lane]))
 
     def _by_factors(self) -> tuple[Matrix, Vector]:
         """Where the penalty is smooth, one linear solve a lane is all that it takes."""
@@ -228,14 +250,12 @@ class Quadratic:
         b = own.feasible(B[:, one])
         near: Mask = np.zeros(len(B), bool)
         is_smooth = own.smooth
-        for _ in range(1 if is_smooth else 5):
+        for _ in range(1 if is_smooth else MOST_BLOCKS):
             slope, moved = self.gradient[:, one], b - self.centre[:, one]
             slope = slope - curvature.times(moved) if moved.any() else slope
             if near.any() and not (own.violation(b, slope)[:, 0] > 0)[~near].any():
                 break
-            near |= (
-                is_smooth or (own.face(b) | (b != 0) | (own.violation(b, slope / NEAR) > 0))[:, 0]
-            )
+            near = near | is_smooth | _joining(own, b, slope, near)
             if own.norms is not None:
                 near = np.asarray(own.over_blocks(near * 1.0) > 0)
             near &= ~own.barred[:, 0]
@@ -249,6 +269,15 @@ class Quadratic:
             else:
                 b[chosen] = _by_faces(gram, some, b[chosen], slope[chosen], share)
         B[:, lane] = b[:, 0]
+
+
+def _joining(weights: PenaltyWeights, b: Matrix, slope: Matrix, held: Mask) -> Mask:
+    """The face, and the nearest others. Among a spectrum's columns, nearly all are near."""
+    face = (weights.face(b) | (b != 0))[:, 0]
+    nearness = weights.violation(b, slope / NEAR)[:, 0] * ~(face | held)
+    most = max(int(np.count_nonzero(face | held)), LEAST_JOINING)
+    least = np.partition(nearness, -most - 1)[-most - 1] if most < len(b) else 0
+    return np.asarray(face | (nearness > least))
 
 
 def _damped(

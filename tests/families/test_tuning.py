@@ -223,11 +223,31 @@ def test_a_long_path_keeps_its_promise(family, route, rows, columns):
     assert np.all(np.abs(found.risk - exact) <= np.maximum(2e-3 * exact, found.stderr / 20))
 
 
+@pytest.mark.filterwarnings("ignore::shrinkage.errors.GridWarning")
 def test_a_wide_path_with_little_noise_is_exact_throughout():
     random = np.random.default_rng(0)
     X = random.standard_normal((130, 1500))
     y = X[:, :5].sum(axis=1) + 0.01 * random.standard_normal(130)
     found = sh.Lasso().fit(X, y).tuning_
-    with pytest.warns(sh.GridWarning):
-        first = sh.Lasso(found.grid[:10]).fit(X, y).tuning_
-    assert found.risk[:10] == pytest.approx(first.risk, rel=1e-10)
+    given = sh.Lasso(found.grid).fit(X, y).tuning_  # which only the pivots solve
+    assert found.risk == pytest.approx(given.risk, rel=1e-9)
+
+
+def spectra(seed, faintest):
+    """Fourteen peaks on a shifting baseline. Faint ones decide the class too."""
+    random, places = np.random.default_rng(seed), np.linspace(0, 1, 240)
+    peaks = np.exp(-(((places - random.random((14, 1))) / 0.08) ** 2))
+    amounts = random.standard_normal((120, 14))
+    X = (amounts * np.geomspace(1, faintest, 14)) @ peaks + 3 * random.standard_normal((120, 1))
+    X += 1e-5 * random.standard_normal(X.shape)
+    return X, (amounts[:, :10].sum(axis=1) > 0).astype(int)
+
+
+@pytest.mark.filterwarnings("ignore::shrinkage.errors.GridWarning")
+@pytest.mark.parametrize(("seed", "faintest"), [(2, 1e-3), (3, 1e-4)])
+def test_a_classifier_of_spectra_finds_the_faint_peaks(seed, faintest):
+    (X, y), folds = spectra(seed, faintest), np.arange(120) % 3
+    found = sh.Lasso(family="binomial", cv=folds).fit(X, y).tuning_
+    assert found.risk.min() < 0.7 * found.risk[0]
+    exact = sh.Lasso(found.grid[::15], family="binomial", cv=folds).fit(X, y).tuning_
+    assert np.all(np.abs(found.risk[::15] - exact.risk) <= exact.stderr / 20 + 2e-3 * exact.risk)

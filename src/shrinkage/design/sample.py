@@ -40,7 +40,8 @@ class Sample:
     def is_spanned(self) -> bool:
         """Whether a few of the columns all but span the others, as those of a spectrum do."""
         rows, width = self.batch[:1000], self.batch.X.shape[1]
-        if is_sparse(rows.X) or (count := min(PROBED, width, len(rows) // 2)) < 10:
+        is_full = not is_sparse(rows.X) or 2 * rows.X.nnz > rows.X.shape[0] * width
+        if not is_full or (count := min(PROBED, width, len(rows) // 2)) < 10:
             return False
         X = dense_rows(rows.inputs(np.linspace(0, width - 1, count).astype(int)), slice(None))
         X = X[:, np.ptp(X, axis=0) > 0]

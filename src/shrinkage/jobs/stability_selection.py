@@ -90,9 +90,10 @@ class Resampling:
             problems = [design.problem(train, scaling) for train in halves[run]]
             return _first_columns(method, problems, open_, most)
 
-        halves, whole = _halves(design.everything, pairs, workspace.seed), design.whole(scaling)
-        penalty_on = None if design.rereads else method.penalty_along()
-        together = penalty_on and in_lanes(whole, penalty_on(whole), np.ones(FIRST_POINTS))
+        halves, together = _halves(design.everything, pairs, workspace.seed), False
+        if not design.rereads and (penalty_on := method.penalty_along()):
+            whole = design.whole(scaling)
+            together = in_lanes(whole, penalty_on(whole), np.ones(FIRST_POINTS))
         runs = list(spans(len(halves), 1, MOST_SETS if together else 1))
         if design.rereads:
             parts = side_by_side(design.source, chosen, runs)

@@ -59,7 +59,8 @@ class Selecting(Method):
             depth = min(1 / 20, rare / 2 if len(whole.live) < whole.free_rows else 1)
             return axis.decades(high, low * depth**power, STEPS / power)
         # The folds of nearly square data are wide, and a path that all but interpolates is dear.
-        if len(whole.live) >= whole.free_rows * (0.9 if whole.free_rows > MANY_ROWS else 1):
+        is_wide = len(whole.live) >= whole.free_rows * (0.9 if whole.free_rows > MANY_ROWS else 1)
+        if is_wide and not self._on_spectra(whole):
             depth = 25 if penalty.concave else 100
             if isinstance(whole, Objective) and not whole.loss.additive:
                 depth /= 5  # Cox's fit is far past its best by then, and each further one is dear
@@ -90,7 +91,13 @@ class Selecting(Method):
         return bool(ridge) and not tall and not isinstance(whole, Objective)
 
     def ends_once_turned(self, whole: Problem) -> bool:
-        return True
+        return not self._on_spectra(whole)
+
+    def _on_spectra(self, whole: Problem) -> bool:
+        """There what predicts may be a small difference of columns, which enters late."""
+        if not isinstance(whole, Objective) or len(whole.live) < whole.free_rows:
+            return False
+        return self.penalty_on(whole).plain and whole.design.sample.is_spanned
 
     def penalty_along(self) -> Callable[[Problem], Penalty] | None:
         return self.penalty_on

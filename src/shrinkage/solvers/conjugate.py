@@ -12,7 +12,9 @@ Product = Callable[[Array], Array]
 MOST_STEPS = 2000
 
 
-def solved(times: Product, eased: Product, right: Array, accuracy: float) -> tuple[Array, int]:
+def solved(
+    times: Product, eased: Product, right: Array, accuracy: float, most: int = MOST_STEPS
+) -> tuple[Array, int]:
     """To that share of the right side, which has any shape. Also the steps that it took.
 
     `eased` is the preconditioner.
@@ -28,5 +30,5 @@ def solved(times: Product, eased: Product, right: Array, accuracy: float) -> tup
         size, shape = right.size, right.shape
         return LinearOperator((size, size), lambda x: of(x.reshape(shape)).ravel(), dtype=float)
 
-    how = {"M": operator(eased), "rtol": accuracy, "maxiter": MOST_STEPS, "callback": count}
+    how = {"M": operator(eased), "rtol": accuracy, "maxiter": most, "callback": count}
     return np.reshape(cg(operator(times), right.ravel(), **how)[0], right.shape), steps

@@ -35,14 +35,12 @@ STEPPED = ("error", "auc", "concordance")  # metrics that jump, however little a
 BEST_CLOSE, LAST_CLOSE, OF_THE_NULL = 0.1, 0.005, 0.01
 
 
-def suits(trial: Trial) -> bool:
-    penalty_on = trial.method.penalty_along()
-    return penalty_on is not None and in_lanes(trial.whole, penalty_on(trial.whole), trial.grid)
-
-
-def may_suit(trial: Trial) -> bool:
-    penalty_on = trial.method.penalty_along()
-    return penalty_on is not None and tries_lanes(trial.whole, penalty_on(trial.whole))
+def suits(trial: Trial, on_trial: bool = False) -> bool:
+    """Whether its folds are to be lanes; or `on_trial`, whether they may be, at first."""
+    if (penalty_on := trial.method.penalty_along()) is None:
+        return False
+    whole, penalty = trial.whole, penalty_on(trial.whole)
+    return tries_lanes(whole, penalty) if on_trial else in_lanes(whole, penalty, trial.grid)
 
 
 class FoldPaths:

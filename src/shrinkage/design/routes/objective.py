@@ -18,14 +18,14 @@ from shrinkage.runtime.once import once
 class Borrowed(Problem):
     """A squared-error problem's Z, with other residuals in place of its y."""
 
-    def __init__(self, squared: Problem, cross: Matrix | None, total: Array) -> None:
+    def __init__(self, squared: Problem, cross: Matrix, total: Array) -> None:
         super().__init__(squared.margins, squared.scaling, squared.share)
         self.squared, self._cross, self.total = squared, cross, total
         self.units, self.diagonal, self.live = squared.units, squared.diagonal, squared.live
 
     @once
     def device_cross(self) -> Matrix:
-        return self.squared.cross if self._cross is None else self._cross
+        return self._cross
 
     @property
     def kept_rank(self) -> int:
@@ -62,7 +62,7 @@ class Objective(Borrowed):
     """Kept terms cannot be regressed out here, so they and the intercept are fitted with θ."""
 
     def __init__(self, squared: Problem, design: SweptDesign, train: Mask) -> None:
-        super().__init__(squared, None, squared.total)
+        super().__init__(squared, np.empty(0), squared.total)
         self.design, self.train, self.loss = design, train, design.loss
         self.outputs = len(squared.total)
         scaling, margins = self.scaling, self.margins
@@ -74,6 +74,11 @@ class Objective(Borrowed):
         self.intercept = scaling.intercept and self.loss.additive
         self.units = Units(own.centre * self.intercept, np.zeros(self.outputs), multiplier)
         self.found: dict[str, Any] = {}  # what solvers have learnt of it
+
+    @once
+    def device_cross(self) -> Matrix:
+        """That of y itself, which a fold that is solved in a lane never asks for."""
+        return self.squared.cross
 
     @property
     def whole(self) -> "Objective":

@@ -9,13 +9,12 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from scipy.sparse.linalg import LinearOperator, cg
 
 from shrinkage.arrays import Array, Matrix, Vector, ratio
 from shrinkage.design.tables.stacks import Stack
-from shrinkage.runtime.threads import checkpoint
 from shrinkage.solvers.additive.evidence import Evidence, variances
 from shrinkage.solvers.additive.outcome import Outcome
+from shrinkage.solvers.conjugate import solved
 
 PRODUCTS = 6  # with the Hessian, in one Newton step
 SETTLED = 0.2  # of the gradient's length, in posterior standard deviations
@@ -148,7 +147,6 @@ class Smoother:
         scale = np.sqrt(_flat([level, *(block.posterior for block in blocks)]))
 
         def times(way: Vector) -> Vector:
-            checkpoint()
             curved = outcome.times(curvature, self._forward(way := way * scale))
             return np.asarray(scale * (_flat(self._back(curved)) + precision * way))
 
@@ -157,9 +155,9 @@ class Smoother:
             loss = outcome.deviance(self.eta + share * change)
             return loss / self.dispersion + float(moved @ (precision * moved))
 
-        hessian = LinearOperator((len(theta),) * 2, times, dtype=float)
         right = scale * (gradient - precision * theta)
-        step = scale * cg(hessian, right, rtol=0, atol=SETTLED, maxiter=products)[0]
+        accuracy = SETTLED / max(float(np.linalg.norm(right)), 1e-300)
+        step = scale * solved(times, np.asarray, right, accuracy, products)[0]
         change = self._forward(step)
         before = objective(0)
         share = next((x for x in 0.5 ** np.arange(20) if objective(x) <= before), 0)

@@ -179,7 +179,8 @@ class Path:
             share = self._share(model, reached[1], reached[-1], len(steps))
             found, distances = model.along(*last, run, share)
             # On spectra a descent's steps are short, however far it has yet to go.
-            oracle.crawls |= is_spanned and not model.lag(found, run) < LAG
+            if is_spanned:
+                oracle.crawls = not model.lag(found, run) <= min(LAG, distances.max() / 4 + 1e-6)
         if is_spanned and oracle.crawls:
             found, distances = model.exactly_along(last[1], run)
         if radius < np.inf:

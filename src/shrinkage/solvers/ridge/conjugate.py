@@ -1,7 +1,5 @@
 """Ridge from products with G alone, for data too large to decompose, or that needs few of them."""
 
-from collections.abc import Callable
-
 import numpy as np
 
 from shrinkage.arrays import Matrix, Vector
@@ -10,9 +8,8 @@ from shrinkage.errors import OptimalityWarning
 from shrinkage.messages import Argument
 from shrinkage.model.parts.coefficients import Listed
 from shrinkage.runtime.threads import checkpoint, parallel_map
+from shrinkage.solvers.conjugate import Product
 from shrinkage.solvers.fits import Fits
-
-Product = Callable[[Matrix], Matrix]
 
 TOLERANCE = 1e-15  # of the running residual, which goes on falling after the true one has stopped
 MOST_STEPS = 20_000

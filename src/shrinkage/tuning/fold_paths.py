@@ -84,8 +84,9 @@ class FoldPaths:
         if not self._paths or lams[0] > min(self._points):
             most = count if task.oracle.rereads else MOST_SETS
             self._paths = [Path(task, np.arange(count)[run]) for run in spans(count, 1, most)]
+        goes_on = len(self._paths) == 1 and lams[-1] < min(self._points, default=np.inf)
+        later = trial.grid[(trial.grid < lams[-1]) & goes_on]
         # While the path has few terms a thread is idle, and can lay out the rows to be judged.
-        later = trial.grid[trial.grid < lams[-1]] if len(self._paths) == 1 else lams[:0]
         jobs: list[Callable[[], Any]] = [lambda: [path.along(lams, later) for path in self._paths]]
         if self._judge and not self._fits:
             jobs.append(self._judge.prepare)

@@ -19,7 +19,8 @@ from shrinkage.solvers.paths.task import Task
 # A distance is the root mean square change in η, with the rows weighted by their curvature.
 RADIUS = 0.06  # of the trust region, at the top of a path
 NEARLY = 0.85  # of the radius
-PEAK, RARE = 0.06, 0.15  # what the largest change in one row's η counts for, as a distance
+PEAK = 0.06  # what the largest change in one row's η counts for, as a distance
+RARE = 0.15  # the same among several classes, in a step as long as the radius
 AGED = 0.08  # the distance after which a dear Hessian is formed again; a cheap one is sooner
 GUARDED, STREAMED = 2e-3, 1e-3  # the distance that Newton's steps may leave
 SHARE = 4e-5  # of a step, times the root of a cycle's cost: what coordinate descent may leave
@@ -27,6 +28,7 @@ LAG = 5e-3  # the distance that it may leave on spectra, before factors take ove
 NEAR_INTERPOLATION = 0.35  # active terms a row
 USUAL_RUN, LONGEST_RUN = 10, 40  # points that one model serves; more only where the fit is still
 STILL = 0.15  # of the radius
+FADING = 0.93  # of a stride that was too long to try, after each model
 FAR = 3  # radii: a fit that lies further from its model's centre is no guide
 
 
@@ -121,7 +123,7 @@ class Path:
         if last > middle:
             stride = max(stride, reached[last] / (last - middle))
         elif len(reached) == 1:  # which tells little
-            stride = max(stride, min(0.93 * self._stride, FAR))
+            stride = max(stride, min(FADING * self._stride, FAR))
         self._stride, across = stride, 2 / (stride + 1e-9) if stride < np.inf else 0
         wanted = max(min(1 + NEARLY * across, USUAL_RUN), min(STILL * across, LONGEST_RUN))
         self._count = int(min(wanted, 2 * self._count + 1))
@@ -224,9 +226,9 @@ class Path:
         if 0 < lowest < last < np.inf and penalty.selects:  # long steps leave no more than usual
             share *= min(0.1 * count / np.log(last / lowest), 1)
         least, most = 1e-5 if penalty.concave else 0.002, 0.1 if penalty.selects else 0.03
-        is_wide = not penalty.selects and len(model.centre) > self.task.problems[0].margins.rows
         if self.task.is_spanned:
             return least
+        is_wide = not penalty.selects and len(model.centre) > self.task.problems[0].margins.rows
         # As a fit nears one through every row, what descent leaves adds up along the path.
         return float(min(max(share, least), most)) / (
             6 if self._nears_interpolation else 3 if is_wide else 1

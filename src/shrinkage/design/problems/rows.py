@@ -38,7 +38,7 @@ from shrinkage.model.parts.units import Kept
 from shrinkage.runtime import memory
 from shrinkage.runtime.devices import HOST, Device
 from shrinkage.runtime.once import once
-from shrinkage.runtime.threads import parallel_sum
+from shrinkage.runtime.threads import parallel_map, parallel_sum
 
 WORTH_SCREENING = 2**17  # entries
 MOST_SCATTERED = 30_000  # columns in a sparse factor, whose fill is not known beforehand
@@ -240,10 +240,16 @@ class RowProblem(Problem):
         return self._removed, self._Y
 
     def restricted(self, terms: Index, rough: bool = False) -> Callable[[Matrix], Matrix]:
+        if rough and isinstance(self._store.X, np.ndarray) and _suit_float32(self.diagonal[terms]):
+            single = np.empty((len(terms), len(self._roots)), np.float32)
+            runs = list(spans(len(terms), len(self._roots), 4 * CACHED_NUMBERS))
+
+            def fill(run: slice) -> None:
+                single[run] = self._dense(terms[run]).T
+
+            parallel_map(fill, runs, single.size)
+            return lambda B: thin_product(single, single.T @ B.astype(np.float32)).astype(float)
         Z = self.sparse_columns(terms) if is_sparse(self._store.X) else self._dense(terms)
-        if rough and isinstance(Z, np.ndarray) and _suit_float32(self.diagonal[terms]):
-            Z = Z.astype(np.float32)
-            return lambda B: thin_product(Z.T, Z @ B.astype(np.float32)).astype(np.float64)
         transposed = Z.T
         return lambda B: np.asarray(transposed @ self.project(Z @ B))
 

@@ -22,6 +22,7 @@ from shrinkage.solvers.paths.oracles.rows import ByRows
 from shrinkage.solvers.paths.oracles.summaries import BySummaries
 from shrinkage.solvers.paths.ties import Ties
 
+NEARLY_ALL = 0.8  # of the terms: to work on the rest too costs less than a copy of these
 SLIGHT, DEAR = 20_000, 300_000  # entries
 
 
@@ -131,7 +132,7 @@ class Task:
 
     @once
     def _all_ties(self) -> Ties:
-        return self._ties(np.arange(len(self.coordinates)))
+        return self._ties(self._every)
 
     def _ties(self, chosen: Index) -> Ties:
         problem = self.problems[0]
@@ -173,7 +174,12 @@ class Task:
         wanted = self._unshrunk.copy()
         for part in parts:
             wanted[part] = True
-        return np.flatnonzero(self.with_blocks(wanted))
+        chosen = np.flatnonzero(self.with_blocks(wanted))
+        return chosen if len(chosen) < NEARLY_ALL * len(wanted) else self._every
+
+    @once
+    def _every(self) -> Index:
+        return np.arange(len(self.coordinates))
 
     @once
     def _unshrunk(self) -> Mask:

@@ -31,7 +31,7 @@ from shrinkage.table.cells.matrices import role_name
 from shrinkage.table.encoding.batch import Batch
 
 MOST_COPIED, MOST_ON_DEVICE = 2**22, 2**28  # entries
-BLOCK_ROWS = 20_000
+BLOCK_ROWS, WORTH_THREADS = 20_000, 50_000  # the second in entries
 Sweeper = Callable[[jobs.Job, Mask | None, int, int], tuple[Any, ...]]
 
 
@@ -67,7 +67,9 @@ class SweptDesign(Design):
 
     @property
     def work(self) -> float:
-        return 300.0 * self.entries
+        """A small table's fits are nearly all Python, so threads would only queue for its lock."""
+        size = self.entries * self.sample.batch.Y.shape[1] ** 2 * (1 if self.loss.additive else 10)
+        return self.entries * (300.0 if size > WORTH_THREADS else 3.0)
 
     @property
     def room(self) -> float:

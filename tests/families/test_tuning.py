@@ -229,8 +229,11 @@ def test_a_wide_path_with_little_noise_is_exact_throughout():
     X = random.standard_normal((130, 1500))
     y = X[:, :5].sum(axis=1) + 0.01 * random.standard_normal(130)
     found = sh.Lasso().fit(X, y).tuning_
+    with pytest.warns(sh.GridWarning):
+        first = sh.Lasso(found.grid[:10]).fit(X, y).tuning_
+    assert found.risk[:10] == pytest.approx(first.risk, rel=1e-10)
     given = sh.Lasso(found.grid).fit(X, y).tuning_  # which only the pivots solve
-    assert found.risk == pytest.approx(given.risk, rel=1e-9)
+    assert found.risk == pytest.approx(given.risk, rel=1e-10)
 
 
 def spectra(seed, faintest):

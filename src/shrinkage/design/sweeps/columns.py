@@ -128,7 +128,7 @@ def packed(values: Array, lanes: Index, kind: type = np.float64) -> Matrix:
 
 def interleaved(arrays: list[Array], factors: Vector) -> Matrix:
     """Up to eight arrays, each times its factor, as the lanes of one in float32."""
-    own, kind = [*range(len(arrays)), *[-1] * (LANES - len(arrays))], np.result_type(*arrays)
+    own, kind = padded(np.arange(len(arrays))).tolist(), np.result_type(*arrays)
     flat = [read_only(np.ascontiguousarray(each, kind).ravel()) for each in arrays]
     found = aligned_empty((len(flat[0]), LANES), np.float32)
     _interleave(tuple(flat[place] for place in own), factors[own], found)

@@ -115,7 +115,7 @@ class Task:
         return weights if sets is None or self._is_every(sets) else weights.of(sets)
 
     def _is_every(self, sets: Index) -> bool:
-        return [*sets.tolist()] == [*range(len(self.problems))]
+        return np.array_equal(sets, np.arange(len(self.problems)))
 
     def multipliers(self, lams: Vector, sets: Index) -> tuple[Vector, Vector, Mask]:
         """Of the weights and of their ridge; and the lanes in which no term may enter."""

@@ -94,8 +94,7 @@ class Quadratic:
         _, cycle, most = self._budget
         found, squares, short = self._descended(older, newer, steps, share, most, cycle)
         if short.any():
-            last, lanes = len(found) - 1, newer.shape[1]
-            weights = self.weights.scaled(*(each[last] + np.zeros(lanes) for each in steps[:2]))
+            weights = self._weights_at(steps, last := len(found) - 1)
             for lane in np.flatnonzero(short).tolist():
                 self._finish(found[last], weights, lane, float(np.min(share)))
             step = (found[last] - self.centre)[:, short]
@@ -104,10 +103,10 @@ class Quadratic:
 
     def exactly_along(self, newer: Matrix, steps: Steps) -> tuple[Array, Matrix]:
         """As `along`, with no descent."""
-        found, distances, lanes = [newer], [], np.zeros(newer.shape[1])
-        for lams, ridge_lams in zip(steps.lams, steps.ridge_lams, strict=True):
-            weights, B = self.weights.scaled(lams + lanes, ridge_lams + lanes), found[-1].copy()
-            for lane in range(len(lanes)):
+        found, distances = [newer], []
+        for point in range(len(steps.lams)):
+            weights, B = self._weights_at(steps, point), found[-1].copy()
+            for lane in range(B.shape[1]):
                 self._finish(B, weights, lane, 0.0)
             found.append(B)
             squares = column_products(B - self.centre, self.curvature.times(B - self.centre))
@@ -118,11 +117,14 @@ class Quadratic:
 
     def lag(self, found: Array, steps: Steps) -> float:
         """How far the last of these fits lies from the exact one, in the last lane."""
-        last, B, lane = len(found) - 1, found[-1].copy(), found.shape[2] - 1
-        weights = self.weights.scaled(*(each[last] + np.zeros(lane + 1) for each in steps[:2]))
-        self._finish(B, weights, lane, 0.0)
+        B, lane = found[-1].copy(), found.shape[2] - 1
+        self._finish(B, self._weights_at(steps, len(found) - 1), lane, 0.0)
         step, own = (B - found[-1])[:, [lane]], self.curvature.of(np.array([lane]))
         return float(np.sqrt(abs(step[:, 0] @ own.times(step)[:, 0]) / self._totals[lane]))
+
+    def _weights_at(self, steps: Steps, point: int) -> PenaltyWeights:
+        lanes = np.zeros(self.centre.shape[1])
+        return self.weights.scaled(steps.lams[point] + lanes, steps.ridge_lams[point] + lanes)
 
     def _by_factors(self) -> tuple[Matrix, Vector]:
         """Where the penalty is smooth, one linear solve a lane is all that it takes."""
@@ -255,7 +257,7 @@ class Quadratic:
             slope = slope - curvature.times(moved) if moved.any() else slope
             if near.any() and not (own.violation(b, slope)[:, 0] > 0)[~near].any():
                 break
-            near = near | is_smooth | _joining(own, b, slope, near)
+            near |= is_smooth or _joining(own, b, slope, near)
             if own.norms is not None:
                 near = np.asarray(own.over_blocks(near * 1.0) > 0)
             near &= ~own.barred[:, 0]

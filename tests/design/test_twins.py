@@ -5,8 +5,6 @@ import pytest
 import scipy.sparse
 from tables import assert_close
 
-from shrinkage.design.matrices import screening_loops
-from shrinkage.design.matrices.screening import DenseScreen, SparseScreen
 from shrinkage.design.summaries import gathering
 from shrinkage.design.summaries.centring import centred
 from shrinkage.design.sweeps import sparse_loops
@@ -14,14 +12,6 @@ from shrinkage.design.sweeps import sparse_loops
 
 def centred_rows(X):
     return list(centred(X, np.arange(1, len(X), 2), np.linspace(1, 3, len(X) // 2)))
-
-
-def screened_densely(X):
-    return DenseScreen.of(X.T.copy()).products(X[:, :19])
-
-
-def screened_sparsely(X):
-    return SparseScreen.of(scipy.sparse.csc_array(X * (X > 0))).products(X[:, :19])
 
 
 def gathered(X):
@@ -41,8 +31,6 @@ def sparse_gram(X):
     ("kernel", "job", "rounding"),
     [
         (gathering.by_row, centred_rows, 1e-14),
-        (screening_loops.dense, screened_densely, 1e-6),  # the screens work in float32
-        (screening_loops.sparse, screened_sparsely, 1e-6),
         (sparse_loops._gathered, gathered, 1e-14),
         (sparse_loops._scattered, scattered, 1e-14),
         (sparse_loops._gram, sparse_gram, 1e-14),

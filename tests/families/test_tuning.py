@@ -224,16 +224,38 @@ def test_a_long_path_keeps_its_promise(family, route, rows, columns):
 
 
 @pytest.mark.filterwarnings("ignore::shrinkage.errors.GridWarning")
-def test_a_wide_path_with_little_noise_is_exact_throughout():
-    random = np.random.default_rng(0)
+def noisy_copies(random):
+    """Genotypes, of which neighbours are often the same column."""
+    X = random.integers(0, 3, (90, 500)).repeat(3, axis=1).astype(float)
+    X[:, ::7] = random.integers(0, 3, X[:, ::7].shape)
+    return X, X[:, :40:4].sum(axis=1) + 0.3 * random.standard_normal(90)
+
+
+def little_noise(random):
     X = random.standard_normal((130, 1500))
-    y = X[:, :5].sum(axis=1) + 0.01 * random.standard_normal(130)
-    found = sh.Lasso().fit(X, y).tuning_
-    with pytest.warns(sh.GridWarning):
-        first = sh.Lasso(found.grid[:10]).fit(X, y).tuning_
-    assert found.risk[:10] == pytest.approx(first.risk, rel=1e-10)
-    given = sh.Lasso(found.grid).fit(X, y).tuning_  # which only the pivots solve
-    assert found.risk == pytest.approx(given.risk, rel=1e-10)
+    return X, X[:, :5].sum(axis=1) + 0.01 * random.standard_normal(130)
+
+
+def many_effects(random):
+    X = random.standard_normal((100, 1200))
+    return X, X[:, :15] @ random.standard_normal(15) + 0.1 * random.standard_normal(100)
+
+
+@pytest.mark.filterwarnings("ignore::shrinkage.errors.GridWarning")
+@pytest.mark.parametrize("made", [little_noise, many_effects, noisy_copies])
+def test_a_wide_path_that_nears_interpolation_chooses_as_exact_folds_do(made):
+    X, y = made(np.random.default_rng(0))
+    folds = np.arange(len(y)) % 5
+    model = sh.Lasso(cv=folds).fit(X, y)
+    found, squares = model.tuning_, 0
+    for fold in range(5):  # a path that is tuned by a formula is exact throughout
+        train = folds != fold
+        path = sh.Lasso(found.grid * train.mean(), criterion="gcv").fit(X[train], y[train]).path_
+        squares += ((y[~train, None] - path.intercept - X[~train] @ path.coef.T) ** 2).sum(axis=0)
+    exact = squares / len(y)
+    assert found.risk.argmin() == exact.argmin()
+    assert found.risk.min() == pytest.approx(exact.min(), rel=1e-5)
+    assert np.all(np.abs(found.risk - exact) <= np.maximum(2e-3 * exact, found.stderr / 20))
 
 
 def spectra(seed, faintest):

@@ -8,32 +8,26 @@ from sklearn.base import clone
 from tables import assert_close, correlated, lasso_miss, weights_for
 
 import shrinkage as sh
-from shrinkage.solvers.active_set import dual, dual_loops, walk
+from shrinkage.solvers.paths import covariance
+from shrinkage.solvers.paths.quadratic import dual
 
 LAMS = np.append(np.geomspace(100, 1e-3, 24), 0)
 
 
 @pytest.fixture(autouse=True)
 def even_for_few_columns(monkeypatch):
-    monkeypatch.setattr(dual, "FEW_ACTIVE", 0)
+    monkeypatch.setattr(covariance, "FEW_ACTIVE", 0)
 
 
 @pytest.fixture
-def by_dual_alone(monkeypatch):
-    """It must be reached, and no walk may need to start again without it."""
-    solve, calls, primal = dual_loops.solve, [], walk.Walk._primal
-
-    def only_at_the_start(self, enough):
-        assert not hasattr(self, "_solver")
-        return primal(self, enough)
-
-    monkeypatch.setattr(dual_loops, "solve", lambda *given: calls.append(1) or solve(*given))
-    monkeypatch.setattr(walk.Walk, "_primal", only_at_the_start)
+def by_dual(monkeypatch):
+    """It must be reached."""
+    solve, calls = dual.solve, []
+    monkeypatch.setattr(dual, "solve", lambda *given: calls.append(1) or solve(*given))
     yield
     assert calls
 
 
-@pytest.mark.usefixtures("by_dual_alone")
 @pytest.mark.filterwarnings("ignore::shrinkage.GridWarning")
 @pytest.mark.parametrize("shape", [(25, 120), (25, 700), (40, 1500), (130, 9000)])
 @pytest.mark.parametrize("ridge_lam", [0.05, 50])
@@ -41,14 +35,19 @@ def by_dual_alone(monkeypatch):
 def test_every_point_is_optimal(shape, ridge_lam, positive):
     X, y = correlated(*shape)
     weights, factors = weights_for(y), np.linspace(0.5, 2, shape[1])
-    settings = {"positive": positive, "penalty_factor": factors, "scale": "none", "cv": 2}
+    settings = {
+        "positive": positive,
+        "penalty_factor": factors,
+        "scale": "none",
+        "criterion": "gcv",
+    }
     model = sh.ElasticNet(LAMS, ridge_lam, **settings).fit(X, y, weights)
     for point in zip(model.path_.grid, model.path_.coef, strict=True):
         vars(model).update(zip(("lam_", "coef_"), point, strict=True))
         assert lasso_miss(model, X, y, weights, factors=factors) < 1e-11
 
 
-@pytest.mark.usefixtures("by_dual_alone")
+@pytest.mark.usefixtures("by_dual")
 @pytest.mark.filterwarnings("ignore::shrinkage.GridWarning")
 @pytest.mark.parametrize("route", ["wide", "sparse rows"])
 @pytest.mark.parametrize("responses", [None, 3])
@@ -60,29 +59,29 @@ def test_it_gives_the_fit_that_pivots_give(monkeypatch, route, responses, settin
     X[:, 7] = -2 * X[:, 0]
     estimator = sh.ElasticNet(LAMS, 4, cv=3, **settings)
     found = fit(route, clone(estimator), X, y)
-    monkeypatch.setattr(dual, "LEAST_RIDGE", np.inf)
+    monkeypatch.setattr(covariance, "LEAST_RIDGE", np.inf)
     wanted = fit(route, clone(estimator), X, y)
     assert_close(found.path_.coef, wanted.path_.coef)
     assert_close(found.path_.df, wanted.path_.df)
     assert_close(found.tuning_.risk, wanted.tuning_.risk)
 
 
-@pytest.mark.usefixtures("by_dual_alone")
-def test_with_no_lasso_penalty_it_is_ridge():
-    X, y = correlated(30, 2000)
+@pytest.mark.parametrize("width", [1000, 2000])
+def test_with_no_lasso_penalty_it_is_ridge(width):
+    X, y = correlated(30, width)
     assert_close(sh.ElasticNet(0, 3).fit(X, y).coef_, sh.Ridge(3).fit(X, y).coef_)
 
 
-@pytest.mark.usefixtures("by_dual_alone")
-def test_a_faint_ridge_on_all_but_equal_columns():
-    X, y = spectra(8, 1100)
+@pytest.mark.parametrize("width", [1000, 1100])
+def test_a_faint_ridge_on_all_but_equal_columns(width):
+    X, y = spectra(8, width)
     assert_close(sh.ElasticNet(0, 1e-4).fit(X, y).coef_, sh.Ridge(1e-4).fit(X, y).coef_, 1e-6)
 
 
-@pytest.mark.parametrize("shape", [(20, 100), (20, 1500)])
+@pytest.mark.parametrize("shape", [(20, 100), (20, 1000)])
 def test_if_it_errs_another_solver_takes_over(monkeypatch, shape):
     X, y = correlated(*shape)
-    wanted, solve, calls = sh.ElasticNet(0.01, 20).fit(X, y).coef_, dual_loops.solve, []
-    monkeypatch.setattr(dual_loops, "solve", lambda *given: calls.append(1) or 1.01 * solve(*given))
+    wanted, solve, calls = sh.ElasticNet(0.01, 20).fit(X, y).coef_, dual.solve, []
+    monkeypatch.setattr(dual, "solve", lambda *given: calls.append(1) or 1.01 * solve(*given))
     assert_close(sh.ElasticNet(0.01, 20).fit(X, y).coef_, wanted)
     assert calls

@@ -11,7 +11,6 @@ from tables import assert_close, lasso_miss, weights_for
 import shrinkage as sh
 from shrinkage.design.problems import base as problems
 from shrinkage.design.problems.rows import WORTH_A_KERNEL
-from shrinkage.solvers.active_set import path
 
 
 def sparse_table(length, width, density):
@@ -38,7 +37,6 @@ def sparse_table(length, width, density):
 )
 def test_products_alone_give_the_dense_fit(monkeypatch, shape, keep, estimator):
     monkeypatch.setattr(problems, "LARGE_RANK", 50)
-    monkeypatch.setattr(path, "MOST_DECOMPOSED", 25)
     X, y = sparse_table(*shape, 0.05)
     sparse, dense = (
         clone(estimator).set_params(cv=3, keep=keep).fit(each, y, weights_for(y))

@@ -9,8 +9,7 @@ from sklearn.base import clone
 from tables import assert_close, correlated, lasso_miss, standardised, weights_for
 
 import shrinkage as sh
-from shrinkage.solvers.active_set import path as active_path
-from shrinkage.solvers.paths.quadratic import pivots as active_set
+from shrinkage.solvers.paths.quadratic import pivots
 
 each_route = pytest.mark.parametrize("route", ROUTES)
 each_shape = pytest.mark.parametrize("shape", [(60, 8), (20, 45)])
@@ -131,28 +130,27 @@ def test_many_more_active_columns_than_rows():
     "estimator", [sh.Lasso(), sh.Lasso([50, 0]), sh.ElasticNet(ridge_lam=3, positive=True)], ids=str
 )
 @pytest.mark.parametrize("route", ["dense", "wide", "sparse rows"])
-def test_responses_solved_together_have_the_paths_of_their_own_walks(monkeypatch, route, estimator):
+@pytest.mark.filterwarnings("ignore::shrinkage.GridWarning")
+def test_responses_solved_together_have_the_paths_that_each_has_alone(route, estimator):
     X, Y = correlated(60, 8, responses=5)
     X[:, 7] = -2 * X[:, 0]
     Y = Y * [1, 1e-3, 1e3, 0, 1]
-    with monkeypatch.context() as patch:
-        patch.setattr(active_path, "Walk", None)
-        together = fit(route, clone(estimator), X, Y)
-    monkeypatch.setattr(active_path, "together", lambda *_: {})
-    alone = fit(route, clone(estimator), X, Y)
-    assert together.tuning_.risk == pytest.approx(alone.tuning_.risk, rel=1e-9)
-    assert together.path_.df == pytest.approx(alone.path_.df)
-    assert together.path_.coef == pytest.approx(alone.path_.coef, rel=1e-7, abs=1e-12)
+    together = fit(route, clone(estimator), X, Y)
+    for k, y in enumerate(Y.T):
+        alone = fit(route, clone(estimator).set_params(lam=together.tuning_.grid), X, y)
+        assert together.tuning_.risk[:, k] == pytest.approx(alone.tuning_.risk, rel=1e-9)
+        assert together.path_.df[:, k] == pytest.approx(alone.path_.df)
+        assert together.path_.coef[:, k] == pytest.approx(alone.path_.coef, rel=1e-7, abs=1e-12)
 
 
 def test_a_solver_that_errs_is_caught(monkeypatch):
-    solve = active_set.solve
+    solve = pivots.solve
 
     def slightly_off(*arguments):
         thetas, *rest = solve(*arguments)
         return thetas * (1 + 1e-6), *rest
 
-    monkeypatch.setattr(active_set, "solve", slightly_off)
+    monkeypatch.setattr(pivots, "solve", slightly_off)
     with pytest.warns(sh.OptimalityWarning, match=r"by \d\.\de-0[67] of the largest penalty"):
         sh.Lasso(5).fit(*correlated())
 

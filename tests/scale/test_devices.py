@@ -280,13 +280,9 @@ def test_every_shape_gives_the_hosts_answer(estimator, responses, shape, put):
     assert b"DeviceArray" not in pickle.dumps(got)
 
 
-def test_the_wide_screen(put, assert_same_fit):
-    X, y = correlated(60, 9000)
-    assert_same_fit(sh.Lasso(cv=3).fit(put(X), put(y)), sh.Lasso(cv=3).fit(X, y))
-
-
-def test_a_wide_lasso_in_lanes_chooses_as_on_the_host(put):
-    X, y = correlated(130, 4000, noise=3)
+@pytest.mark.parametrize(("shape", "noise"), [((130, 4000), 3), ((60, 9000), 1)])
+def test_a_wide_lasso_chooses_as_on_the_host(put, shape, noise):
+    X, y = correlated(*shape, noise=noise)
     got, want = sh.Lasso(cv=3).fit(put(X), put(y)), sh.Lasso(cv=3).fit(X, y)
     assert got.lam_ == pytest.approx(want.lam_)
     assert_close(got.coef_, want.coef_, 2 * LAST_STEP)

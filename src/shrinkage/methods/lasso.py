@@ -27,12 +27,10 @@ from shrinkage.penalties.base import Penalty
 from shrinkage.penalties.elastic_net import ElasticNetPenalty
 from shrinkage.penalties.groups import GroupPenalty
 from shrinkage.settings import CRITERIA, Settings, require_one_of
-from shrinkage.solvers.active_set.forms import knots, lam_for_bound
-from shrinkage.solvers.active_set.path import relaxed
-from shrinkage.solvers.active_set.walk import Walk
 from shrinkage.solvers.choose import solve
-from shrinkage.solvers.paths import solve as paths
+from shrinkage.solvers.paths.knots import Probe, knots, lam_for_bound
 from shrinkage.solvers.paths.null import linearised
+from shrinkage.solvers.paths.relax import relaxed
 from shrinkage.solvers.pilot import emphasis
 
 
@@ -95,7 +93,7 @@ class SparseMethod(Selecting):
     def grid(self, whole: Problem) -> Array:
         grid = super().grid(whole)
         if self.at_knots and grid.any():
-            return np.unique(np.concatenate([knots(walk) for walk in self._walks(whole)]))[::-1]
+            return np.unique(np.concatenate([knots(probe) for probe in self._probes(whole)]))[::-1]
         return grid
 
     def promises_more(self, whole: Problem, fits: Fits, risk: Matrix) -> bool:
@@ -114,22 +112,15 @@ class SparseMethod(Selecting):
     def path(self, problem: Problem, grid: Array) -> Fits:
         penalty = self.penalty_on(problem)
         fits = solve(problem, penalty, self._lams(problem, grid))
-        if not self.relax:
-            return fits
-        assert fits.lams is not None
-        return (
-            paths.relaxed(fits.solution, fits.lams)
-            if fits.solution
-            else relaxed(problem, penalty, fits)
-        )
+        return relaxed(problem, penalty, fits) if self.relax else fits
 
     def describe(self, chosen: Chosen) -> Description:
         result = LassoResult(chosen.lams, chosen.size_under(self.penalty_on(chosen.problem)))
         return Description(result, final=limits.within_limits(chosen))
 
-    def _walks(self, problem: Problem) -> Iterator[Walk]:
+    def _probes(self, problem: Problem) -> Iterator[Probe]:
         penalty = self.penalty_on(problem)
-        return (Walk(problem, response, penalty) for response in range(len(problem.total)))
+        return (Probe(problem, response, penalty) for response in range(len(problem.total)))
 
     def _lams(self, problem: Problem, grid: Array) -> Matrix:
         return problem.share * grid[:, None]
@@ -154,8 +145,8 @@ class Lasso(SparseMethod):
     def _lams(self, problem: Problem, grid: Array) -> Matrix:
         if self.bound is None:
             return super()._lams(problem, grid)
-        walks = self._walks(problem)
-        return np.array([[lam_for_bound(walk, bound) for bound in grid] for walk in walks]).T
+        probes = self._probes(problem)
+        return np.array([[lam_for_bound(probe, bound) for bound in grid] for probe in probes]).T
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

@@ -7,18 +7,15 @@ from dataclasses import dataclass
 import numpy as np
 
 from shrinkage.arguments import Numbers
-from shrinkage.arrays import Array, Index
+from shrinkage.arrays import Array, Index, Vector
 from shrinkage.design.problems.base import Problem
-from shrinkage.design.routes.base import Design
 from shrinkage.design.routes.objective import Objective
-from shrinkage.design.scaling import Scaling
 from shrinkage.methods import axis
 from shrinkage.methods.axis import Axis
 from shrinkage.methods.base import Fits, Method
 from shrinkage.penalties.base import Penalty
 from shrinkage.runtime.threads import blas_for
 from shrinkage.settings import require_one_of
-from shrinkage.solvers.active_set.forms import largest_penalties
 from shrinkage.solvers.choose import solve
 from shrinkage.solvers.paths.null import linearised
 
@@ -40,15 +37,11 @@ class Selecting(Method):
         require_one_of("positive", self.positive, (True, False))
         return (axis.penalty("lam", self.lam),)
 
-    def in_folds(self, design: Design, scaling: Scaling, fits: Callable[[], Fits]) -> Method:
-        design.expect_columns(scaling)
-        return self
-
     def grid(self, whole: Problem) -> Array:
         penalty = self.penalty_on(whole)
         together = penalty.joint or isinstance(whole, Objective)
         with blas_for(whole.margins.rows * whole.margins.width):
-            tops = largest_penalties(linearised(whole)[0], penalty, together)
+            tops = _largest_penalties(linearised(whole)[0], penalty, together)
         if not tops.any():
             return np.zeros(1)
         high, low = tops.max(), tops[tops > 0].min()
@@ -104,3 +97,16 @@ class Selecting(Method):
 
     def path(self, problem: Problem, grid: Array) -> Fits:
         return solve(problem, self.penalty_on(problem), problem.share * grid[:, None])
+
+
+def _largest_penalties(problem: Problem, penalty: Penalty, together: bool) -> Vector:
+    """For each response, or for them `together`, the λ from which up the model is empty."""
+    cross, factors = problem.cross[problem.live], problem.scaling.factors
+    if together or penalty.emphasis is None:
+        gradient = cross[:, :, None] if together else cross[:, None]
+        return np.asarray(
+            penalty.screening_rule(factors).entry_lams(problem.live, gradient).max(0, initial=0)
+        )
+    rules = (penalty.screening_rule(factors, response) for response in range(cross.shape[1]))
+    pairs = zip(rules, cross.T[:, :, None, None], strict=True)
+    return np.array([rule.entry_lams(problem.live, each).max(initial=0) for rule, each in pairs])

@@ -3,9 +3,12 @@
 from collections.abc import Callable
 
 import numpy as np
+from scipy.linalg import lapack
 
 from shrinkage.arrays import Index, Mask, Matrix, Vector, column_products, column_squares, ratio
 from shrinkage.design.problems.base import Problem
+from shrinkage.design.summaries.moments import MOST_CONDITION
+from shrinkage.model.parts.coefficients import Listed
 from shrinkage.penalties.weights import PenaltyWeights
 from shrinkage.runtime.threads import parallel_map
 from shrinkage.solvers.conjugate import Product, solved
@@ -13,6 +16,42 @@ from shrinkage.solvers.conjugate import Product, solved
 ACCURACY = 3e-3
 MOST_EXACT_WORK = 3e9  # operations: with more, a path's degrees of freedom are estimated
 SPOTS = 6
+FEW_TERMS = 50
+
+
+def of_elastic_net(problem: Problem, path: Listed, ridge: float) -> Matrix:
+    """tr G_A(G_A + λ₂I)⁻¹, at each point and for each response."""
+    if not ridge:  # the solver keeps the active columns independent
+        counts = np.column_stack([np.count_nonzero(theta, axis=0) for theta in path.values])
+        return np.asarray(np.minimum(counts, problem.most_rank))
+
+    def of(terms: Index) -> float:
+        is_wide = len(terms) > problem.margins.rows
+        return _of_ridge(
+            problem.outer_block(terms) if is_wide else problem.block(terms, terms), ridge
+        )
+
+    pairs = zip(path.supports, path.values, strict=True)
+    supports = [terms[used] for terms, theta in pairs for used in (theta != 0).T]
+    distinct = {terms.tobytes(): terms for terms in supports}
+    found = parallel_map(of, [*distinct.values()], max(map(len, supports)) ** 3)
+    dfs = dict(zip(distinct, found, strict=True))
+    return np.reshape([dfs[terms.tobytes()] for terms in supports], (len(path.values), -1)).T
+
+
+def _of_ridge(gram: Matrix, lam: float) -> float:
+    """tr G(G + λI)⁻¹, by a factor where that is quicker and keeps its digits."""
+    size, trace = len(gram), gram.trace()
+    if size > FEW_TERMS and lam * size / 100 < trace < MOST_CONDITION * lam:
+        upper = np.linalg.cholesky(gram + lam * np.eye(size)).T  # SciPy's would hold Python's lock
+        return float(size - lam * column_squares(lapack.dtrtri(upper, overwrite_c=True)[0]).sum())
+    values = np.linalg.eigvalsh(gram).clip(0)
+    return float(np.sum(values / (values + lam)))
+
+
+def is_cheap(problem: Problem, counts: Index) -> bool:
+    """Whether `of_elastic_net` is, with so many active columns at each point."""
+    return bool(np.minimum(counts, problem.margins.rows) ** 2.0 @ counts <= MOST_EXACT_WORK)
 
 
 def of_squares(

@@ -7,6 +7,7 @@ from shrinkage.design.problems.base import Problem
 from shrinkage.design.routes.base import Design
 from shrinkage.design.routes.family import SurvivalDesign
 from shrinkage.design.routes.objective import Objective
+from shrinkage.solvers.choose import FEW_TERMS
 from shrinkage.solvers.paths.null import SATURATED, linearised
 from shrinkage.tuning.trial import Estimate, Trial, standard_error
 
@@ -68,7 +69,9 @@ def until_turned(trial: Trial, estimate: Estimate) -> int | None:
 
 
 def _is_tall(whole: Problem) -> bool:
-    return len(whole.live) < whole.free_rows and not whole.large
+    """With so few terms that their cross-products cost little beside the path."""
+    is_few = not whole.large if isinstance(whole, Objective) else len(whole.live) <= FEW_TERMS
+    return is_few and len(whole.live) < whole.free_rows
 
 
 def _is_nearly_exact(trial: Trial, point: int) -> bool:

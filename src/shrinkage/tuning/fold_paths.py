@@ -14,7 +14,7 @@ from shrinkage.design.routes.base import residuals
 from shrinkage.losses.squared import Squared
 from shrinkage.runtime.once import once
 from shrinkage.runtime.threads import parallel_map
-from shrinkage.solvers.choose import in_lanes, tries_lanes
+from shrinkage.solvers.choose import in_lanes
 from shrinkage.solvers.fits import Fits, unless_optimal
 from shrinkage.solvers.paths.driver import Path
 from shrinkage.solvers.paths.finish import refined
@@ -30,17 +30,12 @@ from shrinkage.tuning.trial import Estimate, Trial, over_folds
 MOST_SETS = 16  # that share a sweep and a working set
 FEW = 10  # points: the steps between them are long, so all are refined
 STEPPED = ("error", "auc", "concordance")  # metrics that jump, however little a fit moves
-# Mean deviances that are too small: the best and the last fit's, as shares of the least risk; and
-# the best fit's, as a share of the first one's.
-BEST_CLOSE, LAST_CLOSE, OF_THE_NULL = 0.1, 0.005, 0.01
 
 
-def suits(trial: Trial, on_trial: bool = False) -> bool:
-    """Whether its folds are to be lanes; or `on_trial`, whether they may be, at first."""
-    if (penalty_on := trial.method.penalty_along()) is None:
-        return False
-    whole, penalty = trial.whole, penalty_on(trial.whole)
-    return tries_lanes(whole, penalty) if on_trial else in_lanes(whole, penalty, trial.grid)
+def suits(trial: Trial) -> bool:
+    """Whether its folds are to be lanes."""
+    penalty_on = trial.method.penalty_along()
+    return penalty_on is not None and in_lanes(trial.whole, penalty_on(trial.whole), trial.grid)
 
 
 class FoldPaths:
@@ -247,10 +242,9 @@ class LaneTrial(Trial):
     """One whose folds, and then all the rows, are the training sets of these paths."""
 
     paths: FoldPaths
-    may_give_way: bool = False  # to an exact solver
 
     @classmethod
-    def of(cls, trial: Trial, may_give_way: bool = False) -> "LaneTrial":
+    def of(cls, trial: Trial) -> "LaneTrial":
         design = trial.design
         trains, tests = zip((design.everything,) * 2, *design.splits(), strict=True)
         paths = FoldPaths(trial, trains, [[test] for test in tests])
@@ -262,7 +256,6 @@ class LaneTrial(Trial):
             trial.metric,
             trial.remembers,
             paths=paths,
-            may_give_way=may_give_way,
         )
 
     def fit(self) -> None:
@@ -294,17 +287,6 @@ class LaneTrial(Trial):
         return replace(
             found, risk=risk, errors_at=self._errors_at, cautions=tuple(paths.cautions.values())
         )
-
-    def gives_way(self, estimate: Estimate) -> bool:
-        """Whether it should, since a fit nears one through every row.
-
-        A descent crawls there, and what it leaves is large beside the little risk that remains.
-        """
-        if not self.may_give_way:
-            return False
-        deviances, risk = self.deviance[:, 0] / self.whole.margins.weight, estimate.risk[:, 0]
-        least = max(BEST_CLOSE * risk.min(), OF_THE_NULL * deviances[0])
-        return bool(deviances[risk.argmin()] < least or deviances[-1] < LAST_CLOSE * risk.min())
 
     def refine(self, points: Index, folds: Mask, slack: float) -> None:
         wanted = np.zeros((len(points), len(self.paths.tests)), bool)

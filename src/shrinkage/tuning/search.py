@@ -1,7 +1,6 @@
 """The search over one argument or two, on grids that grow until the best point is inside."""
 
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -32,10 +31,6 @@ from shrinkage.tuning.trial import Estimate, Trial, standard_error, unless_faile
 PENALTIES = ("lam", "ridge_lam", "gamma")
 LIMITS = ("bound", "df")  # a penalty, in its form as a constraint
 LEVEL = 2e-5  # of the risk
-
-
-class _GivesWayError(Exception):
-    """Lanes were on trial, and an exact solver is to start again."""
 
 
 @dataclass(eq=False)
@@ -191,14 +186,9 @@ class Search:
             (workspace.folds.cells + 2) * design.room
         )
         trial = Trial(method, design, scaling, grid, self.settings.own_metric, remembers)
-        is_sure = self.criterion in ("cv", "loo") and fold_paths.suits(trial)
-        ends_early = self.criterion == "cv" and axis is not None and axis.values is None
-        if is_sure or (ends_early and fold_paths.suits(trial, on_trial=True)):
+        if self.criterion in ("cv", "loo") and fold_paths.suits(trial):
             require_folds(design)
-            with suppress(_GivesWayError):
-                return in_pool(
-                    lambda: self._curve(LaneTrial.of(trial, not is_sure), second, workspace)
-                )
+            return in_pool(lambda: self._curve(LaneTrial.of(trial), second, workspace))
         return self._curve(trial, second, workspace)
 
     def _curve(self, trial: Trial, second: float, workspace: Workspace) -> Curve:
@@ -232,8 +222,6 @@ class Search:
                 trial, grid, is_final = trial.first(end), grid[:end], True
             estimate = self._assess(trial, shared, known)
             curve, count = Curve(method, second, trial.grid, estimate, trial), len(trial.grid)
-            if isinstance(trial, LaneTrial) and trial.gives_way(estimate):
-                raise _GivesWayError
             failed = not self.settings.loss.quadratic and _before_failure(estimate.risk)
             if end := until_turned(trial, estimate) or failed:
                 return Curve(method, second, grid[:end], estimate.first(end), trial.first(end))

@@ -1,7 +1,5 @@
 """The shared matrix of a row design, on a device. A product lies where its other factor does."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from shrinkage.arrays import BLOCK_NUMBERS, AnyMatrix, Index, Mask, Matrix, Vector, spans
@@ -42,18 +40,3 @@ class DeviceStore(Store):
 
     def times(self, other: Matrix) -> AnyMatrix:
         return beside(other, self.X @ other)
-
-    def _screen(self) -> "_Exact":
-        return _Exact(self.X)
-
-
-@dataclass(frozen=True, eq=False)
-class _Exact:
-    """A device reads X quickly enough to need no coarse copy. Two numbers a column come back."""
-
-    X: AnyMatrix
-
-    def products(self, residuals: Matrix) -> tuple[Vector, Vector]:
-        products = self.X.T @ residuals
-        largest = np.asarray(np.abs(products).max(axis=1))
-        return largest * (1 + 1e-6), np.asarray(products[:, -1])  # a margin for rounding

@@ -19,7 +19,6 @@ from shrinkage.arrays import (
 )
 from shrinkage.design.matrices import store_loops as loops
 from shrinkage.design.matrices.mixed import Mixed
-from shrinkage.design.matrices.screening import DenseScreen, Screen, SparseScreen
 from shrinkage.design.summaries.centring import dense_binary, shifted, sparse_binary, typical_row
 from shrinkage.runtime import memory
 from shrinkage.runtime.once import once
@@ -63,13 +62,6 @@ class Store(ABC):
         if not self.mixed or 4 * len(terms) < self.X.shape[1]:
             return np.asarray(self.columns(terms) @ other)
         return self.mixed.times_of(terms, other)
-
-    @once
-    def screen(self) -> Screen:
-        return self._screen()
-
-    @abstractmethod
-    def _screen(self) -> Screen: ...
 
 
 class DenseStore(Store):
@@ -116,7 +108,7 @@ class DenseStore(Store):
     def _by_column(self) -> Matrix:
         if self.X.flags.f_contiguous:
             return self.X.T
-        _require_copies(1.4 * self.X.size, self.X)  # with the screen, and a first path
+        _require_copies(1.4 * self.X.size, self.X)  # with a first path
         X, columns = read_only(self.X), np.empty(self.X.shape[::-1])
         runs = list(spans(len(columns), len(X), 4 * CACHED_NUMBERS))
         parallel_map(lambda run: loops.transpose(X, run.start, run.stop, columns), runs, X.size)
@@ -135,9 +127,6 @@ class DenseStore(Store):
 
     def times(self, other: Matrix) -> Matrix:
         return thin_product(self.X, other) if self.X.flags.c_contiguous else (other.T @ self.X.T).T
-
-    def _screen(self) -> DenseScreen:
-        return DenseScreen.of(self._by_column)
 
 
 class SparseStore(Store):
@@ -181,9 +170,6 @@ class SparseStore(Store):
     @once
     def _mixed(self) -> Mixed | None:
         return Mixed.of(self.X)
-
-    def _screen(self) -> SparseScreen:
-        return SparseScreen.of(self.X)
 
 
 def is_every_row(rows: Index, X: AnyMatrix) -> bool:

@@ -207,19 +207,6 @@ class Problem(Spectral):
     def gradient(self, support: Index, theta: Matrix, responses: Index) -> Matrix:
         """Zᵀ(y − Zθ), for each column of θ with its response."""
 
-    def screen(
-        self, support: Index, theta: Matrix, response: int, halves: Vector, weights: Vector
-    ) -> tuple[Index, Matrix, Vector]:
-        """Find where the gradient at any column k of θ may reach `halves[k]`·`weights` in size.
-
-        Returns those terms together with the support, their exact gradients, and roughly the
-        gradient of every term at the last column.
-        """
-        gradients = self.gradient(support, theta, np.full(len(halves), response))
-        near = np.any(np.abs(gradients) > np.outer(weights, halves), axis=1)
-        near[support] = True
-        return np.flatnonzero(near), gradients[near], gradients[:, -1]
-
     @abstractmethod
     def root(self, terms: Index | None = None) -> Root:
         """For these terms, or all the live ones."""
@@ -232,10 +219,6 @@ class Problem(Spectral):
     def restricted(self, terms: Index, rough: bool = False) -> Callable[[Matrix], Matrix]:
         """Multiplication by G[terms, terms], for many products in a row, perhaps in float32."""
         return self.block(terms, terms).__matmul__
-
-    def scattered_block(self, terms: Index) -> AnyMatrix | None:
-        """G[terms, terms] but for the centring, if it has so few entries that a factor has few."""
-        return None
 
     def precise(self) -> "Problem":
         """The same problem, in a form that does not square the condition number."""

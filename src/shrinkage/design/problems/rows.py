@@ -40,8 +40,6 @@ from shrinkage.runtime.devices import HOST, Device
 from shrinkage.runtime.once import once
 from shrinkage.runtime.threads import parallel_map, parallel_sum
 
-WORTH_SCREENING = 2**17  # entries
-MOST_SCATTERED = 30_000  # columns in a sparse factor, whose fill is not known beforehand
 THINLY_FILLED = 0.08  # the share of cells; above it, BLAS is quicker on dense blocks
 MOST_FILLED_IN = 2**23  # cells of sparse columns, for one product
 WORTH_A_KERNEL = 10**5  # entries
@@ -148,20 +146,6 @@ class RowProblem(Problem):
     def gradient(self, support: Index, theta: Matrix, responses: Index) -> Matrix:
         return self.back(self._residuals(support, theta, responses))
 
-    def screen(
-        self, support: Index, theta: Matrix, response: int, halves: Vector, weights: Vector
-    ) -> tuple[Index, Matrix, Vector]:
-        if self._store.X.size < WORTH_SCREENING or not halves.all():
-            return super().screen(support, theta, response, halves, weights)
-        residuals = self._spread(self._residuals(support, theta, np.array([response])))
-        largest, last = self._store.screen.products(residuals / halves)
-        multiplier = self.units.multiplier
-        near = largest * multiplier > weights
-        near[support] = True
-        terms = np.flatnonzero(near)
-        exact = multiplier[terms, None] * self._store.products(terms, residuals)
-        return terms, exact, last * multiplier * halves[-1]
-
     @property
     def is_sparse(self) -> bool:
         return is_sparse(self._store.X)
@@ -252,12 +236,6 @@ class RowProblem(Problem):
         Z = self.sparse_columns(terms) if is_sparse(self._store.X) else self._dense(terms)
         transposed = Z.T
         return lambda B: np.asarray(transposed @ self.project(Z @ B))
-
-    def scattered_block(self, terms: Index) -> AnyMatrix | None:
-        if not is_sparse(self._store.X) or len(terms) > MOST_SCATTERED:
-            return None
-        Z = self.sparse_columns(terms)
-        return Z.T @ Z if np.sum(np.bincount(Z.indices) ** 2) <= 6 * len(terms) else None
 
     def columns(self, terms: Index) -> Matrix:
         """Of Z, in a new array."""

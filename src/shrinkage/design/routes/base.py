@@ -105,10 +105,6 @@ class Design(ABC):
     def forget_problems(self) -> None:
         self._problems.clear()
 
-    def expect_columns(self, scaling: Scaling) -> None:
-        """A hint that the method will ask each training set for many blocks of G."""
-        return
-
     def share(self, margins: Margins) -> float:
         return 1.0 if margins.rows == self.margins.rows else margins.weight / self.margins.weight
 

@@ -75,7 +75,7 @@ class SurvivalDesign(FamilyDesign):
         assert self.held is not None
         batch = self.held[chosen := self.chosen(cells)]
         rows = coordinates.rows(self.loss, batch, kind, None, self.sets(cells), Device.of(batch.X))
-        return [replace(rows, cells=self._cells[chosen])]
+        return [replace(rows, cells=self.held_cells[chosen])]
 
     def by_cell(self, coordinates: Coordinates, kind: type) -> Rows | None:
         """Risk sets keep their own order."""

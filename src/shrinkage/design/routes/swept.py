@@ -129,7 +129,7 @@ class SweptDesign(Design):
 
     def chosen(self, cells: Mask) -> Mask:
         """Which of the held rows lie in these cells."""
-        chosen: Mask = cells[self._cells]
+        chosen: Mask = cells[self.held_cells]
         return chosen
 
     def held_rows(
@@ -145,7 +145,7 @@ class SweptDesign(Design):
         elif store is not None and coordinates.basis is None and is_on_device(store.X):
             stored = fetched(store.columns(terms)).compress(chosen, axis=0), store.shift[terms]
         rows = coordinates.rows(self.loss, batch, kind, stored, self.sets(cells), by_columns=True)
-        return replace(rows, cells=self._cells[chosen])
+        return replace(rows, cells=self.held_cells[chosen])
 
     @property
     def is_small(self) -> bool:
@@ -235,17 +235,17 @@ class SweptDesign(Design):
     def _sorted(self) -> tuple[Batch, Index]:
         """The rows by cell, and their cells."""
         assert self.held is not None
-        order = self._cells.astype(np.min_scalar_type(self.folds.cells)).argsort(kind="stable")
-        return self.held[order], self._cells[order]
+        order = self.held_cells.astype(np.min_scalar_type(self.folds.cells)).argsort(kind="stable")
+        return self.held[order], self.held_cells[order]
 
     def sets(self, cells: Mask) -> RiskSets | None:
         return None
 
     def _cells_of(self, held: Batch) -> Index:
-        return self._cells
+        return self.held_cells
 
     @once
-    def _cells(self) -> Index:
+    def held_cells(self) -> Index:
         assert self.held is not None
         return self.sample.cells if self.held is self.sample.batch else self.folds.label(self.held)
 

@@ -12,7 +12,7 @@ from shrinkage.design.matrices.mixed import Mixed, scaled_columns
 from shrinkage.design.matrices.stores import DenseStore, SparseStore, Store, is_every_row
 from shrinkage.design.problems.base import Problem
 from shrinkage.design.problems.row_basis import RowBasis
-from shrinkage.design.problems.rows import WORTH_SCREENING, RowProblem
+from shrinkage.design.problems.rows import RowProblem
 from shrinkage.design.routes.base import Design, require_room_for_responses, rss_of_rows
 from shrinkage.design.sample import MOST_ROWS, Sample
 from shrinkage.design.scaling import Scaling
@@ -58,11 +58,6 @@ class WideDesign(Design):
     @property
     def room(self) -> float:
         return super().room + len(self.batch) * (ROW_NUMBERS + 4 * self.responses)
-
-    def expect_columns(self, scaling: Scaling) -> None:
-        """The screen is made now, while all the threads are free to help."""
-        if self._store.X.size >= WORTH_SCREENING:
-            self.store(scaling).screen  # noqa: B018
 
     def training(self, train: Mask) -> tuple[Vector, Margins, Matrix]:
         """The weight of every row in this training set, its margins, and its centred √w·y."""

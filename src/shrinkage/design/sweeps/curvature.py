@@ -104,6 +104,15 @@ class Implicit(Curvature):
     def block(self, chosen: Index, lane: int) -> Matrix:
         return self.rows.of_lanes(np.array([lane])).block(self.h[:, :, lane], chosen)
 
+    @property
+    def has_root(self) -> bool:
+        return self.shift is None and self.h.shape[1] == 1 and self.rows.loss.additive
+
+    def root(self, chosen: Index, lane: int) -> Matrix:
+        """A, with AᵀA the block."""
+        root = self.rows.of_lanes(np.array([lane])).root(self.h[:, :, lane], chosen)
+        return root.astype(np.float64, copy=False)
+
     def packs(self) -> Iterator[Pack]:
         rows, (_, outputs, count) = self.rows, self.h.shape
         bound = rows.bound(self.h).swapaxes(0, 1).reshape(-1, count)

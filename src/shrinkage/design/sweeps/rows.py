@@ -326,13 +326,19 @@ class Rows:
             own = np.union1d(0, coordinates)
             places = np.searchsorted(own, coordinates) * h.shape[1] + owners
             return np.asarray(self.among(own[1:]).hessian(h)[np.ix_(places, places)])
-        Z, roots = self.Z.T[coordinates].T, np.sqrt(self.weights[:, 0])
         if not self.loss.coupled:
-            Z *= roots * np.sqrt(h[:, :1])
+            Z = self.root(h, coordinates)
             return np.asarray(Z.T @ Z * (h.shape[1] == 1 or owners[:, None] == owners))
+        Z, roots = self.Z.T[coordinates].T, np.sqrt(self.weights[:, 0])
         shares = h.astype(np.float64)[:, owners]
         alone, together = Z * roots * np.sqrt(shares), Z * roots * shares
         return np.asarray((alone.T @ alone) * (owners[:, None] == owners) - together.T @ together)
+
+    def root(self, h: Matrix, coordinates: Index) -> Matrix:
+        """Of one output's block, for a dense Z under a loss that is a sum over the rows."""
+        Z: Matrix = self.Z.T[coordinates].T
+        Z *= np.sqrt(self.weights[:, 0] * h[:, :1])
+        return Z
 
     def diagonal(self, h: Array) -> Array:
         """Of half the Hessian, in each lane."""

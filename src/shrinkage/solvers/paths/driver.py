@@ -13,6 +13,7 @@ from shrinkage.runtime.threads import checkpoint
 from shrinkage.solvers.paths.continuation import STRIDE, concave_step, steps_to
 from shrinkage.solvers.paths.finish import finished, refined
 from shrinkage.solvers.paths.fit import Fit
+from shrinkage.solvers.paths.oracles.rows import ByRows
 from shrinkage.solvers.paths.quadratic.model import Quadratic, Steps
 from shrinkage.solvers.paths.task import Task
 
@@ -27,6 +28,8 @@ SHARE = 4e-5  # of a step, times the root of a cycle's cost: what coordinate des
 LAG = 5e-3  # the distance that it may leave on spectra, before factors take over
 NEAR_INTERPOLATION = 0.35  # active terms a row
 USUAL_RUN, LONGEST_RUN = 10, 40  # points that one model serves; more only where the fit is still
+LEAST_JOINING = 200  # terms
+TURNED = 1.02  # of the least risk
 STILL = 0.15  # of the radius
 FADING = 0.93  # of a stride that was too long to try, after each model
 FAR = 3  # radii: a fit that lies further from its model's centre is no guide
@@ -44,6 +47,7 @@ class Path:
         self._count = 1  # of the points that the next model is to serve
         self._stride = 0.0  # from one point to the next, in radii
         self._travelled = np.inf  # since the Hessians were formed
+        self._least_risk, self._has_turned = np.inf, False  # of a lasso under squared error
 
     def along(self, lams: Array, later: Vector | None = None) -> list[Fit]:
         """The fits at each λ, largest first. In memory, each set may have a column of its own.
@@ -109,6 +113,7 @@ class Path:
             if served < len(found) and distances[served] < FAR * radius:
                 self._beyond = Fit(chosen, found[served], 0 * self._tops), steps[served, :1]
             if served:
+                self._watch_risk(found[served - 1])
                 return self._tidied(chosen, model, found[:served], steps[:served], emptied[:served])
             if self._beyond is None:
                 break
@@ -147,10 +152,14 @@ class Path:
             oracle.begin(sets)  # which drops its Hessians
             self._travelled = 0.0
         # Far down a path, squared error's residuals may be too small beside y for float32.
-        single = not task.quadratic or centre[0] > 1e-3 * self._tops[0]
+        single = not task.quadratic or (centre[0] > 1e-3 * self._tops[0] and not self._by_pivots)
         if oracle.screens:  # by the strong rule, with a margin
             gradient = oracle.everywhere(B, lanes, single)
             least = 0.95 * lowest * np.minimum(ratio(lowest, centre), 1)
+            if task.is_lasso_of_squares and not task.is_spanned:  # no more terms enter than rows
+                count = int(np.count_nonzero(newer.B, axis=0).max())
+                count += max(task.problems[0].margins.rows // 2, LEAST_JOINING)
+                least = np.maximum(least, task.entry_lams(gradient, sets, count))
             joining = task.candidates(gradient, sets, least, newer.support)
             oracle.select(chosen := task.working_set(guess.support, joining))
             B, gradient = guess.on(chosen), gradient.take(task.flat(chosen), 0)
@@ -176,14 +185,13 @@ class Path:
         if self._beyond and not self.task.penalty.concave:  # the descent is to start there
             last, paces[0] = (2 * last[1] - self._beyond[0].on(chosen), last[1]), 1
         run = Steps(lams, ridge_lams, paces, leads, radius)
-        is_spanned, oracle = self.task.is_spanned, self.task.oracle
-        if not (is_spanned and oracle.crawls):
+        if not self._by_pivots:
             share = self._share(model, reached[1], reached[-1], len(steps))
             found, distances = model.along(*last, run, share)
-            # On spectra a descent's steps are short, however far it has yet to go.
-            if is_spanned:
-                oracle.crawls = not model.lag(found, run) <= min(LAG, distances.max() / 4 + 1e-6)
-        if is_spanned and oracle.crawls:
+            if self.task.is_spanned:  # a descent's steps are short, however far it has yet to go
+                most = min(LAG, distances.max() / 4 + 1e-6)
+                self.task.oracle.crawls = not model.lag(found, run) <= most
+        if self._by_pivots:
             found, distances = model.exactly_along(last[1], run)
         if radius < np.inf:
             # A rare class's few rows hold much of the risk, so they may move less in a long step.
@@ -197,9 +205,10 @@ class Path:
     ) -> list[Fit]:
         task, each = self.task, list(found)
         ties = task.ties(chosen).of_many_levels().unsettled(found, model.weights)
-        if ties.levels or emptied.any():
-            weights = task.weights_at(chosen, np.tile(self._sets, len(steps)), steps.ravel())
-            each = np.hsplit(ties.settled(weights.feasible(np.hstack(each)), weights), len(steps))
+        if count := len(steps) if ties.levels else np.count_nonzero(emptied.any(axis=1)):
+            weights = task.weights_at(chosen, np.tile(self._sets, count), steps[:count].ravel())
+            settled = ties.settled(weights.feasible(np.hstack(each[:count])), weights)
+            each[:count] = np.hsplit(settled, count)
         return [Fit(chosen, B, np.zeros(len(self._sets))) for B in each]
 
     def _guarded(self, start: Fit, lams: Vector) -> Fit:
@@ -229,10 +238,26 @@ class Path:
         if self.task.is_spanned:
             return least
         is_wide = not penalty.selects and len(model.centre) > self.task.problems[0].margins.rows
+        share = float(min(max(share, least), most))
         # As a fit nears one through every row, what descent leaves adds up along the path.
-        return float(min(max(share, least), most)) / (
-            6 if self._nears_interpolation else 3 if is_wide else 1
-        )
+        if self._nears_interpolation:
+            return share / 6
+        return share / (3 if is_wide else 1.7 if self.task.suits_pivots(self._newer) else 1)
+
+    @property
+    def _by_pivots(self) -> bool:
+        """Whether they take the descent's place. It will do where the risk is past its least."""
+        task = self.task
+        if task.is_spanned and task.oracle.crawls:
+            return True
+        return not self._has_turned and task.suits_pivots(self._newer)
+
+    def _watch_risk(self, B: Matrix) -> None:
+        task = self.task
+        if task.is_lasso_of_squares and len(self._sets) > 1 and isinstance(task.oracle, ByRows):
+            risk = task.oracle.held_out_squares(B)
+            self._least_risk = min(self._least_risk, risk)
+            self._has_turned = risk > TURNED * self._least_risk
 
     @property
     def _nears_interpolation(self) -> bool:

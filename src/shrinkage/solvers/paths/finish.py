@@ -46,6 +46,8 @@ def finished(task: Task, sets: Index, lams: Vector, start: Fit, slack: float = 0
     """Each lane's fit, to within a distance of about `slack`. With none, it is exact."""
     oracle, lanes = task.oracle, np.arange(len(sets))
     oracle.begin(sets)
+    # Where pivots are used, one step makes a fit exact.
+    slack *= not (eager := task.suits_pivots(start))
     chosen = task.working_set(start.support if len(sets) < 8 else start.chosen)
     while True:
         oracle.select(chosen)
@@ -56,6 +58,7 @@ def finished(task: Task, sets: Index, lams: Vector, start: Fit, slack: float = 0
         # On spectra, coefficients that nearly cancel move far, and η hardly does.
         reach = 1.0 if slack and not task.is_spanned else np.inf
         newton = Newton.begun(oracle, weights, scale * task.shares[sets], safe, first, ties, reach)
+        newton.eager = eager
         start = _solved(newton, task.problems[0], chosen, slack)
         if start.is_stopped or not oracle.screens or len(chosen) == len(task.coordinates):
             return start
@@ -125,7 +128,8 @@ def _solved(newton: Newton, problem: object, chosen: Index, slack: float) -> Fit
         newton.exactly(lanes, patience=PATIENCE + _further_rounds(problem))
     else:  # its errors may be far smaller than y
         is_dear = isinstance(oracle, OfRows) and oracle.design.entries > DEAR
-        newton.exactly(lanes, goal=GOAL if is_dear else 1e-13)
+        is_alone = isinstance(oracle, OfRows) and oracle.trains.shape[1] == 1
+        newton.exactly(lanes, goal=(1e-12 if is_alone else GOAL) if is_dear else 1e-13)
     kkt_residual = np.zeros_like(newton.kkt_residual)
     kkt_residual[lanes] = newton.kkt_residual[lanes]
     fit = Fit(chosen, newton.end, kkt_residual)

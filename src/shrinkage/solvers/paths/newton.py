@@ -55,6 +55,7 @@ class Newton:
     distance: Vector  # of the next step, as a change in η
     reach: Vector  # the longest step that is trusted
     drifting: Mask  # with no finite optimum: the gradient vanished, and the steps did not
+    eager: bool = False  # for factors, since coordinate descent would crawl
 
     @classmethod
     def begun(
@@ -71,13 +72,9 @@ class Newton:
         zeros, lanes = np.zeros_like(start), start.shape[1]
         point = weights.feasible(zeros + safe)
         steps = weights.feasible(start) - point, zeros.copy()
-        marks = (
-            np.full(lanes, np.inf),
-            *np.zeros((2, lanes)),
-            np.full(lanes, reach),
-            np.zeros(lanes, bool),
-        )
-        return cls(oracle, weights, ties or Ties(), zeros + scale, point, zeros, *steps, *marks)
+        given = oracle, weights, ties or Ties(), zeros + scale
+        marks = np.full(lanes, np.inf), np.zeros(lanes), np.zeros(lanes), np.full(lanes, reach)
+        return cls(*given, point, zeros, *steps, *marks, np.zeros(lanes, bool))
 
     @property
     def end(self) -> Matrix:
@@ -138,7 +135,7 @@ class Newton:
             self.drifting[lanes] = ~met & ~going & (kkt_residual <= GOAL) & (taken > DRIFT)
             forcing = np.sqrt(kkt_residual.clip(1e-8, 1e-4)) if self.oracle.exact else 0.002
             share = np.maximum(forcing, np.minimum(ratio(0.02 * goal, kkt_residual, 1.0), 0.01))
-            eager = 1 + (turn >= IMPATIENT or self.oracle.crawls)
+            eager = 1 + (turn >= IMPATIENT or self.oracle.crawls or self.eager)
             shrinking = self._propose(lanes, accepted, accepted & going, share, eager)
             lanes, stale = lanes[going], self._stale(lanes[going], shrinking[going])
         self.step[:, lanes] = 0

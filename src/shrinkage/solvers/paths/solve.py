@@ -1,7 +1,8 @@
 """One training set's exact path, and the form in which a task's fits are handed back."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -10,14 +11,15 @@ from shrinkage.design.problems.base import Problem
 from shrinkage.design.routes.objective import Objective
 from shrinkage.model.parts.coefficients import Listed
 from shrinkage.penalties.base import Penalty
-from shrinkage.penalties.weights import BARRED, PenaltyWeights
-from shrinkage.solvers.degrees import of_squares
+from shrinkage.penalties.elastic_net import ElasticNetPenalty
+from shrinkage.solvers import degrees
 from shrinkage.solvers.fits import Fits, unless_optimal
 from shrinkage.solvers.paths.bases import on_spectrum
 from shrinkage.solvers.paths.driver import Path
 from shrinkage.solvers.paths.finish import from_cold, refined
 from shrinkage.solvers.paths.fit import Fit
 from shrinkage.solvers.paths.task import PenaltyOn, Task, task_of
+from shrinkage.solvers.paths.ties import about_the_median
 from shrinkage.solvers.solution import Solution
 
 
@@ -35,6 +37,7 @@ def solve_exactly(problem: Problem, penalty: Penalty, lams: Matrix) -> Fits:
     found = []
     for responses in [every] if together else every[:, None]:
         task = task_of([problem], lambda _: penalty, responses)
+        own = lams[:, responses[0] % lams.shape[1]] / problem.share
         found.append(fits_of(task, 0, own, exact_path(task, own)))
     return found[0] if len(found) == 1 else _side_by_side(found)
 
@@ -75,7 +78,7 @@ def fits_of(task: Task, place: int, lams: Vector, fit: Fit) -> Fits:
     shrunk = ~problem.scaling.kept[coordinates.terms]
     if isinstance(problem, Objective):
         ridged = bool(task.weights.curved[weights.outputs :].any() and weights.curved.any())
-        B = fit.B if ridged else _about_the_median(fit.B, weights)
+        B = fit.B if ridged else about_the_median(fit.B, weights)
         return Fits.of(
             Solution(
                 problem, coordinates, B, weights, shrunk, fit.kkt_residual, fit.drifts, ridged
@@ -85,44 +88,21 @@ def fits_of(task: Task, place: int, lams: Vector, fit: Fit) -> Fits:
     units = task.to_theta[fit.chosen[1:] - 1, place][shrunk]
     theta = fit.B.reshape(len(fit.chosen), -1, len(lams))[1:][shrunk] * units[:, None, None]
     path = Listed((coordinates.terms[shrunk],) * theta.shape[1], tuple(theta.swapaxes(0, 1)))
-    rows = task.flat(1 + np.flatnonzero(shrunk))
-    own_weights = weights.among(rows, weights.outputs)
-    df, is_exact = of_squares(problem, coordinates.terms[shrunk], units, own_weights, fit.B[rows])
+    df: Callable[[], Matrix]
+    if (
+        isinstance(task.penalty, ElasticNetPenalty)
+        and task.penalty.plain
+        and degrees.is_cheap(problem, np.count_nonzero(theta[:, 0], axis=0))
+    ):
+        ridge = task.penalty.ridge_lam * problem.share / task.problems[0].share
+        df, is_exact = partial(degrees.of_elastic_net, problem, path, ridge), True
+    else:
+        rows = task.flat(1 + np.flatnonzero(shrunk))
+        face = coordinates.terms[shrunk], units, weights.among(rows, weights.outputs), fit.B[rows]
+        df, is_exact = degrees.of_squares(problem, *face)
     return Fits(
         path, df, lams=own, cautions=unless_optimal(fit.kkt_residual.max()), exact_df=is_exact
     )
-
-
-def relaxed(shrunk: Solution, lams: Matrix) -> Fits:
-    """Each support refitted with no penalty."""
-    problem, weights = shrunk.problem, shrunk.weights
-    ridge = np.where(np.arange(len(shrunk.B))[:, None] < problem.outputs, weights.ridge, 0)
-    l1 = BARRED * (weights.cornered & (shrunk.B == 0))
-    weights = replace(weights, l1=l1, ridge=ridge, norms=None, owners=None)
-    is_new = np.append(True, (l1[:, 1:] != l1[:, :-1]).any(axis=0))  # neighbours often share one
-    fit = from_cold(problem, shrunk.coordinates, weights.of(is_new), shrunk.B[:, is_new])
-    fit = fit[is_new.cumsum() - 1]
-    B = _about_the_median(fit.B, weights)
-    return Fits.of(
-        replace(
-            shrunk,
-            B=B,
-            weights=weights,
-            kkt_residual=fit.kkt_residual,
-            drift=fit.drifts,
-            ridged=False,
-        ),
-        lams,
-    )
-
-
-def _about_the_median(B: Matrix, weights: PenaltyWeights) -> Matrix:
-    """Of the lasso's equally good fits to classes, the one whose middle is at 0."""
-    if not weights.classes or not weights.plain or weights.lower is not None:
-        return B
-    shaped = B.reshape(-1, weights.outputs, B.shape[1])
-    shrunk = weights.l1.reshape(shaped.shape).all(axis=1, keepdims=True)
-    return np.asarray(shaped - np.median(shaped, 1, keepdims=True) * shrunk).reshape(B.shape)
 
 
 def _side_by_side(found: list[Fits]) -> Fits:
@@ -132,7 +112,7 @@ def _side_by_side(found: list[Fits]) -> Fits:
     return Fits(
         Listed(supports, tuple(path.values[0] for path in paths)),
         lambda: np.hstack([each.df() for each in found]),
-        lams=found[0].lams,
+        lams=np.hstack([each.lams for each in found if each.lams is not None]),
         cautions=next((each.cautions for each in found if each.cautions), ()),
         exact_df=all(each.exact_df for each in found),
     )

@@ -17,12 +17,14 @@ from shrinkage.runtime.once import once
 from shrinkage.solvers.paths.fit import Fit
 from shrinkage.solvers.paths.null import intercept_weights, kkt_scale, null_fit
 from shrinkage.solvers.paths.oracles.base import Oracle
-from shrinkage.solvers.paths.oracles.choose import oracle_of
+from shrinkage.solvers.paths.oracles.choose import forms_hessians, oracle_of
 from shrinkage.solvers.paths.oracles.rows import ByRows
 from shrinkage.solvers.paths.oracles.summaries import BySummaries
 from shrinkage.solvers.paths.ties import Ties
 
 NEARLY_ALL = 0.8  # of the terms: to work on the rest too costs less than a copy of these
+INTERPOLATING = 0.75  # active terms a row
+FAINT = 3e-3  # a ridge, as a share of a column's squares
 SLIGHT, DEAR = 20_000, 300_000  # entries
 
 
@@ -87,6 +89,25 @@ class Task:
             self.weights.norms is not None and self.design.is_small
         )
 
+    def suits_pivots(self, fit: Fit) -> bool:
+        """Whether a lasso under squared error is better solved with no descent, near this fit.
+
+        So it is for one training set, whose path is to be exact. And a descent crawls once a fit
+        all but passes through every row, where what it leaves is large beside the risk.
+        """
+        if not self.is_lasso_of_squares or len(self.problems) == 1:
+            return self.is_lasso_of_squares
+        active = int(np.count_nonzero(fit.B, axis=0).max())
+        return active > INTERPOLATING * self.problems[-1].free_rows
+
+    @once
+    def is_lasso_of_squares(self) -> bool:
+        """Or an elastic net that is all but one, on rows that are few enough for a factor."""
+        problem = self.problems[0]
+        if not (self.quadratic and self.penalty.plain and self.penalty.selects) or problem.large:
+            return False
+        return bool(self.penalty.ridge(np.zeros(1))[0] <= FAINT * problem.diagonal.mean())
+
     @property
     def always(self) -> Index:
         """The coordinates that a fit keeps, though they be 0."""
@@ -121,6 +142,8 @@ class Task:
         """Of the weights and of their ridge; and the lanes in which no term may enter."""
         tops = np.where(self.shares[sets] == 1, self.tops[sets], np.inf)
         emptied, lams = self.penalty.emptied(lams, tops), np.minimum(lams, LARGEST)
+        if self.is_lasso_of_squares:  # of the many fits with no penalty, the path's own limit
+            lams = np.maximum(lams, 1e-14 * self.tops[sets])
         return lams, np.ones_like(lams) if self.penalty.selects else lams, emptied
 
     def weights_at(self, chosen: Index, sets: Index, lams: Vector) -> PenaltyWeights:
@@ -161,6 +184,20 @@ class Task:
         found[np.flatnonzero(entering) // (weights.outputs * entering.shape[1])] = True
         found[inside] = False
         return np.flatnonzero(found)
+
+    def entry_lams(self, gradient: Matrix, sets: Index, count: int) -> Vector:
+        """In each lane of a lasso, the λ that so many of these gradients pass."""
+        weights = self.weights
+        sizes = np.abs(gradient) if weights.lower is None else gradient
+        if 2 * count > len(sizes):
+            return np.zeros(len(sets))
+        lams = np.multiply(sizes.T, self._per_l1[sets], order="C")
+        lams.partition(-count)
+        return lams[:, -count]
+
+    @once
+    def _per_l1(self) -> Matrix:
+        return np.ascontiguousarray(ratio(1.0, self.weights.l1).T)
 
     def with_blocks(self, wanted: Mask) -> Mask:
         if (owners := self.oracle.owners) is None:
@@ -226,7 +263,7 @@ def _of_objectives(first: Objective, problems: Sequence[Problem], penalties: lis
     weights, to_theta = _weights(problems, penalties, coordinates, 0)
     l1, ridge = np.transpose([intercept_weights(each) for each in objectives])
     weights = weights.after_intercept(l1, ridge, first.outputs, first.loss.coupled)
-    weights = _without_copies(weights, oracle)
+    weights = _without_copies(weights, oracle, is_sparse(first.design.sample.batch.X))
     tops = (
         [
             _top(null_fit(each).cross, each, own, 0)
@@ -250,7 +287,9 @@ def _of_squares(problems: Sequence[Problem], penalties: list[Penalty], responses
     unit = float(np.sqrt(first.total[responses].max() / margins.weight)) or 1.0
     # Where the rows are in memory, they are quicker to work on than their cross-products.
     rows = first.design_of_rows and first.design_of_rows()
-    design = swept_design(rows) if rows and outputs == len(first.total) else None
+    design = swept_design(rows) if rows else None
+    if design and outputs < len(first.total) and forms_hessians(design, len(first.live)):
+        design = None
     origin = margins.mean[margins.width :] * scaling.intercept
     every = Coordinates.standard(margins, scaling.intercept, origin, unit)
     shrunk = np.unique(np.concatenate([each.live for each in problems]))
@@ -273,12 +312,19 @@ def _of_squares(problems: Sequence[Problem], penalties: list[Penalty], responses
             coordinates,
             _screens(penalty, coordinates),
         )
+        if isinstance(oracle, ByRows) and outputs < len(first.total):
+            oracle.responses, oracle.outputs = responses, outputs
     weights = weights.after_intercept(
         0 if design and scaling.intercept else BARRED, 0, outputs, False
     )
-    weights = _without_copies(weights, oracle)
-    pairs = zip(problems, penalties, strict=True)
+    sizes = np.sort(np.abs(first.cross[first.live, responses[0]]))
+    has_ties = bool((np.diff(sizes) <= 1e-14 * sizes[1:]).any())
+    weights = _without_copies(weights, oracle, first.is_sparse or has_ties)
+    # A convex path may start from the top of another's, which saves each fold a pass over X.
+    count = 1 if first.share == 1 and not penalty.concave else len(problems)
+    pairs = zip(problems[:count], penalties, strict=False)
     tops = [_top(each.cross[:, responses], each, own, responses[0]) for each, own in pairs]
+    tops *= len(problems) // count
     gradients = np.abs(first.cross[np.ix_(coordinates.terms, responses)]) * to_theta[:, :1]
     scale = max(gradients.max(initial=0), 1e-4 * margins.weight * unit**2) / first.share
     _tell_of_blocks(oracle, weights)
@@ -335,19 +381,14 @@ def _tell_of_blocks(oracle: Oracle, weights: PenaltyWeights) -> None:
         oracle.owners = weights.owners[:: weights.outputs]
 
 
-def _without_copies(weights: PenaltyWeights, oracle: Oracle) -> PenaltyWeights:
+def _without_copies(weights: PenaltyWeights, oracle: Oracle, likely: bool) -> PenaltyWeights:
     """In each training set, all but the first of the columns that the lasso cannot tell apart.
 
     Words that occur in one row only are such. Any split among them fits as well, and predicts
-    differently.
+    differently. They are looked for only where they are `likely`.
     """
     is_lasso = weights.plain and not weights.ridge[weights.outputs :].any()
-    if not (
-        is_lasso
-        and isinstance(oracle, ByRows)
-        and oracle.screens
-        and is_sparse(oracle.design.sample.batch.X)
-    ):
+    if not (likely and is_lasso and isinstance(oracle, ByRows) and oracle.screens):
         return weights
     l1, marks = weights.l1[:: weights.outputs], oracle.signatures()
     marks = (marks if weights.lower is not None else marks * np.sign(marks[0])) * ratio(1.0, l1)

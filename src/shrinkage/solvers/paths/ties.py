@@ -9,7 +9,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from shrinkage.arrays import Array, Index, Matrix, Vector, ratio
+from shrinkage.design.problems.base import Problem
 from shrinkage.design.sweeps.coordinates import Coordinates
+from shrinkage.penalties.base import Penalty
 from shrinkage.penalties.weights import BARRED, PenaltyWeights
 from shrinkage.table.cells.schema import Schema
 
@@ -77,6 +79,46 @@ class Ties:
 
     def of_many_levels(self) -> "Ties":
         return replace(self, levels=tuple(each for each in self.levels if len(each[0]) > MANY))
+
+
+def with_levels_settled(
+    problem: Problem, penalty: Penalty, response: int, active: Index, path: Matrix
+) -> tuple[Index, Matrix]:
+    """`Ties.settled` for a lasso's θ, as (active, points), where only summaries tell the levels."""
+    owners, margins, live = problem.scaling.owners, problem.margins, problem.live
+    counts = np.bincount(owners[live], minlength=owners.max(initial=0) + 1)
+    used = np.bincount(owners[active], minlength=len(counts))
+    if not (tied := (counts > 1) & (used >= counts - 1)).any():
+        return active, path
+    mixed = np.bincount(owners[live], ~margins.binary[live], len(counts)) > 0
+    mixed |= np.abs(np.bincount(owners[live], margins.mean[live], len(counts)) - 1) > 1e-9
+    if not (problem.scaling.intercept and (tied := tied & ~mixed).any()):
+        return active, path
+    levels = live[tied[owners[live]]]
+    levels, support = (
+        levels[owners[levels].argsort(kind="stable")],
+        np.union1d(active, levels),
+    )
+    theta = np.zeros((len(support), path.shape[1]))
+    theta[np.searchsorted(support, active)] = path
+    weights = penalty.screening_rule(problem.scaling.factors, response).weights
+    for count in set(counts[tied].tolist()):  # columns with as many levels go together
+        terms = levels[counts[owners[levels]] == count].reshape(-1, count).T
+        places, scale = np.searchsorted(support, terms), problem.units.multiplier[terms, None]
+        beta = theta[places] * scale
+        l1 = weights[terms, None] / scale + 0 * beta
+        shift = best_shift(beta, l1, 0 * l1)
+        theta[places] = np.where(shift == 0, theta[places], (beta - shift) / scale)
+    return support, theta
+
+
+def about_the_median(B: Matrix, weights: PenaltyWeights) -> Matrix:
+    """Of the lasso's equally good fits to classes, the one whose middle is at 0."""
+    if not weights.classes or not weights.plain or weights.lower is not None:
+        return B
+    shaped = B.reshape(-1, weights.outputs, B.shape[1])
+    shrunk = weights.l1.reshape(shaped.shape).all(axis=1, keepdims=True)
+    return np.asarray(shaped - np.median(shaped, 1, keepdims=True) * shrunk).reshape(B.shape)
 
 
 def best_shift(values: Array, l1: Array, ridge: Array) -> Array:

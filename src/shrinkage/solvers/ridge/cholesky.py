@@ -15,8 +15,6 @@ from shrinkage.model.parts.coefficients import Listed
 from shrinkage.model.parts.lazy import Lazy
 from shrinkage.solvers.fits import Fits
 
-FEW_TERMS = 50
-
 
 def by_cholesky(equations: Equations, lams: Vector, with_df: bool) -> Fits | None:
     """None where a factor would keep too few digits. Every λ is positive and finite.
@@ -50,16 +48,6 @@ def by_cholesky(equations: Equations, lams: Vector, with_df: bool) -> Fits | Non
 
     known = (lambda: rss) if equations.between_rows else None
     return Fits(path, df, known, lams[:, None], singular_values=singular)
-
-
-def degrees(gram: Matrix, lam: float) -> float:
-    """tr G(G + λI)⁻¹, by a factor where that is quicker and keeps its digits."""
-    size, trace = len(gram), gram.trace()
-    if size > FEW_TERMS and lam * size / 100 < trace < MOST_CONDITION * lam:
-        upper = np.linalg.cholesky(gram + lam * np.eye(size)).T  # SciPy's would hold Python's lock
-        return float(size - lam * column_squares(lapack.dtrtri(upper, overwrite_c=True)[0]).sum())
-    values = np.linalg.eigvalsh(gram).clip(0)
-    return float(np.sum(values / (values + lam)))
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,12 +8,14 @@ from shrinkage.arrays import Mask, is_sparse
 from shrinkage.design.routes.swept import SweptDesign
 from shrinkage.design.scaling import Scaling
 from shrinkage.design.sweeps.coordinates import Coordinates
+from shrinkage.messages import Argument, Message
 from shrinkage.runtime import memory
 from shrinkage.solvers.paths.oracles.base import LEAST_SCREENED, Oracle
 from shrinkage.solvers.paths.oracles.rows import ByRows
 from shrinkage.solvers.paths.oracles.sweeps import MOST_FORMED, BySweeps, may_have_pattern
 
 MOST_SCATTERED, MOST_PAIRS = 6000, 5e6  # the same, of sparse rows with so few pairs of entries
+LANE_NUMBERS = 16  # for each coefficient of a training set: its weights, gradients and steps
 TALL = 5  # rows a coordinate
 
 
@@ -40,9 +42,20 @@ def oracle_of(
 ) -> Oracle:
     if forms_hessians(design, len(coordinates)):
         return BySweeps(design, trains, scaling, coordinates)
+    outputs = 1 if design.loss.quadratic else design.sample.batch.Y.shape[1]
+    _require_room(design, len(coordinates) * outputs, len(trains))
     oracle = ByRows(design, trains, scaling, coordinates)
     oracle.is_spanned = screens and design.sample.is_spanned
     least = MOST_FORMED if oracle.is_spanned else LEAST_SCREENED  # the strong rule fails on spectra
     by_columns = design.store(scaling) is not None or design.may_copy(np.float64)
     oracle.screens = screens and len(coordinates) > least and by_columns
     return oracle
+
+
+def _require_room(design: SweptDesign, coefficients: int, sets: int) -> None:
+    copies = 3 if design.is_small else 0.5  # only a small table is kept in float64, and by folds
+    memory.require(
+        copies * design.entries + LANE_NUMBERS * coefficients * sets,
+        f"The paths of {coefficients:,} coefficients",
+        Message("Use fewer columns, or a smaller ", Argument("cv"), "."),
+    )

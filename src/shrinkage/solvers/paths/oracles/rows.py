@@ -23,6 +23,8 @@ from shrinkage.solvers.paths.oracles.base import OfRows
 class ByRows(OfRows):
     """Rows in memory, whose Hessian is never formed."""
 
+    responses: Index | None = None  # under squared error, where it fits only some
+
     def __init__(
         self,
         design: SweptDesign,
@@ -68,32 +70,38 @@ class ByRows(OfRows):
     def everywhere(self, B: Matrix, lanes: Index, single: bool) -> Matrix:
         residual = self._residual(B, lanes, single)
         with np.errstate(over="ignore", invalid="ignore"):
-            if (whole := self._all_columns(self._swept[1])) is not None:
-                found = whole.back(residual)
-            else:
-                found = self.design.back(self.coordinates, self.cells, self.scaling, residual)
+            found = self._back(residual, self._swept[1])
         return found.reshape(-1, found.shape[2])
 
     def largest_changes(self, steps: Array) -> Vector:
         return np.asarray(jobs.largest_changes(steps, self.rows(*self._swept))[0][0])
 
+    def held_out_squares(self, B: Matrix) -> float:
+        """Of the errors in the rows that each lane of the last sweep left out, with no weights."""
+        rows = self.rows(*self._swept)
+        errors = (rows.y - rows.times(B[:, None])) * (0 if rows.inside is None else 1 - rows.inside)
+        return float(np.vdot(errors, errors))
+
     def signatures(self) -> Array:
         """(2, coordinates, sets): each centred column's products with two arbitrary vectors."""
-        rows = self._all_columns(np.float64)
-        assert rows is not None
-        assert rows.cells is not None
-        inside = self.trains[rows.cells][:, None]
+        inside = self.trains[self.design.held_cells[self.design.chosen(self.cells)]][:, None]
         found = []
         for probe in np.random.default_rng(0).standard_normal((len(inside), 2)).T:
             probes = probe[:, None, None] * inside
             means = self.scaling.intercept * probes.sum(axis=0) / inside.sum(axis=0)
-            found.append(rows.back(np.subtract(probes, means, out=probes, where=inside))[:, 0])
+            np.subtract(probes, means, out=probes, where=inside)
+            found.append(self._back(probes, np.float64)[:, 0])
         return np.array(found)
+
+    def _back(self, residual: Array, kind: type) -> Array:
+        if (whole := self._all_columns(kind)) is not None:
+            return whole.back(residual)
+        return self.design.back(self.coordinates, self.cells, self.scaling, residual)
 
     def _columns(self, kind: type) -> Rows:
         if (whole := self._all_columns(kind)) is None:
             own = self.coordinates.among(self.chosen[1:] - 1)
-            return self.design.held_rows(own, self.cells, self.scaling, kind)
+            return self._held(own, kind)
         return whole if len(self.chosen) == len(self.coordinates) else whole.among(self.chosen[1:])
 
     def _all_columns(self, kind: type) -> Rows | None:
@@ -103,16 +111,15 @@ class ByRows(OfRows):
             if (wider := self._whole.get(np.float64)) is not None:
                 self._whole[kind] = wider.as_kind(kind)
             elif not self.screens or self.design.may_copy(kind):
-                self._whole[kind] = self.design.held_rows(
-                    self.coordinates, self.cells, self.scaling, kind
-                )
+                self._whole[kind] = self._held(self.coordinates, kind)
         return self._whole[kind]
+
+    def _held(self, coordinates: Coordinates, kind: type) -> Rows:
+        rows = self.design.held_rows(coordinates, self.cells, self.scaling, kind)
+        return rows if self.responses is None else replace(rows, y=rows.y[:, self.responses])
 
     @once
     def _overlap(self) -> Vector:
         assert self.owners is not None
-        whole = self._all_columns(self._swept[1])
-        whole = whole or self.design.held_rows(
-            self.coordinates, self.cells, self.scaling, np.float32
-        )
+        whole = self._all_columns(self._swept[1]) or self._held(self.coordinates, np.float32)
         return overlap_of(whole.Z, self.owners)

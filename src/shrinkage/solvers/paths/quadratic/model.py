@@ -20,14 +20,22 @@ from shrinkage.arrays import (
     column_products,
 )
 from shrinkage.design.sweeps.columns import packed, padded
-from shrinkage.design.sweeps.curvature import Curvature, Formed, Hessian, Pack, overlap_in
+from shrinkage.design.sweeps.curvature import Curvature, Formed, Hessian, Implicit, Pack, overlap_in
+from shrinkage.messages import Argument, Message
 from shrinkage.penalties.prox import Bends, Bounds
 from shrinkage.penalties.weights import BARRED, PenaltyWeights
+from shrinkage.runtime import memory
 from shrinkage.runtime.once import once
 from shrinkage.runtime.simd import LANES
 from shrinkage.runtime.threads import blas_for, checkpoint, parallel_map
 from shrinkage.solvers.paths.quadratic import descent, state
-from shrinkage.solvers.paths.quadratic.factored import DAMPING, by_pivots, made_positive, solved
+from shrinkage.solvers.paths.quadratic.factored import (
+    DAMPING,
+    by_dual,
+    by_pivots,
+    made_positive,
+    solved,
+)
 from shrinkage.solvers.paths.quadratic.lane_factors import Factors
 from shrinkage.solvers.paths.quadratic.on_face import on_face
 
@@ -38,6 +46,8 @@ CALL, ENTRY, COORDINATE = 3e7, 10, 600
 BETWEEN_CHECKS = 5e9  # operations, before Ctrl-C is looked for
 NEAR = 0.75  # of its threshold: a gradient whose coordinate joins a factored block
 MOST_ROUNDS, MOST_BLOCKS, LEAST_JOINING = 100, 8, 60
+LEAST_RIDGE = 1e-10  # of the trace, for the dual, which divides by it
+FEWER = Message("Give a larger ", Argument("lam"), ".")
 FEW = 150  # coefficients, whose factor costs less than a call of the kernel
 
 
@@ -79,7 +89,7 @@ class Quadratic:
         )
         if eager >= 2 and most >= DEAR_CYCLES:
             share = share / 30  # a factor is so dear that a closer descent has its turn first
-        elif eager + is_cheap >= 2 and count <= MOST_FACTORED:
+        elif eager + is_cheap >= 2 and self._order(count) <= MOST_FACTORED:
             B = centre.copy()
             for lane in range(lanes):
                 self._finish(B, self.weights, lane, float(np.min(share)))
@@ -103,17 +113,23 @@ class Quadratic:
 
     def exactly_along(self, newer: Matrix, steps: Steps) -> tuple[Array, Matrix]:
         """As `along`, with no descent."""
-        found, distances = [newer], []
-        for point in range(len(steps.lams)):
-            weights, B = self._weights_at(steps, point), found[-1].copy()
-            for lane in range(B.shape[1]):
-                self._finish(B, weights, lane, 0.0)
-            found.append(B)
-            squares = column_products(B - self.centre, self.curvature.times(B - self.centre))
-            distances.append(np.sqrt(np.abs(squares / self._totals)))
-            if distances[-1].max() > steps.radius:
-                break
-        return np.array(found[1:]), np.array(distances)
+        lams, weights = np.maximum(steps.lams, 1e-100), self._weights_at(_ONE, 0)
+        slopes = self.gradient - self.curvature.times(newer - self.centre)
+        recentred = replace(self, centre=newer, gradient=slopes)
+
+        def solved(lane: int) -> Matrix:
+            return recentred._exactly(newer[:, lane], weights, lane, 0.0, lams[:, lane])
+
+        count, lanes = self._budget[0], range(newer.shape[1])
+        work = len(lanes) * self._order(count) * count * (self._order(count) + 10 * len(lams))
+        with blas_for(work / len(lanes)):
+            found = np.transpose(parallel_map(solved, lanes, work), (2, 1, 0))
+        if steps.radius == np.inf:
+            return found, np.zeros(lams.shape)
+        squares = [
+            column_products(each, self.curvature.times(each)) for each in found - self.centre
+        ]
+        return found, np.sqrt(np.abs(squares / self._totals))
 
     def lag(self, found: Array, steps: Steps) -> float:
         """How far the last of these fits lies from the exact one, in the last lane."""
@@ -159,13 +175,32 @@ class Quadratic:
         cycle = min(1.5 * count + 0.05 * len(B), len(B)) * (
             ENTRY * entries + COORDINATE
         ) + 20 * len(B)
-        factor = (CALL + 2 * block + count**3) * (1 if self.weights.plain else 4)
-        most = min(lanes, LANES) * factor / cycle if count <= MOST_FACTORED else MOST_CYCLES
+        order = self._order(count)
+        work = 2 * block + count**3 if order == count else 20 * count * order**2
+        factor = (CALL + work) * (1 if self.weights.plain else 4)
+        most = min(lanes, LANES) * factor / cycle if order <= MOST_FACTORED else MOST_CYCLES
         return (
             count,
             cycle,
             int(min(max(most, LEAST_CYCLES * (5 if self.weights.concave else 1)), MOST_CYCLES)),
         )
+
+    def _order(self, count: float) -> float:
+        """Of the factor for so many coefficients. The dual's is the number of rows."""
+        curvature = self.curvature
+        if not isinstance(curvature, Implicit) or count < max(2 * len(curvature.h), FEW):
+            return count
+        return len(curvature.h) if curvature.has_root and self._is_ridged(count) else count
+
+    def _is_ridged(self, count: float) -> bool:
+        """Whether it is an elastic net's, with enough of a ridge on all that the lasso shrinks."""
+        weights = self.weights
+        if not weights.plain or weights.ridge[0].any():
+            return False
+        held = (weights.cornered | (weights.ridge > 0)) & ~weights.barred
+        is_enough = weights.ridge >= LEAST_RIDGE * count * self._totals
+        is_alike = weights.lower is None or np.isfinite(weights.lower[held]).all()
+        return bool(held.any() and is_alike and is_enough[held].all())
 
     def _descended(
         self,
@@ -238,47 +273,62 @@ class Quadratic:
         return totals + 1e-300
 
     def _finish(self, B: Matrix, weights: PenaltyWeights, lane: int, share: float) -> None:
-        checkpoint()
         # NumPy's BLAS and SciPy's take turns here, and the idle one's threads would spin.
-        with blas_for(self._budget[0] ** 3):
-            self._exactly(B, weights, lane, share)
+        with blas_for(self._order(self._budget[0]) ** 3):
+            B[:, lane] = self._exactly(B[:, lane], weights, lane, share, np.ones(1))[:, 0]
 
-    def _exactly(self, B: Matrix, weights: PenaltyWeights, lane: int, share: float) -> None:
-        """On the coordinates that are near their thresholds, until no other passes one."""
-        one, is_alone = np.array([lane]), B.shape[1] == 1
+    def _exactly(
+        self, start: Vector, weights: PenaltyWeights, lane: int, share: float, lams: Vector
+    ) -> Matrix:
+        """On the coordinates that are near their thresholds, until no other passes one.
+
+        It has a column for each multiple of the L1 weights. Only an elastic net may have several.
+        """
+        one, is_alone = np.array([lane]), self.centre.shape[1] == 1
         own, curvature = (
             (weights, self.curvature) if is_alone else (weights.of(one), self.curvature.of(one))
         )
-        b = own.feasible(B[:, one])
-        near: Mask = np.zeros(len(B), bool)
-        is_smooth = own.smooth
+        each, curvatures = own, curvature
+        if (lams != 1).any():
+            every = np.zeros(len(lams), int)
+            each, curvatures = own.of(every).scaled(lams, every + 1.0), curvature.of(every)
+        B, is_smooth = own.feasible(start[:, None]).repeat(len(lams), 1), own.smooth
+        near, first = np.zeros(len(B), bool), 0
         for _ in range(1 if is_smooth else MOST_BLOCKS):
-            slope, moved = self.gradient[:, one], b - self.centre[:, one]
-            slope = slope - curvature.times(moved) if moved.any() else slope
-            if near.any() and not (own.violation(b, slope)[:, 0] > 0)[~near].any():
-                break
-            near |= is_smooth or _joining(own, b, slope, near)
+            checkpoint()
+            slopes, moved = self.gradient[:, one] + 0 * lams, B - self.centre[:, one]
+            slopes = slopes - curvatures.times(moved) if moved.any() else slopes
+            if near.any():
+                if not (is_short := (each.violation(B, slopes) > 0)[~near].any(axis=0)).any():
+                    break
+                first = int(is_short.argmax())
+            near |= is_smooth or _joining(each, B, slopes, near)
             if own.norms is not None:
                 near = np.asarray(own.over_blocks(near * 1.0) > 0)
             near &= ~own.barred[:, 0]
-            if not 0 < near.sum() <= MOST_FACTORED or not np.isfinite(slope).all():
-                break
             chosen = np.flatnonzero(near)
+            order, b, slope = self._order(len(chosen)), B[chosen, first], slopes[chosen, first]
+            if not 0 < order <= MOST_FACTORED or not np.isfinite(slopes).all():
+                break
+            some, rest = own.among(chosen), lams[first:]
+            if order < len(chosen) and isinstance(curvature, Implicit):
+                memory.require(4 * order * len(chosen), f"A copy of {len(chosen):,} terms", FEWER)
+                B[chosen, first:] = by_dual(curvature.root(chosen, 0), some, b, slope, rest)
+                continue
             gram = _damped(curvature.block(chosen, 0), chosen, own, curvature.rounding)
-            some = own.among(chosen)
             if own.plain:
-                b[chosen, 0] = by_pivots(gram, some, b[chosen, 0], slope[chosen, 0])
+                B[chosen, first:] = by_pivots(gram, some, b, slope, rest)
             else:
-                b[chosen] = _by_faces(gram, some, b[chosen], slope[chosen], share)
-        B[:, lane] = b[:, 0]
+                B[chosen] = _by_faces(gram, some, b[:, None], slope[:, None], share)
+        return B
 
 
-def _joining(weights: PenaltyWeights, b: Matrix, slope: Matrix, held: Mask) -> Mask:
-    """The face, and the nearest others. Among a spectrum's columns, nearly all are near."""
-    face = (weights.face(b) | (b != 0))[:, 0]
-    nearness = weights.violation(b, slope / NEAR)[:, 0] * ~(face | held)
-    most = max(int(np.count_nonzero(face | held)), LEAST_JOINING)
-    least = np.partition(nearness, -most - 1)[-most - 1] if most < len(b) else 0
+def _joining(weights: PenaltyWeights, B: Matrix, slopes: Matrix, held: Mask) -> Mask:
+    """The faces, and the nearest others. Among a spectrum's columns, nearly all are near."""
+    face = (weights.face(B) | (B != 0)).any(axis=1)
+    nearness = weights.violation(B, slopes / NEAR).max(axis=1) * ~(face | held)
+    most = max(int(np.count_nonzero(face | held)) // (1 if held.any() else 2), LEAST_JOINING)
+    least = np.partition(nearness, -most - 1)[-most - 1] if most < len(B) else 0
     return np.asarray(face | (nearness > least))
 
 

@@ -22,10 +22,7 @@ GRADIENT_NOISE = 1e-13  # relative to ‖z‖·‖y‖
 
 
 class Block(NamedTuple):
-    """A working set of columns."""
-
-    gram: Matrix  # with any ridge penalty on its diagonal; it may be larger than the rest
-    wanted: Mask  # the columns that may be admitted
+    gram: Matrix  # with any ridge penalty on its diagonal
     cross: Vector
     weights: Vector  # of the penalty
     norms: Vector
@@ -46,16 +43,6 @@ class ActiveSet(NamedTuple):
     def empty(room: int) -> "ActiveSet":
         vectors = np.zeros(room, np.int64), np.zeros(room), np.zeros(room), np.zeros((2, room))
         return ActiveSet(np.empty((room, room)), *vectors)
-
-    def with_room(self, count: int, needed: int, most: int) -> "ActiveSet":
-        """This set, or if it cannot hold `needed` columns, a copy that holds up to `most`."""
-        if needed <= len(self.members):
-            return self
-        other = ActiveSet.empty(min(needed + needed // 4, most))
-        other.factor[:count, :count] = self.factor[:count, :count]
-        for mine, theirs in zip(self[1:], other[1:], strict=True):
-            theirs[..., :count] = mine[..., :count]
-        return other
 
 
 class Work(NamedTuple):
@@ -82,11 +69,15 @@ def solve(block: Block, active: ActiveSet, count: int, halves: Vector) -> tuple[
     return thetas, *_solve_each(block, active, count, Work.of(len(block.cross)), halves, thetas)
 
 
-def least(gram: Matrix, start: Vector, slope: Vector, l1: Vector, positive: bool) -> Vector:
-    """Of the quadratic with this slope at `start`, plus Σ l1·|θ|."""
-    size, members, theta = len(gram), np.flatnonzero(start), start.copy()
+def least(
+    gram: Matrix, start: Vector, slope: Vector, l1: Vector, positive: bool, lams: Vector
+) -> Matrix:
+    """Of the quadratic with this slope at `start`, plus λΣ l1·|θ|: a row for each λ."""
+    size, members = len(gram), np.flatnonzero(start)
     norms, active, count = np.sqrt(gram.diagonal()), ActiveSet.empty(size), 0
-    block = Block(gram, np.ones(size, bool), slope + gram @ start, l1, norms, 0.0, positive)
+    cross = slope + gram @ start
+    # No more than the response's norm, and enough to keep the copy of an active column out.
+    block = Block(gram, cross, l1, norms, (np.abs(cross) / norms).max(), positive)
     with suppress(np.linalg.LinAlgError):  # the pivots then admit them one by one
         factor = np.linalg.cholesky(gram.take(members, 0).take(members, 1), upper=True)
         if len(members) and np.all(factor.diagonal() ** 2 > DEPENDENT * norms[members] ** 2):
@@ -95,8 +86,7 @@ def least(gram: Matrix, start: Vector, slope: Vector, l1: Vector, positive: bool
             active.theta[:count], active.signs[:count] = start[members], signs
             right = np.column_stack([block.cross[members], signs * l1[members]])
             active.forward[:, :count] = solve_triangular(factor, right, "T", check_finite=False).T
-    _solve_each(block, active, count, Work.of(size), np.ones(1), theta[None])
-    return theta
+    return solve(block, active, count, lams)[0]
 
 
 @helper
@@ -217,8 +207,10 @@ def _gradients(
     block: Block, active: ActiveSet, count: int, work: Work, theta: Vector, far: bool
 ) -> None:
     """Of the inactive columns that are near their limit, or of the others."""
-    size, gradients = len(theta), work.gradients
-    if far and 2 * count < size:  # then fewer rows of G are read this way
+    size, gradients, waiting = len(theta), work.gradients, 0
+    for j in range(size):
+        waiting += theta[j] == 0.0 and work.near[j] != far
+    if count < waiting:  # then fewer rows of G are read this way
         for j in range(size):
             gradients[j] = block.cross[j]
         for i in range(count):
@@ -227,7 +219,7 @@ def _gradients(
                 gradients[j] -= amount * row[j]
         return
     for j in range(size):
-        if theta[j] == 0.0 and work.near[j] != far and block.wanted[j]:
+        if theta[j] == 0.0 and work.near[j] != far:
             total = block.cross[j]
             for k in range(size):
                 total -= block.gram[j, k] * theta[k]
@@ -264,7 +256,7 @@ def _optimise(
 ) -> int:
     """Solve for one h, into `theta`, and return the number of active columns."""
     for j in range(len(theta)):
-        work.tries[j] = 0 if block.wanted[j] else MOST_ADMISSIONS
+        work.tries[j] = 0
     while True:
         count = _settle(active, count, half, work.scratch[0])
         noise = GRADIENT_NOISE * block.response_norm

@@ -1,7 +1,7 @@
 """The elastic net as a problem in its residual r, by Newton's method with an updated factor.
 
-With g = Zᵀr and h = λ/2, λ₂θ is the excess of g over ±h·w. So for given active columns A and signs,
-r solves equations in M = Z_A·Z_Aᵀ + λ₂I, which has as many rows as the data however large A is.
+With g = Zᵀr + c and h = λ/2, λ₂θ is the excess of g over ±h·w. So for given active columns A and
+signs, r solves equations in M = Z_A·Z_Aᵀ + λ₂I, which has the data's rows however large A is.
 Their `force`, λ₂(y − Zθ − r), is the downward slope of a convex function, which each step lowers.
 """
 
@@ -21,6 +21,7 @@ class Columns(NamedTuple):
     """Those that may be active."""
 
     Z: Matrix  # one in each row
+    offsets: Vector  # c
     weights: Vector  # of the penalty
     signs: Vector  # 0 for one that is not in M
     positive: bool
@@ -54,12 +55,12 @@ class Work(NamedTuple):
     near: Mask  # its limit's move alone would carry it in or out by the next h
 
 
-def solve(columns: Columns, state: State, start: float, halves: Vector) -> Matrix:
-    """θ at each h, as (halves, columns), from the residual that h = `start` left."""
-    size = len(columns.Z)
-    thetas = np.zeros((len(halves), size))
+def solve(columns: Columns, y: Vector, ridge: float, start: Vector, halves: Vector) -> Matrix:
+    """θ at each h after the first, as (halves, columns), from the `start` that the first left."""
+    size, state = len(columns.Z), State.of(y, ridge, y - start @ columns.Z)
+    thetas = np.zeros((len(halves) - 1, size))
     work = Work(np.zeros(size), np.zeros(size), np.zeros(size, bool))
-    _solve_each(columns, state, work, start, halves, thetas)
+    _solve_each(columns, state, work, halves[0], halves[1:], thetas)
     return thetas
 
 
@@ -161,7 +162,7 @@ def _look_at_all(columns: Columns, state: State, work: Work, half: float) -> int
     for i in range(len(state.y)):
         state.force[i] = state.ridge * (state.y[i] - state.residual[i])
     for j in range(len(columns.Z)):
-        work.gradients[j] = gradient = _dot(columns.Z[j], state.residual)
+        work.gradients[j] = gradient = _dot(columns.Z[j], state.residual) + columns.offsets[j]
         limit = half * columns.weights[j]
         sign = _sign(gradient, limit, columns.positive)
         if sign != columns.signs[j]:

@@ -1,1 +1,0 @@
-"""The exact solver for a quadratic with the lasso's penalty."""

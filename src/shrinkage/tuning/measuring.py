@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.sparse import csr_array
 
-from shrinkage.arrays import CACHED_NUMBERS, Array, Index, Mask, Matrix, spans
+from shrinkage.arrays import CACHED_NUMBERS, Array, Index, Mask, Matrix, is_sparse, spans
 from shrinkage.design.problems.base import Problem
 from shrinkage.design.routes.base import Design, swept
 from shrinkage.design.routes.family import SurvivalDesign, swept_design
@@ -172,7 +172,9 @@ class Judge:
 
     @once
     def _all_rows(self) -> Rows | None:
-        if not (design := self.design).is_small:
+        design = self.design
+        is_dear = is_sparse(design.sample.batch.X) and not design.may_copy(np.float64)
+        if is_dear or not design.is_small:
             return None
         return design.by_cell(design.fenced(self.coordinates), np.float64)
 

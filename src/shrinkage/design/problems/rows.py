@@ -74,23 +74,29 @@ class RowProblem(Problem):
         self._unweighted = bool(np.all(self._roots == 1))
         self.leftover = np.zeros(Y.shape[1]) if leftover is None else leftover
         self._removed = np.empty((len(Y), 0))
-        self._offset = np.zeros(margins.width)
         if scaling.intercept and not self.is_triangle:
             self._removed = self._roots / np.sqrt(margins.weight)
-            inputs = slice(margins.width)
-            self._offset = (margins.anchor[inputs] - store.shift) + margins.offset[inputs]
-        norms = (
-            np.sqrt(margins.squares[: margins.width]) if scaling.intercept else margins.raw_norms
-        )
-        self.diagonal = (norms * self.units.multiplier) ** 2
         self._device_Y = Y
         if (scaling.kept & scaling.varying(margins)).any():
             self._regress_out(np.flatnonzero(scaling.kept & scaling.varying(margins)))
         self.total = column_squares(self._device_Y) + self.leftover
 
+    # A fold that is solved in a lane asks for none of the next three.
+    @once
+    def diagonal(self) -> Vector:  # type: ignore[override]
+        margins, intercept = self.margins, self.scaling.intercept
+        norms = np.sqrt(margins.squares[: margins.width]) if intercept else margins.raw_norms
+        return np.square(norms * self.units.multiplier)
+
+    @once
+    def _offset(self) -> Vector:
+        margins, inputs = self.margins, slice(self.margins.width)
+        if self.is_triangle or not self.scaling.intercept:
+            return np.zeros(margins.width)
+        return np.asarray((margins.anchor[inputs] - self._store.shift) + margins.offset[inputs])
+
     @once
     def device_cross(self) -> AnyMatrix:
-        """A fold that is solved in a lane never asks for it."""
         return self.back(self._device_Y)
 
     @once

@@ -15,7 +15,7 @@ from shrinkage.design.problems.base import Problem
 from shrinkage.design.routes.base import Design, swept
 from shrinkage.design.routes.wide import WideDesign
 from shrinkage.design.scaling import Scaling
-from shrinkage.design.sweeps import jobs
+from shrinkage.design.sweeps import jobs, sparse_loops
 from shrinkage.design.sweeps.coordinates import Coordinates
 from shrinkage.design.sweeps.fences import Fences, ends_of
 from shrinkage.design.sweeps.jobs import Sweep
@@ -31,6 +31,7 @@ from shrinkage.table.cells.matrices import role_name
 from shrinkage.table.encoding.batch import Batch
 
 MOST_COPIED, MOST_ON_DEVICE = 2**22, 2**28  # entries
+FEW_STORED = 2**19  # entries of a sparse matrix: with more, only working sets are copied in float64
 BLOCK_ROWS, WORTH_THREADS = 20_000, 50_000  # the second in entries
 Sweeper = Callable[[jobs.Job, Mask | None, int, int], tuple[Any, ...]]
 
@@ -155,7 +156,9 @@ class SweptDesign(Design):
     def may_copy(self, kind: type) -> bool:
         """Whether all the columns may be held again, in a solver's coordinates."""
         X = self.sample.batch.X
-        return not is_on_device(X) and (kind is np.float32 or is_sparse(X))
+        if kind is np.float32 or not is_sparse(X):
+            return kind is np.float32 and not is_on_device(X)
+        return self.entries <= FEW_STORED or not isinstance(self.squared, WideDesign)
 
     def back(self, coordinates: Coordinates, cells: Mask, scaling: Scaling, R: Array) -> Array:
         """As `Rows.back`, from the matrix as it is stored."""
@@ -163,7 +166,11 @@ class SweptDesign(Design):
         assert store is not None
         spread = np.zeros((len(chosen), R[0].size))
         spread[chosen] = R.reshape(len(R), -1)
-        sums, found = spread.sum(axis=0), np.asarray(store.products(None, spread))[terms]
+        if is_sparse(store.X):
+            found = sparse_loops.product(store.X.T, spread)[terms]
+        else:
+            found = np.asarray(store.products(None, spread))[terms]
+        sums = spread.sum(axis=0)
         found -= np.outer(coordinates.centre - store.shift[terms], sums)
         found *= coordinates.scale[:, None]
         return np.vstack([coordinates.unit * sums, found]).reshape(-1, *R.shape[1:])

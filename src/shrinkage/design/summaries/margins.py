@@ -29,7 +29,7 @@ class Margins:
     def mean(self) -> Vector:
         return self.anchor + self.offset
 
-    @once
+    @property
     def raw_norms(self) -> Vector:
         """Of the uncentred inputs: the sizes against which rounding is judged."""
         squares = np.maximum(self.squares, 0) + self.weight * self.mean**2

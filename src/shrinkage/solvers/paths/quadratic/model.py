@@ -219,19 +219,19 @@ class Quadratic:
         points[:, state.LEADS], points[:, state.SHARE] = steps.leads, share
         points[:, state.FLOOR] = (1e-30 if steps is _ONE else 1e-20) * self._totals
         points[:, state.RADIUS] = steps.radius**2 * self._totals
-        starts, found = self._starts(older, newer), np.empty((count, size, lanes))
         reached = [count]  # no pack need go further than another could
-
         overlap, at_once = self.curvature.overlap, int(BETWEEN_CHECKS / (cycle + 1)) + 10
-        shared = self.weights, starts, points, overlap, self._shift
+        shared = self.weights, self._starts(older, newer), points, overlap, self._shift
         descents = [_Descent(pack, *shared) for pack in self._packs]
+        del shared
         work = USUAL_CYCLES * cycle * count
         count = min(parallel_map(lambda own: own.run(reached, most, at_once), descents, work))
-        for pack, own in zip(self._packs, descents, strict=True):
-            used = len(pack.lanes)
-            found[:count, :, pack.places] = own.found[:count, :, :used]
-            points[:count, :, pack.places] = own.points[:count, :, :used]
-        found, points = found[:count], points[:count]
+        results = [(own.found, own.points) for own in descents]
+        del descents  # they and the fits would not be small together
+        found, points = np.empty((count, size, lanes)), points[:count]
+        for pack, (fits, marks) in zip(self._packs, results, strict=True):
+            found[:, :, pack.places] = fits[:count, :, : len(pack.lanes)]
+            points[:, :, pack.places] = marks[:count, :, : len(pack.lanes)]
         if self._shift is not None:
             found[:, : self.weights.outputs] += self.centre[: self.weights.outputs]
         short = ~(points[-1, state.EXCESS] <= 0)

@@ -9,7 +9,7 @@ from scipy.optimize import linprog
 
 import shrinkage as sh
 from shrinkage.runtime import memory
-from shrinkage.solvers.simplex import simplex, vertices
+from shrinkage.solvers.simplex import at_once, simplex, vertices
 
 
 def drawn(rows=150, columns=6, seed=0):
@@ -102,6 +102,7 @@ def least(X, y, weights, share, lam, positive=False):
 def test_quantiles_are_exact_on_tied_data(seed, monkeypatch):
     if seed % 2:  # as if there were many rows and columns
         monkeypatch.setattr(simplex, "LEAST_BAND", 5)
+        monkeypatch.setattr(at_once, "MOST_ENTRIES", 0)
         for name in ("FEW_TERMS", "LEAST_ADDED", "LEAST_THINNED"):
             monkeypatch.setattr(vertices, name, 1)
     random = np.random.default_rng(seed)
@@ -119,6 +120,27 @@ def test_quantiles_are_exact_on_tied_data(seed, monkeypatch):
         reached = weights @ (2 * errors * (share - (errors < 0))) + lam * abs(coef).sum()
         assert reached == pytest.approx(least(X, y, weights, share, lam, positive), rel=1e-9)
         assert not np.any((coef != 0) & (abs(coef) < 1e-9))
+
+
+@pytest.mark.filterwarnings("ignore::shrinkage.GridWarning")
+@pytest.mark.parametrize("most", [10_000, 5])
+def test_a_quantile_path_checked_at_once_keeps_only_what_is_proved(most, monkeypatch):
+    """With few pivots allowed they stop short, and the later lanes must be caught."""
+    random, proofs, checked = np.random.default_rng(0), [], at_once._checked
+    X = random.standard_normal((500, 40))
+    y = X[:, :9].sum(axis=1) + random.standard_t(2, 500)
+    pivot = simplex.pivot
+    monkeypatch.setattr(simplex, "pivot", lambda *given: pivot(*given[:-1], most))
+    monkeypatch.setattr(
+        at_once, "_checked", lambda *a: proofs.append(found := checked(*a)) or found
+    )
+    lams = np.geomspace(300, 1, 25)
+    path = sh.Lasso(lams, family="quantile(0.3)", cv=2, scale="none").fit(X, y).path_
+    assert all(proved.all() for _, proved in proofs) == (most > 5)
+    for lam, coef, intercept in zip(lams[::4], path.coef[::4], path.intercept[::4], strict=True):
+        errors = y - X @ coef - intercept
+        reached = np.sum(2 * errors * (0.3 - (errors < 0))) + lam * abs(coef).sum()
+        assert reached == pytest.approx(least(X, y, np.ones(500), 0.3, lam), rel=1e-9)
 
 
 def test_of_equally_good_quantiles_the_lowest_in_any_row_order():

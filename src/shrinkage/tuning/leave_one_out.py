@@ -5,13 +5,14 @@ trust, it is measured again without the difference, and failing that the row is 
 """
 
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import partial, reduce
 from typing import Self
 
 import numpy as np
 
 from shrinkage.arrays import (
     BLOCK_NUMBERS,
+    EPSILON,
     Array,
     Index,
     Mask,
@@ -40,6 +41,7 @@ LEAST_SLACK = 1e-6  # of 1 − h
 NO_SLACK = 1e-26
 MOST_SPREAD = 1e11  # of G's eigenvalues, for the rows' own vectors to keep their digits
 REFITS_AT_ONCE = 24
+LONG = 200  # rows for each λ: the leverages then cost more than an SVD of their gains
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,8 +93,8 @@ class _Product:
             scores: Matrix = X @ self.matrix
             return scores
         X = X.tocsr()
-        X.data[np.isin(X.indices, self.far)] = 0
-        X.eliminate_zeros()
+        if len(self.far):
+            X.data[np.isin(X.indices, self.far)] = 0
         product = sparse_loops.product(X, self.matrix)
         product -= self._near_centre
         if len(self.far):
@@ -113,7 +115,9 @@ class _ByColumns:
     values: Vector
     cross: Matrix
     centre_leverage: float
-    fitted: _Product | None = None  # at the penalties that it will be asked for
+    # At the penalties that it will be asked for:
+    fitted: _Product | None = None
+    factors: tuple[Matrix, Matrix] | None = None  # of 1/(d² + λ)
 
     @classmethod
     def of(cls, problem: Problem, spectrum: Spectrum) -> Self:
@@ -133,6 +137,16 @@ class _ByColumns:
         beta = _times(self.scores.matrix, amounts).reshape(len(self.scores.matrix), -1)
         return replace(self, fitted=replace(self.scores, matrix=beta))
 
+    def factored_at(self, lams: Vector) -> Self:
+        """d²/(d² + λ) is so smooth that its rank is low, to within rounding."""
+        values = self.values[:, None]
+        left, sizes, right = np.linalg.svd(values / (values + lams), full_matrices=False)
+        if 2 * (rank := np.count_nonzero(sizes > 2 * EPSILON * sizes[0])) > len(lams):
+            return self
+        return replace(
+            self, factors=(left[:, :rank] * sizes[:rank] / values, right[:rank, :, None])
+        )
+
     def errors(self, rows: Batch, lams: Matrix) -> tuple[Array, Mask]:
         """(rows, points, responses), and which rows they can be trusted for."""
         Y = rows.on_device("Y") - self.units.response_centre
@@ -147,7 +161,7 @@ class _ByColumns:
         else:
             errors = self.fitted(rows).reshape(len(Y), len(lams), -1)
         np.subtract(Y[:, None, :], errors, out=errors)
-        slack = _times(np.square(scores, out=scores), gains)
+        slack = reduce(_times, self.factors or [gains], np.square(scores, out=scores))
         slack += leverage[:, None, None]
         slack *= -rows.on_device("weights")[:, None, None]
         slack += 1
@@ -257,15 +271,18 @@ def leave_one_out(trial: Trial) -> Estimate:
 
 def _blocks(form: _ByColumns | _ByRows, batch: Batch, outputs: int = 0) -> list[Batch]:
     terms = batch.X.shape[1] if isinstance(form, _ByColumns) else 0
-    return batch.blocks(len(form.values) + outputs, terms)
+    numbers = BLOCK_NUMBERS * (4 if is_sparse(batch.X) else 1)  # each fetches all the directions
+    return batch.blocks(len(form.values) + outputs, terms, numbers)
 
 
 def _sums(form: _ByColumns | _ByRows, lams: Matrix, batch: Batch) -> _Sums:
     responses = batch.Y.shape[1]
     numbers = batch.device.block(BLOCK_NUMBERS)
     runs = list(spans(len(lams), responses * max(len(form.values), 1), numbers))
-    if isinstance(form, _ByColumns) and is_sparse(batch.X) and len(runs) == 1:
-        form = form.only_at(lams)
+    if isinstance(form, _ByColumns) and len(runs) == 1:
+        form = form.only_at(lams) if is_sparse(batch.X) else form
+        if lams.shape[1] == 1 and len(form.values) > len(lams) and len(batch) > LONG * len(lams):
+            form = form.factored_at(lams[:, 0])
 
     def of_block(rows: Batch) -> _Sums:
         parts = [form.errors(rows, lams[run]) for run in runs]

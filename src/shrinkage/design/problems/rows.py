@@ -83,10 +83,10 @@ class RowProblem(Problem):
 
     # A fold that is solved in a lane asks for none of the next three.
     @once
-    def diagonal(self) -> Vector:  # type: ignore[override]
+    def diagonal(self) -> Vector:
         margins, intercept = self.margins, self.scaling.intercept
         norms = np.sqrt(margins.squares[: margins.width]) if intercept else margins.raw_norms
-        return np.square(norms * self.units.multiplier)
+        return np.asarray(np.square(norms * self.units.multiplier))
 
     @once
     def _offset(self) -> Vector:

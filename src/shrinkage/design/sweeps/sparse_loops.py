@@ -12,6 +12,7 @@ from shrinkage.runtime.simd import LANES, entry, put_window, window, zeros_like
 from shrinkage.runtime.threads import parallel_map
 
 WORTH_A_KERNEL = 50_000  # entries × lanes
+STRIP = 128  # lanes, whose part of the dense matrix may stay in cache
 SHARED_ENTRIES = 2**18  # a thread takes so many at a time
 
 
@@ -81,16 +82,17 @@ def _gram_plainly(
 def _gathered(starts: Index, places: Index, values: Array, B: Array, out: Array) -> None:
     """Two windows of eight lanes at a time. The last ones may overlap."""
     lanes = B.shape[1]
-    for i in range(len(out)):
-        for top in range(0, lanes, 2 * LANES):
-            first, second = min(top, lanes - LANES), min(top + LANES, lanes - LANES)
-            one = other = zeros_like(window(B, 0))
-            for k in range(entry(starts, i), entry(starts, i + 1)):
-                at, value = entry(places, k) * lanes, entry(values, k)
-                one += window(B, at + first) * value
-                other += window(B, at + second) * value
-            put_window(out, i * lanes + first, one)
-            put_window(out, i * lanes + second, other)
+    for strip in range(0, lanes, STRIP):
+        for i in range(len(out)):
+            for top in range(strip, min(strip + STRIP, lanes), 2 * LANES):
+                first, second = min(top, lanes - LANES), min(top + LANES, lanes - LANES)
+                one = other = zeros_like(window(B, 0))
+                for k in range(entry(starts, i), entry(starts, i + 1)):
+                    at, value = entry(places, k) * lanes, entry(values, k)
+                    one += window(B, at + first) * value
+                    other += window(B, at + second) * value
+                put_window(out, i * lanes + first, one)
+                put_window(out, i * lanes + second, other)
 
 
 @with_twin(_scattered_plainly)

@@ -9,7 +9,7 @@ from typing import Self
 
 import numpy as np
 
-from shrinkage.arrays import EPSILON, Index, Matrix, Vector, column_squares
+from shrinkage.arrays import EPSILON, Array, Index, Matrix, Vector, column_squares
 from shrinkage.design.sweeps.rows import Rows
 from shrinkage.hashing import uniform
 from shrinkage.losses.quantile import Quantile
@@ -67,7 +67,7 @@ class Simplex:
 
     def solve(self, costs: Matrix) -> float:
         """Returns what is left of the steepest fall, as a share of all the weight."""
-        costs = np.minimum(costs, 20 * (self.up + self.down) @ self.norms)  # beyond any gradient
+        costs = self.capped(costs)
         width, nudge, start = costs.shape[1], NUDGE, self.point.vertex.sides
         band = max(self.band, LEAST_BAND + 2 * width)
         for _ in range(MOST_ROUNDS):
@@ -75,7 +75,7 @@ class Simplex:
             if (fall := self._fall(costs)) <= TOLERANCE:
                 break
             near = self._nearest(band)
-            vertex, made, bounded = self._pivoted(near, costs, nudge)
+            (vertex,), made, bounded = self.pivoted(near, costs[None], nudge)
             whole = len(near) == len(self.y)
             if not made and bounded:  # what is left lies along an edge too long to tell
                 fall = 0.0
@@ -92,6 +92,10 @@ class Simplex:
             self.point = point
         self.band = min(band, 8 * int(np.count_nonzero(start != self.point.vertex.sides)))
         return fall * (fall > TOLERANCE)
+
+    def capped(self, costs: Array) -> Array:
+        """At a size that no gradient reaches."""
+        return np.asarray(np.minimum(costs, 20 * (self.up + self.down) @ self.norms))
 
     def subgradients(self, costs: Matrix) -> Vector:
         """Each row's part in the gradient that shows the fit to be the best."""
@@ -129,9 +133,12 @@ class Simplex:
         closeness[self.point.vertex.through] = -1
         return np.sort(np.argpartition(closeness, band)[:band])
 
-    def _pivoted(self, near: Index, costs: Matrix, nudge: float) -> tuple[Vertex, int, bool]:
-        """Where pivots on these rows lead. That is not checked against the other rows."""
-        point, vertex = self.point, self.point.vertex
+    def pivoted(self, near: Index, lanes: Array, nudge: float) -> tuple[list[Vertex], int, bool]:
+        """Where pivots on these rows lead, for each lane's costs in turn. None is checked.
+
+        Also what `pivot` returns for the last.
+        """
+        costs, point, vertex = lanes[0], self.point, self.point.vertex
         count, width = len(near), costs.shape[1]
         what = f"A quantile's fit to {count:,} rows of {width:,} terms"
         memory.require(width * (2 * count + 3 * width), what, "Use fewer columns or levels.")
@@ -149,20 +156,19 @@ class Simplex:
         edges = np.zeros((width, width))
         edges[:, active] = np.hstack([point.inverse, -point.inverse @ point.basis[:, idle]]).T
         edges[np.arange(len(active), width), idle] = 1
-        made, bounded = pivot(
-            np.ascontiguousarray(self.rows[near].dense().T),
-            state,
-            basis,
-            edges,
-            self._slopes(costs),
-            np.empty((3, count + width)),
-            np.empty(count + width, np.int64),
-            TOLERANCE * self.weight,
-            int(np.clip(MOST_WORK / (width * (count + 3 * width)), 200, 200 + 50 * width)),
-        )
-        sides, signs = vertex.sides.copy(), -state[3, count:]
-        sides[near], active = state[3, :count], signs.nonzero()[0]
-        return Vertex(near[basis[basis < count]], active, signs[active], sides), made, bounded
+        columns, gradient = np.ascontiguousarray(self.rows[near].dense().T), self._slopes(costs)
+        room = np.empty((3, count + width)), np.empty(count + width, np.int64)
+        most = int(np.clip(MOST_WORK / (width * (count + 3 * width)), 200, 200 + 50 * width))
+        limits, found, of_terms = (TOLERANCE * self.weight, most), [], state[:, count:]
+        for costs in lanes:
+            checkpoint()
+            gradient += of_terms[3] * np.where(of_terms[3] > 0, *(costs - of_terms[:2]))
+            of_terms[:2] = costs
+            made, bounded = pivot(columns, state, basis, edges, gradient, *room, *limits)
+            sides, active = vertex.sides.copy(), of_terms[3].nonzero()[0]
+            sides[near] = state[3, :count]
+            found.append(Vertex(near[basis[basis < count]], active, -of_terms[3, active], sides))
+        return found, made, bounded
 
     def _typical(self) -> float:
         """A residual that is not 0."""

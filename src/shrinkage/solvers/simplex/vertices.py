@@ -1,14 +1,16 @@
 """A quantile's fit at each penalty, each from the vertex of the one before."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from itertools import count
 
 import numpy as np
 
-from shrinkage.arrays import Index, Matrix, Vector
+from shrinkage.arrays import Array, Index, Matrix, Vector
 from shrinkage.design.sweeps.rows import Rows
 from shrinkage.losses.quantile import Quantile
 from shrinkage.penalties.weights import BARRED, PenaltyWeights
+from shrinkage.solvers.simplex import at_once
 from shrinkage.solvers.simplex.simplex import TILT, TOLERANCE, Simplex, Vertex
 
 FEW_TERMS = 120  # with more, pivots see only the active ones and those that are likely to enter
@@ -25,7 +27,9 @@ def vertices(rows: Rows, weights: PenaltyWeights) -> tuple[Matrix, Vector, Vecto
     )
     costs = np.stack([below.T, weights.l1.T], axis=1)
     working = _WorkingSet(rows, costs[0])
-    B, kkt_residual = zip(*map(working.solved, costs), strict=True)
+    is_short = costs.shape[2] <= FEW_TERMS and at_once.suits(working.simplex, costs)
+    found = working.together(costs) if is_short else map(working.solved, costs)
+    B, kkt_residual = zip(*found, strict=True)
     return (
         np.transpose(B),
         np.array(kkt_residual),
@@ -75,6 +79,17 @@ class _WorkingSet:
         b = np.zeros(costs.shape[1])
         b[self.chosen] = self.simplex.point.b
         return b, kkt_residual
+
+    def together(self, costs: Array) -> Iterator[tuple[Vector, float]]:
+        """A lane that is not proved starts from the one before. The last leaves its vertex here."""
+        found, B, proved = at_once.at_once(self.simplex, costs)
+        for lane, own in enumerate(costs):
+            if proved[lane] and lane < len(costs) - 1:
+                yield B[lane], 0.0
+                continue
+            if proved[lane] or (lane and proved[lane - 1]):
+                self.simplex = Simplex(self.rows, found[lane - (not proved[lane])])
+            yield self.solved(own)
 
     def _choose(self, costs: Matrix, gradient: Vector, growing: bool) -> None:
         """The active terms, and those whose gradients are nearest to their limits or beyond."""

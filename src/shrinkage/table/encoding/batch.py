@@ -115,7 +115,8 @@ class Batch:
         every = terms is None or len(terms) == self.X.shape[1]
         if is_sparse(self.X):
             if terms is None or every:
-                return self.X[self.rows]
+                is_run = len(self) > 1 and bool((np.diff(self.rows) == 1).all())
+                return self.X[self.span if is_run else self.rows]
             if not len(terms):
                 return type(self.X)((len(self), 0))
             # Choosing columns reads every entry, if they are stored by rows.

@@ -4,6 +4,7 @@ from functools import partial
 
 import numpy as np
 import pytest
+import scipy.sparse
 from routes import IN_MEMORY, ROUTES, fit
 from sklearn.model_selection import LeaveOneOut, ShuffleSplit, TimeSeriesSplit
 from tables import assert_close, correlated, weights_for
@@ -74,6 +75,21 @@ def test_leave_one_out_refits_the_other_methods(route, family):
     model = fit(route, make(grid, 1).set_params(criterion="loo"), X, y, sample_weight=W)
     want = [refitted(make, value, LeaveOneOut().split(X))[0] for value in grid]
     assert_close(model.tuning_.risk, want)
+
+
+@pytest.mark.filterwarnings("ignore::shrinkage.GridWarning")
+@pytest.mark.parametrize("stored", [np.asarray, scipy.sparse.csr_array])
+def test_leave_one_out_on_a_long_table_is_the_formulas(stored):
+    random, lams = np.random.default_rng(0), np.geomspace(1e4, 0.1, 40)
+    X = random.standard_normal((9000, 150)) * (random.random((9000, 150)) < 0.02)
+    y = X[:, :30].sum(axis=1) + random.standard_normal(9000)
+    risk = sh.Ridge(lams, scale="none").fit(stored(X), y).tuning_.risk
+    X, y = X - X.mean(axis=0), y - y.mean()
+    for lam, found in zip(lams[::13], risk[::13], strict=True):
+        solved = np.linalg.solve(X.T @ X + lam * np.eye(150), X.T)
+        leverages = 1 / 9000 + np.einsum("ij,ji->i", X, solved)
+        wanted = np.mean(((y - X @ (solved @ y)) / (1 - leverages)) ** 2)
+        assert found == pytest.approx(wanted, rel=1e-12)
 
 
 def test_a_group_is_never_split():

@@ -13,6 +13,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from shrinkage.arrays import (
+    CACHED_NUMBERS,
     AnyMatrix,
     Array,
     Index,
@@ -325,7 +326,10 @@ class Rows:
         if self.shift is not None:
             own = np.union1d(0, coordinates)
             places = np.searchsorted(own, coordinates) * h.shape[1] + owners
-            return np.asarray(self.among(own[1:]).hessian(h)[np.ix_(places, places)])
+            rows = self.among(own[1:])
+            if self.loss.coupled and len(h) * len(chosen) <= 2 * CACHED_NUMBERS:
+                return replace(rows, Z=rows.dense(), shift=None).block(h, places)
+            return np.asarray(rows.hessian(h)[np.ix_(places, places)])
         if not self.loss.coupled:
             Z = self.root(h, coordinates)
             return np.asarray(Z.T @ Z * (h.shape[1] == 1 or owners[:, None] == owners))

@@ -87,7 +87,7 @@ class Quadratic:
         is_cheap = (
             lanes <= 3 and (count <= FEW or most <= LEAST_CYCLES) and not self.weights.concave
         )
-        if eager >= 2 and most >= DEAR_CYCLES:
+        if eager >= 2 and most >= DEAR_CYCLES and self._order(count) ** 3 > CALL:
             share = share / 30  # a factor is so dear that a closer descent has its turn first
         elif eager + is_cheap >= 2 and self._order(count) <= MOST_FACTORED:
             B = centre.copy()

@@ -47,7 +47,8 @@ def _downhill(hessian: Matrix, excess: Vector, goal: float) -> Vector:
             return np.asarray(cho_solve(factor, excess, check_finite=False))
     except LinAlgError:
         pass
-    values, vectors = np.linalg.eigh(hessian)
+    # Separated classes leave entries near underflow, on which LAPACK is slow, and may fail.
+    values, vectors = np.linalg.eigh(hessian * (np.abs(hessian) > 1e-20))
     along, least = excess @ vectors, SINGULAR * max(values[-1], 1)
     along[(np.abs(values) < least) & (np.abs(along) < goal)] = 0
     return np.asarray(vectors @ (along / np.abs(values).clip(least)))

@@ -8,7 +8,7 @@ from shrinkage.tuning.choose import TIED, lowest
 
 PROMISED = 2e-3  # of a risk that was not refined: the most that it is off
 # Slacks: the distance in η that is left in a refined fit.
-LOOSE, NEAR, CLOSE, CLOSEST = 1e-3, 2e-4, 3e-6, 1e-9
+LOOSE, NEAR, CLOSE, CLOSER, CLOSEST = 1e-3, 2e-4, 3e-6, 1e-7, 1e-9
 OF_SLACK = 0.03  # the share of the risk that a distance of 1 is taken to change
 CAUTION = 2  # times the most that a refined risk nearby moved
 # Of the promise, as far as a refined point moved: its stretch's ends are refined, or all of it.
@@ -64,13 +64,12 @@ class Refinement:
             # The likeliest first, since what they show may rule the others out.
             waiting = waiting[np.argsort(risk[waiting], kind="stable")]
             most = max(3 if self._is_dear else 5, 2 * np.count_nonzero(~is_inexact & (slacks > 0)))
-            # Points so level would only be asked for again.
-            is_level = np.count_nonzero(risk <= least + 2 * NEAR * OF_SLACK * size) > 1
-            slack = CLOSE if is_level and not self._is_dear else self._first
-            return np.sort(waiting[: None if self._eager else most]), slack
-        slack = CLOSE if (slacks[doubtful] > CLOSE).any() else CLOSEST
-        if len(waiting := np.flatnonzero(doubtful & (slacks > slack))):
-            return waiting, slack
+            waiting = np.sort(waiting[: None if self._eager else most])
+            gaps = (risk[waiting[waiting != best]] - least) / size
+            return waiting, _enough_for(gaps, self._first)
+        if (loosest := slacks[doubtful].max(initial=0)) > CLOSEST:
+            slack = _enough_for((risk[doubtful & (each != best)] - least) / size, loosest / 2)
+            return np.flatnonzero(doubtful & (slacks > slack)), slack
         return self._unpromising(risk, stderr, is_inexact), LOOSE if self._is_dear else self._first
 
     def _unpromising(self, risk: Vector, stderr: Vector, is_inexact: Vector) -> Index:
@@ -114,3 +113,9 @@ class Refinement:
                         CAUTION * moved.max(), LEAST * size * (10 if self._eager else 1)
                     )
         return errors
+
+
+def _enough_for(gaps: Vector, most: float) -> float:
+    """The loosest slack that would tell most of these risks from the least, without another turn."""
+    wanted = min(np.sort(gaps)[len(gaps) // 4] / (2 * OF_SLACK), most) if len(gaps) else most
+    return next((slack for slack in (NEAR, CLOSE, CLOSER) if slack <= wanted), CLOSEST)

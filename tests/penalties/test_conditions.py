@@ -111,7 +111,7 @@ def test_responses_that_select_together(route, as_if_wide):
 
 def test_a_fit_that_misses_says_so(monkeypatch):
     monkeypatch.setattr(
-        "shrinkage.solvers.paths.quadratic.model._by_faces", lambda gram, _, b, *rest: b
+        "shrinkage.solvers.paths.quadratic.exact._by_faces", lambda gram, _, b, *rest: b
     )
     with pytest.warns(sh.OptimalityWarning, match="misses its optimality"):
         sh.GroupLasso(3, [0, 0, 0, 1, 1, 1]).fit(*drawn("gaussian"))

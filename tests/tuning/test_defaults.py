@@ -142,6 +142,25 @@ def test_components_go_on_after_the_classes_are_separated():
     assert 0 < separated < model.n_components_
 
 
+def test_a_tall_table_that_separates_is_followed_while_its_risk_falls():
+    rng, y = np.random.default_rng(0), np.arange(400) % 4
+    X = rng.normal(size=(400, 12)) + 9 * np.eye(4, 12)[y]
+    risk = sh.Lasso(family="multinomial", cv=4).fit(X, y).tuning_.risk
+    assert risk.min() < 0.004 * risk[0]
+
+
+@pytest.mark.filterwarnings("ignore::shrinkage.GridWarning")
+def test_a_level_end_is_chosen_as_exact_folds_choose_it():
+    rng, folds = np.random.default_rng(0), np.arange(20_000) % 4
+    X = rng.normal(size=(20_000, 3))
+    y = X @ [1, -0.6, 0.3] + rng.logistic(size=20_000) > 0
+    found = sh.Lasso(family="binomial", cv=folds).fit(X, y).tuning_
+    near = np.sort(found.risk.argsort()[:8])
+    assert np.ptp(found.risk[near]) < 1e-6
+    exact = sh.Lasso(found.grid[near], family="binomial", cv=folds).fit(X, y).tuning_
+    assert near[exact.chosen] == found.chosen
+
+
 def with_a_late_component(rows, width, late):
     """Inputs, with the scores of their first principal component and of a late one."""
     rng, rank = np.random.default_rng(0), min(rows - 1, width)

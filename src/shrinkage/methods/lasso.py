@@ -30,8 +30,8 @@ from shrinkage.settings import CRITERIA, Settings, require_one_of
 from shrinkage.solvers.choose import solve
 from shrinkage.solvers.paths.knots import Probe, knots, lam_for_bound
 from shrinkage.solvers.paths.null import linearised
-from shrinkage.solvers.paths.relax import relaxed
 from shrinkage.solvers.pilot import emphasis
+from shrinkage.solvers.relax import relaxed
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

@@ -2,7 +2,6 @@
 
 from shrinkage.arrays import Matrix, Vector
 from shrinkage.design.problems.base import MANY_LEVELS, Problem
-from shrinkage.design.problems.gram import GramProblem
 from shrinkage.design.routes.objective import Objective
 from shrinkage.penalties.base import Penalty
 from shrinkage.penalties.elastic_net import ElasticNetPenalty
@@ -58,6 +57,6 @@ def _suits_covariance(problem: Problem) -> bool:
     terms, rows = len(problem.live), problem.design_of_rows and problem.design_of_rows()
     if terms > MOST_TERMS or not problem.decomposable or not memory.fits(4 * terms**2):
         return False
-    if terms <= FEW_TERMS or len(problem.total) > 1 or isinstance(problem, GramProblem):
+    if terms <= FEW_TERMS or len(problem.total) > 1 or not problem.forming_cost:
         return True
     return bool(rows and rows.sample.is_spanned)

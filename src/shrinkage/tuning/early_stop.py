@@ -12,6 +12,7 @@ from shrinkage.solvers.paths.null import SATURATED, linearised
 from shrinkage.tuning.trial import Estimate, Trial, standard_error
 
 PAST_SATURATION = 0.5  # of that λ: the folds have caught up by then, and further fits are dear
+TALL_SATURATED = 0.002  # of the null deviance: there the risk falls with it, in cheap fits
 NEARLY_EXACT = 0.15  # of the null deviance
 STRETCH = 10  # points: the risk is looked at after each
 OF_THE_GAIN = 0.1  # a rise matters if it is this share of the fall to the least risk,
@@ -26,7 +27,9 @@ def until_saturated(trial: Trial, grid: Array, continuous: bool) -> int | None:
         least = design.sets(design.everything).least_deviance()
     elif (classes := design.source.target.classes) is None or classes.shares:
         return None
-    exact = trial.deviance[:, 0] - least < SATURATED * (trial.deviance[0, 0] - least)
+    goes_on = continuous and trial.method.ends_at_saturation() and _is_tall(trial.whole)
+    share = TALL_SATURATED if goes_on else SATURATED
+    exact = trial.deviance[:, 0] - least < share * (trial.deviance[0, 0] - least)
     if not exact.any():
         return None
     first = int(exact.argmax())
@@ -102,10 +105,10 @@ def _most_to_gain(trial: Trial, point: int) -> float:
         )
         scores[trial.fits.coefficients.at(np.arange(point + 1)[:, None])[0]] = 0
         return float(scores.max(initial=0) - luck) / problem.margins.weight
-    values, vectors = np.linalg.eigh(problem.block(live, live))
-    real, lam = values > 1e-10 * values[-1], trial.grid[point]
-    values, vectors = curvature * values[real], vectors[:, real]
-    sizes = np.linalg.norm(vectors.T @ problem.cross[live], axis=1)
+    spectrum, lam = problem.spectrum(np.inf), trial.grid[point]
+    real = spectrum.values > 1e-10 * spectrum.values[0]
+    values, vectors = curvature * spectrum.values[real], np.asarray(spectrum.basis)[:, real]
+    sizes = np.linalg.norm(spectrum.cross[real], axis=1)
     shrunk = lam / (lam + values)
     if (penalty_on := trial.method.penalty_along()) and penalty_on(trial.whole).selects:
         shrunk = ratio(lam * np.abs(vectors).sum(axis=0), 2 * sizes, 1)

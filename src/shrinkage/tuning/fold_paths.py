@@ -19,8 +19,8 @@ from shrinkage.solvers.fits import Fits, unless_optimal
 from shrinkage.solvers.paths.driver import Path
 from shrinkage.solvers.paths.finish import refined
 from shrinkage.solvers.paths.fit import Fit
+from shrinkage.solvers.paths.posing import task_of
 from shrinkage.solvers.paths.solve import fits_of
-from shrinkage.solvers.paths.task import task_of
 from shrinkage.solvers.solution import absence
 from shrinkage.table.encoding.batch import Batch
 from shrinkage.tuning.measuring import Judge, Totals, nothing_to_rank

@@ -116,6 +116,6 @@ class Refinement:
 
 
 def _enough_for(gaps: Vector, most: float) -> float:
-    """The loosest slack that would tell most of these risks from the least, without another turn."""
+    """The loosest slack that would tell most of these risks from the least in one turn."""
     wanted = min(np.sort(gaps)[len(gaps) // 4] / (2 * OF_SLACK), most) if len(gaps) else most
     return next((slack for slack in (NEAR, CLOSE, CLOSER) if slack <= wanted), CLOSEST)

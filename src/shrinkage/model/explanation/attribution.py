@@ -66,7 +66,7 @@ def with_attribution(model: Model, sample: Batch) -> Model:
         return weighted
 
     terms, coef, transfers = schema.term_of, model.coef.T.copy(), list[Shares]()
-    owned = np.split(np.arange(len(coef)), schema.starts[1:-1])
+    owned = list(map(range, schema.starts[:-1], schema.starts[1:]))
     used = {frozenset(terms[place].factors): place for place in model.selected.tolist()}
     columns = _columns(schema)
     for key in sorted(used, key=len, reverse=True):
@@ -74,7 +74,8 @@ def with_attribution(model: Model, sample: Batch) -> Model:
         parents = [used[each] for each in lower if each in used]
         if not 0 < sum(len(owned[each]) for each in parents) <= min(MOST_REGRESSED, len(rows) / 4):
             continue
-        own, theirs = owned[used[key]], np.concatenate([owned[place] for place in parents])
+        own = np.array(owned[used[key]], int)
+        theirs = np.array([term for each in parents for term in owned[each]])
         inputs = centred(dense_rows(X[:, theirs], slice(None)))
         sizes = ratio(1, np.sqrt(column_squares(inputs)))
         part = centred(X[:, own] @ coef[own])

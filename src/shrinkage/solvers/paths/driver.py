@@ -14,7 +14,8 @@ from shrinkage.solvers.paths.continuation import STRIDE, concave_step, steps_to
 from shrinkage.solvers.paths.finish import finished, refined
 from shrinkage.solvers.paths.fit import Fit
 from shrinkage.solvers.paths.oracles.rows import ByRows
-from shrinkage.solvers.paths.quadratic.model import Quadratic, Steps
+from shrinkage.solvers.paths.quadratic.cycles import Steps
+from shrinkage.solvers.paths.quadratic.model import Quadratic
 from shrinkage.solvers.paths.task import Task
 
 # A distance is the root mean square change in η, with the rows weighted by their curvature.

@@ -6,7 +6,7 @@ from shrinkage.arrays import Index, Vector, ratio
 from shrinkage.design.problems.base import Problem
 from shrinkage.penalties.elastic_net import ElasticNetPenalty
 from shrinkage.solvers.paths.finish import finished
-from shrinkage.solvers.paths.task import task_of
+from shrinkage.solvers.paths.posing import task_of
 
 SMALLEST = 1e-10  # of λ_max: below this, the path is taken to run straight to λ = 0
 MOST_PROBES = 200

@@ -18,7 +18,8 @@ from shrinkage.solvers.paths.bases import on_spectrum
 from shrinkage.solvers.paths.driver import Path
 from shrinkage.solvers.paths.finish import from_cold, refined
 from shrinkage.solvers.paths.fit import Fit
-from shrinkage.solvers.paths.task import PenaltyOn, Task, task_of
+from shrinkage.solvers.paths.posing import PenaltyOn, task_of
+from shrinkage.solvers.paths.task import Task
 from shrinkage.solvers.paths.ties import about_the_median
 from shrinkage.solvers.solution import Solution
 

@@ -60,8 +60,8 @@ def zeros_like(x: Lanes) -> Lanes:
 
 
 def entry(array: Array, place: Any) -> Any:
-    """One number of a flat array, with no test for a negative place."""
-    return array[place]
+    """One number of a C-ordered array of any shape, with no test for a negative place."""
+    return array.flat[place]
 
 
 def single(x: Lanes) -> Lanes:

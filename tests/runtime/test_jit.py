@@ -4,6 +4,7 @@ import errno
 import sys
 import threading
 from contextlib import nullcontext
+from functools import partial
 from itertools import count
 from types import ModuleType, SimpleNamespace
 
@@ -173,6 +174,17 @@ def _compared():
     return np.array([comparison[method].coef_ for method in comparison])
 
 
+def _levels(rows, levels):
+    codes = np.arange(rows) % levels
+    X = csc_array((np.ones(rows), (np.arange(rows), codes)))
+    return X[:, 1:], np.random.default_rng(0).poisson(1 + codes)
+
+
+def _survival():
+    X, y = correlated(40, 4)
+    return X, np.column_stack([np.exp(-y / y.std()), np.arange(40) % 4 > 0])
+
+
 JOBS = {
     "compare": _compared,
     "by column": lambda: sh.Stepwise().fit(*_tall("F")).coef_,
@@ -180,6 +192,9 @@ JOBS = {
     "wide": lambda: sh.Lasso(cv=3).fit(*correlated(20, 60)).coef_,
     "dual": lambda: sh.ElasticNet(0.01, 20).fit(*correlated(6, 250)).coef_,
     "sparse": lambda: sh.Lasso(cv=3).fit(csc_array(X := correlated(20, 60)[0]), X[:, 0]).coef_,
+    "levels": lambda: sh.Lasso([2.0, 1.0], family="poisson", cv=2).fit(*_levels(200, 8)).coef_,
+    "cox": lambda: sh.Lasso(0.5, family="cox").fit(*_survival()).coef_,
+    "quantile": lambda: sh.Lasso(0.5, family="quantile").fit(*_tall("C")).coef_,
 }
 
 
@@ -189,3 +204,18 @@ def test_the_kernels_give_the_same_fit_as_python(job, monkeypatch):
     compiled = job()
     monkeypatch.setattr(jit.Kernel, "__call__", jit.Kernel.plain)
     assert_close(job(), compiled, 1e-10)
+
+
+@pytest.mark.filterwarnings("ignore::shrinkage.GridWarning")
+@pytest.mark.parametrize("kind", [sh.Lasso, partial(sh.GroupLasso, blocks=np.arange(24) // 3)])
+def test_the_kernels_take_the_same_steps_as_python(kind, monkeypatch):
+    """An exact finish would hide wrong steps, so this looks at the rest of the curve."""
+    X, y = correlated(16, 24)
+
+    def risk():
+        lams = np.geomspace(12, 3, 14)
+        return kind(lam=lams, family="binomial", cv=2).fit(X, y > np.median(y)).tuning_.risk
+
+    compiled = risk()
+    monkeypatch.setattr(jit.Kernel, "__call__", jit.Kernel.plain)
+    assert risk() == pytest.approx(compiled, rel=1e-6)

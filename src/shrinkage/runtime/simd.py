@@ -38,8 +38,24 @@ class _Model(models.PrimitiveModel):  # type: ignore[misc]
 _SINGLE, _DOUBLE = _Vector(types.float32), _Vector(types.float64)
 
 
+class _Value(np.ndarray[Any, Any]):
+    """As in compiled code, `a += b` changes no other name for the same lanes."""
+
+    def __iadd__(self, other: Any) -> Any:  # type: ignore[misc]
+        return self + other
+
+    def __isub__(self, other: Any) -> Any:  # type: ignore[misc]
+        return self - other
+
+    def __imul__(self, other: Any) -> Any:  # type: ignore[misc]
+        return self * other
+
+    def __itruediv__(self, other: Any) -> Any:  # type: ignore[misc]
+        return self / other
+
+
 def get(array: Array, row: Any) -> Lanes:
-    return array[row].copy()
+    return array[row].copy().view(_Value)
 
 
 def put(array: Array, row: Any, value: Lanes) -> None:
@@ -48,7 +64,7 @@ def put(array: Array, row: Any, value: Lanes) -> None:
 
 def window(array: Array, first: Any) -> Lanes:
     """Eight neighbouring numbers of a C-ordered array of any shape."""
-    return array.ravel()[first : first + LANES].copy()
+    return array.ravel()[first : first + LANES].copy().view(_Value)
 
 
 def put_window(array: Array, first: Any, value: Lanes) -> None:
@@ -65,11 +81,11 @@ def entry(array: Array, place: Any) -> Any:
 
 
 def single(x: Lanes) -> Lanes:
-    return np.full(LANES, x, np.float32)
+    return np.full(LANES, x, np.float32).view(_Value)
 
 
 def double(x: Lanes) -> Lanes:
-    return np.full(LANES, x, np.float64)
+    return np.full(LANES, x, np.float64).view(_Value)
 
 
 def size(x: Lanes) -> Lanes:
@@ -82,19 +98,19 @@ def root(x: Lanes) -> Lanes:
 
 def across(x: Lanes) -> Any:
     """The sum of the lanes."""
-    return x.sum()
+    return x.sum()[()]
 
 
 def larger(x: Lanes, y: Lanes) -> Lanes:
-    return np.where(x > y, x, y)
+    return if_above(x, y, x, y)
 
 
 def smaller(x: Lanes, y: Lanes) -> Lanes:
-    return np.where(x < y, x, y)
+    return if_above(y, x, x, y)
 
 
 def if_above(x: Lanes, y: Lanes, then: Lanes, otherwise: Lanes) -> Lanes:
-    return np.where(x > y, then, otherwise)
+    return np.asarray(np.where(x > y, then, otherwise)).view(_Value)
 
 
 def any_above(x: Lanes, y: Lanes) -> bool:

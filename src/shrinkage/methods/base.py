@@ -165,7 +165,7 @@ class Method(ABC):
         """More points for an automatic grid, given each response's best so far."""
         return grid[:0]
 
-    def promises_more(self, whole: Problem, fits: Fits, risk: Matrix) -> bool:
+    def promises_more(self, whole: Problem, fits: Callable[[], Fits], risk: Matrix) -> bool:
         """Whether an automatic grid should grow, although its best point so far is inside it."""
         return False
 

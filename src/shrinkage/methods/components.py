@@ -40,7 +40,7 @@ class ComponentMethod(Method):
         last = min(self.growth(whole) * grid[-1], whole.most_rank)
         return np.arange(grid[-1] + 1, last + 1) if REACH * best.max() > grid[-1] else grid[:0]
 
-    def promises_more(self, whole: Problem, fits: Fits, risk: Matrix) -> bool:
+    def promises_more(self, whole: Problem, fits: Callable[[], Fits], risk: Matrix) -> bool:
         """Whether the risk has risen from its dip and is falling again."""
         if not (quarter := len(risk) // 4):
             return False

@@ -1,5 +1,6 @@
 """MCP and SCAD: the lasso's corner at 0, and no shrinkage of a large coefficient."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import ClassVar
 
@@ -38,7 +39,7 @@ class ConcaveMethod(Selecting):
         gamma, positive = axis.single(self.gamma), bool(self.positive)
         return self.kind(gamma, problem.margins.weight, positive=positive)
 
-    def promises_more(self, whole: Problem, fits: Fits, risk: Matrix) -> bool:
+    def promises_more(self, whole: Problem, fits: Callable[[], Fits], risk: Matrix) -> bool:
         return ends_on_a_plateau(whole, fits, risk)
 
     def ends_at_saturation(self) -> bool:

@@ -96,7 +96,7 @@ class SparseMethod(Selecting):
             return np.unique(np.concatenate([knots(probe) for probe in self._probes(whole)]))[::-1]
         return grid
 
-    def promises_more(self, whole: Problem, fits: Fits, risk: Matrix) -> bool:
+    def promises_more(self, whole: Problem, fits: Callable[[], Fits], risk: Matrix) -> bool:
         return bool(self.relax) and ends_on_a_plateau(whole, fits, risk)
 
     def ends_at_saturation(self) -> bool:

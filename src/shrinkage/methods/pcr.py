@@ -1,5 +1,6 @@
 """Principal components regression: least squares on the k directions of largest variance."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
@@ -40,9 +41,10 @@ class PCR(ComponentMethod):
             last = max(last, min(int(REACH * _best_count(whole)) + 1, most))
         return np.arange(last + 1)
 
-    def promises_more(self, whole: Problem, fits: Fits, risk: Matrix) -> bool:
-        assert isinstance(fits.extra, Spectrum)
-        later = whole.large and _has_signal_beyond(whole, fits.extra, len(risk) - 1)
+    def promises_more(self, whole: Problem, fits: Callable[[], Fits], risk: Matrix) -> bool:
+        spectrum = fits().extra
+        assert isinstance(spectrum, Spectrum)
+        later = whole.large and _has_signal_beyond(whole, spectrum, len(risk) - 1)
         return later or super().promises_more(whole, fits, risk)
 
     def growth(self, whole: Problem) -> int:

@@ -140,7 +140,9 @@ def _open(inputs: Inputs, table: Table, rules: Rules, intercept: bool, survey: b
         numeric = tuple(name for name in columns.names if name not in columns.text)
         surveyor = Surveyor(Schema(numeric, True), columns.text, rules)
         if columns.draft:
-            surveyor = Surveyor(Schema((), True), (), rules, (columns.draft, schema))
+            surveyor = Surveyor(
+                Schema((), True), (), rules, (columns.draft, schema), table.in_memory
+            )
         found = table.reader.total(surveyor)
         assert found is not None
         lengths = np.array(found.lengths)
@@ -172,7 +174,8 @@ def _open(inputs: Inputs, table: Table, rules: Rules, intercept: bool, survey: b
     )
     loaded = None
     if isinstance(table.reader, LocalReader) and table.in_memory:
-        (loaded,) = encoder.batches(table.reader.piece, 0)
+        surveyed = found.formula.words if found and found.formula else None
+        (loaded,) = replace(encoder, surveyed=surveyed).batches(table.reader.piece, 0)
     assert not isinstance(loaded, Unclean)
     return Source(
         table.reader,

@@ -334,7 +334,7 @@ def _before_failure(risk: Matrix) -> int | None:
 def _further(trial: Trial, axis: Axis, risk: Matrix) -> Array:
     """More points for an automatic grid."""
     method, grid, best = trial.method, trial.grid, lowest(risk)
-    if method.promises_more(trial.whole, trial.fits, risk):
+    if method.promises_more(trial.whole, lambda: trial.fits, risk):
         return method.further(trial.whole, grid, np.full_like(best, len(grid) - 1))
     return grid[:0] if _has_levelled(trial, axis, risk) else method.further(trial.whole, grid, best)
 

@@ -134,6 +134,9 @@ def _order_statistics(X: AnyMatrix) -> Matrix:
     stored = np.bincount(entries.col, minlength=len(columns))
     zeros = np.minimum(X.shape[0] - stored, 1 + TRIMMED)  # more would change no rank that is asked
     values = np.append(entries.data, np.zeros(zeros.sum()))
-    values = values[np.lexsort((values, np.append(entries.col, columns.repeat(zeros))))]
-    sizes = stored + zeros
-    return np.asarray(values[sizes.cumsum() - sizes + ranks[:, None] % sizes])
+    order, sizes = values.argsort(), stored + zeros
+    # One key for the column and the rank within it sorts ten times as fast as two.
+    keys = np.append(entries.col, columns.repeat(zeros))[order] * len(order) + np.arange(len(order))
+    keys.sort()
+    wanted = keys[sizes.cumsum() - sizes + ranks[:, None] % sizes]
+    return np.asarray(values[order[wanted % len(order)]])

@@ -5,9 +5,10 @@ of year:area is only area again, by an amount that depends on when years began. 
 first hands what its own factors' terms can say of it over to them.
 """
 
+from collections import Counter
 from dataclasses import replace
 from functools import reduce
-from itertools import combinations
+from itertools import chain, combinations
 from operator import add
 
 import numpy as np
@@ -66,9 +67,8 @@ def with_attribution(model: Model, sample: Batch) -> Model:
         return weighted
 
     terms, coef, transfers = schema.term_of, model.coef.T.copy(), list[Shares]()
-    owned = list(map(range, schema.starts[:-1], schema.starts[1:]))
     used = {frozenset(terms[place].factors): place for place in model.selected.tolist()}
-    columns = _columns(schema)
+    owned = {place: range(*schema.starts[place : place + 2]) for place in used.values()}
     for key in sorted(used, key=len, reverse=True):
         lower = (frozenset(each) for n in range(1, len(key)) for each in combinations(key, n))
         parents = [used[each] for each in lower if each in used]
@@ -81,13 +81,14 @@ def with_attribution(model: Model, sample: Batch) -> Model:
         part = centred(X[:, own] @ coef[own])
         handed = np.linalg.lstsq(inputs * sizes, part, rcond=1e-9)[0] * sizes[:, None]
         coef[theirs] += handed
-        transfers.append(_split(theirs, [columns[used[key]]] * len(theirs), -handed))
-        transfers.append(_split(theirs, [columns[each] for each in schema.owners[theirs]], handed))
+        transfers.append(_split(schema, theirs, np.full(len(theirs), used[key]), -handed))
+        transfers.append(_split(schema, theirs, schema.owners[theirs], handed))
     profile = replace(model.profile, transfers=reduce(add, transfers) if transfers else None)
     shares, spreads = _shares(replace(model, profile=profile)), {}
+    uses = Counter(chain.from_iterable(schema.sources))
     for place, name in enumerate(schema.used_inputs):
         own = np.flatnonzero(shares.columns == place)
-        if name not in schema.raw.levels or sum(place in each for each in columns) > 1:
+        if name not in schema.raw.levels or uses[name] > 1:
             part = centred(X[:, shares.terms[own]] @ shares.coef[own])
             spreads[name] = np.sqrt(column_squares(part))
     return replace(model, profile=replace(profile, column_spreads=spreads))
@@ -95,19 +96,14 @@ def with_attribution(model: Model, sample: Batch) -> Model:
 
 def _shares(model: Model) -> Shares:
     schema, transfers = model.training.schema, model.profile.transfers
-    columns = _columns(schema)
-    own = _split(np.arange(len(schema.terms)), [columns[x] for x in schema.owners], model.coef.T)
+    own = _split(schema, np.arange(len(schema.terms)), schema.owners, model.coef.T)
     return own if transfers is None else own + transfers
 
 
-def _columns(schema: Schema) -> list[list[int]]:
-    """For each of the schema's columns, the places of its sources."""
+def _split(schema: Schema, terms: Index, owners: Index, coef: Matrix) -> Shares:
+    """Each term in equal shares among the sources of its owner, which is one of the `columns`."""
     places = {name: place for place, name in enumerate(schema.used_inputs)}
-    return [[places[name] for name in names] for names in schema.sources]
-
-
-def _split(terms: Index, columns: list[list[int]], coef: Matrix) -> Shares:
-    """Each term in equal shares among its columns."""
-    counts = np.array(list(map(len, columns)), int)
-    flat = np.array([place for each in columns for place in each], int)
+    sources = list(map(schema.sources.__getitem__, owners.tolist()))
+    counts = np.fromiter(map(len, sources), int)
+    flat = np.fromiter(map(places.__getitem__, chain.from_iterable(sources)), int)
     return Shares(terms.repeat(counts), flat, (coef / counts[:, None]).repeat(counts, axis=0))

@@ -1,6 +1,6 @@
 """Free text as counts of its words: runs of letters, marks and digits, in lower case."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any, Self
 from unicodedata import normalize
@@ -20,14 +20,17 @@ LEAST_ROWS = 2  # that hold a word
 BLOCK_ROWS = 2**16
 # The two joiners are within words in Persian and in the scripts of India.
 _BETWEEN = r"[^\p{L}\p{M}\p{N}_\x{200c}\x{200d}]+"
+_MARKS = b"!\"#$%&'()*+,-./:;?@[\\]^`{|}~"  # but not <=>, which may be halves of a character
+_AS_SPACES = bytes.maketrans(_MARKS, b" " * len(_MARKS))
+
+Block = tuple[Any, pa.Array]  # a sparse matrix of (texts, their different words), and those
 
 
-def _counts(texts: pa.Array, longest: int) -> tuple[Any, pa.Array]:
-    """A sparse matrix of (texts, their different words), and those."""
+def _counts(texts: pa.Array, longest: int) -> Block:
     from scipy.sparse import csr_array
 
     # A regular expression is slow, so it sees each different run between spaces only once.
-    runs = pc.ascii_split_whitespace(texts)
+    runs = pc.ascii_split_whitespace(_without_marks(texts))
     codes, distinct = columns.indexed(pc.list_flatten(runs))
     split = pc.split_pattern_regex(pc.utf8_lower(_composed(distinct)), _BETWEEN)
     pieces = pc.list_flatten(split)
@@ -50,6 +53,13 @@ def _counts(texts: pa.Array, longest: int) -> tuple[Any, pa.Array]:
     return csr_array(entries, shape=(len(texts), len(words))), words
 
 
+def _without_marks(texts: pa.Array) -> pa.Array:
+    own = pa.concat_arrays([texts])  # a slice would bring all its parent's bytes
+    valid, starts, data = own.buffers()
+    spaced = pa.py_buffer(data.to_pybytes().translate(_AS_SPACES))
+    return pa.Array.from_buffers(own.type, len(own), [valid, starts, spaced], offset=own.offset)
+
+
 def _composed(texts: pa.Array) -> pa.Array:
     """Arrow's own normalisation does not compose."""
     is_plain = pc.string_is_ascii(texts)
@@ -65,11 +75,11 @@ def _indices(values: Index) -> pa.Array:
     return pa.Array.from_buffers(pa.int64(), len(values), [None, pa.py_buffer(values)])
 
 
-def _blocks(column: columns.Column, longest: int) -> Iterator[tuple[slice, Any, pa.Array]]:
+def counted(column: columns.Column, longest: int) -> Iterator[Block]:
     for run in list(spans(len(column), 1, BLOCK_ROWS)) or [slice(0, 0)]:
         texts = column[run]
         texts = texts.combine_chunks() if isinstance(texts, pa.ChunkedArray) else texts
-        yield run, *_counts(spelled(simplified(texts)).cast(pa.string()), longest)
+        yield _counts(spelled(simplified(texts)).cast(pa.string()), longest)
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,17 +88,20 @@ class Frequencies:
 
     parts: tuple[tuple[pa.Array, Index], ...]
     rows: int
+    blocks: tuple[Block, ...]  # of a table in memory, which is thus split only once
 
     @classmethod
-    def of(cls, column: columns.Column, longest: int, live: Mask) -> Self:
-        parts = (
-            (words, np.bincount(counts[live[run]].indices, minlength=len(words)))
-            for run, counts, words in _blocks(column, longest)
-        )
-        return cls(tuple(parts), int(live.sum()))
+    def of(cls, column: columns.Column, longest: int, live: Mask, keeps: bool) -> Self:
+        parts, blocks = [], []
+        for place, (counts, words) in enumerate(counted(column, longest)):
+            own = live[place * BLOCK_ROWS :][:BLOCK_ROWS].repeat(np.diff(counts.indptr))
+            parts.append((words, np.bincount(counts.indices[own], minlength=len(words))))
+            blocks += [(counts, words)] * keeps
+        return cls(tuple(parts), int(live.sum()), tuple(blocks))
 
     def __add__(self, other: Self) -> Self:
-        return type(self)(self.parts + other.parts, self.rows + other.rows)
+        parts, rows = self.parts + other.parts, self.rows + other.rows
+        return type(self)(parts, rows, self.blocks + other.blocks)
 
     def settled(self, factor: Words) -> Words:
         """In alphabetical order, with scikit-learn's smoothed weights."""
@@ -103,17 +116,18 @@ class Frequencies:
         )
 
 
-def weighted(column: columns.Column, factor: Words) -> Any:
+def weighted(blocks: Iterable[Block], factor: Words) -> Any:
     """A sparse matrix of (rows, the vocabulary). Other words count for nothing."""
     from scipy.sparse import csr_array, vstack
 
     known, found = strings(factor.vocabulary), []
-    for _, counts, words in _blocks(column, factor.longest):
+    for counts, words in blocks:
         places = columns.numbers(pc.index_in(words, known), "")
         own = np.flatnonzero(~np.isnan(places)).astype(np.int32)
         theirs = places[own].astype(np.int32)
         X = counts @ csr_array((factor.rarity[theirs], (own, theirs)), (len(words), len(known)))
         X.sort_indices()
-        X.data /= np.sqrt(X.multiply(X).sum(axis=1)).repeat(np.diff(X.indptr))
+        rows = np.arange(X.shape[0]).repeat(np.diff(X.indptr))
+        X.data /= np.sqrt(np.bincount(rows, X.data**2))[rows]
         found.append(X)
     return found[0] if len(found) == 1 else vstack(found, format="csr")

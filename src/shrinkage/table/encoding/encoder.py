@@ -1,6 +1,6 @@
 """From raw rows to encoded batches."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Hashable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -21,6 +21,7 @@ from shrinkage.table.cells.columnar import Columnar
 from shrinkage.table.cells.formula_schema import FormulaSchema
 from shrinkage.table.cells.raw_cells import RawCells
 from shrinkage.table.cells.schema import Schema
+from shrinkage.table.cells.words import Frequencies
 from shrinkage.table.encoding.batch import FILL_REMEDY, Batch
 from shrinkage.table.encoding.encode import Repairs, columnar, encode, filled, gaps, with_indicators
 from shrinkage.table.encoding.expanding import expanded, refuse_gaps, rows_with_gaps
@@ -52,6 +53,7 @@ class Encoder:
     starts: Index  # for each piece: the rows read before it, and those kept
     streamed: bool
     steps: tuple[Callable[[Batch], Batch], ...] = ()
+    surveyed: Mapping[Hashable, Frequencies] | None = None  # only while it loads a table
 
     @property
     def trusting(self) -> bool:
@@ -118,7 +120,7 @@ class Encoder:
         if self.rules.missing == "error":
             refuse_gaps(found, schema.formula.factors, live, origin, FILL_REMEDY)
 
-        terms = expanded(cells, schema, means, Repairs(), live)
+        terms = expanded(cells, schema, means, Repairs(), live, self.surveyed)
         X = terms.sparse() if schema.sparse else terms.toarray()
         offset = np.broadcast_to(0.0, len(chunk)) if chunk.offset is None else chunk.offset
         raw = Columnar([*map(cells.numbers, schema.amounts), offset])

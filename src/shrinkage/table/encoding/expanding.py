@@ -1,6 +1,6 @@
 """A formula's terms for some rows: the one evaluator, for fitting, predicting and plotting."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from functools import cache, partial, reduce
 from itertools import product
 
@@ -12,7 +12,7 @@ from shrinkage.table.cells.formula_schema import FormulaSchema
 from shrinkage.table.cells.levels import UNSEEN, level_names, level_places
 from shrinkage.table.cells.matrices import not_finite
 from shrinkage.table.cells.raw_cells import RawCells, shared_out
-from shrinkage.table.cells.words import weighted
+from shrinkage.table.cells.words import Frequencies, counted, weighted
 from shrinkage.table.encoding.coded import Coded
 from shrinkage.table.encoding.encode import Repairs
 from shrinkage.table.encoding.slopes import Counted, Sloped, Slopes
@@ -47,9 +47,17 @@ def refuse_gaps(
 
 
 def expanded(
-    cells: RawCells, schema: FormulaSchema, means: Vector, repairs: Repairs, judged: Mask | bool
+    cells: RawCells,
+    schema: FormulaSchema,
+    means: Vector,
+    repairs: Repairs,
+    judged: Mask | bool,
+    surveyed: Mapping[Hashable, Frequencies] | None = None,
 ) -> Coded | Sloped:
-    """A gap takes its argument's mean, and an unseen level its terms' `means`."""
+    """A gap takes its argument's mean, and an unseen level its terms' `means`.
+
+    `surveyed` has the words of these very rows, where they were counted already.
+    """
     formula, known = schema.formula, arguments(cells, schema.formula, repairs, judged)
     numbers = np.empty((len(cells), len(schema.numeric_terms)), order="F")
     places, slopes, columns = {}, list[Slopes | Counted](), iter(numbers.T)
@@ -62,7 +70,9 @@ def expanded(
     for term in formula.terms:
         start = schema.terms_of(term).start
         if words := formula.words(term):
-            slopes.append(Counted(start, weighted(cells.texts(words.argument.column), words)))
+            anew = counted(cells.texts(words.argument.column), words.longest)
+            blocks = surveyed[words.key].blocks if surveyed else anew
+            slopes.append(Counted(start, weighted(blocks, words)))
         elif any(isinstance(each, Curve) for each in formula.amounts(term)):
             slopes.append(_between_knots(formula, term, start, known, nearest, repairs))
         elif formula.is_dense(term):

@@ -1,7 +1,7 @@
 """What a formula must know of all the rows, and its terms as that settles them. y plays no part."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, replace
 from math import prod
 from typing import Self
@@ -39,11 +39,17 @@ class Findings:
     sums: Vector  # (factors, 2): of each argument's values, and of their weights
     histograms: dict[int, Histogram]  # for each spline
     cells: dict[tuple[int, ...], Counter[Cell]]  # for each crossing: the weight in each
-    words: dict[int, Frequencies]
+    words: dict[Hashable, Frequencies]  # by the factor's key
 
     @classmethod
     def of(
-        cls, draft: Draft, cells: RawCells, gaps: Mapping[str, Mask], weights: Vector, fills: bool
+        cls,
+        draft: Draft,
+        cells: RawCells,
+        gaps: Mapping[str, Mask],
+        weights: Vector,
+        fills: bool,
+        in_memory: bool,
     ) -> Self:
         """A row of weight 0 takes no part. A value outside a domain is left for the encoder."""
         live = weights > 0
@@ -51,7 +57,7 @@ class Findings:
         sums, histograms = np.zeros((len(draft.factors), 2)), {}
         levels: dict[int, tuple[Index, list[str]]] = {}
 
-        words: dict[int, Frequencies] = {}
+        words: dict[Hashable, Frequencies] = {}
         alone: dict[tuple[int, ...], Counter[Cell]] = {}
 
         def occupied_by(crossing: tuple[int, ...], room: int) -> Counter[Cell]:
@@ -66,9 +72,8 @@ class Findings:
                 if (place,) in crossings:
                     alone[place,] = occupied_by((place,), 0)
             elif isinstance(factor, Words):
-                words[place] = Frequencies.of(
-                    cells.texts(factor.argument.column), factor.longest, live
-                )
+                texts = cells.texts(factor.argument.column)
+                words[factor.key] = Frequencies.of(texts, factor.longest, live, in_memory)
             elif fills or isinstance(factor, Spline):
                 x = evaluate(factor.argument, cells, judged=False)
                 if fills:
@@ -95,7 +100,7 @@ class Findings:
             self.sums + other.sums,
             {place: own + other.histograms[place] for place, own in self.histograms.items()},
             cells,
-            {place: own + other.words[place] for place, own in self.words.items()},
+            {key: own + other.words[key] for key, own in self.words.items()},
         )
 
 
@@ -147,7 +152,7 @@ def settled(draft: Draft, found: Findings | None, intercept: bool) -> Terms:
         factors = [
             _with_levels(each, met.get(place, set()))
             if isinstance(each, Levels)
-            else found.words[place].settled(each)
+            else found.words[each.key].settled(each)
             if isinstance(each, Words)
             else _shaped(each, found, place)
             for place, each in enumerate(factors)

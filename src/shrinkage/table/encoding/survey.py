@@ -142,6 +142,7 @@ class Surveyor:
     text: tuple[str, ...]
     rules: Rules
     formula: tuple[Draft, Schema] | None = None  # with its columns, in place of the first two
+    in_memory: bool = False
 
     def __call__(self, piece: Piece, place: int) -> Survey:
         with located(piece.where):
@@ -170,7 +171,8 @@ class Surveyor:
         cells, fills = RawCells(chunk.inputs, inputs, chunk.start), draft.fills(self.rules.missing)
         gaps = cells.gaps_in(draft.factors) if fills else {}
         survey, weights = self._of_rows(chunk, rows_with_gaps(gaps, draft.factors))
-        return replace(survey, formula=Findings.of(draft, cells, gaps, weights, fills))
+        found = Findings.of(draft, cells, gaps, weights, fills, self.in_memory)
+        return replace(survey, formula=found)
 
     def _of_rows(self, chunk: Chunk, gap_rows: Index) -> tuple[Survey, Vector]:
         """All but the inputs; and the weights, with 0 for a row that is dropped."""

@@ -48,6 +48,36 @@ def test_each_response_is_tuned_as_if_alone(route, estimator):
             assert_close(together.tuning_.risk[:, place], alone.tuning_.risk)
 
 
+WIDE_LAMS = np.geomspace(400, 10, 30)
+
+
+@pytest.mark.filterwarnings("ignore::shrinkage.errors.GridWarning")
+@pytest.mark.parametrize(
+    ("estimator", "columns"),
+    [
+        (sh.Lasso(WIDE_LAMS), 5200),
+        (sh.Lasso(WIDE_LAMS, rule="1se"), 5200),
+        (sh.ElasticNet(WIDE_LAMS, [0.5, 20]), 5200),
+        (sh.GroupLasso(WIDE_LAMS, blocks=np.arange(600) // 3), 600),
+    ],
+    ids=["min", "1se", "two arguments", "groups"],
+)
+def test_on_wide_data_each_response_gets_the_choice_and_intervals_that_it_would_alone(
+    estimator, columns
+):
+    rng = np.random.default_rng(0)
+    X = rng.standard_normal((50, columns))
+    Y = X[:, :3] * [4, 2, 1] + X[:, 3:6] + rng.standard_normal((50, 3))
+    together = clone(estimator).set_params(cv=4).fit(X, Y)
+    assert len(set(together.tuning_.chosen)) > 1
+    for place, y in enumerate(Y.T):
+        alone = clone(estimator).set_params(cv=4).fit(X, y)
+        assert together.tuning_.chosen[place] == alone.tuning_.chosen
+        assert_close(together.coef_[place], alone.coef_)
+        assert together.tuning_.risk[:, place] == pytest.approx(alone.tuning_.risk, rel=4e-3)
+        assert_close(together.predict_interval(X)[:, place], alone.predict_interval(X), 1e-3)
+
+
 def test_the_shapes():
     model = sh.Ridge(LAMS).fit(*correlated(responses=3))
     assert model.coef_.shape == (3, 6)

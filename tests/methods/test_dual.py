@@ -85,3 +85,15 @@ def test_if_it_errs_another_solver_takes_over(monkeypatch, shape):
     monkeypatch.setattr(dual, "solve", lambda *given: calls.append(1) or 1.01 * solve(*given))
     assert_close(sh.ElasticNet(0.01, 20).fit(X, y).coef_, wanted)
     assert calls
+
+
+@pytest.mark.filterwarnings("ignore::shrinkage.errors.GridWarning")
+def test_a_wide_dense_elastic_net_has_exact_degrees_of_freedom_for_its_criterion():
+    rng = np.random.default_rng(0)
+    X = rng.standard_normal((200, 5200))
+    y = X[:, :5].sum(axis=1) + rng.standard_normal(200)
+    fit = sh.ElasticNet(np.geomspace(40, 20, 40), 1e4, criterion="gcv", scale="none").fit(X, y)
+    active = (X - X.mean(axis=0))[:, fit.coef_ != 0]
+    values = np.linalg.svd(active, compute_uv=False) ** 2
+    assert active.shape[1] > 2000
+    assert fit.df_ == pytest.approx(np.sum(values / (values + 1e4)), rel=1e-9)

@@ -49,6 +49,14 @@ def in_lanes(whole: Problem, penalty: Penalty, lams: Vector) -> bool:
     return levels is not None and len(levels.others) > MANY_LEVELS
 
 
+def in_lanes_by_response(whole: Problem, penalty: Penalty) -> bool:
+    """Whether several responses gain nothing from each other, so each had better go in lanes."""
+    if isinstance(whole, Objective) or len(whole.total) == 1 or penalty.joint:
+        return False
+    is_wide = whole.large or len(whole.live) > whole.free_rows
+    return is_wide and penalty.selects and not (penalty.plain and _suits_covariance(whole))
+
+
 def _suits_covariance(problem: Problem) -> bool:
     """G is worth forming if it is small, is at hand, or serves several responses.
 

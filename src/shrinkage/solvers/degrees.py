@@ -16,7 +16,7 @@ from shrinkage.solvers.conjugate import Product, solved
 ACCURACY = 3e-3
 MOST_EXACT_WORK = 3e9  # operations: with more, a path's degrees of freedom are estimated
 SPOTS = 6
-FEW_TERMS = 50
+FEW_TERMS, MOST_ACTIVE = 50, 1000
 
 
 def of_elastic_net(problem: Problem, path: Listed, ridge: float) -> Matrix:
@@ -49,9 +49,9 @@ def _of_ridge(gram: Matrix, lam: float) -> float:
     return float(np.sum(values / (values + lam)))
 
 
-def is_cheap(problem: Problem, counts: Index) -> bool:
+def is_affordable(problem: Problem, counts: Index) -> bool:
     """Whether `of_elastic_net` is, with so many active columns at each point."""
-    return bool(np.minimum(counts, problem.margins.rows) ** 2.0 @ counts <= MOST_EXACT_WORK)
+    return problem.decomposable or bool(counts.max(initial=0) <= MOST_ACTIVE)
 
 
 def of_squares(

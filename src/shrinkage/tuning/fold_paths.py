@@ -11,10 +11,12 @@ import numpy as np
 from shrinkage.arrays import BLOCK_NUMBERS, Array, Index, Mask, Matrix, Vector, is_sparse, spans
 from shrinkage.design.passes import side_by_side
 from shrinkage.design.routes.base import residuals
+from shrinkage.design.routes.wide import WideDesign
 from shrinkage.losses.squared import Squared
+from shrinkage.runtime.devices import HOST
 from shrinkage.runtime.once import once
 from shrinkage.runtime.threads import parallel_map
-from shrinkage.solvers.choose import in_lanes
+from shrinkage.solvers.choose import in_lanes, in_lanes_by_response
 from shrinkage.solvers.fits import Fits, unless_optimal
 from shrinkage.solvers.paths.driver import Path
 from shrinkage.solvers.paths.finish import refined
@@ -36,6 +38,15 @@ def suits(trial: Trial) -> bool:
     """Whether its folds are to be lanes."""
     penalty_on = trial.method.penalty_along()
     return penalty_on is not None and in_lanes(trial.whole, penalty_on(trial.whole), trial.grid)
+
+
+def of_each_response(trial: Trial) -> list[Trial]:
+    """Where its folds are to be lanes of one response at a time. Otherwise there are none."""
+    design, penalty_on = trial.design, trial.method.penalty_along()
+    if not (penalty_on and isinstance(design, WideDesign) and design.batch.device is HOST):
+        return []
+    count = design.responses * in_lanes_by_response(trial.whole, penalty_on(trial.whole))
+    return [replace(trial, design=design.of_response(k), remembers=False) for k in range(count)]
 
 
 class FoldPaths:

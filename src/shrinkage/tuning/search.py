@@ -25,7 +25,7 @@ from shrinkage.tuning.cross_validate import cross_validate, require_folds
 from shrinkage.tuning.early_stop import STRETCH, size_of_risk, until_saturated, until_turned
 from shrinkage.tuning.fold_paths import LaneTrial
 from shrinkage.tuning.leave_one_out import leave_one_out
-from shrinkage.tuning.refinement import CLOSE, NEAR, PROMISED, Refinement
+from shrinkage.tuning.refinement import CLOSE, CLOSEST, NEAR, PROMISED, Refinement
 from shrinkage.tuning.trial import Estimate, Trial, standard_error, unless_failed
 
 PENALTIES = ("lam", "ridge_lam", "gamma")
@@ -315,9 +315,24 @@ class Search:
             return leave_one_out(trial)
         if criterion == "alo":
             return approximate_leave_one_out(trial)
-        if criterion in ("cv", "loo"):
-            return cross_validate(trial, shared, known)
-        return by_formula(trial, criterion)
+        if criterion not in ("cv", "loo"):
+            return by_formula(trial, criterion)
+        if not shared and (each := fold_paths.of_each_response(trial)):
+            require_folds(trial.design)
+            alone = memory.in_turns(self._alone, 4 * trial.design.room)
+            return Estimate.side_by_side(parallel_map(alone, each, np.inf))
+        return cross_validate(trial, shared, known)
+
+    def _alone(self, trial: Trial) -> Estimate:
+        """Of one response, refined about its own choice. Only that point's errors are kept."""
+        trial = LaneTrial.of(trial)
+        curve = Curve(trial.method, np.nan, trial.grid, trial.estimate(), trial)
+        (search := replace(self, curves=[curve]))._settle_choice()
+        if any(axis.tuned for axis in self.method.checked_axes[1:]):  # other paths are its rivals
+            search.refine(lowest(curve.estimate.risk), np.ones((1, 1), bool), CLOSEST)
+        assert curve.estimate.errors_at is not None
+        errors = curve.estimate.errors_at(chosen := search.chosen)
+        return replace(curve.estimate, errors_at=lambda at: np.where(at == chosen, errors, np.nan))
 
 
 def leaves_one_out(method: Method, settings: Settings) -> bool:

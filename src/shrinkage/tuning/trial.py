@@ -98,6 +98,21 @@ class Estimate:
     by_split: Array | None = None  # (splits, points, responses): mean errors, NaN if there is none
     cautions: tuple[ShrinkageWarning, ...] = ()
 
+    @staticmethod
+    def side_by_side(each: Sequence["Estimate"]) -> "Estimate":
+        """From one for each response, on the same folds."""
+        risk, stderr, by_split = (
+            np.concatenate([getattr(own, name) for own in each], axis=-1)
+            for name in ("risk", "stderr", "by_split")
+        )
+        errors = [own.errors_at for own in each if own.errors_at]
+
+        def errors_at(points: Index) -> Matrix:
+            return np.hstack([own(points[[place]]) for place, own in enumerate(errors)])
+
+        cautions = next((own.cautions for own in each if own.cautions), ())
+        return Estimate(risk, stderr, errors_at, by_split, cautions)
+
     def first(self, count: int) -> "Estimate":
         by_split = None if self.by_split is None else self.by_split[:, :count]
         return replace(self, risk=self.risk[:count], stderr=self.stderr[:count], by_split=by_split)

@@ -1,6 +1,7 @@
 """Wide or sparse data, held in memory. A training set is a weight vector with zeros."""
 
 from collections.abc import Iterator
+from copy import copy
 from dataclasses import replace
 
 import numpy as np
@@ -92,6 +93,17 @@ class WideDesign(Design):
 
     def refolded(self, folds: Folds) -> Design:
         return WideDesign(self.source, folds, self._seed)
+
+    def of_response(self, place: int) -> Design:
+        """The same rows with one of their responses. It shares the matrix."""
+        other = copy(self)
+        other.batch, sampled = (
+            replace(each, Y=each.Y[:, [place]]) for each in (self.batch, self.sample.batch)
+        )
+        other.source = replace(self.source, loaded=other.batch, targets=None)
+        other.margins = self._whole.beside(centred_responses(other.batch)[1])
+        other.sample, other._problems = replace(self.sample, batch=sampled), {}
+        return other
 
     def store(self, scaling: Scaling) -> Store:
         """Only an intercept can make up for a shift."""

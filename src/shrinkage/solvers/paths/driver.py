@@ -26,6 +26,7 @@ RARE = 0.15  # the same among several classes, in a step as long as the radius
 AGED = 0.08  # the distance after which a dear Hessian is formed again; a cheap one is sooner
 GUARDED, STREAMED = 2e-3, 1e-3  # the distance that Newton's steps may leave
 SHARE = 4e-5  # of a step, times the root of a cycle's cost: what coordinate descent may leave
+BEFORE_EXACT = 1e-4  # the most for a lone concave path, whose finish is slow from further off
 LAG = 5e-3  # the distance that it may leave on spectra, before factors take over
 NEAR_INTERPOLATION = 0.35  # active terms a row
 USUAL_RUN, LONGEST_RUN = 10, 40  # points that one model serves; more only where the fit is still
@@ -238,6 +239,8 @@ class Path:
         least, most = 1e-5 if penalty.concave else 0.002, 0.1 if penalty.selects else 0.03
         if self.task.is_spanned:
             return least
+        if penalty.concave and len(self.task.problems) == 1:
+            most = BEFORE_EXACT
         is_wide = not penalty.selects and len(model.centre) > self.task.problems[0].margins.rows
         share = float(min(max(share, least), most))
         # As a fit nears one through every row, what descent leaves adds up along the path.

@@ -12,6 +12,7 @@ from shrinkage.design.routes.objective import Objective
 from shrinkage.model.parts.coefficients import Listed
 from shrinkage.penalties.base import Penalty
 from shrinkage.penalties.elastic_net import ElasticNetPenalty
+from shrinkage.runtime.threads import parallel_map
 from shrinkage.solvers import degrees
 from shrinkage.solvers.fits import Fits, unless_optimal
 from shrinkage.solvers.paths.bases import on_spectrum
@@ -35,11 +36,17 @@ def solve_exactly(problem: Problem, penalty: Penalty, lams: Matrix) -> Fits:
         return Fits.of(on_spectrum(problem, lams[:, 0]), lams)
     every = np.arange(len(problem.total))
     together = penalty.joint or isinstance(problem, Objective)
-    found = []
-    for responses in [every] if together else every[:, None]:
+
+    def path_of(responses: Index) -> Fits:
         task = task_of([problem], lambda _: penalty, responses)
         own = lams[:, responses[0] % lams.shape[1]] / problem.share
-        found.append(fits_of(task, 0, own, exact_path(task, own)))
+        return fits_of(task, 0, own, exact_path(task, own))
+
+    found = (
+        [path_of(every)]
+        if together
+        else parallel_map(path_of, list(every[:, None]), 10 * problem.product_cost)
+    )
     return found[0] if len(found) == 1 else _side_by_side(found)
 
 
@@ -93,7 +100,7 @@ def fits_of(task: Task, place: int, lams: Vector, fit: Fit) -> Fits:
     if (
         isinstance(task.penalty, ElasticNetPenalty)
         and task.penalty.plain
-        and degrees.is_cheap(problem, np.count_nonzero(theta[:, 0], axis=0))
+        and degrees.is_affordable(problem, np.count_nonzero(theta[:, 0], axis=0))
     ):
         ridge = task.penalty.ridge_lam * problem.share / task.problems[0].share
         df, is_exact = partial(degrees.of_elastic_net, problem, path, ridge), True

@@ -137,7 +137,8 @@ class Quadratic(Cycles):
         ) + 20 * len(B)
         order = order_of(self, count)
         work = 2 * block + count**3 if order == count else 20 * count * order**2
-        factor = (CALL + work) * (1 if self.weights.plain else 4)
+        # A concave descent has no momentum, so one that has not settled early will crawl.
+        factor = (CALL + work) * (1 if self.weights.plain else 0.25 if self.weights.concave else 4)
         most = min(lanes, LANES) * factor / cycle if order <= MOST_FACTORED else MOST_CYCLES
         return (
             count,

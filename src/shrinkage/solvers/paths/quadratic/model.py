@@ -137,14 +137,14 @@ class Quadratic(Cycles):
         ) + 20 * len(B)
         order = order_of(self, count)
         work = 2 * block + count**3 if order == count else 20 * count * order**2
-        # A concave descent has no momentum, so one that has not settled early will crawl.
-        factor = (CALL + work) * (1 if self.weights.plain else 0.25 if self.weights.concave else 4)
+        if self.weights.concave:
+            # With no momentum it needs more cycles, and crawls if those have not settled it.
+            patience, least = 0.25, 5 * LEAST_CYCLES
+        else:
+            patience, least = (1 if self.weights.plain else 4), LEAST_CYCLES
+        factor = (CALL + work) * patience
         most = min(lanes, LANES) * factor / cycle if order <= MOST_FACTORED else MOST_CYCLES
-        return (
-            count,
-            cycle,
-            int(min(max(most, LEAST_CYCLES * (5 if self.weights.concave else 1)), MOST_CYCLES)),
-        )
+        return count, cycle, int(min(max(most, least), MOST_CYCLES))
 
     def _finish(self, B: Matrix, weights: PenaltyWeights, lane: int, share: float) -> None:
         # NumPy's BLAS and SciPy's take turns here, and the idle one's threads would spin.

@@ -39,6 +39,17 @@ class _Pool(ThreadPoolExecutor):
         future.add_done_callback(self._unfinished.discard)
         return future
 
+    @contextmanager
+    def joined(self) -> Iterator[None]:
+        """The calling thread takes a worker's place."""
+        self._unfinished.add(place := Future[None]())
+        _thread.pool = self
+        try:
+            yield
+        finally:
+            _thread.pool = None
+            self._unfinished.discard(place)
+
     def _work(self, job: Callable[[], Result]) -> Result:
         if _thread.pool is None:
             _thread.pool = self
@@ -110,13 +121,13 @@ def parallel_sum(job: Callable[[Item], Any], items: Sequence[Item], work: float)
 
 
 def in_pool(job: Callable[[], Result]) -> Result:
-    """For a job that maps many times in quick succession, so that its threads start only once."""
-    with claimed_pool(2) as pool:
-        return started(pool, job)() if pool else job()
+    """For a job that maps many times in quick succession: its threads start once, or never."""
+    with claimed_pool(2) as pool, pool.joined() if pool else nullcontext():
+        return job()
 
 
 @contextmanager
-def claimed_pool(jobs: int) -> Iterator[Executor | None]:
+def claimed_pool(jobs: int) -> Iterator[_Pool | None]:
     """For so many jobs at once, or None where the caller's own thread is to do the work."""
     if jobs < 2 or not _pool_in_use.acquire(blocking=False):
         yield None
@@ -139,13 +150,17 @@ def started(pool: Executor, job: Callable[[], Result]) -> Callable[[], Result]:
         raise MemoryError(cause) from None
 
     def result() -> Result:
-        while not future.done():
-            wait([future], timeout=0.1)  # a wait with no end can sleep through Ctrl-C
+        _wait_for([future])
         for warning in held:
             warn(warning)
         return future.result()
 
     return result
+
+
+def _wait_for(futures: list[Future[Any]]) -> None:
+    while not all(future.done() for future in futures):
+        wait(futures, timeout=0.1)  # a wait with no end can sleep through Ctrl-C
 
 
 def _with_help(pool: _Pool, job: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
@@ -165,6 +180,8 @@ def _with_help(pool: _Pool, job: Callable[[Item], Result], items: Sequence[Item]
                 except BaseException as fault:
                     faults[place] = fault
                     waiting.clear()
+                    if isinstance(fault, KeyboardInterrupt):
+                        pool.stopped.set()
 
     def recruit() -> None:
         """Apart from `work`, which by naming itself would keep the job's data until collected."""
@@ -173,7 +190,7 @@ def _with_help(pool: _Pool, job: Callable[[Item], Result], items: Sequence[Item]
                 helpers.append(pool.submit(partial(copy_context().run, work, None)))
 
     work(recruit)
-    wait([helper for helper in helpers if not helper.cancel()])
+    _wait_for([helper for helper in helpers if not helper.cancel()])
     for place in range(len(items)):
         for warning in held[place]:
             warn(warning)

@@ -305,7 +305,8 @@ class Rows:
         if not self.loss.coupled:
             gram = self._gram(weights * h[:, 0])
             return gram if outputs == 1 else np.kron(gram, np.eye(outputs))
-        if self.shift is None:
+        # A product for each pair of classes is under half the arithmetic, in more passes.
+        if self.shift is None and width < 16 * outputs:
             spread = (self.Z.T[:, None] * (h.T * np.sqrt(weights)).copy()).reshape(-1, len(h))
             blocks = -np.asarray(spread @ spread.T).reshape(width, outputs, width, outputs)
         else:

@@ -232,11 +232,14 @@ class Path:
     def _share(self, model: Quadratic, last: float, lowest: float, count: int) -> float:
         """Of a step along the path: what coordinate descent may leave. Cheap cycles leave less."""
         penalty, share = self.task.penalty, SHARE * model.cycle_cost**0.5
-        share /= 3 if model.formed else 1
+        # Near separation a descent lags. On one small Hessian, its kernel's factors soon mend that.
+        is_quick = self.task.oracle.cheap and model.weights.outputs == 1
+        share /= 20 if is_quick else 3 if model.formed else 1
         share /= 300 if penalty.concave and self.task.is_slight else 1
         if 0 < lowest < last < np.inf and penalty.selects:  # long steps leave no more than usual
             share *= min(0.1 * count / np.log(last / lowest), 1)
-        least, most = 1e-5 if penalty.concave else 0.002, 0.1 if penalty.selects else 0.03
+        least = 1e-5 if penalty.concave else 1e-4 if is_quick else 0.002
+        most = 0.1 if penalty.selects else 0.03
         if self.task.is_spanned:
             return least
         if penalty.concave and len(self.task.problems) == 1:

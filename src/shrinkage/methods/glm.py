@@ -3,10 +3,12 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy.sparse import eye_array, kron
 from scipy.special import stdtr
 
 from shrinkage.arrays import Array, Matrix, ratio
 from shrinkage.design.problems.base import Problem
+from shrinkage.design.problems.decompose import inverse_root
 from shrinkage.design.routes.objective import Objective
 from shrinkage.methods.base import Chosen, Description, Fits
 from shrinkage.methods.least_squares import LeastSquares, dependent_terms, rank_cautions
@@ -49,7 +51,8 @@ class GLM(LeastSquares):
         loss, repeats = problem.loss, self.errors == "auto" and weights_are_repeats(problem.design)
 
         # Each row of `readings` gives the intercept, or a term's β, from the coordinates.
-        slopes = coordinates.slopes(np.eye(len(coordinates))[:, :, None])[:, :, 0]
+        assert coordinates.basis is not None
+        slopes = np.pad(coordinates.basis * coordinates.scale[:, None], ((0, 0), (1, 0)))
         readings = np.zeros((1 + problem.margins.width, len(coordinates)))
         readings[0], readings[1 + coordinates.terms] = -coordinates.centre @ slopes, slopes
         readings[0, 0] = coordinates.unit
@@ -157,7 +160,6 @@ def _inverse_factor(solution: Solution, curvature: Matrix) -> Array:
     if problem.loss.coupled:
         contrasts = np.linalg.svd(contrasts - contrasts.mean())[0][:, :-1]
     count = len(curvature) // problem.outputs
-    free = np.kron(np.eye(count)[:, first:], contrasts)
-    values, vectors = np.linalg.eigh(free.T @ curvature @ free)
-    factor = free @ vectors / np.sqrt(values.clip(1e-15 * values.max(initial=0) + 1e-300))
-    return np.asarray(factor.reshape(count, problem.outputs, len(values)))
+    free = kron(eye_array(count, format="csc")[:, first:], contrasts, "csc")
+    factor = free @ inverse_root(free.T @ curvature @ free)
+    return np.asarray(factor.reshape(count, problem.outputs, free.shape[1]))

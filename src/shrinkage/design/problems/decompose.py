@@ -2,6 +2,7 @@
 
 import numpy as np
 import scipy.linalg
+from scipy.linalg import lapack
 
 from shrinkage.arrays import CACHED_NUMBERS, Index, Matrix, Vector, column_squares, floored, spans
 from shrinkage.design.problems.base import Root, Spectrum
@@ -16,12 +17,22 @@ def eigenpairs(symmetric: Matrix, drop: int = 0) -> tuple[Vector, Matrix]:
     """Largest first, without the `drop` lowest. No value is left under the rounding error."""
     failed = True
     if 0 < len(symmetric) <= TINY and not is_on_device(symmetric):
-        values, vectors, failed = scipy.linalg.lapack.dsyevd(symmetric, lower=True)
+        values, vectors, failed = lapack.dsyevd(symmetric, lower=True)
     if failed:
         values, vectors = np.linalg.eigh(symmetric)
     values, vectors = values[drop:][::-1], vectors[:, drop:][:, ::-1]
     vectors = vectors if is_on_device(vectors) else np.ascontiguousarray(vectors)
     return floored(values), vectors
+
+
+def inverse_root(symmetric: Matrix) -> Matrix:
+    """F with F·Fᵀ its inverse. A direction that is all but flat gets a huge entry, not an error."""
+    if len(symmetric) > TINY:  # Cholesky's takes a tenth of the time
+        upper, failed = lapack.dpotrf(symmetric)
+        if not failed and lapack.dpocon(upper, np.linalg.norm(symmetric, 1))[0] > 1e-12:
+            return np.asarray(lapack.dtrtri(upper, overwrite_c=True)[0])
+    values, vectors = np.linalg.eigh(symmetric)
+    return np.asarray(vectors / np.sqrt(values.clip(1e-15 * values.max(initial=0) + 1e-300)))
 
 
 def set_apart(kernel: Matrix, removed: Matrix, sign: int) -> Matrix:

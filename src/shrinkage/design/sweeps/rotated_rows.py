@@ -4,10 +4,13 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from shrinkage.arrays import Array, Index, Matrix, Vector, column_squares
 from shrinkage.design.sweeps import sparse_loops
 from shrinkage.design.sweeps.rows import Rows
+
+THIN = 0.03  # of a matrix's entries: with fewer, a product by those alone beats BLAS
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -42,4 +45,6 @@ class RotatedRows(Rows):
 
     def _gram(self, weights: Vector) -> Matrix:
         gram = sparse_loops.gram(self.Z, np.zeros(len(self.basis)), weights)
-        return np.asarray(self.basis.T @ gram @ self.basis)
+        if np.count_nonzero(gram) < THIN * gram.size:
+            gram = csr_array(gram)
+        return np.asarray(self.basis.T @ (gram @ self.basis))

@@ -1,11 +1,13 @@
+import gc
 import os
 
-import matplotlib
 from hypothesis import HealthCheck, settings
 
 # Small tables would otherwise test only the kernels' Python bodies.
 os.environ.setdefault("SHRINKAGE_COMPILE", "1")
-matplotlib.use("Agg")
+os.environ["MPLBACKEND"] = "Agg"
+# Idle BLAS threads would spin on the core that another worker needs. It is read as NumPy loads.
+os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")
 settings.register_profile(
     "seeded",
     derandomize=True,
@@ -18,3 +20,7 @@ settings.register_profile(
     "thorough", settings.get_profile("seeded"), derandomize=False, max_examples=600
 )
 settings.load_profile("seeded")
+
+
+def pytest_collection_finish():
+    gc.freeze()  # or each full collection would walk every test and library again

@@ -1,7 +1,10 @@
 import gc
 import os
+from contextlib import ExitStack
 
+import pytest
 from hypothesis import HealthCheck, settings
+from switches import forced
 
 # Small tables would otherwise test only the kernels' Python bodies.
 os.environ.setdefault("SHRINKAGE_COMPILE", "1")
@@ -20,6 +23,23 @@ settings.register_profile(
     "thorough", settings.get_profile("seeded"), derandomize=False, max_examples=600
 )
 settings.load_profile("seeded")
+
+
+@pytest.fixture
+def force():
+    """Sets some of `switches.SWITCHES` for the rest of the test."""
+    with ExitStack() as stack:
+        yield lambda *switches: stack.enter_context(forced(*switches))
+
+
+@pytest.fixture
+def as_if_large(force):
+    force("shared Hessians and working sets")
+
+
+@pytest.fixture
+def as_if_wide(force):
+    force("descent by rows")
 
 
 def pytest_collection_finish():

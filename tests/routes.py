@@ -2,29 +2,25 @@
 
 import tempfile
 import warnings
-from contextlib import ExitStack
 from pathlib import Path
-from unittest import mock
 
 import numpy as np
 import pandas as pd
 import pytest
 import scipy.sparse
+from switches import forced
 
 import shrinkage as sh
-from shrinkage.design import workspace
-from shrinkage.design.problems.rows import RowProblem
-from shrinkage.design.routes.tall import TallDesign
-from shrinkage.design.routes.wide import WideDesign
 
 IN_MEMORY = ["dense", "wide", "sparse", "sparse rows", "products", "frame"]
 ROUTES = [*IN_MEMORY, "streamed"]
-_DESIGNS = {
-    "dense": TallDesign,
-    "sparse": TallDesign,
-    "wide": WideDesign,
-    "sparse rows": WideDesign,
-    "products": WideDesign,
+_SWITCHES = {
+    "dense": ["summaries"],
+    "sparse": ["summaries"],
+    "wide": ["rows"],
+    "sparse rows": ["rows"],
+    "products": ["rows", "products alone"],
+    "frame": [],
 }
 
 
@@ -41,11 +37,7 @@ def presented(route, X):
 
 def fit(route, estimator, X, y, **roles):
     if route != "streamed":
-        with ExitStack() as stack:
-            if design := _DESIGNS.get(route):
-                stack.enter_context(mock.patch.object(workspace, "build_design", design))
-            if route == "products":  # as if the matrix were too large to decompose
-                stack.enter_context(mock.patch.object(RowProblem, "decomposable", False))
+        with forced(*_SWITCHES[route]):
             return estimator.fit(presented(route, X), y, **roles)
     with tempfile.TemporaryDirectory() as folder, warnings.catch_warnings():
         warnings.simplefilter("ignore", sh.RereadWarning)

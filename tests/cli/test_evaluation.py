@@ -2,9 +2,6 @@ import numpy as np
 import pytest
 
 import shrinkage as sk
-from shrinkage.cli import train
-from shrinkage.files import part
-from shrinkage.table.intake import opening as intake
 
 FIT = "fit ols flats.csv --target price --json"
 
@@ -31,13 +28,12 @@ def test_a_holdout_in_time_is_the_latest_rows(run, flats):
 
 
 @pytest.mark.parametrize("testing", ["--holdout 0.2", "--test flats.csv"])
-def test_streaming_changes_no_test_error(run, flats, monkeypatch, testing):
+def test_streaming_changes_no_test_error(run, flats, force, testing):
     many = flats.drop(columns="zone").sample(450, replace=True, random_state=0, ignore_index=True)
     many.loc[400, "area"] = np.nan  # late, so that the stream has to start again
     many.to_csv("flats.csv", index=False)
     loaded = run(f"{FIT} {testing}").json
-    monkeypatch.setattr(intake, "LOADED_BYTES", 0)
-    monkeypatch.setattr(part, "BATCH_BYTES", 0)
+    force("streaming", "small batches")
     assert run(f"{FIT} {testing}").json["test"] == pytest.approx(loaded["test"])
 
 
@@ -50,7 +46,7 @@ def test_streaming_changes_no_test_error(run, flats, monkeypatch, testing):
         (lambda table: table.assign(price=np.nan), "no row with a target"),
     ],
 )
-def test_a_bad_test_file_is_refused_before_the_fit(refused, flats, monkeypatch, spoil, words):
-    monkeypatch.setattr(train, "fit_on", None)
+def test_a_bad_test_file_is_refused_before_the_fit(refused, flats, force, spoil, words):
+    force("no fit")
     spoil(flats).to_csv("later.csv", index=False)
     assert words in refused(f"{FIT} --test later.csv")

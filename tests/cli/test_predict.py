@@ -5,7 +5,6 @@ import pytest
 
 import shrinkage as sk
 from shrinkage.cli.spreadsheet import cell
-from shrinkage.files import part
 
 
 @pytest.fixture
@@ -29,9 +28,9 @@ def test_predictions_and_intervals_keep_full_precision(run, saved, flats, flags)
     np.testing.assert_allclose(np.array(list(ran.columns.values()), float).T, expected, rtol=1e-14)
 
 
-def test_every_row_is_kept_in_order_and_repairs_are_counted(run, saved, flats, monkeypatch):
+def test_every_row_is_kept_in_order_and_repairs_are_counted(run, saved, flats, force):
     model = saved("ols --missing error")
-    monkeypatch.setattr(part, "BATCH_BYTES", 0)
+    force("small batches")
     new = flats.sample(250, replace=True, random_state=0, ignore_index=True)
     expected = model.predict(new)
     expected[7] += model.coef_[0] * (flats.area.mean() - new.area[7])
@@ -83,11 +82,11 @@ def test_diagnose_flags_a_row_unlike_the_training_rows(run, saved, flats):
     assert ran.columns["flagged"][3] == "True"
 
 
-def test_an_output_file_is_written_whole_or_not_at_all(run, refused, saved, flats, monkeypatch):
+def test_an_output_file_is_written_whole_or_not_at_all(run, refused, saved, flats, force):
     saved()
     printed = run("predict model.json flats.csv").out
     assert not run("predict model.json flats.csv --output out.csv").out
-    monkeypatch.setattr(part, "BATCH_BYTES", 0)
+    force("small batches")
     many = flats.sample(250, replace=True, random_state=0)
     many.assign(age=[*many.age[:-1], "old"]).to_csv("new.csv", index=False)
     assert "row 251" in refused("predict model.json new.csv --output out.csv")

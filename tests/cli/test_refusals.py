@@ -2,8 +2,6 @@ from pathlib import Path
 
 import pytest
 
-from shrinkage.cli import train
-
 DATA = "flats.csv --target price"
 
 
@@ -60,8 +58,8 @@ def test_a_mistake_gets_one_line_that_names_it(refused, command, words):
         ("--report .", "Cannot write ."),
     ],
 )
-def test_a_bad_output_is_refused_before_the_fit(refused, monkeypatch, flags, words):
-    monkeypatch.setattr(train, "fit_on", None)
+def test_a_bad_output_is_refused_before_the_fit(refused, force, flags, words):
+    force("no fit")
     Path("soft.csv").symlink_to("flats.csv")
     Path("hard.csv").hardlink_to("flats.csv")
     Path("later.csv").write_bytes(Path("flats.csv").read_bytes())

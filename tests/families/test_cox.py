@@ -13,7 +13,6 @@ import shrinkage as sh
 from shrinkage import cli
 from shrinkage.design.folds import make_folds
 from shrinkage.losses.cox import Cox
-from shrinkage.runtime import memory
 from shrinkage.table.intake.inputs import Inputs
 from shrinkage.table.readings import readings
 
@@ -201,7 +200,7 @@ def table():
     return found.assign(ward=np.resize(list("pqr"), len(y)), site=np.resize([7, 8], len(y)))
 
 
-def test_a_stream_is_loaded_or_refused(monkeypatch, tmp_path):
+def test_a_stream_is_loaded_or_refused(force, tmp_path):
     rows, lasso = table(), sh.Lasso(4, family="cox", formula="start + stop + died ~ .")
     rows.to_csv(tmp_path / "rows.csv", index=False)
     plain = lasso.fit(rows, strata="site")
@@ -210,7 +209,7 @@ def test_a_stream_is_loaded_or_refused(monkeypatch, tmp_path):
     for stream in streams:
         assert lasso.fit(stream, strata="site").coef_ == pytest.approx(coef)
         assert lasso.score(stream) == pytest.approx(score)
-    monkeypatch.setattr(memory, "fits", lambda numbers: False)
+    force("no room")
     for stream in streams:
         with pytest.raises(sh.TooLargeError, match="cannot be streamed, because each event"):
             lasso.fit(stream, strata="site")

@@ -158,7 +158,7 @@ def test_a_wide_sparse_matrix_needs_no_dense_copy():
     assert miss("binomial", X.toarray(), y, fit.coef_, fit.intercept_, 70) < EXACT
 
 
-def test_a_fit_that_misses_says_so(monkeypatch):
-    monkeypatch.setattr("shrinkage.solvers.paths.newton.MOST_ROUNDS", 2)
+def test_a_fit_that_misses_says_so(force):
+    force("two Newton steps")
     with pytest.warns(sh.OptimalityWarning, match="at λ = 3 misses"):
         sh.Lasso(3, family="poisson").fit(*drawn("poisson"))

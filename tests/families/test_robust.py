@@ -8,8 +8,7 @@ import scipy.sparse
 from scipy.optimize import linprog
 
 import shrinkage as sh
-from shrinkage.runtime import memory
-from shrinkage.solvers.simplex import at_once, simplex, vertices
+from shrinkage.solvers.simplex import at_once, simplex
 
 
 def drawn(rows=150, columns=6, seed=0):
@@ -99,12 +98,9 @@ def least(X, y, weights, share, lam, positive=False):
 
 @pytest.mark.filterwarnings("ignore::shrinkage.GridWarning")
 @pytest.mark.parametrize("seed", range(16))
-def test_quantiles_are_exact_on_tied_data(seed, monkeypatch):
+def test_quantiles_are_exact_on_tied_data(seed, force):
     if seed % 2:  # as if there were many rows and columns
-        monkeypatch.setattr(simplex, "LEAST_BAND", 5)
-        monkeypatch.setattr(at_once, "MOST_ENTRIES", 0)
-        for name in ("FEW_TERMS", "LEAST_ADDED", "LEAST_THINNED"):
-            monkeypatch.setattr(vertices, name, 1)
+        force("banded simplex")
     random = np.random.default_rng(seed)
     n, p = [(300, 5), (20, 40)][seed // 2 % 2]
     X = random.integers(0, 3, (n, p)).astype(float)
@@ -151,7 +147,7 @@ def test_of_equally_good_quantiles_the_lowest_in_any_row_order():
         assert fit.predict(X[[0, -1]]) == pytest.approx([2, 20])
 
 
-def test_a_quantile_on_every_route(monkeypatch):
+def test_a_quantile_on_every_route(force):
     X, y = drawn()
     given, offset = {"family": "quantile(0.8)", "keep": [4], "cv": 3}, X[:, 5] / 30
     plain = sh.Lasso(**given).fit(X, y - offset)
@@ -161,7 +157,7 @@ def test_a_quantile_on_every_route(monkeypatch):
     blocks = da.from_array(X, (40, 6)), da.from_array(y - offset, 70)
     for fit in (*fits, sh.Lasso(**given).fit(*blocks)):
         assert fit.tuning_.risk == pytest.approx(plain.tuning_.risk)
-    monkeypatch.setattr(memory, "fits", lambda numbers: False)
+    force("no room")
     with pytest.raises(sh.TooLargeError, match="cannot be streamed, because"):
         sh.Lasso(**given).fit(*blocks)
 

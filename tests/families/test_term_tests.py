@@ -9,7 +9,6 @@ from shops import outcome, shops
 from tables import assert_close
 
 import shrinkage as sh
-from shrinkage.solvers.inference import hazards
 
 TABLE, ETA = shops(800)
 TABLE = TABLE.drop(columns="debt")
@@ -97,7 +96,7 @@ def test_proportional_hazards_as_in_r(ties, strata, wanted):
     assert "not proportional" in " ".join(model.summary().split())
 
 
-def test_survival_intervals_as_in_r(monkeypatch):
+def test_survival_intervals_as_in_r(force):
     """R's survfit, with conf.type="log-log"."""
     model = sh.GLM(family="cox(breslow)", formula="time + status ~ karno + age + celltype")
     rows, times = VETERANS.iloc[[0, 100]], [0.5, 30, 200]
@@ -117,7 +116,7 @@ def test_survival_intervals_as_in_r(monkeypatch):
         ],
         1e-6,
     )
-    monkeypatch.setattr(hazards, "MOST_KEPT", 0)
+    force("few hazards kept")
     assert_close(model.fit(VETERANS, strata="trt").survival_interval(rows, times, 0.9), found, 0.02)
     with pytest.raises(sh.SettingError, match="only for a GLM"):
         sh.Lasso(family="cox", formula=model.formula).fit(VETERANS).survival_interval(rows, times)

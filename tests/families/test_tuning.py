@@ -117,10 +117,10 @@ def test_aic_and_ridge_s_degrees_of_freedom():
     assert plain.tuning_.risk[0] == pytest.approx(plain.deviance_ + 14 * np.log(150))
 
 
-def test_estimated_degrees_of_freedom(monkeypatch):
+def test_estimated_degrees_of_freedom(force):
     X, y = drawn("binomial", 300, 60)
     exact = sh.Ridge(20, family="binomial").fit(X, y).df_
-    monkeypatch.setattr("shrinkage.solvers.solution.MOST_INVERTED", 0)
+    force("estimated traces")
     assert sh.Ridge(20, family="binomial").fit(X, y).df_ == pytest.approx(
         exact, abs=3 * (exact / 2) ** 0.5
     )

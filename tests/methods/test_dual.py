@@ -8,15 +8,14 @@ from sklearn.base import clone
 from tables import assert_close, correlated, lasso_miss, weights_for
 
 import shrinkage as sh
-from shrinkage.solvers.paths import covariance
 from shrinkage.solvers.paths.quadratic import dual
 
 LAMS = np.append(np.geomspace(100, 1e-3, 24), 0)
 
 
 @pytest.fixture(autouse=True)
-def even_for_few_columns(monkeypatch):
-    monkeypatch.setattr(covariance, "FEW_ACTIVE", 0)
+def even_for_few_columns(force):
+    force("the dual")
 
 
 @pytest.fixture
@@ -54,12 +53,12 @@ def test_every_point_is_optimal(shape, ridge_lam, positive):
 @pytest.mark.parametrize(
     "settings", [{}, {"keep": [2]}, {"fit_intercept": False}, {"adaptive": True}], ids=str
 )
-def test_it_gives_the_fit_that_pivots_give(monkeypatch, route, responses, settings):
+def test_it_gives_the_fit_that_pivots_give(force, route, responses, settings):
     X, y = correlated(21, 250, responses=responses)
     X[:, 7] = -2 * X[:, 0]
     estimator = sh.ElasticNet(LAMS, 4, cv=3, **settings)
     found = fit(route, clone(estimator), X, y)
-    monkeypatch.setattr(covariance, "LEAST_RIDGE", np.inf)
+    force("no dual")
     wanted = fit(route, clone(estimator), X, y)
     assert_close(found.path_.coef, wanted.path_.coef)
     assert_close(found.path_.df, wanted.path_.df)

@@ -9,7 +9,6 @@ from sklearn.base import clone
 from tables import assert_close, lasso_miss, weights_for
 
 import shrinkage as sh
-from shrinkage.design.problems import base as problems
 from shrinkage.design.problems.rows import WORTH_A_KERNEL
 
 
@@ -35,8 +34,8 @@ def sparse_table(length, width, density):
     ],
     ids=str,
 )
-def test_products_alone_give_the_dense_fit(monkeypatch, shape, keep, estimator):
-    monkeypatch.setattr(problems, "LARGE_RANK", 50)
+def test_products_alone_give_the_dense_fit(force, shape, keep, estimator):
+    force("large past rank 50")
     X, y = sparse_table(*shape, 0.05)
     sparse, dense = (
         clone(estimator).set_params(cv=3, keep=keep).fit(each, y, weights_for(y))
@@ -79,8 +78,8 @@ def test_a_sparse_matrix_is_never_made_dense(estimator):
 
 @pytest.mark.parametrize("estimator", [sh.Ridge(), sh.Lasso(), sh.PCR()], ids=str)
 @pytest.mark.parametrize("shape", [(300, 120), (120, 120)])
-def test_the_grid_does_not_depend_on_storage(monkeypatch, shape, estimator):
-    monkeypatch.setattr(problems, "LARGE_RANK", 100)
+def test_the_grid_does_not_depend_on_storage(force, shape, estimator):
+    force("large past rank 100")
     X, y = sparse_table(*shape, 0.1)
     sparse, dense = (clone(estimator).set_params(cv=3).fit(each, y) for each in (X, X.toarray()))
     assert_close(sparse.tuning_.grid, dense.tuning_.grid)

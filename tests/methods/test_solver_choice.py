@@ -9,9 +9,7 @@ from routes import fit
 from tables import assert_close, correlated, standardised, weights_for
 
 import shrinkage as sh
-from shrinkage.design.problems import costs, decompose, lanczos, slicing
-from shrinkage.design.problems.rows import RowProblem
-from shrinkage.solvers.ridge import cheapest as ridge
+from shrinkage.design.problems import decompose, lanczos, slicing
 
 EXACT_ROUTES = ["dense", "wide", "sparse rows", "streamed"]
 
@@ -30,9 +28,9 @@ def spectra(monkeypatch):
 
 
 @pytest.fixture
-def dear_spectra(monkeypatch):
+def dear_spectra(force):
     """So that small tables choose as large ones do."""
-    monkeypatch.setattr(costs, "eigenpairs", lambda size: 1e12)
+    force("dear spectra")
 
 
 def svd_of(X, y, weights=None):
@@ -68,12 +66,12 @@ def test_a_factor_gives_way_where_it_would_lose_digits(route, lam):
 
 
 @pytest.mark.parametrize("kernel", ["rbf", "laplacian", "polynomial", "linear"])
-def test_a_kernel_by_factor_is_the_kernel_by_spectrum(monkeypatch, spectra, kernel):
+def test_a_kernel_by_factor_is_the_kernel_by_spectrum(force, spectra, kernel):
     X, Y = correlated(200, 4, responses=2)
     model = sh.KernelRidge(0.5, None if kernel == "linear" else 0.2, kernel=kernel)
     quick = pickle.loads(pickle.dumps(model.fit(X, Y, weights_for(Y))))
     assert not spectra
-    monkeypatch.setattr(costs, "cholesky", lambda size: np.inf)
+    force("dear factors")
     model.fit(X, Y, weights_for(Y))
     assert spectra
     assert_close(quick.predict(X + 1), model.predict(X + 1))
@@ -125,9 +123,8 @@ def scattered(seed, per_row):
 
 @pytest.mark.parametrize("removed", [0, 1, 3])
 @pytest.mark.parametrize("longer", [0, 4], ids=["a cluster", "a few above a cluster"])
-def test_nearly_tied_eigenvalues_are_parted_by_a_shifted_inverse(monkeypatch, removed, longer):
-    monkeypatch.setattr(lanczos, "leading_eigenpairs", None)
-    monkeypatch.setattr(lanczos, "expected_cost", lambda *_: 0)
+def test_nearly_tied_eigenvalues_are_parted_by_a_shifted_inverse(force, removed, longer):
+    force("shifted inverses")
     X, y = scattered(removed, 5 + 3 * (np.arange(500) < longer))
     Z = scipy.sparse.csc_array(X.toarray() / X.toarray().std(axis=0))
     Q = np.linalg.qr(np.vander(y, removed, increasing=True))[0]
@@ -138,8 +135,8 @@ def test_nearly_tied_eigenvalues_are_parted_by_a_shifted_inverse(monkeypatch, re
     assert_close(vectors.T @ vectors, np.eye(12), 1e-13)
 
 
-def test_components_of_scattered_rows_are_the_svds(spectra, dear_spectra, monkeypatch):
-    monkeypatch.setattr(RowProblem, "decomposable", False)
+def test_components_of_scattered_rows_are_the_svds(spectra, dear_spectra, force):
+    force("products alone")
     X, y = scattered(0, 5)
     X = scipy.sparse.hstack([X, scipy.sparse.csc_array((500, 3000))])
     model, used = sh.PCR(4).fit(X, y), X.toarray()[:, :-3000]
@@ -151,14 +148,14 @@ def test_components_of_scattered_rows_are_the_svds(spectra, dear_spectra, monkey
 @pytest.mark.parametrize("route", EXACT_ROUTES)
 @pytest.mark.parametrize("shape", [(300, 100), (100, 300)])
 @pytest.mark.parametrize("gap", [0, 1e-5])
-def test_a_few_weak_directions_need_no_svd(monkeypatch, route, shape, gap):
+def test_a_few_weak_directions_need_no_svd(force, route, shape, gap):
     X, y = correlated(*shape)
     if shape[0] > shape[1]:
         X[:, 1] = X[:, 0] + gap * X[:, 1]
     else:
         X[1] = X[0] + gap * X[1]
     if route in ("wide", "sparse rows") or shape[0] > shape[1]:
-        monkeypatch.setattr(RowProblem, "_careful_spectrum", None)
+        force("no SVD")
     model, (d, along, basis) = fit(route, sh.Ridge(0), X, y), svd_of(X, y)
     assert_close(model.coef_, basis @ (along / d), 1e-8)
     np.testing.assert_allclose(model.singular_values_, d, rtol=1e-8)
@@ -166,14 +163,14 @@ def test_a_few_weak_directions_need_no_svd(monkeypatch, route, shape, gap):
 
 @pytest.mark.parametrize("route", ["dense", "wide", "sparse rows"])
 @pytest.mark.parametrize("most_steps", ["enough", "too few"])
-def test_folds_are_solved_by_products_while_those_are_few(monkeypatch, spectra, route, most_steps):
+def test_folds_are_solved_by_products_while_those_are_few(force, spectra, route, most_steps):
     X, y = correlated(400, 60)
     model = sh.Ridge(np.geomspace(1e3, 1, 12), cv=4)
     wanted = fit(route, model, X, y).tuning_.risk
     spectra.clear()
-    monkeypatch.setattr(costs, "cholesky", lambda size: np.inf)
-    monkeypatch.setattr(costs, "eigenpairs", lambda size: 1e12 if most_steps == "enough" else 1e8)
-    monkeypatch.setattr(ridge, "LEAST_STEPS", 0)
+    force("dear factors")
+    force("dear spectra" if most_steps == "enough" else "fairly dear spectra")
+    force("few products")
     assert_close(fit(route, model, X, y).tuning_.risk, wanted)
     assert len(spectra) == (1 if most_steps == "enough" else 5)
 

@@ -10,7 +10,7 @@ from scipy import stats
 from tables import correlated, least_squares_rss
 
 import shrinkage as sh
-from shrinkage.solvers.subsets import effort, exact, workers
+from shrinkage.solvers.subsets import effort, workers
 
 X, y = correlated(30, 9, noise=3)
 
@@ -117,13 +117,13 @@ def test_no_exchange_is_better_where_most_columns_are_not_tried(seed):
 
 
 @pytest.mark.parametrize("seed", range(3))
-def test_exchanges_cost_the_search_no_subset(monkeypatch, seed):
+def test_exchanges_cost_the_search_no_subset(force, seed):
     rng = np.random.default_rng(seed)
     X = rng.standard_normal((30, 14)) + 2 * rng.standard_normal((30, 1))
     X[:, 5] = X[:, 4]
     table, y = frame(X).assign(site=rng.choice(list("abc"), 30)), rng.standard_normal(30)
     plain = sh.BestSubset(range(10), criterion="gcv").fit(table, y)
-    monkeypatch.setattr(exact, "QUICKLY_SEARCHED", 0)
+    force("exchanges")
     model = sh.BestSubset(range(10), criterion="gcv").fit(table, y)
     assert model.optimal_
     assert model.path_.rss == pytest.approx(plain.path_.rss, rel=1e-10)
@@ -153,9 +153,9 @@ def test_a_hopeless_search_spends_only_a_budget_that_was_given(rounds, rows):
     assert sum(rounds) > 1900
 
 
-def test_a_search_that_is_hopeless_among_a_few_columns_factors_no_more(monkeypatch):
+def test_a_search_that_is_hopeless_among_a_few_columns_factors_no_more(force):
     X, y = correlated(900, 400)
-    monkeypatch.setattr(exact, "whole", None)
+    force("no search of all columns")
     with pytest.warns(sh.OptimalityWarning, match="unproved"):
         assert not sh.BestSubset(range(41), criterion="bic").fit(X, y).optimal_
 
@@ -166,10 +166,10 @@ def test_an_easy_search_among_many_columns_is_proved():
 
 
 @pytest.mark.parametrize("seed", range(3))
-def test_the_forecast_is_near_the_nodes_that_a_search_makes(monkeypatch, rounds, seed):
+def test_the_forecast_is_near_the_nodes_that_a_search_makes(monkeypatch, force, rounds, seed):
     rng, forecasts, plain = np.random.default_rng(seed), [], workers.tree.forecast
     monkeypatch.setattr(workers.tree, "forecast", lambda *own: forecasts.append(plain(*own)) or 0)
-    monkeypatch.setattr(effort, "by_sizes", lambda *own: False)
+    force("one tree for all sizes")
     X = rng.standard_normal((100, 50))
     assert sh.BestSubset(range(9), criterion="gcv").fit(X, rng.standard_normal(100)).optimal_
     assert 1 / 3 < np.median(forecasts) / sum(rounds) < 3
@@ -221,8 +221,8 @@ def test_backward_selection_refuses_wide_data():
 
 
 @pytest.mark.parametrize("seed", range(4))
-def test_a_search_shared_among_lanes_misses_nothing(monkeypatch, seed):
-    monkeypatch.setattr(workers, "SHORTEST", 1)  # so that they meet after every node
+def test_a_search_shared_among_lanes_misses_nothing(force, seed):
+    force("workers meeting at each node")
     rng = np.random.default_rng(seed)
     X, y = rng.standard_normal((25, 12)) + rng.standard_normal((25, 1)), rng.standard_normal(25)
     want = [

@@ -5,10 +5,11 @@ from itertools import combinations
 import numpy as np
 import pytest
 from routes import ROUTES, fit, frame
+from switches import forced
 from tables import correlated
 
 import shrinkage as sh
-from shrinkage.solvers.subsets import effort, perspective, workers
+from shrinkage.solvers.subsets import perspective, workers
 from shrinkage.solvers.subsets.branches import Branch
 
 
@@ -84,18 +85,16 @@ def test_nearly_dependent_columns_are_left_to_the_other_search():
 
 @pytest.mark.parametrize("levels", [3, 150], ids=["a few levels", "beside many"])
 @pytest.mark.parametrize("seed", range(2))
-def test_both_searches_give_one_path(monkeypatch, seed, levels):
+def test_both_searches_give_one_path(force, seed, levels):
     rng = np.random.default_rng(seed)
     X, y = correlated(900, 44, seed, noise=30)
     sites = [f"s{code}" for code in rng.integers(0, levels, 900)]
     table = frame(X).assign(site=sites, kind=[*"abc"] * 300)
     model = sh.BestSubset(range(9), criterion="bic", keep=table.columns[0])
-    monkeypatch.setattr(workers, "SHORTEST", 1)
-    with monkeypatch.context() as patch:
-        patch.setattr(workers.Search, "finish", None)
-        patch.setattr(workers.Search, "forecast", lambda self, enough: enough)
+    force("workers meeting at each node")
+    with forced("a search for each size"):
         by_sizes = model.fit(table, y).path_.rss
-    monkeypatch.setattr(effort, "by_sizes", lambda *own: False)
+    force("one tree for all sizes")
     assert by_sizes == pytest.approx(model.fit(table, y).path_.rss, rel=1e-11)
 
 

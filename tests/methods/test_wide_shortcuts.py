@@ -9,12 +9,7 @@ from sklearn.base import clone
 from tables import assert_close, correlated, weights_for
 
 import shrinkage as sh
-from shrinkage.design import workspace
-from shrinkage.design.problems.rows import RowProblem
-from shrinkage.design.routes.wide import WideDesign
-from shrinkage.solvers import directions
 from shrinkage.solvers.subsets.block_factors import DoubtError
-from shrinkage.solvers.subsets.blockwise import Blockwise
 from shrinkage.solvers.subsets.candidates import Candidates
 from shrinkage.solvers.subsets.screened import Screened
 from shrinkage.solvers.subsets.sparse_steps import SparseSteps
@@ -74,14 +69,14 @@ def test_screening_selects_what_elimination_does(monkeypatch, kind, settings, wa
 
 
 @pytest.mark.parametrize("gap", [1, 1e-6], ids=["as a mix throughout", "whole once they cancel"])
-def test_many_steps_on_sparse_columns_end_at_least_squares(monkeypatch, gap):
+def test_many_steps_on_sparse_columns_end_at_least_squares(monkeypatch, force, gap):
     rng, whole, plain = np.random.default_rng(0), [], Screened.enter
     X = rng.random((3000, 300)) * (rng.random((3000, 300)) < 0.004)
     X[:, 1] = X[:, 0] + gap * X[:, 1]
     y = X @ rng.standard_normal(300) + 50 * (X[:, 1] - X[:, 0]) / gap + rng.standard_normal(3000)
     y += 100 * X[:, 0]
     monkeypatch.setattr(Screened, "enter", lambda *own: whole.append(1) or plain(*own))
-    monkeypatch.setattr(RowProblem, "root", None)
+    force("no root")
     model = sh.Stepwise(60).fit(scipy.sparse.csr_array(X), y)
     assert bool(whole) == (gap < 1)
     assert {0, 1} <= set(model.selected_)
@@ -92,7 +87,7 @@ def test_many_steps_on_sparse_columns_end_at_least_squares(monkeypatch, gap):
 
 @pytest.mark.parametrize("settings", [{"size": range(14)}, {"p_value": [0.001, 0.05, 0.5]}])
 @pytest.mark.parametrize("seed", range(4))
-def test_sparse_steps_enter_text_columns_whole(monkeypatch, settings, seed):
+def test_sparse_steps_enter_text_columns_whole(monkeypatch, force, settings, seed):
     rng = np.random.default_rng(seed)
     codes = rng.integers(0, 40, (400, 6))
     codes[:, 4], codes[:, 5] = codes[:, 0] // 4, 39 - codes[:, 1]  # nested, and a copy
@@ -100,8 +95,7 @@ def test_sparse_steps_enter_text_columns_whole(monkeypatch, settings, seed):
     X = pd.DataFrame(codes).astype("category").add_prefix("text").join(frame(numbers))
     y = rng.standard_normal(40)[codes[:, :3]] @ [1, 2, 0.5] + numbers @ rng.standard_normal(8)
     y += rng.standard_normal(400)
-    monkeypatch.setattr(workspace, "build_design", WideDesign)
-    monkeypatch.setattr(Blockwise, "if_quicker", lambda *_: None)
+    force("rows", "no block steps")
 
     def fitted(way):
         take_steps_by(way, monkeypatch)
@@ -125,9 +119,9 @@ def test_steps_past_an_exact_fit_measure_few_columns(monkeypatch):
     assert sum(counts) < 300
 
 
-def test_a_few_steps_among_many_columns_copy_none(monkeypatch):
+def test_a_few_steps_among_many_columns_copy_none(force):
     X, y = correlated(100, 8000)
-    monkeypatch.setattr(RowProblem, "root", None)
+    force("no root")
     assert sh.Stepwise(1).fit(X, X[:, 4321] + 1e-3 * y).selected_ == [4321]
 
 
@@ -136,20 +130,19 @@ def test_a_few_steps_among_many_columns_copy_none(monkeypatch):
 )
 @pytest.mark.parametrize("settings", [{}, {"keep": [2]}, {"fit_intercept": False}], ids=str)
 @pytest.mark.parametrize("route", ["wide", "sparse rows"])
-def test_folds_judged_among_the_rows_have_the_same_risk(monkeypatch, route, estimator, settings):
+def test_folds_judged_among_the_rows_have_the_same_risk(force, route, estimator, settings):
     X, Y = correlated(40, 200, responses=2)
     model, weights = clone(estimator).set_params(cv=4, **settings), weights_for(Y)
     quick = fit(route, model, X, Y, sample_weight=weights).tuning_.risk
-    monkeypatch.setattr(RowProblem, "held_out_scores", lambda *_: None)
-    monkeypatch.setattr(directions, "_is_quicker_by_spectrum", lambda *_: False)
+    force("folds judged by coefficients")
     assert_close(quick, fit(route, model, X, Y, sample_weight=weights).tuning_.risk)
 
 
 @pytest.mark.parametrize("estimator", [sh.Ridge([300, 30, 3], cv=4), sh.PCR(cv=4)], ids=str)
-def test_errors_found_among_the_rows_are_those_of_the_coefficients(monkeypatch, estimator):
+def test_errors_found_among_the_rows_are_those_of_the_coefficients(force, estimator):
     X, y = correlated(100, 300)
     model = clone(estimator).fit(X, y, weights_for(y))
-    monkeypatch.setattr(RowProblem, "held_out_scores", lambda *_: None)
+    force("folds judged by coefficients")
     plain = clone(estimator).fit(X, y, weights_for(y))
     assert model._model.sample.held_out
     assert_close(model._model.sample.predicted, plain._model.sample.predicted)

@@ -86,11 +86,11 @@ def test_degrees_of_freedom_are_the_fit_s_sensitivity_to_y(family):
     assert df == pytest.approx(np.trace(moves) / 1e-4 - 1, rel=1e-3)
 
 
-def test_estimated_degrees_of_freedom(monkeypatch):
+def test_estimated_degrees_of_freedom(force):
     X, y = drawn("gaussian", 100, 120)
     estimator = sh.GroupLasso(3, blocks=np.arange(120) // 4)
     exact = estimator.fit(X, y).df_
-    monkeypatch.setattr("shrinkage.solvers.degrees.MOST_EXACT_WORK", 0)
+    force("estimated traces")
     assert estimator.fit(X, y).df_ == pytest.approx(exact, abs=3 * (exact / 2) ** 0.5)
 
 

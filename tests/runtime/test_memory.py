@@ -152,8 +152,8 @@ def test_running_out_all_the_same_is_explained():
         memory.require(1e18, "It", "")
 
 
-def test_threads_take_turns_where_only_one_job_fits(monkeypatch):
-    monkeypatch.setattr(memory, "machine_bytes", lambda: 10**8)
+def test_threads_take_turns_where_only_one_job_fits(force):
+    force("a machine of 100 MB")
     inside, most = set(), []
 
     def job(item):

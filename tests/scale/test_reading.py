@@ -16,15 +16,13 @@ from tables import assert_close, correlated
 
 import shrinkage as sh
 from shrinkage.cli import main
-from shrinkage.runtime import memory
-from shrinkage.table.intake import opening as intake
 
 each_format = pytest.mark.parametrize("suffix", ["parquet", "csv"])
 
 
 @pytest.fixture
-def small_machine(monkeypatch):
-    monkeypatch.setattr(memory, "machine_bytes", lambda: 10**8)
+def small_machine(force):
+    force("a machine of 100 MB")
 
 
 @each_format
@@ -108,15 +106,15 @@ def test_ten_times_the_rows_take_no_more_memory(tmp_path):
     assert peak(30) < max(peak(3) for _ in range(10)) + X.nbytes
 
 
-def test_the_command_line_streams_a_large_input(clean, written, rows_read, monkeypatch, capsys):
-    monkeypatch.setattr(intake, "LOADED_BYTES", 1000)
+def test_the_command_line_streams_a_large_input(clean, written, rows_read, force, capsys):
+    force("streaming past 1 kB")
     assert main(["fit", "ridge", written(clean), "--target", "y"]) == 0
     assert "Read the data again" in capsys.readouterr().err
     assert sum(rows_read) == 2 * len(clean)
 
 
-def test_a_large_wide_file_is_loaded_since_its_summaries_are_larger(written, monkeypatch):
-    monkeypatch.setattr(intake, "LOADED_BYTES", 1000)
+def test_a_large_wide_file_is_loaded_since_its_summaries_are_larger(written, force):
+    force("streaming past 1 kB")
     X, y = correlated(420, 450)
     got = sh.Ridge().fit(sh.scan(written(frame(X).assign(y=y))), "y")
     assert_close(got.coef_, sh.Ridge().fit(X, y).coef_)
@@ -190,8 +188,8 @@ def test_a_gap_that_is_an_error_is_refused_without_reading_on(clean, tmp_path, r
 
 
 @pytest.mark.parametrize("row", [590, 591])  # one of each two rows is held out
-def test_held_out_rows_are_checked_too(row, clean, tmp_path, monkeypatch, capsys):
-    monkeypatch.setattr(intake, "LOADED_BYTES", 0)
+def test_held_out_rows_are_checked_too(row, clean, tmp_path, force, capsys):
+    force("streaming")
     flags = ["--target", "y", "--holdout", "0.5"]
     assert main(["fit", "lasso", _written_with(np.inf, row, clean, tmp_path)[1], *flags]) == 2
     assert f"part1.parquet, column 'x2', row {row - 399}" in capsys.readouterr().err

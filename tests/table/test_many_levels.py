@@ -11,15 +11,12 @@ import pandas as pd
 import pytest
 import scipy.sparse
 from sklearn.base import clone
+from switches import forced
 from tables import assert_close
 
 import shrinkage as sh
 from shrinkage.design.matrices.mixed import Mixed
-from shrinkage.design.problems import base as problems
-from shrinkage.design.problems import decompose, lanczos
 from shrinkage.solvers.subsets import blockwise
-from shrinkage.solvers.subsets.candidates import Candidates
-from shrinkage.table.cells import schema
 from shrinkage.table.intake.inputs import Inputs
 from shrinkage.table.readings import readings
 
@@ -113,9 +110,9 @@ def test_predicting_makes_no_indicators_even_for_unseen_levels():
 
 
 @pytest.fixture
-def many_are_few(monkeypatch):
+def many_are_few(force):
     """So that a small table goes the way of one with thousands of levels."""
-    monkeypatch.setattr(problems, "LARGE_RANK", 50)
+    force("large past rank 50")
 
 
 def long_shops():
@@ -194,8 +191,9 @@ def test_the_lassos_grid_reaches_the_levels():
 
 @pytest.mark.parametrize("route", ROUTES)
 @pytest.mark.parametrize("make", [sh.Ridge, sh.Lasso])
-def test_counts_with_many_levels(route, make, monkeypatch):
-    monkeypatch.setattr(problems, "LARGE_RANK", 50 if make is sh.Ridge else 2000)
+def test_counts_with_many_levels(route, make, force):
+    if make is sh.Ridge:
+        force("large past rank 50")
     table = shops()
     table["y"] = np.random.default_rng(0).poisson(np.exp((table.y - table.y.mean()) / 3))
     model = make([10, 3], cv=3, family="poisson")
@@ -208,14 +206,14 @@ def test_counts_with_many_levels(route, make, monkeypatch):
 @pytest.mark.parametrize("route", ["frame", "stream"])
 @pytest.mark.parametrize("errors", ["classical", "robust"])
 @pytest.mark.parametrize("family", ["poisson", "negbin", "ordinal"])
-def test_a_glm_with_many_levels_is_that_of_dense_indicators(route, family, errors, monkeypatch):
+def test_a_glm_with_many_levels_is_that_of_dense_indicators(route, family, errors, force):
     table = shops(3000, 130).drop(columns="w")
     rng, rates = np.random.default_rng(0), np.exp(1 + (table.y - table.y.mean()) / 4)
     counts = rng.poisson(rates * rng.gamma(4, 0.25, 3000))
     table["y"] = counts.clip(1, 4) if family == "ordinal" else counts
     model = sh.GLM(family=family, errors=errors)
     got = clone(model).fit(by_route(route, table), "y")
-    monkeypatch.setattr(schema, "MOST_DENSE", np.inf)
+    force("dense indicators")
     want = model.fit(table, "y")
     assert_close(got.coef_, want.coef_)
     assert got.stderr_ == pytest.approx(want.stderr_, rel=1e-7)
@@ -234,14 +232,13 @@ def crowded_shops():
     return table.assign(district=table.shop.str[:-1], twice=2 * table.price)
 
 
-def test_a_comparison_with_many_levels_is_that_of_dense_indicators(monkeypatch):
+def test_a_comparison_with_many_levels_is_that_of_dense_indicators(force):
     table = crowded_shops()
     assert Mixed.of(scipy.sparse.csc_array(indicators(table))) is not None
     job = partial(sh.compare, table, "y", methods=METHODS, cv=3)
     with warnings.catch_warnings(action="ignore", category=sh.ShrinkageWarning):
         got = job(sample_weight="w")
-        monkeypatch.setattr(schema, "MOST_DENSE", np.inf)
-        monkeypatch.setattr(problems, "MANY_LEVELS", np.inf)
+        force("dense indicators", "levels as any columns")
         want = job(sample_weight="w")
     for name in METHODS:
         assert_close(got[name].tuning_.risk, want[name].tuning_.risk)
@@ -249,7 +246,7 @@ def test_a_comparison_with_many_levels_is_that_of_dense_indicators(monkeypatch):
 
 
 @pytest.mark.parametrize("exact", [False, True])
-def test_a_column_of_many_levels_enters_as_it_would_by_gram_schmidt(exact, monkeypatch):
+def test_a_column_of_many_levels_enters_as_it_would_by_gram_schmidt(exact, monkeypatch, force):
     """An exact fit is beyond cross-products, which must see that."""
     table, finished = crowded_shops(), []
     if exact:
@@ -258,7 +255,7 @@ def test_a_column_of_many_levels_enters_as_it_would_by_gram_schmidt(exact, monke
     monkeypatch.setattr(blockwise.Blockwise, "finish", lambda self: finished.append(finish(self)))
     got = sh.Stepwise(4).fit(table, "y", sample_weight="w")
     assert bool(finished) != exact
-    monkeypatch.setattr(problems, "MANY_LEVELS", np.inf)
+    force("levels as any columns")
     want = sh.Stepwise(4).fit(table, "y", sample_weight="w")
     assert_close(got.coef_, want.coef_)
     assert got.df_ == want.df_
@@ -267,7 +264,7 @@ def test_a_column_of_many_levels_enters_as_it_would_by_gram_schmidt(exact, monke
 @pytest.mark.parametrize("route", ROUTES)
 @pytest.mark.parametrize("intercept", [True, False])
 def test_levels_that_enter_late_pass_over_those_that_earlier_columns_span(
-    route, intercept, monkeypatch
+    route, intercept, monkeypatch, force
 ):
     """Each column here gains more than the shops, and rare ones are missing from some folds."""
     rng = np.random.default_rng(0)
@@ -282,7 +279,7 @@ def test_levels_that_enter_late_pass_over_those_that_earlier_columns_span(
     monkeypatch.setattr(blockwise.Blockwise, "finish", lambda self: finished.append(finish(self)))
     got = deepcopy(job(sample_weight="w"))
     assert len(finished) == 4
-    monkeypatch.setattr(problems, "MANY_LEVELS", np.inf)
+    force("levels as any columns")
     want = job(sample_weight="w")
     assert_close(got.tuning_.risk, want.tuning_.risk)
     assert_close(got.path_.coef, want.path_.coef, 1e-8)
@@ -292,18 +289,17 @@ def test_levels_that_enter_late_pass_over_those_that_earlier_columns_span(
 @pytest.mark.filterwarnings("error::shrinkage.OptimalityWarning")
 @pytest.mark.parametrize("route", ROUTES)
 @pytest.mark.parametrize("strength", [0.3, 30], ids=["levels first", "levels last"])
-def test_the_best_subsets_beside_many_levels_are_proved(route, strength, monkeypatch):
+def test_the_best_subsets_beside_many_levels_are_proved(route, strength, force):
     """Forward selection is misled by a noisy sum of the two columns that matter."""
     rng = np.random.default_rng(0)
     table, (a, b, noise) = crowded_shops(), rng.normal(size=(3, 900))
     table = table.assign(a=a, b=b, both=a + b + noise / 2, y=table.y + strength * (a + b))
     job = partial(sh.BestSubset(criterion="gcv").fit, by_route(route, table), "y")
-    with monkeypatch.context() as patch:
-        patch.setattr(Candidates, "root", None)
+    with forced("no root of candidates"):
         got = deepcopy(job(sample_weight="w"))
     forward = sh.Stepwise(criterion="gcv").fit(table, "y", sample_weight="w")
     assert np.any(got.path_.rss < forward.path_.rss * 0.999)
-    monkeypatch.setattr(problems, "MANY_LEVELS", np.inf)
+    force("levels as any columns")
     want = job(sample_weight="w")
     assert got.path_.rss == pytest.approx(want.path_.rss, rel=1e-10)
     assert_close(got.predict(table), want.predict(table))
@@ -331,7 +327,9 @@ def test_selection_among_thousands_of_levels_makes_no_square_matrix():
 
 
 @pytest.mark.parametrize("weights", [None, "w"])
-def test_least_squares_in_a_fold_is_the_smallest_fit_without_a_spectrum(weights, monkeypatch):
+def test_least_squares_in_a_fold_is_the_smallest_fit_without_a_spectrum(
+    weights, monkeypatch, force
+):
     """Dependent columns leave a choice, which shows in rows of a level that the fold lacks."""
     table, finished = crowded_shops(), []
     job = partial(sh.compare, table, "y", methods=["ols"], cv=3, sample_weight=weights)
@@ -340,7 +338,7 @@ def test_least_squares_in_a_fold_is_the_smallest_fit_without_a_spectrum(weights,
     with warnings.catch_warnings(action="ignore", category=sh.ShrinkageWarning):
         got = job()
         assert len(finished) == 3
-        monkeypatch.setattr(problems, "MANY_LEVELS", np.inf)
+        force("levels as any columns")
         assert_close(got["ols"].tuning_.risk, job()["ols"].tuning_.risk)
 
 
@@ -360,12 +358,11 @@ def rare_shops():
         lambda: sh.Ridge(df=[50], cv=3, fit_intercept=False, scale="sd"),
     ],
 )
-def test_levels_of_one_size_need_no_large_decomposition(route, make, monkeypatch):
+def test_levels_of_one_size_need_no_large_decomposition(route, make, force):
     table = rare_shops().eval("year = year - 1e6").eval("y = y - 1e5")
-    with monkeypatch.context() as patch:
-        patch.setattr(decompose, "eigenpairs", None)
+    with forced("no whole spectrum"):
         got = make().fit(by_route(route, table), "y")
-    monkeypatch.setattr(problems, "MANY_LEVELS", np.inf)
+    force("levels as any columns")
     want = make().fit(table, "y")
     assert_close(got.coef_, want.coef_)
     assert_close(got.df_, want.df_)
@@ -373,10 +370,10 @@ def test_levels_of_one_size_need_no_large_decomposition(route, make, monkeypatch
 
 
 @pytest.mark.parametrize("count", [3, 40])
-def test_the_first_components_of_levels_are_eigenvectors(count, monkeypatch):
+def test_the_first_components_of_levels_are_eigenvectors(count, force):
     """Those of 40 end among a tie, so only their eigenvalues can be compared."""
     table = rare_shops()
-    monkeypatch.setattr(lanczos, "approached", None)
+    force("no rough eigenvectors")
     model = sh.PCR(count, scale="none").fit(table, "y")
     X = indicators(table.assign(w=1))
     X -= X.mean(axis=0)

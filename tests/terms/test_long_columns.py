@@ -35,11 +35,9 @@ def test_a_bad_cell_of_a_long_column_is_named(column, value):
 @pytest.mark.parametrize("row", range(2))  # one of each two is held out
 @pytest.mark.parametrize("streamed", [False, True])
 @pytest.mark.parametrize("terms", [["--formula", "y ~ spline(a) + b"], ["--target", "y"]])
-def test_a_gap_is_refused_in_a_held_out_row_too(
-    terms, streamed, row, tmp_path, capsys, monkeypatch
-):
+def test_a_gap_is_refused_in_a_held_out_row_too(terms, streamed, row, tmp_path, capsys, force):
     if streamed:
-        monkeypatch.setattr("shrinkage.table.intake.opening.LOADED_BYTES", 0)
+        force("streaming")
     table = long_table()
     table.loc[row, "b"] = np.nan
     table.to_parquet(path := tmp_path / "long.parquet")

@@ -8,7 +8,6 @@ from sklearn.base import clone
 from tables import assert_close, correlated, weights_for
 
 import shrinkage as sh
-from shrinkage.runtime import memory
 
 X, y = correlated(60, 6, noise=3)
 W, FOLDS, LAMS = weights_for(y), np.arange(60) % 5, np.array([np.inf, 100, 30, 10, 1, 0])
@@ -115,10 +114,10 @@ def test_few_columns_with_many_levels_get_the_exact_search():
     assert (found.notes, found["subset"].optimal_, found["subset"].selected_) == ([], True, ["c0"])
 
 
-def test_a_method_too_large_for_the_machine_is_left_out(monkeypatch):
+def test_a_method_too_large_for_the_machine_is_left_out(force):
     wide = scipy.sparse.random_array((300, 4000), density=0.01, random_state=0, format="csr")
     target = wide[:, :100].sum(axis=1)
-    monkeypatch.setattr(memory, "machine_bytes", lambda: 5 * 10**6)
+    force("a machine of 5 MB")
     found = sh.compare(wide, target, methods=["pcr", "pls"], cv=3)
     assert list(found) == ["pls"]
     assert "Left out principal components (pcr): " in found.notes[-1]

@@ -12,8 +12,6 @@ from sklearn.datasets import load_iris
 from sklearn.metrics import roc_auc_score
 
 import shrinkage as sh
-from shrinkage.design.problems import base
-from shrinkage.methods import pcr
 from shrinkage.solvers.paths import driver, finish, solve
 from shrinkage.tuning import fold_paths
 
@@ -171,19 +169,18 @@ def with_a_late_component(rows, width, late):
 
 
 @pytest.mark.parametrize("family", ["poisson", "huber(1)"])
-def test_principal_components_pass_a_dip_under_other_losses(monkeypatch, family):
-    monkeypatch.setattr(pcr, "FIRST_REFITS", 12)
+def test_principal_components_pass_a_dip_under_other_losses(force, family):
+    force("few refits")
     X, first, late, rng = with_a_late_component(100, 210, 16)
     y = rng.poisson(np.exp(2 + 0.4 * first + 0.4 * late))
     assert sh.PCR(family=family, scale="none", cv=4).fit(X, y).n_components_ > 16
 
 
 @pytest.mark.parametrize(
-    ("module", "limit", "shape"),
-    [(pcr, "MOST_LOADINGS", (160, 330)), (base, "LARGE_RANK", (2000, 100))],
+    ("switch", "shape"), [("few loadings", (160, 330)), ("large past rank 50", (2000, 100))]
 )
-def test_principal_components_pass_a_dip_on_large_data(monkeypatch, module, limit, shape):
-    monkeypatch.setattr(module, limit, 50)
+def test_principal_components_pass_a_dip_on_large_data(force, switch, shape):
+    force(switch)
     X, first, late, rng = with_a_late_component(*shape, 45)
     y = first + late + 0.1 * rng.normal(size=len(X))
     assert sh.PCR(scale="none").fit(X, y).n_components_ > 45

@@ -10,7 +10,6 @@ from sklearn.model_selection import LeaveOneOut, ShuffleSplit, TimeSeriesSplit
 from tables import assert_close, correlated, weights_for
 
 import shrinkage as sh
-from shrinkage.design.routes.wide import WideDesign
 
 X, y = correlated(36, 5, noise=2)
 W, FOLDS = weights_for(y), np.arange(36) % 4
@@ -129,7 +128,7 @@ def test_criteria_that_would_interpolate_are_refused(criterion):
 @pytest.mark.filterwarnings("ignore::shrinkage.ShrinkageWarning")
 @pytest.mark.parametrize("settings", [{}, {"fit_intercept": False}, {"keep": [0]}], ids=str)
 @pytest.mark.parametrize("route", ["wide", "sparse rows"])
-def test_rows_of_full_leverage_are_left_out_exactly_with_no_refit(monkeypatch, route, settings):
+def test_rows_of_full_leverage_are_left_out_exactly_with_no_refit(force, route, settings):
     """Six rows have a column to themselves, and two more all but have."""
     X, Y = correlated(40, 4, responses=2)
     own = np.eye(40, 8)
@@ -143,6 +142,6 @@ def test_rows_of_full_leverage_are_left_out_exactly_with_no_refit(monkeypatch, r
         ]
         for lam in lams
     ]
-    monkeypatch.setattr(WideDesign, "refolded", None)
+    force("no new folds")
     risk = fit(route, make(lams), X, Y, sample_weight=weights).tuning_.risk
     assert risk == pytest.approx(np.average(squares, 1, weights), rel=1e-8)

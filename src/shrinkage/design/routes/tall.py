@@ -23,6 +23,7 @@ from shrinkage.design.summaries.summarise import Summaries, Summariser
 from shrinkage.design.summaries.unions import Unions
 from shrinkage.model.parts.coefficients import Coefficients, Filtered
 from shrinkage.runtime.devices import Device
+from shrinkage.runtime.threads import WORTH_A_POOL
 from shrinkage.table.source import Source
 
 Summed = TypeVar("Summed", Moments, LevelMoments)
@@ -71,7 +72,9 @@ class TallDesign(SummarisedDesign[Moments]):
 
     @property
     def work(self) -> float:
-        return float(self.margins.width**2 * len(self.margins.anchor))
+        """Up to about 125 terms a fit is nearly all Python, so threads would queue for its lock."""
+        work = float(self.margins.width**2 * len(self.margins.anchor))
+        return work if work > WORTH_A_POOL else min(work, WORTH_A_POOL / 20)
 
     def problem(self, train: Mask, scaling: Scaling) -> Problem:
         moments = self._moments.of(train)

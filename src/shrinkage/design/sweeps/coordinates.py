@@ -107,6 +107,7 @@ class Coordinates:
         `sets` are the batch's risk sets, where they are known already.
         """
         made: Callable[..., Rows] = Rows
+        inputs = None
         if device is not HOST:
             Z, shift = self._on_device(batch, kind), None
         elif self.rotates and is_sparse(batch.X) and stored is None:
@@ -117,6 +118,8 @@ class Coordinates:
         elif self.basis is None and by_columns and stored is None and not is_sparse(batch.X):
             Z, shift = self._by_columns(batch, kind), None
         elif self.basis is None:
+            if stored is None and is_sparse(batch.X):
+                stored = (inputs := batch.inputs(self.terms)), np.zeros(1)
             Z, shift = self._standardised(batch, kind, stored)
         else:
             whole = stored is not None or not len(batch)
@@ -141,14 +144,15 @@ class Coordinates:
             weights[:, None, None].astype(kind, copy=False),
             None if offset is None else offset[:, None, None].astype(kind, copy=False),
             self.unit,
-            self.far(loss, batch),
+            self.far(loss, batch, inputs),
         )
 
-    def far(self, loss: Loss, batch: Batch) -> Far | None:
-        if self.fences is None or (found := self.fences.moved_in(batch, self.terms)) is None:
+    def far(self, loss: Loss, batch: Batch, inputs: AnyMatrix | None = None) -> Far | None:
+        if not (found := self.fences and self.fences.moved_in(batch, self.terms, inputs)):
             return None
         own = replace(self, terms=np.arange(len(self.terms)), fences=None, rotates=False)
         moved_in = own.rows(loss if loss.additive else Squared(), found[1])
+        assert self.fences is not None
         return Far(found[0], moved_in, self.fences.reach)
 
     def _by_columns(self, batch: Batch, kind: type) -> Matrix:

@@ -49,15 +49,19 @@ class Fences:
     def among(self, terms: Index) -> Self:
         return replace(self, low=self.low[terms], high=self.high[terms])
 
-    def moved_in(self, batch: Batch, terms: Index) -> tuple[Index, Batch] | None:
+    def moved_in(
+        self, batch: Batch, terms: Index, inputs: AnyMatrix | None = None
+    ) -> tuple[Index, Batch] | None:
         """The places of the far rows, and those rows with each far value at the end of its range.
 
         These fences are those of `terms`, which are also all the columns of the new rows.
+        A caller that has their sparse `inputs` saves choosing them again.
         """
         if not len(fenced := np.flatnonzero(np.isfinite(self.low))) or not len(batch):
             return None
         if is_sparse(batch.X) and not _is_far(np.zeros(1), self.low, self.high).any():
-            places, inside = self._among_entries(batch.inputs(terms).tocsr())
+            X = batch.inputs(terms) if inputs is None else inputs
+            places, inside = self._among_entries(X.tocsr())
         else:
             places, inside = self._among_cells(batch, terms, fenced)
         if not len(places):
@@ -67,12 +71,18 @@ class Fences:
         return places, Batch(*arrays, (), numbers, some.position, offset=some.offsets)
 
     def _among_entries(self, X: Any) -> tuple[Index, AnyMatrix]:
-        """Of a new matrix in CSR, none of whose zeros is far."""
-        low, high = self.low.take(X.indices), self.high.take(X.indices)
-        far = np.flatnonzero(_is_far(X.data, low, high))
-        X.data[far] = X.data[far].clip(low[far], high[far])
-        places = np.unique(X.indptr.searchsorted(far, "right") - 1)
-        return places, X[places]
+        """Of a matrix in CSR, none of whose zeros is far."""
+
+        def far_in(X: Any) -> Index:
+            least, most = 2 * self.low - self.high, 2 * self.high - self.low
+            return np.flatnonzero(
+                (X.data < least.take(X.indices)) | (X.data > most.take(X.indices))
+            )
+
+        places = np.unique(X.indptr.searchsorted(far_in(X), "right") - 1)
+        far = far_in(X := X[places])
+        X.data[far] = X.data[far].clip(self.low[X.indices[far]], self.high[X.indices[far]])
+        return places, X
 
     def _among_cells(self, batch: Batch, terms: Index, fenced: Index) -> tuple[Index, Matrix]:
         X, low, high = _columns(batch, terms[fenced]), self.low[fenced], self.high[fenced]

@@ -7,19 +7,23 @@ import numpy as np
 import scipy.sparse
 
 from shrinkage.arrays import Array, Index, Matrix, Vector, aligned_empty, read_only
+from shrinkage.design.sweeps.columns import EACH_LANE, packed
 from shrinkage.runtime.jit import kernel, with_twin
 from shrinkage.runtime.simd import LANES, entry, put_window, window, zeros_like
 from shrinkage.runtime.threads import parallel_map
 
 WORTH_A_KERNEL = 50_000  # entries × lanes
+LEAST_PADDED = 3  # lanes: fewer are quicker by SciPy than among eight
 STRIP = 128  # lanes, whose part of the dense matrix may stay in cache
 SHARED_ENTRIES = 2**18  # a thread takes so many at a time
 
 
 def product(matrix: Any, lanes: Matrix) -> Matrix:
     """Of a CSR or CSC matrix and a dense one of the same type."""
-    if matrix.nnz * lanes.shape[1] < WORTH_A_KERNEL or lanes.shape[1] < LANES:
+    if matrix.nnz * (count := lanes.shape[1]) < WORTH_A_KERNEL or count < LEAST_PADDED:
         return np.asarray(matrix @ lanes)
+    if count < LANES:
+        return product(matrix, packed(lanes, EACH_LANE, lanes.dtype.type))[:, :count].copy()
     found = aligned_empty((matrix.shape[0], lanes.shape[1]), lanes.dtype.type)
     (starts, places, values), B = _parts(matrix), read_only(np.ascontiguousarray(lanes))
 

@@ -9,7 +9,7 @@ from sklearn.base import clone
 from tables import assert_close, lasso_miss, weights_for
 
 import shrinkage as sh
-from shrinkage.design.problems.rows import WORTH_A_KERNEL
+from shrinkage.design.problems.row_products import WORTH_A_KERNEL
 
 
 def sparse_table(length, width, density):

@@ -71,9 +71,11 @@ class WideDesign(Design):
         if not scaling.intercept:
             Y = (np.sqrt(weights)[:, None] * self.batch.device_responses)[weights > 0]
         store = self.store(scaling)
-        whole = self.whole(scaling) if store.mixed and margins.rows < self.margins.rows else None
-        assert isinstance(whole, RowProblem | None)
-        problem = RowProblem(margins, scaling, self.share(margins), store, weights, Y, within=whole)
+        problem = RowProblem(margins, scaling, self.share(margins), store, weights, Y)
+        if store.mixed and margins.rows < self.margins.rows:
+            whole = self.whole(scaling)
+            assert isinstance(whole, RowProblem)
+            problem.within = whole
         return self._with_rows(problem, train)
 
     def deviance(self, problem: Problem, path: Coefficients, test: Mask) -> Matrix:

@@ -31,6 +31,7 @@ LAG = 5e-3  # the distance that it may leave on spectra, before factors take ove
 NEAR_INTERPOLATION = 0.35  # active terms a row
 USUAL_RUN, LONGEST_RUN = 10, 40  # points that one model serves; more only where the fit is still
 LEAST_JOINING = 200  # terms
+MANY_CHOSEN, SHORT_STRIDE = 3000, 0.86  # terms; then a working set serves only this share of λ
 TURNED = 1.02  # of the least risk
 STILL = 0.15  # of the radius
 FADING = 0.93  # of a stride that was too long to try, after each model
@@ -95,7 +96,8 @@ class Path:
         if task.is_stepped:
             return [concave_step(task, self._sets, steps[0], newer)]
         if task.oracle.screens:
-            steps = steps[: max((steps >= STRIDE * steps[0]).all(axis=1).sum(), 1)]
+            stride = SHORT_STRIDE if len(newer.chosen) > MANY_CHOSEN else STRIDE
+            steps = steps[: max((steps >= stride * steps[0]).all(axis=1).sum(), 1)]
         if self._nears_interpolation:
             steps = steps[:1]
         count = 1 if task.penalty.concave else min(self._count, len(steps))

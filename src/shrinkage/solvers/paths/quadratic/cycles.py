@@ -12,6 +12,7 @@ from shrinkage.arrays import (
     Vector,
     aligned_empty,
     aligned_zeros,
+    read_only,
 )
 from shrinkage.design.sweeps.columns import packed, padded
 from shrinkage.design.sweeps.curvature import Curvature, Pack
@@ -94,14 +95,10 @@ class Cycles:
         """The descent sees sparse columns uncentred, and the intercept makes up for that."""
         return None if self.weights.l1[0, 0] >= BARRED else self.curvature.shift
 
-    def _starts(self, older: Matrix, newer: Matrix) -> Array:
-        """The rows of `State.terms` from `GRADIENT` on, as (rows, coordinates, lanes)."""
-        weights, centre = self.weights, self.centre
-        starts = np.empty((state.TERM_ROWS - state.GRADIENT, *centre.shape))
-        given = self.gradient, weights.l1, weights.ridge, newer, older, centre
-        for row, values in zip(starts, given, strict=True):
-            row[:] = values
-        return starts
+    def _starts(self, older: Matrix, newer: Matrix) -> tuple[Matrix, ...]:
+        """The rows of `State.terms` from `GRADIENT` on."""
+        given = self.gradient, self.weights.l1, self.weights.ridge, newer, older, self.centre
+        return tuple(read_only(np.ascontiguousarray(each, np.float64)) for each in given)
 
     @once
     def _packs(self) -> list[Pack]:
@@ -127,13 +124,13 @@ class _Descent:
         self,
         pack: Pack,
         weights: PenaltyWeights,
-        given: Array,
+        given: tuple[Matrix, ...],
         points: Array,
         overlap: Vector | None,
         shift: Vector | None,
     ) -> None:
         lanes, columns, (members, starts) = padded(pack.lanes), pack.columns, weights.grouping
-        own = aligned_empty((given.shape[1], state.TERM_ROWS, LANES), np.float64)
+        own = aligned_empty((len(given[0]), state.TERM_ROWS, LANES), np.float64)
         bound = np.ones(len(own)) if overlap is None else overlap
         state.lay_out(given, lanes, pack.diagonal, bound, own.reshape(-1, LANES))
         is_single = weights.plain and weights.outputs == 1 and pack.coupling is None
@@ -168,7 +165,7 @@ class _Descent:
         if weights.bends is not None and weights.flats is not None:
             bends = Bends(packed(weights.bends, lanes), packed(weights.flats, lanes))
         norms = None if weights.norms is None else packed(weights.norms, lanes)
-        factors = Factors.of(len(own)) if weights.plain and bounds is None else None
+        factors = Factors.of(given[-1][:, lanes[0]]) if weights.plain and bounds is None else None
         self._arguments = columns, pack.coupling, bounds, bends, norms, factors, own_state
         self._terms = own
         self.points = points.take(lanes, 2)

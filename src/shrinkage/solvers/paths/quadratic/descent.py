@@ -225,7 +225,8 @@ def descend(
             if made >= most and not every:
                 return point, made
             unaided += 1
-            if factors is not None and not every and unaided > cycles_worth(columns, living):
+            is_slow = factors is not None and unaided > cycles_worth(columns, factors, living)
+            if factors is not None and is_slow and not every:
                 newton_step(columns, coupling, state, factors, lam, ridge_lam)
                 momentum, pace, unaided, every = double(0.0), double(1.0), 0, True
             elif bends is not None:  # the keenest enter first, once the others have nearly settled

@@ -8,7 +8,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from shrinkage.arrays import Index, Matrix
+from shrinkage.arrays import Index, Matrix, Vector
 from shrinkage.design.sweeps.columns import Columns, Coupling, couple, move, product
 from shrinkage.design.sweeps.curvature import SUMMED
 from shrinkage.runtime.jit import helper, inlined
@@ -52,17 +52,18 @@ class Factors(NamedTuple):
     step: Matrix
 
     @classmethod
-    def of(cls, coordinates: int) -> Self:
-        room = min(coordinates, MOST_ACTIVE)
+    def of(cls, centre: Vector) -> Self:
+        """What is not 0 at a lane's centre stays active, so with many such no room is needed."""
+        room = min(len(centre), MOST_ACTIVE) * (np.count_nonzero(centre) <= MOST_ACTIVE)
         triangle = room * (room + 1) // 2, LANES
         matrices = np.empty(triangle, np.float32), np.empty(triangle), np.empty((room, LANES))
         return cls(np.full(room, -1), *matrices)
 
 
 @inlined
-def cycles_worth(columns: Columns, active: int) -> float:
+def cycles_worth(columns: Columns, factors: Factors, active: int) -> float:
     """The cycles that cost as much as the step."""
-    if active > MOST_ACTIVE:
+    if active > len(factors.chosen):
         return np.inf
     entries = columns.starts[-1] / (len(columns.starts) - 1)
     forming = columns.length * columns.outputs + active * (entries / 2 if columns.by_rows else 1)

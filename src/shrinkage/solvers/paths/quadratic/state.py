@@ -2,9 +2,7 @@
 
 from typing import NamedTuple
 
-import numpy as np
-
-from shrinkage.arrays import Array, Index, Matrix, Vector
+from shrinkage.arrays import Index, Matrix, Vector
 from shrinkage.design.sweeps.columns import Columns, move, product
 from shrinkage.runtime.jit import always_compiled, inlined, kernel
 from shrinkage.runtime.simd import LANES, double, entry, get, larger, put, root, single
@@ -52,17 +50,24 @@ def shuffle(state: State, in_runs: bool) -> None:
 
 @always_compiled
 @kernel
-def lay_out(given: Array, lanes: Index, diagonal: Matrix, overlap: Vector, terms: Matrix) -> None:
-    """Fill `State.terms` for these lanes of what is `given`: the rows from `GRADIENT` on."""
+def lay_out(
+    given: tuple[Matrix, ...], lanes: Index, diagonal: Matrix, overlap: Vector, terms: Matrix
+) -> None:
+    """Fill `State.terms` for these lanes of what is `given`: the rows from `GRADIENT` on.
+
+    A matrix with one column serves every lane.
+    """
+    for row in range(len(given)):
+        source, width = given[row], given[row].shape[1]
+        for j in range(len(diagonal)):
+            target = terms[j * TERM_ROWS + GRADIENT + row]
+            for lane in range(LANES):
+                target[lane] = entry(source, j * width + entry(lanes, lane) * (width > 1))
     largest = double(0.0)
     for j in range(len(diagonal)):
         largest = larger(largest, get(diagonal, j))
     for j in range(len(diagonal)):
         at = j * TERM_ROWS
-        for row in range(len(given)):
-            source, target = given[row, j], terms[at + GRADIENT + row]
-            for lane in range(LANES):
-                target[lane] = source[np.uint64(lanes[lane])]
         for row in range(B, METRIC):
             put(terms, at + row, get(terms, at + CENTRE))
         metric = larger(get(diagonal, j), 0.0) + (1e-12 * largest + 1e-250)

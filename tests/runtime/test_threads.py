@@ -22,6 +22,7 @@ from shrinkage.runtime.streams import parallel_stream
 from shrinkage.runtime.threads import (
     WORTH_A_POOL,
     blas_for,
+    checkpoint,
     claimed_pool,
     in_pool,
     parallel_map,
@@ -203,6 +204,23 @@ def test_the_first_fault_is_the_one_raised(share, within):
 
     with pytest.raises(KeyError):
         within(lambda: share(job, range(9), WORTH_A_POOL))
+
+
+@pytest.mark.usefixtures("_seen_blas")
+def test_ctrl_c_is_what_the_caller_hears_while_a_helper_has_an_earlier_item():
+    caller, helping = threading.current_thread(), threading.Event()
+
+    def job(item):
+        if threading.current_thread() is not caller:
+            helping.set()
+            while True:
+                checkpoint()
+        assert helping.wait(60)
+        if item:
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        in_pool(lambda: parallel_map(job, range(9), WORTH_A_POOL))
 
 
 def test_a_sum_is_taken_in_order():

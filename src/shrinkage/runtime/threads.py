@@ -180,8 +180,8 @@ def _with_help(pool: _Pool, job: Callable[[Item], Result], items: Sequence[Item]
                 except BaseException as fault:
                     faults[place] = fault
                     waiting.clear()
-                    if isinstance(fault, KeyboardInterrupt):
-                        pool.stopped.set()
+                    if recruit and isinstance(fault, KeyboardInterrupt):
+                        raise  # at once, which ends the pool and so stops the helpers
 
     def recruit() -> None:
         """Apart from `work`, which by naming itself would keep the job's data until collected."""

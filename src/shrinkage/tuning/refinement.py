@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.ndimage import maximum_filter1d
 
-from shrinkage.arrays import Index, Vector
+from shrinkage.arrays import Index, Vector, ratio
 from shrinkage.tuning.choose import TIED, lowest
 
 PROMISED = 2e-3  # of a risk that was not refined: the most that it is off
@@ -13,6 +13,7 @@ OF_SLACK = 0.03  # the share of the risk that a distance of 1 is taken to change
 CAUTION = 2  # times the most that a refined risk nearby moved
 # Of the promise, as far as a refined point moved: its stretch's ends are refined, or all of it.
 WATCHED, SUSPECT = 0.5, 0.7
+UNSETTLED = 2e-4  # of the risk: a refined point that moved so far may be as far off still
 LEAST = 2e-5  # of the risk: what a point is taken to be off by, before any has been refined
 WINDOW = 11  # points: about those that one quadratic model serves
 
@@ -46,6 +47,9 @@ class Refinement:
             return np.empty(0, int), 0.0
         is_inexact, each, size = np.isinf(slacks), np.arange(len(risk)), self._size or abs(least)
         left = np.minimum(slacks, 1) * OF_SLACK * size
+        # A rare level hardly counts in a distance. Where risks moved far, they may have far to go.
+        moved = maximum_filter1d(self._moved(risk), WINDOW) * (slacks >= NEAR)
+        left += moved * np.minimum(ratio(moved, UNSETTLED * size), 1)
         off = np.where(is_inexact, self._errors(risk, is_inexact, size), left)
         # An error that grows smoothly shows in no jump, so the best point's rivals get more doubt.
         lows = [np.flatnonzero(own)[risk[own].argmin()] for own in self._curves()]
@@ -93,11 +97,15 @@ class Refinement:
     def _curves(self) -> list[Index]:
         return [self._paths == curve for curve in range(self._paths[-1] + 1)]
 
+    def _moved(self, risk: Vector) -> Vector:
+        assert self._inexact is not None
+        with np.errstate(invalid="ignore"):
+            return np.nan_to_num(np.abs(risk - self._inexact), posinf=0)
+
     def _errors(self, risk: Vector, is_inexact: Vector, size: float) -> Vector:
         assert self._inexact is not None
-        errors = np.empty(len(risk))
+        errors, moved = np.empty(len(risk)), self._moved(risk)
         with np.errstate(invalid="ignore"):
-            moved = np.nan_to_num(np.abs(risk - self._inexact), posinf=0)
             for own in self._curves():
                 inexact, each = self._inexact[own], np.arange(own.sum())
                 jumps = np.nan_to_num(np.abs(np.diff(inexact, 3)), posinf=0) / 2

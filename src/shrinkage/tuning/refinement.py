@@ -100,7 +100,7 @@ class Refinement:
     def _moved(self, risk: Vector) -> Vector:
         assert self._inexact is not None
         with np.errstate(invalid="ignore"):
-            return np.nan_to_num(np.abs(risk - self._inexact), posinf=0)
+            return np.asarray(np.nan_to_num(np.abs(risk - self._inexact), posinf=0))
 
     def _errors(self, risk: Vector, is_inexact: Vector, size: float) -> Vector:
         assert self._inexact is not None

@@ -47,10 +47,12 @@ class Refinement:
             return np.empty(0, int), 0.0
         is_inexact, each, size = np.isinf(slacks), np.arange(len(risk)), self._size or abs(least)
         left = np.minimum(slacks, 1) * OF_SLACK * size
+        with np.errstate(invalid="ignore"):
+            moved = np.nan_to_num(np.abs(risk - self._inexact), posinf=0)
         # A rare level hardly counts in a distance. Where risks moved far, they may have far to go.
-        moved = maximum_filter1d(self._moved(risk), WINDOW) * (slacks >= NEAR)
-        left += moved * np.minimum(ratio(moved, UNSETTLED * size), 1)
-        off = np.where(is_inexact, self._errors(risk, is_inexact, size), left)
+        nearby = maximum_filter1d(moved, WINDOW) * (slacks >= NEAR)
+        left += nearby * np.minimum(ratio(nearby, UNSETTLED * size), 1)
+        off = np.where(is_inexact, self._errors(moved, is_inexact, size), left)
         # An error that grows smoothly shows in no jump, so the best point's rivals get more doubt.
         lows = [np.flatnonzero(own)[risk[own].argmin()] for own in self._curves()]
         rivals = np.isin(each, [best - 1, best + 1, *lows]) & is_inexact
@@ -74,15 +76,17 @@ class Refinement:
         if (loosest := slacks[doubtful].max(initial=0)) > CLOSEST:
             slack = _enough_for((risk[doubtful & (each != best)] - least) / size, loosest / 2)
             return np.flatnonzero(doubtful & (slacks > slack)), slack
-        return self._unpromising(risk, stderr, is_inexact), LOOSE if self._is_dear else self._first
+        slack = LOOSE if self._is_dear else self._first
+        return self._unpromising(risk, stderr, moved, is_inexact), slack
 
-    def _unpromising(self, risk: Vector, stderr: Vector, is_inexact: Vector) -> Index:
+    def _unpromising(
+        self, risk: Vector, stderr: Vector, moved: Vector, is_inexact: Vector
+    ) -> Index:
         """The points that may be further off than is promised, by how far others moved."""
-        assert self._inexact is not None
         found, is_open = np.zeros(len(risk), bool), is_inexact & np.isfinite(risk)
         with np.errstate(invalid="ignore", divide="ignore"):
             allowed = np.maximum(PROMISED * np.abs(risk), np.nan_to_num(stderr) / 20)
-            shares = np.nan_to_num(np.abs(risk - self._inexact) / allowed, posinf=0)
+            shares = np.nan_to_num(moved / allowed, posinf=0)
         for own in map(np.flatnonzero, self._curves()):
             if self._probes and is_open[own[-1]]:
                 found[own[-1]] = True
@@ -97,14 +101,9 @@ class Refinement:
     def _curves(self) -> list[Index]:
         return [self._paths == curve for curve in range(self._paths[-1] + 1)]
 
-    def _moved(self, risk: Vector) -> Vector:
+    def _errors(self, moved: Vector, is_inexact: Vector, size: float) -> Vector:
         assert self._inexact is not None
-        with np.errstate(invalid="ignore"):
-            return np.asarray(np.nan_to_num(np.abs(risk - self._inexact), posinf=0))
-
-    def _errors(self, risk: Vector, is_inexact: Vector, size: float) -> Vector:
-        assert self._inexact is not None
-        errors, moved = np.empty(len(risk)), self._moved(risk)
+        errors = np.empty(len(moved))
         with np.errstate(invalid="ignore"):
             for own in self._curves():
                 inexact, each = self._inexact[own], np.arange(own.sum())

@@ -148,11 +148,10 @@ class Coordinates:
         )
 
     def far(self, loss: Loss, batch: Batch, inputs: AnyMatrix | None = None) -> Far | None:
-        if not (found := self.fences and self.fences.moved_in(batch, self.terms, inputs)):
+        if self.fences is None or not (found := self.fences.moved_in(batch, self.terms, inputs)):
             return None
         own = replace(self, terms=np.arange(len(self.terms)), fences=None, rotates=False)
         moved_in = own.rows(loss if loss.additive else Squared(), found[1])
-        assert self.fences is not None
         return Far(found[0], moved_in, self.fences.reach)
 
     def _by_columns(self, batch: Batch, kind: type) -> Matrix:

@@ -74,10 +74,8 @@ class Fences:
         """Of a matrix in CSR, none of whose zeros is far."""
 
         def far_in(X: Any) -> Index:
-            least, most = 2 * self.low - self.high, 2 * self.high - self.low
-            return np.flatnonzero(
-                (X.data < least.take(X.indices)) | (X.data > most.take(X.indices))
-            )
+            low, high = self.low.take(X.indices), self.high.take(X.indices)
+            return np.flatnonzero(_is_far(X.data, low, high))
 
         places = np.unique(X.indptr.searchsorted(far_in(X), "right") - 1)
         far = far_in(X := X[places])
